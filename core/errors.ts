@@ -1,0 +1,34 @@
+export interface ErrorInfo {
+  name: string;
+  message: string;
+  /** A machine-readable cause, such as `ENOENT` or a server's own code. */
+  code?: string | number;
+}
+
+/** Wrong usage or configuration. Its message names the cause and the next step, and is shown with no stack. */
+export class UsageError extends Error {
+  override name = "UsageError";
+}
+
+/** A missing or broken part of the set-up, such as an unreachable server. Shown with no stack. */
+export class UnavailableError extends Error {
+  override name = "UnavailableError";
+}
+
+/** Reads fields rather than testing `instanceof`, because errors also come from other realms. */
+export function describeError(error: unknown): ErrorInfo {
+  const { name, message, code } = Object(error) as Record<string, unknown>;
+  return {
+    name: typeof name === "string" ? name : "Error",
+    message: typeof message === "string" ? message : String(error),
+    ...(typeof code === "string" || typeof code === "number" ? { code } : {}),
+  };
+}
+
+export function messageOf(error: unknown): string {
+  return describeError(error).message;
+}
+
+export function codeOf(error: unknown): string | number | undefined {
+  return describeError(error).code;
+}

@@ -1,0 +1,32 @@
+import { existsSync, mkdirSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+/** The folder that holds all data. */
+export function homeOf(env: Environment): string {
+  return resolve(env.PERDURE_HOME || join(homedir(), ".perdure"));
+}
+
+export function makePrivateFolder(path: string): string {
+  mkdirSync(path, { recursive: true, mode: 0o700 });
+  return path;
+}
+
+/** A session's files on its host: environment, processes, database, traces. It may not exist yet. */
+export function sessionFolder(home: string, sessionId: string): string {
+  return join(home, "sessions", sessionId);
+}
+
+function findPackageRoot(folder: string): string {
+  return existsSync(join(folder, "package.json")) ? folder : findPackageRoot(dirname(folder));
+}
+
+export const PACKAGE_ROOT: string = findPackageRoot(dirname(fileURLToPath(import.meta.url)));
+
+/** A file of the build, such as a child process's entry point. Right from the source too, where tests run. */
+export function builtFile(path: string): string {
+  return join(PACKAGE_ROOT, "dist", path);
+}

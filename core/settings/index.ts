@@ -1,0 +1,20 @@
+import { z } from "zod";
+import { mcpSettings } from "./mcp.ts";
+import { modelSettings } from "./model.ts";
+import { policySettings } from "./policy.ts";
+import { processSettings } from "./processes.ts";
+import { scriptSettings } from "./scripts.ts";
+import { sessionSettings } from "./session.ts";
+
+/** Every setting, with its default. Sessions store these values, so a secret appears only as `${VAR}`. */
+export const settingsSchema = z.strictObject({
+  ...modelSettings,
+  ...sessionSettings,
+  ...scriptSettings,
+  ...policySettings,
+  ...processSettings,
+  ...mcpSettings,
+});
+
+export type Settings = z.output<typeof settingsSchema>;
+export type SettingsInput = z.input<typeof settingsSchema>;

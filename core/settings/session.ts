@@ -1,0 +1,34 @@
+import { z } from "zod";
+
+const namePatterns = z.array(z.string().min(1));
+const limit = z.number().nonnegative();
+
+export const sessionSettings = {
+  /** Added to the built-in instructions. */
+  system_prompt: z.string().optional(),
+
+  /** Limits for one turn, its subagents included. 0 means none. */
+  max_steps: limit.int().default(50),
+  max_tokens: limit.int().default(0),
+  max_cost: limit.default(0),
+  max_seconds: limit.default(0),
+  max_subagent_depth: limit.int().default(2),
+
+  /** Which built-in tools are on. Without it, all but the offline planner's four. */
+  tools: namePatterns.optional(),
+  disabled_tools: namePatterns.default([]),
+  direct_tools: namePatterns.default([]),
+  nested_tools: namePatterns.default([]),
+  /** Off, every tool is sent to the model. */
+  scripts: z.boolean().default(true),
+  /** Past this many tokens, stubs give way to `search_tools`. */
+  stub_token_budget: z.int().positive().default(6000),
+  /** Which read-only tools run inside the script's own activity. Without it, the local ones. */
+  inline: namePatterns.optional(),
+
+  /** Extension modules, besides those found in the extension folders. */
+  extensions: z.array(z.string().min(1)).default([]),
+  /** Told when a turn waits, completes or fails. */
+  webhook: z.strictObject({ url: z.string().min(1), headers: z.record(z.string(), z.string()).default({}) }).optional(),
+  inject_faults: z.strictObject({ rate: z.number().min(0).max(1), seed: z.int().default(0) }).optional(),
+};

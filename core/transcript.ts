@@ -1,0 +1,73 @@
+import type { Hash, Json, JsonSchema } from "./json.ts";
+
+export interface TextBlock {
+  type: "text";
+  text: string;
+}
+
+/** An image or a sound. Its bytes are the record `hash`, as a base64 string. */
+export interface MediaBlock {
+  type: "image" | "audio";
+  mediaType: string;
+  hash: Hash;
+  name?: string;
+}
+
+export type ContentBlock = TextBlock | MediaBlock;
+
+export interface ReasoningBlock {
+  type: "reasoning";
+  /** What a person may read of it, which can be nothing. */
+  text: string;
+  /** The provider's own item. It goes back unchanged to the model that made it, and to no other. */
+  opaque: Json;
+}
+
+export interface ToolCallBlock {
+  type: "tool_call";
+  id: string;
+  name: string;
+  /** Exactly as the model wrote it. Raw source from a freeform call is `{ input }`. */
+  input: Json;
+  /** Why the arguments could not be read. Such a call does not run; the model is told this instead. */
+  malformed?: string;
+  /** What only the provider that made the block needs in order to send it back. */
+  opaque?: Json;
+}
+
+export interface ToolResultBlock {
+  type: "tool_result";
+  callId: string;
+  content: ContentBlock[];
+  isError: boolean;
+}
+
+export type AssistantBlock = (TextBlock & { opaque?: Json }) | ReasoningBlock | ToolCallBlock;
+
+export interface UserMessage {
+  role: "user";
+  content: (ContentBlock | ToolResultBlock)[];
+}
+
+export interface AssistantMessage {
+  role: "assistant";
+  provider: string;
+  model: string;
+  content: AssistantBlock[];
+}
+
+/** Provider-neutral. The message after one with calls holds a result for each. Messages of one role may follow each other. */
+export type Message = UserMessage | AssistantMessage;
+
+/** A tool as the model is told of it. */
+export interface ModelTool {
+  name: string;
+  description: string;
+  input: JsonSchema;
+  /** Its one argument is source code, which a provider may let the model write raw. */
+  takesSource?: boolean;
+}
+
+export function textOf(blocks: readonly (AssistantBlock | ContentBlock | ToolResultBlock)[]): string {
+  return blocks.flatMap((block): string[] => (block.type === "text" ? [block.text] : [])).join("\n\n");
+}

@@ -1,0 +1,38 @@
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
+import { afterAll, describe } from "@jest/globals";
+
+const folders: string[] = [];
+afterAll(() => folders.forEach((folder) => rmSync(folder, { recursive: true, force: true })));
+
+/** A folder holding `files`, removed after the test file. */
+export function tempFolder(files: Record<string, string | Uint8Array> = {}) {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), "perdure-")));
+  folders.push(folder);
+  for (const [path, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    writeFileSync(join(folder, path), content);
+  }
+  return folder;
+}
+
+/** Waits for `probe` to give something truthy, and returns it. */
+export async function until<T>(probe: () => T | Promise<T>, what = probe.toString(), timeoutMs = 60_000) {
+  const deadline = Date.now() + timeoutMs;
+  for (;;) {
+    const value = await probe();
+    if (value) return value;
+    if (Date.now() > deadline) throw new Error(`Timed out waiting for ${what}`);
+    await delay(25);
+  }
+}
+
+export const CORPORA = process.env.PERDURE_CORPORA ?? "";
+
+/** `describe` for tests that read the public data in PERDURE_CORPORA. `body` runs only if it is set. */
+export function describeWithCorpora(title: string, body: () => void) {
+  if (CORPORA) return describe(title, body);
+  process.stderr.write(`Skipped "${title}": PERDURE_CORPORA is not set.\n`);
+}
