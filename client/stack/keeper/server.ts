@@ -1,0 +1,43 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { type Environment, homeOf } from "../../../core/host/paths.ts";
+import { serverEnvironment } from "../environment.ts";
+import { choosePort, LOOPBACK } from "../ports.ts";
+import { type Ports, stackFolder } from "../state.ts";
+
+/** Only the default home asks for Temporal's usual ports, so no home takes another's during a restart. */
+const USUAL_PORTS: Ports = { grpc: 7233, ui: 8233 };
+
+const PRAGMAS = ["journal_mode=WAL", "synchronous=FULL"];
+
+const DYNAMIC_CONFIG = [
+  // An activity goes straight to the worker that asked for it.
+  "system.enableActivityEagerExecution=true",
+  // The default of 20 polls a second makes steps that follow each other wait.
+  "history.transferProcessorMaxPollRPS=2000",
+];
+
+/** Becomes the server, and leaves a watcher that ends it when standard input closes: it never outlives the keeper. */
+const TETHER = 'exec 3<&0; (read -r _ <&3; kill 0) >/dev/null 2>&1 & exec "$@" 3<&- </dev/null';
+
+export async function choosePorts(home: string, last: Ports | undefined): Promise<Ports> {
+  const preferred = last ?? (home === homeOf({}) ? USUAL_PORTS : undefined);
+  return { grpc: await choosePort(preferred?.grpc), ui: await choosePort(preferred?.ui) };
+}
+
+export function launchServer(cli: string, ports: Ports, env: Environment, ready: () => void): ChildProcess {
+  const args = [
+    ["server", "start-dev", "--log-format", "json"],
+    ["--ip", LOOPBACK, "--port", String(ports.grpc), "--ui-port", String(ports.ui)],
+    ["--db-filename", join(stackFolder(homeOf(env)), "temporal.db")],
+    env.TEMPORAL_NAMESPACE ? [`--namespace=${env.TEMPORAL_NAMESPACE}`] : [],
+    PRAGMAS.flatMap((pragma) => ["--sqlite-pragma", pragma]),
+    DYNAMIC_CONFIG.flatMap((value) => ["--dynamic-config-value", value]),
+  ].flat();
+  // Detached, so that the watcher's process group holds only itself and the server.
+  const server = spawn("/bin/sh", ["-c", TETHER, "sh", cli, ...args], { env: serverEnvironment(env), detached: true });
+  // Its banner proves that this server has the port. A connection would prove only that some process has.
+  createInterface({ input: server.stdout }).on("line", (line) => line.trimEnd().endsWith(`:${ports.grpc}`) && ready());
+  return server;
+}

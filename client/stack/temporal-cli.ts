@@ -1,0 +1,119 @@
+import { execFile } from "node:child_process";
+import { accessSync, chmodSync, constants, copyFileSync, mkdirSync, mkdtempSync } from "node:fs";
+import { renameSync, rmSync, statSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { homedir } from "node:os";
+import { delimiter, dirname, join, resolve } from "node:path";
+import { promisify } from "node:util";
+import { messageOf, UnavailableError } from "../../core/errors.ts";
+import type { Environment } from "../../core/host/paths.ts";
+import { oneLine } from "../../core/text.ts";
+
+const run = promisify(execFile);
+const INSTALL_TIMEOUT_MS = 600_000;
+
+export const INSTALL_ADVICE: string =
+  'Install it with "brew install temporal", or as https://docs.temporal.io/cli describes, and put it on PATH. ' +
+  "Or set TEMPORAL_ADDRESS to a running server.";
+
+function isProgram(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+export function findOnPath(name: string, env: Environment): string | undefined {
+  const folders = (env.PATH ?? "").split(delimiter).filter(Boolean);
+  return folders.map((folder) => resolve(folder, name)).find(isProgram);
+}
+
+function cachedCopy(env: Environment): string {
+  return resolve(env.XDG_CACHE_HOME || join(env.HOME || homedir(), ".cache"), "perdure", "temporal");
+}
+
+export function findTemporalCli(env: Environment): string | undefined {
+  return findOnPath("temporal", env) ?? [cachedCopy(env)].find(isProgram);
+}
+
+interface Source {
+  name: string;
+  /** Puts the program somewhere in `scratch`, and returns its path. */
+  fetch(scratch: string): Promise<string>;
+}
+
+function condaSources(env: Environment): Source[] {
+  return ["micromamba", "mamba", "conda"].flatMap((name) => {
+    const program = findOnPath(name, env);
+    if (!program) return [];
+    const fetch = async (scratch: string): Promise<string> => {
+      const prefix = join(scratch, "conda");
+      const args = ["create", "-y", "-q", "-p", prefix, "--override-channels", "-c", "conda-forge", "temporalio-cli"];
+      await run(program, args, { env, timeout: INSTALL_TIMEOUT_MS });
+      return join(prefix, "bin", "temporal");
+    };
+    return [{ name: `conda-forge, through ${name}`, fetch }];
+  });
+}
+
+async function get(url: string): Promise<Response> {
+  const response = await fetch(url, { signal: AbortSignal.timeout(INSTALL_TIMEOUT_MS) });
+  if (!response.ok) throw new Error(`${url} answered ${response.status}`);
+  return response;
+}
+
+/** The download that Temporal's SDKs use, which picks the version that suits the SDK. */
+async function download(origin: string, scratch: string): Promise<string> {
+  const { z } = await import("zod");
+  const query = new URLSearchParams({
+    platform: process.platform,
+    arch: process.arch === "x64" ? "amd64" : process.arch,
+    format: "tar.gz",
+    "sdk-name": "sdk-typescript",
+    "sdk-version": createRequire(import.meta.url)("@temporalio/client/package.json").version,
+  });
+  const { archiveUrl, fileToExtract } = z
+    .object({ archiveUrl: z.string(), fileToExtract: z.string().regex(/^\w[\w.-]*$/) })
+    .parse(await (await get(`${origin}/cli/default?${query}`)).json());
+  await writeFile(join(scratch, "cli.tar.gz"), new Uint8Array(await (await get(archiveUrl)).arrayBuffer()));
+  await run("tar", ["-xzf", "cli.tar.gz", fileToExtract], { cwd: scratch });
+  return join(scratch, fileToExtract);
+}
+
+/** Only a whole program that runs reaches the cache, so installs may race or be interrupted. */
+async function install(source: Source, target: string): Promise<void> {
+  mkdirSync(dirname(target), { recursive: true });
+  const scratch = mkdtempSync(`${target}-`);
+  try {
+    const staged = join(scratch, "staged");
+    copyFileSync(await source.fetch(scratch), staged);
+    chmodSync(staged, 0o755);
+    await run(staged, ["--version"]);
+    renameSync(staged, target);
+  } finally {
+    rmSync(scratch, { recursive: true, force: true });
+  }
+}
+
+/** The path of Temporal's CLI, which is installed into the user's cache if there is none. */
+export async function ensureTemporalCli(env: Environment, origin = "https://temporal.download"): Promise<string> {
+  const found = findTemporalCli(env);
+  if (found) return found;
+  const failures: string[] = [];
+  const official: Source = { name: origin, fetch: (scratch) => download(origin, scratch) };
+  for (const source of [...condaSources(env), official]) {
+    process.stderr.write(`Installing Temporal's CLI from ${source.name}. This happens once.\n`);
+    try {
+      await install(source, cachedCopy(env));
+      return cachedCopy(env);
+    } catch (error) {
+      failures.push(`  ${source.name}: ${oneLine(messageOf(error), 400)}`);
+    }
+  }
+  throw new UnavailableError(
+    ["Temporal's CLI is missing, and could not be installed.", ...failures, INSTALL_ADVICE].join("\n"),
+  );
+}
