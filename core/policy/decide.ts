@@ -1,0 +1,101 @@
+import type { Effect, Subject } from "../tools.ts";
+import { mentions, missingPatterns, readingsOf } from "./commands.ts";
+import type { PolicyContext } from "./context.ts";
+import { isInside } from "./globs.ts";
+import { matchesHost } from "./hosts.ts";
+import { grantsPath, pathDenial, restrictsPath } from "./paths.ts";
+import { formatRule, type Rule, rulesFor } from "./rule.ts";
+
+export interface PolicyCall {
+  name: string;
+  effects: Effect[];
+  subjects: Subject[];
+}
+
+export type Decision =
+  | { verdict: "allow" }
+  | { verdict: "deny"; reason: string }
+  /** `rules` is what answering "always" adds to the session. */
+  | { verdict: "ask"; rules: string[] };
+
+const NEVER_ASK = new Set(["store", "load", "stored", "sleep"]);
+
+/** Judges one call. Nothing overrides a denial; an ask rule overrides an allow rule; "always" answers an ask. */
+export function decide(call: PolicyCall, context: PolicyContext): Decision {
+  const reason = denial(call, context);
+  if (reason !== undefined) return { verdict: "deny", reason };
+  const rules = NEVER_ASK.has(call.name) ? [] : missingRules(call, context);
+  return rules.length === 0 ? { verdict: "allow" } : { verdict: "ask", rules: [...new Set(rules)] };
+}
+
+function denial(call: PolicyCall, context: PolicyContext): string | undefined {
+  const { read_only, denied_commands } = context.policy;
+  const changes = call.effects.includes("write") || call.effects.includes("execute");
+  if (read_only && changes && !NEVER_ASK.has(call.name))
+    return "The session is read-only, and this call could change something.";
+  for (const subject of call.subjects) {
+    if (subject.kind === "path") {
+      const reason = pathDenial(subject.path, subject.access, context);
+      if (reason !== undefined) return reason;
+    } else if (subject.kind === "command" && denied_commands.length > 0) {
+      const readings = readingsOf(subject.command);
+      const denied = denied_commands.find((pattern) => mentions(pattern, readings));
+      if (denied) return `The command is refused by ${JSON.stringify(denied)} in policy.denied_commands.`;
+    }
+  }
+  const [rule] = restricting(context.deny, call, context);
+  return rule && `The call is refused by the rule ${rule.text} in policy.deny.`;
+}
+
+/** Rules about a call that runs a command are about the command, not about the folder that it runs in. */
+function ruledSubjects({ subjects }: PolicyCall): Subject[] {
+  return subjects.some(({ kind }) => kind === "command") ? subjects.filter(({ kind }) => kind === "command") : subjects;
+}
+
+/** The deny or ask rules that fit any part of the call. */
+function restricting(rules: Rule[], call: PolicyCall, context: PolicyContext): Rule[] {
+  const relevant = rulesFor(rules, call.name);
+  if (relevant.length === 0) return relevant;
+  const tests = ruledSubjects(call).map((subject): ((pattern: string) => boolean) => {
+    if (subject.kind === "host") return (pattern) => matchesHost(pattern, subject.host);
+    if (subject.kind === "path") return (pattern) => restrictsPath(pattern, subject.path, subject.access, context);
+    const readings = readingsOf(subject.command);
+    return (pattern) => mentions(pattern, readings);
+  });
+  return relevant.filter(({ pattern }) => pattern === undefined || tests.some((fits) => fits(pattern)));
+}
+
+function missingRules(call: PolicyCall, context: PolicyContext): string[] {
+  const asking = restricting(context.ask, call, context);
+  const onlyReads = call.effects.every((effect) => effect === "read");
+  if (onlyReads && asking.length === 0) return [];
+
+  // Only the same pattern answers an ask rule, so that "always" for the workspace leaves `write_file(prod/**)` asking.
+  const always = rulesFor(context.always, call.name).map(({ pattern }) => pattern);
+  const unanswered = asking.flatMap(({ pattern }) =>
+    pattern === undefined || always.includes(pattern) ? [] : [pattern],
+  );
+  const asksForAll = asking.some(({ pattern }) => pattern === undefined);
+  const configured = asksForAll ? [] : rulesFor(context.allow, call.name).map(({ pattern }) => pattern);
+  const granted = [...always, ...configured, ...unanswered];
+  const rules = unanswered.map((pattern) => formatRule(call.name, pattern));
+  if (granted.includes(undefined) || (onlyReads && !asksForAll)) return rules;
+
+  const patterns = granted.filter((pattern) => pattern !== undefined);
+  const subjects = ruledSubjects(call);
+  const acting = subjects.filter((subject) => subject.kind !== "path" || subject.access === "write");
+  if (subjects.length === 0) return [formatRule(call.name)];
+  for (const subject of acting.length === 0 || asksForAll ? subjects : acting) {
+    if (subject.kind === "command" && subject.sandboxed && !asksForAll) continue;
+    for (const pattern of patternsToGrant(subject, patterns, context)) rules.push(formatRule(call.name, pattern));
+  }
+  return rules;
+}
+
+function patternsToGrant(subject: Subject, granted: string[], context: PolicyContext): string[] {
+  if (subject.kind === "command") return missingPatterns(subject.command, granted);
+  if (subject.kind === "host")
+    return granted.some((pattern) => matchesHost(pattern, subject.host)) ? [] : [subject.host];
+  if (granted.some((pattern) => grantsPath(pattern, subject.path, context))) return [];
+  return [isInside(subject.path, context.workspace) ? "./**" : `${subject.path.replace(/\/[^/]*$/, "")}/**`];
+}

@@ -1,0 +1,84 @@
+import type { PolicyContext } from "./context.ts";
+import { fixedStart, fold, isInside, matchesGlob, namesOf } from "./globs.ts";
+import { isSecret, SECRETS_OF_USER } from "./secrets.ts";
+
+type Access = "read" | "write";
+
+/** Why file tools may not touch a path (absolute, with links resolved), or undefined if they may. */
+export function pathDenial(path: string, access: Access, context: PolicyContext): string | undefined {
+  const names = namesOf(path);
+  const clean = `/${names.join("/")}`;
+  const problem = problemWith(clean, names, access, context);
+  return problem && `${shownPath(clean, context)} ${problem}.`;
+}
+
+function shownPath(path: string, { workspace }: PolicyContext): string {
+  return isInside(path, workspace) ? path.slice(workspace.length).replace(/^\//, "") || "." : path;
+}
+
+/** Whether a pattern that grants something fits the path. Letter case counts. */
+export function grantsPath(pattern: string, path: string, context: PolicyContext): boolean {
+  const names = namesOf(path);
+  return context.globs(pattern).exact.some((glob) => matchesGlob(glob, names));
+}
+
+/** Whether a pattern that restricts fits the path, in any letter case. To move or remove a folder changes all in it. */
+export function restrictsPath(pattern: string, path: string, access: Access, context: PolicyContext): boolean {
+  const names = namesOf(fold(path));
+  const liesAbove = (fixed: string[]): boolean => names.every((name, index) => name === fixed[index]);
+  const isBelowWorkspace = path !== context.workspace;
+  return context
+    .globs(pattern)
+    .folded.some(
+      (glob) => matchesGlob(glob, names) || (access === "write" && isBelowWorkspace && liesAbove(fixedStart(glob))),
+    );
+}
+
+function problemWith(path: string, names: string[], access: Access, context: PolicyContext): string | undefined {
+  const { policy, workspace } = context;
+  const inWorkspace = isInside(path, workspace);
+  const isGranted = (pattern: string): boolean => context.globs(pattern).exact.some((glob) => matchesGlob(glob, names));
+  if (!inWorkspace && !policy.allowed_paths.some(isGranted)) {
+    return "is outside the workspace. To use it, the user can add its folder to policy.allowed_paths";
+  }
+  const folded = fold(path);
+  const below = inWorkspace ? `/${fold(shownPath(path, context))}` : folded;
+  if (isOwnData(folded, access, context) || isProjectConfiguration(below, access)) {
+    return "is or holds Perdure's own configuration or data, which tools may not touch";
+  }
+  if (isSecret(folded) || below.endsWith("/.git/config") || isSecretOfUser(folded, context)) {
+    return "may hold secrets, which tools may not touch. Ask the user for what you need from it";
+  }
+  const denied = policy.denied_paths.find((pattern) => restrictsPath(anywhere(pattern), path, access, context));
+  if (denied) return `is refused by ${JSON.stringify(denied)} in policy.denied_paths`;
+  if (access === "read") return undefined;
+  if (policy.read_only) return "cannot be changed, because the session is read-only";
+  if (/\/\.git(\/|$)/.test(below)) return "is Git's own data, which decides what Git runs. Use a git command instead";
+  if (context.codeFiles?.some((file) => restrictsPath(file, path, access, context))) {
+    return "is or holds a manifest or extension that Perdure runs, so only the user may change it";
+  }
+  return undefined;
+
+  /** A bare name is refused in the allowed paths as it is in the workspace. */
+  function anywhere(pattern: string): string {
+    return inWorkspace || /\/.|^[~/]/.test(pattern) ? pattern : `/**/${pattern}`;
+  }
+}
+
+function isOwnData(folded: string, access: Access, context: PolicyContext): boolean {
+  const home = fold(context.home);
+  if (!isInside(folded, home)) return access === "write" && isInside(home, folded);
+  // A workspace may lie inside the home, unless it is a folder that holds sessions' keys or the user's extensions.
+  const workspace = fold(context.workspace);
+  if (!isInside(workspace, home) || !isInside(folded, workspace)) return true;
+  return /^(\/sessions(\/[^/]+)?|\/extensions(\/.*)?)?$/s.test(workspace.slice(home.length));
+}
+
+function isProjectConfiguration(below: string, access: Access): boolean {
+  if (!/\/\.perdure(\/|$)/.test(below)) return false;
+  return access === "write" || !/\/\.perdure\/(skills|commands)(\/|$)/.test(below);
+}
+
+function isSecretOfUser(folded: string, { userHome }: PolicyContext): boolean {
+  return SECRETS_OF_USER.some((name) => folded.endsWith(name) && folded === `${fold(userHome)}/${name}`);
+}

@@ -1,0 +1,63 @@
+import { fold } from "./globs.ts";
+
+/** Names of files that hold secrets, wherever they are. In lower case, with `*` for any run of characters. */
+export const SECRET_FILES: readonly string[] = [
+  ".env",
+  ".env.*",
+  "*.env",
+  ".envrc",
+  "*.pem",
+  "*.key",
+  "*.p12",
+  "*.pfx",
+  "*.jks",
+  "*.keystore",
+  "id_rsa*",
+  "id_dsa*",
+  "id_ecdsa*",
+  "id_ed25519*",
+  ".netrc",
+  ".pgpass",
+  ".pypirc",
+  ".git-credentials",
+];
+
+/** Names that fit `SECRET_FILES` but are meant to be shared. */
+export const SHARED_FILES: readonly string[] = [
+  "*.example",
+  "*.sample",
+  "*.template",
+  "*.dist",
+  "*.pub",
+  "example.env",
+  "sample.env",
+];
+
+/** Folders and files that hold credentials, wherever they are. Their usual place is the user's home folder. */
+export const SECRET_PLACES: readonly string[] = [
+  ".ssh",
+  ".gnupg",
+  ".aws",
+  ".azure",
+  ".kube",
+  ".docker/config.json",
+  ".config/gcloud",
+  ".config/gh",
+];
+
+/** Secret only in the user's home folder: a project's copy is ordinary configuration. */
+export const SECRETS_OF_USER: readonly string[] = [".npmrc", ".cargo/credentials.toml"];
+
+/** What a confined command may read but not change, from the workspace: each decides what runs later, unconfined. */
+export const READ_ONLY_PLACES: readonly string[] = [".git/hooks", ".git/config", ".perdure"];
+
+const anyOf = (patterns: readonly string[]): string =>
+  `(?:${patterns.map((pattern) => pattern.replaceAll(".", "\\.").replaceAll("*", "[^/]*")).join("|")})`;
+const SECRET_FILE = new RegExp(`^(?!${anyOf(SHARED_FILES)}$)${anyOf(SECRET_FILES)}$`);
+const SECRET_PLACE = new RegExp(`(?:^|/)${anyOf(SECRET_PLACES)}(?:/|$)`);
+
+/** Whether a path, absolute or not, is a secret by its name or its folder, in any letter case. */
+export function isSecret(path: string): boolean {
+  const folded = fold(path);
+  return SECRET_FILE.test(folded.slice(folded.lastIndexOf("/") + 1)) || SECRET_PLACE.test(folded);
+}
