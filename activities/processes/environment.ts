@@ -1,0 +1,40 @@
+import { matchesWildcard } from "../../core/text.ts";
+import type { SessionContext } from "../tools/tool.ts";
+
+const WITHHELD = [
+  "ANTHROPIC_*_KEY",
+  "ANTHROPIC_*_TOKEN",
+  "ANTHROPIC_CUSTOM_HEADERS",
+  "OPENAI_*_KEY",
+  "OLLAMA_API_KEY",
+  "PERDURE_TOKEN",
+  "PERDURE_STORE",
+  "PERDURE_SECRET_*",
+  "TEMPORAL_API_KEY",
+  "TEMPORAL_TLS_CLIENT_KEY_DATA",
+];
+
+/** Nobody is at a terminal. `false` as the editor makes `git commit` without a message fail, not hang. */
+const UNATTENDED = {
+  PAGER: "cat",
+  GIT_PAGER: "cat",
+  GH_PAGER: "cat",
+  MANPAGER: "cat",
+  AWS_PAGER: "",
+  EDITOR: "false",
+  VISUAL: "false",
+  GIT_EDITOR: "false",
+  GIT_SEQUENCE_EDITOR: "false",
+  GIT_MERGE_AUTOEDIT: "no",
+  GIT_TERMINAL_PROMPT: "0",
+  TERM: "dumb",
+};
+
+/** The turn's environment, less the providers' keys and Perdure's own secrets. */
+export function commandEnvironment({ env }: SessionContext): Record<string, string> {
+  const passed = Object.entries(env).filter(
+    (entry): entry is [string, string] =>
+      entry[1] !== undefined && !WITHHELD.some((pattern) => matchesWildcard(pattern, entry[0])),
+  );
+  return { ...Object.fromEntries(passed), ...UNATTENDED };
+}

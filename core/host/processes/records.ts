@@ -1,0 +1,94 @@
+import { mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { codeOf } from "../../errors.ts";
+import type { ProcessIdentity } from "./identity.ts";
+
+/** One command of one session. */
+export type ProcessRef = { sessionFolder: string; id: string };
+
+export type StartRecord = {
+  command: string;
+  startedAt: number;
+  /** When the command is stopped as timed out. */
+  deadline?: number;
+  supervisor: ProcessIdentity;
+  /** The command's shell. Its pid is also the id of the command's process group. */
+  leader: ProcessIdentity;
+};
+
+/** Takes the place of a start record, so that a cancelled call can never start. */
+export type Fence = { fenced: true };
+
+/** A position in each of a command's two output streams, in bytes. */
+export type Offsets = { stdout: number; stderr: number };
+
+export type StopReason = "stopped" | "timed_out";
+
+export type ExitRecord = { status: "exited" | StopReason; exitCode: number | null; written: Offsets };
+
+export function processFolder({ sessionFolder, id }: ProcessRef): string {
+  return join(sessionFolder, "processes", id);
+}
+
+/**
+ * A session may have run thousands of commands, so the few that matter are indexed: `live` has an entry while any
+ * process of the command may be left, and `cursors` has one once a script holds the command as a handle.
+ */
+export function indexFile({ sessionFolder, id }: ProcessRef, index: "live" | "cursors"): string {
+  return join(sessionFolder, "processes", index, id);
+}
+
+export function indexed(sessionFolder: string, index: "live" | "cursors"): string[] {
+  return unlessMissing(() => readdirSync(indexFile({ sessionFolder, id: "" }, index))) ?? [];
+}
+
+/** The lock on a call: its folder appears at most once, with the record already inside. False if it was taken. */
+export function createExclusively(ref: ProcessRef, record: StartRecord | Fence): boolean {
+  const folder = processFolder(ref);
+  mkdirSync(dirname(folder), { recursive: true, mode: 0o700 });
+  const staged = mkdtempSync(`${folder}.`);
+  try {
+    writeFileSync(join(staged, "start.json"), JSON.stringify(record));
+    renameSync(staged, folder);
+    return true;
+  } catch (error) {
+    rmSync(staged, { recursive: true, force: true });
+    if (readStart(ref)) return false;
+    throw error;
+  }
+}
+
+export function readStart(ref: ProcessRef): StartRecord | Fence | undefined {
+  // A command runs only after its record is on disk, so one that a power cut tore stands for a command that never ran.
+  return readRecord<StartRecord | Fence>(join(processFolder(ref), "start.json"), { fenced: true });
+}
+
+export function readExit(ref: ProcessRef): ExitRecord | undefined {
+  return readRecord(join(processFolder(ref), "exit.json"));
+}
+
+export function readRecord<T>(path: string, ifTorn?: T): T | undefined {
+  const text = unlessMissing(() => readFileSync(path, "utf8"));
+  if (text === undefined) return undefined;
+  try {
+    return JSON.parse(text) as T;
+  } catch {
+    return ifTorn;
+  }
+}
+
+/** Readers see the old record or the new one, never a part. */
+export function writeRecord(path: string, record: object): void {
+  const staged = `${path}.${process.pid}`;
+  writeFileSync(staged, JSON.stringify(record));
+  renameSync(staged, path);
+}
+
+export function unlessMissing<T>(act: () => T): T | undefined {
+  try {
+    return act();
+  } catch (error) {
+    if (codeOf(error) === "ENOENT") return undefined;
+    throw error;
+  }
+}
