@@ -1,5 +1,141 @@
 import { z } from "zod";
+import { isJsonObject, type JsonObject } from "../json.ts";
+
+const word = z.string().min(1);
+const patterns = z.array(word);
+const scalar = z.union([z.string(), z.number(), z.boolean()], "Expected text").transform(String);
+// Timers overflow after 24 days.
+const seconds = z.number().positive().max(2_000_000);
+
+const fields = z.strictObject({
+  type: z.enum(["stdio", "http", "sse"]).optional(),
+  enabled: z.boolean().default(true),
+
+  command: word.optional(),
+  args: z.array(scalar).default([]),
+  env: z.record(z.string(), scalar).default({}),
+  env_file: word.optional(),
+  cwd: word.optional(),
+
+  url: word.optional(),
+  headers: z.record(z.string(), scalar).default({}),
+  bearer_token: word.optional(),
+  /** For an authorization server that does not register clients by itself. */
+  oauth: z
+    .strictObject({
+      client_id: word.optional(),
+      client_secret: word.optional(),
+      scope: word.optional(),
+      callback_port: z.int().min(1).max(65_535).optional(),
+    })
+    .optional(),
+
+  /** Patterns over the server's own names for its tools. */
+  tools: patterns.optional(),
+  disabled_tools: patterns.default([]),
+  safe_to_repeat: z
+    .union([z.boolean(), patterns], "Expected true, false or a list of tool names")
+    .transform((value) => (Array.isArray(value) ? value : value ? ["*"] : []))
+    .default([]),
+  /** Whether `readOnlyHint` and `idempotentHint` decide approval and recovery. */
+  trust_hints: z.boolean().default(false),
+  /** Whether sessions with the same configuration, workspace and credentials use one connection. */
+  shared: z.boolean().default(false),
+
+  start_timeout_seconds: seconds.default(30),
+  timeout_seconds: seconds.default(300),
+  idle_seconds: seconds.default(300),
+});
+
+export type McpServer = z.output<typeof fields>;
+
+const fold = (key: string): string => key.toLowerCase().replace(/[-_]/g, "");
+
+/** Each setting under every spelling that clients give it, folded. */
+const SPELLINGS = new Map<string, string>([
+  ...[...Object.keys(fields.shape), ...Object.keys(fields.shape.oauth.unwrap().shape)].map(
+    (key) => [fold(key), key] as const,
+  ),
+  ...Object.entries({
+    type: ["transport", "transporttype", "protocol"],
+    enabled: ["enable"],
+    env: ["environment"],
+    cwd: ["workingdir"],
+    url: ["baseurl", "serverurl", "httpurl"],
+    headers: ["httpheaders"],
+    bearer_token: ["token"],
+    scope: ["scopes"],
+    tools: ["includetools", "enabledtools", "allowedtools"],
+    disabled_tools: ["excludetools"],
+    start_timeout_seconds: ["startuptimeoutsec"],
+    timeout_seconds: ["tooltimeoutsec"],
+  }).flatMap(([key, spellings]) => spellings.map((spelling) => [spelling, key] as const)),
+]);
+
+/** Keys of other clients that mean nothing here. Their approvals are not taken over: policy decides. */
+const IGNORED = /^(name|description|auth|autoapprove|alwaysallow|trust|dev|gallery|version|source|\$?comment)$/;
+
+const TRANSPORTS: Record<string, string> = { local: "stdio", remote: "http", streamablehttp: "http" };
+
+function respell(entry: JsonObject): JsonObject {
+  const kept = Object.entries(entry).filter(([key, value]) => value !== null && !IGNORED.test(fold(key)));
+  return Object.fromEntries(kept.map(([key, value]) => [SPELLINGS.get(fold(key)) ?? key, value]));
+}
+
+/** The words of a command line, or the one path that holds spaces. */
+function splitCommand(line: string): string[] {
+  const isPath = /^[^\s"']*\//.test(line) && !/\s[-/.~$]/.test(line);
+  if (isPath) return [line];
+  return (line.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? []).map((part) => part.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
+}
+
+/** Rewrites an entry of another client in Perdure's terms. What it does not know is left for the schema to name. */
+function translate(entry: unknown): unknown {
+  if (!isJsonObject(entry)) return entry;
+  const { disabled, timeout, bearer_token_env_var: tokenVariable, ...server } = respell(entry);
+  if (disabled !== undefined) server.enabled = typeof disabled === "boolean" ? !disabled : disabled;
+  // Some clients count in seconds and some in milliseconds.
+  if (typeof timeout === "number") server.timeout_seconds ??= timeout > 3600 ? timeout / 1000 : timeout;
+  if (typeof tokenVariable === "string") server.bearer_token ??= `\${${tokenVariable}}`;
+  if (typeof server.type === "string") server.type = TRANSPORTS[fold(server.type)] ?? fold(server.type);
+  if (typeof server.oauth === "boolean") delete server.oauth;
+  if (isJsonObject(server.oauth)) {
+    const { enabled: _, ...oauth } = respell(server.oauth);
+    server.oauth = Array.isArray(oauth.scope) ? { ...oauth, scope: oauth.scope.join(" ") } : oauth;
+  }
+  const words = typeof server.command === "string" && !server.args ? splitCommand(server.command) : server.command;
+  if (!Array.isArray(words)) return server;
+  return { ...server, command: words[0], args: words.slice(1).concat(server.args ?? []) };
+}
+
+/** As `translate`, without the keys that only the entry's own client knows. */
+export function translateForeignServer(entry: unknown): unknown {
+  const server = translate(entry);
+  if (!isJsonObject(server)) return server;
+  const pick = (object: JsonObject, shape: object): JsonObject =>
+    Object.fromEntries(Object.entries(object).filter(([key]) => Object.hasOwn(shape, key)));
+  if (isJsonObject(server.oauth)) server.oauth = pick(server.oauth, fields.shape.oauth.unwrap().shape);
+  return pick(server, fields.shape);
+}
+
+function transportProblem({ type, command, url, enabled }: McpServer): string | undefined {
+  if (!enabled) return undefined;
+  if (command && url) return 'Give "command" or "url", not both';
+  if (type === "stdio" && !command) return 'A stdio server needs "command"';
+  if (type && type !== "stdio" && !url) return `An ${type} server needs "url"`;
+  if (!command && !url) return 'Give "command" for a local server or "url" for a remote one';
+  if (url && !/^(https?:\/\/|\$\{)/i.test(url)) return '"url" must start with http:// or https://';
+  return undefined;
+}
+
+export const mcpServer = z.preprocess(
+  translate,
+  fields.superRefine((server, context) => {
+    const message = transportProblem(server);
+    if (message) context.addIssue({ code: "custom", message });
+  }),
+);
 
 export const mcpSettings = {
-  mcp_servers: z.record(z.string(), z.unknown()).default({}),
+  mcp_servers: z.record(word, mcpServer).default({}),
 };

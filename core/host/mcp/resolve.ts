@@ -1,0 +1,71 @@
+import { homedir } from "node:os";
+import { basename, resolve } from "node:path";
+import { UsageError } from "../../errors.ts";
+import type { McpServer } from "../../settings/mcp.ts";
+import type { Environment } from "../paths.ts";
+import { readUserText } from "../text-file.ts";
+import { expandVariables } from "../variables.ts";
+import { mapTexts } from "./secrets.ts";
+
+/** A server with its variables expanded and its whole environment spelt out. It holds secrets: never store or log it. */
+export interface ResolvedServer extends McpServer {
+  name: string;
+  cwd: string;
+}
+
+/** What programs need in order to run and reach the network. A server gets any other variable only through `env`. */
+const INHERITED =
+  /^(HOME|LOGNAME|PATH|SHELL|USER|TMPDIR|LANG|TZ|DISPLAY|XDG_RUNTIME_DIR|SSL_CERT_FILE|NODE_EXTRA_CA_CERTS|(HTTPS?|NO)_PROXY)$/i;
+
+function readEnvFile(path: string): Record<string, string> {
+  const assignment = /^[ \t]*(?:export )?(\w+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*))/gm;
+  const matches = [...readUserText(path, "environment file").matchAll(assignment)];
+  return Object.fromEntries(
+    matches.map(([, name, double, single, bare = ""]) => [name, double ?? single ?? bare.replace(/\s#.*/, "").trim()]),
+  );
+}
+
+/** Throws a `UsageError` when a variable or a file is missing. */
+export function resolveServer(
+  name: string,
+  settings: McpServer,
+  { env, workspace }: { env: Environment; workspace: string },
+): ResolvedServer {
+  const userHome = env.HOME ?? homedir();
+  const variables = {
+    ...env,
+    userHome,
+    workspaceFolder: workspace,
+    workspaceFolderBasename: basename(workspace),
+    CLAUDE_PROJECT_DIR: workspace,
+  };
+  const server = mapTexts(settings, (text) => expandVariables(text, variables).replace(/^~(?=\/)/, () => userHome));
+  if (server.url !== undefined && !(/^https?:/i.test(server.url) && URL.canParse(server.url))) {
+    throw new UsageError('Its "url" is not an http:// or https:// address. Correct it.');
+  }
+  const inherited = Object.entries(env).filter(([key, value]) => INHERITED.test(key) && value !== undefined);
+  return {
+    ...server,
+    name,
+    cwd: resolve(workspace, server.cwd ?? "."),
+    env: {
+      ...(Object.fromEntries(inherited.sort()) as Record<string, string>),
+      ...(server.env_file ? readEnvFile(resolve(workspace, server.env_file)) : {}),
+      ...server.env,
+    },
+  };
+}
+
+/** Where a remote server is, and the headers for each request. fetch refuses credentials in a URL, so they move. */
+export function endpointOf(server: ResolvedServer): { url: URL; headers: Record<string, string> } {
+  const url = new URL(server.url ?? "");
+  const given = Object.entries(server.headers).filter(([, value]) => value.trim() !== "");
+  const headers = Object.fromEntries(given.map(([key, value]) => [key.toLowerCase(), value]));
+  if (server.bearer_token) headers.authorization ??= `Bearer ${server.bearer_token}`;
+  if (url.username || url.password) {
+    const pair = `${decodeURIComponent(url.username)}:${decodeURIComponent(url.password)}`;
+    headers.authorization ??= `Basic ${Buffer.from(pair).toString("base64")}`;
+    url.username = url.password = "";
+  }
+  return { url, headers };
+}

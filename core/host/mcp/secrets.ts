@@ -1,0 +1,78 @@
+import { createHash } from "node:crypto";
+import type { McpServer } from "../../settings/mcp.ts";
+import { literalPart, SECRET_PREFIX, variableName } from "../variables.ts";
+
+const SECRET_WORD = /token|secret|passw|pwd|key|auth|credential|cookie|bearer|(^|[^a-z])(pat|pass|dsn)($|[^a-z])/i;
+
+/** Whether text holds a URL's credentials or query, a labelled secret, or a long run of letters and digits. */
+function looksSecret(text: string): boolean {
+  const isRandom = (run: string): boolean => /\d/.test(run) && /[a-z]/i.test(run);
+  const labels = text.split(/[=:]/).slice(0, -1);
+  return (
+    /:\/\/[^/\s]*@|:\/\/[^?\s]*\?|\bbearer\s+\S/i.test(text) ||
+    labels.some((label) => SECRET_WORD.test(label)) ||
+    (text.match(/[\w-]{20,}/g) ?? []).some(isRandom)
+  );
+}
+
+type Visitor = (value: string, field: string, likelySecret: boolean) => string;
+
+/** Copies a server with `visit` applied to each text that may hold a variable or a secret. */
+export function mapTexts(server: McpServer, visit: Visitor): McpServer {
+  const named = (group: string, values: Record<string, string>): Record<string, string> =>
+    Object.fromEntries(
+      Object.entries(values).map(([name, value]) => [
+        name,
+        visit(value, `${group}.${name}`, SECRET_WORD.test(name) || looksSecret(value)),
+      ]),
+    );
+  const args = server.args.map((arg, index) => {
+    const flag = server.args[index - 1] ?? "";
+    const followsSecretFlag = /^-[\w-]+$/.test(flag) && SECRET_WORD.test(flag) && !arg.startsWith("--");
+    return visit(arg, `args.${index}`, followsSecretFlag || looksSecret(arg));
+  });
+  const copy = { ...server, args, env: named("env", server.env), headers: named("headers", server.headers) };
+  for (const field of ["command", "cwd", "env_file", "url", "bearer_token"] as const) {
+    const value = server[field];
+    if (value) copy[field] = visit(value, field, field === "bearer_token" || (field === "url" && looksSecret(value)));
+  }
+  for (const field of ["client_id", "client_secret"] as const) {
+    const value = server.oauth?.[field];
+    if (value) copy.oauth = { ...copy.oauth, [field]: visit(value, field, field === "client_secret") };
+  }
+  return copy;
+}
+
+/** Moves each literal that may be a secret into a variable, leaving settings that are safe to store. */
+export function hoistMcpSecrets(servers: Record<string, McpServer>): {
+  servers: Record<string, McpServer>;
+  env: Record<string, string>;
+} {
+  const env: Record<string, string> = {};
+  const hoist = (name: string, server: McpServer): McpServer =>
+    mapTexts(server, (value, field, likelySecret) => {
+      const isPrivate = likelySecret || /^(env|headers)\./.test(field);
+      if (!isPrivate || /^((bearer|basic|token) )?$/i.test(literalPart(value))) return value;
+      // The digest keeps apart names that read alike, such as `my-api` and `my_api`.
+      const digest = createHash("sha256").update(`${name}\0${field}`).digest("hex").slice(0, 8);
+      const variable = `${SECRET_PREFIX}${variableName(`${name}_${field}`)}_${digest.toUpperCase()}`;
+      env[variable] = value;
+      return `\${${variable}}`;
+    });
+  const hoisted = Object.entries(servers).map(([name, server]) => [name, hoist(name, server)] as const);
+  return { servers: Object.fromEntries(hoisted), env };
+}
+
+/** Removes an expanded server's secrets from a message, since servers and libraries quote what they were given. */
+export function hideSecrets(server: McpServer, message: string): string {
+  const secrets: string[] = [];
+  mapTexts(server, (value, _field, likelySecret) => {
+    const parts = [...value.matchAll(/(?:=|\s|:(?!\/\/))([^\s&@/=]+)|([\w-]{20,})/g)];
+    if (likelySecret) secrets.push(value, ...parts.map((part) => part[1] ?? part[2] ?? ""));
+    return value;
+  });
+  return secrets
+    .filter((secret) => secret.length >= 6)
+    .sort((a, b) => b.length - a.length)
+    .reduce((text, secret) => text.replaceAll(secret, "[secret]"), message);
+}
