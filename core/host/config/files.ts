@@ -36,10 +36,11 @@ export function resolvePaths(layer: Layer, folder: string): Layer {
     path.startsWith("$") ? path : resolve(folder, path.replace(/^~(?=\/|$)/, homedir));
   const resolveServer = <Server>(server: Server): Server => {
     if (!isJsonObject(server)) return server;
-    const { cwd, command } = server;
+    const { cwd, command, env_file } = server;
     return {
       ...server,
       ...(typeof cwd === "string" && { cwd: absolute(cwd) }),
+      ...(typeof env_file === "string" && { env_file: absolute(env_file) }),
       ...(typeof command === "string" && /^(\.\.?|~)\//.test(command) && { command: absolute(command) }),
     };
   };
