@@ -1,3 +1,5 @@
+import { availableParallelism } from "node:os";
+
 export default {
   roots: ["<rootDir>/tests"],
   testMatch: ["**/*.test.ts"],
@@ -5,5 +7,8 @@ export default {
   extensionsToTreatAsEsm: [".ts"],
   transform: { "\\.ts$": ["@swc/jest", { jsc: { parser: { syntax: "typescript" }, target: "es2023" } }] },
   transformIgnorePatterns: ["/node_modules/", "/dist/"],
+  // Most tests wait on other processes, so even two cores have room for two files at once.
+  maxWorkers: Math.max(2, Math.floor(availableParallelism() / 2)),
+  workerIdleMemoryLimit: "1GB",
   testTimeout: 120_000,
 };

@@ -38,7 +38,7 @@ export function checkWiring(state: StackState, env: Environment): void {
   }
 }
 
-export function prepareHome(home: string): void {
+function prepareHome(home: string): void {
   try {
     chmodSync(makePrivateFolder(home), 0o700);
     makePrivateFolder(stackFolder(home));

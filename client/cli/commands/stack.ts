@@ -1,0 +1,58 @@
+import type { Command } from "commander";
+import { printable } from "../../../core/text.ts";
+import type { Check } from "../../stack/doctor.ts";
+import { ensureStack, type StackStatus, stackStatus, stopStack } from "../../stack/index.ts";
+
+interface Report {
+  json: unknown;
+  text: string;
+}
+
+function describeStatus(status: StackStatus): string {
+  const pid = (value: number | null): string | null => (value ? `pid ${value}` : null);
+  const rows = {
+    Stack: status.state,
+    Temporal: [status.temporalAddress, pid(status.serverPid)].filter(Boolean).join(", "),
+    "Web UI": status.uiUrl,
+    Worker: [pid(status.workerPid), status.outdated && "of another build"].filter(Boolean).join(", "),
+    Home: status.home,
+    Logs: status.logs,
+    Problem: status.problem,
+  };
+  return Object.entries(rows)
+    .flatMap(([label, value]) => (value ? [label.padEnd(10) + value] : []))
+    .join("\n");
+}
+
+function describeCheck(check: Check): string {
+  const head = check.status.padEnd(9) + check.name.padEnd(16);
+  return head + check.detail + (check.status === "ok" ? "" : `\n${" ".repeat(head.length)}${check.fix}`);
+}
+
+async function reportStatus(): Promise<Report> {
+  const status = await stackStatus(process.env);
+  return { json: status, text: describeStatus(status) };
+}
+
+export function registerStackCommands(program: Command): void {
+  const add = (name: string, description: string, run: () => Promise<Report>): void => {
+    program
+      .command(name)
+      .description(description)
+      .option("--json", "print one JSON value")
+      .action(async (options: { json?: boolean }) => {
+        const { json, text } = await run();
+        process.stdout.write(`${options.json ? JSON.stringify(json) : printable(text)}\n`);
+      });
+  };
+
+  add("up", "start the local Temporal server and worker", () => ensureStack(process.env).then(reportStatus));
+  add("down", "stop them; sessions go on at the next start", () => stopStack(process.env).then(reportStatus));
+  add("status", "show the local stack, without starting it", reportStatus);
+  add("doctor", "check the set-up, and say how to repair it", async () => {
+    const checks = await (await import("../../stack/doctor.ts")).diagnose(process.env);
+    const ok = checks.every((check) => check.status !== "error");
+    if (!ok) process.exitCode = 1;
+    return { json: { ok, checks }, text: checks.map(describeCheck).join("\n") };
+  });
+}

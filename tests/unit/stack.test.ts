@@ -1,0 +1,100 @@
+import { execFileSync } from "node:child_process";
+import { once } from "node:events";
+import { chmodSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, jest, test } from "@jest/globals";
+import { diagnose } from "../../client/stack/doctor.ts";
+import { stackEnvironment } from "../../client/stack/environment.ts";
+import { logFile } from "../../client/stack/keeper/log-file.ts";
+import { restartDelay } from "../../client/stack/keeper/service.ts";
+import { ensureTemporalCli } from "../../client/stack/temporal-cli.ts";
+import { tempFolder } from "../support/basics.ts";
+
+function programs(scripts: Record<string, string>) {
+  const files = Object.entries(scripts).map(([name, body]) => [name, `#!/bin/sh\nPATH=/bin:/usr/bin\n${body}\n`]);
+  const folder = tempFolder(Object.fromEntries(files));
+  for (const [name] of files) chmodSync(join(folder, name), 0o755);
+  return folder;
+}
+
+test("the stack's processes get their own settings, and no keys", () => {
+  const kept = { PATH: "/bin", PERDURE_HOME: "/data", TEMPORAL_API_KEY: "t", OTEL_SERVICE_NAME: "o" };
+  const keys = { ANTHROPIC_API_KEY: "a", OPENAI_API_KEY: "b", GITHUB_TOKEN: "c", AWS_SECRET_ACCESS_KEY: "d" };
+  expect(stackEnvironment({ ...kept, ...keys })).toEqual(kept);
+});
+
+test("only a crash loop waits before a restart, and never for long", () => {
+  expect([0, 1, 2, 3, 4, 1000].map(restartDelay)).toEqual([0, 0, 0, 250, 500, 8000]);
+});
+
+test("a log keeps its newest whole lines, in two private files of bounded size", () => {
+  const folder = tempFolder();
+  const log = logFile(join(folder, "a.log"), 20);
+  for (let line = 10; line < 99; line++) log.write(`line ${line}\n`);
+  const texts = readdirSync(folder).map((file) => readFileSync(join(folder, file), "utf8"));
+  expect(texts).toEqual(["line 98\n", "line 96\nline 97\n"]);
+  expect(statSync(join(folder, "a.log")).mode & 0o777).toBe(0o600);
+});
+
+describe("finding Temporal's CLI", () => {
+  const archive = execFileSync("tar", ["-czf", "-", "temporal"], { cwd: programs({ temporal: "echo downloaded" }) });
+  const downloads = createServer((request, response) => {
+    if (request.url === "/archive") response.end(archive);
+    else if (request.url!.startsWith("/cli/default?platform="))
+      response.end(JSON.stringify({ archiveUrl: `${origin()}/archive`, fileToExtract: "temporal" }));
+    else response.writeHead(404).end();
+  });
+  const origin = () => `http://127.0.0.1:${(downloads.address() as any).port}`;
+  const versionFor = async (env, from = origin()) => String(execFileSync(await ensureTemporalCli(env, from))).trim();
+  const CONDA = 'mkdir -p "$5/bin" && printf "#!/bin/sh\\necho conda\\n" > "$5/bin/temporal"';
+
+  beforeAll(async () => {
+    jest.spyOn(process.stderr, "write").mockReturnValue(true);
+    await once(downloads.listen(0, "127.0.0.1"), "listening");
+  });
+  afterAll(() => {
+    jest.restoreAllMocks();
+    downloads.close().closeAllConnections();
+  });
+
+  test("PATH comes before the cache, the cache before conda, and conda before the download", async () => {
+    const HOME = tempFolder();
+    expect(await versionFor({ HOME, PATH: programs({ micromamba: "exit 1", conda: CONDA }) })).toBe("conda");
+    expect(await versionFor({ HOME, PATH: programs({ conda: "exit 1" }) })).toBe("conda");
+    expect(await versionFor({ HOME, PATH: programs({ temporal: "echo own" }) })).toBe("own");
+  });
+
+  test("commands that download at once leave one whole copy", async () => {
+    const env = { XDG_CACHE_HOME: tempFolder() };
+    expect(await Promise.all([versionFor(env), versionFor(env)])).toEqual(["downloaded", "downloaded"]);
+    expect(readdirSync(join(env.XDG_CACHE_HOME, "perdure"))).toEqual(["temporal"]);
+  });
+
+  test("when every way fails, the error gives each cause and says how to install it", async () => {
+    const env = { HOME: tempFolder(), PATH: programs({ mamba: "exit 1" }) };
+    await expect(versionFor(env, `${origin()}/gone`)).rejects.toMatchObject({
+      name: "UnavailableError",
+      message: expect.stringMatching(/mamba[^]*404[^]*brew install temporal/),
+    });
+  });
+});
+
+test("doctor explains each missing piece, and changes nothing", async () => {
+  const HOME = tempFolder({ file: "" });
+  const checks = await diagnose({ HOME, PATH: HOME, PERDURE_HOME: join(HOME, "file/home") });
+  const byName = Object.fromEntries(checks.map((check) => [check.name, check]));
+  const needs = (status, fix) => ({ status, fix: expect.stringContaining(fix) });
+  expect(byName).toMatchObject({
+    "Script sandbox": { status: "ok", detail: expect.stringContaining("isolated-vm") },
+    SQLite: { status: "ok" },
+    "Temporal SDK": { status: "ok" },
+    "Python scripts": { status: "ok" },
+    Home: needs("error", "PERDURE_HOME"),
+    Temporal: needs("warning", "brew install temporal"),
+    Model: needs("warning", "ANTHROPIC_API_KEY"),
+    git: needs("warning", "Install git"),
+    "Shell sandbox": needs("warning", "bubblewrap"),
+  });
+  expect(readdirSync(HOME)).toEqual(["file"]);
+});

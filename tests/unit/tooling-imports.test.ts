@@ -1,0 +1,81 @@
+import { spawnSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { beforeAll, expect, test } from "@jest/globals";
+import { PACKAGE_ROOT } from "../../core/host/paths.ts";
+import { tempFolder } from "../support/basics.ts";
+
+/** By the importing file's folder. */
+const RULES = {
+  core: {
+    allowed: ["zod", "./text.ts", "./settings/index.ts"],
+    refused: ["node:fs", "fs", "zlib", "z", "zod-to-json-schema", "@temporalio/common", "./host/paths.ts", "perdure"],
+  },
+  "core/settings": {
+    allowed: ["zod", "../text.ts"],
+    refused: ["../host/paths.ts", "../../sandbox/engine.ts", "../../client/index.ts", "./../../worker/index.ts"],
+  },
+  "core/host/store": {
+    allowed: ["node:fs", "better-sqlite3", "../paths.ts", "../../text.ts"],
+    refused: ["../../../activities/tools/tool.ts", "../../../sandbox/engine.ts", "perdure/worker"],
+  },
+  "sandbox/isolate": {
+    allowed: ["node:child_process", "../../core/host/paths.ts", "../engine.ts", "./worker/pool.ts"],
+    refused: ["@temporalio/activity", "@temporalio/common/lib/x.js", "../../activities/x.ts", "../../workflows/x.ts"],
+  },
+  workflows: {
+    allowed: ["@temporalio/workflow", "../core/text.ts", "../core/settings/index.ts", "./turn.ts"],
+    refused: [
+      ...["node:fs", "zod", "@temporalio/worker", "@temporalio/client", "@temporalio/workflow-x", "@types/node"],
+      ...["../core/host/paths.ts", "../activities/index.ts", "../sandbox/engine.ts", "../client/index.ts"],
+    ],
+  },
+  "activities/mcp": {
+    allowed: ["@temporalio/activity", "@modelcontextprotocol/client", "../../sandbox/engine.ts", "./client/pool.ts"],
+    refused: ["../../workflows/x.ts", "../../worker/x.ts", "../../client/x.ts", "../../tests/support/basics.ts"],
+  },
+  "client/cli": {
+    allowed: ["@temporalio/client", "../../core/host/paths.ts", "../../sandbox/engine.ts", "./commands/worker.ts"],
+    refused: [
+      ...["@temporalio/worker", "@temporalio/worker/lib/x.js", "@temporalio/workflow", "perdure/worker"],
+      ...["../../worker/index.ts", "../../activities/x.ts", "../../workflows/x.ts", "../../dist/worker/main.js"],
+    ],
+  },
+};
+
+const FORMS = {
+  import: (from) => `import { a } from "${from}"; export const b = a;`,
+  "re-export": (from) => `export * from "${from}";`,
+  dynamic: (from) => `export const b = await import("${from}");`,
+  type: (from) => `import type { A } from "${from}"; export type B = A;`,
+};
+
+const cases = Object.entries(RULES).flatMap(([folder, { allowed, refused }]) =>
+  [...allowed, ...refused].map((from, index) => ({ folder, from, index, isRefused: refused.includes(from) })),
+);
+const fileOf = ({ folder, index }, form) => `${folder}/case-${index}-${form}.ts`;
+let refusedFiles: Set<string>;
+
+beforeAll(() => {
+  const sources = cases.flatMap((one) =>
+    Object.entries(FORMS).map(([form, write]) => [fileOf(one, form), write(one.from)]),
+  );
+  const config = readFileSync(join(PACKAGE_ROOT, ".oxlintrc.json"));
+  const cwd = tempFolder({ ".oxlintrc.json": config, ...Object.fromEntries(sources) });
+  const { stdout } = spawnSync(join(PACKAGE_ROOT, "node_modules/.bin/oxlint"), ["--format=json"], { cwd });
+  const refusals = JSON.parse(String(stdout)).diagnostics.filter(
+    ({ code, severity }) => code.includes("no-restricted-imports") && severity === "error",
+  );
+  refusedFiles = new Set(refusals.map(({ filename }) => filename));
+});
+
+test.each(Object.keys(RULES))("the linter holds %s to its import rule, in every form of import", (folder) => {
+  const verdicts = (isRefused) =>
+    cases
+      .filter((one) => one.folder === folder)
+      .flatMap((one) => Object.keys(FORMS).map((form) => `${form} ${one.from}: ${isRefused(one, form)}`));
+  const isActivityType = (one, form) => folder === "workflows" && form === "type" && one.from.includes("activities");
+  expect(verdicts((one, form) => refusedFiles.has(fileOf(one, form)))).toEqual(
+    verdicts((one, form) => one.isRefused && !isActivityType(one, form)),
+  );
+});
