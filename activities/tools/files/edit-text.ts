@@ -1,0 +1,108 @@
+import { distance } from "fastest-levenshtein";
+import { plural, shorten } from "../../../core/text.ts";
+import { ToolError } from "../tool.ts";
+import { binaryError, decode, encode, encodingOf, linesOf, MAX_FILE_BYTES, numbered } from "./text.ts";
+import { requireEncodable, SIZE_LIMIT } from "./text.ts";
+
+export type Edit = { path: string; old_string: string; new_string: string; replace_all?: boolean | undefined };
+
+type Span = { start: number; end: number };
+
+const toLf = (text: string): string => text.replaceAll("\r\n", "\n");
+
+/** Where `wanted` occurs, with LF and CRLF taken as the same. */
+function findAll(text: string, wanted: string, overlapping: boolean): Span[] {
+  // A CR at the end may be half of a CRLF, which only an exact search can find.
+  const exact = wanted.endsWith("\r");
+  const [haystack, needle] = exact ? [text, wanted] : [toLf(text), toLf(wanted)];
+  const cursor = (): ((index: number) => number) => {
+    let dropped = 0;
+    let next = exact ? -1 : text.indexOf("\r\n");
+    return (index) => {
+      for (; next >= 0 && next - dropped < index; dropped++) next = text.indexOf("\r\n", next + 2);
+      return index + dropped;
+    };
+  };
+  const [startOf, endOf] = [cursor(), cursor()];
+  const spans: Span[] = [];
+  const step = overlapping && needle.length < 1000 ? 1 : needle.length;
+  for (let at = haystack.indexOf(needle); at >= 0; at = haystack.indexOf(needle, at + step)) {
+    spans.push({ start: startOf(at), end: endOf(at + needle.length) });
+  }
+  return spans;
+}
+
+/** Line ends come from the matched text in order, the last one repeating; failing that, from the match's own line. */
+function splice(text: string, spans: Span[], replacement: string): string {
+  const [first = "", ...rest] = replacement.split(/\r?\n/);
+  const parts: string[] = [];
+  let position = 0;
+  const lastLineEnd = text.lastIndexOf("\n");
+  let lineEnd = -1;
+  for (const { start, end } of spans) {
+    parts.push(text.slice(position, start), first);
+    position = end;
+    if (rest.length === 0) continue;
+    if (lineEnd < end) lineEnd = end > lastLineEnd ? lastLineEnd : text.indexOf("\n", end);
+    const ends = text.slice(start, end).match(/\r?\n/g) ?? [text[lineEnd - 1] === "\r" ? "\r\n" : "\n"];
+    rest.forEach((line, index) => parts.push(ends[Math.min(index, ends.length - 1)] as string, line));
+  }
+  return parts.join("") + text.slice(position);
+}
+
+const MAX_COMPARED_LINES = 50_000;
+
+/** The lines most like `wanted`, found by its longest line and then ranked as a whole. */
+function nearest(text: string, wanted: string): string {
+  const squeeze = (line: string): string => line.trim().slice(0, 120);
+  const lines = linesOf(text);
+  const wantedLines = linesOf(wanted).slice(0, 20).map(squeeze);
+  const anchor = wantedLines.reduce((longest, line) => (line.length > longest.length ? line : longest), "");
+  const gap = (line: string | undefined = "", other: string): number => {
+    const own = squeeze(line);
+    // What one line has beyond the other's length counts for little: `wanted` may be part of a line.
+    return distance(own, other) - 0.9 * Math.max(0, own.length - other.length);
+  };
+  const [best] = lines
+    .slice(0, MAX_COMPARED_LINES)
+    .map((line, index) => ({ start: Math.max(0, index - wantedLines.indexOf(anchor)), gap: gap(line, anchor) }))
+    .sort((a, b) => a.gap - b.gap)
+    .slice(0, 50)
+    .map(({ start }) => ({ start, gap: wantedLines.reduce((sum, line, at) => sum + gap(lines[start + at], line), 0) }))
+    .sort((a, b) => a.gap - b.gap);
+  if (!best) return "The file is empty.";
+  const shown = lines.slice(best.start, best.start + wantedLines.length).map((line) => shorten(line, 300));
+  return `The nearest text is:\n${numbered(shown, best.start + 1)}`;
+}
+
+/** Changes no byte outside the matches. */
+export function applyEdit(bytes: Buffer, edit: Edit): { bytes: Buffer; replacements: number } {
+  const name = JSON.stringify(edit.path);
+  const encoding = encodingOf(bytes);
+  if (!encoding) throw binaryError(edit.path);
+  requireEncodable(edit.new_string, encoding, edit.path);
+  // UTF-8 is edited byte by byte, which keeps invalid bytes as they are.
+  const working = encoding === "utf-8" ? "latin1" : encoding;
+  const convert = (text: string): string => (encoding === "utf-8" ? Buffer.from(text).toString("latin1") : text);
+  const text = decode(bytes, working);
+
+  const spans = findAll(text, convert(edit.old_string), !edit.replace_all);
+  if (spans.length === 0) {
+    const hint = nearest(decode(bytes, encoding), edit.old_string);
+    throw new ToolError(`old_string is not in ${name}. Copy it exactly, spaces included. ${hint}`, "NO_MATCH");
+  }
+  if (spans.length > 1 && !edit.replace_all) {
+    const lines = spans.slice(0, 5).map(({ start }) => text.slice(0, start).split("\n").length);
+    throw new ToolError(
+      `old_string occurs ${plural(spans.length, "time")} in ${name} (lines ${lines.join(", ")}${spans.length > 5 ? ", …" : ""}). ` +
+        "Add text around it to make it unique, or pass replace_all: true.",
+      "MANY_MATCHES",
+    );
+  }
+  if (spans.length * edit.new_string.length > MAX_FILE_BYTES) {
+    throw new ToolError(`The replacements in ${name} would pass ${SIZE_LIMIT}. Narrow old_string.`, "EFBIG");
+  }
+  const edited = encode(splice(text, spans, convert(edit.new_string)), working);
+  const oddByte = bytes.subarray(working === "latin1" ? bytes.length : text.length * 2);
+  return { bytes: Buffer.concat([edited, oddByte]), replacements: spans.length };
+}

@@ -1,0 +1,152 @@
+import * as fs from "node:fs";
+import { readdir, rm } from "node:fs/promises";
+import { basename, dirname, join, relative } from "node:path";
+import { z } from "zod";
+import { policyContextOf } from "../../../core/host/policy-context.ts";
+import { isInside } from "../../../core/policy/globs.ts";
+import { pathDenial } from "../../../core/policy/index.ts";
+import { builtIn, type Tool, ToolError } from "../tool.ts";
+import { fileError, tolerating } from "./errors.ts";
+import { type GatedEffect, interruptGated, runGated } from "./gate.ts";
+import type { Attempt } from "./once.ts";
+import { entryAt, identityOf, locate, locateEntry, reads, scratchName, writes } from "./paths.ts";
+
+/** Refuses a folder that holds something protected, or that would put something in a protected place. */
+async function checkContents(call: Attempt, folder: string, destination?: string): Promise<void> {
+  const policy = policyContextOf(call);
+  for (const entry of await readdir(folder, { withFileTypes: true })) {
+    call.signal.throwIfAborted();
+    const [from, to] = [join(folder, entry.name), destination && join(destination, entry.name)];
+    const denial = pathDenial(from, "write", policy) ?? (to && pathDenial(to, "write", policy));
+    if (denial) throw new ToolError(`Nothing was changed: ${denial}`, "EACCES");
+    if (entry.isDirectory()) await checkContents(call, from, to);
+  }
+}
+
+/** The entry that a move or a removal takes away. */
+function source(call: Attempt, entry: string, name: string): { folder: string; identity: string; isFolder: boolean } {
+  if (isInside(call.workspace, entry))
+    throw fileError("EBUSY", name, "the workspace itself must stay. Name something in it");
+  const identity = identityOf(entry);
+  if (identity === null) throw fileError("ENOENT", name);
+  return { folder: dirname(entry), identity, isFolder: entryAt(entry)?.isDirectory() ?? false };
+}
+
+function making({ path }: { path: string }, call: Attempt): GatedEffect {
+  const target = locate(path, call);
+  let folder = dirname(target);
+  return {
+    name: path,
+    async prepare() {
+      while (!entryAt(folder)) folder = dirname(folder);
+      return { folder, identity: null };
+    },
+    act(gate) {
+      // Level by level: a recursive mkdir would make a folder in place of a gate that is gone.
+      let next = gate;
+      for (const name of relative(folder, target).split("/")) {
+        next = join(next, name);
+        tolerating(["EEXIST"], () => fs.mkdirSync(next));
+      }
+      if (!fs.statSync(next).isDirectory()) throw fileError("EEXIST", path);
+    },
+    happened: () => entryAt(target)?.isDirectory() ?? false,
+  };
+}
+
+function moving(args: { from: string; to: string }, call: Attempt): GatedEffect {
+  const from = locateEntry(args.from, call);
+  const to = locateEntry(args.to, call);
+  return {
+    name: `${args.from} → ${args.to}`,
+    async prepare() {
+      const entry = source(call, from, args.from);
+      if (!entryAt(dirname(to))) throw fileError("ENOENT", args.to, "its folder does not exist. Make it with mkdir");
+      if (entry.isFolder) await checkContents(call, from, to);
+      return entry;
+    },
+    // The new name keeps its spelling, which matters where only the letter case changes.
+    act: (gate) => fs.renameSync(join(gate, basename(from)), from === to ? join(dirname(to), basename(args.to)) : to),
+    happened(identity) {
+      if (identityOf(from) === identity) return false;
+      return identityOf(to) === identity ? true : undefined;
+    },
+  };
+}
+
+function removing({ path, recursive }: { path: string; recursive?: boolean | undefined }, call: Attempt): GatedEffect {
+  const target = locateEntry(path, call);
+  // A tree goes in one step, by a rename. What remains is only tidying, which any attempt may do.
+  const trash = join(dirname(target), scratchName(call.callId));
+  let isFolder = false;
+  return {
+    name: path,
+    async prepare() {
+      const entry = source(call, target, path);
+      isFolder = entry.isFolder;
+      if (isFolder && recursive) await checkContents(call, target);
+      return entry;
+    },
+    act(gate) {
+      const entry = join(gate, basename(target));
+      if (!isFolder) fs.unlinkSync(entry);
+      else if (recursive) fs.renameSync(entry, trash);
+      else fs.rmdirSync(entry);
+    },
+    happened: (identity) => identityOf(target) !== identity,
+    async sweep() {
+      if (!entryAt(trash)) return;
+      await rm(trash, { recursive: true, force: true }).catch((error: NodeJS.ErrnoException) => {
+        const rest = relative(call.workspace, trash);
+        throw fileError(
+          error.code ?? "EIO",
+          path,
+          `part of it could not be deleted and is now in ${rest}. Check the modes there`,
+        );
+      });
+    },
+  };
+}
+
+export const mkdir: Tool = builtIn({
+  name: "mkdir",
+  description: "Make a folder and its parents, if missing.",
+  input: z.strictObject({ path: z.string() }),
+  output: z.null(),
+  effects: ["write"],
+  recovery: "reconcile",
+  inspect: ({ path }, session) => ({ subjects: [writes(locate(path, session))] }),
+  summarize: ({ path }) => path,
+  run: (args, call) => runGated(call, making(args, call)),
+  interrupt: (args, call) => interruptGated(call, making(args, call)),
+});
+
+export const move: Tool = builtIn({
+  name: "move",
+  description: "Rename a file or folder. to is the full new path; a file there is replaced.",
+  input: z.strictObject({ from: z.string(), to: z.string() }),
+  output: z.null(),
+  effects: ["write"],
+  recovery: "reconcile",
+  inspect({ from, to }, session) {
+    // Under its new name the content can be read, so it must be readable under the old one.
+    const entry = locateEntry(from, session);
+    return { subjects: [writes(entry), reads(entry), writes(locateEntry(to, session))] };
+  },
+  summarize: ({ from, to }) => `${from} → ${to}`,
+  run: (args, call) => runGated(call, moving(args, call)),
+  interrupt: (args, call) => interruptGated(call, moving(args, call)),
+});
+
+export const remove: Tool = builtIn({
+  name: "remove",
+  description: "Delete a file, link or empty folder; with recursive, a whole folder.",
+  input: z.strictObject({ path: z.string(), recursive: z.boolean().optional() }),
+  output: z.null(),
+  effects: ["write"],
+  recovery: "reconcile",
+  inspect: ({ path }, session) => ({ subjects: [writes(locateEntry(path, session))] }),
+  summarize: ({ path, recursive }) => (recursive ? `${path} (recursive)` : path),
+  run: (args, call) => runGated(call, removing(args, call)),
+  interrupt: (args, call) => interruptGated(call, removing(args, call)),
+});

@@ -1,0 +1,68 @@
+import { lstatSync, type Stats, statSync } from "node:fs";
+import { readdir } from "node:fs/promises";
+import { join } from "node:path";
+import { setImmediate as breathe } from "node:timers/promises";
+import { z } from "zod";
+import { policyContextOf } from "../../../core/host/policy-context.ts";
+import { pathDenial } from "../../../core/policy/index.ts";
+import { builtIn, type Tool } from "../tool.ts";
+import { explain, explaining, MISSING, tolerating } from "./errors.ts";
+import { absolute, locate, reads, SCRATCH_PREFIX } from "./paths.ts";
+
+const type = z.enum(["file", "directory", "symlink", "other"]);
+const entry = z.strictObject({ name: z.string(), type, size: z.number() });
+type Entry = z.output<typeof entry>;
+
+function typeOf(stats: Stats): Entry["type"] {
+  if (stats.isFile()) return "file";
+  if (stats.isDirectory()) return "directory";
+  return stats.isSymbolicLink() ? "symlink" : "other";
+}
+
+function describe({ name, type, size }: Entry): string {
+  if (type === "directory") return `${name}/`;
+  return `${name}\t${type === "file" ? size : type}`;
+}
+
+export const listDirectory: Tool = builtIn({
+  name: "list_directory",
+  description: "A folder's entries, sorted.",
+  input: z.strictObject({ path: z.string().optional() }),
+  output: z.array(entry),
+  effects: ["read"],
+  recovery: "repeat",
+  inline: true,
+  inspect: ({ path = "." }, session) => ({ subjects: [reads(locate(path, session))] }),
+  summarize: ({ path = "." }) => path,
+  display: (entries) => (entries as Entry[]).map(describe).join("\n") || "(empty folder)",
+  async run({ path = "." }, call) {
+    const folder = locate(path, call);
+    const policy = policyContextOf(call);
+    const names = await readdir(folder).catch((error: unknown) => Promise.reject(explain(error, path)));
+    const entries: Entry[] = [];
+    for (const [index, name] of names.sort().entries()) {
+      if (index % 1000 === 999) await breathe(undefined, { signal: call.signal });
+      if (name.startsWith(SCRATCH_PREFIX) || pathDenial(join(folder, name), "read", policy)) continue;
+      const stats = explaining(path, () => lstatSync(join(folder, name), { throwIfNoEntry: false }));
+      if (stats) entries.push({ name, type: typeOf(stats), size: stats.size });
+    }
+    return entries;
+  },
+});
+
+export const stat: Tool = builtIn({
+  name: "stat",
+  description: "What a path leads to. modified is an ISO time.",
+  input: z.strictObject({ path: z.string() }),
+  output: z.strictObject({ type, size: z.number(), modified: z.string(), mode: z.number() }),
+  effects: ["read"],
+  recovery: "repeat",
+  inline: true,
+  inspect: ({ path }, session) => ({ subjects: [reads(locate(path, session))] }),
+  summarize: ({ path }) => path,
+  run({ path }, call) {
+    const file = absolute(path, call);
+    const stats = explaining(path, () => tolerating(MISSING, () => statSync(file)) ?? lstatSync(file));
+    return { type: typeOf(stats), size: stats.size, modified: stats.mtime.toISOString(), mode: stats.mode & 0o7777 };
+  },
+});

@@ -1,0 +1,91 @@
+import { statSync } from "node:fs";
+import { relative, resolve } from "node:path";
+import { z } from "zod";
+import { isInside } from "../../../core/policy/globs.ts";
+import { builtIn, type SessionContext, type Tool, ToolError } from "../tool.ts";
+import { explaining, fileError } from "./errors.ts";
+import { absolute, locate, reads } from "./paths.ts";
+import type { Match, Search } from "./search-thread.ts";
+import { runSearch } from "./searcher.ts";
+
+const WILD = /[*?[\]{}()\\|]/;
+const pattern = z.string().min(1).max(10_000);
+
+/** Splits a glob into the folder that it starts with and the rest. */
+function splitGlob(glob: string, path: string, session: SessionContext): { folder: string; rest: string } {
+  const names = glob.replace(/\/$/, "/**").split("/");
+  const fixed = names.findIndex((name, index) => WILD.test(name) || index === names.length - 1);
+  const start = names
+    .slice(0, fixed)
+    .map((name) => `${name}/`)
+    .join("");
+  const folder = start.startsWith("~/") ? absolute(start, session) : resolve(absolute(path, session), start);
+  return { folder, rest: names.slice(fixed).join("/") };
+}
+
+function searchOf(folder: string, named: string, glob: string, gitignore: boolean, session: SessionContext): Search {
+  const { workspace, home, settings, rules, env } = session;
+  return {
+    session: { workspace, home, settings, rules, env: { HOME: env.HOME } },
+    root: locate(folder, session),
+    named: locate(named, session),
+    shown: isInside(folder, workspace) ? relative(workspace, folder) : folder,
+    glob,
+    gitignore,
+  };
+}
+
+export const glob: Tool = builtIn({
+  name: "glob",
+  description: "Files matching a glob such as src/**/*.{ts,tsx}: sorted, relative to the workspace. Obeys .gitignore.",
+  input: z.strictObject({ pattern, path: z.string().optional(), gitignore: z.boolean().optional() }),
+  output: z.array(z.string()),
+  effects: ["read"],
+  recovery: "repeat",
+  inline: true,
+  inspect: ({ pattern, path = "." }, session) => ({
+    subjects: [reads(locate(splitGlob(pattern, path, session).folder, session))],
+  }),
+  summarize: ({ pattern, path }) => (path ? `${pattern} in ${path}` : pattern),
+  display: (paths) => (paths as string[]).join("\n") || "(no files match)",
+  run({ pattern, path = ".", gitignore = true }, call) {
+    if (!explaining(path, () => statSync(absolute(path, call))).isDirectory()) throw fileError("ENOTDIR", path);
+    const { folder, rest } = splitGlob(pattern, path, call);
+    return runSearch(searchOf(folder, path, rest, gitignore, call), call.signal);
+  },
+});
+
+export const grep: Tool = builtIn({
+  name: "grep",
+  description:
+    "Lines matching a JavaScript regex, under path, in files that match glob. Obeys .gitignore. " +
+    "If limit cut the result, its last row has truncated.",
+  input: z.strictObject({
+    pattern,
+    path: z.string().optional(),
+    glob: pattern.optional(),
+    ignore_case: z.boolean().optional(),
+    literal: z.boolean().optional(),
+    limit: z.int().min(1).optional(),
+    gitignore: z.boolean().optional(),
+  }),
+  output: z.array(
+    z.strictObject({ path: z.string(), line: z.number(), text: z.string(), truncated: z.literal(true).optional() }),
+  ),
+  effects: ["read"],
+  recovery: "repeat",
+  inline: true,
+  inspect: ({ path = "." }, session) => ({ subjects: [reads(locate(path, session))] }),
+  summarize: ({ pattern, path }) => (path ? `${pattern} in ${path}` : pattern),
+  display: (matches) =>
+    (matches as Match[])
+      .map(
+        ({ path, line, text, truncated }) => `${path}:${line}:${text}${truncated ? "\n(more match: raise limit)" : ""}`,
+      )
+      .join("\n") || "(no lines match)",
+  run({ path = ".", glob = "*", gitignore = true, ...grep }, call) {
+    if (grep.pattern.includes("\n")) throw new ToolError("A match cannot span lines. Search for one line.", "EINVAL");
+    const files = glob.includes("/") ? glob.replace(/^\.\//, "").replace(/\/$/, "/**") : `**/${glob}`;
+    return runSearch({ ...searchOf(absolute(path, call), path, files, gitignore, call), grep }, call.signal);
+  },
+});

@@ -1,0 +1,120 @@
+import { constants } from "node:fs";
+import { appendFile, copyFile, open, writeFile } from "node:fs/promises";
+import { z } from "zod";
+import { messageOf } from "../../../core/errors.ts";
+import { detectUtf16 } from "../../../core/host/text-file.ts";
+import { plural } from "../../../core/text.ts";
+import { builtIn, type SessionContext, type Tool, ToolError } from "../tool.ts";
+import { applyEdit } from "./edit-text.ts";
+import { explain, fileError, MISSING, tolerating } from "./errors.ts";
+import { locate, reads, writes } from "./paths.ts";
+import { interruptReplace, replaceFile } from "./replace.ts";
+import { encode, readBytes, SIZE_LIMIT, SNIFF_BYTES, textOf } from "./text.ts";
+
+const DIFF_TIMEOUT_MS = 250;
+
+const writeInput = z.strictObject({
+  path: z.string(),
+  content: z.string(),
+  encoding: z.literal("base64").optional(),
+  overwrite: z.boolean().optional(),
+  append: z.boolean().optional(),
+});
+type Write = z.input<typeof writeInput>;
+
+/** `before` is the start of what the content is appended to: UTF-16 must go on as UTF-16. */
+function contentOf({ content, encoding }: Write, before?: Buffer): Buffer {
+  if (!encoding) return encode(content, (before && detectUtf16(before)) ?? "utf-8");
+  const digits = content.replace(/\s+/g, "").replace(/={1,2}$/, "");
+  if (/[^\w+/-]/.test(digits) || digits.length % 4 === 1) {
+    throw new ToolError("content is not base64. Encode it, or leave out encoding to write text.", "EINVAL");
+  }
+  return Buffer.from(digits, "base64");
+}
+
+async function startOf(path: string): Promise<Buffer> {
+  const file = await open(path);
+  const { buffer, bytesRead } = await file.read(Buffer.alloc(SNIFF_BYTES)).finally(() => file.close());
+  return buffer.subarray(0, bytesRead);
+}
+
+function readForEdit(target: string, name: string): Buffer {
+  const bytes = readBytes(target, name);
+  if (!bytes) throw fileError("EFBIG", name, `it is larger than ${SIZE_LIMIT}. Change it with a command`);
+  return bytes;
+}
+
+async function previewChange(path: string, session: SessionContext, change: (old?: Buffer) => Buffer): Promise<string> {
+  try {
+    const old = tolerating(MISSING, () => readForEdit(locate(path, session), path));
+    const changed = change(old);
+    const [before, after] = [old ? textOf(old) : "", textOf(changed)];
+    const summary = `${old ? `Replace ${plural(old.length, "byte")} of` : "Create"} ${path} with ${plural(changed.length, "byte")}`;
+    if (before === undefined || after === undefined) return `${summary} (binary)`;
+    const { createTwoFilesPatch, FILE_HEADERS_ONLY } = await import("diff");
+    const options = { context: 3, timeout: DIFF_TIMEOUT_MS, headerOptions: FILE_HEADERS_ONLY };
+    const patch = createTwoFilesPatch(old ? path : "/dev/null", path, before, after, undefined, undefined, options);
+    return patch ?? `${summary}, too many changes to compare:\n${after}`;
+  } catch (error) {
+    return `No diff: ${messageOf(explain(error, path))}`;
+  }
+}
+
+export const writeFileTool: Tool = builtIn({
+  name: "write_file",
+  description: "Write or append to a file atomically, making its folders. overwrite: false refuses an existing file.",
+  input: writeInput,
+  output: z.strictObject({ bytes: z.number() }),
+  effects: ["write"],
+  recovery: "reconcile",
+  inspect: ({ path }, session) => ({ subjects: [writes(locate(path, session))] }),
+  summarize: ({ path }) => path,
+  preview: (args, session) =>
+    previewChange(args.path, session, (old) =>
+      old && args.append ? Buffer.concat([old, contentOf(args, old)]) : contentOf(args),
+    ),
+  async run(args, call) {
+    if (args.path.endsWith("/")) throw fileError("EISDIR", args.path, "it names a folder. Add a file name");
+    return replaceFile(call, args.path, async ({ staged, target, exists }) => {
+      if (exists && args.overwrite === false) throw fileError("EEXIST", args.path);
+      const appending = exists && args.append;
+      const content = contentOf(args, appending ? await startOf(target) : undefined);
+      if (appending) await copyFile(target, staged, constants.COPYFILE_FICLONE);
+      await appendFile(staged, content, { flag: constants.O_WRONLY | constants.O_APPEND });
+      return { bytes: content.length };
+    });
+  },
+  interrupt: ({ path }, call) => interruptReplace(call, path),
+});
+
+export const editFile: Tool = builtIn({
+  name: "edit_file",
+  description: "Replace old_string, which must occur exactly once unless replace_all.",
+  input: z.strictObject({
+    path: z.string(),
+    old_string: z.string().min(1),
+    new_string: z.string(),
+    replace_all: z.boolean().optional(),
+  }),
+  output: z.strictObject({ replacements: z.number() }),
+  effects: ["write"],
+  recovery: "reconcile",
+  inspect({ path }, session) {
+    // A miss quotes the file, so an edit reads it too.
+    const target = locate(path, session);
+    return { subjects: [writes(target), reads(target)] };
+  },
+  summarize: ({ path }) => path,
+  preview: (edit, session) =>
+    previewChange(edit.path, session, (old) => {
+      if (!old) throw fileError("ENOENT", edit.path);
+      return applyEdit(old, edit).bytes;
+    }),
+  run: (edit, call) =>
+    replaceFile(call, edit.path, async ({ staged, target }) => {
+      const { bytes, replacements } = applyEdit(readForEdit(target, edit.path), edit);
+      await writeFile(staged, bytes, { flag: "r+" });
+      return { replacements };
+    }),
+  interrupt: ({ path }, call) => interruptReplace(call, path),
+});
