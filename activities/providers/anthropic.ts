@@ -1,0 +1,178 @@
+import Anthropic from "@anthropic-ai/sdk";
+import type { Json } from "../../core/json.ts";
+import type { AssistantBlock } from "../../core/transcript.ts";
+import type { Adapter, AdapterOptions, Part, Turn } from "./adapter.ts";
+import { readCall } from "./calls.ts";
+import type { Deltas } from "./deltas.ts";
+import { streamEndedEarly } from "./failures.ts";
+import { useOnlyHeaders } from "./http.ts";
+import type { ModelReply, StopReason } from "./provider.ts";
+
+/** Models from before adaptive thinking and effort. Any other name is taken for a current model. */
+const EARLIER_MODEL = /claude-(3|(opus|sonnet|haiku)-4([-.][015]\b|-\d{8}|$))/;
+const CACHED = { cache_control: { type: "ephemeral" } } as const;
+
+const STOP_REASONS: Record<Anthropic.StopReason, StopReason> = {
+  end_turn: "end",
+  stop_sequence: "end",
+  tool_use: "end",
+  max_tokens: "truncated",
+  pause_turn: "continue",
+  refusal: "refusal",
+  model_context_window_exceeded: "context_full",
+  schema_enforcement_failed: "discard",
+};
+
+export function createAdapter({ model, settings, endpoint, env, fetch }: AdapterOptions): Adapter {
+  const client = new Anthropic({
+    ...(endpoint.keyVariable === "ANTHROPIC_AUTH_TOKEN" ? { authToken: endpoint.key } : { apiKey: endpoint.key }),
+    baseURL: endpoint.url,
+    maxRetries: 0,
+    logLevel: "off",
+    openTelemetry: false,
+    fetch,
+  });
+  useOnlyHeaders(client, env.ANTHROPIC_CUSTOM_HEADERS);
+  const thinking = !EARLIER_MODEL.test(model);
+  const contextSize = thinking && /claude-(?!haiku)/.test(model) ? 1_000_000 : 200_000;
+  const outputLimit = thinking ? 64_000 : model.includes("claude-3") ? 4096 : 32_000;
+
+  return {
+    capabilities: async () => ({ vision: true, audio: false, thinking, contextSize }),
+    async send({ system, tools, turns, deltas, signal }) {
+      // The user turn before the last is where the previous request ended, so its mark is the one that is read.
+      const marked = turns.filter((turn) => turn.role === "user").slice(-2);
+      const events = await client.messages.create(
+        {
+          model,
+          stream: true,
+          max_tokens: settings.max_output_tokens ?? outputLimit,
+          ...(thinking && { thinking: { type: "adaptive", display: "summarized" } }),
+          ...(thinking && settings.effort && { output_config: { effort: settings.effort } }),
+          ...(system && { system: [{ type: "text", text: system, ...CACHED }] }),
+          ...(tools.length > 0 && {
+            tools: tools.map(({ name, description, parameters, takesSource }) => ({
+              name,
+              description,
+              input_schema: parameters,
+              ...(takesSource && { eager_input_streaming: true }),
+            })),
+          }),
+          messages: turns.map((turn) =>
+            toMessage(
+              turn,
+              marked.some((other) => other === turn),
+            ),
+          ),
+        },
+        { signal },
+      );
+      return readStream(events, deltas);
+    },
+  };
+}
+
+function toMessage(turn: Turn, cached: boolean): Anthropic.MessageParam {
+  if (turn.role === "assistant") {
+    const content = turn.blocks.map((block): Anthropic.ContentBlockParam => {
+      if (block.type === "reasoning") return block.opaque as unknown as Anthropic.ThinkingBlockParam;
+      if (block.type === "text") return { type: "text", text: block.text };
+      return { type: "tool_use", id: block.id, name: block.name, input: block.input };
+    });
+    return { role: "assistant", content };
+  }
+  const results = turn.results.map(({ call, parts, isError }): Anthropic.ToolResultBlockParam => {
+    // An error result may hold only text.
+    const flagged = isError && parts.every((part) => part.type === "text");
+    return {
+      type: "tool_result",
+      tool_use_id: call.id,
+      content: parts.map(toBlock),
+      ...(flagged && { is_error: true }),
+    };
+  });
+  const content = [...results, ...turn.parts.map(toBlock)];
+  if (cached) Object.assign(content.at(-1) ?? {}, CACHED);
+  return { role: "user", content };
+}
+
+function toBlock(part: Part): Anthropic.TextBlockParam | Anthropic.ImageBlockParam {
+  if (part.type === "text") return { type: "text", text: part.text };
+  const mediaType = part.mediaType as Anthropic.Base64ImageSource["media_type"];
+  return { type: "image", source: { type: "base64", media_type: mediaType, data: part.data } };
+}
+
+interface Draft {
+  block: Anthropic.ContentBlock;
+  json: string;
+  showArguments?: (piece: string) => void;
+}
+
+async function readStream(events: AsyncIterable<Anthropic.RawMessageStreamEvent>, deltas: Deltas): Promise<ModelReply> {
+  let message: Anthropic.Message | undefined;
+  let drafts: Draft[] = [];
+  let complete = false;
+  for await (const event of events) {
+    if (event.type === "message_start") {
+      message = event.message;
+      drafts = (message.content ?? []).map((block) => ({ block, json: "" }));
+    } else if (event.type === "content_block_start") {
+      const block = event.content_block;
+      drafts[event.index] = {
+        block,
+        json: "",
+        ...(block.type === "tool_use" && { showArguments: deltas.argumentsOf(block.name) }),
+      };
+      if (block.type === "text") deltas.text(block.text);
+    } else if (event.type === "content_block_delta") {
+      const draft = drafts[event.index];
+      if (draft) extend(draft, event.delta, deltas);
+    } else if (event.type === "message_delta" && message) {
+      const counted = Object.entries(event.usage ?? {}).filter(([, count]) => count !== null);
+      message = { ...message, ...event.delta, usage: { ...message.usage, ...Object.fromEntries(counted) } };
+    } else if (event.type === "message_stop") complete = true;
+  }
+  if (!complete || !message) throw streamEndedEarly();
+
+  const { id, model, stop_reason: reason, stop_details: details, usage } = message;
+  const stop = STOP_REASONS[reason ?? "end_turn"] ?? "end";
+  const cut = stop === "truncated" || stop === "context_full";
+  return {
+    content: drafts.flatMap((draft) => fromDraft(draft, cut && draft === drafts.at(-1))),
+    stop,
+    ...(details && { detail: details.explanation ?? details.category ?? undefined }),
+    tokens: {
+      inputTokens: usage.input_tokens ?? 0,
+      outputTokens: usage.output_tokens ?? 0,
+      cacheReadTokens: usage.cache_read_input_tokens ?? 0,
+      cacheWriteTokens: usage.cache_creation_input_tokens ?? 0,
+    },
+    response: { id, model, finishReason: reason ?? undefined },
+  };
+}
+
+function extend(draft: Draft, delta: Anthropic.RawContentBlockDelta, deltas: Deltas): void {
+  const { block } = draft;
+  if (delta.type === "text_delta" && block.type === "text") {
+    block.text += delta.text;
+    deltas.text(delta.text);
+  } else if (delta.type === "thinking_delta" && block.type === "thinking") {
+    block.thinking += delta.thinking;
+    deltas.reasoning(delta.thinking);
+  } else if (delta.type === "signature_delta" && block.type === "thinking") {
+    block.signature = (block.signature ?? "") + delta.signature;
+  } else if (delta.type === "input_json_delta") {
+    draft.json += delta.partial_json;
+    draft.showArguments?.(delta.partial_json);
+  }
+}
+
+/** Blocks of the provider's own tools are passed over: none is ever offered. */
+function fromDraft({ block, json }: Draft, cut: boolean): AssistantBlock[] {
+  const opaque = block as unknown as Json;
+  if (block.type === "text") return [{ type: "text", text: block.text }];
+  if (block.type === "thinking") return [{ type: "reasoning", text: block.thinking, opaque }];
+  if (block.type === "redacted_thinking") return [{ type: "reasoning", text: "", opaque }];
+  if (block.type !== "tool_use") return [];
+  return [readCall(block.id, block.name, json || (cut ? "" : JSON.stringify(block.input ?? {})), cut)];
+}

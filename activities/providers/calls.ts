@@ -1,0 +1,57 @@
+import { createHash, randomBytes } from "node:crypto";
+import { messageOf } from "../../core/errors.ts";
+import { isJsonObject, type Json } from "../../core/json.ts";
+import type { ModelTool, ToolCallBlock } from "../../core/transcript.ts";
+import type { WireTool } from "./adapter.ts";
+
+export const CUT_SHORT: string =
+  "The reply reached its length limit in the middle of this call, so the call did not run. " +
+  "Make it again, in smaller pieces if it was long.";
+
+/** A call from its arguments as JSON text. `cut` says that the reply was truncated while this call was being written. */
+export function readCall(id: string | undefined, name: string, json: string, cut: boolean): ToolCallBlock {
+  const call = { type: "tool_call", id: id || `call_${randomBytes(12).toString("hex")}`, name } as const;
+  const unreadable = (problem: string): ToolCallBlock => ({
+    ...call,
+    input: json,
+    malformed: cut ? CUT_SHORT : `The arguments ${problem}, so the call did not run. Send one JSON object.`,
+  });
+  if (!json.trim() && !cut) return { ...call, input: {} };
+  try {
+    const input: Json = JSON.parse(json);
+    return isJsonObject(input) ? { ...call, input } : unreadable("are not an object");
+  } catch (error) {
+    return unreadable(`are not valid JSON (${messageOf(error)})`);
+  }
+}
+
+function digest(text: string): string {
+  return createHash("sha256").update(text).digest("hex").slice(0, 12);
+}
+
+/** The name itself where every provider takes it, and otherwise a stable stand-in. */
+export function wireName(name: string): string {
+  return /^[\w-]{1,64}$/.test(name) ? name : `${name.replace(/[^\w-]/g, "_").slice(0, 51)}_${digest(name)}`;
+}
+
+/** An id that every provider takes, unlike those before it: some servers number the calls of each reply from zero. */
+export function wireId(id: string, used: Set<string>): string {
+  const legal = /^[\w-]{1,40}$/.test(id) && !used.has(id) ? id : `call_${digest(id)}_${used.size}`;
+  used.add(legal);
+  return legal;
+}
+
+/** Providers want a plain object at the top of a schema. The tool's own schema still checks each call. */
+export function wireTool({ name, description, input, takesSource = false }: ModelTool): WireTool {
+  const { $schema, anyOf, oneOf, allOf, not, enum: _enum, ...schema } = isJsonObject(input) ? input : {};
+  const properties = [anyOf, oneOf, allOf, schema]
+    .flat()
+    .flatMap((part) => (isJsonObject(part) && isJsonObject(part.properties) ? Object.entries(part.properties) : []));
+  if (!Array.isArray(schema.required)) delete schema.required;
+  return {
+    name: wireName(name),
+    description,
+    parameters: { ...schema, type: "object", properties: Object.fromEntries(properties) },
+    takesSource,
+  };
+}

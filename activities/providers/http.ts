@@ -1,0 +1,34 @@
+import { Agent, type Dispatcher, EnvHttpProxyAgent, fetch as undiciFetch } from "undici";
+import type { Environment } from "../../core/host/paths.ts";
+
+/** A reasoning model, or a local one reading a long prompt, can be silent for minutes. */
+export const SILENCE_LIMIT_MS: number = 15 * 60_000;
+
+/** Idle connections outlast a typical script, so the next step needs no new handshake. */
+const POOL = { keepAliveTimeout: 60_000, headersTimeout: SILENCE_LIMIT_MS, bodyTimeout: SILENCE_LIMIT_MS };
+
+const pools = new Map<string, Dispatcher>();
+
+/** A `fetch` that shares its connections with every other turn that has the same proxy settings. */
+export function pooledFetch(env: Environment): typeof fetch {
+  const httpProxy = env.http_proxy ?? env.HTTP_PROXY ?? "";
+  const httpsProxy = env.https_proxy ?? env.HTTPS_PROXY ?? "";
+  const bypass = env.no_proxy ?? env.NO_PROXY ?? "";
+  const proxies = { httpProxy, httpsProxy, noProxy: bypass === "*" ? bypass : `localhost,127.0.0.1,[::1],${bypass}` };
+  const key = JSON.stringify(proxies);
+  const dispatcher =
+    pools.get(key) ?? (httpProxy || httpsProxy ? new EnvHttpProxyAgent({ ...POOL, ...proxies }) : new Agent(POOL));
+  pools.set(key, dispatcher);
+  const send: typeof undiciFetch = (url, init) => undiciFetch(url, { ...init, dispatcher });
+  return send as unknown as typeof fetch;
+}
+
+/**
+ * Gives an SDK's client the custom headers in `variable`, a `Name: value` pair on each line. They replace those that it
+ * took from the worker's own environment, which may be secrets for another endpoint. No option turns that off.
+ */
+export function useOnlyHeaders(client: object, variable: string | undefined): void {
+  const pairs = [...(variable ?? "").matchAll(/^[ \t]*([\w-]+)[ \t]*:(.*)$/gm)];
+  const headers = Object.fromEntries(pairs.map(([, name, value = ""]) => [name, value.trim()]));
+  Reflect.get(client, "_options").defaultHeaders = headers;
+}

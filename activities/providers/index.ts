@@ -1,0 +1,32 @@
+import { messageOf } from "../../core/errors.ts";
+import { chooseModel, endpointOf, type ModelChoice, type RemoteProvider } from "../../core/host/models.ts";
+import type { Environment } from "../../core/host/paths.ts";
+import type { Settings } from "../../core/settings/index.ts";
+import type { Adapter, AdapterOptions } from "./adapter.ts";
+import { type Provider, ProviderError } from "./provider.ts";
+import { remoteProvider } from "./remote.ts";
+
+const ADAPTERS: Record<RemoteProvider, () => Promise<{ createAdapter(options: AdapterOptions): Adapter }>> = {
+  anthropic: () => import("./anthropic.ts"),
+  openai: () => import("./openai-responses.ts"),
+  "openai-chat": () => import("./openai-chat.ts"),
+  ollama: () => import("./ollama.ts"),
+};
+
+/** Cheap enough to call for every step. Keys and addresses come from `env` alone. */
+export async function createProvider(settings: Settings, env: Environment): Promise<Provider> {
+  const { provider, model } = chooseOrRefuse(settings, env);
+  if (provider === "offline") return (await import("./offline/index.ts")).createOfflineProvider();
+  const [{ createAdapter }, { pooledFetch }] = await Promise.all([ADAPTERS[provider](), import("./http.ts")]);
+  const options = { model, settings, env, endpoint: endpointOf(provider, env), fetch: pooledFetch(env) };
+  return remoteProvider(provider, createAdapter(options), options);
+}
+
+/** A turn can be resumed from a shell that lacks the key. Like a bad key, that is for a person to put right. */
+function chooseOrRefuse(settings: Settings, env: Environment): ModelChoice {
+  try {
+    return chooseModel(settings, env);
+  } catch (error) {
+    throw new ProviderError("account", messageOf(error));
+  }
+}

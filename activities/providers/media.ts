@@ -1,0 +1,95 @@
+import { messageOf } from "../../core/errors.ts";
+import { fitImage } from "../../core/host/images.ts";
+import type { Hash } from "../../core/json.ts";
+import type { MediaBlock, Message } from "../../core/transcript.ts";
+import type { Part } from "./adapter.ts";
+import type { ModelRequest } from "./provider.ts";
+
+/** Per request, below the lowest limits among providers: 100 images and 32 MB. */
+const MAX_COUNT = 100;
+const MAX_BASE64 = 24_000_000;
+const CACHE_BASE64 = 64_000_000;
+
+export interface RequestMedia {
+  parts: Map<MediaBlock, Part>;
+  /** The message at which older media last gave way. That changed the prefix, which signatures before it are bound to. */
+  prefixChangedAt: number;
+  /** Only about media that came after the model's last reply, so that each is said once. */
+  warnings: string[];
+}
+
+/** Decides what is sent for each media block: its bytes, or a note saying why not. `objection` may give such a reason. */
+export async function loadMedia(
+  { messages, readMedia }: Pick<ModelRequest, "messages" | "readMedia">,
+  objection: (block: MediaBlock) => string | undefined,
+): Promise<RequestMedia> {
+  const media: RequestMedia = { parts: new Map(), prefixChangedAt: 0, warnings: [] };
+  const lastReply = messages.findLastIndex((message) => message.role === "assistant");
+  const sent: { block: MediaBlock; size: number }[] = [];
+  const exceeds = (share: number): boolean =>
+    sent.length > MAX_COUNT * share || sent.reduce((sum, { size }) => sum + size, 0) > MAX_BASE64 * share;
+
+  for (const [index, message] of messages.entries()) {
+    const warn = (warning: string): void => void (index > lastReply && media.warnings.push(warning));
+    for (const block of mediaIn(message)) {
+      const loaded = objection(block) ?? (await load(block, readMedia).catch(messageOf));
+      if (typeof loaded === "string") {
+        media.parts.set(block, note(block, loaded));
+        warn(`The ${label(block)} was left out: ${loaded}.`);
+        continue;
+      }
+      media.parts.set(block, loaded);
+      sent.push({ block, size: loaded.data.length });
+      if (!exceeds(1)) continue;
+      // Half gives way at once, so that the prefix changes seldom.
+      for (let oldest; sent.length > 1 && exceeds(0.5) && (oldest = sent.shift());) {
+        media.parts.set(oldest.block, note(oldest.block, "newer media took its place"));
+      }
+      media.prefixChangedAt = index;
+      warn("The conversation holds more media than one request may, so the oldest are no longer sent.");
+    }
+  }
+  return media;
+}
+
+function mediaIn(message: Message): MediaBlock[] {
+  if (message.role === "assistant") return [];
+  return message.content
+    .flatMap((block) => (block.type === "tool_result" ? block.content : [block]))
+    .filter((block) => block.type !== "text");
+}
+
+function label({ type, name }: MediaBlock): string {
+  return name ? `${type} ${name}` : type;
+}
+
+function note(block: MediaBlock, reason: string): Part {
+  return { type: "text", text: `[The ${label(block)} was left out: ${reason}.]` };
+}
+
+type Loaded = Exclude<Part, { type: "text" }>;
+
+/** Every step sends the same images again, and decoding them is slow. The least recently used comes first. */
+const fitted = new Map<Hash, Loaded>();
+let fittedSize = 0;
+
+async function load({ type, mediaType, hash }: MediaBlock, read: ModelRequest["readMedia"]): Promise<Loaded> {
+  if (type === "audio") {
+    const data = await read(hash);
+    if (data.length > MAX_BASE64) throw new Error("it is larger than a request may be");
+    return { type, mediaType, data };
+  }
+  let image = fitted.get(hash);
+  if (!image) {
+    const converted = await fitImage(Buffer.from(await read(hash), "base64"));
+    image = { type, mediaType: converted.mediaType, data: converted.bytes.toString("base64") };
+  }
+  if (!fitted.delete(hash)) fittedSize += image.data.length;
+  fitted.set(hash, image);
+  for (const [oldest, { data }] of fitted) {
+    if (fittedSize <= CACHE_BASE64) break;
+    fitted.delete(oldest);
+    fittedSize -= data.length;
+  }
+  return image;
+}

@@ -1,0 +1,20 @@
+import type { Part, Result, UserTurn } from "./adapter.ts";
+
+export function textIn(parts: Part[]): string {
+  return parts.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n\n");
+}
+
+/** For APIs whose results are text, with no flag for an error. */
+export function resultText({ parts, isError }: Result): string {
+  const text = textIn(parts) || "(an image)";
+  return isError && !/^\w*error\b/i.test(text) ? `Error: ${text}` : text;
+}
+
+/** For APIs whose results cannot hold images: those lead the user's message that follows. */
+export function partsAfterResults({ results, parts }: UserTurn): Part[] {
+  const images = results.flatMap(({ call, parts: shown }): Part[] => {
+    const media = shown.filter((part) => part.type !== "text");
+    return media.length > 0 ? [{ type: "text", text: `From the result of ${call.name} (${call.id}):` }, ...media] : [];
+  });
+  return [...images, ...parts];
+}

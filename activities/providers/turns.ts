@@ -1,0 +1,97 @@
+import { isJsonObject } from "../../core/json.ts";
+import type { AssistantMessage, ContentBlock, Message, ModelTool, ToolResultBlock } from "../../core/transcript.ts";
+import type { AssistantTurn, Call, Part, Turn, UserTurn } from "./adapter.ts";
+import { wireId, wireName } from "./calls.ts";
+
+export interface TurnOptions {
+  tools: ModelTool[];
+  /** Whether the model that is being asked made this message. */
+  isOwn(message: AssistantMessage): boolean;
+  /** Reasoning in the messages before this one is left out. */
+  reasoningFrom: number;
+  /** What is sent for each media block. */
+  media: ReadonlyMap<ContentBlock, Part>;
+}
+
+const text = (content: string): Part => ({ type: "text", text: content });
+
+/**
+ * Shapes a transcript into turns that every provider takes.
+ * How a message is shaped depends only on those before it, so a transcript that only grows gives turns that only grow.
+ */
+export function toTurns(messages: Message[], options: TurnOptions): Turn[] {
+  const turns: Turn[] = [];
+  const usedIds = new Set<string>();
+  /** The last turn's calls that have no result yet, each with its id in the transcript. */
+  let unanswered: { id: string; result: UserTurn["results"][number] }[] = [];
+
+  const partsOf = (blocks: ContentBlock[]): Part[] =>
+    blocks.flatMap((block) =>
+      block.type !== "text" ? (options.media.get(block) ?? []) : block.text.trim() ? text(block.text) : [],
+    );
+
+  const addUserParts = (parts: Part[]): void => {
+    const last = turns.at(-1);
+    if (last?.role === "user") last.parts.push(...parts);
+    else if (parts.length > 0) turns.push({ role: "user", results: [], parts });
+  };
+
+  const addResult = ({ callId, content, isError }: ToolResultBlock): void => {
+    const parts = partsOf(content);
+    const open = unanswered.find(({ id }) => id === callId);
+    if (!open) return addUserParts([text(`The result of an earlier call (${callId}):`), ...parts]);
+    unanswered = unanswered.filter((other) => other !== open);
+    const shown = parts.filter((part) => part.type !== "audio");
+    Object.assign(open.result, { parts: shown.length > 0 ? shown : [text("(no output)")], isError });
+    addUserParts(parts.filter((part) => part.type === "audio"));
+  };
+
+  const addAssistant = (message: AssistantMessage, keepsReasoning: boolean): void => {
+    const blocks = assistantBlocks(message, keepsReasoning, options);
+    if (blocks.length === 0) return;
+    if (turns.length === 0) addUserParts([text("(The conversation begins.)")]);
+    unanswered = blocks
+      .filter((block) => block.type === "tool_call")
+      .map((call) => {
+        const { id } = call;
+        call.id = wireId(id, usedIds);
+        return { id, result: { call, parts: [text("The call was interrupted and has no result.")], isError: true } };
+      });
+    const last = turns.at(-1);
+    if (last?.role === "assistant") last.blocks.push(...blocks);
+    else turns.push({ role: "assistant", blocks });
+    if (unanswered.length > 0) turns.push({ role: "user", results: unanswered.map(({ result }) => result), parts: [] });
+  };
+
+  for (const [index, message] of messages.entries()) {
+    if (message.role === "assistant") addAssistant(message, index >= options.reasoningFrom);
+    else {
+      for (const block of message.content) {
+        if (block.type === "tool_result") addResult(block);
+        else addUserParts(partsOf([block]));
+      }
+    }
+  }
+  if (turns.length === 0) addUserParts([text("(The message is empty.)")]);
+  return turns;
+}
+
+function assistantBlocks(
+  message: AssistantMessage,
+  keepsReasoning: boolean,
+  { isOwn, tools }: TurnOptions,
+): AssistantTurn["blocks"] {
+  const own = isOwn(message);
+  const blocks = message.content.flatMap((block): AssistantTurn["blocks"] => {
+    if (block.type === "reasoning") return own && keepsReasoning ? [block] : [];
+    const opaque = own && block.opaque !== undefined ? { opaque: block.opaque } : {};
+    if (block.type === "text") return block.text.trim() ? [{ type: "text", text: block.text, ...opaque }] : [];
+    let input: Call["input"] = isJsonObject(block.input) ? block.input : {};
+    // A model copies the calls that it sees, so another's freeform call is shown in the form of the schema.
+    const takesSource = tools.some((tool) => tool.takesSource && tool.name === block.name);
+    if (takesSource && !own && typeof input.input === "string") input = { code: input.input };
+    return [{ type: "tool_call", id: block.id, name: wireName(block.name), input, ...opaque }];
+  });
+  // Providers refuse reasoning that leads to nothing, as when a reply was cut short in it.
+  return blocks.slice(0, blocks.findLastIndex((block) => block.type !== "reasoning") + 1);
+}
