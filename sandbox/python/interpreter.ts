@@ -1,0 +1,184 @@
+import { createHash } from "node:crypto";
+import { Monty, MontyComplete, MontyNameLookup, MontyRuntimeError, MontySnapshot } from "@pydantic/monty";
+import { describeError, type ErrorInfo } from "../../core/errors.ts";
+import { isJsonObject } from "../../core/json.ts";
+import { toolName } from "../../core/tools.ts";
+import type { ClockReadings, Delivery, Program, Reaction, ScriptError } from "../engine.ts";
+import { type CompiledPython, INPUTS, sourceLine } from "./compiled.ts";
+import { withHint } from "./hints.ts";
+import { jsonText, statResult, toJson } from "./values.ts";
+import { cpuLimit, logLimit, MAX_LOG_CHARACTERS, memoryLimit } from "./limits.ts";
+
+type Progress = MontySnapshot | MontyNameLookup | MontyComplete;
+type Answer = Parameters<MontySnapshot["resume"]>[0];
+
+const INTRINSICS = ["sleep", "store", "load", "stored"];
+
+/**
+ * Monty's time limit counts from its start, waits included, and only reloading a snapshot starts it again. That costs
+ * as much as the heap is large, so it is done only when the count is this old, and the limit is longer by as much.
+ */
+export function slackMs(program: Program): number {
+  return Math.min(1000, program.cpuMs / 2);
+}
+
+/** One run of a script on Monty. It blocks its thread while the script computes. */
+export class Interpreter {
+  readonly #program: Program;
+  readonly #compiled: CompiledPython;
+  readonly #callable: Set<string>;
+  /** The name of each call that has no outcome yet. */
+  readonly #pending = new Map<number, string>();
+  /** Monty's exceptions hold only text, so a call's failure is found again by it. */
+  readonly #failures = new Map<string, ErrorInfo>();
+  #calls = 0;
+  #waiting: MontySnapshot | undefined;
+  #countingSince = 0;
+  #reaction: Reaction = { asked: [], withdrawn: [], logs: [], clock: [] };
+  #replayedClock: ClockReadings | undefined;
+  #printed = "";
+  #printedInAll = 0;
+  #ended = false;
+  /** Set when the script must stop in a way that it cannot catch. */
+  #fatal: ScriptError | undefined;
+
+  constructor(program: Program) {
+    this.#program = program;
+    this.#compiled = program.compiled as CompiledPython;
+    this.#callable = new Set([...INTRINSICS, ...program.functions.map((path) => toolName({ path }))]);
+  }
+
+  turn({ settled, clock }: Delivery): Reaction {
+    const reaction: Reaction = (this.#reaction = { asked: [], withdrawn: [], logs: [], clock: [] });
+    if (this.#ended) return reaction;
+    this.#replayedClock = clock?.toReversed().map(([value, count]) => [value, count]);
+    try {
+      const progress = this.#advance(this.#waiting ? this.#resume(this.#waiting, settled) : this.#start());
+      if (progress instanceof MontyComplete) reaction.end = { ok: true, value: toJson(progress.output) };
+      else this.#waiting = progress;
+    } catch (error) {
+      reaction.end = { ok: false, error: this.#fatal ?? this.#explain(error) };
+    }
+    this.#ended = reaction.end !== undefined;
+    if (this.#ended && this.#printed) reaction.logs.push(this.#printed);
+    return reaction;
+  }
+
+  #start(): Progress {
+    const { input, seed, cpuMs, memoryMb } = this.#program;
+    const monty = new Monty(this.#compiled.code, { inputs: INPUTS });
+    this.#countingSince = performance.now();
+    return monty.start({
+      inputs: { __input: jsonText(input), __seed: createHash("sha256").update(seed).digest().readBigUInt64BE() },
+      limits: { maxDurationSecs: (cpuMs + slackMs(this.#program)) / 1000, maxMemory: memoryMb * 2 ** 20 },
+      printCallback: this.#print,
+    });
+  }
+
+  #resume(snapshot: MontySnapshot, settled: Delivery["settled"]): Progress {
+    const outcomes = new Map<number, string>();
+    for (const { id, outcome } of settled) {
+      const name = this.#pending.get(id);
+      if (name === undefined) continue;
+      this.#pending.delete(id);
+      outcomes.set(id, jsonText(outcome.ok ? outcome : this.#failure(name, outcome.error)));
+    }
+    if (performance.now() - this.#countingSince > slackMs(this.#program)) {
+      snapshot = MontySnapshot.load(snapshot.dump(), { printCallback: this.#print });
+      this.#countingSince = performance.now();
+    }
+    return snapshot.resume({ returnValue: outcomes });
+  }
+
+  #failure(name: string, cause: ErrorInfo): { ok: false; error: ErrorInfo; text: string } {
+    const message = (cause.message.startsWith(`${name}:`) ? cause.message : `${name}: ${cause.message}`).toWellFormed();
+    const error = { ...cause, message };
+    const marks = [/^(Tool)?Error$/.test(cause.name) ? undefined : cause.name, cause.code].filter(
+      (mark) => mark !== undefined && !message.includes(String(mark)),
+    );
+    const text = marks.length > 0 ? `${message} (${marks.join(", ")})` : message;
+    this.#failures.set(text, error);
+    return { ok: false, error, text };
+  }
+
+  /** Answers the script until it ends or waits for outcomes. */
+  #advance(start: Progress): MontySnapshot | MontyComplete {
+    for (let progress = start; ;) {
+      if (this.#fatal) throw new Error(this.#fatal.message);
+      if (progress instanceof MontyComplete) return progress;
+      if (progress instanceof MontyNameLookup) progress = progress.resume();
+      else if (progress.functionName !== "__host") {
+        const message = `name '${progress.functionName}' is not defined`;
+        progress = progress.resume({ exception: { type: "NameError", message } });
+      } else {
+        const answer = this.#answer(progress.args);
+        if (!answer) return progress;
+        progress = progress.resume(answer);
+      }
+    }
+  }
+
+  #answer([request, first, second]: unknown[]): Answer | undefined {
+    switch (request) {
+      case "receive":
+        return undefined;
+      case "ask":
+        return this.#ask(String(first), second);
+      case "clock":
+        return { returnValue: this.#readClock() };
+      case "bytes":
+        return { returnValue: Buffer.from(String(first), "base64") };
+      case "stat":
+        return { returnValue: statResult(first as Map<string, unknown>) };
+      case "unawaited": {
+        const message = `${first}(…) was never awaited, so it did not run. Write: await ${first}(…)`;
+        return { exception: { type: "RuntimeError", message } };
+      }
+      default:
+        return { exception: { type: "ValueError", message: "The host has no such request." } };
+    }
+  }
+
+  #ask(name: string, value: unknown): Answer {
+    const args = toJson(value);
+    if (!this.#callable.has(name) || !isJsonObject(args)) {
+      return { exception: { type: "OSError", message: `This needs ${name}, which is not available in this session.` } };
+    }
+    const id = this.#calls++;
+    this.#pending.set(id, name);
+    this.#reaction.asked.push({ id, name, args });
+    return { returnValue: id };
+  }
+
+  #readClock(): number {
+    const recorded = this.#replayedClock?.at(-1);
+    if (recorded && --recorded[1] === 0) this.#replayedClock!.pop();
+    const now = recorded?.[0] ?? Date.now();
+    const last = this.#reaction.clock.at(-1);
+    if (last?.[0] === now) last[1]++;
+    else this.#reaction.clock.push([now, 1]);
+    return now;
+  }
+
+  /** `print` sends its values, separators and end one by one. */
+  readonly #print = (_stream: string, text: string): void => {
+    this.#printedInAll += text.length;
+    if (this.#printedInAll > MAX_LOG_CHARACTERS) this.#fatal ??= logLimit();
+    if (this.#fatal) throw new Error(this.#fatal.message);
+    if (text !== "\n") return void (this.#printed += text);
+    this.#reaction.logs.push(this.#printed);
+    this.#printed = "";
+  };
+
+  #explain(error: unknown): ScriptError {
+    if (!(error instanceof MontyRuntimeError)) return describeError(error);
+    const { typeName, message } = error.exception;
+    const lines = error.traceback().map((frame) => sourceLine(this.#compiled, frame.line));
+    const line = lines.findLast((found) => found !== undefined);
+    const where = line === undefined ? {} : { line };
+    if (typeName === "TimeoutError" && message.startsWith("time limit"))
+      return { ...cpuLimit(this.#program), ...where };
+    if (typeName === "MemoryError") return { ...memoryLimit(this.#program), ...where };
+    return { ...(this.#failures.get(message) ?? { name: typeName, message: withHint(message) }), ...where };
+  }
+}

@@ -1,0 +1,203 @@
+/**
+ * `open`, `pathlib` and `os` on top of the file tools. As in CPython, they block every task.
+ *
+ * Monty has no classes, so an open file is the list of its unread lines, which loops take as it is. What is written is
+ * kept until the file closes, the script makes any other call, or the script ends.
+ */
+export const FILES: string = String.raw`
+__writers = {}
+
+def __lines_of(text):
+    lines = text.split("\n")
+    return [line + "\n" for line in lines[:-1]] + ([lines[-1]] if lines[-1] else [])
+
+def __write(path, data, append=False, overwrite=True):
+    args = {"path": str(path), "content": data}
+    if isinstance(data, bytes):
+        args["encoding"] = "base64"
+    if append:
+        args["append"] = True
+    else:
+        args["overwrite"] = overwrite
+    __block_on("write_file", args)
+
+def __method_read_text(path, encoding=None, errors=None, newline=None):
+    text = __call_now("read_file", {"path": str(path)})
+    if encoding == "utf-8-sig":
+        text = text.removeprefix("\ufeff")
+    elif encoding is not None and encoding.lower() not in ("utf-8", "utf8", "ascii"):
+        raise ValueError(f"Files are read as UTF-8, not {encoding}. Convert it with iconv through shell.")
+    return text if newline is not None else text.replace("\r\n", "\n").replace("\r", "\n")
+
+def __method_read_bytes(path):
+    return __host("bytes", __call_now("read_file", {"path": str(path), "encoding": "base64"}))
+
+def __method_write_text(path, data, encoding=None, errors=None, newline=None):
+    __flush()
+    __write(path, data)
+    return len(data)
+
+__method_write_bytes = __method_write_text
+
+def __open(file, mode="r", encoding=None, errors=None, newline=None):
+    if "+" in mode:
+        raise ValueError(f'open: mode "{mode}" is not available. Read the file, then open it with "w".')
+    if "r" in mode:
+        if "b" in mode:
+            return [__method_read_bytes(file)]
+        return __lines_of(__method_read_text(file, encoding, errors, newline))
+    handle = []
+    parts = []
+    empty = b"" if "b" in mode else ""
+    state = {"append": "a" in mode}
+    def flush():
+        data = empty.join(parts)
+        append = state["append"]
+        parts.clear()
+        state["append"] = True
+        __write(file, data, append, "x" not in mode)
+    __writers[id(handle)] = (handle, parts, flush, type(empty))
+    __unflushed[id(handle)] = flush
+    return handle
+
+__method_open = __open
+
+def __method_write(file, data):
+    if id(file) not in __writers:
+        raise OSError("The file is not open for writing.")
+    handle, parts, flush, kind = __writers[id(file)]
+    if not isinstance(data, kind):
+        raise TypeError(f"write() argument must be {kind.__name__}, not {type(data).__name__}")
+    parts.append(data)
+    __unflushed[id(file)] = flush
+    return len(data)
+
+def __method_writelines(file, lines):
+    for line in lines:
+        __method_write(file, line)
+
+def __method_read(file, size=-1):
+    data = file[0] if len(file) == 1 else "".join(file)
+    file.clear()
+    if size < 0:
+        return data
+    file.extend(__lines_of(data[size:]) if isinstance(data, str) else [data[size:]])
+    return data[:size]
+
+def __method_readline(file):
+    return file.pop(0) if file else ""
+
+def __method_readlines(file):
+    lines = list(file)
+    file.clear()
+    return lines
+
+def __method_flush(file):
+    __flush()
+
+def __method_close(file):
+    __writers.pop(id(file), None)
+    __flush()
+
+def __json_load(file):
+    return __json.loads(__method_read(file))
+
+def __json_dump(value, file, **options):
+    __method_write(file, __json.dumps(value, **options))
+
+def __type_of(path):
+    try:
+        return __call_now("stat", {"path": str(path)})["type"]
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+def __method_exists(path):
+    return __type_of(path) is not None
+
+def __method_is_file(path):
+    return __type_of(path) == "file"
+
+def __method_is_dir(path):
+    return __type_of(path) == "directory"
+
+def __method_stat(path):
+    return __host("stat", __call_now("stat", {"path": str(path)}))
+
+def __os_listdir(path="."):
+    return [entry["name"] for entry in __call_now("list_directory", {"path": str(path)})]
+
+def __method_iterdir(path):
+    return [path / name for name in __os_listdir(path)]
+
+def __os_walk(top):
+    entries = __call_now("list_directory", {"path": str(top)})
+    folders = [entry["name"] for entry in entries if entry["type"] == "directory"]
+    found = [(str(top), folders, [entry["name"] for entry in entries if entry["type"] != "directory"])]
+    for name in folders:
+        found.extend(__os_walk(__os_path_join(top, name)))
+    return found
+
+def __method_glob(path, pattern):
+    found = __call_now("glob", {"pattern": pattern, "path": str(path), "gitignore": False})
+    return [__Path(name) for name in found]
+
+def __method_rglob(path, pattern):
+    return __method_glob(path, "**/" + pattern)
+
+def __method_mkdir(path, mode=None, parents=False, exist_ok=False):
+    if not exist_ok and __method_exists(path):
+        raise FileExistsError(f"{path} already exists")
+    __call_now("mkdir", {"path": str(path)})
+
+def __method_unlink(path, missing_ok=False):
+    kind = __type_of(path)
+    if kind == "directory":
+        raise IsADirectoryError(f"{path} is a folder")
+    if kind is not None or not missing_ok:
+        __call_now("remove", {"path": str(path)})
+
+def __method_rmdir(path):
+    if __method_is_file(path):
+        raise NotADirectoryError(f"{path} is not a folder")
+    __call_now("remove", {"path": str(path)})
+
+def __method_rename(path, target):
+    __call_now("move", {"from": str(path), "to": str(target)})
+    return __Path(str(target))
+
+def __os_path_join(first, *rest):
+    joined = str(first)
+    for part in [str(part) for part in rest]:
+        if part.startswith("/"):
+            joined = part
+        else:
+            joined = joined + ("/" if joined and not joined.endswith("/") else "") + part
+    return joined
+
+def __os_path_basename(path):
+    return str(path).rpartition("/")[2]
+
+def __os_path_dirname(path):
+    head, slash, name = str(path).rpartition("/")
+    return head.rstrip("/") or head + slash
+
+def __os_path_splitext(path):
+    if "." not in __os_path_basename(path).lstrip("."):
+        return (str(path), "")
+    stem, dot, extension = str(path).rpartition(".")
+    return (stem, dot + extension)
+
+def __os_path_getsize(path):
+    return __method_stat(path).st_size
+
+__os_remove = __method_unlink
+__os_unlink = __method_unlink
+__os_rmdir = __method_rmdir
+__os_rename = __method_rename
+__os_mkdir = __method_mkdir
+__os_makedirs = __method_mkdir
+__os_stat = __method_stat
+__os_path_exists = __method_exists
+__os_path_isfile = __method_is_file
+__os_path_isdir = __method_is_dir
+`;
