@@ -24,6 +24,11 @@ test("the stack's processes get their own settings, and no keys", () => {
   expect(stackEnvironment({ ...kept, ...keys })).toEqual(kept);
 });
 
+test("a relative path to a certificate still names the same file in the stack", () => {
+  const { TEMPORAL_TLS_CLIENT_CERT_PATH } = stackEnvironment({ TEMPORAL_TLS_CLIENT_CERT_PATH: "tls/me.pem" });
+  expect(TEMPORAL_TLS_CLIENT_CERT_PATH).toBe(join(process.cwd(), "tls/me.pem"));
+});
+
 test("only a crash loop waits before a restart, and never for long", () => {
   expect([0, 1, 2, 3, 4, 1000].map(restartDelay)).toEqual([0, 0, 0, 250, 500, 8000]);
 });

@@ -26,8 +26,16 @@ const RULES = {
   workflows: {
     allowed: ["@temporalio/workflow", "../core/text.ts", "../core/settings/index.ts", "./turn.ts"],
     refused: [
-      ...["node:fs", "zod", "@temporalio/worker", "@temporalio/client", "@temporalio/workflow-x", "@types/node"],
-      ...["../core/host/paths.ts", "../activities/index.ts", "../sandbox/engine.ts", "../client/index.ts"],
+      "node:fs",
+      "zod",
+      "@temporalio/worker",
+      "@temporalio/client",
+      "@temporalio/workflow-x",
+      "@types/node",
+      "../core/host/paths.ts",
+      "../activities/index.ts",
+      "../sandbox/engine.ts",
+      "../client/index.ts",
     ],
   },
   "activities/mcp": {
@@ -37,8 +45,14 @@ const RULES = {
   "client/cli": {
     allowed: ["@temporalio/client", "../../core/host/paths.ts", "../../sandbox/engine.ts", "./commands/worker.ts"],
     refused: [
-      ...["@temporalio/worker", "@temporalio/worker/lib/x.js", "@temporalio/workflow", "perdure/worker"],
-      ...["../../worker/index.ts", "../../activities/x.ts", "../../workflows/x.ts", "../../dist/worker/main.js"],
+      "@temporalio/worker",
+      "@temporalio/worker/lib/x.js",
+      "@temporalio/workflow",
+      "perdure/worker",
+      "../../worker/index.ts",
+      "../../activities/x.ts",
+      "../../workflows/x.ts",
+      "../../dist/worker/main.js",
     ],
   },
 };
