@@ -84,7 +84,7 @@ function respell(entry: JsonObject): JsonObject {
 
 /** The words of a command line, or the one path that holds spaces. */
 function splitCommand(line: string): string[] {
-  const isPath = /^[^\s"']*\//.test(line) && !/\s[-/.~$]/.test(line);
+  const isPath = /^[^\s"']*\//.test(line) && !/\s[-/.~$]|\s\S+\.([cm]?[jt]s|py)$/.test(line);
   if (isPath) return [line];
   return (line.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? []).map((part) => part.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
 }

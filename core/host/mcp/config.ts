@@ -2,7 +2,7 @@ import { UsageError } from "../../errors.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../json.ts";
 import { mcpServer, type McpServer, translateForeignServer } from "../../settings/mcp.ts";
 import { oneLine } from "../../text.ts";
-import { readDataFile } from "../data-file.ts";
+import { isNoteKey, readDataFile } from "../data-file.ts";
 
 export { hoistMcpSecrets } from "./secrets.ts";
 
@@ -35,7 +35,7 @@ export async function readMcpConfig(path: string): Promise<Record<string, McpSer
   if (groups.length === 0) throw refuse(`it names no servers. Write it as ${EXAMPLE}`);
 
   const entries = groups.flatMap((group): [string, Json][] => {
-    if (isJsonObject(group)) return Object.entries(group).filter(([key]) => !/^(_comment|\$|\/\/)/.test(key));
+    if (isJsonObject(group)) return Object.entries(group).filter(([key]) => !isNoteKey(key));
     if (!Array.isArray(group)) throw refuse(`its servers are neither a map nor a list. Write it as ${EXAMPLE}`);
     return group.map((entry, index) => {
       if (isJsonObject(entry) && typeof entry.name === "string") return [entry.name, entry];

@@ -57,7 +57,8 @@ async function authorize(server: ResolvedServer, listener: Server, visit: (page:
       token_endpoint_auth_method: "none",
     },
     state: () => state,
-    clientInformation: () => login.client,
+    // A configured client is taken to belong to whichever authorization server this login finds.
+    clientInformation: (context) => login.client && { issuer: context?.issuer, ...login.client },
     saveClientInformation: (client) => void (login.client = client),
     tokens: () => login.tokens,
     saveTokens: (tokens) => void (login.tokens = tokens),

@@ -1,0 +1,66 @@
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "@jest/globals";
+import { logIn } from "../../../core/host/mcp/login.ts";
+import { resolveServer } from "../../../core/host/mcp/resolve.ts";
+import { mcpServer } from "../../../core/settings/mcp.ts";
+import { tempFolder } from "../../support/basics.ts";
+import { oauthServer } from "../../support/mcp/oauth-server.ts";
+import { openSession } from "../../support/mcp/source.ts";
+
+const logInTo = (settings: object, home: string, visit = (page: URL): unknown => fetch(page)) =>
+  logIn(resolveServer("s", mcpServer.parse(settings), { env: {}, workspace: home }), home, visit);
+
+test("a login serves sessions, is renewed unattended, and is asked for again once revoked", async () => {
+  const { settings, state } = await oauthServer();
+  const home = tempFolder();
+  expect((await openSession({ s: settings }, { home })).offer.missing?.[0]?.reason).toContain("perdure mcp login s");
+
+  await logInTo(settings, home);
+  const files = readdirSync(join(home, "mcp"));
+  expect(files.map((file) => statSync(join(home, "mcp", file)).mode & 0o777)).toEqual([0o600]);
+  const { call } = await openSession({ s: settings }, { home });
+
+  state.access = "expired";
+  expect(await Promise.all(["a", "b", "c"].map((value) => call("echo", { value })))).toEqual(["a", "b", "c"]);
+  expect(state.refreshes).toBe(1);
+
+  Object.assign(state, { access: "expired", down: true });
+  await expect(call("echo")).rejects.toMatchObject({ name: "TransientError", beforeEffect: true });
+  state.down = false;
+  expect(await call("echo", { value: "d" })).toBe("d");
+
+  Object.assign(state, { access: "revoked", refresh: "revoked" });
+  await expect(call("echo")).rejects.toThrow("perdure mcp login s");
+});
+
+test("a token goes only to the address that it is for", async () => {
+  const { settings } = await oauthServer();
+  const home = tempFolder();
+  await logInTo(settings, home);
+  const { offer } = await openSession({ s: { url: `${settings.url}-other` } }, { home });
+  expect(offer.missing?.[0]?.reason).toContain("wants a login");
+});
+
+test("a return with another state is turned away, and a configured client is used", async () => {
+  const { settings, state } = await oauthServer();
+  let status = 0;
+  await logInTo({ ...settings, oauth: { clientId: "mine" } }, tempFolder(), async (page) => {
+    status = (await fetch(`${page.searchParams.get("redirect_uri")}?code=stale&state=other`)).status;
+    await fetch(page);
+  });
+  expect([status, state.clientId]).toEqual([400, "mine"]);
+});
+
+test("a refused login says so, and keeps the one before", async () => {
+  const { settings, state } = await oauthServer();
+  const home = tempFolder();
+  await logInTo(settings, home);
+  state.approves = false;
+  await expect(logInTo(settings, home)).rejects.toThrow('Cannot log in to "s": access_denied');
+  expect((await openSession({ s: settings }, { home })).offer.missing).toEqual([]);
+});
+
+test("a local program has no login", async () => {
+  await expect(logInTo({ command: "server" }, tempFolder())).rejects.toMatchObject({ name: "UsageError" });
+});
