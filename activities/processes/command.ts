@@ -1,10 +1,13 @@
 import { createHash } from "node:crypto";
 import { existsSync, statSync } from "node:fs";
+import { resolve } from "node:path";
 import { createExclusively, type ProcessRef, readStart, type StartRecord } from "../../core/host/processes/records.ts";
 import { findProgram } from "../../core/host/processes/programs.ts";
-import { stateOf, stopCommand } from "../../core/host/processes/state.ts";
+import { ID_VARIABLE, stateOf, stopCommand } from "../../core/host/processes/state.ts";
+import { realPath } from "../../core/host/real-path.ts";
 import { oneLine } from "../../core/text.ts";
-import { type CallContext, ToolError, TransientError } from "../tools/tool.ts";
+import { type CallContext, type SessionContext, ToolError, TransientError } from "../tools/tool.ts";
+import { confine } from "./confinement/index.ts";
 import { commandEnvironment } from "./environment.ts";
 import { type CommandResult, earlierResult, finalResult, readOn } from "./result.ts";
 import { launchUnderSupervisor } from "./supervisor/link.ts";
@@ -17,8 +20,8 @@ export interface Command {
   /** What the shell runs, where that is `text` with its values moved into `variables`. */
   script?: string;
   variables?: Record<string, string>;
-  /** Absolute. */
-  cwd: string;
+  /** From the workspace. */
+  cwd?: string;
   timeoutMs?: number;
   background?: boolean;
   /** Whether anything but exit code 0 is an error. */
@@ -29,6 +32,7 @@ type Call = Omit<CallContext, "ask">;
 
 /** Linux takes no longer argument. */
 const MAX_COMMAND_BYTES = 128_000;
+const MAX_TIMEOUT_DAYS = 24;
 const TAIL_CHARACTERS = 2000;
 
 /** Runs a call's command, or takes up the one that an earlier attempt started. */
@@ -42,7 +46,7 @@ export async function runCommand(command: Command, call: Call): Promise<CommandR
   if (!record || "fenced" in record) throw new ToolError("The call was interrupted before its command started.");
   const until = command.background ? 0 : record.startedAt + call.settings.foreground_seconds * 1000;
   if (ended) await before(Math.min(until, record.deadline ?? until), ended, call.signal);
-  const state = await waitForEnd(ref, record, until, call.signal);
+  const state = await waitForEnd(ref, record, stateOf, until, call.signal);
 
   if (state.status === "lost") throw outcomeUnknown(record);
   const isHandle = state.status === "running" || command.background;
@@ -58,13 +62,17 @@ export async function interruptCommand(command: Command, call: Call): Promise<{ 
   const record = readStart(ref);
   if (!record || "fenced" in record) return undefined;
 
-  const { status } = stateOf(ref, record);
-  if (status === "exited" || status === "timed_out") {
-    const value = earlierResult(ref, call.claim) ?? finalResult(ref, stateOf(ref, record));
+  const state = stateOf(ref, record);
+  if (state.status === "exited" || state.status === "timed_out") {
+    const value = finalResult(ref, state);
     return command.check && value.exit_code !== 0 ? undefined : { value };
   }
   await stopCommand(ref, record, "stopped");
   return undefined;
+}
+
+export function folderOf({ cwd }: Command, { workspace }: SessionContext): string {
+  return cwd === undefined ? workspace : realPath(resolve(workspace, cwd));
 }
 
 function refOf({ folder, callId }: Call): ProcessRef {
@@ -82,20 +90,25 @@ async function start(ref: ProcessRef, command: Command, call: Call): Promise<{ e
 }
 
 async function prepare(ref: ProcessRef, command: Command, call: Call): Promise<Launch> {
-  const { text, script = text, variables = {}, cwd, timeoutMs } = command;
+  const { text, script = text, variables = {}, timeoutMs } = command;
+  const cwd = folderOf(command, call);
   for (const part of [script, ...Object.values(variables)]) {
     if (part.includes("\0")) throw new ToolError("A command cannot hold a NUL character. Pass such data in a file.");
     if (Buffer.byteLength(part) > MAX_COMMAND_BYTES) {
       throw new ToolError(`The command is over the limit of ${MAX_COMMAND_BYTES} bytes. Put the long part in a file.`);
     }
   }
+  if (timeoutMs !== undefined && timeoutMs > MAX_TIMEOUT_DAYS * 86_400_000) {
+    throw new ToolError(`The timeout is over the limit of ${MAX_TIMEOUT_DAYS} days. Leave it out to have none.`);
+  }
   if (!existsSync(cwd) || !statSync(cwd).isDirectory()) {
     throw new ToolError(`There is no folder ${cwd} to run the command in. Create it, or name another.`, "ENOENT");
   }
-  const env = { ...commandEnvironment(call), ...variables, PWD: cwd };
+  const env = { ...commandEnvironment(call), ...variables, PWD: cwd, [ID_VARIABLE]: ref.id };
   const shell = findProgram("bash", { PATH: `${call.env.PATH ?? ""}:/bin` }) ?? "/bin/sh";
-  if (call.settings.sandbox.enabled) throw new ToolError("The OS sandbox is unavailable.");
-  return { ref, command: text, argv: [shell, "-c", "--", script], cwd, env, timeoutMs };
+  const plain = [shell, "-c", "--", script];
+  const argv = call.settings.sandbox.enabled ? await confine(plain, cwd, call) : plain;
+  return { ref, command: text, argv, cwd, env, timeoutMs };
 }
 
 function outcomeUnknown({ command }: StartRecord): Error {

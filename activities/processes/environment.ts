@@ -14,6 +14,9 @@ const WITHHELD = [
   "TEMPORAL_TLS_CLIENT_KEY_DATA",
 ];
 
+/** A sandboxed command needs no approval, so it sees no variable that is named like a secret. */
+const WITHHELD_IN_SANDBOX = [...WITHHELD, "*TOKEN", "*SECRET*", "*PASSWORD*", "*_KEY", "*APIKEY", "*CREDENTIALS"];
+
 /** Nobody is at a terminal. `false` as the editor makes `git commit` without a message fail, not hang. */
 const UNATTENDED = {
   PAGER: "cat",
@@ -31,10 +34,11 @@ const UNATTENDED = {
 };
 
 /** The turn's environment, less the providers' keys and Perdure's own secrets. */
-export function commandEnvironment({ env }: SessionContext): Record<string, string> {
+export function commandEnvironment({ env, settings }: SessionContext): Record<string, string> {
+  const withheld = settings.sandbox.enabled ? WITHHELD_IN_SANDBOX : WITHHELD;
   const passed = Object.entries(env).filter(
     (entry): entry is [string, string] =>
-      entry[1] !== undefined && !WITHHELD.some((pattern) => matchesWildcard(pattern, entry[0])),
+      entry[1] !== undefined && !withheld.some((pattern) => matchesWildcard(pattern, entry[0].toUpperCase())),
   );
   return { ...Object.fromEntries(passed), ...UNATTENDED };
 }

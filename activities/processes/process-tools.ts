@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { listProcesses } from "../../core/host/processes/index.ts";
 import { type ProcessRef, readStart, type StartRecord } from "../../core/host/processes/records.ts";
-import { PROCESS_STATUSES, stopCommand } from "../../core/host/processes/state.ts";
+import { handleStateOf, PROCESS_STATUSES, stopCommand } from "../../core/host/processes/state.ts";
 import { oneLine } from "../../core/text.ts";
 import { builtIn, type CallContext, type Tool, ToolError } from "../tools/tool.ts";
 import { type CommandResult, commandResult, displayResult, earlierResult, readOn } from "./result.ts";
@@ -31,7 +31,7 @@ async function readAfter(waitMs: number, id: string, call: CallContext): Promise
   const { ref, start } = find(id, call);
   const earlier = earlierResult(ref, call.claim);
   if (earlier) return earlier;
-  const state = await waitForEnd(ref, start, Date.now() + waitMs, call.signal);
+  const state = await waitForEnd(ref, start, handleStateOf, Date.now() + waitMs, call.signal);
   // A command that ended within its own call has no cursor, and that call gave its output up to the exit.
   return readOn(ref, state, call.claim, state.exit?.written);
 }

@@ -9,7 +9,7 @@ import {
   readRecord,
   writeRecord,
 } from "../../core/host/processes/records.ts";
-import { PROCESS_STATUSES, type ProcessState } from "../../core/host/processes/state.ts";
+import { exitCodeOf, PROCESS_STATUSES, type ProcessState } from "../../core/host/processes/state.ts";
 import type { Json } from "../../core/json.ts";
 import type { Claim } from "../tools/tool.ts";
 import { type Excerpt, readSpool, spooledBytes, type Stream } from "./spool.ts";
@@ -62,7 +62,8 @@ export function readOn(
   return turn;
 }
 
-function read(ref: ProcessRef, { status, exit }: ProcessState, from: Offsets, to?: Offsets): Reading {
+function read(ref: ProcessRef, state: ProcessState, from: Offsets, to?: Offsets): Reading {
+  const { status } = state;
   const folder = processFolder(ref);
   const excerpt = (stream: Stream): Excerpt =>
     readSpool(folder, stream, from[stream], to?.[stream] ?? spooledBytes(folder, stream), status === "running");
@@ -72,7 +73,7 @@ function read(ref: ProcessRef, { status, exit }: ProcessState, from: Offsets, to
     result: {
       stdout: stdout.text,
       stderr: stderr.text,
-      exit_code: exit?.exitCode ?? null,
+      exit_code: exitCodeOf(state),
       status,
       process_id: ref.id,
       truncated: stdout.truncated || stderr.truncated,

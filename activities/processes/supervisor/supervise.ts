@@ -65,10 +65,9 @@ async function watch(ref: ProcessRef, start: StartRecord, child: GatedProcess, o
   clearTimeout(timer);
   // The extra turn reads what the pipes hold, however late a busy supervisor comes to the timer.
   await Promise.race([drained, delay(DRAIN_MS, undefined, { ref: false }).then(() => nextTurn())]);
-  const stopped = stopReasonOf(ref);
   const exit: ExitRecord = {
-    status: stopped ?? "exited",
-    exitCode: stopped ? null : exitCode,
+    status: stopReasonOf(ref) ?? "exited",
+    exitCode,
     written: { stdout: stdout.keepTail(), stderr: stderr.keepTail() },
   };
   const { pid } = start.leader;

@@ -1,7 +1,6 @@
 import { previewUrls } from "./ports.ts";
 import { indexed, type ProcessRef, readStart, type StartRecord } from "./records.ts";
-import { holdsGroup, type ProcessStatus, stateOf, stopCommand } from "./state.ts";
-import { processTree } from "./tree.ts";
+import { exitCodeOf, handleStateOf, pidsOf, type ProcessStatus, stopCommand } from "./state.ts";
 
 export { requireOsSandbox } from "./os-sandbox.ts";
 
@@ -20,15 +19,9 @@ export async function listProcesses(sessionFolder: string): Promise<ProcessInfo[
   const ids = [...indexed(sessionFolder, "live"), ...indexed(sessionFolder, "cursors")];
   return Promise.all(
     commandsOf(sessionFolder, ids).map(async ({ ref, start }) => {
-      const { status, exit } = stateOf(ref, start);
-      const pids = holdsGroup(ref, start) ? processTree(start.leader.pid).map((row) => row.pid) : [];
-      return {
-        id: ref.id,
-        command: start.command,
-        status: pids.length > 0 ? "running" : status,
-        exitCode: exit?.exitCode ?? null,
-        urls: await previewUrls(pids),
-      };
+      const state = handleStateOf(ref, start);
+      const urls = await previewUrls(pidsOf(ref, start));
+      return { id: ref.id, command: start.command, status: state.status, exitCode: exitCodeOf(state), urls };
     }),
   );
 }

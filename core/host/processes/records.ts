@@ -24,7 +24,7 @@ export type Offsets = { stdout: number; stderr: number };
 
 export type StopReason = "stopped" | "timed_out";
 
-export type ExitRecord = { status: "exited" | StopReason; exitCode: number | null; written: Offsets };
+export type ExitRecord = { status: "exited" | StopReason; exitCode: number; written: Offsets };
 
 export function processFolder({ sessionFolder, id }: ProcessRef): string {
   return join(sessionFolder, "processes", id);

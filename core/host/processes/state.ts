@@ -10,13 +10,16 @@ import {
   type StartRecord,
   type StopReason,
 } from "./records.ts";
-import { endProcessTree } from "./tree.ts";
+import { endProcessTree, processTree, startedWith } from "./tree.ts";
 
 export const PROCESS_STATUSES = ["running", "exited", "timed_out", "stopped", "lost"] as const;
 
 export type ProcessStatus = (typeof PROCESS_STATUSES)[number];
 
 export type ProcessState = { status: ProcessStatus; exit?: ExitRecord };
+
+/** Set in each command's environment, to its id. */
+export const ID_VARIABLE = "PERDURE_PROCESS_ID";
 
 export function stateOf(ref: ProcessRef, start: StartRecord): ProcessState {
   // Looked at first: a supervisor records the exit before it ends, so one that is gone by now has written all it will.
@@ -26,11 +29,27 @@ export function stateOf(ref: ProcessRef, start: StartRecord): ProcessState {
   return { status: watched ? "running" : (stopReasonOf(ref) ?? "lost") };
 }
 
+/** To whoever holds its handle, a command runs for as long as anything that it left in the background does. */
+export function handleStateOf(ref: ProcessRef, start: StartRecord): ProcessState {
+  const state = stateOf(ref, start);
+  return state.status !== "running" && pidsOf(ref, start).length > 0 ? { ...state, status: "running" } : state;
+}
+
+export function exitCodeOf({ status, exit }: ProcessState): number | null {
+  return status === "exited" ? (exit?.exitCode ?? null) : null;
+}
+
+export function pidsOf(ref: ProcessRef, start: StartRecord): number[] {
+  return holdsGroup(ref, start) ? processTree(start.leader.pid).map(({ pid }) => pid) : [];
+}
+
 /** Whether the leader's pid still names this command's process group, which may outlast the leader: `server &`. */
-export function holdsGroup(ref: ProcessRef, { leader, supervisor }: StartRecord): boolean {
+function holdsGroup(ref: ProcessRef, { leader, supervisor }: StartRecord): boolean {
   const holder = identify(leader.pid);
   if (holder) return holder.started === leader.started;
-  return existsSync(indexFile(ref, "live")) && isAlive(supervisor);
+  if (!existsSync(indexFile(ref, "live"))) return false;
+  // A supervisor removes that entry once the group is empty. Without one, a member must vouch for the group.
+  return isAlive(supervisor) || processTree(leader.pid).some(({ pid }) => startedWith(pid, `${ID_VARIABLE}=${ref.id}`));
 }
 
 /** Any process on the host can stop a command; its supervisor need not answer, or be alive. */

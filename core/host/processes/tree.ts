@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
 import { HAS_PROC, procFields, ps } from "./identity.ts";
 
@@ -37,6 +37,18 @@ export function processTree(leader: number): ProcessRow[] {
   const tree = new Set(table.filter((row) => row.group === leader || row.session === leader));
   for (const { pid } of tree) for (const row of table) if (row.parent === pid) tree.add(row);
   return [...tree];
+}
+
+/** Whether a process was started with `NAME=value` in its environment. */
+export function startedWith(pid: number, variable: string): boolean {
+  try {
+    const text = HAS_PROC
+      ? readFileSync(`/proc/${pid}/environ`, "latin1")
+      : ps("-Eww", "-o", "command=", "-p", `${pid}`);
+    return text.includes(variable);
+  } catch {
+    return false;
+  }
 }
 
 /** Whether the group was there to be signalled. Signal 0 only asks. */

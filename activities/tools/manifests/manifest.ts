@@ -1,0 +1,98 @@
+import { z } from "zod";
+import { messageOf, UsageError } from "../../../core/errors.ts";
+import { readDataFile } from "../../../core/host/data-file.ts";
+import { isJsonObject } from "../../../core/json.ts";
+import { parseTemplate, type Template } from "./template.ts";
+
+const MAX_TEMPLATE_LENGTH = 100_000;
+
+/** An object whose keys may be in any letter case, as in `commandTemplate`. A key with no value counts as absent. */
+function fields<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.output<z.ZodObject<Shape>>> {
+  const known = Object.keys(shape);
+  const plain = (key: string): string => key.toLowerCase().replace(/[-_ ]/g, "");
+  const respell = (value: unknown): unknown => {
+    if (!isJsonObject(value)) return value;
+    const entries = new Map<string, unknown>();
+    for (const [key, item] of Object.entries(value)) {
+      const proper = known.find((candidate) => plain(candidate) === plain(key)) ?? key;
+      // A key that is given twice is kept apart, to be refused.
+      if (item !== null) entries.set(entries.has(proper) ? `${key} (a second time)` : proper, item);
+    }
+    return Object.fromEntries(entries);
+  };
+  const error = (issue: z.core.$ZodRawIssue): string | undefined =>
+    issue.code === "unrecognized_keys" ? `unknown key "${issue.keys[0]}"; the keys are ${known.join(", ")}` : undefined;
+  return z.preprocess(respell, z.strictObject(shape, { error })) as z.ZodType<z.output<z.ZodObject<Shape>>>;
+}
+
+const lowerCased = (value: unknown): unknown => (typeof value === "string" ? value.trim().toLowerCase() : value);
+const name = z.string().regex(/^[A-Za-z][\w-]{0,63}$/, "use up to 64 letters, digits, _ and -, with a letter first");
+
+const parameterSchema = fields({
+  type: z
+    .preprocess(lowerCased, z.enum(["string", "number", "integer", "boolean", "array", "object"]))
+    .default("string"),
+  required: z.union([z.boolean(), z.stringbool()], "expected true or false").default(false),
+  description: z.string().optional(),
+  enum: z.array(z.json()).min(1).optional(),
+  default: z.json().optional(),
+});
+
+const manifestSchema = fields({
+  name: z.string().trim().pipe(name),
+  description: z.string().trim(),
+  parameters: z.record(name, parameterSchema).default({}),
+  implementation: fields({
+    type: z.preprocess(lowerCased, z.literal("shell")),
+    command_template: z.string().min(1).max(MAX_TEMPLATE_LENGTH),
+    /** In milliseconds. */
+    timeout: z.number().positive().optional(),
+  }),
+});
+
+type Declared = z.output<typeof manifestSchema>;
+
+export type Manifest = Declared & { template: Template };
+
+/** The tools of one file. Throws a `UsageError` that names the first mistake. */
+export async function readManifests(path: string): Promise<Manifest[]> {
+  const data = await readDataFile(path, "manifest");
+  const entries: unknown[] = Array.isArray(data) ? data : [data];
+  const refuse = (problem: string): UsageError =>
+    new UsageError(`Cannot use the manifest ${path}: ${problem}. Correct it and try again.`);
+  if (data === undefined || data === null) throw refuse("it is empty");
+
+  return entries.map((entry, index) => {
+    const tool = Array.isArray(data) ? `tool ${index + 1}, ` : "";
+    const parsed = manifestSchema.safeParse(entry, {
+      error: ({ input }) => (input === undefined ? "missing" : undefined),
+    });
+    if (!parsed.success) {
+      // A misspelt key also shows as a missing one, and says more.
+      const { issues } = parsed.error;
+      const issue = issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0];
+      const reason = issue?.code === "invalid_key" ? issue.issues[0]?.message : issue?.message;
+      throw refuse(`${tool}${issue?.path.length ? `${issue.path.join(".")}: ` : ""}${reason}`);
+    }
+    try {
+      return { ...parsed.data, template: checkedTemplate(parsed.data) };
+    } catch (error) {
+      throw refuse(`${tool}implementation.command_template: ${messageOf(error)}`);
+    }
+  });
+}
+
+function checkedTemplate({ parameters, implementation }: Declared): Template {
+  const source = implementation.command_template;
+  const template = parseTemplate(source, new Set(Object.keys(parameters)));
+  const placeholders = template.filter((part) => typeof part !== "string");
+  for (const [key, { type }] of Object.entries(parameters)) {
+    const uses = placeholders.filter((placeholder) => placeholder.name === key);
+    if (uses.length === 0)
+      throw new SyntaxError(`it never uses the parameter ${key}. Write {${key}} where its value goes`);
+    if (uses.some(({ quoting }) => quoting === "arithmetic") && type !== "number" && type !== "integer") {
+      throw new SyntaxError(`{${key}} is in arithmetic, where the shell would run text. Give it the type integer`);
+    }
+  }
+  return template;
+}
