@@ -11,7 +11,7 @@ const SHELLS = names("sh bash dash zsh ksh");
 /** Programs whose first argument says what they do. */
 const WITH_SUBCOMMANDS = names("git npm pnpm yarn bun npx cargo go docker kubectl gh make pip uv poetry dotnet mvn");
 /** Programs that one approval may cover whatever their arguments. */
-const ROUTINE = names("ls cat head tail wc echo printf pwd cd grep diff mkdir touch sleep true date pytest jest tsc");
+const ROUTINE = names("ls cat head tail wc echo pwd cd grep diff mkdir touch sleep true date pytest jest tsc");
 const PLAIN_WORD = /^\w[\w:.-]*$/;
 const MAX_WRAPPER_WORDS = 12;
 const MAX_SHELL_DEPTH = 3;

@@ -88,7 +88,7 @@ class Scanner {
         if (quoted && !'$`"\\\n'.includes(next)) word += char;
         if (next !== "\n") word += next;
         // A line break can split `$(` in two.
-        else if (word.endsWith("$")) this.opaque = true;
+        else if (this.text[this.at - 2] === "$") this.opaque = true;
         this.at++;
       } else if (char === "$" && next === "(") {
         this.at++;

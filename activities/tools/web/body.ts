@@ -1,0 +1,65 @@
+import { once } from "node:events";
+import { createRequire } from "node:module";
+import { Worker } from "node:worker_threads";
+import type { HtmlToTextOptions } from "html-to-text";
+import { detectUtf16 } from "../../../core/host/text-file.ts";
+import { ToolError } from "../tool.ts";
+import type { HttpResponse } from "./exchange.ts";
+
+const CONVERSION_SECONDS = 20;
+
+const CONVERTER = `
+  const { parentPort, workerData: { library, html, options } } = require("node:worker_threads");
+  parentPort.postMessage(require(library).convert(html, options));`;
+
+const READABLE: HtmlToTextOptions = {
+  wordwrap: false,
+  limits: { maxDepth: 400, maxInputLength: Infinity },
+  selectors: [
+    ...["script", "style", "noscript", "template", "svg", "img"].map((selector) => ({ selector, format: "skip" })),
+    ...["h1", "h2", "h3", "h4", "h5", "h6"].map((selector) => ({ selector, options: { uppercase: false } })),
+    { selector: "a", options: { hideLinkHrefIfSameAsText: true } },
+    { selector: "table", format: "dataTable", options: { uppercaseHeaderCells: false, maxColumnWidth: 200 } },
+  ],
+};
+
+/** The body in the encoding that its byte order mark, header or page names; otherwise as UTF-8. */
+export function decodeBody({ bytes, headers, truncated }: HttpResponse): string {
+  const start = bytes.toString("latin1", 0, 1024);
+  const label =
+    (start.startsWith("\xef\xbb\xbf") ? "utf-8" : detectUtf16(bytes.subarray(0, 2))) ??
+    /charset="?([\w-]+)/i.exec(headers["content-type"] ?? "")?.[1] ??
+    (isHtml(headers, start) ? /<meta[^>]+charset=["']?([\w-]+)/i.exec(start)?.[1] : undefined);
+  // As a stream, the decoder holds back a character that the size limit cut in two.
+  try {
+    return new TextDecoder(label).decode(bytes, { stream: truncated });
+  } catch {
+    return new TextDecoder().decode(bytes, { stream: truncated });
+  }
+}
+
+function isHtml(headers: Record<string, string>, text: string): boolean {
+  const type = headers["content-type"];
+  return type === undefined ? /^\s*<(!doctype html|html)/i.test(text) : /html/i.test(type);
+}
+
+/** HTML as readable text; anything else as it is. A page can take minutes to parse, so a thread does it. */
+export async function readableBody(response: HttpResponse, cancel: AbortSignal): Promise<string> {
+  const html = decodeBody(response);
+  if (!isHtml(response.headers, html)) return html;
+  const library = createRequire(import.meta.url).resolve("html-to-text");
+  const thread = new Worker(CONVERTER, { eval: true, execArgv: [], workerData: { library, html, options: READABLE } });
+  const timeout = AbortSignal.timeout(CONVERSION_SECONDS * 1000);
+  try {
+    const [text] = await once(thread, "message", { signal: AbortSignal.any([cancel, timeout]) });
+    return String(text);
+  } catch {
+    cancel.throwIfAborted();
+    const why = timeout.aborted ? `within ${CONVERSION_SECONDS} s` : "at all";
+    throw new ToolError(
+      `The page arrived (status ${response.status}) but could not be turned into text ${why}. Use format "raw".`,
+    );
+  } finally {
+    await thread.terminate();
+  }
+}

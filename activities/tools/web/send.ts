@@ -1,0 +1,92 @@
+import { policyContextOf } from "../../../core/host/policy-context.ts";
+import { allowsPrivateAddress } from "../../../core/policy/hosts.ts";
+import { createPolicyContext, type Decision, decide, type PolicyContext } from "../../../core/policy/index.ts";
+import { type CallContext, ToolError, TransientError } from "../tool.ts";
+import { isPrivateAddress } from "./address.ts";
+import { exchange, explainFault, type HttpRequest, type HttpResponse, isRedirect } from "./exchange.ts";
+import { inspectRequest, isSafe, parseUrl } from "./request.ts";
+
+const MAX_REDIRECTS = 10;
+/** Any other header could be a credential, so it stays with the origin that it was meant for. */
+const HARMLESS_HEADER = /^(accept(-language|-encoding)?|user-agent|content-type|range)$/;
+
+export interface SendOptions {
+  /** The name that rules know the tool by. */
+  tool: string;
+  maxBytes: number;
+  /** For all redirects and the body together. */
+  seconds: number;
+  /** A server that the user configured, which may be on a private network with no rule. */
+  configuredOrigin?: string;
+}
+
+/** Sends a request that policy has let through, and follows the redirects that it permits. */
+export async function send(first: HttpRequest, call: CallContext, options: SendOptions): Promise<HttpResponse> {
+  const { tool, maxBytes, seconds, configuredOrigin } = options;
+  const policy = policyContextOf(call);
+  const timeout = AbortSignal.timeout(Math.ceil(seconds * 1000));
+  const signal = AbortSignal.any([call.signal, timeout]);
+  let mayHaveActed = false;
+  const onConnect = (): void => void (mayHaveActed = !isSafe(first.method));
+
+  let request = first;
+  for (let redirects = 0; ; redirects++) {
+    const { url } = request;
+    const refusal = (address: string): string | undefined =>
+      !isPrivateAddress(address) ||
+      url.origin === configuredOrigin ||
+      allowsPrivateAddress(tool, url.host, address, policy)
+        ? undefined
+        : `${url.host} is at a private or loopback address (${address}). To reach it, the user must add ${tool}(${url.host}) to policy.allow.`;
+
+    let response: HttpResponse;
+    try {
+      response = await exchange(request, { maxBytes, signal, refusal, onConnect });
+    } catch (error) {
+      call.signal.throwIfAborted();
+      if (!timeout.aborted) throw afterEffect(explainFault(error, url, mayHaveActed), mayHaveActed);
+      const message = `${url.host} did not finish answering within the timeout of ${seconds} s.`;
+      throw mayHaveActed ? new TransientError(message, { beforeEffect: false }) : new ToolError(message, "ETIMEDOUT");
+    }
+    if (!isRedirect(response.status, response.headers)) return response;
+
+    try {
+      if (redirects === MAX_REDIRECTS)
+        throw new ToolError(`${first.url.host} redirects more than ${MAX_REDIRECTS} times.`);
+      request = redirected(request, response);
+      checkRedirect(first, request, tool, policy);
+    } catch (error) {
+      throw afterEffect(error as Error, mayHaveActed);
+    }
+  }
+}
+
+/** A refused redirect must not read as if nothing had been sent. */
+function afterEffect(error: Error, mayHaveActed: boolean): Error {
+  if (!mayHaveActed || !(error instanceof ToolError)) return error;
+  return new ToolError(`The request was sent and answered with a redirect, which failed. ${error.message}`, error.code);
+}
+
+function redirected(request: HttpRequest, { status, headers: { location = "" } }: HttpResponse): HttpRequest {
+  // Headers are read as Latin-1, but servers write locations in UTF-8.
+  const url = parseUrl(Buffer.from(location, "latin1").toString(), request.url.href);
+  url.username = url.password = "";
+  const becomesGet = status === 303 ? request.method !== "HEAD" : status < 303 && request.method === "POST";
+  const kept = Object.entries(request.headers).filter(
+    ([name]) =>
+      (url.origin === request.url.origin || HARMLESS_HEADER.test(name)) && !(becomesGet && name.startsWith("content-")),
+  );
+  return { ...request, url, headers: Object.fromEntries(kept), ...(becomesGet && { method: "GET", body: undefined }) };
+}
+
+function checkRedirect(first: HttpRequest, next: HttpRequest, name: string, policy: PolicyContext): void {
+  if (next.url.host === first.url.host) return;
+  const judge = ({ url, method }: HttpRequest, context: PolicyContext): Decision =>
+    decide({ name, ...inspectRequest(url, method) }, context);
+  // A person's approval covers reading where the request leads, as in a browser. A rule covers only the hosts it names.
+  const approved = isSafe(next.method) && judge(first, policy).verdict === "ask";
+  const decision = judge(next, approved ? createPolicyContext({ ...policy, rules: [name] }) : policy);
+  if (decision.verdict === "allow") return;
+  const why = decision.verdict === "deny" ? decision.reason : "That host needs approval: request that URL directly.";
+  throw new ToolError(`${first.url.host} redirects to ${next.url.href}. ${why}`, "REDIRECT_REFUSED");
+}
