@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { isJsonObject, type JsonObject } from "../json.ts";
 
-const word = z.string().min(1);
+const word = z.string().trim().min(1);
 const patterns = z.array(word);
 const scalar = z.union([z.string(), z.number(), z.boolean()], "Expected text").transform(String);
 // Timers overflow after 24 days.
@@ -95,7 +95,7 @@ function translate(entry: unknown): unknown {
   const { disabled, timeout, bearer_token_env_var: tokenVariable, ...server } = respell(entry);
   if (disabled !== undefined) server.enabled = typeof disabled === "boolean" ? !disabled : disabled;
   // Some clients count in seconds and some in milliseconds.
-  if (typeof timeout === "number") server.timeout_seconds ??= timeout > 3600 ? timeout / 1000 : timeout;
+  if (timeout) server.timeout_seconds ??= Number(timeout) / (Number(timeout) > 3600 ? 1000 : 1) || timeout;
   if (typeof tokenVariable === "string") server.bearer_token ??= `\${${tokenVariable}}`;
   if (typeof server.type === "string") server.type = TRANSPORTS[fold(server.type)] ?? fold(server.type);
   if (typeof server.oauth === "boolean") delete server.oauth;
@@ -137,5 +137,5 @@ export const mcpServer = z.preprocess(
 );
 
 export const mcpSettings = {
-  mcp_servers: z.record(word, mcpServer).default({}),
+  mcp_servers: z.record(z.string().min(1), mcpServer).default({}),
 };

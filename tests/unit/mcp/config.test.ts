@@ -44,6 +44,7 @@ describe("files", () => {
     [{ mcpServers: { a: { ...entry, url: "https://a.example" } } }, "not both"],
     [{ mcpServers: { a: { command: "run", args: "-v" } } }, "args: "],
     [{ mcpServers: { a: { type: "ws", url: "https://a.example" } } }, "type: "],
+    [{ mcpServers: { a: { ...entry, timeout: "soon" } } }, "timeout_seconds: "],
     [{ mcpServers: { a: { url: "a.example" } } }, "must start with http"],
   ])("%j is refused", async (content, message) => {
     await expect(read(content)).rejects.toMatchObject({
@@ -57,6 +58,10 @@ describe("entries", () => {
   test.each([
     [{ command: "a", disabled: true }, { enabled: false }],
     [{ command: "a", timeout: 60 }, { timeout_seconds: 60 }],
+    [
+      { url: " https://a.example ", timeout: "60" },
+      { url: "https://a.example", timeout_seconds: 60 },
+    ],
     [{ command: "a", timeout: 30_000 }, { timeout_seconds: 30 }],
     [
       { command: "a", args: [1], env: { N: 2 } },
