@@ -9,7 +9,16 @@ export type Compiled = { ok: true; compiled: Json } | { ok: false; error: ErrorI
 
 export interface Compiler {
   compile(request: ScriptRequest): Promise<Compiled>;
+  /** Does ahead of time what the first `compile` would wait for. */
+  warm?(): Promise<void>;
   close(): Promise<void>;
 }
 
 export type StartMachine = (program: Program) => Machine;
+
+/** What `runtime.ts` exports. */
+export interface Runtime {
+  startMachine: StartMachine;
+  /** Does ahead of time what the first machine would wait for. */
+  warm?(): void;
+}

@@ -1,0 +1,101 @@
+import { type ChildProcess, fork } from "node:child_process";
+import { builtFile } from "../core/host/paths.ts";
+import type { Language } from "../core/settings/scripts.ts";
+import { type Delivery, type Machine, type Program, type Reaction, SandboxDied } from "./engine.ts";
+
+export type Order =
+  | { kind: "warm"; language: Language }
+  /** A machine's first turn brings its program. */
+  | { kind: "turn"; machine: number; delivery: Delivery; program?: Program }
+  | { kind: "dispose"; machine: number };
+
+export type Reply = { machine: number; reaction: Reaction } | { machine: number; fault: string };
+
+/** No secrets, and one zone and locale, so that dates and sorting replay alike on every machine. */
+const ENVIRONMENT = { TZ: "UTC", LC_ALL: "en_US.UTF-8" };
+const OUT_OF_MEMORY = /out.of.memory|\bOOM\b|invalid (table |array )?(size|length)|allocation.*failed|bad_alloc/i;
+const KEPT_STDERR = 16_000;
+
+/** A child process that hosts machines, as its parent sees it. */
+export class SandboxProcess {
+  readonly ended: Promise<void>;
+  readonly #child: ChildProcess;
+  readonly #waiting = new Map<number, { resolve(reaction: Reaction): void; reject(error: Error): void }>();
+  #machines = 0;
+  #stopped = false;
+  #stderr = "";
+  #death: SandboxDied | undefined;
+
+  constructor() {
+    this.#child = fork(builtFile("sandbox/child.js"), {
+      execArgv: ["--no-node-snapshot"],
+      env: ENVIRONMENT,
+      stdio: ["ignore", "ignore", "pipe", "ipc"],
+    });
+    this.#child.stderr?.on("data", (chunk) => (this.#stderr = (this.#stderr + chunk).slice(-KEPT_STDERR)));
+    this.#child.on("message", (reply: Reply) => {
+      const turn = this.#take(reply.machine);
+      if ("reaction" in reply) turn?.resolve(reply.reaction);
+      else turn?.reject(new SandboxDied(`The sandbox failed: ${reply.fault}`, false));
+    });
+    // A failed start or send is followed by `close`.
+    this.#child.on("error", (error) => (this.#stderr += `\n${error}`));
+    this.ended = new Promise((resolve) => {
+      this.#child.once("close", (code, signal) => resolve(this.#mourn(signal ?? `exit code ${code}`)));
+    });
+  }
+
+  get alive(): boolean {
+    return !this.#stopped && this.#child.connected;
+  }
+
+  warm(language: Language): void {
+    this.#send({ kind: "warm", language });
+  }
+
+  host(program: Program): Machine {
+    const machine = this.#machines++;
+    let unsent: Program | undefined = program;
+    let disposed: SandboxDied | undefined;
+    return {
+      turn: (delivery) =>
+        new Promise((resolve, reject) => {
+          if (disposed ?? this.#death) throw disposed ?? this.#death;
+          if (this.#waiting.has(machine)) throw new Error("A machine takes one turn at a time.");
+          this.#send({ kind: "turn", machine, delivery, program: unsent });
+          this.#waiting.set(machine, { resolve, reject });
+          unsent = undefined;
+        }),
+      dispose: () => {
+        disposed = new SandboxDied("The script's machine was disposed of.", false);
+        this.#take(machine)?.reject(disposed);
+        this.#send({ kind: "dispose", machine });
+      },
+    };
+  }
+
+  stop(): Promise<void> {
+    this.#stopped = true;
+    this.#child.kill("SIGKILL");
+    return this.ended;
+  }
+
+  #send(order: Order): void {
+    if (this.#child.connected) this.#child.send(order);
+  }
+
+  #take(machine: number): { resolve(reaction: Reaction): void; reject(error: Error): void } | undefined {
+    const turn = this.#waiting.get(machine);
+    this.#waiting.delete(machine);
+    return turn;
+  }
+
+  #mourn(cause: string): void {
+    const outOfMemory = OUT_OF_MEMORY.test(this.#stderr);
+    const detail = /^\w*Error\b.*/m.exec(this.#stderr)?.[0];
+    const message = outOfMemory ? "ran out of memory" : `ended (${cause}${detail ? `, ${detail}` : ""})`;
+    this.#death = new SandboxDied(`The sandbox process ${message}.`, outOfMemory);
+    for (const turn of this.#waiting.values()) turn.reject(this.#death);
+    this.#waiting.clear();
+  }
+}

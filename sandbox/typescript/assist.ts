@@ -1,0 +1,49 @@
+// Pure functions of Node that the prelude borrows. Only text goes in and out; bytes travel as Latin-1.
+
+const URL_PARTS = [
+  "href",
+  "origin",
+  "protocol",
+  "username",
+  "password",
+  "host",
+  "hostname",
+  "port",
+  "pathname",
+  "search",
+  "hash",
+] as const;
+
+export type UrlParts = Record<(typeof URL_PARTS)[number], string>;
+
+function partsOf(url: URL): UrlParts {
+  return Object.fromEntries(URL_PARTS.map((part) => [part, url[part]])) as UrlParts;
+}
+
+const operations = {
+  parseUrl: (url: string, base: string | null): UrlParts => partsOf(new URL(url, base ?? undefined)),
+  changeUrl: (href: string, part: keyof UrlParts, value: string): UrlParts =>
+    partsOf(Object.assign(new URL(href), URL_PARTS.includes(part) ? { [part]: value } : {})),
+  parseQuery: (query: string): [string, string][] => [...new URLSearchParams(query)],
+  formatQuery: (pairs: [string, string][]): string => new URLSearchParams(pairs).toString(),
+  recode: (text: string, from: string, to: string): string =>
+    Buffer.from(text, from as BufferEncoding).toString(to as BufferEncoding),
+  decode: (bytes: string, label: string, options: { fatal?: boolean; ignoreBOM?: boolean }): string =>
+    new TextDecoder(label, options).decode(Buffer.from(bytes, "latin1")),
+  atob: (text: string): string => atob(text),
+  btoa: (text: string): string => btoa(text),
+};
+
+export type Operations = typeof operations;
+
+/** Takes `[operation, ...arguments]` as JSON, and gives `{ value }` or `{ error }` as JSON. */
+export function assist(request: string): string {
+  try {
+    const [name, ...args] = JSON.parse(request) as [keyof Operations, ...never[]];
+    if (!Object.hasOwn(operations, name)) throw new TypeError(`No operation ${name}`);
+    return JSON.stringify({ value: (operations[name] as (...args: never[]) => unknown)(...args) });
+  } catch (error) {
+    const { name, message } = error as Error;
+    return JSON.stringify({ error: { name, message } });
+  }
+}

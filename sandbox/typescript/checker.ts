@@ -1,0 +1,141 @@
+import type { ChildProcess } from "node:child_process";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import type { SourceFile } from "typescript/ast";
+import { API, type Diagnostic, ModuleDetectionKind, ModuleKind, ScriptTarget, type Snapshot } from "typescript/async";
+import { AMBIENT } from "./ambient.ts";
+
+// TypeScript's API asks for this function, which Node has only from 20.16.
+process.getBuiltinModule ??= createRequire(import.meta.url);
+
+/** Where a script is checked. Packages' types are looked for from `folder`, and `packages` are read ahead. */
+export interface Setting {
+  /** Changes whenever the packages' contents do. */
+  key: string;
+  folder: string;
+  packages: string[];
+}
+
+export interface Checked {
+  file: SourceFile;
+  syntactic: readonly Diagnostic[];
+  semantic: readonly Diagnostic[];
+}
+
+export class CheckTimeout extends Error {}
+
+const TIME_LIMIT_MS = 30_000;
+const KEPT_SETTINGS = 8;
+const COMPILER_OPTIONS = {
+  strict: true,
+  useUnknownInCatchVariables: false,
+  allowUnreachableCode: true,
+  skipLibCheck: true,
+  target: ScriptTarget.ESNext,
+  module: ModuleKind.Preserve,
+  moduleDetection: ModuleDetectionKind.Force,
+  lib: ["lib.es2024.d.ts"],
+  types: [],
+};
+
+function filesIn(folder: string): Record<"ambient" | "functions" | "packages" | "script", string> {
+  const file = (name: string): string => join(folder, `.perdure-${name}.ts`);
+  return {
+    ambient: file("ambient.d"),
+    functions: file("functions.d"),
+    packages: file("packages"),
+    script: file("script"),
+  };
+}
+
+/** One TypeScript server. Its files exist only in its memory. Each check is a short-lived branch of a warm snapshot. */
+export class Checker {
+  readonly #api = new API({ cwd: "/" });
+  readonly #bases = new Map<string, Promise<Snapshot>>();
+  readonly #failures = new Set<(error: Error) => void>();
+  #watched: ChildProcess | undefined;
+  #closed = false;
+
+  /** A closed checker is of no more use: its server has died or was stopped. */
+  get closed(): boolean {
+    return this.#closed;
+  }
+
+  check(source: string, declarations: string, setting: Setting): Promise<Checked> {
+    // The API leaves requests pending for ever when its server dies.
+    return new Promise((resolve, reject) => {
+      const timer = setTimeout(() => {
+        reject(new CheckTimeout());
+        this.close();
+      }, TIME_LIMIT_MS);
+      const forget = (): void => {
+        clearTimeout(timer);
+        this.#failures.delete(fail);
+      };
+      const fail = (error: Error): void => {
+        forget();
+        reject(error);
+      };
+      this.#failures.add(fail);
+      this.#check(source, declarations, setting).then(resolve, reject).finally(forget);
+    });
+  }
+
+  close(): void {
+    this.#closed = true;
+    for (const fail of this.#failures) fail(new Error("The type checker stopped."));
+    const server = this.#server();
+    this.#api.close().catch(() => {});
+    server?.kill("SIGKILL");
+  }
+
+  /** The API has no public way to notice its server's death, or to stop a check that runs away. */
+  #server(): ChildProcess | undefined {
+    return (this.#api as unknown as { client: { process?: ChildProcess } }).client.process;
+  }
+
+  async #check(source: string, declarations: string, setting: Setting): Promise<Checked> {
+    const { script, functions } = filesIn(setting.folder);
+    const base = await this.#base(setting);
+    this.#watched ??= this.#server()?.once("exit", () => this.close());
+    const files = { [script]: source, [functions]: declarations };
+    const snapshot = await base.update({ fileSystem: { kind: "layer", files }, ensurePrograms: true });
+    try {
+      const { program } = snapshot.getProjects()[0]!;
+      const [file, syntactic, semantic] = await Promise.all([
+        program.getSourceFile(script),
+        program.getSyntacticDiagnostics(script),
+        program.getSemanticDiagnostics(script),
+      ]);
+      return { file: file!, syntactic, semantic };
+    } finally {
+      snapshot.dispose().catch(() => {});
+    }
+  }
+
+  #base({ key, folder, packages }: Setting): Promise<Snapshot> {
+    const base = this.#bases.get(key) ?? this.#createBase(folder, packages);
+    this.#bases.delete(key);
+    this.#bases.set(key, base);
+    if (this.#bases.size > KEPT_SETTINGS) {
+      const [oldest, snapshot] = this.#bases.entries().next().value!;
+      this.#bases.delete(oldest);
+      snapshot.then((unused) => unused.dispose()).catch(() => {});
+    }
+    return base;
+  }
+
+  #createBase(folder: string, packages: string[]): Promise<Snapshot> {
+    const paths = filesIn(folder);
+    const files = {
+      [paths.ambient]: AMBIENT,
+      [paths.functions]: "",
+      [paths.packages]: packages.map((name) => `import ${JSON.stringify(name)};`).join("\n"),
+      [paths.script]: "",
+    };
+    return this.#api.createSnapshot({
+      fileSystem: { kind: "layer", files },
+      createPrograms: [{ rootFiles: Object.keys(files), compilerOptions: COMPILER_OPTIONS }],
+    });
+  }
+}

@@ -1,0 +1,39 @@
+import { type FunctionDeclaration, toolName } from "../../core/tools.ts";
+import type { Dialect } from "../engine.ts";
+import { namespaceOf } from "./namespace.ts";
+import { docComment, signatureOf } from "./signature.ts";
+
+const INSTRUCTIONS = `Run a TypeScript script, with top-level await. It is type-checked first. You see only what it logs and \
+returns, so do a whole job in one script and return only what you need.
+The functions below are globals of scripts, not tools. Await each call; a failure throws. Promise.all runs calls in \
+parallel, and settle(promises) gives each as {ok, value} or {ok, error}.
+Variables end with the script: keep data with await store(key, value), load(key) and stored(). await sleep(ms) may last days.
+This is not Node, but it has fetch, node:fs/promises and node:path.`;
+
+function namesOf(tool: FunctionDeclaration, all: readonly FunctionDeclaration[]): string[] {
+  const name = toolName(tool);
+  return (namespaceOf(all).functions.get(name) ?? namespaceOf([tool]).functions.get(name))?.names ?? tool.path;
+}
+
+function stubs(shown: readonly FunctionDeclaration[], all: readonly FunctionDeclaration[]): string {
+  const groups = new Map<string, string[]>([["", []]]);
+  for (const tool of shown.filter(({ intrinsic }) => !intrinsic)) {
+    const names = namesOf(tool, all);
+    const [parent, name] = [names.slice(0, -1).join("."), names.at(-1)!];
+    const { call, types } = signatureOf(tool, name, true);
+    const lines = groups.get(parent) ?? [];
+    lines.push(...types, ...(tool.description.trim() ? [docComment(tool.description)] : []));
+    lines.push(`${parent ? "" : "declare "}function ${name}${call}`);
+    groups.set(parent, lines);
+  }
+  return [...groups]
+    .flatMap(([parent, lines]) => (parent ? [`declare namespace ${parent} {`, ...lines, "}"] : lines))
+    .join("\n");
+}
+
+export const dialect: Dialect = {
+  toolName: "execute_code",
+  instructions: (imports) => INSTRUCTIONS + (imports.length > 0 ? ` You may also import ${imports.join(", ")}.` : ""),
+  stubs,
+  callName: (tool, all) => namesOf(tool, all).join("."),
+};

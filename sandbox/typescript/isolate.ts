@@ -1,0 +1,63 @@
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import type IsolatedVm from "isolated-vm-5";
+import { messageOf } from "../../core/errors.ts";
+import { builtFile } from "../../core/host/paths.ts";
+import { assist } from "./assist.ts";
+
+/** Each major fits a range of Node's versions, and npm installs only those that fit. */
+function loadIsolatedVm(): typeof IsolatedVm {
+  const reasons: string[] = [];
+  for (const name of ["isolated-vm-7", "isolated-vm-6", "isolated-vm-5"]) {
+    try {
+      return createRequire(import.meta.url)(name) as typeof IsolatedVm;
+    } catch (error) {
+      reasons.push(messageOf(error).split("\n")[0]!);
+    }
+  }
+  throw new Error(
+    `isolated-vm is not built for Node ${process.version}. Run npm install again. (${reasons.join("; ")})`,
+  );
+}
+
+const ivm = loadIsolatedVm();
+const PRELUDE = readFileSync(builtFile("sandbox/typescript/prelude.bundle.js"), "utf8");
+let cachedData: IsolatedVm.ExternalCopy<ArrayBuffer> | undefined;
+
+/** An isolate that has run the prelude and no script. Its work runs on other threads, so it never blocks the process. */
+export interface FreshIsolate {
+  isolate: IsolatedVm.Isolate;
+  /** Log lines arrive here as they are written, so that they outlive a script that has to be stopped. */
+  logs: string[];
+  /** The prelude's entry points, each from text to text. */
+  entries: Promise<Record<"begin" | "deliver" | "collect", IsolatedVm.Reference>>;
+}
+
+/** V8 cannot go on after this. The parent reads the reason, and the scripts that were here are replayed. */
+function abandonProcess(reason: string): void {
+  process.stderr.write(`${reason}\n`, () => process.kill(process.pid, "SIGKILL"));
+}
+
+async function runPrelude(isolate: IsolatedVm.Isolate, logs: string[]): FreshIsolate["entries"] {
+  const [context, script] = await Promise.all([
+    isolate.createContext(),
+    isolate.compileScript(PRELUDE, { filename: "prelude.js", cachedData, produceCachedData: !cachedData }),
+  ]);
+  cachedData ??= (script as IsolatedVm.CachedDataResult).cachedData;
+  await script.run(context, { release: true });
+  const log = new ivm.Callback((line: string) => void logs.push(String(line)), { ignored: true });
+  const entries = await context.evalClosure("return connect($0, $1)", [log, new ivm.Callback(assist)], {
+    result: { reference: true },
+  });
+  const entry = (name: string): IsolatedVm.Reference => entries.getSync(name, { reference: true });
+  return { begin: entry("begin"), deliver: entry("deliver"), collect: entry("collect") };
+}
+
+export function createIsolate(memoryMb: number): FreshIsolate {
+  const isolate = new ivm.Isolate({ memoryLimit: memoryMb, onCatastrophicError: abandonProcess });
+  const logs: string[] = [];
+  const entries = runPrelude(isolate, logs);
+  // A spare may be disposed of before anyone awaits this.
+  entries.catch(() => {});
+  return { isolate, logs, entries };
+}

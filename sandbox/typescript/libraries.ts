@@ -1,0 +1,77 @@
+import { createHash } from "node:crypto";
+import { statSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { build, type BuildFailure } from "esbuild";
+import { messageOf, UsageError } from "../../core/errors.ts";
+import { PACKAGE_ROOT } from "../../core/host/paths.ts";
+import { SCRIPT_SYNTAX } from "./emit.ts";
+
+/** A package as one CommonJS text. It is part of the program, so an upgrade cannot change a script that has begun. */
+export type Library = { code: string; hash: string };
+
+interface Bundle {
+  library: Library;
+  files: string[];
+  stamp: string;
+}
+
+const MAX_MEGABYTES = 8;
+const KEPT_BUNDLES = 32;
+
+/** Whether the setting `imports` covers `specifier`, as a package or a path inside one. */
+export function isListed(specifier: string, imports: readonly string[]): boolean {
+  const climbs = specifier.split(/[/\\]/).includes("..");
+  return imports.some((name) => specifier === name || (specifier.startsWith(`${name}/`) && !climbs));
+}
+
+/** npm gives every file one modification time, so the change time tells an upgrade. */
+function stampOf(files: string[]): string {
+  return files.map((file) => statSync(file, { throwIfNoEntry: false })?.ctimeMs).join();
+}
+
+function explain(specifier: string, error: unknown): UsageError {
+  const reason = (error as Partial<BuildFailure>).errors?.[0]?.text ?? messageOf(error);
+  return new UsageError(
+    reason === `Could not resolve "${specifier}"`
+      ? `"${specifier}" is allowed, but is not installed. Install it with npm in the workspace.`
+      : `"${specifier}" cannot run in a script, which takes only pure JavaScript: ${reason}. Use its browser build, if it has one.`,
+  );
+}
+
+async function bundle(specifier: string, workspace: string): Promise<Bundle> {
+  const { outputFiles, metafile } = await build({
+    ...SCRIPT_SYNTAX,
+    stdin: { contents: `module.exports = require(${JSON.stringify(specifier)})`, resolveDir: workspace },
+    absWorkingDir: PACKAGE_ROOT,
+    nodePaths: [join(PACKAGE_ROOT, "node_modules")],
+    bundle: true,
+    platform: "browser",
+    // Packages probe these to learn where they run.
+    banner: { js: "var process = { env: {} }, global = globalThis, self = globalThis;" },
+    minifyWhitespace: true,
+    metafile: true,
+    write: false,
+    logLevel: "silent",
+  }).catch((error: unknown) => Promise.reject(explain(specifier, error)));
+  const code = outputFiles[0]!.text;
+  if (code.length > MAX_MEGABYTES * 2 ** 20) {
+    throw new UsageError(`"${specifier}" bundles to more than ${MAX_MEGABYTES} MB. Import a smaller part of it.`);
+  }
+  const files = Object.keys(metafile.inputs).map((file) => resolve(PACKAGE_ROOT, file));
+  return { library: { code, hash: createHash("sha256").update(code).digest("hex") }, files, stamp: stampOf(files) };
+}
+
+/** Bundles each package once, and again when its files change. */
+export class Libraries {
+  readonly #bundles = new Map<string, Bundle>();
+
+  async get(specifier: string, workspace: string): Promise<Library> {
+    const key = JSON.stringify([workspace, specifier]);
+    const kept = this.#bundles.get(key);
+    if (kept && stampOf(kept.files) === kept.stamp) return kept.library;
+    const fresh = await bundle(specifier, workspace);
+    this.#bundles.set(key, fresh);
+    if (this.#bundles.size > KEPT_BUNDLES) this.#bundles.delete(this.#bundles.keys().next().value!);
+    return fresh.library;
+  }
+}

@@ -1,0 +1,59 @@
+import structuredClone from "@ungap/structured-clone";
+import { REMOVED_GLOBALS } from "../advice.ts";
+import { atob, btoa, Buffer, TextDecoder, TextEncoder } from "./bytes.ts";
+import { installClock, performance } from "./clock.ts";
+import { console } from "./console.ts";
+import { fetch } from "./fetch.ts";
+import { ScriptPromise, settle } from "./promise.ts";
+import { crypto, random } from "./random.ts";
+import { load, store, stored } from "./state.ts";
+import * as timers from "./timers.ts";
+import * as url from "./url.ts";
+
+function groupBy<T>(items: Iterable<T>, keyOf: (item: T, index: number) => unknown): Map<unknown, T[]> {
+  const groups = new Map<unknown, T[]>();
+  let index = 0;
+  for (const item of items) {
+    const key = keyOf(item, index++);
+    if (groups.get(key)?.push(item) === undefined) groups.set(key, [item]);
+  }
+  return groups;
+}
+
+/** The parts of ES2024 that Node 20 lacks. */
+function completeLanguage(): void {
+  Map.groupBy ??= groupBy as typeof Map.groupBy;
+  Object.groupBy ??= (items, keyOf) => Object.fromEntries(groupBy(items, (item, index) => String(keyOf(item, index))));
+  Promise.withResolvers ??= <T>(): PromiseWithResolvers<T> => {
+    const parts = {} as PromiseWithResolvers<T>;
+    parts.promise = new Promise((resolve, reject) => Object.assign(parts, { resolve, reject }));
+    return parts;
+  };
+}
+
+export function installGlobals(): void {
+  // WebAssembly and resizable buffers take memory that the isolate's limit does not count.
+  for (const name of [...REMOVED_GLOBALS, "WebAssembly"]) Reflect.deleteProperty(globalThis, name);
+  Reflect.deleteProperty(ArrayBuffer.prototype, "resize");
+  globalThis.ArrayBuffer = ArrayBuffer.prototype.constructor = new Proxy(ArrayBuffer, {
+    construct: (target, [length], newTarget) => Reflect.construct(target, [length], newTarget),
+  });
+  installClock();
+  Math.random = random;
+  Error.stackTraceLimit = 20;
+  const encoding = { atob, btoa, Buffer, TextDecoder, TextEncoder };
+  Object.assign(globalThis, encoding, timers, url, {
+    Promise: ScriptPromise,
+    clearInterval: timers.clearTimeout,
+    structuredClone: (value: unknown) => structuredClone(value),
+    console,
+    crypto,
+    fetch,
+    load,
+    performance,
+    settle,
+    store,
+    stored,
+  });
+  completeLanguage();
+}

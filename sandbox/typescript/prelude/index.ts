@@ -1,0 +1,57 @@
+// Runs in each isolate before its script. It is bundled into one file, and nothing of Node is there.
+import type { ErrorInfo } from "../../../core/errors.ts";
+import type { Json } from "../../../core/json.ts";
+import type { ClockReadings, Delivery, Reaction } from "../../engine.ts";
+import { PROCESS_ADVICE } from "../advice.ts";
+import type { CompiledScript } from "../compiled.ts";
+import { setClock } from "./clock.ts";
+import { installFunctions } from "./functions.ts";
+import { installGlobals } from "./globals.ts";
+import { forbid, host, parse } from "./host.ts";
+import { createRequire, evaluate } from "./modules.ts";
+import { setSeed } from "./random.ts";
+import { collect, fail, finish, SCRIPT_FILE, settleCall } from "./run.ts";
+
+export interface Beginning extends Omit<CompiledScript, "mappings"> {
+  input: Json;
+  functions: string[][];
+  seed: number[];
+  clock: ClockReadings | undefined;
+}
+
+export interface Report extends Pick<Reaction, "asked" | "withdrawn" | "clock"> {
+  returned?: Json;
+  /** `frames` are positions in the compiled code, innermost first. */
+  failed?: ErrorInfo & { frames: [line: number, column: number][] };
+}
+
+function begin(text: string): void {
+  const { code, libraries, aliases, workspace, input, functions, seed, clock } = parse(text) as Beginning;
+  setSeed(seed);
+  setClock(clock);
+  installFunctions(functions, aliases);
+  const process = Object.assign(globalThis.process ?? {}, { cwd: () => workspace });
+  forbid(process, "process", PROCESS_ADVICE);
+  Object.assign(globalThis, { input, process });
+  new Promise((resolve) => {
+    const script = evaluate(code, SCRIPT_FILE, createRequire(libraries)) as { default(): unknown };
+    resolve(script.default.call(undefined));
+  })
+    .then(finish)
+    .catch(fail);
+}
+
+function deliver(text: string): void {
+  const { settled, clock } = parse(text) as Delivery;
+  setClock(clock);
+  for (const { id, outcome } of settled) settleCall(id, outcome);
+}
+
+function connect(log: typeof host.log, assist: typeof host.assist): object {
+  Reflect.deleteProperty(globalThis, "connect");
+  Object.assign(host, { log, assist });
+  return { begin, deliver, collect };
+}
+
+installGlobals();
+Object.assign(globalThis, { connect });

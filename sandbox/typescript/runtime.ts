@@ -1,0 +1,123 @@
+import { createHash } from "node:crypto";
+import { SourceMap, type SourceMapPayload } from "node:module";
+import { describeError } from "../../core/errors.ts";
+import type { Delivery, Machine, Program, Reaction, ScriptError } from "../engine.ts";
+import type { CompiledScript } from "./compiled.ts";
+import { createIsolate, type FreshIsolate } from "./isolate.ts";
+import type { Beginning, Report } from "./prelude/index.ts";
+
+const DEFAULT_MEMORY_MB = 256;
+/** A replayed turn has already kept to the budget once, perhaps on a faster machine. */
+const REPLAY_ALLOWANCE = 10;
+const WATCH_INTERVAL_MS = 50;
+
+let spare: { memoryMb: number; fresh: FreshIsolate } | undefined;
+
+export function warm(memoryMb: number = DEFAULT_MEMORY_MB): void {
+  if (spare?.memoryMb === memoryMb) return;
+  spare?.fresh.isolate.dispose();
+  spare = { memoryMb, fresh: createIsolate(memoryMb) };
+}
+
+function takeIsolate(memoryMb: number): FreshIsolate {
+  warm(memoryMb);
+  const { fresh } = spare!;
+  spare = undefined;
+  return fresh;
+}
+
+/** The checks of the turns that are running. One timer serves them all, which keeps a turn cheap. */
+const watches = new Set<() => void>();
+let watchdog: NodeJS.Timeout | undefined;
+
+function watch(check: () => void): void {
+  watches.add(check);
+  watchdog ??= setInterval(() => {
+    for (const each of watches) each();
+    if (watches.size > 0) return;
+    clearInterval(watchdog);
+    watchdog = undefined;
+  }, WATCH_INTERVAL_MS);
+}
+
+class IsolateMachine implements Machine {
+  readonly #program: Program;
+  readonly #compiled: CompiledScript;
+  readonly #fresh: FreshIsolate;
+  #begun = false;
+
+  constructor(program: Program) {
+    this.#program = program;
+    this.#compiled = program.compiled as CompiledScript;
+    this.#fresh = takeIsolate(program.memoryMb);
+  }
+
+  async turn(delivery: Delivery): Promise<Reaction> {
+    const entries = await this.#fresh.entries;
+    const { isolate, logs } = this.#fresh;
+    const { cpuMs, memoryMb } = this.#program;
+    const isFirst = !this.#begun;
+    this.#begun = true;
+    let check = (): void => {};
+    try {
+      const start = isolate.cpuTime;
+      const budget = delivery.clock ? cpuMs * REPLAY_ALLOWANCE : cpuMs;
+      const text = await new Promise<string>((resolve, reject) => {
+        check = (): void => {
+          if (!isolate.isDisposed && Number(isolate.cpuTime - start) / 1e6 <= budget) return;
+          const message = `The script computed for more than ${cpuMs / 1000} s without waiting, the limit of script_cpu_seconds. Look for an endless loop.`;
+          reject({ name: "CpuLimitError", message });
+        };
+        watch(check);
+        // An isolate runs its tasks in order, and drains its microtasks after each.
+        const ran = isFirst
+          ? entries.begin.apply(undefined, [JSON.stringify(this.#beginning(delivery))])
+          : entries.deliver.apply(undefined, [JSON.stringify(delivery)]);
+        ran.catch(reject);
+        entries.collect.apply(undefined, []).then((report) => resolve(report as string), reject);
+      });
+      return this.#reaction(JSON.parse(text) as Report);
+    } catch (cause) {
+      const message = `The script used more than ${memoryMb} MB of memory, the limit of script_memory_mb. Work on less data at a time.`;
+      const error = isolate.isDisposed ? { name: "MemoryLimitError", message } : describeError(cause);
+      this.dispose();
+      return { asked: [], withdrawn: [], logs: logs.splice(0), clock: [], end: { ok: false, error } };
+    } finally {
+      watches.delete(check);
+      if (isFirst) setImmediate(warm, memoryMb);
+    }
+  }
+
+  dispose(): void {
+    if (!this.#fresh.isolate.isDisposed) this.#fresh.isolate.dispose();
+  }
+
+  #beginning({ clock }: Delivery): Beginning {
+    const { input, functions, seed } = this.#program;
+    const { mappings: _, ...script } = this.#compiled;
+    const digest = createHash("sha256").update(seed).digest();
+    return { ...script, input, functions, clock, seed: [0, 4, 8, 12].map((offset) => digest.readInt32LE(offset)) };
+  }
+
+  #reaction({ asked, withdrawn, clock, returned, failed }: Report): Reaction {
+    const reaction = { asked, withdrawn, logs: this.#fresh.logs.splice(0), clock };
+    if (failed) return { ...reaction, end: { ok: false, error: this.#locate(failed) } };
+    return returned === undefined ? reaction : { ...reaction, end: { ok: true, value: returned } };
+  }
+
+  /** Finds the innermost frame that is the script's own text, and not a helper that the compiler added. */
+  #locate({ frames, ...error }: NonNullable<Report["failed"]>): ScriptError {
+    const { mappings } = this.#compiled;
+    const map = new SourceMap({ version: 3, sources: ["script"], names: [], mappings } as unknown as SourceMapPayload);
+    for (const [line, column] of frames) {
+      const entry = map.findEntry(line - 1, column - 1);
+      if (!("originalLine" in entry) || entry.generatedLine !== line - 1) continue;
+      return { ...error, line: Math.min(entry.originalLine + 1, this.#program.source.split(/\r\n?|\n/).length) };
+    }
+    return error;
+  }
+}
+
+export function startMachine(program: Program): Machine {
+  return new IsolateMachine(program);
+}
