@@ -1,12 +1,23 @@
 import { distance } from "fastest-levenshtein";
 import { plural, shorten } from "../../../core/text.ts";
 import { ToolError } from "../tool.ts";
-import { binaryError, decode, encode, encodingOf, linesOf, MAX_FILE_BYTES, numbered } from "./text.ts";
-import { requireEncodable, SIZE_LIMIT } from "./text.ts";
+import {
+  binaryError,
+  decode,
+  encode,
+  encodingOf,
+  linesOf,
+  MAX_FILE_BYTES,
+  numbered,
+  requireEncodable,
+  SIZE_LIMIT,
+} from "./text.ts";
 
 export type Edit = { path: string; old_string: string; new_string: string; replace_all?: boolean | undefined };
 
 type Span = { start: number; end: number };
+
+const MAX_MATCHES = 1_000_000;
 
 const toLf = (text: string): string => text.replaceAll("\r\n", "\n");
 
@@ -27,6 +38,8 @@ function findAll(text: string, wanted: string, overlapping: boolean): Span[] {
   const spans: Span[] = [];
   const step = overlapping && needle.length < 1000 ? 1 : needle.length;
   for (let at = haystack.indexOf(needle); at >= 0; at = haystack.indexOf(needle, at + step)) {
+    if (spans.length === MAX_MATCHES)
+      throw new ToolError("old_string occurs over a million times. Make it longer.", "MANY_MATCHES");
     spans.push({ start: startOf(at), end: endOf(at + needle.length) });
   }
   return spans;

@@ -4,8 +4,8 @@ import { basename, dirname, join, relative } from "node:path";
 import { z } from "zod";
 import { policyContextOf } from "../../../core/host/policy-context.ts";
 import { isInside } from "../../../core/policy/globs.ts";
-import { pathDenial } from "../../../core/policy/index.ts";
 import { builtIn, type Tool, ToolError } from "../tool.ts";
+import { denialFor } from "./denial.ts";
 import { fileError, tolerating } from "./errors.ts";
 import { type GatedEffect, interruptGated, runGated } from "./gate.ts";
 import type { Attempt } from "./once.ts";
@@ -13,12 +13,12 @@ import { entryAt, identityOf, locate, locateEntry, reads, scratchName, writes } 
 
 /** Refuses a folder that holds something protected, or that would put something in a protected place. */
 async function checkContents(call: Attempt, folder: string, destination?: string): Promise<void> {
-  const policy = policyContextOf(call);
+  const denial = denialFor([destination ? "move" : "remove"], "write", policyContextOf(call));
   for (const entry of await readdir(folder, { withFileTypes: true })) {
     call.signal.throwIfAborted();
     const [from, to] = [join(folder, entry.name), destination && join(destination, entry.name)];
-    const denial = pathDenial(from, "write", policy) ?? (to && pathDenial(to, "write", policy));
-    if (denial) throw new ToolError(`Nothing was changed: ${denial}`, "EACCES");
+    const reason = denial(from) ?? (to && denial(to));
+    if (reason) throw new ToolError(`Nothing was changed: ${reason}`, "EACCES");
     if (entry.isDirectory()) await checkContents(call, from, to);
   }
 }

@@ -46,4 +46,9 @@ export function tolerating<T>(codes: string[], action: () => T): T | undefined {
   }
 }
 
+/** False if `action` fails with one of the codes. */
+export function succeeds(codes: string[], action: () => void): boolean {
+  return tolerating(codes, () => [action()]) !== undefined;
+}
+
 export const MISSING: string[] = ["ENOENT", "ENOTDIR"];

@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
 import { z } from "zod";
 import { policyContextOf } from "../../../core/host/policy-context.ts";
-import { pathDenial } from "../../../core/policy/index.ts";
 import { builtIn, type Tool } from "../tool.ts";
+import { denialFor } from "./denial.ts";
 import { explain, explaining, MISSING, tolerating } from "./errors.ts";
 import { absolute, locate, reads, SCRATCH_PREFIX } from "./paths.ts";
 
@@ -37,12 +37,12 @@ export const listDirectory: Tool = builtIn({
   display: (entries) => (entries as Entry[]).map(describe).join("\n") || "(empty folder)",
   async run({ path = "." }, call) {
     const folder = locate(path, call);
-    const policy = policyContextOf(call);
+    const denial = denialFor(["list_directory"], "read", policyContextOf(call));
     const names = await readdir(folder).catch((error: unknown) => Promise.reject(explain(error, path)));
     const entries: Entry[] = [];
     for (const [index, name] of names.sort().entries()) {
       if (index % 1000 === 999) await breathe(undefined, { signal: call.signal });
-      if (name.startsWith(SCRATCH_PREFIX) || pathDenial(join(folder, name), "read", policy)) continue;
+      if (name.startsWith(SCRATCH_PREFIX) || denial(join(folder, name))) continue;
       const stats = explaining(path, () => lstatSync(join(folder, name), { throwIfNoEntry: false }));
       if (stats) entries.push({ name, type: typeOf(stats), size: stats.size });
     }

@@ -4,8 +4,17 @@ import { detectUtf16 } from "../../../core/host/text-file.ts";
 import { builtIn, type Tool, ToolError } from "../tool.ts";
 import { explaining, fileError } from "./errors.ts";
 import { absolute, locate, reads } from "./paths.ts";
-import { binaryError, decode, linesOf, MAX_FILE_BYTES, numbered, readBytes, SIZE_LIMIT } from "./text.ts";
-import { textOf, withoutMark } from "./text.ts";
+import {
+  binaryError,
+  decode,
+  linesOf,
+  MAX_FILE_BYTES,
+  numbered,
+  readBytes,
+  SIZE_LIMIT,
+  textOf,
+  withoutMark,
+} from "./text.ts";
 
 const input = z.strictObject({
   path: z.string(),

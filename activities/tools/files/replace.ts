@@ -5,8 +5,9 @@
 import * as fs from "node:fs";
 import { open } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { codeOf } from "../../../core/errors.ts";
 import type { Json } from "../../../core/json.ts";
-import { explain, fileError, MISSING, tolerating } from "./errors.ts";
+import { explain, fileError, MISSING, succeeds, tolerating } from "./errors.ts";
 import { type Attempt, type Fence, interruptOnce, once, type Plan, uniqueName } from "./once.ts";
 import { digest, entryAt, locate, scratchName } from "./paths.ts";
 import { Turns } from "./pool.ts";
@@ -81,7 +82,7 @@ function createStaged(staged: string, name: string): string | undefined {
       return top;
     } catch (error) {
       // Another writer may remove the stage while it is empty.
-      if ((error as NodeJS.ErrnoException).code !== "ENOENT" || tries === 10) throw error;
+      if (codeOf(error) !== "ENOENT" || tries === 10) throw error;
     }
   }
 }
@@ -92,7 +93,7 @@ function commit({ staged, target, version }: Token): boolean {
     if (name !== basename(staged) && /^[0-9a-f]+$/.test(name)) revoke(join(stage, name));
   }
   if (versionOf(target) !== version) return false;
-  return tolerating(MISSING, () => (fs.renameSync(staged, target), true)) ?? false;
+  return succeeds(MISSING, () => fs.renameSync(staged, target));
 }
 
 async function plan(call: Attempt, target: string, name: string, fill: Fill): Promise<Plan<Token>> {
@@ -109,12 +110,15 @@ async function plan(call: Attempt, target: string, name: string, fill: Fill): Pr
     for (let folder = dirname(staged); folder.length >= top.length; folder = dirname(folder)) removeIfEmpty(folder);
   };
   const token = { staged, target, version };
+  const overtaken = (): boolean => entryAt(staged + REVOKED) !== undefined;
   try {
     if (old) {
       tolerating(["EPERM", "EINVAL"], () => fs.chownSync(staged, old.uid, old.gid));
       fs.chmodSync(staged, old.mode);
     }
     const value = await fill({ staged, target, exists: old !== undefined });
+    // `fill` may have made the file anew after a rival revoked it, and a token cannot be both live and revoked.
+    if (overtaken()) throw new Error("Overtaken by another writer");
     await flush(staged);
     return {
       token,
@@ -128,10 +132,10 @@ async function plan(call: Attempt, target: string, name: string, fill: Fill): Pr
       },
     };
   } catch (error) {
-    const overtaken = entryAt(staged + REVOKED) !== undefined;
+    const again = overtaken();
     discard();
-    if (overtaken) return plan(call, target, name, fill);
-    throw explain(error, name);
+    if (again) return plan(call, target, name, fill);
+    throw error;
   }
 }
 

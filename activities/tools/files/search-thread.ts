@@ -8,6 +8,7 @@ import { policyContextOf } from "../../../core/host/policy-context.ts";
 import { plural } from "../../../core/text.ts";
 import type { Outcome } from "../../../core/tools.ts";
 import { ToolError } from "../tool.ts";
+import { denialFor } from "./denial.ts";
 import { explaining, tolerating } from "./errors.ts";
 import { compileFinder, excerpt, linesOfFile, type Pattern } from "./grep-file.ts";
 import { UNREADABLE, walk } from "./walk.ts";
@@ -18,7 +19,7 @@ export interface Search {
   named: string;
   /** The root as results spell it. */
   shown: string;
-  /** Relative to the root. */
+  /** Relative to the root. With a leading "!", the files to leave out. */
   glob: string;
   gitignore: boolean;
   grep?: Pattern & { limit?: number | undefined; linear?: boolean };
@@ -32,13 +33,18 @@ const MAX_MATCHES = 50_000;
 const progress = workerData as Int32Array;
 const tick = (): void => void Atomics.add(progress, 0, 1);
 
-function findFiles({ session, root, named, glob, gitignore }: Search): string[] {
+function findFiles({ session, root, named, shown, glob, gitignore, grep }: Search): string[] {
+  const excludes = /^!(?!\()/.test(glob);
   // Plain parentheses are part of a name, as in "app/(shop)/*.tsx".
-  const pattern = glob.replace(/(?<![?*+@!\\])\(([^()|]*)\)/g, "\\($1\\)");
+  const pattern = glob.slice(excludes ? 1 : 0).replace(/(?<![?*+@!\\])\(([^()|]*)\)/g, "\\($1\\)");
   const regex = picomatch.makeRe(pattern, { dot: true, nonegate: true, posix: true, flags: "s" });
-  const depth = glob.includes("**") ? Infinity : glob.split("/").length;
-  const policy = policyContextOf(session);
-  return walk({ root, named, depth, gitignore, policy, tick }, (path) => path === glob || regex.test(path));
+  const depth = excludes || glob.includes("**") ? Infinity : glob.split("/").length;
+  const denial = denialFor(grep ? ["grep", "read_file"] : ["glob"], "read", policyContextOf(session));
+  const options = { root, named, depth, gitignore, workspace: session.workspace, denial, tick };
+  // A filter for grep may be spelt from its folder or from the workspace.
+  const fits = (path: string): boolean =>
+    path === glob || regex.test(path) || (!!grep && regex.test(join(shown, path)));
+  return walk(options, (path) => fits(path) !== excludes);
 }
 
 function findPaths(search: Search): string[] {

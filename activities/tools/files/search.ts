@@ -85,7 +85,8 @@ export const grep: Tool = builtIn({
       .join("\n") || "(no lines match)",
   run({ path = ".", glob = "*", gitignore = true, ...grep }, call) {
     if (grep.pattern.includes("\n")) throw new ToolError("A match cannot span lines. Search for one line.", "EINVAL");
-    const files = glob.includes("/") ? glob.replace(/^\.\//, "").replace(/\/$/, "/**") : `**/${glob}`;
+    const [, not, names = ""] = /^(!(?!\()|)(.*)$/s.exec(glob) as RegExpExecArray;
+    const files = not + (names.includes("/") ? names.replace(/^\.\//, "").replace(/\/$/, "/**") : `**/${names}`);
     return runSearch({ ...searchOf(absolute(path, call), path, files, gitignore, call), grep }, call.signal);
   },
 });

@@ -11,7 +11,6 @@ import type { Search } from "./search-thread.ts";
 const CHECK_MS = 100;
 /** Counted in checks rather than by the clock, so that a suspended process does not look stalled. */
 const STALLED_CHECKS = 20;
-const STALLED = "PATTERN_TOO_SLOW";
 
 class Searcher implements Member {
   alive = true;
@@ -61,6 +60,6 @@ export async function runSearch(search: Search, signal: AbortSignal): Promise<Js
   if (second && (second.ok || second.error.name === "ToolError")) return unwrap(second);
   throw new ToolError(
     "A pattern took too long on one name or line. Simplify it: avoid repeats of repeats, such as (a+)+, and many * in a name.",
-    STALLED,
+    "PATTERN_TOO_SLOW",
   );
 }

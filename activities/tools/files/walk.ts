@@ -2,7 +2,7 @@ import { type Dirent, readdirSync, realpathSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
 import ignore, { type Ignore } from "ignore";
 import { isInside } from "../../../core/policy/globs.ts";
-import { pathDenial, type PolicyContext } from "../../../core/policy/index.ts";
+import type { Denial } from "./denial.ts";
 import { MISSING, tolerating } from "./errors.ts";
 import { SCRATCH_PREFIX } from "./paths.ts";
 import { readBytes, textOf, withoutMark } from "./text.ts";
@@ -17,7 +17,8 @@ export interface Walk {
   named: string;
   depth: number;
   gitignore: boolean;
-  policy: PolicyContext;
+  workspace: string;
+  denial: Denial;
   /** Called for each entry, to show progress. */
   tick(): void;
 }
@@ -53,7 +54,7 @@ function enter(layers: Layer[], path: string): Layer[] {
 }
 
 /** The layers inside the root, or undefined if the root is ignored. */
-function layersAtRoot({ root, named, policy: { workspace } }: Walk): Layer[] | undefined {
+function layersAtRoot({ root, named, workspace }: Walk): Layer[] | undefined {
   let folder = isInside(root, workspace) ? workspace : root;
   let layers = enter([], folder).concat(layersIn(folder, ".git/info/exclude"));
   for (const name of relative(folder, root).split("/").filter(Boolean)) {
@@ -64,15 +65,15 @@ function layersAtRoot({ root, named, policy: { workspace } }: Walk): Layer[] | u
   return layers;
 }
 
-function leadsToReadableFile(link: string, policy: PolicyContext): boolean {
+function leadsToReadableFile(link: string, denial: Denial): boolean {
   const target = tolerating(UNREADABLE, () => realpathSync.native(link));
-  if (target === undefined || pathDenial(target, "read", policy)) return false;
+  if (target === undefined || denial(target)) return false;
   return statSync(target, { throwIfNoEntry: false })?.isFile() ?? false;
 }
 
 /** The files that policy lets a script read, relative to the root and sorted. Links to folders are not followed. */
 export function walk(options: Walk, wanted: (path: string) => boolean): string[] {
-  const { root, gitignore, policy, tick } = options;
+  const { root, gitignore, denial, tick } = options;
   const found: string[] = [];
   const visit = (folder: string, layers: Layer[], depth: number): void => {
     const entries: Dirent[] = tolerating(UNREADABLE, () => readdirSync(folder, { withFileTypes: true })) ?? [];
@@ -82,8 +83,8 @@ export function walk(options: Walk, wanted: (path: string) => boolean): string[]
       const path = join(folder, entry.name);
       if (entry.isDirectory()) {
         if (depth > 1 && !isIgnored(layers, `${path}/`)) visit(path, gitignore ? enter(layers, path) : [], depth - 1);
-      } else if (wanted(below(root, path)) && !isIgnored(layers, path) && !pathDenial(path, "read", policy)) {
-        if (entry.isFile() || (entry.isSymbolicLink() && leadsToReadableFile(path, policy)))
+      } else if (wanted(below(root, path)) && !isIgnored(layers, path) && !denial(path)) {
+        if (entry.isFile() || (entry.isSymbolicLink() && leadsToReadableFile(path, denial)))
           found.push(below(root, path));
       }
     }

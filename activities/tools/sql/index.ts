@@ -1,0 +1,163 @@
+import { closeSync, mkdirSync, openSync, rmSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { z } from "zod";
+import { makePrivateFolder } from "../../../core/host/paths.ts";
+import type { Json } from "../../../core/json.ts";
+import { oneLine } from "../../../core/text.ts";
+import type { Outcome } from "../../../core/tools.ts";
+import { explaining, fileError, succeeds } from "../files/errors.ts";
+import { type Attempt, unwrap, writeNote } from "../files/once.ts";
+import { entryAt, identityOf, locate, reads, writes } from "../files/paths.ts";
+import { Pool, Turns } from "../files/pool.ts";
+import { interruptReplace, replaceFile } from "../files/replace.ts";
+import { requireRegular } from "../files/text.ts";
+import { builtIn, type Inspection, type SessionContext, type ToolSource, TransientError } from "../tool.ts";
+import type { Request } from "./database.ts";
+import { Runner } from "./runner.ts";
+import { changesDatabase, parseStatements, type Statement } from "./statements.ts";
+import type { Params } from "./values.ts";
+
+const MAX_PROCESSES = 8;
+
+const input = z.strictObject({
+  query: z.string(),
+  params: z.union([z.array(z.any()), z.record(z.string(), z.any())]).optional(),
+  db_path: z.string().min(1).optional(),
+});
+type Query = z.input<typeof input>;
+type Send = (request: Request, signal: AbortSignal) => Promise<Outcome>;
+
+function inspect({ query, params, db_path }: Query, session: SessionContext): Inspection {
+  const statements = parseStatements(query, params);
+  const changes = statements.some(changesDatabase);
+  const subjects = statements.flatMap((statement) =>
+    "file" in statement ? [(statement.kind === "export" ? writes : reads)(locate(statement.file, session))] : [],
+  );
+  if (db_path !== undefined) {
+    const file = locate(db_path, session);
+    subjects.push(...(changes ? [writes(file), reads(file)] : [reads(file)]));
+  }
+  const hasEffect = changes || statements[0]?.kind === "export";
+  return hasEffect ? { subjects, effects: ["write"] } : { subjects, effects: ["read"], recovery: "repeat" };
+}
+
+/** SQLite would create a missing file, and wait for ever on a FIFO. */
+function existingFile(path: string, session: SessionContext): string {
+  const file = locate(path, session);
+  requireRegular(
+    explaining(path, () => statSync(file)),
+    path,
+  );
+  return file;
+}
+
+/** An empty file is an empty database. Returns whether this made it. */
+function createIfMissing(file: string): boolean {
+  mkdirSync(dirname(file), { recursive: true });
+  return succeeds(["EEXIST"], () => closeSync(openSync(file, "wx")));
+}
+
+async function databaseOf(
+  path: string | undefined,
+  changes: boolean,
+  call: Attempt,
+): Promise<Pick<Request, "file" | "identity" | "own">> {
+  if (path === undefined) {
+    const file = join(call.folder, "session.sqlite");
+    if (!entryAt(file)) {
+      makePrivateFolder(call.folder);
+      createIfMissing(file);
+    }
+    return { file, identity: identityOf(file), own: true };
+  }
+  const created = changes && explaining(path, () => createIfMissing(locate(path, call)));
+  const file = existingFile(path, call);
+  const identity = identityOf(file);
+  // The ledger goes with its file. So a write may touch only the file that was there while it still held the claim.
+  if (changes) {
+    await writeNote(call).catch((error: unknown) => {
+      if (created && entryAt(file)?.size === 0n) rmSync(file);
+      throw error;
+    });
+  }
+  return { file, identity, own: false };
+}
+
+function unlessLocked(reply: Outcome): Outcome {
+  if (!reply.ok && String(reply.error.code).startsWith("SQLITE_BUSY")) {
+    throw new TransientError("The database is locked by another program. Try again when that is done.", {
+      beforeEffect: false,
+    });
+  }
+  return reply;
+}
+
+async function run({ query, params = [], db_path }: Query, call: Attempt, send: Send): Promise<Json> {
+  const statements = parseStatements(query, params).map((statement): Statement =>
+    statement.kind === "attach" ? { ...statement, file: existingFile(statement.file, call) } : statement,
+  );
+  const database = await databaseOf(db_path, statements.some(changesDatabase), call);
+  const ask = async (list: Statement[]): Promise<Json> =>
+    unwrap(await send({ ...database, callId: call.callId, statements: list, params: params as Params }, call.signal));
+
+  const [first] = statements;
+  if (first?.kind !== "export") return ask(statements);
+  return replaceFile(call, first.file, ({ staged, target, exists }) => {
+    if (exists && statSync(target).size > 0) throw fileError("EEXIST", first.file);
+    return ask([{ ...first, file: staged }]);
+  });
+}
+
+export function createSqlSource(): ToolSource {
+  const runners = new Pool(MAX_PROCESSES, () => new Runner());
+  const databases = new Turns();
+  const running = new Map<string, AbortController>();
+
+  const send: Send = async (request, signal) => {
+    const stop = new AbortController();
+    const abort = (): void => stop.abort(signal.reason);
+    signal.throwIfAborted();
+    signal.addEventListener("abort", abort);
+    running.set(request.callId, stop);
+    try {
+      const ask = (): Promise<Outcome> => runners.use(stop.signal, (runner) => runner.send(request));
+      return unlessLocked(await databases.take(request.file, stop.signal, ask));
+    } finally {
+      signal.removeEventListener("abort", abort);
+      if (running.get(request.callId) === stop) running.delete(request.callId);
+    }
+  };
+
+  const tool = builtIn({
+    name: "sql",
+    description:
+      "Run SQLite on the session's database, or on the file db_path. A call is one transaction and may hold several " +
+      "statements. Returns the last rows selected; a write gives none without RETURNING.",
+    input,
+    output: z.array(z.record(z.string(), z.any())),
+    effects: ["read", "write"],
+    recovery: "reconcile",
+    timeoutMs: 600_000,
+    inspect,
+    summarize: ({ query }) => oneLine(query),
+    preview: ({ query, params, db_path }) =>
+      [db_path && `-- in ${JSON.stringify(db_path)}`, query, params && `-- with ${JSON.stringify(params)}`]
+        .filter(Boolean)
+        .join("\n"),
+    run: (args, call) => run(args, call, send),
+    async interrupt({ query, params, db_path }, call) {
+      running.get(call.callId)?.abort();
+      const statements = parseStatements(query, params);
+      if (statements[0]?.kind === "export") return interruptReplace(call, statements[0].file);
+      if (!statements.some(({ kind }) => kind === "write")) return undefined;
+      if (db_path !== undefined) {
+        await writeNote(call);
+        if (!entryAt(locate(db_path, call))) return undefined;
+      }
+      const database = await databaseOf(db_path, false, call);
+      const reply = await send({ ...database, callId: call.callId, statements: undefined, params: [] }, call.signal);
+      return reply.ok ? { value: reply.value } : undefined;
+    },
+  });
+  return { offer: () => ({ tools: [tool] }), close: async () => runners.close() };
+}
