@@ -3,10 +3,11 @@ import { accessSync, constants, existsSync, statfsSync, statSync } from "node:fs
 import { dirname } from "node:path";
 import { messageOf } from "../../core/errors.ts";
 import { builtFile, type Environment, homeOf, PACKAGE_ROOT } from "../../core/host/paths.ts";
+import { findProgram } from "../../core/host/processes/programs.ts";
 import { oneLine } from "../../core/text.ts";
 import { stackStatus } from "./index.ts";
 import { isListening } from "./ports.ts";
-import { findOnPath, findTemporalCli, INSTALL_ADVICE } from "./temporal-cli.ts";
+import { findTemporalCli, INSTALL_ADVICE } from "./temporal-cli.ts";
 
 /** `warning` means that something optional is missing. */
 type Finding = { status: "ok"; detail: string } | { status: "warning" | "error"; detail: string; fix: string };
@@ -106,7 +107,7 @@ function checkModel(env: Environment): Finding {
 }
 
 function checkGit(env: Environment): Finding {
-  const git = findOnPath("git", env);
+  const git = findProgram("git", env);
   return git ? ok(git) : warning("It is not on PATH. Rewind and extensions from git URLs need it.", "Install git.");
 }
 
@@ -115,7 +116,7 @@ async function checkShellSandbox(env: Environment): Promise<Finding> {
     process.platform === "darwin"
       ? ["sandbox-exec", "-p", "(version 1)(allow default)"]
       : ["bwrap", "--ro-bind", "/", "/", "--unshare-net"];
-  const program = findOnPath(name, env);
+  const program = findProgram(name, env);
   if (!program) return warning(`${name} is not on PATH, so shell commands cannot be confined.`, "Install bubblewrap.");
   const { works, said } = await tryProgram(program, [...args, "/bin/sh", "-c", ":"]);
   return works ? ok(program) : warning(`${name} does not work here: ${said}`, "Allow unprivileged user namespaces.");
@@ -131,7 +132,7 @@ const CHECKS: Record<string, (env: Environment) => Finding | Promise<Finding>> =
       error,
       REINSTALL_NATIVE,
     ),
-  "Temporal SDK": () => loads('require("@temporalio/core-bridge") && "loads"', error, REINSTALL),
+  "Temporal SDK": () => loads('require("@temporalio/worker") && "loads"', error, REINSTALL),
   "Python scripts": () => loads('(await import("@pydantic/monty")) && "Monty loads"', warning, REINSTALL),
   Home: checkHome,
   Temporal: checkTemporal,

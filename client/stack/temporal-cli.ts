@@ -1,13 +1,13 @@
 import { execFile } from "node:child_process";
-import { accessSync, chmodSync, constants, copyFileSync, mkdirSync, mkdtempSync } from "node:fs";
-import { renameSync, rmSync, statSync } from "node:fs";
+import { chmodSync, copyFileSync, mkdirSync, mkdtempSync, renameSync, rmSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { homedir } from "node:os";
-import { delimiter, dirname, join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { messageOf, UnavailableError } from "../../core/errors.ts";
 import type { Environment } from "../../core/host/paths.ts";
+import { findProgram } from "../../core/host/processes/programs.ts";
 import { oneLine } from "../../core/text.ts";
 
 const run = promisify(execFile);
@@ -17,26 +17,12 @@ export const INSTALL_ADVICE: string =
   'Install it with "brew install temporal", or as https://docs.temporal.io/cli describes, and put it on PATH. ' +
   "Or set TEMPORAL_ADDRESS to a running server.";
 
-function isProgram(path: string): boolean {
-  try {
-    accessSync(path, constants.X_OK);
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
-}
-
-export function findOnPath(name: string, env: Environment): string | undefined {
-  const folders = (env.PATH ?? "").split(delimiter).filter(Boolean);
-  return folders.map((folder) => resolve(folder, name)).find(isProgram);
-}
-
 function cachedCopy(env: Environment): string {
   return resolve(env.XDG_CACHE_HOME || join(env.HOME || homedir(), ".cache"), "perdure", "temporal");
 }
 
 export function findTemporalCli(env: Environment): string | undefined {
-  return findOnPath("temporal", env) ?? [cachedCopy(env)].find(isProgram);
+  return findProgram("temporal", env) ?? findProgram("temporal", { PATH: dirname(cachedCopy(env)) });
 }
 
 interface Source {
@@ -47,7 +33,7 @@ interface Source {
 
 function condaSources(env: Environment): Source[] {
   return ["micromamba", "mamba", "conda"].flatMap((name) => {
-    const program = findOnPath(name, env);
+    const program = findProgram(name, env);
     if (!program) return [];
     const fetch = async (scratch: string): Promise<string> => {
       const prefix = join(scratch, "conda");
