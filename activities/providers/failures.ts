@@ -27,6 +27,8 @@ const SPENT = /insufficient_quota|billing|spend[ _]?limit|usage[ _]limits?|credi
 const BAD_KEY = /authentication_error|permission_error|invalid_api_key/;
 const TOO_LONG =
   /(prompt|input) (is )?too long|context[ _](length|window|size|limit)|request_too_large|too many (input )?tokens|input token count|maximum prompt length|request too large/i;
+/** Ollama says this with a 500, though no wait will help. */
+const NEVER_FITS = /requires more system memory/;
 const BAD_REQUEST = /invalid|not_found|image|policy/;
 
 export function streamEndedEarly(): Error {
@@ -45,10 +47,16 @@ export function toProviderError(thrown: unknown, provider: string, endpoint: End
   const lead = answered
     ? `${provider} answered ${status ?? "with an error"}`
     : `The connection to ${provider} at ${new URL(endpoint.url).host} failed`;
-  const advice = status === 401 ? ` (check ${endpoint.keyVariable})` : "";
+  const advice = adviceFor(status, provider, endpoint);
   // A short key is a placeholder such as "none", and masking it would garble ordinary words.
   const safe = endpoint.key && endpoint.key.length >= 8 ? reason.replaceAll(endpoint.key, "[key]") : reason;
   return new ProviderError(kind, `${lead}: ${oneLine(safe, 1000)}${advice}`, retryAfterMs(failure.headers));
+}
+
+function adviceFor(status: number | undefined, provider: string, { keyVariable }: Endpoint): string {
+  if (status === 401) return ` (check ${keyVariable})`;
+  if (status !== 404) return "";
+  return provider === "ollama" ? " (get the model with `ollama pull`)" : " (check the model's name and the base URL)";
 }
 
 function kindOf(status: number | undefined, codes: string, reason: string, headers?: Headers): ProviderErrorKind {
@@ -57,6 +65,7 @@ function kindOf(status: number | undefined, codes: string, reason: string, heade
   if (spent || status === 401 || status === 402 || status === 403 || BAD_KEY.test(codes)) return "account";
   const tooLong = status === 429 ? /^request too large/i.test(reason) : TOO_LONG.test(`${codes} ${reason}`);
   if (status === 413 || tooLong) return "too_long";
+  if (NEVER_FITS.test(reason)) return "rejected";
   const shouldRetry = status === undefined ? undefined : headers?.get("x-should-retry");
   if (shouldRetry === "true" || shouldRetry === "false") return shouldRetry === "true" ? "transient" : "rejected";
   if (status === undefined) return BAD_REQUEST.test(codes) ? "rejected" : "transient";

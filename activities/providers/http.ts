@@ -19,7 +19,12 @@ export function pooledFetch(env: Environment): typeof fetch {
   const dispatcher =
     pools.get(key) ?? (httpProxy || httpsProxy ? new EnvHttpProxyAgent({ ...POOL, ...proxies }) : new Agent(POOL));
   pools.set(key, dispatcher);
-  const send: typeof undiciFetch = (url, init) => undiciFetch(url, { ...init, dispatcher });
+  const send: typeof undiciFetch = async (url, init) => {
+    const response = await undiciFetch(url, { ...init, dispatcher });
+    if (!response.ok || !response.headers.get("content-type")?.startsWith("text/html")) return response;
+    await response.body?.cancel();
+    throw new Error("it answered with a web page. Check the base URL");
+  };
   return send as unknown as typeof fetch;
 }
 

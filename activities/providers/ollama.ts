@@ -4,7 +4,7 @@ import { type AssistantBlock, textOf } from "../../core/transcript.ts";
 import type { Adapter, AdapterOptions, Turn } from "./adapter.ts";
 import { readCall } from "./calls.ts";
 import type { Deltas } from "./deltas.ts";
-import { streamEndedEarly } from "./failures.ts";
+import { type ApiFailure, streamEndedEarly } from "./failures.ts";
 import type { Capabilities, ModelReply } from "./provider.ts";
 import { partsAfterResults, resultText, textIn } from "./results.ts";
 
@@ -44,7 +44,10 @@ export function createAdapter({ model, settings, endpoint, fetch }: AdapterOptio
     const key = `${endpoint.url} ${model}`;
     const remembered = known.get(key);
     if (remembered && remembered.until > Date.now()) return remembered.capabilities;
-    const facts = modelFacts.parse(await connect(AbortSignal.timeout(30_000)).show({ model }).catch(explainMissing));
+    const shown = await connect(AbortSignal.timeout(30_000)).show({ model }).catch(unlessNotFound);
+    // Either the model is missing, which the chat will say, or a gateway serves nothing but chat.
+    if (!shown) return { vision: true, audio: false, thinking: false, contextSize: DEFAULT_CONTEXT };
+    const facts = modelFacts.parse(shown);
     const trained = facts.model_info[`${String(facts.model_info["general.architecture"])}.context_length`];
     const capabilities = {
       vision: facts.capabilities.includes("vision"),
@@ -56,15 +59,11 @@ export function createAdapter({ model, settings, endpoint, fetch }: AdapterOptio
     return capabilities;
   }
 
-  function explainMissing(error: { status?: number }): never {
-    if (error.status !== 404) throw error;
-    throw Object.assign(error, { error: `there is no model ${model}. Get it with: ollama pull ${model}` });
-  }
-
   return {
     capabilities,
     async send({ system, tools, turns, deltas, signal }) {
       const { thinking, contextSize } = await capabilities();
+      const window = settings.context_window ?? contextSize;
       const level = settings.effort === "xhigh" || settings.effort === "max" ? "high" : settings.effort;
       const request: ChatRequest & { stream: true; truncate: boolean; shift: boolean } = {
         model,
@@ -72,14 +71,18 @@ export function createAdapter({ model, settings, endpoint, fetch }: AdapterOptio
         // Without these the server drops the oldest messages to make room, and says nothing.
         truncate: false,
         shift: false,
-        options: { num_ctx: settings.context_window ?? contextSize, num_predict: settings.max_output_tokens },
+        options: { num_ctx: window, num_predict: settings.max_output_tokens },
         ...(thinking && { think: model.includes("gpt-oss") ? (level ?? true) : true }),
         tools: tools.map(({ takesSource: _takesSource, ...tool }) => ({ type: "function", function: tool }) as Tool),
         messages: [...(system ? [{ role: "system", content: system }] : []), ...turns.flatMap(toMessages)],
       };
-      return readStream(await connect(signal).chat(request), deltas);
+      return readStream(await connect(signal).chat(request), deltas, window);
     },
   };
+}
+
+function unlessNotFound(error: ApiFailure): undefined {
+  if (error.status !== 404) throw error;
 }
 
 function toMessages(turn: Turn): Message[] {
@@ -104,7 +107,7 @@ function toMessages(turn: Turn): Message[] {
   ];
 }
 
-async function readStream(chunks: AsyncIterable<ChatResponse>, deltas: Deltas): Promise<ModelReply> {
+async function readStream(chunks: AsyncIterable<ChatResponse>, deltas: Deltas, window: number): Promise<ModelReply> {
   const calls: AssistantBlock[] = [];
   let [text, thinking] = ["", ""];
   let last: ChatResponse | undefined;
@@ -121,19 +124,16 @@ async function readStream(chunks: AsyncIterable<ChatResponse>, deltas: Deltas): 
     }
   }
   if (!last?.done) throw streamEndedEarly();
+  const { prompt_eval_count: inputTokens = 0, eval_count: outputTokens = 0 } = last;
+  const cutBy = inputTokens + outputTokens >= window ? "context_full" : "truncated";
   return {
     content: [
       ...(thinking ? [{ type: "reasoning", text: thinking, opaque: null } as const] : []),
       { type: "text", text },
       ...calls,
     ],
-    stop: last.done_reason === "length" ? "truncated" : "end",
-    tokens: {
-      inputTokens: last.prompt_eval_count ?? 0,
-      outputTokens: last.eval_count ?? 0,
-      cacheReadTokens: 0,
-      cacheWriteTokens: 0,
-    },
+    stop: last.done_reason === "length" ? cutBy : "end",
+    tokens: { inputTokens, outputTokens, cacheReadTokens: 0, cacheWriteTokens: 0 },
     response: { model: last.model, finishReason: last.done_reason },
   };
 }

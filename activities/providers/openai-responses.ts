@@ -23,21 +23,26 @@ export function createAdapter(options: AdapterOptions): Adapter {
     capabilities: async () => capabilities,
     async send({ system, tools, turns, deltas, signal }) {
       const isRaw = (name: string): boolean => freeform && tools.some((tool) => tool.takesSource && tool.name === name);
-      const events = await client.responses.create(
-        {
-          model,
-          stream: true,
-          store: false,
-          ...(system && { instructions: system }),
-          ...(tools.length > 0 && { tools: tools.map((tool) => toTool(tool, isRaw(tool.name))) }),
-          ...(capabilities.thinking && {
-            reasoning: { effort: settings.effort, summary: "auto" },
-            include: ["reasoning.encrypted_content"],
-          }),
-          max_output_tokens: settings.max_output_tokens,
-          input: turns.flatMap((turn) => toItems(turn, isRaw)),
-        },
-        { signal },
+      const ask = (summary?: "auto"): Promise<AsyncIterable<Responses.ResponseStreamEvent>> =>
+        client.responses.create(
+          {
+            model,
+            stream: true,
+            store: false,
+            ...(system && { instructions: system }),
+            ...(tools.length > 0 && { tools: tools.map((tool) => toTool(tool, isRaw(tool.name))) }),
+            ...(capabilities.thinking && {
+              reasoning: { effort: settings.effort, summary },
+              include: ["reasoning.encrypted_content"],
+            }),
+            max_output_tokens: settings.max_output_tokens,
+            input: turns.flatMap((turn) => toItems(turn, isRaw)),
+          },
+          { signal },
+        );
+      // Only organisations that OpenAI has verified may read summaries of reasoning.
+      const events = await ask("auto").catch((error: { param?: string }) =>
+        error.param === "reasoning.summary" ? ask() : Promise.reject(error),
       );
       return readStream(events, deltas);
     },

@@ -13,8 +13,8 @@ type Optional = "media" | "reasoning";
 
 /** How providers word a refusal of something that a request can do without. */
 const REFUSALS: Record<Optional, RegExp> = {
-  media: /image|audio|multimodal|vision/i,
-  reasoning: /signature|different conversation|encrypted.content|reasoning_(content|details)/i,
+  media: /image|audio|multimodal|\bvision/i,
+  reasoning: /signature|different conversation|encrypted.content|reasoning_(content|details)|['"]reasoning['"]/i,
 };
 
 /** Applies the rules that hold for every API around one adapter. */

@@ -15,6 +15,9 @@ export interface TurnOptions {
 
 const text = (content: string): Part => ({ type: "text", text: content });
 
+/** Stands in when the user has said nothing, since a conversation has to start with the user. */
+const OPENING = text("(The conversation begins.)");
+
 /**
  * Shapes a transcript into turns that every provider takes.
  * How a message is shaped depends only on those before it, so a transcript that only grows gives turns that only grow.
@@ -49,7 +52,7 @@ export function toTurns(messages: Message[], options: TurnOptions): Turn[] {
   const addAssistant = (message: AssistantMessage, keepsReasoning: boolean): void => {
     const blocks = assistantBlocks(message, keepsReasoning, options);
     if (blocks.length === 0) return;
-    if (turns.length === 0) addUserParts([text("(The conversation begins.)")]);
+    if (turns.length === 0) addUserParts([OPENING]);
     unanswered = blocks
       .filter((block) => block.type === "tool_call")
       .map((call) => {
@@ -72,7 +75,7 @@ export function toTurns(messages: Message[], options: TurnOptions): Turn[] {
       }
     }
   }
-  if (turns.length === 0) addUserParts([text("(The message is empty.)")]);
+  if (turns.length === 0) addUserParts([OPENING]);
   return turns;
 }
 
