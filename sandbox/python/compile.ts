@@ -33,7 +33,10 @@ function refusal(name: string, source: string, problems: Problem[]): Compiled {
       return `line ${before.length}, column ${before.at(-1)!.length + 1}: ${message}`;
     });
   const more = lines.length > MAX_PROBLEMS ? [`… and ${lines.length - MAX_PROBLEMS} more`] : [];
-  return { ok: false, error: { name, message: [...lines.slice(0, MAX_PROBLEMS), ...more].join("\n") } };
+  return {
+    ok: false,
+    error: { name, message: ["The script did not run.", ...lines.slice(0, MAX_PROBLEMS), ...more].join("\n") },
+  };
 }
 
 function syntaxProblem(source: string): Problem | undefined {

@@ -40,6 +40,12 @@ const BY_MESSAGE: [pattern: RegExp, hint: string][] = [
   [/thousands separator/, 'Leave the comma out: f"{n:.2f}"'],
   [/for %: 'str'|'str' object has no attribute 'format'/, 'Write an f-string: f"{name}: {value:.2f}"'],
   [/for \|: 'dict'/, "Write: {**a, **b}"],
+  [
+    /^Permission denied: '|attribute '(cwd|home)'/,
+    'Paths are relative to the workspace. Write: Path("folder/file.txt")',
+  ],
+  [/callable replacement/, "Loop over re.finditer(pattern, text), and join the pieces."],
+  [/^name '.*' is not defined/, "Set it first. If it belongs to a function two levels out, pass it as an argument."],
   [/coroutine/, "An await is missing. Write: result = await f(…)"],
   [/^'dict' object has no attribute/, 'Results are dicts. Write: r["key"]'],
   [/^'list' object is not an iterator/, "Write: items[0], or for a file f.readline()"],

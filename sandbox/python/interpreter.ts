@@ -7,7 +7,7 @@ import type { ClockReadings, Delivery, Program, Reaction, ScriptError } from "..
 import { type CompiledPython, INPUTS, sourceLine } from "./compiled.ts";
 import { withHint } from "./hints.ts";
 import { jsonText, statResult, toJson } from "./values.ts";
-import { cpuLimit, logLimit, MAX_LOG_CHARACTERS, memoryLimit } from "./limits.ts";
+import { budgetMs, cpuLimit, logLimit, MAX_LOG_CHARACTERS, MAX_LOG_LINES, memoryLimit } from "./limits.ts";
 
 type Progress = MontySnapshot | MontyNameLookup | MontyComplete;
 type Answer = Parameters<MontySnapshot["resume"]>[0];
@@ -18,8 +18,17 @@ const INTRINSICS = ["sleep", "store", "load", "stored"];
  * Monty's time limit counts from its start, waits included, and only reloading a snapshot starts it again. That costs
  * as much as the heap is large, so it is done only when the count is this old, and the limit is longer by as much.
  */
-export function slackMs(program: Program): number {
-  return Math.min(1000, program.cpuMs / 2);
+function slackMs(program: Program): number {
+  return Math.min(2000, program.cpuMs / 5);
+}
+
+/** Frees a waiting run's heap now, by making it fail. The garbage collector cannot see its size, and would not hurry. */
+function discard(snapshot: MontySnapshot): void {
+  try {
+    snapshot.resume({ returnValue: null });
+  } catch (error) {
+    if (!(error instanceof MontyRuntimeError)) throw error;
+  }
 }
 
 /** One run of a script on Monty. It blocks its thread while the script computes. */
@@ -37,7 +46,7 @@ export class Interpreter {
   #reaction: Reaction = { asked: [], withdrawn: [], logs: [], clock: [] };
   #replayedClock: ClockReadings | undefined;
   #printed = "";
-  #printedInAll = 0;
+  readonly #logged = { lines: 0, characters: 0 };
   #ended = false;
   /** Set when the script must stop in a way that it cannot catch. */
   #fatal: ScriptError | undefined;
@@ -48,12 +57,13 @@ export class Interpreter {
     this.#callable = new Set([...INTRINSICS, ...program.functions.map((path) => toolName({ path }))]);
   }
 
-  turn({ settled, clock }: Delivery): Reaction {
+  turn(delivery: Delivery): Reaction {
+    const { settled, clock } = delivery;
     const reaction: Reaction = (this.#reaction = { asked: [], withdrawn: [], logs: [], clock: [] });
     if (this.#ended) return reaction;
     this.#replayedClock = clock?.toReversed().map(([value, count]) => [value, count]);
     try {
-      const progress = this.#advance(this.#waiting ? this.#resume(this.#waiting, settled) : this.#start());
+      const progress = this.#advance(this.#waiting ? this.#resume(this.#waiting, settled) : this.#start(delivery));
       if (progress instanceof MontyComplete) reaction.end = { ok: true, value: toJson(progress.output) };
       else this.#waiting = progress;
     } catch (error) {
@@ -64,13 +74,14 @@ export class Interpreter {
     return reaction;
   }
 
-  #start(): Progress {
-    const { input, seed, cpuMs, memoryMb } = this.#program;
+  #start(delivery: Delivery): Progress {
+    const { input, seed, memoryMb } = this.#program;
+    const maxDurationSecs = (budgetMs(this.#program, delivery) + slackMs(this.#program)) / 1000;
     const monty = new Monty(this.#compiled.code, { inputs: INPUTS });
     this.#countingSince = performance.now();
     return monty.start({
       inputs: { __input: jsonText(input), __seed: createHash("sha256").update(seed).digest().readBigUInt64BE() },
-      limits: { maxDurationSecs: (cpuMs + slackMs(this.#program)) / 1000, maxMemory: memoryMb * 2 ** 20 },
+      limits: { maxDurationSecs, maxMemory: memoryMb * 2 ** 20 },
       printCallback: this.#print,
     });
   }
@@ -84,7 +95,9 @@ export class Interpreter {
       outcomes.set(id, jsonText(outcome.ok ? outcome : this.#failure(name, outcome.error)));
     }
     if (performance.now() - this.#countingSince > slackMs(this.#program)) {
-      snapshot = MontySnapshot.load(snapshot.dump(), { printCallback: this.#print });
+      const saved = snapshot.dump();
+      discard(snapshot);
+      snapshot = MontySnapshot.load(saved, { printCallback: this.#print });
       this.#countingSince = performance.now();
     }
     return snapshot.resume({ returnValue: outcomes });
@@ -162,8 +175,10 @@ export class Interpreter {
 
   /** `print` sends its values, separators and end one by one. */
   readonly #print = (_stream: string, text: string): void => {
-    this.#printedInAll += text.length;
-    if (this.#printedInAll > MAX_LOG_CHARACTERS) this.#fatal ??= logLimit();
+    const logged = this.#logged;
+    if (text === "\n") logged.lines++;
+    else logged.characters += text.length;
+    if (logged.lines > MAX_LOG_LINES || logged.characters > MAX_LOG_CHARACTERS) this.#fatal ??= logLimit();
     if (this.#fatal) throw new Error(this.#fatal.message);
     if (text !== "\n") return void (this.#printed += text);
     this.#reaction.logs.push(this.#printed);

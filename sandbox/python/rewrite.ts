@@ -40,6 +40,7 @@ export function lastExpression(script: Script, block: Node = script.root): Node 
 export function rewrite(script: Script, functions: ReadonlyMap<string, string>): Rewritten {
   const { source } = script;
   const value = lastExpression(script);
+  const usesPaths = script.imports.some(({ imported }) => imported[0] === "pathlib");
   const lineBreaks = (node: Node): string => script.text(node).replace(/[^\n]/g, "");
 
   function copy(node: Node, top: boolean, change?: (child: Node) => string | undefined): string {
@@ -92,8 +93,16 @@ export function rewrite(script: Script, functions: ReadonlyMap<string, string>):
       case "MemberExpression":
         return member(node, top);
       case "VariableName": {
-        const called = node.parent?.name === "CallExpression";
-        return called && script.text(node) === "open" ? "__open" : script.text(node);
+        const name = script.text(node);
+        const replaced = name === "open" || (name === "sorted" && usesPaths);
+        return replaced && node.parent?.name === "CallExpression" ? `__${name}` : name;
+      }
+      case "BinaryExpression": {
+        const operator = node.getChild("ArithOp");
+        if (!usesPaths || !operator || script.text(operator) !== "/") return copy(node, top);
+        // The parser lets `await` take in more than Python does, so its operands cannot be trusted there.
+        if (/\bawait\b/.test(source.slice(source.lastIndexOf("\n", node.from) + 1, node.to))) return copy(node, top);
+        return `__divide(${copy(node, top, (child) => (child.from === operator.from ? "," : undefined))})`;
       }
       case "WithStatement":
         return node.firstChild!.name === "with" ? withStatement(node, top) : copy(node, top);

@@ -4,7 +4,7 @@ import { codeOf, messageOf } from "../../core/errors.ts";
 import { builtFile } from "../../core/host/paths.ts";
 import type { StartMachine } from "../adapter.ts";
 import { type Delivery, type Machine, type Program, type Reaction, SandboxDied } from "../engine.ts";
-import { cpuLimit, memoryLimit } from "./limits.ts";
+import { budgetMs, cpuLimit, memoryLimit } from "./limits.ts";
 import type { TurnRequest } from "./thread.ts";
 
 /** Monty stops a script itself, but not in the middle of one long operation, such as a huge power. */
@@ -45,7 +45,7 @@ class PythonMachine implements Machine {
         late = true;
         this.dispose();
       },
-      Math.min(this.#program.cpuMs + GRACE_MS, 2 ** 31 - 1),
+      Math.min(budgetMs(this.#program, delivery) + GRACE_MS, 2 ** 31 - 1),
     );
     try {
       this.#thread.postMessage(request);

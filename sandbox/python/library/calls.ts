@@ -25,7 +25,11 @@ __exceptions = {
 }
 
 def __receive():
-    __inbox.update(__host("receive"))
+    outcomes = __host("receive")
+    if outcomes is None:
+        # The host has copied this run. Passing the memory limit ends the original, and nothing can catch that.
+        outcomes = "x" * 2**50
+    __inbox.update(outcomes)
 
 def __take(call):
     outcome = __json.loads(__inbox.pop(call))
@@ -119,8 +123,14 @@ async def __settle(works):
     outcomes = await __all(works, False)
     return [{"ok": True, "value": v} if ok else {"ok": False, "error": __describe(v)} for ok, v in outcomes]
 
+async def __settle_one(work):
+    return (await __settle([work]))[0]
+
+def __is_coroutine(value):
+    return type(value).__name__ == "coroutine"
+
 def settle(works):
-    return __tracked("settle", __settle(list(works)))
+    return __tracked("settle", __settle_one(works) if __is_coroutine(works) else __settle(list(works)))
 
 def __attribute_name(value):
     return __describe(value)["name"] if isinstance(value, BaseException) else value.name
@@ -141,7 +151,7 @@ def __asyncio_sleep(delay):
     return sleep(round(delay * 1000))
 
 async def __finish(value):
-    if type(value).__name__ == "coroutine":
+    if __is_coroutine(value):
         value = await value
     __flush()
     for label, coroutine in __unstarted.values():

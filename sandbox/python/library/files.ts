@@ -127,7 +127,7 @@ def __os_listdir(path="."):
     return [entry["name"] for entry in __call_now("list_directory", {"path": str(path)})]
 
 def __method_iterdir(path):
-    return [path / name for name in __os_listdir(path)]
+    return [path.joinpath(name) for name in __os_listdir(path)]
 
 def __os_walk(top):
     entries = __call_now("list_directory", {"path": str(top)})
@@ -164,6 +164,22 @@ def __method_rmdir(path):
 def __method_rename(path, target):
     __call_now("move", {"from": str(path), "to": str(target)})
     return __Path(str(target))
+
+def __method_relative_to(path, other):
+    start = __Path(str(other)).parts
+    if path.parts[:len(start)] != start:
+        raise ValueError(f"{path} is not in {other}")
+    return __Path(*path.parts[len(start):])
+
+# Monty's paths cannot be compared, and their "/" takes only a literal.
+def __divide(left, right):
+    return __Path(str(left), str(right)) if isinstance(left, __Path) or isinstance(right, __Path) else left / right
+
+def __sorted(items, key=None, reverse=False):
+    items = list(items)
+    if key is None and items and isinstance(items[0], __Path):
+        key = lambda path: path.parts
+    return sorted(items, key=key, reverse=reverse)
 
 def __os_path_join(first, *rest):
     joined = str(first)

@@ -1,5 +1,5 @@
 /** The name under which stored values are kept: JSON in which each list starts with the name of its type. */
-export const STORE_FORMAT = "python-json";
+const STORE_FORMAT = "python-json";
 
 /** `store`, `load` and `stored`. Values are packed in Python, because JavaScript cannot tell `2.0` from `2`. */
 export const STATE: string = String.raw`
@@ -55,6 +55,8 @@ async def __load(key):
     found = await __call("load", {"key": key})
     if found is None:
         return None
+    if found["format"] == "json":
+        return __json.loads(found["data"])
     if found["format"] != "${STORE_FORMAT}":
         raise ValueError(f"load: {key} was stored by another language. Pass data between languages in a file.")
     return __unpack(__json.loads(found["data"]))

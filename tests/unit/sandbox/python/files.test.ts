@@ -1,0 +1,146 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "@jest/globals";
+import { fileTools } from "../../../../activities/tools/files/index.ts";
+import { describeError } from "../../../../core/errors.ts";
+import { failure, type Outcome, toolName } from "../../../../core/tools.ts";
+import { tempFolder } from "../../../support/basics.ts";
+import { callContext, sessionContext } from "../../../support/tool-context.ts";
+import { run } from "./support.ts";
+
+/** Runs `source` against the real file tools, which deny anything named secret. */
+async function inWorkspace(source: string, files: Record<string, string | Uint8Array> = {}) {
+  const workspace = tempFolder(files);
+  const session = sessionContext({ workspace });
+  async function answer({ name, args }: { name: string; args: any }): Promise<Outcome> {
+    if (args.path === "secret") return failure("Denied", "a rule denies it");
+    const tool = fileTools.find((one) => toolName(one) === name)!;
+    try {
+      return { ok: true, value: await tool.run(args, callContext(session)) };
+    } catch (error) {
+      return { ok: false, error: describeError(error) };
+    }
+  }
+  const outcome = await run(`import json, os\nfrom pathlib import Path\n${source}`, { functions: fileTools, answer });
+  return { ...outcome, workspace, read: (path: string) => readFileSync(join(workspace, path), "utf8") };
+}
+
+test("open reads as in CPython", async () => {
+  const { value } = await inWorkspace(
+    `with open("a b.txt") as f, open("c.json", encoding="utf-8-sig") as g:
+    head = f.readline()
+    rest = [(n, line) for n, line in enumerate(f)]
+    data = json.load(g)
+[head, rest, data, open("a b.txt", newline="").read(), open("a b.txt").readlines(), open("a b.txt").read(2)]`,
+    { "a b.txt": "one\r\ntwo\r\nend", "c.json": '\ufeff{"a": 1}' },
+  );
+  const lines = ["one\n", "two\n", "end"];
+  expect(value).toEqual([
+    lines[0],
+    [
+      [0, lines[1]],
+      [1, lines[2]],
+    ],
+    { a: 1 },
+    "one\r\ntwo\r\nend",
+    lines,
+    "on",
+  ]);
+});
+
+test("a with block is one write", async () => {
+  const { asked, read } = await inWorkspace(`with open("out/a.txt", "w") as f:
+    for n in range(3):
+        f.write(f"{n}\\n")  # each line
+with open("out/a.txt", "a") as f: f.writelines(x for x in "ab")
+with (
+    open("b.json", "w") as f,
+):
+    json.dump([1], f)`);
+  expect(asked.flat().map(({ name }) => name)).toEqual(["write_file", "write_file", "write_file"]);
+  expect([read("out/a.txt"), read("b.json")]).toEqual(["0\n1\n2\nab", "[1]"]);
+});
+
+test("what is written lands before the next call, and by the end", async () => {
+  const { value, read } = await inWorkspace(`def save():
+    with open("a", "w") as f:
+        return f.write("one")
+save()
+seen = await read_file(path="a")
+open("b", "w").write("two")
+seen`);
+  expect([value, read("b")]).toEqual(["one", "two"]);
+});
+
+test("bytes make the round trip", async () => {
+  const { value } = await inWorkspace(
+    `Path("b").write_bytes(Path("a").read_bytes() + b"\\x01")
+with open("c", "wb") as f:
+    f.write(open("b", "rb").read())
+Path("c").read_bytes().hex()`,
+    { a: Uint8Array.of(0, 255) },
+  );
+  expect(value).toBe("00ff01");
+});
+
+test("pathlib and os work on the workspace", async () => {
+  const { value, workspace } = await inWorkspace(
+    `from os import path as p
+folder = Path("d")
+(folder / "e").mkdir(parents=True)
+os.makedirs("d/e", exist_ok=True)
+(folder / "e" / "x.md").write_text("hi")
+os.rename("d/a.txt", p.join("d", "b.txt"))
+seen = [os.listdir("d"), [f.name for f in folder.iterdir() if f.is_file()], folder.rglob("*.md"), os.walk("d")]
+seen.append([folder.is_dir(), os.path.exists("d/a.txt"), os.path.getsize("d/b.txt"), p.splitext("a/b.tar.gz"), p.dirname("/a")])
+os.remove("d/e/x.md")
+Path("d/e").rmdir()
+Path("none").unlink(missing_ok=True)
+seen`,
+    { "d/a.txt": "abc" },
+  );
+  expect(value).toEqual([
+    ["b.txt", "e"],
+    ["b.txt"],
+    ["d/e/x.md"],
+    [
+      ["d", ["e"], ["b.txt"]],
+      ["d/e", [], ["x.md"]],
+    ],
+    [true, false, 3, ["a/b.tar", ".gz"], "/"],
+  ]);
+  expect(existsSync(join(workspace, "d/e"))).toBe(false);
+});
+
+test("paths join, sort and shorten, and numbers still divide", async () => {
+  const { value } = await inWorkspace(`name = "B".lower()
+[Path("a") / name / Path("c"), sorted([Path("b"), Path("a")]), Path("a/b").relative_to("a"), 1 + 12 / 2 / 3 * -2 ** 2, sorted([2, 1])]`);
+  expect(value).toEqual(["a/b/c", ["a", "b"], "b", -7, [1, 2]]);
+});
+
+test.each([
+  ['open("none")', "FileNotFoundError"],
+  ['open("a", "x").close()', "FileExistsError"],
+  ['Path("secret").write_text("x")', "PermissionError"],
+  ['os.rmdir("a")', "NotADirectoryError"],
+])("%s raises %s", async (statement, type) => {
+  const { value, read } = await inWorkspace(`try:\n    ${statement}\nexcept ${type}:\n    return "caught"`, {
+    a: "kept",
+  });
+  expect([value, read("a")]).toEqual(["caught", "kept"]);
+});
+
+test("lines are the source's, after blocks and calls that were rewritten", async () => {
+  const { value } = await inWorkspace(
+    `with open("a") as f:
+    with open("a") as g:
+        x = (Path("a")
+            .read_text())
+
+# a comment
+with open("a") as f:
+    json.load(f)`,
+    { a: "not json" },
+  );
+  expect(value).toMatchObject({ line: 10 });
+});
