@@ -83,8 +83,10 @@ async function start(ref: ProcessRef, command: Command, call: Call): Promise<{ e
   const launch = await prepare(ref, command, call);
   call.signal.throwIfAborted();
   const launched = await before(Infinity, launchUnderSupervisor(launch), call.signal);
-  if (launched?.kind === "failed" && !readStart(ref)) {
-    throw new TransientError(`The command was not started: ${launched.reason}.`, { beforeEffect: true });
+  if (launched && "reason" in launched && !readStart(ref)) {
+    throw new TransientError(`The command was not started: ${launched.reason}.`, {
+      beforeEffect: launched.kind === "failed",
+    });
   }
   return { ended: launched?.ended };
 }

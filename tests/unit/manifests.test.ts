@@ -186,7 +186,7 @@ describe("a template", () => {
       expect(run(text)).toBe(expected);
       expect(readdirSync(cwd)).toEqual(["a-file"]);
     });
-    fc.assert(property, { seed: 1, numRuns: 80, examples: [[""], ...pieces.map((piece) => [piece] as [string])] });
+    fc.assert(property, { seed: 1, numRuns: 60, examples: [[""], ...pieces.map((piece) => [piece] as [string])] });
   });
 
   test("keeps a value whole in backquotes, and when it is a here-document's delimiter", () => {

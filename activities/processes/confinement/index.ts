@@ -1,4 +1,7 @@
+import { delimiter } from "node:path";
 import { osSandboxProgram } from "../../../core/host/processes/os-sandbox.ts";
+import { realPath } from "../../../core/host/real-path.ts";
+import { isInside } from "../../../core/policy/globs.ts";
 import type { SessionContext } from "../../tools/tool.ts";
 import { bubblewrapArguments } from "./bubblewrap.ts";
 import { planConfinement } from "./plan.ts";
@@ -6,7 +9,11 @@ import { seatbeltArguments } from "./seatbelt.ts";
 
 /** What to run so that `argv` runs in the OS sandbox. Throws if the sandbox is unavailable. */
 export async function confine(argv: string[], cwd: string, session: SessionContext): Promise<string[]> {
-  const program = await osSandboxProgram(session.env);
+  // A sandboxed command could put a program of that name in the workspace's `node_modules/.bin`.
+  const folders = session.env.PATH?.split(delimiter).filter(
+    (folder) => ![folder, realPath(folder)].some((path) => isInside(path, session.workspace)),
+  );
+  const program = await osSandboxProgram({ PATH: folders?.join(delimiter) });
   const plan = await planConfinement(session);
   const options = process.platform === "darwin" ? seatbeltArguments(plan) : bubblewrapArguments(plan, cwd);
   const { cpu_seconds, memory_mb, file_size_mb } = session.settings.sandbox;

@@ -5,7 +5,7 @@ import { makePrivateFolder } from "../../../core/host/paths.ts";
 import { policyContextOf } from "../../../core/host/policy-context.ts";
 import { realPath } from "../../../core/host/real-path.ts";
 import { fixedStart, isInside } from "../../../core/policy/globs.ts";
-import type { PolicyContext } from "../../../core/policy/index.ts";
+import { pathDenial, type PolicyContext } from "../../../core/policy/index.ts";
 import { restrictsPath } from "../../../core/policy/paths.ts";
 import { isSecret, READ_ONLY_PLACES, SECRET_PLACES, SECRETS_OF_USER } from "../../../core/policy/secrets.ts";
 import { type SessionContext, ToolError } from "../../tools/tool.ts";
@@ -32,8 +32,11 @@ const MAX_PLACES = 1500;
 export async function planConfinement(session: SessionContext): Promise<Plan> {
   const context = policyContextOf(session);
   const { workspace } = context;
+  if (pathDenial(workspace, "read", context)) {
+    throw new ToolError(`The OS sandbox must hide ${workspace}, so no command can run there. Use another workspace.`);
+  }
   const found = [...secretsOutside(context), ...(await secretsInWorkspace(context))].map(realPath);
-  // Of what holds the workspace, only the rest can be hidden.
+  // A link with a secret's name may lead to the workspace itself.
   const hidden = [...new Set(found)].filter((path) => path !== workspace && exists(path));
   const isOpen = (path: string): boolean =>
     isInside(path, workspace) && !hidden.some((other) => isInside(other, workspace) && isInside(path, other));

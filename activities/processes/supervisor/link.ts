@@ -18,17 +18,17 @@ class SupervisorLink {
 
   constructor() {
     // It gets none of the worker's keys: its commands could read them from their parent.
-    const { PATH, TMPDIR } = process.env;
+    const env = { TMPDIR: process.env.TMPDIR };
     const args = ["--max-semi-space-size=2", builtFile("activities/processes/supervisor/main.js")];
     this.#child = spawn(process.execPath, args, {
       cwd: "/",
-      env: { PATH, TMPDIR },
+      env,
       detached: true,
       stdio: ["ignore", "ignore", "ignore", "ipc"],
     });
     this.#child.on("message", (report: Report) => this.#receive(report));
     this.#child.on("error", (error) => this.#lose(error.message));
-    this.#child.on("disconnect", () => this.#lose("its supervisor ended"));
+    this.#child.on("disconnect", () => this.#lose("its supervisor ended before it answered"));
     this.#child.unref();
     this.#child.channel?.unref();
   }
@@ -62,7 +62,7 @@ class SupervisorLink {
   }
 
   #lose(reason: string): void {
-    for (const serial of this.#requests.keys()) this.#receive({ serial, kind: "failed", reason });
+    for (const serial of this.#requests.keys()) this.#receive({ serial, kind: "unanswered", reason });
   }
 }
 

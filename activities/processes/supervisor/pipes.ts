@@ -25,7 +25,7 @@ function makePipes(): void {
   const folder = mkdtempSync(join(tmpdir(), "perdure-pipes-"));
   try {
     const paths = Array.from({ length: BATCH }, (_, index) => join(folder, String(index)));
-    execFileSync("mkfifo", paths, { stdio: "ignore" });
+    execFileSync("mkfifo", paths, { stdio: "ignore", env: { PATH: "/usr/bin:/bin" } });
     for (const path of paths) {
       const readEnd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
       spare.push({ readEnd, writeEnd: openSync(path, constants.O_WRONLY) });

@@ -11,8 +11,8 @@ export type Launch = {
   timeoutMs?: number;
 };
 
-/** `taken`: the call's folder was there already. `failed`: this supervisor ran nothing. */
-export type Answer = { kind: "started" | "taken" } | { kind: "failed"; reason: string };
+/** `taken`: the call's folder was there already. `failed`: this supervisor ran nothing. `unanswered`: it may yet. */
+export type Answer = { kind: "started" | "taken" } | { kind: "failed" | "unanswered"; reason: string };
 
 export type Request = { serial: number; launch: Launch };
 

@@ -22,11 +22,11 @@ export type ProcessState = { status: ProcessStatus; exit?: ExitRecord };
 export const ID_VARIABLE = "PERDURE_PROCESS_ID";
 
 export function stateOf(ref: ProcessRef, start: StartRecord): ProcessState {
-  // Looked at first: a supervisor records the exit before it ends, so one that is gone by now has written all it will.
-  const watched = isAlive(start.supervisor) || isAlive(start.leader);
-  const exit = readExit(ref);
-  if (exit) return { status: exit.status, exit };
-  return { status: watched ? "running" : (stopReasonOf(ref) ?? "lost") };
+  let exit = readExit(ref);
+  if (!exit && (isAlive(start.supervisor) || isAlive(start.leader))) return { status: "running" };
+  // The supervisor may have recorded the exit, and ended, since the first look.
+  exit ??= readExit(ref);
+  return { status: exit?.status ?? stopReasonOf(ref) ?? "lost", exit };
 }
 
 /** To whoever holds its handle, a command runs for as long as anything that it left in the background does. */
@@ -45,10 +45,10 @@ export function pidsOf(ref: ProcessRef, start: StartRecord): number[] {
 
 /** Whether the leader's pid still names this command's process group, which may outlast the leader: `server &`. */
 function holdsGroup(ref: ProcessRef, { leader, supervisor }: StartRecord): boolean {
+  if (!existsSync(indexFile(ref, "live"))) return !readExit(ref) && isAlive(leader);
   const holder = identify(leader.pid);
   if (holder) return holder.started === leader.started;
-  if (!existsSync(indexFile(ref, "live"))) return false;
-  // A supervisor removes that entry once the group is empty. Without one, a member must vouch for the group.
+  // A supervisor removes the `live` entry once the group is empty. Without one, a member must vouch for the group.
   return isAlive(supervisor) || processTree(leader.pid).some(({ pid }) => startedWith(pid, `${ID_VARIABLE}=${ref.id}`));
 }
 

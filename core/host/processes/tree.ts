@@ -66,9 +66,11 @@ export async function endProcessTree(leader: number): Promise<void> {
   let groups = [...new Set([leader, ...groupsNow()])].filter((group) => signalGroup(group, "SIGTERM"));
   const deadline = Date.now() + GRACE_MS;
   // A group's id is not given out again while it has members, so each group is dropped as soon as it is seen empty.
-  while (groups.length > 0 && Date.now() < deadline) {
-    await delay(15);
+  for (let pause = 10; groups.length > 0 && Date.now() < deadline; pause *= 2) {
+    await delay(Math.min(pause, 100));
     groups = groups.filter((group) => signalGroup(group, 0));
+    // Zombies answer signals too, and some containers never reap them.
+    if (groups.length > 0 && !processTable().some((row) => groups.includes(row.group))) break;
   }
   for (const group of new Set(groups.includes(leader) ? [...groups, ...groupsNow()] : groups)) {
     signalGroup(group, "SIGKILL");

@@ -72,7 +72,7 @@ test("a server shows its preview URL until it is stopped", async () => {
   expect(await call("process.stop", { process_id })).toMatchObject({ status: "stopped", exit_code: null });
   expect(await call("process.stop", { process_id })).toMatchObject({ status: "stopped" });
   expect(await call("process.list", {})).toMatchObject([{ status: "stopped", urls: [] }]);
-  await expect(fetch(url)).rejects.toThrow();
+  await expect(fetch(url)).rejects.toThrow("fetch failed");
 });
 
 test("what a command leaves in the background is listed, read and stopped through its id", async () => {

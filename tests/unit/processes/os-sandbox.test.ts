@@ -110,6 +110,7 @@ test("the Seatbelt profile hides a secret after it opens the workspace, and hold
     const home = tempFolder({ store: "secret", "work/file": "mine" });
     const { shell } = await sandboxed({}, {}, { home, workspace: join(home, "work") });
     expect((await shell("cat file ../store; touch new && echo ' ok'")).stdout).toBe("mine ok\n");
+    await expect((await sandboxed({}, {}, { home, workspace: home })).shell("cat store")).rejects.toThrow("must hide");
   });
 
   test("what would run later outside the sandbox cannot be changed, and git still works", async () => {
@@ -126,6 +127,13 @@ test("the Seatbelt profile hides a secret after it opens the workspace, and hold
     await shell(`mkdir -p .perdure; for name in ${guarded.join(" ")}; do echo x >> $name; done; mv .git a; mv conf b`);
     expect(guarded.map(read)).toEqual(["", config, "", "[]"]);
     expect((await shell("git add conf && git -c user.name=a -c user.email=a@b commit -qm one")).exit_code).toBe(0);
+  });
+
+  test("a sandbox program in the workspace is passed over", async () => {
+    const workspace = tempFolder({ "bin/bwrap": "#!/bin/sh\necho mock" });
+    chmodSync(join(workspace, "bin/bwrap"), 0o755);
+    const { shell } = await sandboxed({}, {}, { workspace, env: { PATH: `${workspace}/bin:${process.env.PATH}` } });
+    expect((await shell("echo real")).stdout).toBe("real\n");
   });
 
   test("the network is off unless allowed", async () => {
