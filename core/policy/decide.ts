@@ -1,7 +1,7 @@
 import type { Effect, Subject } from "../tools.ts";
 import { mentions, missingPatterns, readingsOf } from "./commands.ts";
 import type { PolicyContext } from "./context.ts";
-import { isInside } from "./globs.ts";
+import { isInside, namesOf } from "./globs.ts";
 import { matchesHost } from "./hosts.ts";
 import { grantsPath, pathDenial, restrictsPath } from "./paths.ts";
 import { formatRule, type Rule, rulesFor } from "./rule.ts";
@@ -97,5 +97,7 @@ function patternsToGrant(subject: Subject, granted: string[], context: PolicyCon
   if (subject.kind === "host")
     return granted.some((pattern) => matchesHost(pattern, subject.host)) ? [] : [subject.host];
   if (granted.some((pattern) => grantsPath(pattern, subject.path, context))) return [];
-  return [isInside(subject.path, context.workspace) ? "./**" : `${subject.path.replace(/\/[^/]*$/, "")}/**`];
+  const names = namesOf(subject.path);
+  if (isInside(`/${names.join("/")}`, context.workspace)) return ["./**"];
+  return [["", ...names.slice(0, -1), "**"].join("/")];
 }

@@ -3,7 +3,7 @@ import type { PolicyContext } from "./context.ts";
 import { type Rule, rulesFor } from "./rule.ts";
 
 /** Splits `name:port`, `[::1]:port` or a bare IPv6 address. A scheme and a path, as people paste them, are dropped. */
-export function splitHost(text: string): { name: string; port: string | undefined } {
+function splitHost(text: string): { name: string; port: string | undefined } {
   const host =
     text
       .toLowerCase()

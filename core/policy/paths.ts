@@ -6,9 +6,8 @@ type Access = "read" | "write";
 
 /** Why file tools may not touch a path (absolute, with links resolved), or undefined if they may. */
 export function pathDenial(path: string, access: Access, context: PolicyContext): string | undefined {
-  const names = namesOf(path);
-  const clean = `/${names.join("/")}`;
-  const problem = problemWith(clean, names, access, context);
+  const clean = `/${namesOf(path).join("/")}`;
+  const problem = problemWith(clean, access, context);
   return problem && `${shownPath(clean, context)} ${problem}.`;
 }
 
@@ -34,11 +33,10 @@ export function restrictsPath(pattern: string, path: string, access: Access, con
     );
 }
 
-function problemWith(path: string, names: string[], access: Access, context: PolicyContext): string | undefined {
+function problemWith(path: string, access: Access, context: PolicyContext): string | undefined {
   const { policy, workspace } = context;
   const inWorkspace = isInside(path, workspace);
-  const isGranted = (pattern: string): boolean => context.globs(pattern).exact.some((glob) => matchesGlob(glob, names));
-  if (!inWorkspace && !policy.allowed_paths.some(isGranted)) {
+  if (!inWorkspace && !policy.allowed_paths.some((pattern) => grantsPath(pattern, path, context))) {
     return "is outside the workspace. To use it, the user can add its folder to policy.allowed_paths";
   }
   const folded = fold(path);
@@ -49,6 +47,8 @@ function problemWith(path: string, names: string[], access: Access, context: Pol
   if (isSecret(folded) || below.endsWith("/.git/config") || isSecretOfUser(folded, context)) {
     return "may hold secrets, which tools may not touch. Ask the user for what you need from it";
   }
+  // A bare name is refused in the allowed paths as it is in the workspace.
+  const anywhere = (pattern: string): string => (inWorkspace || /\/.|^[~/]/.test(pattern) ? pattern : `/**/${pattern}`);
   const denied = policy.denied_paths.find((pattern) => restrictsPath(anywhere(pattern), path, access, context));
   if (denied) return `is refused by ${JSON.stringify(denied)} in policy.denied_paths`;
   if (access === "read") return undefined;
@@ -58,11 +58,6 @@ function problemWith(path: string, names: string[], access: Access, context: Pol
     return "is or holds a manifest or extension that Perdure runs, so only the user may change it";
   }
   return undefined;
-
-  /** A bare name is refused in the allowed paths as it is in the workspace. */
-  function anywhere(pattern: string): string {
-    return inWorkspace || /\/.|^[~/]/.test(pattern) ? pattern : `/**/${pattern}`;
-  }
 }
 
 function isOwnData(folded: string, access: Access, context: PolicyContext): boolean {

@@ -1,7 +1,7 @@
 import { fold } from "./globs.ts";
 
 /** Names of files that hold secrets, wherever they are. In lower case, with `*` for any run of characters. */
-export const SECRET_FILES: readonly string[] = [
+const SECRET_FILES: readonly string[] = [
   ".env",
   ".env.*",
   "*.env",
@@ -23,7 +23,7 @@ export const SECRET_FILES: readonly string[] = [
 ];
 
 /** Names that fit `SECRET_FILES` but are meant to be shared. */
-export const SHARED_FILES: readonly string[] = [
+const SHARED_FILES: readonly string[] = [
   "*.example",
   "*.sample",
   "*.template",

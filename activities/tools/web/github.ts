@@ -9,7 +9,7 @@ import { buildRequest, inspectRequest, parseUrl, previewRequest, requestBody, su
 import { send } from "./send.ts";
 
 const MAX_MEGABYTES = 50;
-const SECONDS_PER_PAGE = 30;
+const PAGE_TIMEOUT_MS = 30_000;
 const LONGEST_WAIT_SECONDS = 60;
 
 export function githubToken(env: Environment): string | undefined {
@@ -80,7 +80,7 @@ function urlOf(endpoint: string, env: Environment): URL {
 }
 
 async function fetchPage(request: HttpRequest, maxBytes: number, call: CallContext): Promise<HttpResponse> {
-  const options = { tool: "github_api", maxBytes, seconds: SECONDS_PER_PAGE, configuredOrigin: request.url.origin };
+  const options = { tool: "github_api", maxBytes, timeoutMs: PAGE_TIMEOUT_MS, configuredOrigin: request.url.origin };
   const response = await send(request, call, options);
   if (response.status >= 400) throw refusalOf(response);
   if (response.truncated)

@@ -15,16 +15,16 @@ export interface SendOptions {
   tool: string;
   maxBytes: number;
   /** For all redirects and the body together. */
-  seconds: number;
+  timeoutMs: number;
   /** A server that the user configured, which may be on a private network with no rule. */
   configuredOrigin?: string;
 }
 
 /** Sends a request that policy has let through, and follows the redirects that it permits. */
 export async function send(first: HttpRequest, call: CallContext, options: SendOptions): Promise<HttpResponse> {
-  const { tool, maxBytes, seconds, configuredOrigin } = options;
+  const { tool, maxBytes, timeoutMs, configuredOrigin } = options;
   const policy = policyContextOf(call);
-  const timeout = AbortSignal.timeout(Math.ceil(seconds * 1000));
+  const timeout = AbortSignal.timeout(Math.ceil(timeoutMs));
   const signal = AbortSignal.any([call.signal, timeout]);
   let mayHaveActed = false;
   const onConnect = (): void => void (mayHaveActed = !isSafe(first.method));
@@ -45,7 +45,7 @@ export async function send(first: HttpRequest, call: CallContext, options: SendO
     } catch (error) {
       call.signal.throwIfAborted();
       if (!timeout.aborted) throw afterEffect(explainFault(error, url, mayHaveActed), mayHaveActed);
-      const message = `${url.host} did not finish answering within the timeout of ${seconds} s.`;
+      const message = `${url.host} did not finish answering within the timeout of ${timeoutMs} ms.`;
       throw mayHaveActed ? new TransientError(message, { beforeEffect: false }) : new ToolError(message, "ETIMEDOUT");
     }
     if (!isRedirect(response.status, response.headers)) return response;
@@ -85,7 +85,10 @@ function checkRedirect(first: HttpRequest, next: HttpRequest, name: string, poli
     decide({ name, ...inspectRequest(url, method) }, context);
   // A person's approval covers reading where the request leads, as in a browser. A rule covers only the hosts it names.
   const approved = isSafe(next.method) && judge(first, policy).verdict === "ask";
-  const decision = judge(next, approved ? createPolicyContext({ ...policy, rules: [name] }) : policy);
+  const decision = judge(
+    next,
+    approved ? createPolicyContext({ ...policy, rules: [...(policy.rules ?? []), name] }) : policy,
+  );
   if (decision.verdict === "allow") return;
   const why = decision.verdict === "deny" ? decision.reason : "That host needs approval: request that URL directly.";
   throw new ToolError(`${first.url.host} redirects to ${next.url.href}. ${why}`, "REDIRECT_REFUSED");
