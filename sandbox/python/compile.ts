@@ -5,7 +5,7 @@ import type { Surface } from "../engine.ts";
 import { type Callables, check } from "./check.ts";
 import { type CompiledPython, INPUTS } from "./compiled.ts";
 import { syntaxHint, withHint } from "./hints.ts";
-import { LIBRARY } from "./library/index.ts";
+import { DEFINED, LIBRARY } from "./library/index.ts";
 import { allowedModules } from "./modules.ts";
 import { BUILTINS, callNames } from "./names.ts";
 import { rewrite } from "./rewrite.ts";
@@ -82,11 +82,11 @@ function assemble(script: Script, { used }: Callables): CompiledPython {
   // Monty lets a function see only the globals that the text has named before it.
   const globals = [...script.globals].filter((name) => !BUILTINS.has(name));
   const head = [
+    `if False: ${[...DEFINED, ...globals].join(" = ")} = None`,
     `__may_catch = ${literal(/\b(try|settle|return_exceptions)\b/.test(script.source))}`,
     LIBRARY,
     "input = __json.loads(__input)",
     ...functions,
-    `if False: ${[...globals, "__unused"].join(" = ")} = None`,
   ].join("\n");
   const { code, addedLines } = rewrite(script, variables);
   const lineCount = (text: string): number => text.split("\n").length;
