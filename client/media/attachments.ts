@@ -66,7 +66,7 @@ export function fromFile(path: string, name: string): Promise<Attachment> {
     checkSize(name, kind, (await stat(path)).size);
     const bytes = await buffer(createReadStream(path));
     if (kind !== "text") return { ...(await toMedia(bytes, kind)), name };
-    return { type: "text", text: `<file path=${JSON.stringify(name)}>\n${decodeUserText(bytes)}\n</file>` };
+    return { type: "text", text: `<file path=${JSON.stringify(name)}>\n${decodeUserText(bytes).trimEnd()}\n</file>` };
   });
 }
 

@@ -1,3 +1,5 @@
+import { connect } from "node:net";
+import { pipeline } from "node:stream";
 import { json } from "node:stream/consumers";
 import { describe, expect, test } from "@jest/globals";
 import fc from "fast-check";
@@ -297,4 +299,21 @@ test("source streams exactly, wherever its JSON is cut", () => {
     },
   );
   fc.assert(property, { seed: 1, numRuns: 500 });
+});
+
+test("goes through the turn's proxy, except to the usual names for this machine", async () => {
+  const { model } = await scripted("anthropic", () => says("Hi"));
+  const port = Number(new URL(model.url).port);
+  const proxy = await rawServer(() => {});
+  let tunnels = 0;
+  proxy.server.on("connect", (_request, socket) => {
+    tunnels++;
+    socket.write("HTTP/1.1 200 OK\r\n\r\n");
+    pipeline(socket, connect(port, "127.0.0.1"), socket, () => {});
+  });
+  const env = { ...model.env, HTTP_PROXY: proxy.url };
+  await conversation(env, {}).ask("Go");
+  expect(tunnels).toBe(0);
+  await conversation({ ...env, ANTHROPIC_BASE_URL: `http://[::ffff:127.0.0.1]:${port}` }, {}).ask("Go");
+  expect(tunnels).toBe(1);
 });
