@@ -20,7 +20,7 @@ const { process_id } = await shell({ command: "node web-server.mjs", background:
 
 const visits: string[] = [];
 for (let second = 0; second < 60 && !visits.includes("/stop"); second++) {
-  const server = await process.wait({ process_id, timeout: 1000 });
+  const server = await process.wait({ process_id, timeout: 1 });
   if (server.status !== "running") throw new Error(`The server ended early: ${server.stderr}`);
   visits.push(...server.stdout.split("\n").filter(Boolean));
 }

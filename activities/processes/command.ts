@@ -22,7 +22,7 @@ export interface Command {
   variables?: Record<string, string>;
   /** From the workspace. */
   cwd?: string;
-  timeoutMs?: number;
+  timeoutSeconds?: number;
   background?: boolean;
   /** Whether anything but exit code 0 is an error. */
   check?: boolean;
@@ -92,7 +92,8 @@ async function start(ref: ProcessRef, command: Command, call: Call): Promise<{ e
 }
 
 async function prepare(ref: ProcessRef, command: Command, call: Call): Promise<Launch> {
-  const { text, script = text, variables = {}, timeoutMs } = command;
+  const { text, script = text, variables = {}, timeoutSeconds } = command;
+  const timeoutMs = timeoutSeconds && timeoutSeconds * 1000;
   const cwd = folderOf(command, call);
   for (const part of [script, ...Object.values(variables)]) {
     if (part.includes("\0")) throw new ToolError("A command cannot hold a NUL character. Pass such data in a file.");

@@ -49,11 +49,11 @@ export const processTools: Tool[] = [
     ...reading,
     name: "process.wait",
     description: 'Wait for a process to end. Gives status "running" if it takes too long.',
-    input: handle.extend({ timeout: z.number().nonnegative().describe("ms").optional() }),
+    input: handle.extend({ timeout: z.number().nonnegative().describe("seconds").optional() }),
     effects: ["read"],
     timeoutMs: 0,
     run: ({ process_id, timeout }, call) =>
-      readAfter(timeout ?? call.settings.foreground_seconds * 1000, process_id, call),
+      readAfter((timeout ?? call.settings.foreground_seconds) * 1000, process_id, call),
   }),
   builtIn({
     ...reading,

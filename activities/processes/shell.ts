@@ -6,7 +6,7 @@ import { commandResult } from "./result.ts";
 const input = z.strictObject({
   command: z.string(),
   cwd: z.string().optional(),
-  timeout: z.number().positive().describe("ms").optional(),
+  timeout: z.number().positive().describe("seconds").optional(),
   background: z.boolean().optional(),
   check: z.boolean().describe("throw unless it exits with 0").optional(),
 });
@@ -19,7 +19,7 @@ export const shellTool: Tool = builtIn({
   ...commandBehaviour(({ command, cwd, timeout, background, check }: z.infer<typeof input>) => ({
     text: command,
     cwd,
-    timeoutMs: timeout,
+    timeoutSeconds: timeout,
     background,
     check,
   })),

@@ -86,7 +86,7 @@ describe("a manifest", () => {
   });
 
   test("can set a timeout", async () => {
-    const implementation = { type: "shell", command_template: "sleep 40", timeout: 20 };
+    const implementation = { type: "shell", command_template: "sleep 40", timeout: "0.02" };
     const { run } = await load({ "t.json": JSON.stringify({ name: "slow", description: "", implementation }) });
     expect((await run({})).status).toBe("timed_out");
   });

@@ -41,7 +41,7 @@ function toolOf(manifest: Manifest, source: string): Tool {
     output: toJsonSchema(commandResult, "output"),
     attempts: 3,
     exposure: "nested",
-    ...commandBehaviour((args: JsonObject) => ({ ...fill(manifest, args), timeoutMs: implementation.timeout })),
+    ...commandBehaviour((args: JsonObject) => ({ ...fill(manifest, args), timeoutSeconds: implementation.timeout })),
   };
 }
 

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { messageOf, UsageError } from "../../../core/errors.ts";
-import { readDataFile } from "../../../core/host/data-file.ts";
+import { squash } from "../../../core/host/config/schema-walk.ts";
+import { isNoteKey, readDataFile } from "../../../core/host/data-file.ts";
 import { isJsonObject } from "../../../core/json.ts";
 import { parseTemplate, type Template } from "./template.ts";
 
@@ -9,14 +10,13 @@ const MAX_TEMPLATE_LENGTH = 100_000;
 /** An object whose keys may be in any letter case, as in `commandTemplate`. A key with no value counts as absent. */
 function fields<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.output<z.ZodObject<Shape>>> {
   const known = Object.keys(shape);
-  const plain = (key: string): string => key.toLowerCase().replace(/[-_ ]/g, "");
   const respell = (value: unknown): unknown => {
     if (!isJsonObject(value)) return value;
     const entries = new Map<string, unknown>();
     for (const [key, item] of Object.entries(value)) {
-      const proper = known.find((candidate) => plain(candidate) === plain(key)) ?? key;
+      const proper = known.find((candidate) => squash(candidate) === squash(key)) ?? key;
       // A key that is given twice is kept apart, to be refused.
-      if (item !== null) entries.set(entries.has(proper) ? `${key} (a second time)` : proper, item);
+      if (item !== null && !isNoteKey(key)) entries.set(entries.has(proper) ? `${key} (a second time)` : proper, item);
     }
     return Object.fromEntries(entries);
   };
@@ -45,8 +45,8 @@ const manifestSchema = fields({
   implementation: fields({
     type: z.preprocess(lowerCased, z.literal("shell")),
     command_template: z.string().min(1).max(MAX_TEMPLATE_LENGTH),
-    /** In milliseconds. */
-    timeout: z.number().positive().optional(),
+    /** In seconds. */
+    timeout: z.coerce.number().positive().optional(),
   }),
 });
 

@@ -25,7 +25,7 @@ test("a slow command returns running, is remarked on, and can be waited for", as
   const second = await call("process.wait", { process_id });
   expect(second.status).toBe("running");
   open();
-  const last = await call("process.wait", { process_id, timeout: 60_000 });
+  const last = await call("process.wait", { process_id, timeout: 60 });
   expect(last).toMatchObject({ status: "exited", exit_code: 4 });
   expect(first.stdout + second.stdout + last.stdout).toBe("one\ntwo\n");
   expect(await call("process.status", { process_id })).toMatchObject({ stdout: "", exit_code: 4 });
@@ -88,7 +88,7 @@ test("what a command leaves in the background is listed, read and stopped throug
 
 test("a background command is timed out with nobody waiting", async () => {
   const { shell, session } = await processSession();
-  await shell("sleep 40", { background: true, timeout: 100 });
+  await shell("sleep 40", { background: true, timeout: 0.1 });
   const [ended] = await until(async () => {
     const processes = await listProcesses(session.folder);
     return processes[0]?.status === "running" ? undefined : processes;

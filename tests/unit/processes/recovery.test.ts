@@ -146,7 +146,7 @@ describe("a supervisor that is killed", () => {
 
   test("leaves a command that still times out", async () => {
     const { shell, running, read } = await processSession();
-    const attempt = shell("echo > begun; sleep 40", { timeout: 1000 });
+    const attempt = shell("echo > begun; sleep 40", { timeout: 1 });
     await until(() => read("begun"));
     const { supervisor, leader } = await running();
     process.kill(supervisor.pid, "SIGKILL");

@@ -46,13 +46,13 @@ describe("results", () => {
     expect(error).toMatchObject({ name: "ToolError", code: 2 });
     expect(error.message).toMatch(/^The command exited with code 2\.\n\[stdout\][\d\n]{2001}\n\[stderr\]\nbroken$/);
     expect(error.message).toContain("\n5000\n");
-    await expect(shell("sleep 40", { check: true, timeout: 20 })).rejects.toThrow("timed out");
+    await expect(shell("sleep 40", { check: true, timeout: 0.02 })).rejects.toThrow("timed out");
     expect(await shell("true", { check: true })).toMatchObject({ exit_code: 0 });
   });
 
   test("a timeout is a value, and ends the command's children", async () => {
     const { shell, pid } = await processSession();
-    const result = await shell("sleep 40 & echo $! > child; echo begun; wait", { timeout: 1000 });
+    const result = await shell("sleep 40 & echo $! > child; echo begun; wait", { timeout: 1 });
     expect(result).toMatchObject({ status: "timed_out", exit_code: null, stdout: "begun\n" });
     const child = await pid("child");
     await until(() => !identify(child));
@@ -64,7 +64,7 @@ describe("results", () => {
     await expect(shell("pwd", { cwd: "file" })).rejects.toThrow(/no folder .*file/);
     await expect(shell("echo \0")).rejects.toThrow("NUL");
     await expect(shell(`: ${"x".repeat(128_000)}`)).rejects.toThrow("over the limit of 128000 bytes");
-    await expect(shell("true", { timeout: 2 ** 31 })).rejects.toThrow("over the limit of 24 days");
+    await expect(shell("true", { timeout: 25 * 86_400 })).rejects.toThrow("over the limit of 24 days");
     expect(await shell(`: ${"x".repeat(127_000)}`)).toMatchObject({ exit_code: 0 });
   });
 
