@@ -9,7 +9,7 @@ const REPLACEMENTS: [names: string, hint: string][] = [
   ["subprocess os.system os.popen", USE_SHELL],
   ["os.environ os.getenv", 'Scripts have no environment. Write: r = await shell(command="printenv NAME")'],
   ["os.getcwd os.chdir os.path.abspath", 'Paths are relative to the workspace. Write: Path("folder/file.txt")'],
-  ["requests httpx urllib aiohttp http", 'Write: page = await fetch(url="https://…")'],
+  ["requests httpx urllib aiohttp http", 'Write: page = await web_fetch(url="https://…")'],
   ["glob fnmatch", 'Write: paths = await glob(pattern="**/*.py")'],
   ["sqlite3", 'Write: rows = await sql(query="SELECT …")'],
   ["shutil", 'Write: await move(from_="a", to="b") or await remove(path="a", recursive=True)'],

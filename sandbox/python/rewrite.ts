@@ -59,7 +59,8 @@ export function rewrite(script: Script, functions: ReadonlyMap<string, string>):
     const replaced = dotted ? libraryName(dotted) : parts && functions.get(parts.join("."));
     if (replaced) return lineBreaks(node) ? `(${replaced}${lineBreaks(node)})` : replaced;
     const [receiver, property] = [node.firstChild!, node.lastChild!];
-    if (property.name !== "PropertyName") return copy(node, top);
+    const assigned = /^(Assign|Update)Op$/.test(node.nextSibling?.name ?? "");
+    if (property.name !== "PropertyName" || assigned) return copy(node, top);
     const gap = source.slice(receiver.to, property.from).replace(/[^\n]/g, "");
     const method = libraryName(["method", script.text(property)]);
     if (method) return `__bind(${method}, ${print(receiver, top)}${gap})`;

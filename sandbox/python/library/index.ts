@@ -6,7 +6,9 @@ import { STATE } from "./state.ts";
 /** The Python that runs ahead of each script. It defines `os.path.join` as `__os_path_join`, and so on. */
 export const LIBRARY: string = [CALLS, STATE, CLOCK, FILES].join("");
 
-export const DEFINED: readonly string[] = [...LIBRARY.matchAll(/^(?:def )?(__\w+)(?:\(| = )/gm)].map(([, name]) => name!);
+export const DEFINED: readonly string[] = [...LIBRARY.matchAll(/^(?:def )?(__\w+)(?:\(| = )/gm)].map(
+  ([, name]) => name!,
+);
 
 /** The names that the library defines for a module or class, such as `os.path`. */
 export function suppliedBy(owner: string): string[] {

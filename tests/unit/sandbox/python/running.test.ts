@@ -178,6 +178,13 @@ await echo()`);
 });
 
 describe("limits", () => {
+  test("a busy script holds up no other", async () => {
+    const busy = startMachine(await prepare("while True:\n    pass", { cpuMs: 2000 }));
+    const first = await Promise.race([busy.turn({ settled: [] }).catch(() => {}), result("1 + 1")]);
+    busy.dispose();
+    expect(first).toBe(2);
+  });
+
   const guarded = (body: string) =>
     `await echo()\nx = []\nwhile True:\n    try:\n        ${body}\n    except BaseException:\n        pass`;
 
@@ -205,13 +212,6 @@ describe("limits", () => {
     const source =
       "import asyncio\nr = await asyncio.gather(echo(), echo(), echo())\nsum(r) + sum([1 for i in range(999)])";
     expect(await result(source, { cpuMs: 500, answer, pick: (waiting) => [waiting.pop()!] })).toBe(1002);
-  });
-
-  test("a busy script holds up no other", async () => {
-    const busy = startMachine(await prepare("while True:\n    pass", { cpuMs: 2000 }));
-    const first = await Promise.race([busy.turn({ settled: [] }).catch(() => {}), result("1 + 1")]);
-    busy.dispose();
-    expect(first).toBe(2);
   });
 });
 
