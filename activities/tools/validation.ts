@@ -1,4 +1,5 @@
-import type { ErrorObject, Options, ValidateFunction } from "ajv";
+import { createContext, Script } from "node:vm";
+import type { ErrorObject, Options } from "ajv";
 import { distance } from "fastest-levenshtein";
 import { isJsonObject, type Json, type JsonObject, type JsonSchema } from "../../core/json.ts";
 import { shorten } from "../../core/text.ts";
@@ -35,7 +36,19 @@ const OPTIONS: Options = {
   code: { regExp, optimize: false },
 };
 
-const validators = new WeakMap<JsonObject, Promise<ValidateFunction | undefined>>();
+/** These can take exponential or quadratic time, which a script's arguments must not cost the worker. */
+const SLOW_KEYWORDS = /"pattern":"|"patternProperties":|"uniqueItems":true/;
+const TIME_LIMIT_MS = 250;
+
+type Validator = (args: Json) => ErrorObject[];
+
+const validators = new WeakMap<JsonObject, Promise<Validator>>();
+let timed: { script: Script; context: { run?: () => unknown } } | undefined;
+
+function withinTimeLimit(run: () => boolean): boolean {
+  timed ??= { script: new Script("run()"), context: createContext() };
+  return timed.script.runInContext(Object.assign(timed.context, { run }), { timeout: TIME_LIMIT_MS });
+}
 
 /** Keywords as authors often get them wrong. Dropping one keeps the rest of the schema in force. */
 function isBroken(keyword: string, value: Json, schema: JsonObject): boolean {
@@ -63,16 +76,15 @@ function repair(schema: Json, isDraft7: boolean): Json {
   );
 }
 
-async function compile({ $schema, ...schema }: JsonObject): Promise<ValidateFunction | undefined> {
-  const isDraft7 = $schema ? !/20(19|20)-/.test(String($schema)) : !LATER_KEYWORDS.test(JSON.stringify(schema));
+async function compile({ $schema, ...schema }: JsonObject): Promise<Validator> {
+  const text = JSON.stringify(schema);
+  const isDraft7 = $schema ? !/20(19|20)-/.test(String($schema)) : !LATER_KEYWORDS.test(text);
   const Ajv = isDraft7 ? (await import("ajv")).Ajv : (await import("ajv/dist/2020.js")).Ajv2020;
-  try {
-    // An instance for each schema, so that their ids cannot clash and nothing outlives its tool.
-    const meta = JSON.stringify(schema).includes('"$ref":"http');
-    return new Ajv({ ...OPTIONS, meta }).compile(repair(schema, isDraft7) as JsonObject);
-  } catch {
-    return undefined;
-  }
+  // An instance for each schema, so that their ids cannot clash and nothing outlives its tool.
+  const ajv = new Ajv({ ...OPTIONS, meta: text.includes('"$ref":"http') });
+  const validate = ajv.compile(repair(schema, isDraft7) as JsonObject);
+  const mayBeSlow = SLOW_KEYWORDS.test(text);
+  return (args) => ((mayBeSlow ? withinTimeLimit(() => validate(args)) : validate(args)) ? [] : validate.errors!);
 }
 
 function closest(key: string, candidates: string[]): string | undefined {
@@ -115,11 +127,12 @@ function describe({ instancePath, keyword, params, message }: ErrorObject): stri
   return `${subject} ${message}`;
 }
 
-function violations(validate: ValidateFunction | undefined, args: Json): string[] {
+async function violations(schema: JsonObject, args: Json): Promise<string[]> {
+  if (!validators.has(schema)) validators.set(schema, compile(schema));
   try {
-    return !validate || validate(args) ? [] : validate.errors!.slice(0, 50).map(describe);
+    return (await validators.get(schema)!)(args).slice(0, 50).map(describe);
   } catch {
-    // The schema refers to itself without end.
+    // The schema does not compile, refers to itself without end, or takes too long. The tool is left to judge.
     return [];
   }
 }
@@ -127,9 +140,8 @@ function violations(validate: ValidateFunction | undefined, args: Json): string[
 /** What is wrong with a call's arguments, worded for a model. A schema too broken to compile refuses nothing. */
 export async function validateArguments(schema: JsonSchema, args: Json): Promise<string | undefined> {
   if (!isJsonObject(schema)) return schema === false ? "Invalid arguments: the schema allows none." : undefined;
-  if (!validators.has(schema)) validators.set(schema, compile(schema));
   const slips = misspellings(schema, args);
-  const others = violations(await validators.get(schema), args).filter(
+  const others = (await violations(schema, args)).filter(
     (text) => !slips.some((slip) => slip.startsWith(text)),
   );
   const problems = [...new Set([...slips, ...others])].slice(0, SHOWN_PROBLEMS);

@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import type { SourceFile } from "typescript/ast";
 import { API, type Diagnostic, ModuleDetectionKind, ModuleKind, ScriptTarget, type Snapshot } from "typescript/async";
+import { createFileSystemWithLib } from "typescript/fs";
 import { AMBIENT } from "./ambient.ts";
 
 // TypeScript's API asks for this function, which Node has only from 20.16.
@@ -53,7 +54,6 @@ export class Checker {
   readonly #api = new API({ cwd: "/" });
   readonly #bases = new Map<string, Promise<Snapshot>>();
   readonly #failures = new Set<(error: Error) => void>();
-  #watched: ChildProcess | undefined;
   #closed = false;
 
   /** A closed checker is of no more use: its server has died or was stopped. */
@@ -97,7 +97,8 @@ export class Checker {
   async #check(source: string, declarations: string, setting: Setting): Promise<Checked> {
     const { script, functions } = filesIn(setting.folder);
     const base = await this.#base(setting);
-    this.#watched ??= this.#server()?.once("exit", () => this.close());
+    const server = this.#server();
+    if (server?.listenerCount("exit") === 0) server.once("exit", () => this.close());
     const files = { [script]: source, [functions]: declarations };
     const snapshot = await base.update({ fileSystem: { kind: "layer", files }, ensurePrograms: true });
     try {
@@ -134,7 +135,7 @@ export class Checker {
       [paths.script]: "",
     };
     return this.#api.createSnapshot({
-      fileSystem: { kind: "layer", files },
+      fileSystem: packages.length > 0 ? { kind: "layer", files } : createFileSystemWithLib(Object.entries(files)),
       createPrograms: [{ rootFiles: Object.keys(files), compilerOptions: COMPILER_OPTIONS }],
     });
   }

@@ -94,14 +94,14 @@ class TypeScriptCompiler implements Compiler {
   ): Promise<{ libraries: Record<string, Library>; refused: Problem[] }> {
     const libraries: Record<string, Library> = {};
     const refused: Problem[] = [];
-    for (const specifier of importsOf(file).filter(({ text }) => !isNodeModule(text))) {
-      const name = specifier.text;
+    for (const { name, position } of importsOf(file)) {
+      if (isNodeModule(name)) continue;
       try {
         if (!isListed(name, settings.imports)) throw new UsageError(importRefusal(name, settings.imports));
         libraries[name] = await this.#libraries.get(name, workspace);
       } catch (error) {
         if (!(error instanceof UsageError)) throw error;
-        refused.push({ position: specifier.getStart(), message: error.message });
+        refused.push({ position, message: error.message });
       }
     }
     return { libraries, refused };

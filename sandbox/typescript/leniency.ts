@@ -5,6 +5,7 @@ import { NAMESPACE_TYPE } from "./declarations.ts";
 const HARMLESS = new Set(
   Object.values({
     scriptIsAFunctionBody: [1108, 1202, 1203, 2695],
+    resolveWithNoValue: [2794],
     implicitAny: [2683, 7005, 7006, 7008, 7009, 7010, 7011, 7015, 7016, 7017, 7018, 7019, 7022, 7023, 7024, 7031, 7034],
     mayBeMissing: [2366, 2454, 2531, 2532, 2533, 2538, 2564, 2721, 2722, 2723, 2790, 18047, 18048, 18049],
     unknownValue: [2571, 2698, 18046],
@@ -41,7 +42,9 @@ function isHarmlessMismatch(chain: string[], inCall: boolean): boolean {
   const grewFromEmpty = !inCall && ["never", "never[]", "null", "undefined"].includes(to);
   // `const order = { by: "name" }` forgets the literal. Validation sees the real value.
   const wasWidened = (from === "string" && /(^|\| )"/.test(to)) || (from === "number" && /(^|\| )-?\d/.test(to));
-  return isUntyped || grewFromEmpty || wasWidened;
+  // `parseInt(1.5)`, `isNaN("a")`
+  const isCoerced = !inCall && chain[0]!.startsWith("Argument") && [from, to].sort().join() === "number,string";
+  return isCoerced || isUntyped || grewFromEmpty || wasWidened;
 }
 
 /** The check runs under `strict`, so that `null` is not taken for "absent". This lets through what would run. */

@@ -8,7 +8,7 @@ import { NAMESPACE_TYPE } from "./declarations.ts";
 import { isHarmless } from "./leniency.ts";
 import { type Member, memberAt, type Namespace } from "./namespace.ts";
 import { signatureOf } from "./signature.ts";
-import { assignedProperties, calledAt, keysOf, nodesAt } from "./syntax.ts";
+import { assignedProperties, calledAt, keysOf, nodesAt, variablesAround } from "./syntax.ts";
 
 export interface Problem {
   position: number;
@@ -66,10 +66,7 @@ function unawaitedCall(nodes: ts.Node[]): ts.Node | undefined {
   else if (parent && ts.isBindingElement(parent)) value = nodes.find(ts.isVariableDeclaration)?.initializer;
   if (!value || !ts.isIdentifier(value)) return value && ts.isCallExpression(value) ? value : undefined;
   const { text } = value;
-  const initializer = nodes
-    .flatMap((node) => (ts.isBlock(node) || ts.isSourceFile(node) ? [...node.statements] : []))
-    .flatMap((statement) => (ts.isVariableStatement(statement) ? [...statement.declarationList.declarations] : []))
-    .find(({ name }) => ts.isIdentifier(name) && name.text === text)?.initializer;
+  const initializer = variablesAround(nodes).find(({ name }) => keysOf(name)[0] === text)?.initializer;
   return initializer && ts.isCallExpression(initializer) ? initializer : undefined;
 }
 

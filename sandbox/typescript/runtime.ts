@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { SourceMap, type SourceMapPayload } from "node:module";
 import { describeError } from "../../core/errors.ts";
 import type { Delivery, Machine, Program, Reaction, ScriptError } from "../engine.ts";
+import { adviceFor } from "./advice.ts";
 import type { CompiledScript } from "./compiled.ts";
 import { createIsolate, type FreshIsolate } from "./isolate.ts";
 import type { Beginning, Report } from "./prelude/index.ts";
@@ -40,6 +41,12 @@ function watch(check: () => void): void {
   }, WATCH_INTERVAL_MS);
 }
 
+/** The standard library's types declare a few globals that the prelude removes. */
+function withAdvice(error: ScriptError): ScriptError {
+  const advice = adviceFor(/^(\S+) is not defined$/.exec(error.message)?.[1] ?? "");
+  return advice ? { ...error, message: `${error.message}. ${advice}` } : error;
+}
+
 class IsolateMachine implements Machine {
   readonly #program: Program;
   readonly #compiled: CompiledScript;
@@ -70,10 +77,8 @@ class IsolateMachine implements Machine {
         };
         watch(check);
         // An isolate runs its tasks in order, and drains its microtasks after each.
-        const ran = isFirst
-          ? entries.begin.apply(undefined, [JSON.stringify(this.#beginning(delivery))])
-          : entries.deliver.apply(undefined, [JSON.stringify(delivery)]);
-        ran.catch(reject);
+        if (isFirst) entries.begin.apply(undefined, [JSON.stringify(this.#beginning(delivery))]).catch(reject);
+        else entries.deliver.applyIgnored(undefined, [JSON.stringify(delivery)]);
         entries.collect.apply(undefined, []).then((report) => resolve(report as string), reject);
       });
       return this.#reaction(JSON.parse(text) as Report);
@@ -101,7 +106,7 @@ class IsolateMachine implements Machine {
 
   #reaction({ asked, withdrawn, clock, returned, failed }: Report): Reaction {
     const reaction = { asked, withdrawn, logs: this.#fresh.logs.splice(0), clock };
-    if (failed) return { ...reaction, end: { ok: false, error: this.#locate(failed) } };
+    if (failed) return { ...reaction, end: { ok: false, error: withAdvice(this.#locate(failed)) } };
     return returned === undefined ? reaction : { ...reaction, end: { ok: true, value: returned } };
   }
 

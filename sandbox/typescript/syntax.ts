@@ -29,24 +29,32 @@ export function nodesAt(file: ts.SourceFile, position: number): ts.Node[] {
   return nodes.reverse();
 }
 
-/** The literal specifiers of a script's imports, `import()`s and `require()`s. Imports of types alone are left out. */
-export function importsOf(file: ts.SourceFile): ts.StringLiteralLikeNode[] {
-  const found: ts.StringLiteralLikeNode[] = [];
+function specifierOf(node: ts.Node): ts.Node | undefined {
+  if (ts.isImportDeclaration(node) || ts.isExportDeclaration(node)) return node.moduleSpecifier;
+  if (ts.isExternalModuleReference(node)) return node.expression;
+  if (ts.isModuleDeclaration(node)) return node.name;
+  if (ts.isImportTypeNode(node) && ts.isLiteralTypeNode(node.argument)) return node.argument.literal;
+  if (!ts.isCallExpression(node)) return undefined;
+  const loads = node.expression.kind === ts.SyntaxKind.ImportKeyword || keysOf(node.expression).join() === "require";
+  return loads ? node.arguments[0] : undefined;
+}
+
+/** Each module or file that a script names, also for its types alone, since a type error could quote what is in it. */
+export function importsOf(file: ts.SourceFile): { name: string; position: number }[] {
+  const references = [...file.referencedFiles, ...file.typeReferenceDirectives];
+  const found = references.map(({ fileName, pos }) => ({ name: fileName, position: pos }));
   walk(file, (node) => {
-    let specifier: ts.Node | undefined;
-    if (ts.isImportDeclaration(node) && node.importClause?.phaseModifier !== ts.SyntaxKind.TypeKeyword) {
-      specifier = node.moduleSpecifier;
-    } else if (ts.isExternalModuleReference(node)) {
-      specifier = node.expression;
-    } else if (ts.isCallExpression(node)) {
-      const callee = node.expression;
-      const loads =
-        callee.kind === ts.SyntaxKind.ImportKeyword || (ts.isIdentifier(callee) && callee.text === "require");
-      if (loads) specifier = node.arguments[0];
-    }
-    if (specifier && ts.isStringLiteralLikeNode(specifier)) found.push(specifier);
+    const literal = specifierOf(node);
+    if (literal && ts.isStringLiteralLikeNode(literal)) found.push({ name: literal.text, position: literal.getStart() });
   });
-  return found.reverse();
+  return found.sort((a, b) => a.position - b.position);
+}
+
+/** The variables that the blocks among `nodes` declare, innermost first. */
+export function variablesAround(nodes: ts.Node[]): ts.VariableDeclaration[] {
+  return nodes
+    .flatMap((node) => (ts.isBlock(node) || ts.isSourceFile(node) ? [...node.statements] : []))
+    .flatMap((statement) => (ts.isVariableStatement(statement) ? [...statement.declarationList.declarations] : []));
 }
 
 /** `["mcp", "my-server", "sum"]` for `mcp["my-server"].sum`. Empty if it is not such a chain. */
@@ -59,12 +67,22 @@ export function keysOf(node: ts.Node): string[] {
   return before.length > 0 ? [...before, (key as ts.Identifier).text] : [];
 }
 
-/** The surface's function whose own arguments, or whose name, hold the innermost of `nodes`. */
+/** What `alias` stands for after `const alias = mcp.server` or `const { alias } = mcp.server`. */
+function expand(alias: string, nodes: ts.Node[]): string[] {
+  for (const { name, initializer } of variablesAround(nodes)) {
+    if (!initializer) continue;
+    if (keysOf(name)[0] === alias) return keysOf(initializer);
+    const element = ts.isObjectBindingPattern(name) && name.elements.find((one) => one.name?.getText() === alias);
+    if (element) return [...keysOf(initializer), element.propertyName?.getText() ?? alias];
+  }
+  return [alias];
+}
+
+/** The surface's function, if the innermost call among `nodes` is to one. */
 export function calledAt(nodes: ts.Node[], root: Member): Member | undefined {
-  const call = nodes.find(
-    (node, index) => ts.isCallExpression(node) && (index > 0 || node.parent?.kind !== ts.SyntaxKind.CallExpression),
-  ) as ts.CallExpression | undefined;
-  const keys = call ? keysOf(call.expression) : [];
+  const call = nodes.find(ts.isCallExpression);
+  const [first, ...rest] = call ? keysOf(call.expression) : [];
+  const keys = first === undefined ? [] : [...expand(first, nodes), ...rest];
   const member = keys.reduce<Member | undefined>((parent, key) => parent && memberAt(parent, key), root);
   return member?.declaration && member;
 }

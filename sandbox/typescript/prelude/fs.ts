@@ -5,7 +5,7 @@ import { namedError } from "./host.ts";
 
 type Options = string | { encoding?: string | null; flag?: string; withFileTypes?: boolean; recursive?: boolean };
 type Entry = { name: string; type: string };
-type Status = { type: string; size: number; modified: string | number; mode: number | string };
+type Status = { type: string; size: number; modified: string; mode: number };
 
 const optionsOf = (options?: Options | null): Exclude<Options, string> =>
   typeof options === "string" ? { encoding: options } : (options ?? {});
@@ -69,8 +69,7 @@ async function readdir(folder: string, options?: Options): Promise<(string | Kin
 async function stat(path: string): Promise<Kind> {
   const { type, size, modified, mode } = await callFor<Status>("stat", { path });
   const mtime = new Date(modified);
-  const bits = typeof mode === "string" ? parseInt(mode, 8) : mode;
-  return Object.assign(new Kind(type), { size, mode: bits, mtime, mtimeMs: mtime.getTime() });
+  return Object.assign(new Kind(type), { size, mode, mtime, mtimeMs: mtime.getTime() });
 }
 
 async function rm(path: string, options: { recursive?: boolean; force?: boolean } = {}): Promise<void> {

@@ -1,5 +1,4 @@
 import * as devalue from "devalue";
-import { namedError, parse } from "./host.ts";
 import { ScriptPromise } from "./promise.ts";
 import { call } from "./run.ts";
 
@@ -41,8 +40,7 @@ export async function load(key: unknown): Promise<unknown> {
   const found = await call<{ format: string; data: string } | null>("load", { key });
   if (!found) return undefined;
   if (found.format === FORMAT) return devalue.parse(found.data, REVIVERS);
-  if (found.format === "json") return parse(found.data);
-  throw namedError("TypeError", `load: "${key}" was stored by another language, as ${found.format}. Store it again.`);
+  throw new TypeError(`load: ${key} was stored by another language. Pass data between languages in a file.`);
 }
 
 export function stored(): Promise<string[]> {

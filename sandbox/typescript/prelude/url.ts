@@ -140,7 +140,9 @@ export class URL {
     for (const part of Object.keys(parts) as (keyof UrlParts)[]) {
       Object.defineProperty(this, part, {
         get: () => parts[part],
-        set: (value: unknown) => void (parts = borrow("changeUrl", parts.href, part, String(value))),
+        set(value: unknown): void {
+          parts = borrow("changeUrl", parts.href, part, String(value));
+        },
       });
     }
     owners.set(this.searchParams, this);

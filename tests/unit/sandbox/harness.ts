@@ -2,6 +2,8 @@ import { afterAll } from "@jest/globals";
 import { type FunctionDeclaration, type Outcome } from "../../../core/tools.ts";
 import type { AskedCall, Delivery, Program, Reaction, ScriptEnd, ScriptRequest } from "../../../sandbox/engine.ts";
 import { createSandbox } from "../../../sandbox/index.ts";
+import { Checker } from "../../../sandbox/typescript/checker.ts";
+import { dialect } from "../../../sandbox/typescript/dialect.ts";
 
 export const sandbox = createSandbox();
 afterAll(() => sandbox.close());
@@ -22,7 +24,7 @@ const FUNCTIONS = [
   declare(["mcp", "my-server", "get-sum"], object({ a: { type: "number" }, b: { type: "number" } })),
 ];
 
-export interface Options extends Partial<Pick<ScriptRequest, "input" | "seed" | "workspace">> {
+export interface Options extends Partial<Pick<ScriptRequest, "language" | "input" | "seed" | "workspace">> {
   functions?: FunctionDeclaration[];
   settings?: Partial<ScriptRequest["settings"]>;
   /** Gives a call's value, or throws its error. By default a call returns its arguments. */
@@ -98,4 +100,16 @@ export async function valueOf(source: string, options?: Options) {
 
 export async function errorOf(source: string, options?: Options) {
   return (await run(source, options)).end.error;
+}
+
+/** Every diagnostic, with no leniency, about the stubs as a model reads them. */
+export async function stubProblems(functions: FunctionDeclaration[]) {
+  const checker = new Checker();
+  try {
+    const setting = { key: "", folder: "/stubs", packages: [] };
+    const { syntactic, semantic } = await checker.check(dialect.stubs(functions, functions), "", setting);
+    return [...syntactic, ...semantic].map(({ text }) => text);
+  } finally {
+    checker.close();
+  }
 }

@@ -75,6 +75,7 @@ describe("calls", () => {
   test.each([
     ["\n\nJSON.parse('{')", { name: "SyntaxError", line: 3 }],
     ["const a: any = null\nawait sleep(1)\na.b", { name: "TypeError", line: 3 }],
+    ["new WeakRef({})", { message: expect.stringContaining("would not replay") }],
     ["throw { why: 1 }", { name: "Error", message: '{"why":1}' }],
     ["setTimeout(() => {\n throw new Error('late') }, 1); await sleep(9)", { message: "late", line: 2 }],
     ["const f = () => f(); f()", { name: "RangeError", line: 1 }],

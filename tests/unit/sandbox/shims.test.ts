@@ -1,0 +1,78 @@
+import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { createRequire } from "node:module";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
+import { fileTools } from "../../../activities/tools/files/index.ts";
+import { validateArguments } from "../../../activities/tools/validation.ts";
+import { webFetch } from "../../../activities/tools/web/web-fetch.ts";
+import { toolName } from "../../../core/tools.ts";
+import { tempFolder } from "../../support/basics.ts";
+import { callContext, sessionContext } from "../../support/tool-context.ts";
+import { errorOf, valueOf } from "./harness.ts";
+
+const FILES = { "a.txt": "é\r\n", "in/b.bin": new Uint8Array([0, 255, 7]), "in/deep/c.txt": "c" };
+const tools = [...fileTools, webFetch];
+
+function withRealTools(input: any = null) {
+  const session = sessionContext({ workspace: tempFolder(FILES), settings: SETTINGS });
+  const answer = async ({ name, args }: any) => {
+    const tool = tools.find((one) => toolName(one) === name)!;
+    expect(await validateArguments(tool.input, args)).toBeUndefined();
+    return tool.run(args, callContext(session));
+  };
+  return { functions: tools, workspace: session.workspace, answer, input };
+}
+
+describe("node:fs/promises, through the file tools", () => {
+  const PREFACE = `const fs = require("node:fs/promises"), at = (name) => require("node:path").join(process.cwd(), name);
+    const code = (promise) => promise.then(() => "ok", (error) => error.code);`;
+
+  test.each([
+    `return [await fs.readFile(at("a.txt"), "utf8"), [...(await fs.readFile(at("in/b.bin")))], await fs.readFile(at("in/b.bin"), { encoding: "hex" })]`,
+    `await fs.writeFile(at("n"), "1"); await fs.writeFile(at("n"), new Uint8Array([50])); await fs.appendFile(at("n"), "é"); return String(await fs.readFile(at("n")))`,
+    `return [await code(fs.writeFile(at("a.txt"), "", { flag: "wx" })), await code(fs.readFile(at("no"), "utf8")), await code(fs.access(at("no"))), await code(fs.access(at("in")))]`,
+    `return [await fs.readdir(at(".")), (await fs.readdir(at("in"), { recursive: true })).sort(), (await fs.readdir(at("in"), { withFileTypes: true })).map((e) => [e.name, e.isFile(), e.isDirectory()])]`,
+    `const s = await fs.stat(at("a.txt")); return [s.size, s.isFile(), s.mtime.getFullYear() > 2000, s.mode & 0o600]`,
+    `await fs.mkdir(at("x/y"), { recursive: true }); await fs.copyFile(at("in/b.bin"), at("x/y/b")); await fs.rename(at("x/y/b"), at("x/b")); return [await code(fs.mkdir(at("x"))), [...(await fs.readFile(at("x/b")))]]`,
+    `await fs.unlink(at("a.txt")); await fs.rm(at("no"), { force: true }); const full = await code(fs.rmdir(at("in"))); await fs.rm(at("in"), { recursive: true }); return [full, await fs.readdir(at("."))]`,
+  ])("agrees with Node on %s", async (body) => {
+    const inNode = new Function("require", "process", `return (async () => { ${PREFACE} ${body} })()`);
+    const folder = tempFolder(FILES);
+    const expected = await inNode(createRequire(import.meta.url), { cwd: () => folder });
+    expect(await valueOf(PREFACE + body, withRealTools())).toEqual(JSON.parse(JSON.stringify(expected)));
+  });
+
+  test("relative paths are the workspace's, and a late failure has its line", async () => {
+    const options = withRealTools();
+    const source = "import fs from 'fs/promises'\nawait fs.writeFile('out', 'x')\nawait fs.copyFile('a.txt', 'in')";
+    expect(await errorOf(source, options)).toMatchObject({ code: "EISDIR", line: 3 });
+    expect(readFileSync(join(options.workspace, "out"), "utf8")).toBe("x");
+  });
+});
+
+describe("fetch, through web_fetch", () => {
+  const server = createServer(async (request, response) => {
+    if (request.url === "/bytes") return response.writeHead(404).end(Buffer.from([0, 255]));
+    const body = Buffer.concat(await request.toArray()).toString();
+    response.setHeader("X-Seen", request.method!);
+    response.end(JSON.stringify({ body, type: request.headers["content-type"] }));
+  });
+  const address = () => `http://127.0.0.1:${(server.address() as any).port}`;
+  beforeAll(() => new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve)));
+  afterAll(() => void server.close().closeAllConnections());
+
+  test("sends and reads text, forms and bytes", async () => {
+    const source = `
+      const json = await fetch(input, { method: "put", headers: { "Content-Type": "text/x" }, body: "é" })
+      const form = await fetch(new URL(input), { method: "POST", body: new URLSearchParams({ a: "b c" }), signal: AbortSignal.timeout(9) })
+      const bytes = await fetch(input + "/bytes")
+      return [json.headers.get("X-SEEN"), await json.json(), JSON.parse(await form.text()).body, bytes.ok, bytes.status, await bytes.arrayBuffer()]`;
+    expect(await valueOf(source, withRealTools(address()))).toEqual(["PUT", { body: "é", type: "text/x" }, "a=b+c", false, 404, [0, 255]]);
+  });
+
+  test("an abort ends the wait", async () => {
+    const source = "const c = new AbortController(); const r = fetch(input, { signal: c.signal }); c.abort(); await r";
+    expect(await errorOf(source, withRealTools(address()))).toMatchObject({ name: "AbortError" });
+  });
+});

@@ -1,0 +1,117 @@
+import { describe, expect, test } from "@jest/globals";
+import fc from "fast-check";
+import { validateArguments } from "../../../activities/tools/validation.ts";
+import { estimateTokens } from "../../../core/text.ts";
+import { loadDialect } from "../../../sandbox/dialects.ts";
+import { scriptNames } from "../../../sandbox/names.ts";
+import { declare, object, refusalOf, stubProblems } from "./harness.ts";
+
+const dialect = await loadDialect("typescript");
+const stubOf = (tool: any) => dialect.stubs([tool], [tool]);
+const STRING = { type: "string" };
+
+describe("stubs", () => {
+  test.each([
+    [{ anyOf: [{ type: ["string", "null"] }, { oneOf: [STRING, { type: "integer" }, { type: "number" }] }] }, "string|null|number"],
+    [{ type: "array", items: { enum: ["a", 1] } }, '("a"|1)[]'],
+    [{ allOf: [object({ a: STRING }), object({ "b-c": STRING }, [])] }, '{a: string, "b-c"?: string}'],
+    [{ type: "object", additionalProperties: STRING }, "{[key: string]: string}"],
+    [{ type: "object", properties: {} }, "{[key: string]: any}"],
+    [{ type: "string", nullable: true }, "string|null"],
+    [{ type: "text" }, "unknown"],
+    [{ $ref: "#/nowhere" }, "unknown"],
+    [7, "unknown"],
+  ])("%j is %s", (schema, type) => {
+    expect(stubOf(declare("f", object({ x: schema })))).toBe(`declare function f(args: {x: ${type}}): Promise<any>`);
+  });
+
+  test("show descriptions, defaults and learned shapes, and leave out intrinsics", () => {
+    const input = object({ n: { type: "number", description: "How\n many", default: 5 } }, []);
+    const all = [
+      { ...declare(["mcp", "a-b", "list"], input), description: "Lists src/**/*.ts", learnedOutput: object({ id: STRING }) },
+      declare("now", object({}), STRING),
+      { ...declare("sleep"), intrinsic: true },
+    ];
+    expect(dialect.stubs(all, all).split("\n")).toEqual([
+      "declare function now(): Promise<string>",
+      "declare namespace mcp.a_b {",
+      "/** Lists src/**\\/*.ts */",
+      "function list(args?: {/** How many (default 5) */ n?: number}): Promise<any /* seen: {id: string} */>",
+      "}",
+    ]);
+  });
+
+  test("recursive schemas compile, and are checked at depth", async () => {
+    const node = object({ name: STRING, children: { type: "array", items: { $ref: "#/$defs/Node" } } }, ["name"]);
+    const functions = [declare("plant", { ...object({ tree: { $ref: "#/$defs/Node" } }), $defs: { Node: node } })];
+    expect(await stubProblems(functions)).toEqual([]);
+    const source = "await plant({ tree: { name: 'a', children: [{ name: 'b', childs: [] }] } })";
+    expect(await refusalOf(source, { functions })).toContain("childs");
+    expect(await refusalOf(source.replace("childs", "children"), { functions })).toBe("accepted");
+  });
+
+  test("shared parts are written once", () => {
+    const level = (n: number) => object({ a: { $ref: `#/$defs/${n + 1}` }, b: { $ref: `#/$defs/${n + 1}` } });
+    const $defs = Object.fromEntries(Array.from({ length: 40 }, (_, n) => [n, level(n)]));
+    expect(stubOf(declare("f", { $ref: "#/$defs/0", $defs })).length).toBeLessThan(2000);
+  });
+
+  test("any names, descriptions and schemas give stubs that compile", async () => {
+    const text = fc.oneof(fc.string({ unit: "binary", maxLength: 6 }), fc.constantFrom("*/", "new", "constructor", "Promise", "\u2028"));
+    const keyword = fc.constantFrom("type", "items", "anyOf", "allOf", "enum", "const", "required", "$ref", "additionalProperties", "description", "default");
+    const { schema } = fc.letrec((tie) => ({
+      schema: fc.oneof(
+        { maxDepth: 4 },
+        fc.constantFrom<any>("object", "array", "#", "#/properties/a", null, false, -1.5, STRING, { $ref: "#" }),
+        text,
+        fc.array(tie("schema"), { maxLength: 3 }),
+        fc.dictionary(keyword, tie("schema"), { maxKeys: 3 }),
+        fc.record({ properties: fc.dictionary(text, tie("schema"), { maxKeys: 3 }) }),
+      ),
+    }));
+    const tool = fc.record({ path: fc.array(text, { minLength: 1, maxLength: 3 }), description: text, input: schema, output: schema });
+    const functions: any[] = fc.sample(tool, { seed: 1, numRuns: 1000 });
+    expect(await stubProblems(functions)).toEqual([]);
+    for (const { input } of functions.slice(0, 200)) await validateArguments(input, { a: [1] });
+  });
+
+  test("names are distinct, whatever the order", () => {
+    const name = fc.string({ unit: fc.constantFrom(..."a-_.2é"), maxLength: 3 });
+    const property = fc.property(fc.uniqueArray(name), (names) => {
+      const paths = names.map((one) => [one]);
+      const given = scriptNames(paths, (word) => word === "a");
+      expect(new Set([...given.values()].flat()).size).toBe(names.length);
+      expect(scriptNames(paths.toReversed(), (word) => word === "a")).toEqual(given);
+    });
+    fc.assert(property, { seed: 1 });
+  });
+
+  test("the instructions are short, and name the allowed imports", () => {
+    expect(estimateTokens(dialect.instructions([]))).toBeLessThan(200);
+    expect(dialect.instructions(["yaml"])).toContain("import yaml");
+  });
+});
+
+describe("validation at run time", () => {
+  const schema = object({ path: STRING, limit: { type: "integer", minimum: 1 }, order: { enum: ["asc"] } }, ["path"]);
+
+  test.each([
+    [schema, { path: "a", unrelated: 1 }, undefined],
+    [schema, { path: "a", limt: 1 }, '"limt" is not an argument (did you mean "limit"?)'],
+    [schema, { path: "a", Limit: 1 }, 'did you mean "limit"?'],
+    [schema, { limit: 0, order: "up" }, '"path" is required; "limit" must be >= 1; "order" must be one of ["asc"]'],
+    [schema, { path: "a", limit: null }, '"limit" must be integer'],
+    [{ ...schema, additionalProperties: true }, { path: "a", limt: 1 }, undefined],
+    [{ ...schema, additionalProperties: false }, { path: "a", other: 1 }, '"other" is not an argument'],
+    [object({ a: { prefixItems: [STRING] } }), { a: [1] }, '"a.0" must be string'],
+    [{ $schema: "https://json-schema.org/draft/2020-12/schema", ...schema }, {}, '"path" is required'],
+    [object({ a: { items: [STRING] } }), { a: [1] }, '"a.0" must be string'],
+    [object({ a: { type: "text", required: true }, b: STRING }), { a: 1, b: 1 }, 'arguments: "b" must be string.'],
+    [object({ a: { pattern: "^\\w\\-$" } }), { a: "b" }, "must match pattern"],
+    [object({ a: { pattern: "^(a+)+$" } }), { a: `${"a".repeat(60)}!` }, undefined],
+    [{ $ref: "#/nowhere" }, {}, undefined],
+    [{ $ref: "#" }, {}, undefined],
+  ])("%j with %j", async (input: any, args: any, problem) => {
+    expect(await validateArguments(input, args)).toEqual(problem && expect.stringContaining(problem));
+  });
+});
