@@ -6,7 +6,8 @@ export type IsReserved = (name: string, depth: number) => boolean;
 
 /** The nearest text that both languages take as an identifier, reserved words aside. */
 export function identifier(text: string): string {
-  const word = text.normalize("NFKC").replace(/[^\p{L}\p{Mn}\p{Nd}_]|\P{XID_Continue}/gu, "_");
+  // Compilers disagree about the letters above U+FFFF.
+  const word = text.normalize("NFKC").replace(/[^\p{L}\p{Mn}\p{Nd}_]|\P{XID_Continue}|[\u{10000}-\u{10ffff}]/gu, "_");
   return /^[\p{XID_Start}_]/u.test(word) ? word : `_${word}`;
 }
 

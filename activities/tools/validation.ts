@@ -94,7 +94,8 @@ function closest(key: string, candidates: string[]): string | undefined {
     const gap = distance(plain(key), plain(name));
     if (gap === 0) return true;
     // Short names and numbered ones are often a letter apart on purpose.
-    if (name.length < 4 || key.replace(/\d/g, "") === name.replace(/\d/g, "")) return false;
+    const isShort = name.length < (key.length > name.length ? 3 : 4);
+    if (isShort || key.replace(/\d/g, "") === name.replace(/\d/g, "")) return false;
     return gap === 1 || (gap === 2 && (name.length >= 10 || sorted(key) === sorted(name)));
   });
 }
@@ -141,9 +142,7 @@ async function violations(schema: JsonObject, args: Json): Promise<string[]> {
 export async function validateArguments(schema: JsonSchema, args: Json): Promise<string | undefined> {
   if (!isJsonObject(schema)) return schema === false ? "Invalid arguments: the schema allows none." : undefined;
   const slips = misspellings(schema, args);
-  const others = (await violations(schema, args)).filter(
-    (text) => !slips.some((slip) => slip.startsWith(text)),
-  );
+  const others = (await violations(schema, args)).filter((text) => !slips.some((slip) => slip.startsWith(text)));
   const problems = [...new Set([...slips, ...others])].slice(0, SHOWN_PROBLEMS);
   return problems.length > 0
     ? `Invalid arguments: ${problems.map((text) => shorten(text, 400)).join("; ")}.`

@@ -11,6 +11,9 @@ type Settled<T> = { ok: true; value: T; error?: undefined } | { ok: false; value
 declare function settle<T extends readonly unknown[] | []>(all: T): Promise<{ -readonly [K in keyof T]: Settled<Awaited<T[K]>> }>;
 declare function settle<T>(one: PromiseLike<T>): Promise<Settled<T>>;
 
+declare function parseInt(value: any, radix?: number): number;
+declare function parseFloat(value: any): number;
+declare function isNaN(value: any): boolean;
 interface Error { code?: any }
 interface ObjectConstructor { values(o: any): any[]; entries(o: any): [string, any][] }
 declare namespace NodeJS { type ErrnoException = Error; type Timeout = number }

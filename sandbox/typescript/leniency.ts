@@ -42,9 +42,7 @@ function isHarmlessMismatch(chain: string[], inCall: boolean): boolean {
   const grewFromEmpty = !inCall && ["never", "never[]", "null", "undefined"].includes(to);
   // `const order = { by: "name" }` forgets the literal. Validation sees the real value.
   const wasWidened = (from === "string" && /(^|\| )"/.test(to)) || (from === "number" && /(^|\| )-?\d/.test(to));
-  // `parseInt(1.5)`, `isNaN("a")`
-  const isCoerced = !inCall && chain[0]!.startsWith("Argument") && [from, to].sort().join() === "number,string";
-  return isCoerced || isUntyped || grewFromEmpty || wasWidened;
+  return isUntyped || grewFromEmpty || wasWidened;
 }
 
 /** The check runs under `strict`, so that `null` is not taken for "absent". This lets through what would run. */

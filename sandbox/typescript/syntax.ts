@@ -45,7 +45,8 @@ export function importsOf(file: ts.SourceFile): { name: string; position: number
   const found = references.map(({ fileName, pos }) => ({ name: fileName, position: pos }));
   walk(file, (node) => {
     const literal = specifierOf(node);
-    if (literal && ts.isStringLiteralLikeNode(literal)) found.push({ name: literal.text, position: literal.getStart() });
+    if (literal && ts.isStringLiteralLikeNode(literal))
+      found.push({ name: literal.text, position: literal.getStart() });
   });
   return found.sort((a, b) => a.position - b.position);
 }

@@ -143,7 +143,10 @@ describe("libraries", () => {
 
   test("an upgrade reaches new scripts and their check, and not a parked one", async () => {
     const parked = await compile("import { version } from 'shout'; version", options);
-    for (const [file, line] of [["index.js", "export const added = 5"], ["index.d.ts", "export const added: 5"]]) {
+    for (const [file, line] of [
+      ["index.js", "export const added = 5"],
+      ["index.d.ts", "export const added: 5"],
+    ]) {
       const path = join(workspace, "node_modules/shout", file);
       writeFileSync(path, `${readFileSync(path, "utf8").replace("= 1", "= 2")}; ${line}`);
     }

@@ -4,7 +4,7 @@ import { expect, test } from "@jest/globals";
 import { validateArguments } from "../../../activities/tools/validation.ts";
 import { dialect } from "../../../sandbox/typescript/dialect.ts";
 import { CORPORA, describeWithCorpora } from "../../support/basics.ts";
-import { declare, drive, prepare, refusalOf, run, stubProblems } from "./harness.ts";
+import { compile, declare, drive, prepare, refusalOf, run, stubProblems } from "./harness.ts";
 
 function filesIn(folder: string, ending: string) {
   const names = readdirSync(join(CORPORA, folder), { recursive: true, encoding: "utf8" });
@@ -12,7 +12,11 @@ function filesIn(folder: string, ending: string) {
 }
 
 const readJson = (path: string) => JSON.parse(readFileSync(path, "utf8"));
-const readRows = (path: string) => readFileSync(path, "utf8").trim().split("\n").map((line) => JSON.parse(line));
+const readRows = (path: string) =>
+  readFileSync(path, "utf8")
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(line));
 const declared = (tool: any, ...parents: string[]) => ({
   ...declare([...parents, tool.name], tool.inputSchema, tool.outputSchema),
   description: tool.description ?? "",
@@ -20,7 +24,8 @@ const declared = (tool: any, ...parents: string[]) => ({
 
 /** Some value that fits a result's schema. */
 function sample(schema: any): any {
-  if (schema?.properties) return Object.fromEntries(Object.entries(schema.properties).map(([key, part]) => [key, sample(part)]));
+  if (schema?.properties)
+    return Object.fromEntries(Object.entries(schema.properties).map(([key, part]) => [key, sample(part)]));
   const byType: any = { number: 1, integer: 1, boolean: true, array: [], object: {} };
   return schema?.enum?.[0] ?? byType[schema?.type] ?? "text";
 }
@@ -47,7 +52,9 @@ describeWithCorpora("public data", () => {
   });
 
   test("valid BFCL calls pass the check and validation, and fail both with a misspelt key", async () => {
-    const rows = filesIn("function-calls/bfcl", ".jsonl").flatMap(readRows).filter((row) => row.callsValid);
+    const rows = filesIn("function-calls/bfcl", ".jsonl")
+      .flatMap(readRows)
+      .filter((row) => row.callsValid);
     const functions = rows.flatMap((row) => row.tools.map((tool: any) => declared(tool, row.id)));
     const [good, bad, missed, undeclared]: string[][] = [[], [], [], []];
     for (const row of rows) {
@@ -71,12 +78,11 @@ describeWithCorpora("public data", () => {
     expect(undeclared).toEqual(["parallel_multiple_26"]);
     expect(await refusalOf(good.join("\n"), { functions })).toBe("accepted");
     expect(await countProblems(bad, functions)).toBe(bad.length);
-    console.log(rows.length, good.length, bad.length, missed.join());
-    expect(missed.filter((key) => key.length >= 4)).toEqual([]);
+    expect(missed.filter((key) => key.length >= 3)).toEqual([]);
   });
 
-  test("NESTFUL chains run as scripts, and only those that break their own schemas are refused", async () => {
-    const counts = { ran: 0, refused: 0 };
+  test("NESTFUL chains run as scripts, with types unless they break their own schemas", async () => {
+    const counts = { typed: 0, untyped: 0 };
     for (const file of filesIn("function-calls/nestful", ".jsonl")) {
       const functions = readJson(file.replace(".jsonl", ".tools.json")).tools.map((tool: any) => declared(tool));
       const toolNamed = (name: string) => functions.find(({ path }: any) => path[0] === name);
@@ -84,11 +90,14 @@ describeWithCorpora("public data", () => {
         const steps = row.output.filter(({ name }: any) => name !== "var_result");
         const answer = ({ name }: any) => sample(toolNamed(name).output);
         // Each step is a block inside the last, since some rows use a label twice.
-        const source = steps.map(({ name, arguments: args, label = "_" }: any, index: number) => {
-          const text = JSON.stringify(args).replace(/"\$(var\d+)\.([\w ]+)\$"/g, '$1["$2"]');
-          const dotted = text.replace(/(var\d+)\["(\w+)"\]/g, "$1.$2");
-          return `const r${index} = await ${dialect.callName(toolNamed(name), functions)}(${dotted}); { const ${label} = r${index};`;
-        }).join("\n") + "}".repeat(steps.length);
+        const source =
+          steps
+            .map(({ name, arguments: args, label = "_" }: any, index: number) => {
+              const text = JSON.stringify(args).replace(/"\$(var\d+)\.([\w ]+)\$"/g, '$1["$2"]');
+              const dotted = text.replace(/(var\d+)\["(\w+)"\]/g, "$1.$2");
+              return `const r${index} = await ${dialect.callName(toolNamed(name), functions)}(${dotted}); { const ${label} = r${index};`;
+            })
+            .join("\n") + "}".repeat(steps.length);
 
         const results: Record<string, any> = {};
         const expected: any[] = [];
@@ -106,13 +115,14 @@ describeWithCorpora("public data", () => {
 
         const prepared = await prepare(source, { functions });
         expect([row.id, prepared.ok || !fits]).toEqual([row.id, true]);
-        counts[prepared.ok ? "ran" : "refused"]++;
-        if (!prepared.ok) continue;
-        const { calls, end } = await drive(prepared.program, answer);
+        counts[prepared.ok ? "typed" : "untyped"]++;
+        const untyped = functions.map(({ path }: any) => declare(path));
+        const program = prepared.ok ? prepared.program : await compile(source, { functions: untyped });
+        const { calls, end } = await drive(program, answer);
         expect([end.ok, calls.map(({ name, args }) => ({ name, args }))]).toEqual([true, expected]);
       }
     }
-    expect(counts).toEqual({ ran: 141, refused: 53 });
+    expect(counts).toEqual({ typed: 128, untyped: 66 });
   });
 
   test("no valid JSON Schema case is refused, and nearly every invalid one is", async () => {
@@ -131,11 +141,14 @@ describeWithCorpora("public data", () => {
   });
 
   test("model-written scripts give their recorded outputs", async () => {
-    const [tools, tables, scripts] = ["tools", "tables", "scripts"].map((name) => readJson(filesIn("scripts", `/${name}.json`)[0]));
+    const [tools, tables, scripts] = ["tools", "tables", "scripts"].map((name) =>
+      readJson(filesIn("scripts", `/${name}.json`)[0]),
+    );
     const functions = tools.tools.map((tool: any) => declared({ ...tool, name: `external_${tool.name}` }));
     const answer = ({ args: { table, columns, where = {} } }: any) => {
       const rows = tables[table].filter((row: any) => Object.keys(where).every((key) => row[key] === where[key]));
-      const pick = (row: any) => Object.fromEntries((columns ?? Object.keys(row)).map((key: string) => [key, row[key]]));
+      const pick = (row: any) =>
+        Object.fromEntries((columns ?? Object.keys(row)).map((key: string) => [key, row[key]]));
       return { rows: rows.map(pick), totalMatchingRows: rows.length };
     };
     expect(scripts).toHaveLength(4);

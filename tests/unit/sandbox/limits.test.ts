@@ -8,7 +8,9 @@ import { compile, drive, errorOf, run, sandbox, valueOf } from "./harness.ts";
 function childrenOf(parent: number | undefined, pattern: RegExp) {
   const rows = execFileSync("ps", ["-Ao", "pid=,ppid=,args="], { encoding: "utf8" }).split("\n");
   const found = rows.map((row) => /(\d+)\s+(\d+)\s+(.*)/.exec(row) ?? []);
-  return found.filter(([, , ppid, args]) => Number(ppid) === parent && pattern.test(args)).map(([, pid]) => Number(pid));
+  return found
+    .filter(([, , ppid, args]) => Number(ppid) === parent && pattern.test(args))
+    .map(([, pid]) => Number(pid));
 }
 
 function isRunning(pid: number) {
@@ -20,17 +22,21 @@ const FIRST = { settled: [] };
 const SANDBOX = /sandbox\/child\.js/;
 
 describe("runaways", () => {
-  test.each(["for (;;) {}", "await echo(); for (;;) {}", "for (;;) await 0", "/(a+)+$/.test('a'.repeat(60) + '!')", "return { toJSON() { for (;;) {} } }"])(
-    "%s is stopped, and keeps its logs",
-    async (source) => {
-      const { end, logs } = await run(`console.log("so far"); ${source}`, { settings: { script_cpu_seconds: 0.1 } });
-      expect(end.error).toMatchObject({ name: "CpuLimitError", message: expect.stringContaining("0.1 s") });
-      expect(logs).toEqual(["so far"]);
-    },
-  );
+  test.each([
+    "for (;;) {}",
+    "await echo(); for (;;) {}",
+    "for (;;) await 0",
+    "/(a+)+$/.test('a'.repeat(60) + '!')",
+    "return { toJSON() { for (;;) {} } }",
+  ])("%s is stopped, and keeps its logs", async (source) => {
+    const { end, logs } = await run(`console.log("so far"); ${source}`, { settings: { script_cpu_seconds: 0.1 } });
+    expect(end.error).toMatchObject({ name: "CpuLimitError", message: expect.stringContaining("0.1 s") });
+    expect(logs).toEqual(["so far"]);
+  });
 
   test("waiting and earlier turns use none of the budget", async () => {
-    const source = "for (let i = 0; i < 10; i++) { const end = Date.now() + 40; while (Date.now() < end); await echo() } 1";
+    const source =
+      "for (let i = 0; i < 10; i++) { const end = Date.now() + 40; while (Date.now() < end); await echo() } 1";
     expect(await valueOf(source, { settings: { script_cpu_seconds: 0.25 } })).toBe(1);
   });
 
@@ -51,14 +57,19 @@ describe("runaways", () => {
     expect(await valueOf("1")).toBe(1);
   });
 
-  test.each(["for (;;) console.log('x')", "for (;;) console.log('x'.repeat(1e5))", "for (let i = 0; i < 99; i++) try { console.log('x'.repeat(1e5)) } catch {}"])(
-    "the flood %s fails the script",
-    async (source) => expect(await errorOf(source)).toMatchObject({ name: "LogLimitError", line: 1 }),
+  test.each([
+    "for (;;) console.log('x')",
+    "for (;;) console.log('x'.repeat(1e5))",
+    "for (let i = 0; i < 99; i++) try { console.log('x'.repeat(1e5)) } catch {}",
+  ])("the flood %s fails the script", async (source) =>
+    expect(await errorOf(source)).toMatchObject({ name: "LogLimitError", line: 1 }),
   );
 
   test("a 4 MB result and 5,000 calls at once are within the limits", async () => {
     expect(await valueOf("(await echo()).length", { answer: () => "é".repeat(4e6) })).toBe(4e6);
-    const machine = sandbox.start(await compile("(await Promise.all(Array.from({ length: 5000 }, () => echo()))).length"));
+    const machine = sandbox.start(
+      await compile("(await Promise.all(Array.from({ length: 5000 }, () => echo()))).length"),
+    );
     const { asked } = await machine.turn(FIRST);
     const { end } = await machine.turn({ settled: asked.map(({ id }) => ({ id, outcome: { ok: true, value: id } })) });
     machine.dispose();
@@ -104,7 +115,10 @@ describe("processes", () => {
       machine.turn({ settled: [{ id: 0, outcome: { ok: true, value: null } }] });
       console.log("busy");`;
     const env = { ...process.env, MADE_UP_KEY: "made-up-secret" };
-    const parent = spawn(process.execPath, ["--input-type=module", "-e", script], { env, stdio: ["ignore", "pipe", "inherit"] });
+    const parent = spawn(process.execPath, ["--input-type=module", "-e", script], {
+      env,
+      stdio: ["ignore", "pipe", "inherit"],
+    });
     try {
       await once(parent.stdout, "data");
       const [child] = childrenOf(parent.pid, SANDBOX);

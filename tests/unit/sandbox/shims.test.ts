@@ -15,7 +15,10 @@ const FILES = { "a.txt": "é\r\n", "in/b.bin": new Uint8Array([0, 255, 7]), "in/
 const tools = [...fileTools, webFetch];
 
 function withRealTools(input: any = null) {
-  const session = sessionContext({ workspace: tempFolder(FILES), settings: SETTINGS });
+  const session = sessionContext({
+    workspace: tempFolder(FILES),
+    settings: { policy: { allow: ["web_fetch(127.0.0.1)"] } },
+  });
   const answer = async ({ name, args }: any) => {
     const tool = tools.find((one) => toolName(one) === name)!;
     expect(await validateArguments(tool.input, args)).toBeUndefined();
@@ -68,7 +71,14 @@ describe("fetch, through web_fetch", () => {
       const form = await fetch(new URL(input), { method: "POST", body: new URLSearchParams({ a: "b c" }), signal: AbortSignal.timeout(9) })
       const bytes = await fetch(input + "/bytes")
       return [json.headers.get("X-SEEN"), await json.json(), JSON.parse(await form.text()).body, bytes.ok, bytes.status, await bytes.arrayBuffer()]`;
-    expect(await valueOf(source, withRealTools(address()))).toEqual(["PUT", { body: "é", type: "text/x" }, "a=b+c", false, 404, [0, 255]]);
+    expect(await valueOf(source, withRealTools(address()))).toEqual([
+      "PUT",
+      { body: "é", type: "text/x" },
+      "a=b+c",
+      false,
+      404,
+      [0, 255],
+    ]);
   });
 
   test("an abort ends the wait", async () => {

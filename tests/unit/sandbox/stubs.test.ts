@@ -12,7 +12,10 @@ const STRING = { type: "string" };
 
 describe("stubs", () => {
   test.each([
-    [{ anyOf: [{ type: ["string", "null"] }, { oneOf: [STRING, { type: "integer" }, { type: "number" }] }] }, "string|null|number"],
+    [
+      { anyOf: [{ type: ["string", "null"] }, { oneOf: [STRING, { type: "integer" }, { type: "number" }] }] },
+      "string|null|number",
+    ],
     [{ type: "array", items: { enum: ["a", 1] } }, '("a"|1)[]'],
     [{ allOf: [object({ a: STRING }), object({ "b-c": STRING }, [])] }, '{a: string, "b-c"?: string}'],
     [{ type: "object", additionalProperties: STRING }, "{[key: string]: string}"],
@@ -28,7 +31,11 @@ describe("stubs", () => {
   test("show descriptions, defaults and learned shapes, and leave out intrinsics", () => {
     const input = object({ n: { type: "number", description: "How\n many", default: 5 } }, []);
     const all = [
-      { ...declare(["mcp", "a-b", "list"], input), description: "Lists src/**/*.ts", learnedOutput: object({ id: STRING }) },
+      {
+        ...declare(["mcp", "a-b", "list"], input),
+        description: "Lists src/**/*.ts",
+        learnedOutput: object({ id: STRING }),
+      },
       declare("now", object({}), STRING),
       { ...declare("sleep"), intrinsic: true },
     ];
@@ -57,8 +64,23 @@ describe("stubs", () => {
   });
 
   test("any names, descriptions and schemas give stubs that compile", async () => {
-    const text = fc.oneof(fc.string({ unit: "binary", maxLength: 6 }), fc.constantFrom("*/", "new", "constructor", "Promise", "\u2028"));
-    const keyword = fc.constantFrom("type", "items", "anyOf", "allOf", "enum", "const", "required", "$ref", "additionalProperties", "description", "default");
+    const text = fc.oneof(
+      fc.string({ unit: "binary", maxLength: 6 }),
+      fc.constantFrom("*/", "new", "constructor", "Promise", "\u2028"),
+    );
+    const keyword = fc.constantFrom(
+      "type",
+      "items",
+      "anyOf",
+      "allOf",
+      "enum",
+      "const",
+      "required",
+      "$ref",
+      "additionalProperties",
+      "description",
+      "default",
+    );
     const { schema } = fc.letrec((tie) => ({
       schema: fc.oneof(
         { maxDepth: 4 },
@@ -69,8 +91,14 @@ describe("stubs", () => {
         fc.record({ properties: fc.dictionary(text, tie("schema"), { maxKeys: 3 }) }),
       ),
     }));
-    const tool = fc.record({ path: fc.array(text, { minLength: 1, maxLength: 3 }), description: text, input: schema, output: schema });
-    const functions: any[] = fc.sample(tool, { seed: 1, numRuns: 1000 });
+    const tool = fc.record({
+      path: fc.array(text, { minLength: 1, maxLength: 3 }),
+      description: text,
+      input: schema,
+      output: schema,
+    });
+    const samples = fc.sample(tool, { seed: 1, numRuns: 1000 });
+    const functions: any[] = [...new Map(samples.map((one) => [one.path.join("."), one])).values()];
     expect(await stubProblems(functions)).toEqual([]);
     for (const { input } of functions.slice(0, 200)) await validateArguments(input, { a: [1] });
   });
