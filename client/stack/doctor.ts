@@ -108,7 +108,7 @@ function checkModel(env: Environment): Finding {
 
 function checkGit(env: Environment): Finding {
   const git = findProgram("git", env);
-  return git ? ok(git) : warning("It is not on PATH. Rewind and extensions from git URLs need it.", "Install git.");
+  return git ? ok(git) : warning("It is not on PATH. Rewind needs it to take back file changes.", "Install git.");
 }
 
 async function checkShellSandbox(env: Environment): Promise<Finding> {
