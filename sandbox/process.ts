@@ -30,6 +30,8 @@ export class SandboxProcess {
     this.#child = fork(builtFile("sandbox/child.js"), {
       execArgv: ["--no-node-snapshot"],
       env: ENVIRONMENT,
+      // Copies text as it is, where JSON would escape it.
+      serialization: "advanced",
       stdio: ["ignore", "ignore", "pipe", "ipc"],
     });
     this.#child.stderr?.on("data", (chunk) => (this.#stderr = (this.#stderr + chunk).slice(-KEPT_STDERR)));

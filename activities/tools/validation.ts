@@ -91,6 +91,7 @@ function closest(key: string, candidates: string[]): string | undefined {
   const plain = (name: string): string => name.toLowerCase().replace(/[-_ ]/g, "");
   const sorted = (name: string): string => [...plain(name)].sort().join("");
   return candidates.find((name) => {
+    if (key.length > name.length * 2 + 2) return false;
     const gap = distance(plain(key), plain(name));
     if (gap === 0) return true;
     // Short names and numbered ones are often a letter apart on purpose.
@@ -111,10 +112,12 @@ function misspellings(schema: JsonObject, args: Json): string[] {
   if (!isJsonObject(args) || !isJsonObject(properties) || schema.additionalProperties || schema.patternProperties) {
     return [];
   }
-  return Object.keys(args).flatMap((key) => {
-    const meant = Object.hasOwn(properties, key) ? undefined : closest(key, absentKeys(schema, args));
-    return meant ? [`${JSON.stringify(key)} is not an argument (did you mean ${JSON.stringify(meant)}?)`] : [];
-  });
+  return Object.keys(args)
+    .slice(0, 1000)
+    .flatMap((key) => {
+      const meant = Object.hasOwn(properties, key) ? undefined : closest(key, absentKeys(schema, args));
+      return meant ? [`${JSON.stringify(key)} is not an argument (did you mean ${JSON.stringify(meant)}?)`] : [];
+    });
 }
 
 function describe({ instancePath, keyword, params, message }: ErrorObject): string {

@@ -26,7 +26,7 @@ export const FS_ADVICE: Readonly<Record<string, string>> = {
 };
 
 export const PROCESS_ADVICE: Readonly<Record<string, string>> = {
-  env: 'Scripts have no environment. Write `await shell({ command: "printenv NAME" })`.',
+  env: 'Write `await shell({ command: "printenv NAME" })`.',
   exit: 'Write `return value` to end the script, or `throw new Error("why")` to fail it.',
   exitCode: 'Write `throw new Error("why")` to fail the script.',
   argv: "A script's arguments are in the global `input`.",

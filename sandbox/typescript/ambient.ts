@@ -37,9 +37,10 @@ declare class TextDecoder {
   encoding: string;
   decode(bytes?: ArrayBufferView | ArrayBufferLike): string;
 }
-interface Buffer extends Uint8Array { toString(encoding?: string, start?: number, end?: number): string; equals(other: Uint8Array): boolean }
+interface Buffer extends Uint8Array { toString(encoding?: string, start?: number, end?: number): string; [method: string]: any }
 declare const Buffer: {
   new (size: number): Buffer;
+  compare(a: Uint8Array, b: Uint8Array): number;
   from(data: string | ArrayBufferLike | ArrayLike<number>, encoding?: string): Buffer;
   alloc(size: number): Buffer;
   concat(parts: Uint8Array[]): Buffer;

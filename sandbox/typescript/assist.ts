@@ -26,8 +26,6 @@ const operations = {
     partsOf(Object.assign(new URL(href), URL_PARTS.includes(part) ? { [part]: value } : {})),
   parseQuery: (query: string): [string, string][] => [...new URLSearchParams(query)],
   formatQuery: (pairs: [string, string][]): string => new URLSearchParams(pairs).toString(),
-  recode: (text: string, from: string, to: string): string =>
-    Buffer.from(text, from as BufferEncoding).toString(to as BufferEncoding),
   decode: (bytes: string, label: string, options: { fatal?: boolean; ignoreBOM?: boolean }): string =>
     new TextDecoder(label, options).decode(Buffer.from(bytes, "latin1")),
   atob: (text: string): string => atob(text),

@@ -17,6 +17,15 @@ export interface Setting {
   packages: string[];
 }
 
+export interface Job {
+  source: string;
+  /** The types of the functions that it calls. */
+  declarations: string;
+  setting: Setting;
+  /** Starts work that needs only the parsed script, to overlap the check. */
+  meanwhile?(file: SourceFile): void;
+}
+
 export interface Checked {
   file: SourceFile;
   syntactic: readonly Diagnostic[];
@@ -61,7 +70,7 @@ export class Checker {
     return this.#closed;
   }
 
-  check(source: string, declarations: string, setting: Setting): Promise<Checked> {
+  check(job: Job): Promise<Checked> {
     // The API leaves requests pending for ever when its server dies.
     return new Promise((resolve, reject) => {
       const timer = setTimeout(() => {
@@ -77,7 +86,7 @@ export class Checker {
         reject(error);
       };
       this.#failures.add(fail);
-      this.#check(source, declarations, setting).then(resolve, reject).finally(forget);
+      this.#check(job).then(resolve, reject).finally(forget);
     });
   }
 
@@ -94,7 +103,7 @@ export class Checker {
     return (this.#api as unknown as { client: { process?: ChildProcess } }).client.process;
   }
 
-  async #check(source: string, declarations: string, setting: Setting): Promise<Checked> {
+  async #check({ source, declarations, setting, meanwhile }: Job): Promise<Checked> {
     const { script, functions } = filesIn(setting.folder);
     const base = await this.#base(setting);
     const server = this.#server();
@@ -103,12 +112,14 @@ export class Checker {
     const snapshot = await base.update({ fileSystem: { kind: "layer", files }, ensurePrograms: true });
     try {
       const { program } = snapshot.getProjects()[0]!;
-      const [file, syntactic, semantic] = await Promise.all([
+      const [file, syntactic] = await Promise.all([
         program.getSourceFile(script),
         program.getSyntacticDiagnostics(script),
-        program.getSemanticDiagnostics(script),
       ]);
-      return { file: file!, syntactic, semantic };
+      const semantic = program.getSemanticDiagnostics(script);
+      // The API sends its requests in an immediate of its own, which this one follows.
+      if (meanwhile) setImmediate(meanwhile, file!);
+      return { file: file!, syntactic, semantic: await semantic };
     } finally {
       snapshot.dispose().catch(() => {});
     }
@@ -134,8 +145,11 @@ export class Checker {
       [paths.packages]: packages.map((name) => `import ${JSON.stringify(name)};`).join("\n"),
       [paths.script]: "",
     };
+    // Some packages bring Node's types, which would promise what scripts do not have.
+    const removedPaths = [join(folder, "node_modules/@types/node")];
     return this.#api.createSnapshot({
-      fileSystem: packages.length > 0 ? { kind: "layer", files } : createFileSystemWithLib(Object.entries(files)),
+      fileSystem:
+        packages.length > 0 ? { kind: "layer", files, removedPaths } : createFileSystemWithLib(Object.entries(files)),
       createPrograms: [{ rootFiles: Object.keys(files), compilerOptions: COMPILER_OPTIONS }],
     });
   }

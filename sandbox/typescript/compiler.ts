@@ -1,13 +1,13 @@
-import type { TransformFailure } from "esbuild";
 import type { SourceFile } from "typescript/ast";
 import { UsageError } from "../../core/errors.ts";
 import type { Compiled, Compiler } from "../adapter.ts";
 import type { ScriptRequest, Surface } from "../engine.ts";
 import { importRefusal, isNodeModule } from "./advice.ts";
-import { type Checked, Checker, CheckTimeout, type Setting } from "./checker.ts";
+import { type Checked, Checker, CheckTimeout, type Job, type Setting } from "./checker.ts";
 import type { CompiledScript } from "./compiled.ts";
 import { declarationsFor } from "./declarations.ts";
-import { emit } from "./emit.ts";
+import { emit, type Emitted } from "./emit.ts";
+import { complaintsIn } from "./esbuild.ts";
 import { isListed, Libraries, type Library } from "./libraries.ts";
 import { type Namespace, namespaceOf } from "./namespace.ts";
 import { type Problem, refusal, typeProblems } from "./problems.ts";
@@ -18,10 +18,8 @@ const KEPT_SURFACES = 16;
 
 /** esbuild refuses a few things that TypeScript's parser takes. Its lines are the source's. */
 function emitProblems(error: unknown, source: string): Problem[] {
-  const { errors } = error as Partial<TransformFailure>;
-  if (!errors) throw error;
   const lines = source.split("\n");
-  return errors.map(({ text, location }) => {
+  return complaintsIn(error).map(({ text, location }) => {
     const before = lines.slice(0, (location?.line ?? 1) - 1);
     return { message: text, position: before.reduce((sum, line) => sum + line.length + 1, 0) };
   });
@@ -44,7 +42,7 @@ class TypeScriptCompiler implements Compiler {
   }
 
   async warm(): Promise<void> {
-    const { file } = await this.#check("", "", WITHOUT_PACKAGES);
+    const { file } = await this.#check({ source: "", declarations: "", setting: WITHOUT_PACKAGES });
     await emit(file, "");
   }
 
@@ -62,7 +60,14 @@ class TypeScriptCompiler implements Compiler {
     });
     const namespace = this.#namespace(surface);
     const declarations = declarationsFor(namespace, source);
-    const { file, syntactic, ...checked } = await this.#check(source, declarations, WITHOUT_PACKAGES);
+    let emitted: Promise<Emitted> | undefined;
+    const meanwhile = (parsed: SourceFile): void => void (emitted ??= emit(parsed, source)).catch(() => {});
+    const { file, syntactic, ...checked } = await this.#check({
+      source,
+      declarations,
+      setting: WITHOUT_PACKAGES,
+      meanwhile,
+    });
     const misparsed = syntactic.map(({ pos, text }) => ({ position: pos, message: text }));
     if (misparsed.length > 0) return refuse("SyntaxError", misparsed);
 
@@ -71,13 +76,15 @@ class TypeScriptCompiler implements Compiler {
     const packages = Object.keys(libraries).sort();
     const key = JSON.stringify([workspace, packages.map((name) => [name, libraries[name]!.hash])]);
     const { semantic } =
-      packages.length > 0 ? await this.#check(source, declarations, { key, folder: workspace, packages }) : checked;
+      packages.length > 0
+        ? await this.#check({ source, declarations, setting: { key, folder: workspace, packages } })
+        : checked;
     const problems = typeProblems(semantic, { file, namespace, directOnly: surface.directOnly });
     if (problems.length > 0) return refuse("TypeCheckError", problems);
 
     try {
       const compiled: CompiledScript = {
-        ...(await emit(file, source)),
+        ...(await (emitted ??= emit(file, source))),
         libraries,
         aliases: namespace.aliases,
         workspace,
@@ -108,16 +115,16 @@ class TypeScriptCompiler implements Compiler {
   }
 
   /** A server that died is replaced, and the check is tried once more. */
-  async #check(source: string, declarations: string, setting: Setting, retries = 1): Promise<Checked> {
+  async #check(job: Job, retries = 1): Promise<Checked> {
     if (this.#closed) throw new Error("The sandbox is closed.");
     if (!this.#checker || this.#checker.closed) this.#checker = new Checker();
     const checker = this.#checker;
     try {
-      return await checker.check(source, declarations, setting);
+      return await checker.check(job);
     } catch (error) {
       checker.close();
       if (retries === 0 || error instanceof CheckTimeout) throw error;
-      return this.#check(source, declarations, setting, retries - 1);
+      return this.#check(job, retries - 1);
     }
   }
 

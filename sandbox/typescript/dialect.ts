@@ -1,7 +1,7 @@
 import { type FunctionDeclaration, toolName } from "../../core/tools.ts";
 import type { Dialect } from "../engine.ts";
 import { namespaceOf } from "./namespace.ts";
-import { docComment, signatureOf } from "./signature.ts";
+import { lineComment, signatureOf } from "./signature.ts";
 
 const INSTRUCTIONS = `Run a TypeScript script, with top-level await. It is type-checked first. You see only what it logs and \
 returns, so do a whole job in one script and return only what you need.
@@ -22,7 +22,7 @@ function stubs(shown: readonly FunctionDeclaration[], all: readonly FunctionDecl
     const [parent, name] = [names.slice(0, -1).join("."), names.at(-1)!];
     const { call, types } = signatureOf(tool, name, true);
     const lines = groups.get(parent) ?? [];
-    lines.push(...types, ...(tool.description.trim() ? [docComment(tool.description)] : []));
+    lines.push(...types, ...(tool.description.trim() ? [lineComment(tool.description)] : []));
     lines.push(`${parent ? "" : "declare "}function ${name}${call}`);
     groups.set(parent, lines);
   }

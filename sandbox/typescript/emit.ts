@@ -1,14 +1,9 @@
 import { transform } from "esbuild";
 import MagicString from "magic-string";
 import * as ts from "typescript/ast";
+import type { CompiledScript } from "./compiled.ts";
+import { SCRIPT_SYNTAX, withEsbuild } from "./esbuild.ts";
 import { walk } from "./syntax.ts";
-
-/** `async` becomes generators over the prelude's `Promise`, which can then see every rejection that nobody handles. */
-export const SCRIPT_SYNTAX = {
-  target: "es2023",
-  format: "cjs",
-  supported: { "async-await": false, "async-generator": false, "for-await": false, "dynamic-import": false },
-} as const;
 
 const DECLARES_ONLY = new Set([
   ts.SyntaxKind.FunctionDeclaration,
@@ -75,15 +70,18 @@ function asModule(file: ts.SourceFile, source: string): string {
   return `export default async function () {${text}\n;${ending}}\n${imports.join("\n")}`;
 }
 
-/** CommonJS for the isolate, with the source map's `mappings`. */
-export async function emit(file: ts.SourceFile, source: string): Promise<{ code: string; mappings: string }> {
-  const { code, map } = await transform(asModule(file, source), {
-    ...SCRIPT_SYNTAX,
-    loader: "ts",
-    banner: '"use strict";',
-    sourcemap: "external",
-    sourcesContent: false,
-    logLevel: "silent",
-  });
+export type Emitted = Pick<CompiledScript, "code" | "mappings">;
+
+export async function emit(file: ts.SourceFile, source: string): Promise<Emitted> {
+  const module = asModule(file, source);
+  const { code, map } = await withEsbuild(() =>
+    transform(module, {
+      ...SCRIPT_SYNTAX,
+      loader: "ts",
+      banner: '"use strict";',
+      sourcemap: "external",
+      sourcesContent: false,
+    }),
+  );
   return { code, mappings: (JSON.parse(map) as { mappings: string }).mappings };
 }

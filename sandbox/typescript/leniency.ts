@@ -31,12 +31,15 @@ function chains({ text, messageChain }: Diagnostic): string[][] {
 }
 
 function isHarmlessMismatch(chain: string[], inCall: boolean): boolean {
+  // `[["a", 1]]` is a list of lists to the checker, and a list of pairs to its author.
+  if (/^Target (requires|allows only) \d+ element/.test(chain.at(-1)!)) return true;
   const mismatches = chain.map((text) => /ype '(.*)' is not assignable to (?:parameter of )?type '(.*)'/.exec(text));
   const [, from, to = ""] = mismatches.at(-1) ?? [];
   if (from === undefined || from.startsWith("Promise<")) return false;
   // A value that may be missing is fine. One that is always missing is not, and neither is null as an argument.
   const amongOthers = mismatches.at(-2)?.[1]?.includes(" | ") ?? false;
   if (from === "undefined" || from === "null") return !inCall || (from === "undefined" && amongOthers);
+  if (amongOthers && !inCall) return true;
   const isUntyped = ["unknown", "{}", "object"].includes(from);
   // `{ best: null, all: [] }` gives its fields types that nothing fits.
   const grewFromEmpty = !inCall && ["never", "never[]", "null", "undefined"].includes(to);

@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import { statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { build, type BuildFailure } from "esbuild";
-import { messageOf, UsageError } from "../../core/errors.ts";
+import { build } from "esbuild";
+import { UsageError } from "../../core/errors.ts";
 import { PACKAGE_ROOT } from "../../core/host/paths.ts";
-import { SCRIPT_SYNTAX } from "./emit.ts";
+import { complaintsIn, SCRIPT_SYNTAX, withEsbuild } from "./esbuild.ts";
 
 /** A package as one CommonJS text. It is part of the program, so an upgrade cannot change a script that has begun. */
 export type Library = { code: string; hash: string };
@@ -30,7 +30,7 @@ function stampOf(files: string[]): string {
 }
 
 function explain(specifier: string, error: unknown): UsageError {
-  const reason = (error as Partial<BuildFailure>).errors?.[0]?.text ?? messageOf(error);
+  const reason = complaintsIn(error)[0]!.text;
   return new UsageError(
     reason === `Could not resolve "${specifier}"`
       ? `"${specifier}" is allowed, but is not installed. Install it with npm in the workspace.`
@@ -39,20 +39,21 @@ function explain(specifier: string, error: unknown): UsageError {
 }
 
 async function bundle(specifier: string, workspace: string): Promise<Bundle> {
-  const { outputFiles, metafile } = await build({
-    ...SCRIPT_SYNTAX,
-    stdin: { contents: `module.exports = require(${JSON.stringify(specifier)})`, resolveDir: workspace },
-    absWorkingDir: PACKAGE_ROOT,
-    nodePaths: [join(PACKAGE_ROOT, "node_modules")],
-    bundle: true,
-    platform: "browser",
-    // Packages probe these to learn where they run.
-    banner: { js: "var process = { env: {} }, global = globalThis, self = globalThis;" },
-    minifyWhitespace: true,
-    metafile: true,
-    write: false,
-    logLevel: "silent",
-  }).catch((error: unknown) => Promise.reject(explain(specifier, error)));
+  const { outputFiles, metafile } = await withEsbuild(() =>
+    build({
+      ...SCRIPT_SYNTAX,
+      stdin: { contents: `module.exports = require(${JSON.stringify(specifier)})`, resolveDir: workspace },
+      absWorkingDir: PACKAGE_ROOT,
+      nodePaths: [join(PACKAGE_ROOT, "node_modules")],
+      bundle: true,
+      platform: "browser",
+      // Packages probe these to learn where they run.
+      banner: { js: "var process = { env: {} }, global = globalThis, self = globalThis;" },
+      minifyWhitespace: true,
+      metafile: true,
+      write: false,
+    }),
+  ).catch((error: unknown) => Promise.reject(explain(specifier, error)));
   const code = outputFiles[0]!.text;
   if (code.length > MAX_MEGABYTES * 2 ** 20) {
     throw new UsageError(`"${specifier}" bundles to more than ${MAX_MEGABYTES} MB. Import a smaller part of it.`);

@@ -8,7 +8,7 @@ import { NAMESPACE_TYPE } from "./declarations.ts";
 import { isHarmless } from "./leniency.ts";
 import { type Member, memberAt, type Namespace } from "./namespace.ts";
 import { signatureOf } from "./signature.ts";
-import { assignedProperties, calledAt, keysOf, nodesAt, variablesAround } from "./syntax.ts";
+import { assignedProperties, calledAt, keysOf, nodesAt, originOf } from "./syntax.ts";
 
 export interface Problem {
   position: number;
@@ -29,9 +29,10 @@ const UNKNOWN_MEMBER = [2305, 2339, 2551, 2614, 2724, 7052, 7053];
 
 function nearest(name: string, members: Iterable<Member>): Member | undefined {
   const plain = (text: string): string => text.toLowerCase().replace(/[^\p{L}\p{N}]/gu, "");
-  let best: { member?: Member; gap: number } = { gap: Math.floor(name.length / 4) + 1 };
+  const wanted = plain(name.slice(0, 200));
+  let best: { member?: Member; gap: number } = { gap: Math.floor(wanted.length / 4) + 1 };
   for (const member of members) {
-    const gap = distance(plain(name), plain(member.original));
+    const gap = distance(wanted, plain(member.original));
     if (gap < best.gap) best = { member, gap };
   }
   return best.member;
@@ -65,8 +66,7 @@ function unawaitedCall(nodes: ts.Node[]): ts.Node | undefined {
   else if (parent && ts.isCallExpression(parent) && parent.expression === value) value = parent;
   else if (parent && ts.isBindingElement(parent)) value = nodes.find(ts.isVariableDeclaration)?.initializer;
   if (!value || !ts.isIdentifier(value)) return value && ts.isCallExpression(value) ? value : undefined;
-  const { text } = value;
-  const initializer = variablesAround(nodes).find(({ name }) => keysOf(name)[0] === text)?.initializer;
+  const initializer = originOf(value.text, nodes)?.from;
   return initializer && ts.isCallExpression(initializer) ? initializer : undefined;
 }
 

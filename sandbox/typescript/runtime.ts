@@ -7,14 +7,15 @@ import type { CompiledScript } from "./compiled.ts";
 import { createIsolate, type FreshIsolate } from "./isolate.ts";
 import type { Beginning, Report } from "./prelude/index.ts";
 
-const DEFAULT_MEMORY_MB = 256;
+/** A guess for the first spare. Later ones follow the last script. */
+const USUAL_MEMORY_MB = 256;
 /** A replayed turn has already kept to the budget once, perhaps on a faster machine. */
 const REPLAY_ALLOWANCE = 10;
 const WATCH_INTERVAL_MS = 50;
 
 let spare: { memoryMb: number; fresh: FreshIsolate } | undefined;
 
-export function warm(memoryMb: number = DEFAULT_MEMORY_MB): void {
+export function warm(memoryMb: number = USUAL_MEMORY_MB): void {
   if (spare?.memoryMb === memoryMb) return;
   spare?.fresh.isolate.dispose();
   spare = { memoryMb, fresh: createIsolate(memoryMb) };
@@ -39,6 +40,14 @@ function watch(check: () => void): void {
     clearInterval(watchdog);
     watchdog = undefined;
   }, WATCH_INTERVAL_MS);
+}
+
+/** A lone text, as in a loop of reads, goes beside the JSON: escaping it would be much of the turn's cost. */
+function pack(delivery: Delivery): [json: string, text?: string] {
+  const only = delivery.settled.length === 1 ? delivery.settled[0] : undefined;
+  if (!only?.outcome.ok || typeof only.outcome.value !== "string") return [JSON.stringify(delivery)];
+  const settled = [{ id: only.id, outcome: { ok: true, value: null } }];
+  return [JSON.stringify({ settled, clock: delivery.clock }), only.outcome.value];
 }
 
 /** The standard library's types declare a few globals that the prelude removes. */
@@ -78,7 +87,7 @@ class IsolateMachine implements Machine {
         watch(check);
         // An isolate runs its tasks in order, and drains its microtasks after each.
         if (isFirst) entries.begin.apply(undefined, [JSON.stringify(this.#beginning(delivery))]).catch(reject);
-        else entries.deliver.applyIgnored(undefined, [JSON.stringify(delivery)]);
+        else entries.deliver.applyIgnored(undefined, pack(delivery));
         entries.collect.apply(undefined, []).then((report) => resolve(report as string), reject);
       });
       return this.#reaction(JSON.parse(text) as Report);

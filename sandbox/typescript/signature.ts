@@ -17,13 +17,15 @@ export interface Signature {
   types: string[];
 }
 
-/** Any text on one line, unable to end the comment that it is put in. */
-function commentText(text: string): string {
-  return text.replace(/\s+/g, " ").trim().replaceAll("*/", "*\\/");
+/** Any text as a comment to the end of the line, in which nothing needs escaping. */
+export function lineComment(text: string): string {
+  return `// ${text.replace(/\s+/g, " ").trim()}`;
 }
 
-export function docComment(text: string): string {
-  return `/** ${commentText(text)} */`;
+/** A comment that code can follow. A glob in it would end a block comment, and escaping would change the glob. */
+function innerComment(text: string): string {
+  const line = lineComment(text);
+  return line.includes("*/") ? `${line}\n` : `/*${line.slice(2)} */ `;
 }
 
 /** Line separators are legal in JSON strings, but would shift line numbers. */
@@ -36,7 +38,7 @@ function printField(field: Field, style: Style): string {
   const statesDefault = field.default === undefined || field.default === null || /default/i.test(description);
   const note = statesDefault ? description : `${description} (default ${quote(field.default)})`;
   const key = /^[A-Za-z_$][\w$]*$/.test(name) ? name : quote(name);
-  const comment = style.described && note ? `${docComment(note)} ` : "";
+  const comment = style.described && note ? innerComment(note) : "";
   return `${comment}${key}${field.required ? "" : "?"}: ${print(field.shape, style)}`;
 }
 
@@ -86,7 +88,7 @@ export function signatureOf(tool: FunctionDeclaration, name: string, described: 
   const result: Style = { prefix: `${name}$$`, unknown: "any", described: false };
   const output = typeOf(tool.output ?? true, result);
   const learned = described && !tool.output && tool.learnedOutput && typeOf(tool.learnedOutput, result).text;
-  const hint = learned ? ` /* seen: ${commentText(learned)} */` : "";
+  const hint = learned ? ` ${innerComment(`seen: ${learned}`).replace(/ $/, "")}` : "";
   const takesNothing = input.root.kind === "object" && input.root.fields.length === 0 && !input.root.rest;
   const args = described && takesNothing ? "" : parameter(input.root, input.text);
   return { call: `(${args}): Promise<${output.text}${hint}>`, types: [...input.types, ...output.types] };

@@ -19,13 +19,34 @@ export function walk(root: ts.Node, visit: (node: ts.Node) => void): void {
   }
 }
 
+/** Remembers `compute` for each node, so that a long script with many diagnostics takes no quadratic time. */
+function perNode<T>(compute: (node: ts.Node) => T): (node: ts.Node) => T {
+  const known = new WeakMap<ts.Node, T>();
+  return (node) => known.get(node) ?? known.set(node, compute(node)).get(node)!;
+}
+
+const childrenOf = perNode((node) => {
+  const children: ts.Node[] = [];
+  node.forEachChild((child) => void children.push(child));
+  return children;
+});
+
+function childAt(node: ts.Node, position: number): ts.Node | undefined {
+  const children = childrenOf(node);
+  let [low, high] = [0, children.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (children[middle]!.end <= position) low = middle + 1;
+    else high = middle;
+  }
+  const child = children[low];
+  return child && child.pos <= position ? child : undefined;
+}
+
 /** The nodes that contain `position`, innermost first. */
 export function nodesAt(file: ts.SourceFile, position: number): ts.Node[] {
   const nodes: ts.Node[] = [];
-  for (let node: ts.Node | undefined = file; node;) {
-    nodes.push(node);
-    node = node.forEachChild((child) => (child.pos <= position && position < child.end ? child : undefined));
-  }
+  for (let node: ts.Node | undefined = file; node; node = childAt(node, position)) nodes.push(node);
   return nodes.reverse();
 }
 
@@ -51,11 +72,27 @@ export function importsOf(file: ts.SourceFile): { name: string; position: number
   return found.sort((a, b) => a.position - b.position);
 }
 
-/** The variables that the blocks among `nodes` declare, innermost first. */
-export function variablesAround(nodes: ts.Node[]): ts.VariableDeclaration[] {
-  return nodes
-    .flatMap((node) => (ts.isBlock(node) || ts.isSourceFile(node) ? [...node.statements] : []))
-    .flatMap((statement) => (ts.isVariableStatement(statement) ? [...statement.declarationList.declarations] : []));
+/** Where a variable's value comes from: `from`, or its property `key` in `const { key } = from`. */
+type Origin = { from: ts.Node; key?: string };
+
+const variablesOf = perNode((block) => {
+  const variables = new Map<string, Origin>();
+  const declarations = childrenOf(block)
+    .filter(ts.isVariableStatement)
+    .flatMap((statement) => [...statement.declarationList.declarations]);
+  for (const { name, initializer: from } of declarations) {
+    if (from && ts.isIdentifier(name)) variables.set(name.text, { from });
+    if (!from || !ts.isObjectBindingPattern(name)) continue;
+    for (const { name: alias, propertyName = alias } of name.elements) {
+      if (alias) variables.set(alias.getText(), { from, key: propertyName?.getText() });
+    }
+  }
+  return variables;
+});
+
+/** Looks `name` up in the blocks among `nodes`. */
+export function originOf(name: string, nodes: ts.Node[]): Origin | undefined {
+  return nodes.map((node) => variablesOf(node).get(name)).find(Boolean);
 }
 
 /** `["mcp", "my-server", "sum"]` for `mcp["my-server"].sum`. Empty if it is not such a chain. */
@@ -68,22 +105,13 @@ export function keysOf(node: ts.Node): string[] {
   return before.length > 0 ? [...before, (key as ts.Identifier).text] : [];
 }
 
-/** What `alias` stands for after `const alias = mcp.server` or `const { alias } = mcp.server`. */
-function expand(alias: string, nodes: ts.Node[]): string[] {
-  for (const { name, initializer } of variablesAround(nodes)) {
-    if (!initializer) continue;
-    if (keysOf(name)[0] === alias) return keysOf(initializer);
-    const element = ts.isObjectBindingPattern(name) && name.elements.find((one) => one.name?.getText() === alias);
-    if (element) return [...keysOf(initializer), element.propertyName?.getText() ?? alias];
-  }
-  return [alias];
-}
-
 /** The surface's function, if the innermost call among `nodes` is to one. */
 export function calledAt(nodes: ts.Node[], root: Member): Member | undefined {
   const call = nodes.find(ts.isCallExpression);
   const [first, ...rest] = call ? keysOf(call.expression) : [];
-  const keys = first === undefined ? [] : [...expand(first, nodes), ...rest];
+  if (first === undefined) return undefined;
+  const alias = originOf(first, nodes);
+  const keys = alias ? [...keysOf(alias.from), ...(alias.key ? [alias.key] : []), ...rest] : [first, ...rest];
   const member = keys.reduce<Member | undefined>((parent, key) => parent && memberAt(parent, key), root);
   return member?.declaration && member;
 }

@@ -4,7 +4,7 @@ import { pathToFileURL } from "node:url";
 import { build } from "esbuild";
 
 export default async function bundlePrelude(root) {
-  const { SCRIPT_SYNTAX } = await import(pathToFileURL(join(root, "dist/sandbox/typescript/emit.js")));
+  const { SCRIPT_SYNTAX } = await import(pathToFileURL(join(root, "dist/sandbox/typescript/esbuild.js")));
   await build({
     ...SCRIPT_SYNTAX,
     entryPoints: [join(root, "sandbox/typescript/prelude/index.ts")],

@@ -1,4 +1,5 @@
-import { bytesFrom, TextDecoder } from "./bytes.ts";
+import { Buffer } from "buffer/index.js";
+import { TextDecoder } from "./bytes.ts";
 import { callFor } from "./functions.ts";
 import { parse } from "./host.ts";
 import type { AbortSignal } from "./timers.ts";
@@ -25,7 +26,7 @@ class Response {
   }
 
   #body(): Uint8Array {
-    if (!this.#fetched.truncated) return bytesFrom(this.#fetched.body, "base64");
+    if (!this.#fetched.truncated) return Buffer.from(this.#fetched.body, "base64");
     throw new RangeError("fetch: the body is too large. Write `await web_fetch({ url })` for its start.");
   }
 

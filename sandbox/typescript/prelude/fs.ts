@@ -1,5 +1,5 @@
+import { Buffer } from "buffer/index.js";
 import path from "path-browserify";
-import { bytesFrom, isUtf8 } from "./bytes.ts";
 import { callFor, located } from "./functions.ts";
 import { namedError } from "./host.ts";
 
@@ -7,6 +7,7 @@ type Options = string | { encoding?: string | null; flag?: string; withFileTypes
 type Entry = { name: string; type: string };
 type Status = { type: string; size: number; modified: string; mode: number };
 
+const isUtf8 = (encoding: string): boolean => /^utf-?8$/i.test(encoding);
 const optionsOf = (options?: Options | null): Exclude<Options, string> =>
   typeof options === "string" ? { encoding: options } : (options ?? {});
 
@@ -34,7 +35,7 @@ class Kind {
 async function readFile(path: string, options?: Options): Promise<string | Uint8Array> {
   const { encoding } = optionsOf(options);
   if (encoding && isUtf8(encoding)) return callFor<string>("read_file", { path });
-  const bytes = bytesFrom(await callFor<string>("read_file", { path, encoding: "base64" }), "base64");
+  const bytes = Buffer.from(await callFor<string>("read_file", { path, encoding: "base64" }), "base64");
   return encoding ? bytes.toString(encoding) : bytes;
 }
 
@@ -46,7 +47,7 @@ async function writeFile(path: string, data: string | Uint8Array, options?: Opti
   const content =
     typeof data === "string" && isUtf8(encoding ?? "utf8")
       ? { content: data }
-      : { content: bytesFrom(data, encoding ?? undefined).toString("base64"), encoding: "base64" };
+      : { content: Buffer.from(data as string, encoding ?? undefined).toString("base64"), encoding: "base64" };
   const mode = flag.includes("x") ? { overwrite: false } : flag.includes("a") ? { append: true } : { overwrite: true };
   await callFor("write_file", { path, ...content, ...mode });
 }

@@ -1,6 +1,7 @@
 import structuredClone from "@ungap/structured-clone";
+import { Buffer } from "buffer/index.js";
 import { REMOVED_GLOBALS } from "../advice.ts";
-import { atob, btoa, Buffer, TextDecoder, TextEncoder } from "./bytes.ts";
+import * as bytes from "./bytes.ts";
 import { installClock, performance } from "./clock.ts";
 import { console } from "./console.ts";
 import { fetch } from "./fetch.ts";
@@ -41,11 +42,11 @@ export function installGlobals(): void {
   installClock();
   Math.random = random;
   Error.stackTraceLimit = 20;
-  const encoding = { atob, btoa, Buffer, TextDecoder, TextEncoder };
-  Object.assign(globalThis, encoding, timers, url, {
+  Object.assign(globalThis, bytes, timers, url, {
     Promise: ScriptPromise,
     clearInterval: timers.clearTimeout,
     structuredClone: (value: unknown) => structuredClone(value),
+    Buffer,
     console,
     crypto,
     fetch,

@@ -41,10 +41,10 @@ function begin(text: string): void {
     .catch(fail);
 }
 
-function deliver(text: string): void {
-  const { settled, clock } = parse(text) as Delivery;
+function deliver(json: string, text?: string): void {
+  const { settled, clock } = parse(json) as Delivery;
   setClock(clock);
-  for (const { id, outcome } of settled) settleCall(id, outcome);
+  for (const { id, outcome } of settled) settleCall(id, text === undefined ? outcome : { ok: true, value: text });
 }
 
 function connect(log: typeof host.log, assist: typeof host.assist): object {

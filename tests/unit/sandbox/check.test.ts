@@ -21,6 +21,7 @@ describe("the check accepts what would run", () => {
     "const totals = [{ k: 'a' }].reduce((all, { k }) => ({ ...all, [k]: 1 }), {}); Object.values(totals).map((n) => n * 2)",
     "const flat = [[1]].reduce((all, x) => all.concat(x), [])",
     "function f(a, b) {} f(1)",
+    "const rows = [['a', 1]]; new Map(rows); rows.map(([k, v]) => k.trim() + Math.round(v))",
     "(await Promise.allSettled([echo()])).map((r) => r.value)",
     "await new Promise((resolve) => { setTimeout(resolve, 1); resolve() })",
     "interface Row { a: 1 }; const row: Row = { a: 1 }; await echo(row)",

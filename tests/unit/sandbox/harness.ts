@@ -107,7 +107,11 @@ export async function stubProblems(functions: FunctionDeclaration[]) {
   const checker = new Checker();
   try {
     const setting = { key: "", folder: "/stubs", packages: [] };
-    const { syntactic, semantic } = await checker.check(dialect.stubs(functions, functions), "", setting);
+    const { syntactic, semantic } = await checker.check({
+      source: dialect.stubs(functions, functions),
+      declarations: "",
+      setting,
+    });
     return [...syntactic, ...semantic].map(({ text }) => text);
   } finally {
     checker.close();

@@ -98,11 +98,11 @@ describe("processes", () => {
     expect(await valueOf("1")).toBe(1);
   });
 
-  test("a killed type checker is replaced", async () => {
+  test.each([/tsc.*--api/, /esbuild.*--service/])("a killed compiler (%s) is replaced", async (program) => {
     await compile("1");
-    const servers = childrenOf(process.pid, /tsc.*--api/);
-    expect(servers).toHaveLength(1);
-    process.kill(servers[0], "SIGKILL");
+    const servers = childrenOf(process.pid, program);
+    expect(servers).not.toEqual([]);
+    for (const pid of servers) process.kill(pid, "SIGKILL");
     expect(await valueOf("2")).toBe(2);
   });
 

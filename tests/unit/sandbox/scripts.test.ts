@@ -233,6 +233,10 @@ describe("replay", () => {
     again.dispose();
   });
 
+  test("the zone and the locale are the same on every machine", async () => {
+    expect(await valueOf("[new Date(0).getHours(), (1234.5).toLocaleString()]")).toEqual([0, "1,234.5"]);
+  });
+
   test("the seed decides random numbers", async () => {
     const [a, b, c] = await Promise.all(["a", "a", "b"].map((seed) => valueOf("Math.random()", { seed })));
     expect(a).toBe(b);

@@ -42,8 +42,8 @@ describe("stubs", () => {
     expect(dialect.stubs(all, all).split("\n")).toEqual([
       "declare function now(): Promise<string>",
       "declare namespace mcp.a_b {",
-      "/** Lists src/**\\/*.ts */",
-      "function list(args?: {/** How many (default 5) */ n?: number}): Promise<any /* seen: {id: string} */>",
+      "// Lists src/**/*.ts",
+      "function list(args?: {/* How many (default 5) */ n?: number}): Promise<any /* seen: {id: string} */>",
       "}",
     ]);
   });
