@@ -4,6 +4,7 @@ import type { Environment } from "../../core/host/paths.ts";
 import type { Json, JsonObject } from "../../core/json.ts";
 import type { Settings } from "../../core/settings/index.ts";
 import type { Effect, MediaHandle, Question, Recovery, Subject, ToolDeclaration } from "../../core/tools.ts";
+import type { Hook } from "../toolbox/hooks.ts";
 
 /** A session as its host sees it. */
 export interface SessionContext {
@@ -54,6 +55,10 @@ export interface Inspection {
 
 /** Every method gets arguments that passed `input`. A thrown error becomes the call's failure, but see `TransientError`. */
 export interface Tool<Args = JsonObject> extends ToolDeclaration {
+  /** Off unless the setting `tools` names it. `for-planner` tools are also on when no real model is in use. */
+  optional?: true | "for-planner";
+  /** Callable, but left out of the model's prompt. */
+  unlisted?: boolean;
   run(args: Args, call: CallContext): Promise<Json> | Json;
   inspect?(args: Args, session: SessionContext): Promise<Inspection> | Inspection;
   /** The call's main argument, for one-line displays: `npm test`. */
@@ -100,6 +105,9 @@ export interface Offer {
   tools: Tool[];
   /** Tools or servers that are not there, and what would bring them. */
   missing?: { name: string; reason: string; broken?: boolean }[];
+  hooks?: Hook[];
+  /** Text for the system prompt. */
+  instructions?: string[];
 }
 
 /** Offers tools to sessions. One instance serves a whole worker. */

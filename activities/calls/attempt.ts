@@ -1,0 +1,76 @@
+import type { Retry } from "../../core/events.ts";
+import { StoreError } from "../../core/host/store/database.ts";
+import type { Json, JsonObject } from "../../core/json.ts";
+import { type Outcome, toolName } from "../../core/tools.ts";
+import { INJECTED_FAULT, injectsFault, retryDelay } from "../retries.ts";
+import { type CallContext, type Tool, TransientError } from "../tools/tool.ts";
+import { callFailure } from "./gate.ts";
+
+/** A result has to fit in a script's memory, and in one record. */
+export const MAX_RESULT_BYTES = 64 * 1024 * 1024;
+
+/** Thrown into an attempt when another has taken its call over. */
+export class Superseded extends Error {
+  override name = "Superseded";
+}
+
+export interface Fault {
+  kind: Retry["kind"];
+  cause: string;
+  delayMs: number;
+  beforeEffect: boolean;
+}
+
+export type Attempted = { outcome: Outcome } | { fault: Fault } | { timedOut: true };
+
+export interface CallAttempt {
+  tool: Tool;
+  args: JsonObject;
+  /** Its place among its script's calls. */
+  ordinal: number;
+  /** Transient faults so far. */
+  faults: number;
+  context: CallContext;
+}
+
+/** Runs a tool once, within its time limit. Throws only if `context.signal` aborts or the store fails. */
+export async function attemptCall({ tool, args, ordinal, faults, context }: CallAttempt): Promise<Attempted> {
+  const name = toolName(tool);
+  if (injectsFault(context.settings, [name, ordinal, args], faults)) {
+    return { fault: { kind: "injected", ...INJECTED_FAULT, beforeEffect: true } };
+  }
+  context.signal.throwIfAborted();
+  const controller = new AbortController();
+  let giveUp = (): void => {};
+  const givenUp = new Promise<never>((_, reject): void => {
+    giveUp = (): void => {
+      reject(new Error("The attempt was given up."));
+      controller.abort();
+    };
+  });
+  const timer = tool.timeoutMs > 0 ? setTimeout(giveUp, tool.timeoutMs) : undefined;
+  context.signal.addEventListener("abort", giveUp);
+  try {
+    const value = await Promise.race([givenUp, (async () => tool.run(args, { ...context, signal: controller.signal }))()]);
+    return { outcome: { ok: true, value: (value as Json | undefined) ?? null } };
+  } catch (error) {
+    context.signal.throwIfAborted();
+    if (error instanceof StoreError || error instanceof Superseded) throw error;
+    if (controller.signal.aborted) return { timedOut: true };
+    if (!(error instanceof TransientError)) return { outcome: callFailure(name, error) };
+    const { message: cause, beforeEffect, retryAfterMs } = error;
+    return { fault: { kind: "fault", cause, beforeEffect, delayMs: retryDelay(faults + 1, retryAfterMs) } };
+  } finally {
+    clearTimeout(timer);
+    context.signal.removeEventListener("abort", giveUp);
+  }
+}
+
+export function timeoutFailure(tool: Tool): Outcome {
+  return callFailure(toolName(tool), { name: "TimeoutError", message: `no result within ${tool.timeoutMs / 1000} s.` });
+}
+
+export function oversizeFailure(name: string): Outcome {
+  const message = `the call ran, but its result is over the limit of ${MAX_RESULT_BYTES / 2 ** 20} MB. Ask for less at a time.`;
+  return callFailure(name, { name: "ResultTooLarge", message });
+}

@@ -1,0 +1,102 @@
+import { describeError } from "../../core/errors.ts";
+import type { Position, StepRef } from "../../core/protocol.ts";
+import { isActive, type ScriptRun } from "../../core/session.ts";
+import { SandboxDied } from "../../sandbox/engine.ts";
+import { Diverged } from "../../sandbox/journal.ts";
+import type { Services } from "../services.ts";
+import { takeStep } from "../turn/advance.ts";
+import { stopTurn } from "../turn/lifecycle.ts";
+import { deadlineOf, timeLimitReached } from "../turn/limits.ts";
+import { stopIfLooping } from "../turn/round.ts";
+import type { Step } from "../turn/step.ts";
+import { windDown } from "./finish.ts";
+import { LiveScript } from "./live.ts";
+import { Slice } from "./slice.ts";
+import { startNext } from "./start.ts";
+
+export interface SliceRequest extends StepRef {
+  /** Calls whose activities have ended. */
+  finished: string[];
+}
+
+/** A script whose process keeps dying at one step fails, though the first death may have been a neighbour's doing. */
+const MAX_DEATHS = 4;
+/** A parked script with fewer calls than this is so cheap to replay that it keeps no isolate at all. */
+const CHEAP_REPLAY_CALLS = 500;
+
+/** Runs one slice of the session's script, starting the script first if need be. */
+export async function runScript(services: Services, request: SliceRequest, signal: AbortSignal): Promise<Position> {
+  for (let deaths = 0; ; deaths++) {
+    try {
+      return await takeStep(services, request, (step) => goOn(step, request.finished, deaths > 0, signal));
+    } catch (error) {
+      const isFatal = error instanceof SandboxDied && ((error.outOfMemory && deaths > 0) || deaths + 1 >= MAX_DEATHS);
+      if (isFatal || error instanceof Diverged) return takeStep(services, request, (step) => failFor(step, error));
+      if (!(error instanceof SandboxDied)) throw error;
+      services.log.warn({ sessionId: request.sessionId, err: error }, "A sandbox process died; its script is replayed alone");
+    }
+  }
+}
+
+async function goOn(step: Step, finished: string[], alone: boolean, signal: AbortSignal): Promise<void> {
+  if (step.checkpoint.state !== "running") return;
+  if (!step.turn.script) await startNext(step);
+  const run = step.turn.script;
+  if (run && !run.error) await runSlice(step, run, finished, alone, signal);
+  if (step.turn.script?.error) await windDown(step, step.turn.script, finished);
+  await (step.turn.script ? pauseIfHeld(step, step.turn.script) : stopIfLooping(step));
+}
+
+async function runSlice(step: Step, run: ScriptRun, finished: string[], alone: boolean, signal: AbortSignal): Promise<void> {
+  const { idleScripts } = step.services;
+  const live = idleScripts.take(run.id, run.journal) ?? (await replay(step, run, alone, signal));
+  const dispose = (): void => live.dispose();
+  signal.addEventListener("abort", dispose);
+  try {
+    await new Slice(step, await step.toolbox(), run, live, signal).run(finished);
+  } catch (error) {
+    dispose();
+    signal.throwIfAborted();
+    throw error;
+  } finally {
+    signal.removeEventListener("abort", dispose);
+  }
+  signal.throwIfAborted();
+  const isBusy = run.ready || run.open.length > 0 || (run.wakeAt ?? Infinity) < Date.now() + 10_000;
+  if (step.turn.script && !run.error && (isBusy || live.calls >= CHEAP_REPLAY_CALLS)) idleScripts.keep(run.id, run.journal, live);
+  else dispose();
+}
+
+async function replay(step: Step, run: ScriptRun, alone: boolean, signal: AbortSignal): Promise<LiveScript> {
+  const since = Date.now();
+  const live = await LiveScript.replay(step, run.journal, alone, signal);
+  const wasBusy = run.ready || run.open.length > 0;
+  if (live.started && wasBusy) step.emit({ type: "replay", parent: run.id, calls: live.calls, durationMs: Date.now() - since });
+  return live;
+}
+
+async function failFor(step: Step, cause: SandboxDied | Diverged): Promise<void> {
+  if (!step.turn.script) await startNext(step);
+  const run = step.turn.script;
+  if (run) {
+    const { script_memory_mb: limit } = await step.settings();
+    if (cause instanceof Diverged) run.error = describeError(cause);
+    else if (cause.outOfMemory) run.error = { name: "MemoryLimit", message: `The script ran out of memory (the limit is ${limit} MB). Hold less data at a time.` };
+    else run.error = { name: "SandboxDied", message: `The script's process kept dying at the same step: ${cause.message}` };
+    await windDown(step, run, []);
+  }
+  await stopIfLooping(step);
+}
+
+/** A turn that is out of time pauses in the middle of its script, and so does one whose subagent has paused. */
+async function pauseIfHeld(step: Step, run: ScriptRun): Promise<void> {
+  const { settings } = (await step.toolbox()).context;
+  const deadline = step.session.parent ? undefined : deadlineOf(settings, step.turn);
+  let reason = deadline === undefined ? undefined : timeLimitReached(settings, step.turn);
+  if (deadline !== undefined) run.wakeAt = Math.min(run.wakeAt ?? Infinity, deadline);
+  for (const id of run.subagents) {
+    const subagent = await step.services.store.sessions.get(id);
+    if (subagent?.checkpoint.state === "paused" && !isActive(subagent)) reason ??= subagent.checkpoint.turn.reason;
+  }
+  if (reason) await stopTurn(step, "paused", { reason });
+}

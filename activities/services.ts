@@ -1,0 +1,24 @@
+import type { Logger } from "../core/host/logger.ts";
+import type { Environment } from "../core/host/paths.ts";
+import type { Store } from "../core/host/store/index.ts";
+import type { Sandbox } from "../sandbox/engine.ts";
+import type { Flights } from "./flights.ts";
+import type { IdleScripts } from "./script/live.ts";
+import type { Toolboxes } from "./toolbox/toolboxes.ts";
+
+/** A named moment at which a crash is of interest. */
+export type CrashPoint = "before-claim" | "after-claim" | "after-effect" | "after-result" | "before-commit" | "after-commit";
+
+/** What a worker gives its activities. */
+export interface Services {
+  store: Store;
+  sandbox: Sandbox;
+  toolboxes: Toolboxes;
+  flights: Flights;
+  idleScripts: IdleScripts;
+  /** The worker's own environment. */
+  env: Environment;
+  log: Logger;
+  /** Lets a test kill or freeze the worker at an exact point. */
+  reached?(point: CrashPoint): void;
+}

@@ -1,0 +1,61 @@
+import { readEnvironment } from "../../core/host/environment.ts";
+import type { Logger } from "../../core/host/logger.ts";
+import { type Environment, homeOf, sessionFolder } from "../../core/host/paths.ts";
+import { realPath } from "../../core/host/real-path.ts";
+import type { Store } from "../../core/host/store/index.ts";
+import { Recent } from "../../core/recent.ts";
+import { rootOf, type Session } from "../../core/session.ts";
+import { settingsSchema } from "../../core/settings/index.ts";
+import type { SessionContext } from "../tools/tool.ts";
+import { buildToolbox, type Stock, type Toolbox } from "./toolbox.ts";
+
+export interface ToolboxParts extends Omit<Stock, "shapes"> {
+  store: Store;
+  env: Environment;
+  log: Logger;
+}
+
+/** Keeps each active session's toolbox for as long as its settings and environment cannot have changed. */
+export class Toolboxes {
+  readonly #parts: ToolboxParts;
+  readonly #recent = new Recent<{ version: string; toolbox: Promise<Toolbox> }>(256);
+
+  constructor(parts: ToolboxParts) {
+    this.#parts = parts;
+  }
+
+  async of(session: Session): Promise<Toolbox> {
+    const { settings, inbox, turn } = session.checkpoint;
+    const version = [session.traceId, settings, inbox, turn.runId].join();
+    let entry = this.#recent.get(session.id);
+    if (entry?.version !== version) {
+      entry = { version, toolbox: this.#build(session) };
+      entry.toolbox.catch(() => this.#recent.delete(session.id));
+      this.#recent.set(session.id, entry);
+    }
+    const toolbox = await entry.toolbox;
+    if (session.rules.length > toolbox.context.rules.length) toolbox.context.rules = session.rules;
+    return toolbox;
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled(this.#parts.sources.map(async (source) => source.close?.()));
+  }
+
+  async #build(session: Session): Promise<Toolbox> {
+    const { store, env, log, sources, functions } = this.#parts;
+    const home = homeOf(env);
+    const context: SessionContext = {
+      sessionId: session.id,
+      workspace: realPath(session.workspace),
+      home,
+      folder: sessionFolder(home, session.id),
+      settings: settingsSchema.parse(await store.records.get(session.checkpoint.settings)),
+      // A client on another machine leaves no file here.
+      env: readEnvironment(home, rootOf(session)) ?? env,
+      rules: session.rules,
+      log: log.child({ sessionId: session.id, runId: session.checkpoint.turn.runId, traceId: session.traceId }),
+    };
+    return buildToolbox(context, { sources, functions, shapes: await store.shapes.all() });
+  }
+}

@@ -1,0 +1,121 @@
+import type { ErrorInfo } from "./errors.ts";
+import type { Json } from "./json.ts";
+import type { PendingRequest, StopState } from "./session.ts";
+import type { Language } from "./settings/scripts.ts";
+import type { Tokens, Usage } from "./usage.ts";
+
+/** A turn starts, or is resumed under a new `runId`. */
+export interface TurnStarted {
+  type: "session";
+  state: "running";
+  turn: number;
+  runId: string;
+  traceId: string;
+}
+
+export interface TurnStopped {
+  type: "session";
+  state: StopState;
+  turn: number;
+  runId: string;
+  /** Every input up to this number has been dealt with. */
+  through: number;
+  text: string;
+  value: Json;
+  error: ErrorInfo | null;
+  reason: string | null;
+  usage: Usage;
+}
+
+/** A call starts. Without a `parent` it is a script or one of the model's direct calls. */
+export interface ToolCall {
+  type: "tool_call";
+  id: string;
+  parent?: string;
+  name: string;
+  summary: string;
+  /** Past 2 KB, their strings are shortened. */
+  arguments: Json;
+  script?: { language: Language; source: string };
+  /** The session that runs it, for a subagent. */
+  subagent?: string;
+}
+
+/** A call ends. One that has no result when its script or turn ends was abandoned. */
+export interface ToolResult {
+  type: "tool_result";
+  id: string;
+  parent?: string;
+  name: string;
+  summary: string;
+  ok: boolean;
+  error?: ErrorInfo;
+  /** The start of the result; for a script, all that the model is told. */
+  preview: string;
+  /** The size of the whole result. */
+  bytes: number;
+  durationMs: number;
+  /** Above 1 if it recovered from a fault or a restart. */
+  attempts: number;
+  inline?: boolean;
+  /** For a script: the head of its journal. */
+  journal?: string;
+}
+
+/** An attempt at a model call or a tool call failed or was lost, and another follows. */
+export interface Retry {
+  type: "retry";
+  /** The call's id, or the `id` of the model call's `provider_metadata`. */
+  id: string;
+  target: "model" | "tool";
+  attempt: number;
+  kind: "fault" | "injected" | "restart";
+  cause: string;
+  nextAttemptAt: number;
+}
+
+export interface ProviderMetadata {
+  type: "provider_metadata";
+  id: string;
+  provider: string;
+  model: string;
+  purpose: "reply" | "compaction";
+  response: { id?: string; model?: string; finishReason?: string };
+  tokens: Tokens;
+  cost: number | null;
+  durationMs: number;
+  attempts: number;
+}
+
+export type EventBody =
+  | TurnStarted
+  | TurnStopped
+  | { type: "user_message"; text: string; media: string[] }
+  /** A piece of the reply that the model is writing. */
+  | { type: "delta"; channel: "text" | "reasoning" | "code"; text: string }
+  /** Takes back the deltas since the last `provider_metadata`. */
+  | { type: "retract" }
+  | { type: "reasoning"; text: string }
+  | { type: "assistant_message"; text: string }
+  | ProviderMetadata
+  | ToolCall
+  | ToolResult
+  | { type: "log"; parent: string; text: string }
+  | Retry
+  /** A script's isolate was lost, and a new one replayed its journal. */
+  | { type: "replay"; parent: string; calls: number; durationMs: number }
+  /** An approval or a question waits for a person. */
+  | { type: "approval"; request: PendingRequest }
+  | { type: "decision"; requestId: string; tool: string; approved: boolean; by: string }
+  | { type: "notice"; level: "info" | "warning"; text: string }
+  | { type: "error"; error: ErrorInfo };
+
+/** `at` is in epoch milliseconds. */
+export type TimedEvent = EventBody & { at: number };
+
+/** An entry of a session's log. `seq` counts from 1, with no gaps. */
+export type SessionEvent = TimedEvent & { seq: number };
+
+export function timed(event: EventBody, at: number = Date.now()): TimedEvent {
+  return { ...event, at };
+}

@@ -1,0 +1,115 @@
+import type { TimedEvent } from "../../events.ts";
+import type { Json } from "../../json.ts";
+import type { Outcome, Recovery } from "../../tools.ts";
+import { type Database, required, type Statement, statement } from "./database.ts";
+import { insertEvents } from "./events.ts";
+
+/** A call that a script has released to run as an activity. Its row goes when its outcome enters the journal. */
+export interface ReleasedCall {
+  id: string;
+  sessionId: string;
+  /** The script's id, unless the model made the call directly. */
+  parent?: string;
+  ordinal: number;
+  name: string;
+  args: Json;
+  summary: string;
+  recovery: Recovery;
+  releasedAt: number;
+  /** Attempts that failed in the inline lane. */
+  priorFaults: number;
+}
+
+export interface CallEntry extends ReleasedCall {
+  /** An attempt may have acted. */
+  claimed: boolean;
+  /** Attempts begun. Each one claims the next number, so it also tells which attempt owns the call. */
+  attempts: number;
+  faults: number;
+  note: Json | undefined;
+  finished: { outcome: Outcome; at: number; bytes: number } | undefined;
+}
+
+interface Row {
+  claimed: number;
+  attempts: number;
+  faults: number;
+  note: string | null;
+  finished_at: number | null;
+  outcome: string | null;
+  body: string;
+}
+
+export function insertCall(call: ReleasedCall): Statement {
+  const { id, sessionId, priorFaults } = call;
+  const sql = "INSERT INTO calls (id, session, claimed, attempts, faults, body) VALUES (?, ?, 0, ?, ?, ?)";
+  return statement(sql, id, sessionId, priorFaults, priorFaults, JSON.stringify(call));
+}
+
+export function deleteCall(id: string): Statement {
+  return statement("DELETE FROM calls WHERE id = ?", id);
+}
+
+const UNCHANGED = "id = ? AND attempts = ? AND outcome IS NULL";
+
+/** Each change is false if the call has moved on since `entry` was read. */
+export class Calls {
+  readonly #database: Database;
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  async get(id: string): Promise<CallEntry | undefined> {
+    const [row] = await this.#database.rows<Row>("SELECT * FROM calls WHERE id = ?", [id]);
+    if (!row) return undefined;
+    const { attempts, faults, note, outcome, finished_at: at } = row;
+    return {
+      ...(JSON.parse(row.body) as ReleasedCall),
+      claimed: row.claimed === 1,
+      attempts,
+      faults,
+      note: note === null ? undefined : (JSON.parse(note) as Json),
+      finished: outcome === null ? undefined : { outcome: JSON.parse(outcome) as Outcome, at: at ?? 0, bytes: outcome.length },
+    };
+  }
+
+  async isOpen(id: string): Promise<boolean> {
+    return (await this.#database.rows("SELECT 1 FROM calls WHERE id = ? AND outcome IS NULL", [id])).length > 0;
+  }
+
+  /** Begins attempt `entry.attempts + 1`. The claim is durable before the effect, so no claim means that nothing ran. */
+  claim(entry: CallEntry, events: TimedEvent[] = []): Promise<boolean> {
+    // The note is part of the test, or an attempt could start from one that its predecessor has just replaced.
+    const sql = `UPDATE calls SET claimed = 1, attempts = attempts + 1 WHERE ${UNCHANGED} AND COALESCE(note, '') = ?`;
+    const note = entry.note === undefined ? "" : JSON.stringify(entry.note);
+    return this.#change(entry, [required(sql, entry.id, entry.attempts, note)], events);
+  }
+
+  keepNote(entry: CallEntry, note: Json): Promise<boolean> {
+    const sql = `UPDATE calls SET note = ? WHERE ${UNCHANGED}`;
+    return this.#change(entry, [required(sql, JSON.stringify(note), entry.id, entry.attempts)], []);
+  }
+
+  /** Records a transient fault. `release` withdraws the claim, when no attempt can have acted. */
+  fault(entry: CallEntry, release: boolean, events: TimedEvent[]): Promise<boolean> {
+    const sql = `UPDATE calls SET claimed = ?, faults = faults + 1 WHERE ${UNCHANGED}`;
+    return this.#change(entry, [required(sql, release ? 0 : 1, entry.id, entry.attempts)], events);
+  }
+
+  /** The first outcome is final. With `unlessClaimed`, it is recorded only if no attempt has begun since. */
+  finish(entry: CallEntry, outcome: Outcome, events: TimedEvent[], unlessClaimed = false): Promise<boolean> {
+    const sql = `UPDATE calls SET outcome = ?, finished_at = ? WHERE id = ? AND outcome IS NULL${unlessClaimed ? " AND claimed = 0" : ""}`;
+    const changes = [
+      required(sql, JSON.stringify(outcome), Date.now(), entry.id),
+      statement("DELETE FROM requests WHERE call_id = ?", entry.id),
+    ];
+    return this.#change(entry, changes, events);
+  }
+
+  #change(entry: CallEntry, changes: Statement[], events: TimedEvent[]): Promise<boolean> {
+    // Every transaction takes the session's row first, so that no two can deadlock.
+    const statements = [...insertEvents(entry.sessionId, events), ...changes];
+    return this.#database.transact(statements, events.length > 0 ? [entry.sessionId] : []);
+  }
+}

@@ -1,0 +1,40 @@
+import { join } from "node:path";
+import { type Environment, homeOf, makePrivateFolder } from "../paths.ts";
+import { Calls } from "./calls.ts";
+import type { Database } from "./database.ts";
+import { Events } from "./events.ts";
+import { Inputs } from "./inputs.ts";
+import { Records } from "./records.ts";
+import { Requests } from "./requests.ts";
+import { Sessions } from "./sessions.ts";
+import { Shapes } from "./shapes.ts";
+
+export interface Store {
+  database: Database;
+  sessions: Sessions;
+  records: Records;
+  events: Events;
+  inputs: Inputs;
+  calls: Calls;
+  requests: Requests;
+  shapes: Shapes;
+}
+
+export async function openStore(env: Environment): Promise<Store> {
+  const database = await openDatabase(env);
+  return {
+    database,
+    sessions: new Sessions(database),
+    records: new Records(database),
+    events: new Events(database),
+    inputs: new Inputs(database),
+    calls: new Calls(database),
+    requests: new Requests(database),
+    shapes: new Shapes(database),
+  };
+}
+
+async function openDatabase(env: Environment): Promise<Database> {
+  const { openSqlite } = await import("./sqlite.ts");
+  return openSqlite(join(makePrivateFolder(homeOf(env)), "store.db"));
+}

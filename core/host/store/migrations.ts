@@ -1,0 +1,51 @@
+import { StoreError } from "./database.ts";
+
+/** Entry N takes a store from version N to N + 1. A released entry never changes. Columns named `body` hold JSON. */
+const MIGRATIONS: readonly string[] = [
+  `
+  CREATE TABLE sessions (
+    id TEXT PRIMARY KEY, root TEXT NOT NULL, workspace TEXT NOT NULL, origin TEXT NOT NULL,
+    step BIGINT NOT NULL, last_event BIGINT NOT NULL, last_input BIGINT NOT NULL, updated_at BIGINT NOT NULL,
+    rules TEXT NOT NULL, checkpoint TEXT NOT NULL
+  );
+  CREATE INDEX sessions_by_root ON sessions (root);
+
+  CREATE TABLE records (hash TEXT PRIMARY KEY, previous TEXT, body TEXT NOT NULL);
+  CREATE TABLE holds (session TEXT NOT NULL, hash TEXT NOT NULL, step BIGINT NOT NULL, PRIMARY KEY (session, hash));
+  CREATE INDEX holds_by_hash ON holds (hash);
+
+  CREATE TABLE events (session TEXT NOT NULL, last BIGINT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (session, last));
+
+  CREATE TABLE inputs (
+    session TEXT NOT NULL, number BIGINT NOT NULL, id TEXT NOT NULL, after_event BIGINT NOT NULL, body TEXT NOT NULL,
+    PRIMARY KEY (session, number), UNIQUE (session, id)
+  );
+
+  CREATE TABLE calls (
+    id TEXT PRIMARY KEY, session TEXT NOT NULL, claimed INTEGER NOT NULL, attempts INTEGER NOT NULL,
+    faults INTEGER NOT NULL, note TEXT, finished_at BIGINT, outcome TEXT, body TEXT NOT NULL
+  );
+  CREATE INDEX calls_by_session ON calls (session);
+
+  CREATE TABLE requests (
+    id TEXT PRIMARY KEY, session TEXT NOT NULL, root TEXT NOT NULL, call_id TEXT NOT NULL, kind TEXT NOT NULL,
+    asked_at BIGINT NOT NULL, ordinal BIGINT NOT NULL, answered INTEGER NOT NULL, answer TEXT, body TEXT NOT NULL
+  );
+  CREATE INDEX requests_by_session ON requests (session, answered);
+  CREATE INDEX requests_by_root ON requests (root, answered, asked_at, ordinal);
+  CREATE INDEX requests_by_call ON requests (call_id);
+
+  CREATE TABLE shapes (tool TEXT PRIMARY KEY, body TEXT NOT NULL);
+  `,
+];
+
+export const STORE_VERSION: number = MIGRATIONS.length;
+
+/** The SQL that brings a store up to date. Refuses one from a newer release, before anything is written to it. */
+export function migrationsFrom(version: number, where: string): readonly string[] {
+  if (version <= STORE_VERSION) return MIGRATIONS.slice(version);
+  throw new StoreError(
+    `The store ${where} has format ${version}, from a newer Perdure; this one reads up to format ${STORE_VERSION}. ` +
+      "Nothing was changed. Upgrade Perdure, or use another store.",
+  );
+}

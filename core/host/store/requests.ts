@@ -1,0 +1,82 @@
+import { type TimedEvent, timed } from "../../events.ts";
+import { type Answer, type PendingRequest, type Request, rootOf, type SessionOrigin } from "../../session.ts";
+import { type Database, required, type Statement, statement } from "./database.ts";
+import { insertEvents } from "./events.ts";
+
+export function insertRequests(session: SessionOrigin, requests: readonly Request[]): Statement[] {
+  const now = Date.now();
+  const root = rootOf(session);
+  const events = requests.flatMap((request): TimedEvent[] =>
+    request.kind === "subagent" ? [] : [timed({ type: "approval", request })],
+  );
+  const sql = "INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, 0, NULL, ?)";
+  return [
+    ...announce(session.id, root, events),
+    ...requests.map((request, ordinal) =>
+      statement(sql, request.id, session.id, root, request.callId, request.kind, now, ordinal, JSON.stringify(request)),
+    ),
+  ];
+}
+
+/** A subagent's requests show in the log of the session that a person follows, too. */
+function announce(sessionId: string, root: string, events: TimedEvent[]): Statement[] {
+  return [...new Set([sessionId, root])].flatMap((id) => insertEvents(id, events));
+}
+
+export function answerRequest(id: string, answer: Answer): Statement {
+  return statement("UPDATE requests SET answered = 1, answer = ? WHERE id = ? AND answered = 0", JSON.stringify(answer), id);
+}
+
+export function deleteRequest(id: string): Statement {
+  return statement("DELETE FROM requests WHERE id = ?", id);
+}
+
+export interface AnsweredRequest {
+  request: Request;
+  answer: Answer;
+}
+
+export class Requests {
+  readonly #database: Database;
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  /** For a call that asks while it runs. False if the call is already over. */
+  add(session: SessionOrigin, request: Request): Promise<boolean> {
+    const stillOpen = required("UPDATE calls SET faults = faults WHERE id = ? AND outcome IS NULL", request.callId);
+    return this.#database.transact([...insertRequests(session, [request]), stillOpen], [session.id, rootOf(session)]);
+  }
+
+  async withdraw(callId: string, requestId?: string): Promise<void> {
+    const all = statement("DELETE FROM requests WHERE call_id = ?", callId);
+    await this.#database.transact([requestId === undefined ? all : deleteRequest(requestId)]);
+  }
+
+  /** What waits for a person in a session, and in its subagents if it has no parent. Oldest first. */
+  async pending(session: SessionOrigin, limit = 1_000_000): Promise<PendingRequest[]> {
+    const rows = await this.#database.rows<{ body: string }>(
+      `SELECT body FROM requests WHERE ${session.parent ? "session" : "root"} = ? AND answered = 0 AND kind <> 'subagent'
+       ORDER BY asked_at, ordinal LIMIT ?`,
+      [session.id, limit],
+    );
+    return rows.map((row) => JSON.parse(row.body) as PendingRequest);
+  }
+
+  async answered(sessionId: string): Promise<AnsweredRequest[]> {
+    const rows = await this.#database.rows<{ body: string; answer: string }>(
+      "SELECT body, answer FROM requests WHERE session = ? AND answered = 1 ORDER BY asked_at, ordinal",
+      [sessionId],
+    );
+    return rows.map((row) => ({ request: JSON.parse(row.body) as Request, answer: JSON.parse(row.answer) as Answer }));
+  }
+
+  /** The first answer is final: false if there already is one. */
+  answer(root: string, request: Pick<Request, "id" | "sessionId" | "tool">, answer: Answer): Promise<boolean> {
+    const { id: requestId, sessionId, tool } = request;
+    const decision = timed({ type: "decision", requestId, tool, approved: answer.outcome.ok, by: answer.by });
+    const statements = [...announce(sessionId, root, [decision]), { ...answerRequest(requestId, answer), required: true }];
+    return this.#database.transact(statements, [sessionId, root]);
+  }
+}

@@ -1,0 +1,140 @@
+import type { TimedEvent } from "../../events.ts";
+import { type Answer, type Checkpoint, type Request, rootOf, type Session, type SessionOrigin } from "../../session.ts";
+import { deleteCall, insertCall, type ReleasedCall } from "./calls.ts";
+import { type Database, type Param, required, type Statement, statement } from "./database.ts";
+import { insertEvents } from "./events.ts";
+import { insertRecords, type StoredRecord } from "./records.ts";
+import { answerRequest, deleteRequest, insertRequests } from "./requests.ts";
+
+export interface NewSession {
+  origin: SessionOrigin;
+  checkpoint: Checkpoint;
+  records: StoredRecord[];
+  rules?: string[];
+  step?: number;
+}
+
+/** All that one step changes. */
+export interface StepChanges {
+  checkpoint: Checkpoint;
+  records: Map<string, StoredRecord>;
+  events: TimedEvent[];
+  released: ReleasedCall[];
+  requests: Request[];
+  /** Calls and requests whose outcomes are now in the journal. */
+  takenCalls: string[];
+  takenRequests: string[];
+  /** Drops every request of the session, when its script ends. */
+  withdrawRequests: boolean;
+  subagents: NewSession[];
+  /** A subagent's report to its caller. */
+  report?: { requestId: string; answer: Answer };
+}
+
+export function noChanges(checkpoint: Checkpoint): StepChanges {
+  const lists = { events: [], released: [], requests: [], takenCalls: [], takenRequests: [], subagents: [] };
+  return { checkpoint, records: new Map(), withdrawRequests: false, ...lists };
+}
+
+interface Row {
+  origin: string;
+  step: number;
+  last_event: number;
+  last_input: number;
+  updated_at: number;
+  rules: string;
+  checkpoint: string;
+}
+
+function sessionOf(row: Row): Session {
+  return {
+    ...(JSON.parse(row.origin) as SessionOrigin),
+    step: row.step,
+    checkpoint: JSON.parse(row.checkpoint) as Checkpoint,
+    rules: JSON.parse(row.rules) as string[],
+    lastEvent: row.last_event,
+    lastInput: row.last_input,
+    updatedAt: row.updated_at,
+  };
+}
+
+function insertSession({ origin, checkpoint, records, rules = [], step = 0 }: NewSession): Statement[] {
+  const sql = "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?, ?) ON CONFLICT DO NOTHING";
+  const identity = [origin.id, rootOf(origin), origin.workspace, JSON.stringify(origin)];
+  const progress = [step, checkpoint.inbox, Date.now(), JSON.stringify(rules), JSON.stringify(checkpoint)];
+  return [required(sql, ...identity, ...progress), ...insertRecords(origin.id, records)];
+}
+
+export interface SessionFilter {
+  workspace?: string;
+  idPrefix?: string;
+  limit?: number;
+}
+
+export class Sessions {
+  readonly #database: Database;
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  /** False if the id is taken. */
+  create(session: NewSession): Promise<boolean> {
+    return this.#database.transact(insertSession(session));
+  }
+
+  async get(id: string): Promise<Session | undefined> {
+    return (await this.#select("id = ?", [id]))[0];
+  }
+
+  /** Sessions that people started, the most recently used first. */
+  list({ workspace = "", idPrefix = "", limit = 1_000_000 }: SessionFilter = {}): Promise<Session[]> {
+    return this.#select(
+      `id = root AND ? IN ('', workspace) AND substr(id, 1, CAST(? AS INTEGER)) = ? ORDER BY updated_at DESC, id LIMIT ?`,
+      [workspace, idPrefix.length, idPrefix, limit],
+    );
+  }
+
+  /** All the subagents under a session, at any depth. */
+  subagentsOf(rootId: string): Promise<Session[]> {
+    return this.#select("root = ? AND id <> root ORDER BY id", [rootId]);
+  }
+
+  /** Commits the step after `session.step`. False, with nothing changed, if another has committed it. */
+  commit(session: Session, changes: StepChanges): Promise<boolean> {
+    const { id, step } = session;
+    const { report } = changes;
+    const sql = "UPDATE sessions SET step = step + 1, checkpoint = ?, updated_at = ? WHERE id = ? AND step = ?";
+    const statements = [
+      required(sql, JSON.stringify(changes.checkpoint), Date.now(), id, step),
+      ...insertRecords(id, changes.records.values()),
+      ...insertEvents(id, changes.events),
+      ...changes.takenCalls.map(deleteCall),
+      ...changes.released.map(insertCall),
+      ...changes.takenRequests.map(deleteRequest),
+      ...(changes.withdrawRequests ? [statement("DELETE FROM requests WHERE session = ?", id)] : []),
+      ...insertRequests(session, changes.requests),
+      ...changes.subagents.flatMap(insertSession),
+      ...(report ? [answerRequest(report.requestId, report.answer)] : []),
+    ];
+    return this.#database.transact(statements, [id, rootOf(session)]);
+  }
+
+  /** Adds rules to a session and to all its subagents. */
+  async addRules(rootId: string, added: readonly string[]): Promise<string[]> {
+    for (;;) {
+      const known = (await this.get(rootId))?.rules;
+      if (!known) return [];
+      const rules = [...new Set([...known, ...added])];
+      const statements = [
+        required("UPDATE sessions SET step = step WHERE id = ? AND rules = ?", rootId, JSON.stringify(known)),
+        statement("UPDATE sessions SET rules = ? WHERE root = ?", JSON.stringify(rules), rootId),
+      ];
+      if (await this.#database.transact(statements)) return rules;
+    }
+  }
+
+  async #select(condition: string, params: Param[]): Promise<Session[]> {
+    return (await this.#database.rows<Row>(`SELECT * FROM sessions WHERE ${condition}`, params)).map(sessionOf);
+  }
+}

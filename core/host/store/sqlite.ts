@@ -1,0 +1,155 @@
+import { closeSync, openSync } from "node:fs";
+import { setTimeout as delay } from "node:timers/promises";
+import Sqlite from "better-sqlite3";
+import { codeOf, messageOf } from "../../errors.ts";
+import { type Database, type Param, type Statement, StoreError } from "./database.ts";
+import { migrationsFrom, STORE_VERSION } from "./migrations.ts";
+
+const LOCK_PATIENCE_MS = 30_000;
+const WATCH_INTERVAL_MS = 10;
+
+interface Write {
+  statements: Statement[];
+  resolve(applied: boolean): void;
+  reject(error: unknown): void;
+}
+
+export async function openSqlite(path: string): Promise<Database> {
+  const connection = await patiently(path, (): Sqlite.Database => {
+    closeSync(openSync(path, "a", 0o600));
+    // Waiting for a lock inside SQLite would block the event loop, and with it every heartbeat.
+    const opened = new Sqlite(path, { timeout: 0 });
+    try {
+      migrate(opened, path);
+      return opened;
+    } catch (error) {
+      opened.close();
+      throw error;
+    }
+  });
+  return new SqliteDatabase(connection, path);
+}
+
+function migrate(connection: Sqlite.Database, path: string): void {
+  const pending = (): readonly string[] => migrationsFrom(Number(connection.pragma("user_version", { simple: true })), path);
+  if (pending().length > 0) {
+    connection.pragma("auto_vacuum = INCREMENTAL");
+    connection.pragma("journal_mode = WAL");
+    const upgrade = connection.transaction((): void => {
+      for (const sql of pending()) connection.exec(sql);
+      connection.pragma(`user_version = ${STORE_VERSION}`);
+    });
+    upgrade.immediate();
+  }
+  connection.pragma("synchronous = FULL");
+  connection.pragma(`journal_size_limit = ${64 * 1024 * 1024}`);
+}
+
+async function patiently<Result>(path: string, attempt: () => Result): Promise<Result> {
+  const deadline = Date.now() + LOCK_PATIENCE_MS;
+  for (let wait = 1; ; wait = Math.min(wait * 2, 50)) {
+    try {
+      return attempt();
+    } catch (error) {
+      if (error instanceof StoreError) throw error;
+      const locked = String(codeOf(error)).startsWith("SQLITE_BUSY");
+      if (!locked || Date.now() > deadline) {
+        const advice = locked ? "Close the program that holds it." : "Check the file and the free space on its disk.";
+        throw new StoreError(`Cannot use the store ${path}: ${messageOf(error)}. ${advice}`, { cause: error });
+      }
+    }
+    await delay(wait);
+  }
+}
+
+class SqliteDatabase implements Database {
+  readonly #connection: Sqlite.Database;
+  readonly #path: string;
+  readonly #prepared = new Map<string, Sqlite.Statement<Param[]>>();
+  readonly #watchers = new Set<() => void>();
+  #writes: Write[] = [];
+  #flushed: Promise<void> = Promise.resolve();
+  #poll: NodeJS.Timeout | undefined;
+  #seenVersion: unknown;
+
+  constructor(connection: Sqlite.Database, path: string) {
+    this.#connection = connection;
+    this.#path = path;
+  }
+
+  rows<Row>(sql: string, params: Param[] = []): Promise<Row[]> {
+    return patiently(this.#path, (): Row[] => this.#prepare(sql).all(...params) as Row[]);
+  }
+
+  /** Writes that arrive together share one commit, and so one sync of the disk. */
+  transact(statements: Statement[]): Promise<boolean> {
+    return new Promise((resolve, reject): void => {
+      if (this.#writes.push({ statements, resolve, reject }) > 1) return;
+      this.#flushed = this.#flushed.then(() => new Promise(setImmediate)).then(() => this.#flush());
+    });
+  }
+
+  watch(_sessionId: string, onChange: () => void): () => void {
+    this.#watchers.add(onChange);
+    this.#poll ??= setInterval(() => this.#lookForChanges(), WATCH_INTERVAL_MS);
+    return (): void => {
+      this.#watchers.delete(onChange);
+      if (this.#watchers.size > 0) return;
+      clearInterval(this.#poll);
+      this.#poll = undefined;
+    };
+  }
+
+  async reclaim(): Promise<void> {
+    await patiently(this.#path, (): void => {
+      this.#connection.pragma("incremental_vacuum");
+      this.#connection.pragma("wal_checkpoint(TRUNCATE)");
+    });
+  }
+
+  async close(): Promise<void> {
+    await this.#flushed;
+    clearInterval(this.#poll);
+    this.#connection.close();
+  }
+
+  async #flush(): Promise<void> {
+    const writes = this.#writes;
+    this.#writes = [];
+    try {
+      const applyAll = this.#connection.transaction((): boolean[] => writes.map((write) => this.#apply(write)));
+      const applied = await patiently(this.#path, (): boolean[] => applyAll.immediate());
+      writes.forEach((write, index) => write.resolve(applied[index] === true));
+      for (const watcher of this.#watchers) watcher();
+    } catch (error) {
+      for (const write of writes) write.reject(error);
+    }
+  }
+
+  #apply({ statements }: Write): boolean {
+    this.#prepare("SAVEPOINT one").run();
+    const applied = statements.every(({ sql, params, required }): boolean => {
+      return this.#prepare(sql).run(...params).changes > 0 || !required;
+    });
+    if (!applied) this.#prepare("ROLLBACK TO one").run();
+    this.#prepare("RELEASE one").run();
+    return applied;
+  }
+
+  #lookForChanges(): void {
+    try {
+      const version = this.#prepare("PRAGMA data_version").pluck().get();
+      if (version === this.#seenVersion) return;
+      this.#seenVersion = version;
+    } catch {
+      // Watchers meet the same fault when they read, and can report it.
+    }
+    for (const watcher of this.#watchers) watcher();
+  }
+
+  #prepare(sql: string): Sqlite.Statement<Param[]> {
+    const prepared = this.#prepared.get(sql) ?? this.#connection.prepare<Param[]>(sql);
+    this.#prepared.set(sql, prepared);
+    return prepared;
+  }
+}

@@ -1,0 +1,45 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { ClientConnectConfig } from "@temporalio/envconfig";
+import { codeOf, messageOf, UsageError } from "../errors.ts";
+import { type Environment, homeOf, makePrivateFolder } from "./paths.ts";
+
+/** The queue that this home's worker serves. Its name is random, so homes that share a server never share work. */
+export function homeTaskQueue(env: Environment): string {
+  const file = join(makePrivateFolder(homeOf(env)), "task-queue");
+  if (!existsSync(file)) {
+    const name = `perdure-${randomBytes(5).toString("hex")}`;
+    const staged = `${file}.${name}`;
+    writeFileSync(staged, name, { flush: true });
+    try {
+      linkSync(staged, file);
+    } catch (error) {
+      if (codeOf(error) !== "EEXIST") throw error;
+    } finally {
+      rmSync(staged);
+    }
+  }
+  return readFileSync(file, "utf8").trim();
+}
+
+/** Whether the environment names a Temporal server, so that the local one is not wanted. */
+export function namesTemporalServer(env: Environment): boolean {
+  return Boolean(env.TEMPORAL_ADDRESS || env.TEMPORAL_PROFILE || env.TEMPORAL_CONFIG_FILE);
+}
+
+/** Address, namespace, TLS and API key, as Temporal's own environment configuration defines them. */
+export async function temporalConfig(env: Environment): Promise<ClientConnectConfig & { namespace: string }> {
+  const { loadClientConnectConfig } = await import("@temporalio/envconfig");
+  const variables = Object.entries(env).filter((entry): entry is [string, string] => Boolean(entry[1]));
+  try {
+    const config = loadClientConnectConfig({
+      overrideEnvVars: Object.fromEntries(variables),
+      // A profile that the user keeps for other work must not reach a server that was named by address alone.
+      disableFile: !env.TEMPORAL_PROFILE && !env.TEMPORAL_CONFIG_FILE,
+    });
+    return { ...config, namespace: config.namespace ?? "default" };
+  } catch (error) {
+    throw new UsageError(`Cannot read Temporal's configuration: ${messageOf(error)}. Check the TEMPORAL_* variables.`);
+  }
+}

@@ -1,0 +1,60 @@
+// What workflows, activities and clients say to each other through Temporal. All of it lands in histories, so it is small.
+
+export const CONVERSATION_WORKFLOW = "conversation";
+
+/** `wake` says that the store holds something new: a prompt (it carries the input's number) or an answer. */
+export type SignalName = "cancel" | "pause" | "resume" | "wake";
+
+/** A call that the workflow is to run. */
+export interface CallRef {
+  id: string;
+  summary: string;
+  /** A second attempt could only report `OutcomeUnknown`, so the first must be left to finish. */
+  once?: true;
+}
+
+export interface ScriptWaits {
+  kind: "script";
+  summary: string;
+  /** A bounded window of the script's calls. The rest stay in its journal. */
+  calls: CallRef[];
+  /** Ids of the sessions that run its subagents. */
+  subagents: string[];
+  /** The earliest deadline among its timers, in epoch milliseconds. */
+  wakeAt?: number;
+  /** It waits for a person or a subagent, so a `wake` may let it go on. */
+  parked: boolean;
+  /** It can go on at once. */
+  ready: boolean;
+}
+
+export interface Stopped {
+  kind: "stopped";
+  state: "paused" | "completed" | "failed" | "cancelled";
+  /** How long the workflow stays open for signals. Without it, for good. */
+  lingerMs?: number;
+  /** Inputs wait in the store for a turn of their own. */
+  more: boolean;
+}
+
+/** Where a session stands after its last committed step, and so what its workflow does next. */
+export interface Position {
+  step: number;
+  title: string;
+  /** About 2 KB on what the step did, for people who read the history. */
+  preview: string;
+  next: { kind: "model"; summary: string } | ScriptWaits | Stopped;
+  /** The session to wake when this one stops. */
+  parent?: string;
+  /** Subagents whose caller no longer waits for them. */
+  abandoned?: string[];
+}
+
+/** Names a step by the one that it follows. */
+export interface StepRef {
+  sessionId: string;
+  after: number;
+}
+
+/** Bounds how long a session stands still when its worker dies in the middle of a workflow task. */
+export const WORKFLOW_TASK_TIMEOUT_MS = 5000;

@@ -1,0 +1,217 @@
+import type { ErrorInfo } from "./errors.ts";
+import type { Hash, Json, JsonSchema } from "./json.ts";
+import type { CallRef } from "./protocol.ts";
+import type { Language } from "./settings/scripts.ts";
+import type { Outcome, Question } from "./tools.ts";
+import type { ContentBlock, MediaBlock } from "./transcript.ts";
+import { NO_USAGE, type Usage } from "./usage.ts";
+
+// The shapes in this file are stored formats.
+
+export type StopState = "paused" | "completed" | "failed" | "cancelled";
+export type SessionState = "running" | "waiting" | StopState;
+
+/** What is fixed when a session is made. */
+export interface SessionOrigin {
+  id: string;
+  workspace: string;
+  taskQueue: string;
+  /** 32 hex digits. */
+  traceId: string;
+  createdAt: number;
+  /** Set for a subagent. */
+  parent?: { sessionId: string; rootId: string; callId: string; depth: number; resultSchema?: JsonSchema };
+  /** For a fork: the sessions whose records and events it shares, each up to a step. */
+  ancestors?: { sessionId: string; step: number; lastEvent: number }[];
+}
+
+export interface Session extends SessionOrigin {
+  /** The number of the last committed step. It never goes back. */
+  step: number;
+  checkpoint: Checkpoint;
+  /** Rules that a person added by answering "always". */
+  rules: string[];
+  lastEvent: number;
+  lastInput: number;
+  updatedAt: number;
+}
+
+/** What a conversation is at the end of a turn. Fork and rewind land on one. */
+export interface Conversation {
+  settings: Hash;
+  /** The system prompt and tool definitions, frozen at the first model call. */
+  prefix?: Hash;
+  /** The functions and instructions that the model has been told of. */
+  announced?: Hash;
+  /** The head of the chain of messages. */
+  transcript?: Hash;
+  /** The index of what scripts have stored. */
+  values?: Hash;
+  /** The head of the last script's journal. */
+  lastJournal?: Hash;
+  /** The size of the last request and its reply, in tokens. */
+  contextTokens: number;
+}
+
+export interface Checkpoint extends Conversation {
+  state: "running" | StopState;
+  title: string;
+  preview: string;
+  /** The number of the last input read. */
+  inbox: number;
+  /** Inputs that were read, and wait for the model's next step or a turn of their own. */
+  queue: NumberedInput[];
+  /** The step that carried out the last cancel. */
+  cancelledAt: number;
+  /** Over all turns. */
+  usage: Usage;
+  /** The head of the chain of `TurnRecord`s. */
+  pastTurns?: Hash;
+  turn: Turn;
+}
+
+export interface Turn {
+  /** From 1. A session that has had no turn holds an empty turn 0. */
+  number: number;
+  kind: "prompt" | "script" | "compact";
+  /** New at each start and resume. */
+  runId: string;
+  runStartedAt: number;
+  /** Time used by earlier runs. */
+  elapsedMs: number;
+  yes: boolean;
+  usage: Usage;
+  /** The model calls that a plain `resume` has set aside, so that the limit on steps counts afresh. */
+  forgivenSteps: number;
+  /** The user's own script, until it starts. */
+  request?: Hash;
+  /** The model's reply whose calls are being answered, and the results so far. */
+  round?: { reply: Hash; results?: Hash; waited?: boolean };
+  script?: ScriptRun;
+  /** The model has nothing more to do. */
+  answered?: boolean;
+  /** The conversation is to be compacted before the next model call. */
+  compact?: boolean;
+  /** Compactions since the model last replied. */
+  compactions?: number;
+  repeats?: { signature: Hash; count: number };
+  /** The workspace before the turn's first effect. */
+  snapshot?: Snapshot;
+  /** Calls whose effects lie outside the workspace. */
+  remoteCalls?: string[];
+  abandoned?: string[];
+  text?: Hash;
+  value?: Hash;
+  error?: ErrorInfo;
+  /** Why it is paused. */
+  reason?: string;
+}
+
+export type Snapshot = { tree: string } | { off: string };
+
+/** A finished turn. */
+export interface TurnRecord {
+  number: number;
+  step: number;
+  conversation: Conversation;
+  snapshot?: Snapshot;
+  remoteCalls?: string[];
+}
+
+/** A script in progress, or a group of the model's direct calls, which runs the same way. */
+export interface ScriptRun {
+  /** Its calls' ids are this, a dot and their ordinal. */
+  id: string;
+  summary: string;
+  /** Ids of the model's calls that it answers. None for the user's own script. */
+  answers: string[];
+  direct: boolean;
+  /** As its events name it. */
+  name: string;
+  /** It failed its check, so nothing of it ran. */
+  refused?: boolean;
+  startedAt: number;
+  journal: Hash;
+  /** Released to the workflow, and not yet seen by the script. */
+  open: CallRef[];
+  subagents: string[];
+  wakeAt?: number;
+  parked: boolean;
+  ready: boolean;
+  /** Set once it has failed; it then only waits for its open calls. */
+  error?: ErrorInfo & { line?: number };
+  logs: { head: string; tail: string; omitted: number };
+  completed: { count: number; recent: string[] };
+  attachments: MediaBlock[];
+  notes: string[];
+}
+
+export interface ScriptSource {
+  language: Language;
+  source: string;
+  input: Json;
+  /** For display, such as the file's name. */
+  name: string;
+}
+
+/** What a client asks of a session. `content` names `ContentBlock[]`, and `script` a `ScriptSource`. */
+export type Input = { yes?: boolean; settings?: Hash } & (
+  | { kind: "prompt"; content: Hash }
+  | { kind: "script"; script: Hash }
+  | { kind: "compact" }
+  | { kind: "resume" }
+);
+
+export type NumberedInput = Input & { number: number };
+
+export type PromptContent = ContentBlock[];
+
+/** Something that a call waits for from a person or a subagent. */
+export type Request = { id: string; sessionId: string; callId: string; tool: string; arguments: Json } & (
+  | {
+      kind: "approval";
+      /** The command or diff. */
+      preview: string;
+      /** What answering "always" adds to the session. */
+      rules: string[];
+      expiresAt?: number;
+    }
+  | ({ kind: "question" } & Question)
+  | { kind: "subagent"; childId: string }
+);
+
+export type PendingRequest = Exclude<Request, { kind: "subagent" }>;
+
+/** An approval is granted by any `ok` outcome. A subagent's answer carries what it used. */
+export interface Answer {
+  outcome: Outcome;
+  by: string;
+  at: number;
+  usage?: Usage;
+}
+
+export function emptyTurn(number: number, kind: Turn["kind"], runId: string, now: number): Turn {
+  return { number, kind, runId, runStartedAt: now, elapsedMs: 0, yes: false, usage: NO_USAGE, forgivenSteps: 0 };
+}
+
+export function firstCheckpoint(settings: Hash, title: string): Checkpoint {
+  const turn = emptyTurn(0, "prompt", "", 0);
+  const counters = { contextTokens: 0, inbox: 0, cancelledAt: 0, usage: NO_USAGE };
+  return { state: "completed", title, preview: "", settings, queue: [], turn, ...counters };
+}
+
+export function conversationOf(checkpoint: Conversation): Conversation {
+  const { settings, prefix, announced, transcript, values, lastJournal, contextTokens } = checkpoint;
+  return { settings, prefix, announced, transcript, values, lastJournal, contextTokens };
+}
+
+/** Whether the session has work that needs no `resume`, counting inputs that its workflow has yet to read. */
+export function isActive({ checkpoint, lastInput }: Pick<Session, "checkpoint" | "lastInput">): boolean {
+  if (checkpoint.state === "running" || lastInput > checkpoint.inbox) return true;
+  return checkpoint.state !== "paused" && checkpoint.queue.length > 0;
+}
+
+/** The session that a person started: itself, unless it is a subagent. */
+export function rootOf(session: SessionOrigin): string {
+  return session.parent?.rootId ?? session.id;
+}

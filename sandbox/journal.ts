@@ -1,0 +1,101 @@
+import type { Effect, Outcome, Recovery } from "../core/tools.ts";
+import { oneLine } from "../core/text.ts";
+import type { AskedCall, ClockReadings, Delivery, Machine, Program, Reaction, Sandbox, ScriptEnd } from "./engine.ts";
+
+// A journal is a chain of records: one `JournalStart`, then one `JournalSlice` for each step. These are stored formats.
+
+/** A script, calls that the model made directly, or a script that failed its check and so has no slices to run. */
+export type JournalStart =
+  | { program: Program }
+  | { calls: AskedCall[] }
+  | { refused: Pick<Program, "language" | "source" | "input"> };
+
+export type Settled = Delivery["settled"][number];
+
+/** What a script was given in one turn, and what it asked for in return. */
+export interface JournalTurn {
+  settled: Settled[];
+  clock: ClockReadings;
+  asked: AskedCall[];
+}
+
+/** Where a call waits when it is not settled within the slice that asked for it. */
+export type Lane =
+  | { kind: "activity"; recovery: Recovery; effects: Effect[]; priorFaults: number }
+  | { kind: "timer"; since: number; until: number }
+  | { kind: "approval"; since: number; expiresAt?: number }
+  | { kind: "question" | "subagent"; since: number; childId?: string };
+
+export interface JournalSlice {
+  turns: JournalTurn[];
+  lanes: [id: number, lane: Lane][];
+  /** Outcomes that came after the script had failed or been cancelled, so it never saw them. */
+  late?: Settled[];
+  /** In a journal's last record. */
+  end?: ScriptEnd;
+}
+
+/** A replay asked for something other than what its journal holds. */
+export class Diverged extends Error {
+  override name = "ReplayDiverged";
+}
+
+export function describeCall(call: AskedCall | undefined): string {
+  return call ? `${call.name}(${oneLine(JSON.stringify(call.args), 200)})` : "no call";
+}
+
+/** Gives a machine what it was given the first time, and insists on the same calls in return. */
+export async function replayTurn(machine: Machine, { settled, clock, asked }: JournalTurn): Promise<Reaction> {
+  const reaction = await machine.turn({ settled, clock });
+  for (let index = 0; index < Math.max(asked.length, reaction.asked.length); index++) {
+    const [recorded, repeated] = [asked[index], reaction.asked[index]];
+    if (recorded?.name === repeated?.name && JSON.stringify(recorded?.args) === JSON.stringify(repeated?.args)) continue;
+    const failure = reaction.end?.ok === false ? ` It failed with: ${reaction.end.error.message}` : "";
+    throw new Diverged(
+      `On replay the script made ${describeCall(repeated)} where its journal holds ${describeCall(recorded)}.${failure}`,
+    );
+  }
+  return reaction;
+}
+
+export function startMachine(sandbox: Sandbox, start: JournalStart, options?: { alone?: boolean }): Machine {
+  return "program" in start ? sandbox.start(start.program, options) : callEach("calls" in start ? start.calls : []);
+}
+
+/** Direct calls as a script that asks for them all and returns their outcomes, so that every call takes one path. */
+function callEach(calls: AskedCall[]): Machine {
+  const outcomes = new Map<number, Outcome>();
+  return {
+    async turn({ settled }: Delivery): Promise<Reaction> {
+      for (const { id, outcome } of settled) outcomes.set(id, outcome);
+      const reaction: Reaction = { asked: settled.length === 0 ? calls : [], withdrawn: [], logs: [], clock: [] };
+      return outcomes.size < calls.length ? reaction : { ...reaction, end: { ok: true, value: null } };
+    },
+    dispose(): void {},
+  };
+}
+
+export interface JournalCall extends AskedCall {
+  outcome?: Outcome;
+}
+
+/** Each call of a journal with its outcome, as the outcomes came; then those that have none. No machine runs. */
+export async function* callsOf(records: AsyncIterable<JournalStart | JournalSlice>): AsyncGenerator<JournalCall> {
+  const open = new Map<number, AskedCall>();
+  function* settle(settled: Settled[]): Generator<JournalCall> {
+    for (const { id, outcome } of settled) {
+      const call = open.get(id);
+      if (call) yield { ...call, outcome };
+      open.delete(id);
+    }
+  }
+  for await (const record of records) {
+    if (!("turns" in record)) continue;
+    for (const turn of record.turns) {
+      yield* settle(turn.settled);
+      for (const call of turn.asked) open.set(call.id, call);
+    }
+    yield* settle(record.late ?? []);
+  }
+  yield* open.values();
+}

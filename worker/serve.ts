@@ -1,0 +1,85 @@
+import { NativeConnection, Worker } from "@temporalio/worker";
+import { Flights } from "../activities/flights.ts";
+import { createActivities } from "../activities/index.ts";
+import { scriptFunctions } from "../activities/script/functions/index.ts";
+import { IdleScripts } from "../activities/script/live.ts";
+import type { Services } from "../activities/services.ts";
+import { Toolboxes } from "../activities/toolbox/toolboxes.ts";
+import type { ToolSource } from "../activities/tools/tool.ts";
+import { messageOf, UnavailableError } from "../core/errors.ts";
+import type { Logger } from "../core/host/logger.ts";
+import { builtFile, type Environment } from "../core/host/paths.ts";
+import { openStore } from "../core/host/store/index.ts";
+import { temporalConfig } from "../core/host/temporal.ts";
+import { createSandbox } from "../sandbox/index.ts";
+import { installRuntime } from "./runtime.ts";
+import { createSources } from "./sources.ts";
+
+/** Most activities only wait, on a command or a provider, so many can run at once. */
+const DEFAULT_CONCURRENCY = 2000;
+/** How long a shutdown waits for calls in flight. Those that are left are taken up by the next worker. */
+const DRAIN_MS = 5000;
+
+export interface ServeOptions {
+  env: Environment;
+  taskQueue: string;
+  log: Logger;
+  concurrency?: number;
+  drainMs?: number;
+  /** `host:port` for Prometheus. */
+  metricsAddress?: string;
+  sources?: ToolSource[];
+  reached?: Services["reached"];
+}
+
+export interface RunningWorker {
+  /** Settles once the worker has stopped and closed all that it opened. */
+  stopped: Promise<void>;
+  isPolling(): boolean;
+  stop(): Promise<void>;
+}
+
+export async function serveQueue(options: ServeOptions): Promise<RunningWorker> {
+  const { env, taskQueue, log, reached } = options;
+  installRuntime(log, options.metricsAddress);
+  const { connectionOptions, namespace } = await temporalConfig(env);
+  const store = await openStore(env);
+  const connection = await NativeConnection.connect(connectionOptions).catch(async (error: unknown) => {
+    await store.database.close();
+    throw new UnavailableError(`Cannot reach Temporal at ${connectionOptions.address ?? "localhost:7233"}: ${messageOf(error)}. Check TEMPORAL_ADDRESS.`);
+  });
+
+  const sandbox = createSandbox();
+  const flights = new Flights();
+  const sources = [...createSources(), ...(options.sources ?? [])];
+  const toolboxes = new Toolboxes({ store, env, log, sources, functions: scriptFunctions });
+  const worker = await Worker.create({
+    connection,
+    namespace,
+    taskQueue,
+    workflowBundle: { codePath: builtFile("workflow-bundle.js") },
+    activities: createActivities({ store, sandbox, toolboxes, flights, idleScripts: new IdleScripts(), env, log, reached }),
+    maxConcurrentActivityTaskExecutions: options.concurrency ?? DEFAULT_CONCURRENCY,
+    maxCachedWorkflows: 300,
+    // These two decide how soon work goes on after a kill, and how soon a cancel reaches another worker's call.
+    stickyQueueScheduleToStartTimeout: "2 seconds",
+    maxHeartbeatThrottleInterval: "500 milliseconds",
+    shutdownGraceTime: options.drainMs ?? DRAIN_MS,
+  });
+  sandbox.warm();
+
+  const stopped = worker.run().finally(async (): Promise<void> => {
+    await flights.close();
+    await Promise.allSettled([toolboxes.close(), sandbox.close(), connection.close()]);
+    await store.database.close();
+  });
+  const isPolling = (): boolean => worker.getState() === "RUNNING";
+  return {
+    stopped,
+    isPolling,
+    stop(): Promise<void> {
+      if (isPolling()) worker.shutdown();
+      return stopped;
+    },
+  };
+}

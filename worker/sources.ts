@@ -1,0 +1,19 @@
+import { createMcpSource } from "../activities/mcp/index.ts";
+import { createProcessSource } from "../activities/processes/index.ts";
+import { fileTools } from "../activities/tools/files/index.ts";
+import { createManifestSource } from "../activities/tools/manifests/index.ts";
+import { createSqlSource } from "../activities/tools/sql/index.ts";
+import type { ToolSource } from "../activities/tools/tool.ts";
+import { createWebSource } from "../activities/tools/web/index.ts";
+
+/** Where every worker's tools come from. Of two tools with one name, the earlier source's is kept. */
+export function createSources(): ToolSource[] {
+  return [
+    { offer: () => ({ tools: fileTools }) },
+    createProcessSource(),
+    createSqlSource(),
+    createWebSource(),
+    createManifestSource(),
+    createMcpSource(),
+  ];
+}

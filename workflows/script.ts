@@ -1,0 +1,70 @@
+import { condition, workflowInfo } from "@temporalio/workflow";
+import type { CallRef, Position, ScriptWaits } from "../core/protocol.ts";
+import { activities } from "./activities.ts";
+import { resumesWithPrompt, type Wishes } from "./signals.ts";
+import { open, stepAfter } from "./steps.ts";
+import { startSubagent } from "./subagents.ts";
+
+/** Far deadlines are reached in stages, since Temporal's timers are bounded. */
+const LONGEST_TIMER_MS = 365 * 86_400_000;
+
+/**
+ * Runs what a script waits for and hands back whatever has finished, until the script ends or has to be put down.
+ * The position is the whole truth: a call that it lists is started unless it runs here, wherever it ran before.
+ */
+export async function driveScript(position: Position, wishes: Wishes): Promise<Position> {
+  const running = new Map<string, CallRef>();
+  const finished = new Set<string>();
+  const subagents = new Set<string>();
+
+  const start = (call: CallRef): void => {
+    running.set(call.id, call);
+    const finish = (): void => {
+      running.delete(call.id);
+      finished.add(call.id);
+    };
+    // Only a cancel rejects it, and that ends the driver too.
+    activities(call.summary).callTool({ id: call.id }).then(finish, finish);
+  };
+  const mustPause = (): boolean => wishes.pause !== undefined;
+  const mustStop = (): boolean => mustPause() || workflowInfo().continueAsNewSuggested;
+  const canLeave = (call: CallRef): boolean => !mustPause() && !call.once;
+
+  while (position.next.kind === "script") {
+    const script: ScriptWaits = position.next;
+    const listed = new Set(script.calls.map((call) => call.id));
+    for (const id of finished) if (!listed.has(id)) finished.delete(id);
+
+    if (mustStop()) await condition(() => !mustStop() || [...running.values()].every(canLeave));
+    if (mustStop()) break;
+
+    const unstarted = script.calls.filter((call) => !running.has(call.id) && !finished.has(call.id));
+    const [only] = unstarted;
+    if (only && listed.size === 1 && !script.ready && !script.parked && script.wakeAt === undefined) {
+      // Nothing else can wake the script, so the call's own activity runs the next slice.
+      position = await activities(only.summary).callToolAndContinue({ id: only.id, ...stepAfter(position) });
+      continue;
+    }
+
+    unstarted.forEach(start);
+    for (const id of script.subagents.filter((subagent) => !subagents.has(subagent))) {
+      subagents.add(id);
+      await startSubagent(id);
+    }
+    const hasNews = (): boolean =>
+      script.ready || finished.size > 0 || wishes.woken || mustPause() || resumesWithPrompt(wishes);
+    if (!hasNews()) await waitUntil(hasNews, script.wakeAt);
+
+    if (resumesWithPrompt(wishes)) position = await open(wishes);
+    else if (!mustPause()) {
+      wishes.woken = false;
+      position = await activities(script.summary).runScript({ ...stepAfter(position), finished: [...finished] });
+    }
+  }
+  return position;
+}
+
+async function waitUntil(isMet: () => boolean, deadline: number | undefined): Promise<void> {
+  if (deadline === undefined) await condition(isMet);
+  else await condition(isMet, Math.min(Math.max(1, deadline - Date.now()), LONGEST_TIMER_MS), { summary: "sleep" });
+}
