@@ -74,6 +74,8 @@ export interface Turn {
   /** From 1. A session that has had no turn holds an empty turn 0. */
   number: number;
   kind: "prompt" | "script" | "compact";
+  /** The end of the session's log when the turn began. */
+  afterEvent: number;
   /** New at each start and resume. */
   runId: string;
   runStartedAt: number;
@@ -190,12 +192,12 @@ export interface Answer {
   usage?: Usage;
 }
 
-export function emptyTurn(number: number, kind: Turn["kind"], runId: string, now: number): Turn {
-  return { number, kind, runId, runStartedAt: now, elapsedMs: 0, yes: false, usage: NO_USAGE, forgivenSteps: 0 };
+export function emptyTurn(number: number, kind: Turn["kind"], afterEvent: number): Turn {
+  return { number, kind, afterEvent, runId: "", runStartedAt: 0, elapsedMs: 0, yes: false, usage: NO_USAGE, forgivenSteps: 0 };
 }
 
 export function firstCheckpoint(settings: Hash, title: string): Checkpoint {
-  const turn = emptyTurn(0, "prompt", "", 0);
+  const turn = emptyTurn(0, "prompt", 0);
   const counters = { contextTokens: 0, inbox: 0, cancelledAt: 0, usage: NO_USAGE };
   return { state: "completed", title, preview: "", settings, queue: [], turn, ...counters };
 }

@@ -9,7 +9,7 @@ const log = createLogger();
 process.on("unhandledRejection", (error) => log.error({ err: error }, "Unhandled rejection"));
 
 try {
-  const taskQueue = process.env.PERDURE_TASK_QUEUE || homeTaskQueue(process.env);
+  const taskQueue = process.argv[2] ?? homeTaskQueue(process.env);
   const worker = await serveQueue({ env: process.env, taskQueue, log });
   for (const event of ["SIGTERM", "SIGINT", "disconnect"]) process.on(event, () => void worker.stop().catch(() => {}));
   log.info({ taskQueue }, "The worker is polling");

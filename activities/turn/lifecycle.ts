@@ -9,7 +9,7 @@ import type { Step } from "./step.ts";
 export const PREVIEW_LENGTH = 2000;
 
 export function beginTurn(step: Step, kind: Turn["kind"]): void {
-  step.checkpoint.turn = emptyTurn(step.turn.number + 1, kind, "", 0);
+  step.checkpoint.turn = emptyTurn(step.turn.number + 1, kind, step.session.lastEvent + step.changes.events.length);
   beginRun(step);
 }
 

@@ -46,7 +46,10 @@ async function startTurn(step: Step): Promise<void> {
   const kind = step.checkpoint.queue[0]?.kind;
   beginTurn(step, kind === "script" || kind === "compact" ? kind : "prompt");
   await takeInput(step);
-  const { hooks } = await step.toolbox();
+  const { hooks, missing } = await step.toolbox();
+  for (const { name, reason, broken } of missing) {
+    if (broken) step.emit({ type: "notice", level: "warning", text: `${name} is unavailable: ${reason}` });
+  }
   if (step.turn.number === 1) await hooks.notify({ type: "session_start" });
   await hooks.notify({ type: "turn_start", turn: step.turn.number });
 }

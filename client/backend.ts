@@ -1,0 +1,98 @@
+import { setTimeout as delay } from "node:timers/promises";
+import type { Client } from "@temporalio/client";
+import { messageOf, UnavailableError } from "../core/errors.ts";
+import { type Environment, homeOf } from "../core/host/paths.ts";
+import type { Store } from "../core/host/store/index.ts";
+import { homeTaskQueue, namesTemporalServer, temporalConfig } from "../core/host/temporal.ts";
+import { CONVERSATION_WORKFLOW, type SignalName, WORKFLOW_TASK_TIMEOUT_MS } from "../core/protocol.ts";
+import type { Session } from "../core/session.ts";
+import { ensureStack, stackStatus } from "./stack/index.ts";
+
+/** Long enough for the stack to restart a crashed server. */
+const PATIENCE_MS = 30_000;
+const RETRIED_GRPC_CODES = new Set([4, 8, 14]);
+
+/** All that a client needs: the store, and Temporal once something has to run. */
+export class Backend {
+  readonly env: Environment;
+  readonly home: string;
+  readonly store: Store;
+  readonly #taskQueue: string | undefined;
+  readonly #clients = new Map<string | undefined, Promise<Client>>();
+  #address: string | undefined;
+
+  constructor(env: Environment, store: Store, taskQueue: string | undefined) {
+    this.env = env;
+    this.home = homeOf(env);
+    this.store = store;
+    this.#taskQueue = taskQueue || env.PERDURE_TASK_QUEUE || undefined;
+  }
+
+  /** The queue that new sessions go to. */
+  get taskQueue(): string {
+    return this.#taskQueue ?? homeTaskQueue(this.env);
+  }
+
+  /** Whether a queue's worker may be on another machine, where its workspaces and keys are. */
+  isRemote(taskQueue: string): boolean {
+    return namesTemporalServer(this.env) && taskQueue !== homeTaskQueue(this.env);
+  }
+
+  /** Starts the local stack if work on `taskQueue` needs it. Without a queue, nothing is started. */
+  async temporal(taskQueue?: string): Promise<Client> {
+    const loading = import("@temporalio/client");
+    if (taskQueue !== undefined && !this.isRemote(taskQueue)) this.#address = (await ensureStack(this.env)).temporalAddress;
+    else if (!namesTemporalServer(this.env)) this.#address ??= (await stackStatus(this.env)).temporalAddress ?? undefined;
+    const address = this.#address;
+    if (!address && !namesTemporalServer(this.env)) throw new UnavailableError('The local stack is not running. Start it with "perdure up".');
+    const connect = async (): Promise<Client> => {
+      const { Client, Connection } = await loading;
+      const { connectionOptions, namespace } = await temporalConfig({ ...this.env, ...(address && { TEMPORAL_ADDRESS: address }) });
+      // gRPC's own backoff grows to minutes, and would keep a long-lived client from a server that is back.
+      const channelArgs = { "grpc.max_reconnect_backoff_ms": 1000 };
+      return new Client({ connection: Connection.lazy({ ...connectionOptions, channelArgs }), namespace });
+    };
+    const client = this.#clients.get(address) ?? connect();
+    this.#clients.set(address, client);
+    return client;
+  }
+
+  /** Starts the session's workflow if it is not running: it then loads its checkpoint from the store. */
+  async signal(session: Session, signal: SignalName, options: { title?: string; input?: number } = {}): Promise<void> {
+    const deadline = Date.now() + PATIENCE_MS;
+    for (;;) {
+      const client = await this.temporal(session.taskQueue);
+      try {
+        await client.workflow.signalWithStart(CONVERSATION_WORKFLOW, {
+          workflowId: session.id,
+          taskQueue: session.taskQueue,
+          workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
+          staticSummary: session.checkpoint.title || options.title,
+          signal,
+          signalArgs: options.input === undefined ? [] : [options.input],
+        });
+        return;
+      } catch (error) {
+        const cause: unknown = (error as Error).cause ?? error;
+        if (RETRIED_GRPC_CODES.has((cause as { code: number }).code) && Date.now() < deadline) await delay(250);
+        else {
+          throw new UnavailableError(
+            `Temporal did not take the request: ${messageOf(cause)}. Nothing is lost: run "perdure doctor", then "perdure attach ${session.id}".`,
+          );
+        }
+      }
+    }
+  }
+
+  /** The session's page in Temporal's Web UI, if its address is known. */
+  async uiUrl(sessionId: string): Promise<string | null> {
+    const base = this.env.TEMPORAL_UI_URL || (await stackStatus(this.env)).uiUrl;
+    const namespace = this.env.TEMPORAL_NAMESPACE || "default";
+    return base ? `${base.replace(/\/$/, "")}/namespaces/${encodeURIComponent(namespace)}/workflows/${sessionId}` : null;
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled([...this.#clients.values()].map(async (client) => (await client).connection.close()));
+    await this.store.database.close();
+  }
+}

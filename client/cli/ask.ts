@@ -1,0 +1,78 @@
+import { UsageError } from "../../core/errors.ts";
+import { waitFor } from "../../core/host/store/changes.ts";
+import type { PendingRequest } from "../../core/session.ts";
+import { oneLine } from "../../core/text.ts";
+import type { Perdure } from "../client.ts";
+import { findSession } from "../sessions.ts";
+import { askLine, remark, type Style } from "./terminal.ts";
+
+const DIFF_STYLES: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };
+
+export function describeRequest(request: PendingRequest): string {
+  if (request.kind === "question") return `${oneLine(request.message, 300)}${request.url ? ` (${oneLine(request.url, 2000)})` : ""}`;
+  return `${request.tool} ${oneLine(JSON.stringify(request.arguments), 200)}`;
+}
+
+/** Puts the oldest request to the person at the terminal. False if their input has ended. */
+export async function askAbout(perdure: Perdure, sessionId: string, pending: PendingRequest[], signal: AbortSignal): Promise<boolean> {
+  const [request] = pending;
+  if (!request) return true;
+  const { store } = perdure.backend;
+  const session = await findSession(store, sessionId);
+  const over = new AbortController();
+  const end = (): void => over.abort();
+  signal.addEventListener("abort", end);
+  // It can be settled from anywhere, or expire, while the question stands.
+  const isGone = async (): Promise<boolean> => (await store.requests.pending(session, 1))[0]?.id !== request.id;
+  const watching = waitFor(store, sessionId, isGone, over.signal).then(end, end);
+  try {
+    show(request);
+    for (;;) {
+      const line = await askLine(request.kind === "approval" ? choices(request.rules, pending.length) : "> ", over.signal);
+      if (line === undefined) {
+        remark("");
+        return over.signal.aborted;
+      }
+      try {
+        if (await act(perdure, sessionId, request, line)) return true;
+      } catch (error) {
+        if (!(error instanceof UsageError)) throw error;
+        remark(error.message, "yellow");
+      }
+    }
+  } finally {
+    signal.removeEventListener("abort", end);
+    end();
+    await watching;
+  }
+}
+
+function show(request: PendingRequest): void {
+  if (request.kind === "question") {
+    remark(`? ${request.message}`, "bold");
+    if (request.url) remark(`  Open ${request.url}, then press Enter.`);
+    if (request.schema) remark(`  The answer has to fit ${JSON.stringify(request.schema)}`, "dim");
+    return;
+  }
+  remark(`? Allow ${request.tool}?`, "bold");
+  const isDiff = /^@@ /m.test(request.preview);
+  for (const line of request.preview.trimEnd().split("\n")) remark(`    ${line}`, isDiff ? DIFF_STYLES[line[0] ?? ""] : undefined);
+}
+
+function choices(rules: string[], waiting: number): string {
+  const always = rules.length > 0 ? `, [a]lways (adds ${rules.join(", ")} for this session)` : "";
+  const all = waiting > 1 ? `, "all" or "none" (the ${waiting} that wait)` : "";
+  return `  [y]es, [n]o${always}${all}: `;
+}
+
+async function act(perdure: Perdure, sessionId: string, { id: request, kind }: PendingRequest, line: string): Promise<boolean> {
+  const word = line.trim().toLowerCase();
+  if (kind === "question") await perdure.answer(sessionId, line, { request });
+  else if (["y", "yes"].includes(word)) await perdure.approve(sessionId, { request });
+  else if (["a", "always"].includes(word)) await perdure.approve(sessionId, { request, always: true });
+  else if (["n", "no"].includes(word)) await perdure.deny(sessionId, { request });
+  else if (word === "all") await perdure.approve(sessionId, { all: true });
+  else if (word === "none") await perdure.deny(sessionId, { all: true });
+  else return false;
+  return true;
+}

@@ -1,0 +1,75 @@
+import type { Command } from "commander";
+import type { PendingRequest } from "../../../core/session.ts";
+import { plural } from "../../../core/text.ts";
+import type { Perdure } from "../../client.ts";
+import { withClient } from "../flags.ts";
+import { print, printJson } from "../terminal.ts";
+
+interface Flags {
+  json?: boolean;
+  request?: string;
+  all?: boolean;
+  always?: boolean;
+  reason?: string;
+  by?: string;
+}
+
+function stop(signal: "cancel" | "pause", id: string, { json }: Flags): Promise<void> {
+  return withClient({}, async (perdure) => {
+    const result = await perdure[signal](id);
+    const { sessionId, state } = result;
+    if (json) printJson(result);
+    else if (state === "cancelled" || state === "paused") print(`Session ${sessionId} is ${state}. Go on with: perdure resume ${sessionId} [PROMPT]`);
+    else if (state === "completed" || state === "failed") print(`Session ${sessionId} has no turn to ${signal}: its last one ${state}.`);
+    else print(`Session ${sessionId} will ${signal} ${signal === "pause" ? "once its running calls finish" : "as soon as its worker answers"}.`);
+  });
+}
+
+function decide(verb: string, id: string, { json }: Flags, settle: (perdure: Perdure) => Promise<PendingRequest[]>): Promise<void> {
+  return withClient({}, async (perdure) => {
+    const settled = await settle(perdure);
+    const [{ findSession, resultOf }, { describeRequest }] = await Promise.all([import("../../sessions.ts"), import("../ask.ts")]);
+    const result = await resultOf(perdure.backend.store, await findSession(perdure.backend.store, id));
+    if (json) return printJson({ ...result, settled: settled.map((request) => request.id) });
+    print(`${verb} ${settled.length === 1 && settled[0] ? describeRequest(settled[0]) : plural(settled.length, "request")}`);
+    const left = result.pending.length;
+    print(left > 0 ? `${plural(left, "request")} still pending.` : `Follow it with: perdure attach ${result.sessionId}`, "dim");
+  });
+}
+
+function withDecisionFlags(command: Command): Command {
+  return command
+    .option("--request <id>", "the request to settle (default: the oldest)")
+    .option("--by <name>", "who decided (default: your user name)")
+    .option("--json", "print the turn as JSON");
+}
+
+export function registerControlCommands(program: Command): void {
+  program
+    .command("cancel <id>")
+    .description("stop the turn and its foreground commands; the session is kept")
+    .option("--json", "print the turn as JSON")
+    .action((id: string, flags: Flags) => stop("cancel", id, flags));
+
+  program
+    .command("pause <id>")
+    .description("let running calls finish, and start no more")
+    .option("--json", "print the turn as JSON")
+    .action((id: string, flags: Flags) => stop("pause", id, flags));
+
+  withDecisionFlags(program.command("approve <id> [request]"))
+    .description("approve a call that the session waits for")
+    .option("--all", "approve every call that waits")
+    .option("--always", "also allow such calls for the rest of the session")
+    .action((id: string, request: string | undefined, flags: Flags) => decide("Approved", id, flags, (perdure) => perdure.approve(id, { request, ...flags })));
+
+  withDecisionFlags(program.command("deny <id> [request]"))
+    .description("deny a call, or decline a question")
+    .option("--all", "deny all that waits")
+    .option("--reason <text>", "tell the script why")
+    .action((id: string, request: string | undefined, flags: Flags) => decide("Denied", id, flags, (perdure) => perdure.deny(id, { request, ...flags })));
+
+  withDecisionFlags(program.command("answer <id> <text>"))
+    .description("answer a question, with text or with JSON for a form")
+    .action((id: string, text: string, flags: Flags) => decide("Answered", id, flags, (perdure) => perdure.answer(id, text, flags)));
+}

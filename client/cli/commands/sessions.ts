@@ -1,0 +1,42 @@
+import type { Command } from "commander";
+import { formatDuration } from "../../../core/format.ts";
+import { oneLine } from "../../../core/text.ts";
+import { parseAmount, withClient } from "../flags.ts";
+import { print, printJson } from "../terminal.ts";
+
+export function registerSessionCommands(program: Command): void {
+  program
+    .command("list")
+    .description("list sessions, the most recently used first")
+    .option("--workspace <dir>", "only this folder's")
+    .option("--limit <n>", "at most this many", parseAmount)
+    .option("--json", "print them as JSON")
+    .action((flags: { workspace?: string; limit?: number; json?: boolean }) =>
+      withClient({}, async (perdure) => {
+        const sessions = await perdure.list({ workspace: flags.workspace, limit: flags.limit && Math.floor(flags.limit) });
+        if (flags.json) return printJson(sessions);
+        if (sessions.length === 0) return print('No sessions yet. Start one with: perdure start-session "…"');
+        const width = sessions.reduce((widest, { sessionId }) => Math.max(widest, sessionId.length), 2);
+        const row = (id: string, state: string, used: string, title: string): string => `${id.padEnd(width)}  ${state.padEnd(9)}  ${used.padEnd(12)}  ${title}`;
+        print(row("ID", "STATE", "USED", "TITLE"), "bold");
+        for (const { sessionId, state, updatedAt, title } of sessions) {
+          const age = Math.max(1000, Date.now() - Date.parse(updatedAt));
+          print(row(sessionId, state, `${formatDuration(age).replace(/\.\d/, "")} ago`, oneLine(title, 60)));
+        }
+      }),
+    );
+
+  program
+    .command("show <id>")
+    .description("show a session: its state, processes and conversation")
+    .option("--script [n]", "print only the last script that was written, or the nth", parseAmount)
+    .option("--json", "print it as JSON")
+    .action((id: string, flags: { script?: number | true; json?: boolean }) =>
+      withClient({}, async (perdure) => {
+        const { printScript, printSession } = await import("../show.ts");
+        if (flags.script !== undefined) await printScript(perdure, id, flags.script === true ? undefined : flags.script, flags.json);
+        else if (flags.json) printJson(await perdure.show(id));
+        else await printSession(perdure, id);
+      }),
+    );
+}

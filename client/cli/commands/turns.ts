@@ -1,0 +1,56 @@
+import type { Command } from "commander";
+import type { Perdure } from "../../client.ts";
+import type { TurnOptions } from "../../submit.ts";
+import type { Turn } from "../../turn.ts";
+import { type TurnFlags, turnOptionsOf, withClient, withOutputFlags, withSessionFlags, withTurnFlags } from "../flags.ts";
+import { openChat } from "./chat.ts";
+
+function runTurn(flags: TurnFlags, begin: (perdure: Perdure, options: TurnOptions) => Promise<Turn>, echoPrompts = false): Promise<void> {
+  return withClient(flags, async (perdure) => {
+    const { followTurn } = await import("../follow.ts");
+    const options = await turnOptionsOf(perdure, flags);
+    await followTurn(perdure, flags, (signal) => begin(perdure, { ...options, signal }), echoPrompts);
+  });
+}
+
+export function registerTurnCommands(program: Command): void {
+  withTurnFlags(withSessionFlags(program.command("start-session [prompt]")))
+    .description("start a session and follow its turn; without a prompt, chat")
+    .action((prompt: string | undefined, flags: TurnFlags) =>
+      prompt === undefined ? openChat(flags) : runTurn(flags, (perdure, options) => perdure.start(prompt, options)),
+    );
+
+  withTurnFlags(withSessionFlags(program.command("run-script <file>")))
+    .description("run a .ts, .js or .py script as a session, with no model")
+    .option("--input <json>", "what the script reads as `input`; @FILE reads it from a file")
+    .action(async (file: string, flags: TurnFlags & { input?: string }) => {
+      const { source, ...script } = await (await import("../script-file.ts")).readScriptFile(file, flags.input);
+      await runTurn(flags, (perdure, options) => perdure.startScript(source, { ...options, ...script }));
+    });
+
+  withTurnFlags(program.command("send <id> <prompt>"))
+    .description("add a turn to a session, or steer the one that runs")
+    .action((id: string, prompt: string, flags: TurnFlags) => runTurn(flags, (perdure, options) => perdure.send(id, prompt, options)));
+
+  withTurnFlags(program.command("resume <id> [prompt]"))
+    .description("go on from the checkpoint; with a prompt, close the interrupted calls and start a new turn")
+    .action((id: string, prompt: string | undefined, flags: TurnFlags) => runTurn(flags, (perdure, options) => perdure.resume(id, prompt, options)));
+
+  withOutputFlags(program.command("attach <id>"))
+    .description("follow the current turn to its end, or report the last one")
+    .option("-y, --yes", "for the rest of this turn, approve all that policy does not deny")
+    .action((id: string, flags: TurnFlags) =>
+      runTurn(
+        flags,
+        async (perdure, { signal, yes }) => {
+          if (yes && ["running", "waiting"].includes((await perdure.show(id)).state)) await perdure.resume(id, undefined, { yes });
+          return perdure.attach(id, { signal });
+        },
+        true,
+      ),
+    );
+
+  withTurnFlags(program.command("compact <id>"))
+    .description("replace the model's view of a conversation with a summary")
+    .action((id: string, flags: TurnFlags) => runTurn(flags, (perdure, options) => perdure.compact(id, options)));
+}

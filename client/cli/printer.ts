@@ -1,0 +1,93 @@
+import type { SessionEvent, ToolCall, ToolResult } from "../../core/events.ts";
+import { formatDuration } from "../../core/format.ts";
+import { clip, oneLine, plural } from "../../core/text.ts";
+import { type Style, write } from "./terminal.ts";
+
+const SCRIPT_LINES = 30;
+/** A script's calls past this many are counted instead of listed. Failures are always listed. */
+const LISTED_CALLS = 200;
+
+/** Prints a session's events as plain lines: the model's words on `words`, and what it does on `work`. */
+export class EventPrinter {
+  readonly #words: NodeJS.WriteStream;
+  readonly #work: NodeJS.WriteStream;
+  readonly #echoPrompts: boolean;
+  #midLine = false;
+  #streamed = false;
+  #calls = 0;
+
+  constructor(options: { work: NodeJS.WriteStream; echoPrompts: boolean }) {
+    this.#words = process.stdout;
+    this.#work = options.work;
+    this.#echoPrompts = options.echoPrompts;
+  }
+
+  print(event: SessionEvent): void {
+    switch (event.type) {
+      case "user_message":
+        if (this.#echoPrompts) this.#line(`> ${[...event.media.map((name) => `[${name}]`), clip(event.text, 2000)].join(" ")}`, "bold");
+        return;
+      case "delta":
+        if (event.channel !== "text") return;
+        this.#streamed = true;
+        return this.#say(event.text);
+      case "retract":
+        if (this.#streamed) this.#line("(That reply broke off, and is void.)", "yellow");
+        this.#streamed = false;
+        return;
+      case "assistant_message":
+        if (!this.#streamed) this.#say(event.text);
+        this.#streamed = false;
+        return this.endLine();
+      case "reasoning":
+        return this.#line(oneLine(event.text, 200), "dim");
+      case "tool_call":
+        return this.#call(event);
+      case "tool_result":
+        return this.#result(event);
+      case "log":
+        return this.#line(event.text.replace(/^/gm, "  │ "));
+      case "retry": {
+        const when = formatDuration(Math.max(0, event.nextAttemptAt - event.at));
+        return this.#line(`  ↻ ${oneLine(event.cause, 300)} · attempt ${event.attempt + 1} in ${when}`, "yellow");
+      }
+      case "decision":
+        return this.#line(`  ${event.tool}: ${event.approved ? "accepted" : "denied"} by ${event.by}`, "dim");
+      case "notice":
+        return this.#line(event.level === "warning" ? `Warning: ${event.text}` : event.text, event.level === "warning" ? "yellow" : "dim");
+      default:
+    }
+  }
+
+  endLine(): void {
+    if (this.#midLine) write(this.#words, "\n");
+    this.#midLine = false;
+  }
+
+  #call({ parent, summary, script, name }: ToolCall): void {
+    if (parent) return ++this.#calls <= LISTED_CALLS ? this.#line(`  → ${summary}`, "cyan") : undefined;
+    this.#calls = 0;
+    // Users know their own script.
+    if (!script || name === "script") return this.#line(`● ${summary}`, "cyan");
+    const lines = script.source.trim().split("\n");
+    const rest = lines.length > SCRIPT_LINES ? [`… ${plural(lines.length - SCRIPT_LINES, "more line")}`] : [];
+    this.#line(`● ${name}`, "cyan");
+    this.#line([...lines.slice(0, SCRIPT_LINES), ...rest].map((line) => `    ${clip(line, 400)}`).join("\n"), "dim");
+  }
+
+  #result({ parent, name, error, durationMs }: ToolResult): void {
+    if (!parent && this.#calls > LISTED_CALLS) this.#line(`  … and ${plural(this.#calls - LISTED_CALLS, "more call")}`, "cyan");
+    if (error && (parent ?? name !== "script")) this.#line(`  ✗ ${oneLine(error.message, 300)}`, "red");
+    else if (!error && !parent) this.#line(`  ✓ ${formatDuration(durationMs)}`, "green");
+  }
+
+  #say(text: string): void {
+    write(this.#words, text);
+    if (text) this.#midLine = !text.endsWith("\n");
+  }
+
+  #line(text: string, style?: Style): void {
+    this.endLine();
+    write(this.#work, `${text}\n`, style);
+  }
+}

@@ -1,0 +1,50 @@
+import { UsageError } from "../../core/errors.ts";
+import type { ToolCall } from "../../core/events.ts";
+import { formatUsage } from "../../core/format.ts";
+import { clip, oneLine, plural } from "../../core/text.ts";
+import type { Perdure } from "../client.ts";
+import { explainState } from "./outcome.ts";
+import { EventPrinter } from "./printer.ts";
+import { print, printJson } from "./terminal.ts";
+
+export async function printSession(perdure: Perdure, id: string): Promise<void> {
+  const session = await perdure.show(id);
+  const facts = {
+    Session: `${session.sessionId}  ${session.title}`,
+    State: `${session.state}, ${plural(session.turns, "turn")}`,
+    Workspace: session.workspace,
+    Model: session.model && `${session.model} (${session.provider})`,
+    Usage: session.totalUsage.steps > 0 && formatUsage(session.totalUsage),
+    "Web UI": session.uiUrl,
+  };
+  for (const [name, value] of Object.entries(facts)) if (value) print(`${name.padEnd(10)} ${value}`);
+  for (const { id: processId, status, command, urls } of session.processes) {
+    print(`${"Process".padEnd(10)} ${[processId, status, oneLine(command, 80), ...urls].join("  ")}`);
+  }
+  print("");
+
+  const printer = new EventPrinter({ work: process.stdout, echoPrompts: true });
+  for await (const event of perdure.events(session.sessionId)) {
+    if (event.type === "session" && event.state !== "running" && event.value !== null) print(clip(JSON.stringify(event.value), 2000));
+    if (event.type !== "delta") printer.print(event);
+  }
+  explainState(session, false, print);
+}
+
+/** Without a number: the last script that ran to its end, or else the last one. */
+export async function printScript(perdure: Perdure, id: string, number: number | undefined, json = false): Promise<void> {
+  const scripts = new Map<string, NonNullable<ToolCall["script"]>>();
+  let succeeded: string | undefined;
+  for await (const event of perdure.events(id)) {
+    if (event.type === "tool_call" && event.script) scripts.set(event.id, event.script);
+    if (event.type === "tool_result" && event.ok && scripts.has(event.id)) succeeded = event.id;
+  }
+  const all = [...scripts.values()];
+  const script = number === undefined ? (scripts.get(succeeded ?? "") ?? all.at(-1)) : all[number - 1];
+  if (!script) throw new UsageError(`The session ${id} has ${plural(all.length, "script")}${all.length > 0 ? ". Give a number from 1" : ""}.`);
+  const source = script.source.endsWith("\n") ? script.source : `${script.source}\n`;
+  if (json) printJson(script);
+  // A file gets the exact source; only a terminal needs protecting from it.
+  else if (process.stdout.isTTY) print(source.trimEnd());
+  else process.stdout.write(source);
+}

@@ -1,0 +1,50 @@
+import { printable } from "../../core/text.ts";
+
+const CODES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 } as const;
+export type Style = keyof typeof CODES;
+
+/** The one way that text reaches the terminal, so that no control character of a model's or a tool's does. */
+export function write(stream: NodeJS.WriteStream, text: string, style?: Style): void {
+  const colours = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== "dumb";
+  stream.write(style && colours ? `\u001b[${CODES[style]}m${printable(text)}\u001b[0m` : printable(text));
+}
+
+/** A line of the result, on standard output. */
+export function print(text: string, style?: Style): void {
+  write(process.stdout, `${text}\n`, style);
+}
+
+/** A line about the work, on standard error. */
+export function remark(text: string, style?: Style): void {
+  write(process.stderr, `${text}\n`, style);
+}
+
+/** JSON escapes most control characters by itself, but not those of the second range. */
+export function printJson(value: unknown, compact = false): void {
+  const json = JSON.stringify(value, null, compact ? undefined : 2);
+  process.stdout.write(`${json.replace(/[\u007f-\u009f]/g, (control) => `\\u00${control.charCodeAt(0).toString(16)}`)}\n`);
+}
+
+/** Whether there is a person to ask. */
+export function isInteractive(): boolean {
+  return Boolean(process.stdin.isTTY && process.stderr.isTTY);
+}
+
+/** Undefined if input ends or `signal` aborts first. Ctrl-C acts as it does outside the question. */
+export async function askLine(question: string, signal?: AbortSignal): Promise<string | undefined> {
+  const { createInterface } = await import("node:readline");
+  if (signal?.aborted) return undefined;
+  const lines = createInterface({ input: process.stdin, output: process.stderr, signal });
+  return new Promise((resolve): void => {
+    lines.on("SIGINT", () => process.kill(process.pid, "SIGINT"));
+    lines.on("close", () => resolve(undefined));
+    lines.question(printable(question), (line): void => {
+      resolve(line);
+      lines.close();
+    });
+  });
+}
+
+export async function confirm(question: string): Promise<boolean> {
+  return /^\s*y(es)?\s*$/i.test((await askLine(`${question} [y/N] `)) ?? "");
+}

@@ -1,0 +1,137 @@
+import type { SessionEvent } from "../core/events.ts";
+import type { Environment } from "../core/host/paths.ts";
+import { openStore } from "../core/host/store/index.ts";
+import type { Json } from "../core/json.ts";
+import type { PendingRequest, Session } from "../core/session.ts";
+import type { Language } from "../core/settings/scripts.ts";
+import { Backend } from "./backend.ts";
+import { attach, type EventOptions, readEvents, resume, stop } from "./control.ts";
+import { answer, approve, type ApproveOptions, type DecisionOptions, deny, type DenyOptions } from "./decisions.ts";
+import { detailsOf, type SessionDetails } from "./details.ts";
+import type { Prompt } from "./media/index.ts";
+import { findSession, type SessionSummary, summaryOf, type TurnResult } from "./sessions.ts";
+import { submit, type TurnOptions } from "./submit.ts";
+import type { Turn } from "./turn.ts";
+import { resolveWorkspace } from "./turn-settings.ts";
+
+export interface ConnectOptions {
+  /** Default: `process.env`. It names the home, the store and Temporal, and turns run with it. */
+  env?: Environment;
+  /** Where new sessions run. Default: `PERDURE_TASK_QUEUE`, else the local worker's queue. */
+  taskQueue?: string;
+}
+
+export interface ScriptOptions extends TurnOptions {
+  /** Default: `typescript`. */
+  language?: Language;
+  /** What the script reads as `input`. */
+  input?: Json;
+  /** The session's title. */
+  name?: string;
+}
+
+export async function connect({ env = process.env, taskQueue }: ConnectOptions = {}): Promise<Perdure> {
+  return new Perdure(new Backend(env, await openStore(env), taskQueue));
+}
+
+/** The client that every front end uses. Wherever it takes a session's id, a unique prefix will do. */
+export class Perdure implements AsyncDisposable {
+  /** @internal */
+  readonly backend: Backend;
+
+  /** @internal */
+  constructor(backend: Backend) {
+    this.backend = backend;
+  }
+
+  /** Runs a prompt until its turn ends, pauses or waits for a person. */
+  async run(prompt: Prompt, options?: TurnOptions): Promise<TurnResult> {
+    return (await this.start(prompt, options)).result();
+  }
+
+  /** Runs a script with no model. */
+  async runScript(source: string, options?: ScriptOptions): Promise<TurnResult> {
+    return (await this.startScript(source, options)).result();
+  }
+
+  start(prompt: Prompt, options: TurnOptions = {}): Promise<Turn> {
+    return submit(this.backend, { kind: "prompt", prompt }, options);
+  }
+
+  startScript(source: string, options: ScriptOptions = {}): Promise<Turn> {
+    const { language = "typescript", input = null, name = "script" } = options;
+    return submit(this.backend, { kind: "script", script: { language, source, input, name } }, options);
+  }
+
+  /** Adds a turn. During a turn, the prompt reaches the model at its next step. */
+  send(sessionId: string, prompt: Prompt, options?: TurnOptions): Promise<Turn> {
+    return this.start(prompt, { ...options, sessionId });
+  }
+
+  /** Follows the current turn from its start, or gives the last one again. */
+  async attach(sessionId: string, { signal }: Pick<TurnOptions, "signal"> = {}): Promise<Turn> {
+    return attach(this.backend, await this.#find(sessionId), signal);
+  }
+
+  /** Stops the turn and its foreground commands, and keeps the session. */
+  async cancel(sessionId: string): Promise<TurnResult> {
+    return stop(this.backend, await this.#find(sessionId), "cancel");
+  }
+
+  /** Lets running calls finish and starts no more. While they take long, the state that it returns is still `running`. */
+  async pause(sessionId: string): Promise<TurnResult> {
+    return stop(this.backend, await this.#find(sessionId), "pause");
+  }
+
+  /** Goes on from the checkpoint. With a prompt, closes the interrupted calls as cancelled and starts a new turn. */
+  async resume(sessionId: string, prompt?: Prompt, options: TurnOptions = {}): Promise<Turn> {
+    return resume(this.backend, await this.#find(sessionId), prompt, options);
+  }
+
+  /** Replaces the model's view of the conversation with a summary. */
+  compact(sessionId: string, options?: TurnOptions): Promise<Turn> {
+    return submit(this.backend, { kind: "compact" }, { ...options, sessionId });
+  }
+
+  /** These three return the requests that they settled, which are no longer pending. */
+  async approve(sessionId: string, options: ApproveOptions = {}): Promise<PendingRequest[]> {
+    return approve(this.backend, await this.#find(sessionId), options);
+  }
+
+  async deny(sessionId: string, options: DenyOptions = {}): Promise<PendingRequest[]> {
+    return deny(this.backend, await this.#find(sessionId), options);
+  }
+
+  async answer(sessionId: string, value: Json, options: DecisionOptions = {}): Promise<PendingRequest[]> {
+    return answer(this.backend, await this.#find(sessionId), value, options);
+  }
+
+  /** The most recently used first. */
+  async list({ workspace, limit }: { workspace?: string; limit?: number } = {}): Promise<SessionSummary[]> {
+    const { store, taskQueue } = this.backend;
+    const folder = workspace === undefined ? undefined : resolveWorkspace(workspace, this.backend.isRemote(taskQueue));
+    return Promise.all((await store.sessions.list({ workspace: folder, limit })).map((session) => summaryOf(store, session)));
+  }
+
+  async show(sessionId: string): Promise<SessionDetails> {
+    return detailsOf(this.backend, await this.#find(sessionId));
+  }
+
+  /** The session's log, from any position. */
+  async *events(sessionId: string, options: EventOptions = {}): AsyncGenerator<SessionEvent, void> {
+    yield* readEvents(this.backend, await this.#find(sessionId), options);
+  }
+
+  /** Sessions go on without their client. */
+  close(): Promise<void> {
+    return this.backend.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  #find(sessionId: string): Promise<Session> {
+    return findSession(this.backend.store, sessionId);
+  }
+}

@@ -1,0 +1,76 @@
+import type { SessionEvent } from "../core/events.ts";
+import { Changes, waitFor } from "../core/host/store/changes.ts";
+import { isActive, type Session } from "../core/session.ts";
+import type { Backend } from "./backend.ts";
+import { approvePending } from "./decisions.ts";
+import type { Prompt } from "./media/index.ts";
+import { findSession, resultOf, stateOf, type TurnResult } from "./sessions.ts";
+import { submit, type TurnOptions } from "./submit.ts";
+import { Turn } from "./turn.ts";
+
+/** How long `cancel` and `pause` wait to see their effect. The signal stands either way. */
+const PATIENCE_MS = { cancel: 30_000, pause: 5000 };
+
+export async function stop(backend: Backend, session: Session, signal: "cancel" | "pause"): Promise<TurnResult> {
+  const { store } = backend;
+  const hasStopped = (now: Session): boolean => !isActive(now) && (signal === "pause" || now.checkpoint.state !== "paused");
+  if (hasStopped(session)) return resultOf(store, session);
+  // The workflow may not have heard of the newest input, if it has ended or its sender died.
+  if (session.lastInput > session.checkpoint.inbox || session.checkpoint.queue.length > 0) {
+    await backend.signal(session, "wake", { input: session.lastInput });
+  }
+  await backend.signal(session, signal);
+  const patience = AbortSignal.timeout(PATIENCE_MS[signal]);
+  const tookEffect = async (): Promise<boolean> => {
+    const now = await findSession(store, session.id);
+    return patience.aborted || hasStopped(now) || (signal === "cancel" && now.checkpoint.cancelledAt > session.step);
+  };
+  await waitFor(store, session.id, tookEffect);
+  return resultOf(store, await findSession(store, session.id));
+}
+
+export async function resume(backend: Backend, session: Session, prompt: Prompt | undefined, options: TurnOptions): Promise<Turn> {
+  const continuing = { ...options, sessionId: session.id };
+  if (prompt === undefined) {
+    const turn = await submit(backend, { kind: "resume" }, continuing);
+    if (options.yes) await approvePending(backend, session);
+    return turn;
+  }
+  // A prompt closes a paused turn by itself. One that waits for a person would never get to read it.
+  if ((await stateOf(backend.store, session)) === "waiting") await stop(backend, session, "cancel");
+  return submit(backend, { kind: "prompt", prompt }, continuing);
+}
+
+/** Follows the current turn from its start, or gives the last one again. It also revives a workflow that was terminated. */
+export async function attach(backend: Backend, session: Session, signal: AbortSignal | undefined): Promise<Turn> {
+  const { state, turn } = session.checkpoint;
+  if (isActive(session)) await backend.signal(session, "wake", { input: session.lastInput });
+  const after = isActive(session) && state !== "running" ? session.lastEvent : turn.afterEvent;
+  return new Turn(backend, session, { input: session.lastInput, after, stopsAfter: session.lastEvent }, { signal });
+}
+
+export interface EventOptions {
+  /** The `seq` of the last event already seen. */
+  after?: number;
+  /** Wait for new events, across turns, until `signal` aborts. */
+  follow?: boolean;
+  signal?: AbortSignal;
+}
+
+export async function* readEvents({ store }: Backend, session: Session, { after = 0, follow, signal }: EventOptions): AsyncGenerator<SessionEvent, void> {
+  const changes = new Changes(store, session.id);
+  try {
+    for (;;) {
+      for await (const event of store.events.read(session.id, after)) {
+        after = event.seq;
+        yield event;
+        if (signal?.aborted) return;
+      }
+      if (!follow) return;
+      await changes.next(signal);
+      if (signal?.aborted || !(await store.sessions.get(session.id))) return;
+    }
+  } finally {
+    changes.close();
+  }
+}

@@ -1,0 +1,120 @@
+import { userInfo } from "node:os";
+import { z } from "zod";
+import { UsageError } from "../core/errors.ts";
+import { isJsonObject, type Json, type JsonSchema } from "../core/json.ts";
+import { type PendingRequest, rootOf, type Session } from "../core/session.ts";
+import { oneLine, wellFormed } from "../core/text.ts";
+import { failure, type Outcome } from "../core/tools.ts";
+import type { Backend } from "./backend.ts";
+import { findSession } from "./sessions.ts";
+
+export interface DecisionOptions {
+  /** The id of a pending request. Default: the oldest. */
+  request?: string;
+  /** Recorded with the decision. Default: the operating system's user. */
+  by?: string;
+}
+
+export interface ApproveOptions extends DecisionOptions {
+  /** Every approval that is pending now. */
+  all?: boolean;
+  /** Also allow such calls for the rest of the session, by the request's `rules`. */
+  always?: boolean;
+}
+
+export interface DenyOptions extends DecisionOptions {
+  all?: boolean;
+  /** Passed on to the script. */
+  reason?: string;
+}
+
+export async function approve(backend: Backend, session: Session, options: ApproveOptions): Promise<PendingRequest[]> {
+  const approvals = (await backend.store.requests.pending(session)).filter((request) => request.kind === "approval");
+  let chosen = choose(session, approvals, options, "approval");
+  if (options.always) {
+    const rules = new Set(await backend.store.sessions.addRules(rootOf(session), chosen.flatMap((request) => request.rules)));
+    const asked = new Set(chosen);
+    chosen = approvals.filter((request) => asked.has(request) || (request.rules.length > 0 && request.rules.every((rule) => rules.has(rule))));
+  }
+  return decide(backend, session, chosen, { ok: true, value: null }, options.by);
+}
+
+/** What `--yes` does to a turn that is already waiting. */
+export async function approvePending(backend: Backend, session: Session): Promise<void> {
+  const approvals = (await backend.store.requests.pending(session)).filter((request) => request.kind === "approval");
+  await record(backend, session, approvals, { ok: true, value: null }, undefined);
+}
+
+export async function deny(backend: Backend, session: Session, options: DenyOptions): Promise<PendingRequest[]> {
+  const chosen = choose(session, await backend.store.requests.pending(session), options, "request");
+  const refusal = failure("Denied", wellFormed(`The user said no${options.reason ? `: ${options.reason}` : "."}`));
+  return decide(backend, session, chosen, refusal, options.by);
+}
+
+export async function answer(backend: Backend, session: Session, value: Json, options: DecisionOptions): Promise<PendingRequest[]> {
+  const questions = (await backend.store.requests.pending(session)).filter((request) => request.kind === "question");
+  const chosen = choose(session, questions, options, "question");
+  return decide(backend, session, chosen, { ok: true, value: fitAnswer(value, chosen[0]?.schema) }, options.by);
+}
+
+function choose<Request extends PendingRequest>(session: Session, pending: Request[], options: { request?: string; all?: boolean }, kind: string): Request[] {
+  const chosen = options.request === undefined ? pending.slice(0, options.all ? undefined : 1) : pending.filter(({ id }) => id === options.request);
+  if (chosen.length > 0) return chosen;
+  const named = options.request === undefined ? "" : ` "${oneLine(options.request)}"`;
+  throw new UsageError(`The session ${session.id} has no pending ${kind}${named}. See "perdure show ${session.id}".`);
+}
+
+async function decide(backend: Backend, session: Session, requests: PendingRequest[], outcome: Outcome, by: string | undefined): Promise<PendingRequest[]> {
+  const settled = await record(backend, session, requests, outcome, by);
+  if (settled.length > 0) return settled;
+  throw new UsageError(`Someone else settled that request first. See "perdure show ${session.id}".`);
+}
+
+async function record(backend: Backend, session: Session, requests: PendingRequest[], outcome: Outcome, by = currentUser()): Promise<PendingRequest[]> {
+  const { store } = backend;
+  const at = Date.now();
+  // An approval that has run out stays a denial, though no worker has noticed yet.
+  const open = requests.filter((request) => !(request.kind === "approval" && (request.expiresAt ?? Infinity) <= at));
+  const won = await Promise.all(open.map((request) => store.requests.answer(rootOf(session), request, { outcome, by, at })));
+  for (const id of new Set(requests.map((request) => request.sessionId))) await backend.signal(await findSession(store, id), "wake");
+  if (open.length === 0 && requests.length > 0) throw new UsageError("That request has expired, and counts as denied.");
+  return open.filter((_, index) => won[index]);
+}
+
+function currentUser(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    // A container's user need not have a name.
+    return `uid ${process.getuid?.()}`;
+  }
+}
+
+/** People type text. It is taken as it is, as JSON, or as the one field of a form: whichever fits the schema. */
+function fitAnswer(value: Json, schema: JsonSchema | undefined): Json {
+  if (schema === undefined) return value;
+  let validator: z.ZodType;
+  try {
+    validator = z.fromJSONSchema(schema);
+  } catch {
+    validator = z.any();
+  }
+  const readings = typeof value === "string" ? [...readingsOf(value), value] : [value];
+  const fields = isJsonObject(schema) && isJsonObject(schema.properties) ? Object.keys(schema.properties) : [];
+  const demanded = isJsonObject(schema) && Array.isArray(schema.required) ? schema.required : [];
+  const [field] = fields.length === 1 ? fields : demanded.length === 1 ? demanded : [];
+  const candidates = [...readings, ...(typeof field === "string" ? readings.map((reading) => ({ [field]: reading })) : [])];
+  const fitting = candidates.find((candidate) => validator.safeParse(candidate).success);
+  if (fitting !== undefined) return fitting;
+  const problem = oneLine(z.prettifyError(validator.safeParse(readings[0]).error!), 300);
+  throw new UsageError(`That answer does not fit the question: ${problem}. Give JSON for this schema: ${oneLine(JSON.stringify(schema), 1000)}`);
+}
+
+function readingsOf(text: string): Json[] {
+  if (/^\s*(y|yes|n|no)\s*$/i.test(text)) return [/y/i.test(text)];
+  try {
+    return [JSON.parse(text) as Json];
+  } catch {
+    return [];
+  }
+}

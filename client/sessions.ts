@@ -1,0 +1,101 @@
+import { randomBytes } from "node:crypto";
+import { type ErrorInfo, UsageError } from "../core/errors.ts";
+import type { Store } from "../core/host/store/index.ts";
+import type { Json } from "../core/json.ts";
+import { isActive, type PendingRequest, type Session, type SessionOrigin, type SessionState } from "../core/session.ts";
+import { oneLine } from "../core/text.ts";
+import { NO_USAGE, type Usage } from "../core/usage.ts";
+
+/** How a turn stands. This is what `--json` prints. */
+export interface TurnResult {
+  sessionId: string;
+  state: SessionState;
+  /** The model's last words. */
+  text: string;
+  /** What a script of the user's own returned. */
+  value: Json;
+  error: ErrorInfo | null;
+  /** Why the turn is paused. */
+  reason: string | null;
+  usage: Usage;
+  pending: PendingRequest[];
+}
+
+export interface SessionSummary {
+  sessionId: string;
+  title: string;
+  state: SessionState;
+  workspace: string;
+  turns: number;
+  /** Over all turns. */
+  usage: Usage;
+  createdAt: string;
+  updatedAt: string;
+}
+
+export class SessionNotFound extends UsageError {
+  override name = "SessionNotFound";
+}
+
+const SESSION_ID = /^[A-Za-z0-9][\w.-]{0,99}$/;
+
+/** An id names a folder and a workflow, so it is kept plain. */
+export function newOrigin(id: string | undefined, workspace: string, taskQueue: string): SessionOrigin {
+  if (id !== undefined && !SESSION_ID.test(id)) {
+    throw new UsageError(`"${oneLine(id)}" cannot be a session id. Use up to 100 letters, digits, dots, dashes and underscores, starting with a letter or digit.`);
+  }
+  const traceId = randomBytes(16).toString("hex");
+  return { id: id ?? randomBytes(6).toString("hex"), workspace, taskQueue, traceId, createdAt: Date.now() };
+}
+
+export function idTaken(id: string): UsageError {
+  return new UsageError(`There is already a session ${id}. Continue it with --session ${id}, or choose another id.`);
+}
+
+/** By its id, or by a prefix that only its id has. */
+export async function findSession(store: Store, id: string): Promise<Session> {
+  const isPossible = /^[\w.-]+$/.test(id);
+  const exact = isPossible ? await store.sessions.get(id) : undefined;
+  if (exact) return exact;
+  const [only, ...others] = isPossible ? await store.sessions.list({ idPrefix: id, limit: 6 }) : [];
+  if (!only) throw new SessionNotFound(`There is no session "${oneLine(id)}". See "perdure list".`);
+  if (others.length === 0) return only;
+  throw new UsageError(`Several sessions start with "${id}": ${[only, ...others].map((session) => session.id).join(", ")}. Type more of the id.`);
+}
+
+export async function stateOf(store: Store, session: Session): Promise<SessionState> {
+  const { state } = session.checkpoint;
+  if (state === "running" && (await store.requests.pending(session, 1)).length > 0) return "waiting";
+  return isActive(session) ? "running" : state;
+}
+
+export async function resultOf(store: Store, session: Session): Promise<TurnResult> {
+  const { state: stored, turn } = session.checkpoint;
+  const pending = await store.requests.pending(session);
+  const state = stored === "running" && pending.length > 0 ? "waiting" : isActive(session) ? "running" : stored;
+  const blank = { sessionId: session.id, state, text: "", value: null, error: null, reason: null, usage: NO_USAGE, pending };
+  // A turn that has been asked for and has not begun must not show its predecessor's results.
+  if (state === "running" && stored !== "running") return blank;
+  return {
+    ...blank,
+    text: turn.text ? await store.records.get<string>(turn.text) : "",
+    value: turn.value ? await store.records.get<Json>(turn.value) : null,
+    error: turn.error ?? null,
+    reason: turn.reason ?? null,
+    usage: turn.usage,
+  };
+}
+
+export async function summaryOf(store: Store, session: Session): Promise<SessionSummary> {
+  const { title, turn, usage } = session.checkpoint;
+  return {
+    sessionId: session.id,
+    title,
+    state: await stateOf(store, session),
+    workspace: session.workspace,
+    turns: turn.number,
+    usage,
+    createdAt: new Date(session.createdAt).toISOString(),
+    updatedAt: new Date(session.updatedAt).toISOString(),
+  };
+}

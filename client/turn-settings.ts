@@ -1,0 +1,87 @@
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
+import { UsageError } from "../core/errors.ts";
+import { amendSettings, type LoadedSettings, loadSettings, trustFolder } from "../core/host/config/index.ts";
+import { hoistMcpSecrets, readMcpConfig } from "../core/host/mcp/config.ts";
+import { chooseModel } from "../core/host/models.ts";
+import { type Environment, homeOf } from "../core/host/paths.ts";
+import { realPath } from "../core/host/real-path.ts";
+import type { Settings, SettingsInput } from "../core/settings/index.ts";
+
+export interface SettingsOptions {
+  /** Default: the current folder. A session keeps the one that it started with. */
+  workspace?: string;
+  configFile?: string;
+  mcpConfig?: string;
+  /** These win over files and variables. The session remembers them. */
+  settings?: SettingsInput;
+  /** Asked when the workspace's own configuration wants more than an untrusted folder may have. */
+  confirmTrust?(untrusted: NonNullable<LoadedSettings["untrusted"]>): Promise<boolean>;
+}
+
+export interface TurnSettings {
+  settings: Settings;
+  /** The command's environment, with the secrets that were lifted out of the settings. */
+  env: Environment;
+  warnings: string[];
+}
+
+export interface SettingsRequest extends SettingsOptions {
+  workspace: string;
+  env: Environment;
+  /** A session's own settings. Without them, those of a new session are loaded. */
+  base?: Settings;
+  usesModel: boolean;
+  /** On another machine, whose keys and programs cannot be checked from here. */
+  remote: boolean;
+}
+
+export function resolveWorkspace(given: string | undefined, remote: boolean): string {
+  const workspace = resolve(given ?? ".");
+  if (remote) return workspace;
+  if (statSync(workspace, { throwIfNoEntry: false })?.isDirectory()) return realPath(workspace);
+  throw new UsageError(`The workspace ${workspace} is not a folder. Create it, or name another with --workspace.`);
+}
+
+/** The settings that a turn runs with, checked for all that can be checked before it starts. */
+export async function settleSettings(request: SettingsRequest): Promise<TurnSettings> {
+  const { settings, warnings } = await layerSettings(request);
+  const lifted = hoistMcpSecrets(settings.mcp_servers);
+  const env = { ...request.env, ...lifted.env };
+  settings.mcp_servers = lifted.servers;
+  if (request.remote) return { settings, env, warnings };
+
+  if (settings.sandbox.enabled) await (await import("../core/host/processes/index.ts")).requireOsSandbox(settings, env);
+  if (request.usesModel) {
+    const choice = chooseModel(settings, env);
+    // The offline planner is never pinned by default, so that a key which is set later takes effect.
+    if (choice.provider !== "offline") Object.assign(settings, choice);
+    if (settings.max_cost > 0) await (await import("../core/host/pricing.ts")).requirePrice(settings, choice);
+  }
+  return { settings, env, warnings };
+}
+
+async function layerSettings(request: SettingsRequest): Promise<{ settings: Settings; warnings: string[] }> {
+  const { workspace, env, base, mcpConfig, confirmTrust } = request;
+  const overrides = { ...request.settings };
+  if (mcpConfig) overrides.mcp_servers = { ...(await readMcpConfig(resolve(mcpConfig))), ...overrides.mcp_servers };
+  const options = { workspace, configFile: request.configFile && resolve(request.configFile), overrides };
+  if (base) return { settings: await amendSettings(withoutStaleModel(base, overrides), options), warnings: [] };
+
+  const loaded = await loadSettings({ ...options, env });
+  if (!loaded.untrusted) return loaded;
+  if (await confirmTrust?.(loaded.untrusted)) {
+    trustFolder(homeOf(env), workspace);
+    return loadSettings({ ...options, env });
+  }
+  const { file, ignored } = loaded.untrusted;
+  const warning = `This folder is not trusted, so ${file} can only tighten policy. Ignored: ${ignored.join(", ")}. Run "perdure trust" to apply it whole.`;
+  return { settings: loaded.settings, warnings: [...loaded.warnings, warning] };
+}
+
+/** Naming only a new provider drops the old one's model. Naming only a model lets its name choose between vendors. */
+function withoutStaleModel(base: Settings, { provider, model }: SettingsInput): Settings {
+  if (provider && !model && provider !== base.provider) return { ...base, model: undefined };
+  const isVendor = base.provider !== "openai-chat" && base.provider !== "ollama";
+  return model && !provider && model !== base.model && isVendor ? { ...base, provider: undefined } : base;
+}

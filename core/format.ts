@@ -1,0 +1,20 @@
+import { plural } from "./text.ts";
+import { totalTokens, type Usage } from "./usage.ts";
+
+export function formatDuration(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
+  if (ms < 3_600_000) return `${Math.round(ms / 60_000)} min`;
+  return ms < 172_800_000 ? `${Math.round(ms / 3_600_000)} h` : `${Math.round(ms / 86_400_000)} days`;
+}
+
+/** An unknown price shows as unknown, never as zero. */
+export function formatCost(cost: number | null): string {
+  return cost === null ? "cost unknown" : `$${cost.toFixed(cost > 0 && cost < 1 ? 4 : 2)}`;
+}
+
+export function formatUsage(usage: Usage): string {
+  const { steps, cacheReadTokens: read, cacheWriteTokens: written, cost } = usage;
+  const cache = read + written > 0 ? ` (cache: ${read.toLocaleString("en-US")} read, ${written.toLocaleString("en-US")} written)` : "";
+  return `${plural(steps, "step")} · ${plural(totalTokens(usage), "token")}${cache} · ${formatCost(cost)}`;
+}

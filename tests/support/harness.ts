@@ -1,0 +1,118 @@
+import { type ChildProcess, execFileSync, spawn } from "node:child_process";
+import { randomUUID } from "node:crypto";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, afterEach, beforeAll } from "@jest/globals";
+import { connect, type Perdure } from "../../client/client.ts";
+import { ensureStack, stackStatus, stopStack } from "../../client/stack/index.ts";
+import { ensureTemporalCli } from "../../client/stack/temporal-cli.ts";
+import { type Script, type ScriptedModelOptions, serveScriptedModel } from "../../client/testing/index.ts";
+import { builtFile } from "../../core/host/paths.ts";
+import { tempFolder, until } from "./basics.ts";
+
+type Env = Record<string, string | undefined>;
+type CliOptions = { env?: Env; cwd?: string; stdin?: string };
+
+/** The machine's environment, less everything that could point Perdure at a real provider, server or home. */
+export function cleanEnv(extra: Env = {}): Env {
+  const foreign = /^(ANTHROPIC_|OPENAI_|OLLAMA_|TEMPORAL_|OTEL_|PERDURE_|GITHUB_|GH_|INIT_CWD$)/;
+  return { ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !foreign.test(name))), ...extra };
+}
+
+/** The lines of a file that may not exist yet. */
+export function linesOf(path: string) {
+  return existsSync(path) ? readFileSync(path, "utf8").split("\n").filter(Boolean) : [];
+}
+
+/**
+ * One home with a real local stack for a whole test file. Call it at the top of the file. Prefer `stack.client` and
+ * `stack.script` where the command line is not the point: a CLI process costs half a second.
+ */
+export function useStack(extraEnv: Env = {}) {
+  const home = tempFolder();
+  const env = cleanEnv({ PERDURE_HOME: home, ...extraEnv });
+  const cleanups: (() => unknown)[] = [];
+
+  /** Starts the built CLI. `output` grows as it prints; `done` settles when it exits. */
+  function spawnCli(args: string[], options: CliOptions = {}) {
+    const child: ChildProcess = spawn(process.execPath, [builtFile("client/cli/main.js"), ...args], {
+      env: { ...env, ...options.env },
+      cwd: options.cwd ?? tempFolder(),
+    });
+    const output = { stdout: "", stderr: "" };
+    child.stdout!.setEncoding("utf8").on("data", (text) => (output.stdout += text));
+    child.stderr!.setEncoding("utf8").on("data", (text) => (output.stderr += text));
+    child.stdin!.end(options.stdin);
+    cleanups.push(() => child.kill("SIGKILL"));
+    const done = new Promise<number | null>((resolve) => child.on("close", resolve)).then((code) => ({
+      code,
+      ...output,
+      /** Standard output as JSON, with --json. */
+      json: args.includes("--json") && output.stdout ? JSON.parse(output.stdout) : undefined,
+    }));
+    return { child, output, done };
+  }
+
+  const stack = {
+    home,
+    env,
+    client: undefined as unknown as Perdure,
+    spawnCli,
+    cli: (args: string[], options?: CliOptions) => spawnCli(args, options).done,
+
+    /** Saves `source` outside the workspace, for `run-script`. */
+    scriptFile(source: string, extension = "ts") {
+      const path = join(tempFolder(), `${randomUUID().slice(0, 8)}.${extension}`);
+      writeFileSync(path, source);
+      return path;
+    },
+
+    /** Runs a script through the library, with --yes, in a fresh workspace unless told otherwise. */
+    script: (source: string, options: Parameters<Perdure["runScript"]>[1] = {}) =>
+      stack.client.runScript(source, { yes: true, ...(options.sessionId ? {} : { workspace: tempFolder() }), ...options }),
+
+    /** A scripted model, and a client whose turns use it. Both are closed after the test. */
+    async model(script: Script, options?: ScriptedModelOptions) {
+      const model = await serveScriptedModel(script, options);
+      const client = await connect({ env: { ...env, ...model.env } });
+      cleanups.push(() => model.close(), () => client.close());
+      return { model, client };
+    },
+
+    async events(sessionId: string) {
+      const events: any[] = [];
+      for await (const event of stack.client.events(sessionId)) events.push(event);
+      return events;
+    },
+
+    status: () => stackStatus(env),
+
+    /** SIGKILLs the worker or the server, and waits for the stack to start another. */
+    async kill(part: "worker" | "server") {
+      const pidOf = async () => (await stackStatus(env))[`${part}Pid`];
+      const pid = await until(pidOf);
+      process.kill(pid, "SIGKILL");
+      await until(async () => ![pid, null].includes(await pidOf()), `a new ${part}`);
+    },
+
+    /** Runs Temporal's own CLI against the stack's server. */
+    async temporal(...args: string[]) {
+      const { temporalAddress } = await ensureStack(env);
+      const options = { encoding: "utf8", env, maxBuffer: 1 << 28 } as const;
+      return execFileSync(await ensureTemporalCli(env), [...args, "--address", temporalAddress], options);
+    },
+  };
+
+  beforeAll(async () => {
+    await ensureStack(env);
+    stack.client = await connect({ env });
+  }, 240_000);
+  afterEach(async () => {
+    for (const cleanup of cleanups.splice(0).reverse()) await cleanup();
+  });
+  stackCleanups.push(async () => {
+    await stack.client?.close();
+    await stopStack(env);
+  });
+  return stack;
+}
