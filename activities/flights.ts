@@ -19,7 +19,11 @@ export class Flights {
   readonly #flights = new Map<string, Flight>();
 
   /** Runs `work` under the current activity, unless work with the same key is in flight. */
-  async attend<Result>(key: string, isNeeded: () => Promise<boolean>, work: (signal: AbortSignal) => Promise<Result>): Promise<Result> {
+  async attend<Result>(
+    key: string,
+    isNeeded: () => Promise<boolean>,
+    work: (signal: AbortSignal) => Promise<Result>,
+  ): Promise<Result> {
     const activity = Context.current();
     const flight = this.#flights.get(key) ?? this.#launch(key, work);
     const heartbeat = setInterval(() => activity.heartbeat(), HEARTBEAT_MS);

@@ -1,6 +1,8 @@
 import { Context } from "@temporalio/activity";
+import type { Hash } from "../core/json.ts";
 import type { Position, StepRef } from "../core/protocol.ts";
 import { callTool } from "./calls/call-tool.ts";
+import { runHostCommand } from "./commands/index.ts";
 import { runScript, type SliceRequest } from "./script/run-script.ts";
 import type { Services } from "./services.ts";
 import { cancelTurn, pauseTurn, type StopRequest } from "./turn/close.ts";
@@ -14,13 +16,19 @@ export interface Activities {
   /** Returns a preview of the call, for people who read the history. */
   callTool(call: { id: string }): Promise<string>;
   callToolAndContinue(call: { id: string } & StepRef): Promise<Position>;
+  /** Takes and returns the address of a posted record, so that neither is bound by the size of a payload. */
+  runHostCommand(request: Hash): Promise<Hash>;
   cancelTurn(request: StopRequest): Promise<Position>;
   pauseTurn(request: StopRequest & { modelRuns: boolean }): Promise<Position>;
 }
 
 export function createActivities(services: Services): Activities {
   const { flights, store } = services;
-  const attend = <Result>(kind: string, { sessionId, after }: StepRef, work: (signal: AbortSignal) => Promise<Result>): Promise<Result> => {
+  const attend = <Result>(
+    kind: string,
+    { sessionId, after }: StepRef,
+    work: (signal: AbortSignal) => Promise<Result>,
+  ): Promise<Result> => {
     const isNext = async (): Promise<boolean> => (await store.sessions.get(sessionId))?.step === after;
     return flights.attend(`${kind} ${sessionId} ${after}`, isNext, work);
   };
@@ -28,21 +36,41 @@ export function createActivities(services: Services): Activities {
   const activities: Activities = {
     openSession(request) {
       const { workflowExecution, activityId } = Context.current().info;
-      return flights.attend(`open ${workflowExecution?.runId} ${activityId}`, async () => true, () => openSession(services, request));
+      return flights.attend(
+        `open ${workflowExecution?.runId} ${activityId}`,
+        async () => true,
+        () => openSession(services, request),
+      );
     },
     callModel(step) {
       const { attempt } = Context.current().info;
       return attend("model", step, (signal) => callModel(services, step, attempt, signal));
     },
     runScript: (request) => attend("script", request, (signal) => runScript(services, request, signal)),
-    callTool: ({ id }) => flights.attend(id, () => store.calls.isOpen(id), (signal) => callTool(services, id, signal)),
+    callTool: ({ id }) =>
+      flights.attend(
+        id,
+        () => store.calls.isOpen(id),
+        (signal) => callTool(services, id, signal),
+      ),
     async callToolAndContinue({ id, ...step }) {
       const preview = await activities.callTool({ id });
       const position = await activities.runScript({ ...step, finished: [id] });
       return position.next.kind === "script" ? { ...position, preview } : position;
     },
+    runHostCommand: (request) =>
+      flights.attend(
+        request,
+        async () => true,
+        (signal) => runHostCommand(services, request, signal),
+      ),
     cancelTurn: (request) => attend("cancel", request, () => cancelTurn(services, request)),
-    pauseTurn: (request) => flights.attend(`pause ${request.sessionId} ${request.after}`, async () => true, (signal) => pauseTurn(services, request, signal)),
+    pauseTurn: (request) =>
+      flights.attend(
+        `pause ${request.sessionId} ${request.after}`,
+        async () => true,
+        (signal) => pauseTurn(services, request, signal),
+      ),
   };
   return activities;
 }

@@ -26,6 +26,8 @@ export function tryAgain(cause: string, delayMs: number): ApplicationFailure {
 /** The same answer for the same seed, call and count of earlier faults, whatever the timing. */
 export function injectsFault({ inject_faults: plan }: Settings, call: unknown, faults: number): boolean {
   if (!plan || faults >= INJECTED_IN_A_ROW) return false;
-  const draw = createHash("sha256").update(JSON.stringify([plan.seed, call, faults])).digest();
+  const draw = createHash("sha256")
+    .update(JSON.stringify([plan.seed, call, faults]))
+    .digest();
   return draw.readUInt32BE() / 2 ** 32 < plan.rate;
 }

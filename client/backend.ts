@@ -41,13 +41,19 @@ export class Backend {
   /** Starts the local stack if work on `taskQueue` needs it. Without a queue, nothing is started. */
   async temporal(taskQueue?: string): Promise<Client> {
     const loading = import("@temporalio/client");
-    if (taskQueue !== undefined && !this.isRemote(taskQueue)) this.#address = (await ensureStack(this.env)).temporalAddress;
-    else if (!namesTemporalServer(this.env)) this.#address ??= (await stackStatus(this.env)).temporalAddress ?? undefined;
+    if (taskQueue !== undefined && !this.isRemote(taskQueue))
+      this.#address = (await ensureStack(this.env)).temporalAddress;
+    else if (!namesTemporalServer(this.env))
+      this.#address ??= (await stackStatus(this.env)).temporalAddress ?? undefined;
     const address = this.#address;
-    if (!address && !namesTemporalServer(this.env)) throw new UnavailableError('The local stack is not running. Start it with "perdure up".');
+    if (!address && !namesTemporalServer(this.env))
+      throw new UnavailableError('The local stack is not running. Start it with "perdure up".');
     const connect = async (): Promise<Client> => {
       const { Client, Connection } = await loading;
-      const { connectionOptions, namespace } = await temporalConfig({ ...this.env, ...(address && { TEMPORAL_ADDRESS: address }) });
+      const { connectionOptions, namespace } = await temporalConfig({
+        ...this.env,
+        ...(address && { TEMPORAL_ADDRESS: address }),
+      });
       // gRPC's own backoff grows to minutes, and would keep a long-lived client from a server that is back.
       const channelArgs = { "grpc.max_reconnect_backoff_ms": 1000 };
       return new Client({ connection: Connection.lazy({ ...connectionOptions, channelArgs }), namespace });
@@ -69,7 +75,7 @@ export class Backend {
           workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
           staticSummary: session.checkpoint.title || options.title,
           signal,
-          signalArgs: options.input === undefined ? [] : [options.input],
+          signalArgs: [options.input],
         });
         return;
       } catch (error) {
@@ -88,7 +94,9 @@ export class Backend {
   async uiUrl(sessionId: string): Promise<string | null> {
     const base = this.env.TEMPORAL_UI_URL || (await stackStatus(this.env)).uiUrl;
     const namespace = this.env.TEMPORAL_NAMESPACE || "default";
-    return base ? `${base.replace(/\/$/, "")}/namespaces/${encodeURIComponent(namespace)}/workflows/${sessionId}` : null;
+    return base
+      ? `${base.replace(/\/$/, "")}/namespaces/${encodeURIComponent(namespace)}/workflows/${sessionId}`
+      : null;
   }
 
   async close(): Promise<void> {

@@ -4,15 +4,17 @@ import { openStore } from "../core/host/store/index.ts";
 import type { Json } from "../core/json.ts";
 import type { PendingRequest, Session } from "../core/session.ts";
 import type { Language } from "../core/settings/scripts.ts";
+import type { ToolListing } from "../core/tool-listing.ts";
 import { Backend } from "./backend.ts";
 import { attach, type EventOptions, readEvents, resume, stop } from "./control.ts";
 import { answer, approve, type ApproveOptions, type DecisionOptions, deny, type DenyOptions } from "./decisions.ts";
 import { detailsOf, type SessionDetails } from "./details.ts";
+import { callHost } from "./host.ts";
 import type { Prompt } from "./media/index.ts";
 import { findSession, type SessionSummary, summaryOf, type TurnResult } from "./sessions.ts";
 import { submit, type TurnOptions } from "./submit.ts";
 import type { Turn } from "./turn.ts";
-import { resolveWorkspace } from "./turn-settings.ts";
+import { resolveWorkspace, type SettingsOptions } from "./turn-settings.ts";
 
 export interface ConnectOptions {
   /** Default: `process.env`. It names the home, the store and Temporal, and turns run with it. */
@@ -110,7 +112,9 @@ export class Perdure implements AsyncDisposable {
   async list({ workspace, limit }: { workspace?: string; limit?: number } = {}): Promise<SessionSummary[]> {
     const { store, taskQueue } = this.backend;
     const folder = workspace === undefined ? undefined : resolveWorkspace(workspace, this.backend.isRemote(taskQueue));
-    return Promise.all((await store.sessions.list({ workspace: folder, limit })).map((session) => summaryOf(store, session)));
+    return Promise.all(
+      (await store.sessions.list({ workspace: folder, limit })).map((session) => summaryOf(store, session)),
+    );
   }
 
   async show(sessionId: string): Promise<SessionDetails> {
@@ -120,6 +124,11 @@ export class Perdure implements AsyncDisposable {
   /** The session's log, from any position. */
   async *events(sessionId: string, options: EventOptions = {}): AsyncGenerator<SessionEvent, void> {
     yield* readEvents(this.backend, await this.#find(sessionId), options);
+  }
+
+  /** The tools of a session, or those that a new session with these settings would have. */
+  tools(options: SettingsOptions & { sessionId?: string } = {}): Promise<ToolListing> {
+    return callHost<ToolListing>(this.backend, options, "tools");
   }
 
   /** Sessions go on without their client. */

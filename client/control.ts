@@ -13,7 +13,8 @@ const PATIENCE_MS = { cancel: 30_000, pause: 5000 };
 
 export async function stop(backend: Backend, session: Session, signal: "cancel" | "pause"): Promise<TurnResult> {
   const { store } = backend;
-  const hasStopped = (now: Session): boolean => !isActive(now) && (signal === "pause" || now.checkpoint.state !== "paused");
+  const hasStopped = (now: Session): boolean =>
+    !isActive(now) && (signal === "pause" || now.checkpoint.state !== "paused");
   if (hasStopped(session)) return resultOf(store, session);
   // The workflow may not have heard of the newest input, if it has ended or its sender died.
   if (session.lastInput > session.checkpoint.inbox || session.checkpoint.queue.length > 0) {
@@ -29,7 +30,12 @@ export async function stop(backend: Backend, session: Session, signal: "cancel" 
   return resultOf(store, await findSession(store, session.id));
 }
 
-export async function resume(backend: Backend, session: Session, prompt: Prompt | undefined, options: TurnOptions): Promise<Turn> {
+export async function resume(
+  backend: Backend,
+  session: Session,
+  prompt: Prompt | undefined,
+  options: TurnOptions,
+): Promise<Turn> {
   const continuing = { ...options, sessionId: session.id };
   if (prompt === undefined) {
     const turn = await submit(backend, { kind: "resume" }, continuing);
@@ -57,7 +63,11 @@ export interface EventOptions {
   signal?: AbortSignal;
 }
 
-export async function* readEvents({ store }: Backend, session: Session, { after = 0, follow, signal }: EventOptions): AsyncGenerator<SessionEvent, void> {
+export async function* readEvents(
+  { store }: Backend,
+  session: Session,
+  { after = 0, follow, signal }: EventOptions,
+): AsyncGenerator<SessionEvent, void> {
   const changes = new Changes(store, session.id);
   try {
     for (;;) {

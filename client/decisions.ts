@@ -32,9 +32,16 @@ export async function approve(backend: Backend, session: Session, options: Appro
   const approvals = (await backend.store.requests.pending(session)).filter((request) => request.kind === "approval");
   let chosen = choose(session, approvals, options, "approval");
   if (options.always) {
-    const rules = new Set(await backend.store.sessions.addRules(rootOf(session), chosen.flatMap((request) => request.rules)));
+    const rules = new Set(
+      await backend.store.sessions.addRules(
+        rootOf(session),
+        chosen.flatMap((request) => request.rules),
+      ),
+    );
     const asked = new Set(chosen);
-    chosen = approvals.filter((request) => asked.has(request) || (request.rules.length > 0 && request.rules.every((rule) => rules.has(rule))));
+    chosen = approvals.filter(
+      (request) => asked.has(request) || (request.rules.length > 0 && request.rules.every((rule) => rules.has(rule))),
+    );
   }
   return decide(backend, session, chosen, { ok: true, value: null }, options.by);
 }
@@ -51,32 +58,60 @@ export async function deny(backend: Backend, session: Session, options: DenyOpti
   return decide(backend, session, chosen, refusal, options.by);
 }
 
-export async function answer(backend: Backend, session: Session, value: Json, options: DecisionOptions): Promise<PendingRequest[]> {
+export async function answer(
+  backend: Backend,
+  session: Session,
+  value: Json,
+  options: DecisionOptions,
+): Promise<PendingRequest[]> {
   const questions = (await backend.store.requests.pending(session)).filter((request) => request.kind === "question");
   const chosen = choose(session, questions, options, "question");
   return decide(backend, session, chosen, { ok: true, value: fitAnswer(value, chosen[0]?.schema) }, options.by);
 }
 
-function choose<Request extends PendingRequest>(session: Session, pending: Request[], options: { request?: string; all?: boolean }, kind: string): Request[] {
-  const chosen = options.request === undefined ? pending.slice(0, options.all ? undefined : 1) : pending.filter(({ id }) => id === options.request);
+function choose<Request extends PendingRequest>(
+  session: Session,
+  pending: Request[],
+  options: { request?: string; all?: boolean },
+  kind: string,
+): Request[] {
+  const chosen =
+    options.request === undefined
+      ? pending.slice(0, options.all ? undefined : 1)
+      : pending.filter(({ id }) => id === options.request);
   if (chosen.length > 0) return chosen;
   const named = options.request === undefined ? "" : ` "${oneLine(options.request)}"`;
   throw new UsageError(`The session ${session.id} has no pending ${kind}${named}. See "perdure show ${session.id}".`);
 }
 
-async function decide(backend: Backend, session: Session, requests: PendingRequest[], outcome: Outcome, by: string | undefined): Promise<PendingRequest[]> {
+async function decide(
+  backend: Backend,
+  session: Session,
+  requests: PendingRequest[],
+  outcome: Outcome,
+  by: string | undefined,
+): Promise<PendingRequest[]> {
   const settled = await record(backend, session, requests, outcome, by);
   if (settled.length > 0) return settled;
   throw new UsageError(`Someone else settled that request first. See "perdure show ${session.id}".`);
 }
 
-async function record(backend: Backend, session: Session, requests: PendingRequest[], outcome: Outcome, by = currentUser()): Promise<PendingRequest[]> {
+async function record(
+  backend: Backend,
+  session: Session,
+  requests: PendingRequest[],
+  outcome: Outcome,
+  by = currentUser(),
+): Promise<PendingRequest[]> {
   const { store } = backend;
   const at = Date.now();
   // An approval that has run out stays a denial, though no worker has noticed yet.
   const open = requests.filter((request) => !(request.kind === "approval" && (request.expiresAt ?? Infinity) <= at));
-  const won = await Promise.all(open.map((request) => store.requests.answer(rootOf(session), request, { outcome, by, at })));
-  for (const id of new Set(requests.map((request) => request.sessionId))) await backend.signal(await findSession(store, id), "wake");
+  const won = await Promise.all(
+    open.map((request) => store.requests.answer(rootOf(session), request, { outcome, by, at })),
+  );
+  for (const id of new Set(requests.map((request) => request.sessionId)))
+    await backend.signal(await findSession(store, id), "wake");
   if (open.length === 0 && requests.length > 0) throw new UsageError("That request has expired, and counts as denied.");
   return open.filter((_, index) => won[index]);
 }
@@ -103,11 +138,16 @@ function fitAnswer(value: Json, schema: JsonSchema | undefined): Json {
   const fields = isJsonObject(schema) && isJsonObject(schema.properties) ? Object.keys(schema.properties) : [];
   const demanded = isJsonObject(schema) && Array.isArray(schema.required) ? schema.required : [];
   const [field] = fields.length === 1 ? fields : demanded.length === 1 ? demanded : [];
-  const candidates = [...readings, ...(typeof field === "string" ? readings.map((reading) => ({ [field]: reading })) : [])];
+  const candidates = [
+    ...readings,
+    ...(typeof field === "string" ? readings.map((reading) => ({ [field]: reading })) : []),
+  ];
   const fitting = candidates.find((candidate) => validator.safeParse(candidate).success);
   if (fitting !== undefined) return fitting;
   const problem = oneLine(z.prettifyError(validator.safeParse(readings[0]).error!), 300);
-  throw new UsageError(`That answer does not fit the question: ${problem}. Give JSON for this schema: ${oneLine(JSON.stringify(schema), 1000)}`);
+  throw new UsageError(
+    `That answer does not fit the question: ${problem}. Give JSON for this schema: ${oneLine(JSON.stringify(schema), 1000)}`,
+  );
 }
 
 function readingsOf(text: string): Json[] {

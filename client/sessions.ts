@@ -42,7 +42,9 @@ const SESSION_ID = /^[A-Za-z0-9][\w.-]{0,99}$/;
 /** An id names a folder and a workflow, so it is kept plain. */
 export function newOrigin(id: string | undefined, workspace: string, taskQueue: string): SessionOrigin {
   if (id !== undefined && !SESSION_ID.test(id)) {
-    throw new UsageError(`"${oneLine(id)}" cannot be a session id. Use up to 100 letters, digits, dots, dashes and underscores, starting with a letter or digit.`);
+    throw new UsageError(
+      `"${oneLine(id)}" cannot be a session id. Use up to 100 letters, digits, dots, dashes and underscores, starting with a letter or digit.`,
+    );
   }
   const traceId = randomBytes(16).toString("hex");
   return { id: id ?? randomBytes(6).toString("hex"), workspace, taskQueue, traceId, createdAt: Date.now() };
@@ -60,7 +62,9 @@ export async function findSession(store: Store, id: string): Promise<Session> {
   const [only, ...others] = isPossible ? await store.sessions.list({ idPrefix: id, limit: 6 }) : [];
   if (!only) throw new SessionNotFound(`There is no session "${oneLine(id)}". See "perdure list".`);
   if (others.length === 0) return only;
-  throw new UsageError(`Several sessions start with "${id}": ${[only, ...others].map((session) => session.id).join(", ")}. Type more of the id.`);
+  throw new UsageError(
+    `Several sessions start with "${id}": ${[only, ...others].map((session) => session.id).join(", ")}. Type more of the id.`,
+  );
 }
 
 export async function stateOf(store: Store, session: Session): Promise<SessionState> {
@@ -73,7 +77,16 @@ export async function resultOf(store: Store, session: Session): Promise<TurnResu
   const { state: stored, turn } = session.checkpoint;
   const pending = await store.requests.pending(session);
   const state = stored === "running" && pending.length > 0 ? "waiting" : isActive(session) ? "running" : stored;
-  const blank = { sessionId: session.id, state, text: "", value: null, error: null, reason: null, usage: NO_USAGE, pending };
+  const blank: TurnResult = {
+    sessionId: session.id,
+    state,
+    text: "",
+    value: null,
+    error: null,
+    reason: null,
+    usage: NO_USAGE,
+    pending,
+  };
   // A turn that has been asked for and has not begun must not show its predecessor's results.
   if (state === "running" && stored !== "running") return blank;
   return {

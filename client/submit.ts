@@ -55,13 +55,25 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
 
   const base = existing && settingsSchema.parse(await store.records.get(existing.checkpoint.settings));
   const usesModel = work.kind === "resume" ? existing?.checkpoint.turn.kind !== "script" : work.kind !== "script";
-  const { settings, env, warnings } = await settleSettings({ ...options, workspace, env: backend.env, base, usesModel, remote });
+  const { settings, env, warnings } = await settleSettings({
+    ...options,
+    workspace,
+    env: backend.env,
+    base,
+    usesModel,
+    remote,
+  });
   const packed = await pack(work, options.mentions === false ? undefined : workspace);
   const settingsRecord = recordOf(settings);
   // Fails before anything is stored if the stack cannot start.
   await backend.temporal(taskQueue);
 
-  if (!existing) await store.sessions.create({ origin, checkpoint: firstCheckpoint(settingsRecord.hash, packed.title), records: [settingsRecord] });
+  if (!existing)
+    await store.sessions.create({
+      origin,
+      checkpoint: firstCheckpoint(settingsRecord.hash, packed.title),
+      records: [settingsRecord],
+    });
   const session = await findSession(store, origin.id);
   // A session with no input was left by a client that died right here.
   const isTaken = session.traceId !== origin.traceId && (session.lastInput > 0 || session.workspace !== workspace);
@@ -70,7 +82,10 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
   writeEnvironment(home, session.id, env);
   const changed = settingsRecord.hash === session.checkpoint.settings ? {} : { settings: settingsRecord.hash };
   const input = { ...packed.input, ...changed, yes: options.yes };
-  const receipt = await store.inputs.add(session.id, options.idempotencyKey ?? randomUUID(), input, [settingsRecord, ...packed.records]);
+  const receipt = await store.inputs.add(session.id, options.idempotencyKey ?? randomUUID(), input, [
+    settingsRecord,
+    ...packed.records,
+  ]);
   if (!receipt) throw new UsageError(`The session ${session.id} was deleted. Start a new one.`);
   if (work.kind === "resume") await backend.signal(session, "resume");
   await backend.signal(session, "wake", { title: packed.title, input: receipt.number });
@@ -80,11 +95,15 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
 }
 
 async function continued({ store }: Backend, sessionId: string, { id, workspace }: TurnOptions): Promise<Session> {
-  if (id !== undefined) throw new UsageError("An id for a new session and a session to continue exclude each other. Give one.");
+  if (id !== undefined)
+    throw new UsageError("An id for a new session and a session to continue exclude each other. Give one.");
   const session = await findSession(store, sessionId);
-  if (session.parent) throw new UsageError(`${session.id} is a subagent. Continue its session, ${session.parent.rootId}.`);
+  if (session.parent)
+    throw new UsageError(`${session.id} is a subagent. Continue its session, ${session.parent.rootId}.`);
   if (workspace !== undefined && ![resolve(workspace), realPath(resolve(workspace))].includes(session.workspace)) {
-    throw new UsageError(`The session ${session.id} works in ${session.workspace}. Leave out the workspace, or start a new session.`);
+    throw new UsageError(
+      `The session ${session.id} works in ${session.workspace}. Leave out the workspace, or start a new session.`,
+    );
   }
   return session;
 }

@@ -6,7 +6,9 @@ import type { Backend } from "./backend.ts";
 import { findSession, resultOf, stateOf, type TurnResult } from "./sessions.ts";
 import { Watchdog } from "./watchdog.ts";
 
-export type EventOf<Type extends SessionEvent["type"] | "*"> = Type extends "*" ? SessionEvent : Extract<SessionEvent, { type: Type }>;
+export type EventOf<Type extends SessionEvent["type"] | "*"> = Type extends "*"
+  ? SessionEvent
+  : Extract<SessionEvent, { type: Type }>;
 type Listener = (event: never) => unknown;
 
 /** Where a turn lies in its session's log. */
@@ -39,7 +41,12 @@ export class Turn implements AsyncIterable<SessionEvent> {
   #cancelFailure: unknown;
 
   /** @internal */
-  constructor(backend: Backend, session: Session, place: TurnPlace, options: { warnings?: string[]; signal?: AbortSignal } = {}) {
+  constructor(
+    backend: Backend,
+    session: Session,
+    place: TurnPlace,
+    options: { warnings?: string[]; signal?: AbortSignal } = {},
+  ) {
     this.sessionId = session.id;
     this.warnings = options.warnings ?? [];
     this.#backend = backend;

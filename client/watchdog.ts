@@ -1,8 +1,10 @@
+import type { Client } from "@temporalio/client";
 import { UnavailableError } from "../core/errors.ts";
 import type { Session } from "../core/session.ts";
 import type { Backend } from "./backend.ts";
 
 const QUIET_MS = 5000;
+const ACTIVITY_QUEUE = 2;
 const RPC_DEADLINE_MS = 3000;
 /** A worker polls at least once a minute, and Temporal goes on listing one for minutes after it has gone. */
 const POLL_INTERVAL_MS = 75_000;
@@ -34,22 +36,34 @@ export class Watchdog {
 
   async #diagnose(session: Session): Promise<string | undefined> {
     const found = await this.#ask(session).catch(() => undefined);
-    if (!found) return 'Temporal does not answer. The session goes on when it is back; "perdure up" starts the local one.';
+    if (!found)
+      return 'Temporal does not answer. The session goes on when it is back; "perdure up" starts the local one.';
     if (found.status === "TERMINATED" || found.status === "FAILED" || found.status === "TIMED_OUT") {
-      throw new UnavailableError(`The session's workflow has ended (${found.status.toLowerCase()}). Go on with "perdure resume ${session.id}".`);
+      throw new UnavailableError(
+        `The session's workflow has ended (${found.status.toLowerCase()}). Go on with "perdure resume ${session.id}".`,
+      );
     }
-    if (found.hasWorker) return undefined;
-    return `No worker is polling the task queue ${session.taskQueue}. The session goes on when one starts: "perdure worker --task-queue ${session.taskQueue}".`;
+    return found.isServed ? undefined : `${noWorker(session.taskQueue)} The session then goes on by itself.`;
   }
 
-  async #ask({ id, taskQueue }: Session): Promise<{ status: string; hasWorker: boolean }> {
+  async #ask({ id, taskQueue }: Session): Promise<{ status: string; isServed: boolean }> {
     const client = await this.#backend.temporal();
     return client.withDeadline(Date.now() + RPC_DEADLINE_MS, async () => {
       const { status } = await client.workflow.getHandle(id).describe();
-      const { namespace } = client.options;
-      const { pollers } = await client.workflowService.describeTaskQueue({ namespace, taskQueue: { name: taskQueue }, taskQueueType: 1 });
-      const hasWorker = pollers.some((poller) => Date.now() - Number(poller.lastAccessTime?.seconds ?? 0) * 1000 < POLL_INTERVAL_MS);
-      return { status: status.name, hasWorker };
+      return { status: status.name, isServed: await hasWorker(client, taskQueue) };
     });
   }
+}
+
+export async function hasWorker({ workflowService, options }: Client, name: string): Promise<boolean> {
+  const { pollers } = await workflowService.describeTaskQueue({
+    namespace: options.namespace,
+    taskQueue: { name },
+    taskQueueType: ACTIVITY_QUEUE,
+  });
+  return pollers.some((poller) => Date.now() - Number(poller.lastAccessTime?.seconds ?? 0) * 1000 < POLL_INTERVAL_MS);
+}
+
+export function noWorker(taskQueue: string): string {
+  return `No worker is polling the task queue ${taskQueue}. Start one with "perdure worker --task-queue ${taskQueue}".`;
 }

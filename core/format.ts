@@ -15,6 +15,9 @@ export function formatCost(cost: number | null): string {
 
 export function formatUsage(usage: Usage): string {
   const { steps, cacheReadTokens: read, cacheWriteTokens: written, cost } = usage;
-  const cache = read + written > 0 ? ` (cache: ${read.toLocaleString("en-US")} read, ${written.toLocaleString("en-US")} written)` : "";
+  const cache =
+    read + written > 0
+      ? ` (cache: ${read.toLocaleString("en-US")} read, ${written.toLocaleString("en-US")} written)`
+      : "";
   return `${plural(steps, "step")} · ${plural(totalTokens(usage), "token")}${cache} · ${formatCost(cost)}`;
 }

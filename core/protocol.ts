@@ -1,6 +1,11 @@
 // What workflows, activities and clients say to each other through Temporal. All of it lands in histories, so it is small.
 
+import type { ErrorInfo } from "./errors.ts";
+import type { Json } from "./json.ts";
+import type { Settings } from "./settings/index.ts";
+
 export const CONVERSATION_WORKFLOW = "conversation";
+export const HOST_COMMAND_WORKFLOW = "hostCommand";
 
 /** `wake` says that the store holds something new: a prompt (it carries the input's number) or an answer. */
 export type SignalName = "cancel" | "pause" | "resume" | "wake";
@@ -58,3 +63,13 @@ export interface StepRef {
 
 /** Bounds how long a session stands still when its worker dies in the middle of a workflow task. */
 export const WORKFLOW_TASK_TIMEOUT_MS = 5000;
+
+/** Work that needs a session's host and is not a turn. With `unstored`, the session exists only for this request. */
+export interface HostRequest {
+  command: string;
+  args: Json;
+  sessionId: string;
+  unstored?: { workspace: string; settings: Settings };
+}
+
+export type HostReply = { value: Json } | { error: ErrorInfo };

@@ -158,10 +158,7 @@ export interface ScriptSource {
 
 /** What a client asks of a session. `content` names `ContentBlock[]`, and `script` a `ScriptSource`. */
 export type Input = { yes?: boolean; settings?: Hash } & (
-  | { kind: "prompt"; content: Hash }
-  | { kind: "script"; script: Hash }
-  | { kind: "compact" }
-  | { kind: "resume" }
+  { kind: "prompt"; content: Hash } | { kind: "script"; script: Hash } | { kind: "compact" } | { kind: "resume" }
 );
 
 export type NumberedInput = Input & { number: number };
@@ -193,7 +190,17 @@ export interface Answer {
 }
 
 export function emptyTurn(number: number, kind: Turn["kind"], afterEvent: number): Turn {
-  return { number, kind, afterEvent, runId: "", runStartedAt: 0, elapsedMs: 0, yes: false, usage: NO_USAGE, forgivenSteps: 0 };
+  return {
+    number,
+    kind,
+    afterEvent,
+    runId: "",
+    runStartedAt: 0,
+    elapsedMs: 0,
+    yes: false,
+    usage: NO_USAGE,
+    forgivenSteps: 0,
+  };
 }
 
 export function firstCheckpoint(settings: Hash, title: string): Checkpoint {

@@ -6,9 +6,7 @@ import type { AskedCall, ClockReadings, Delivery, Machine, Program, Reaction, Sa
 
 /** A script, calls that the model made directly, or a script that failed its check and so has no slices to run. */
 export type JournalStart =
-  | { program: Program }
-  | { calls: AskedCall[] }
-  | { refused: Pick<Program, "language" | "source" | "input"> };
+  { program: Program } | { calls: AskedCall[] } | { refused: Pick<Program, "language" | "source" | "input"> };
 
 export type Settled = Delivery["settled"][number];
 
@@ -49,7 +47,8 @@ export async function replayTurn(machine: Machine, { settled, clock, asked }: Jo
   const reaction = await machine.turn({ settled, clock });
   for (let index = 0; index < Math.max(asked.length, reaction.asked.length); index++) {
     const [recorded, repeated] = [asked[index], reaction.asked[index]];
-    if (recorded?.name === repeated?.name && JSON.stringify(recorded?.args) === JSON.stringify(repeated?.args)) continue;
+    if (recorded?.name === repeated?.name && JSON.stringify(recorded?.args) === JSON.stringify(repeated?.args))
+      continue;
     const failure = reaction.end?.ok === false ? ` It failed with: ${reaction.end.error.message}` : "";
     throw new Diverged(
       `On replay the script made ${describeCall(repeated)} where its journal holds ${describeCall(recorded)}.${failure}`,

@@ -46,19 +46,30 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
   const store = await openStore(env);
   const connection = await NativeConnection.connect(connectionOptions).catch(async (error: unknown) => {
     await store.database.close();
-    throw new UnavailableError(`Cannot reach Temporal at ${connectionOptions.address ?? "localhost:7233"}: ${messageOf(error)}. Check TEMPORAL_ADDRESS.`);
+    throw new UnavailableError(
+      `Cannot reach Temporal at ${connectionOptions.address ?? "localhost:7233"}: ${messageOf(error)}. Check TEMPORAL_ADDRESS.`,
+    );
   });
 
   const sandbox = createSandbox();
   const flights = new Flights();
-  const sources = [...createSources(), ...(options.sources ?? [])];
+  const sources = [...createSources(store), ...(options.sources ?? [])];
   const toolboxes = new Toolboxes({ store, env, log, sources, functions: scriptFunctions });
   const worker = await Worker.create({
     connection,
     namespace,
     taskQueue,
     workflowBundle: { codePath: builtFile("workflow-bundle.js") },
-    activities: createActivities({ store, sandbox, toolboxes, flights, idleScripts: new IdleScripts(), env, log, reached }),
+    activities: createActivities({
+      store,
+      sandbox,
+      toolboxes,
+      flights,
+      idleScripts: new IdleScripts(),
+      env,
+      log,
+      reached,
+    }),
     maxConcurrentActivityTaskExecutions: options.concurrency ?? DEFAULT_CONCURRENCY,
     maxCachedWorkflows: 300,
     // These two decide how soon work goes on after a kill, and how soon a cancel reaches another worker's call.

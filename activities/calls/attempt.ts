@@ -51,7 +51,10 @@ export async function attemptCall({ tool, args, ordinal, faults, context }: Call
   const timer = tool.timeoutMs > 0 ? setTimeout(giveUp, tool.timeoutMs) : undefined;
   context.signal.addEventListener("abort", giveUp);
   try {
-    const value = await Promise.race([givenUp, (async () => tool.run(args, { ...context, signal: controller.signal }))()]);
+    const value = await Promise.race([
+      givenUp,
+      (async () => tool.run(args, { ...context, signal: controller.signal }))(),
+    ]);
     return { outcome: { ok: true, value: (value as Json | undefined) ?? null } };
   } catch (error) {
     context.signal.throwIfAborted();

@@ -30,7 +30,8 @@ async function settle(services: Services, found: CallEntry, signal: AbortSignal)
   const { store, toolboxes, reached } = services;
   const session = await loadSession(services, found.sessionId);
   const toolbox = await toolboxes.of(session);
-  const record = (entry: CallEntry, outcome: Outcome): Promise<Outcome> => recordOutcome(services, toolbox, entry, outcome, signal);
+  const record = (entry: CallEntry, outcome: Outcome): Promise<Outcome> =>
+    recordOutcome(services, toolbox, entry, outcome, signal);
 
   const tool = toolbox.tools.get(found.name)?.tool;
   const runnable = tool && "run" in tool ? tool : undefined;
@@ -75,14 +76,28 @@ async function attempt({ store }: Services, tool: Tool, entry: CallEntry, contex
   if (mayHaveActed && entry.recovery === "unknown") return outcomeUnknown(entry, `broke off (${fault.cause})`);
   if (fault.kind !== "injected" && entry.faults + 1 >= tool.attempts) {
     if (mayHaveActed && entry.recovery === "reconcile") return outcomeUnknown(entry, `kept failing (${fault.cause})`);
-    return callFailure(entry.name, { name: "TransientError", message: `${fault.cause} (attempts: ${entry.faults + 1})` });
+    return callFailure(entry.name, {
+      name: "TransientError",
+      message: `${fault.cause} (attempts: ${entry.faults + 1})`,
+    });
   }
   await store.calls.fault(entry, !mayHaveActed, [retryEvent(entry, fault)]);
   throw tryAgain(fault.cause, fault.delayMs);
 }
 
-export function retryEvent({ id, attempts }: Pick<CallEntry, "id" | "attempts">, { kind, cause, delayMs }: Fault): TimedEvent {
-  return timed({ type: "retry", id, target: "tool", attempt: attempts, kind, cause, nextAttemptAt: Date.now() + delayMs });
+export function retryEvent(
+  { id, attempts }: Pick<CallEntry, "id" | "attempts">,
+  { kind, cause, delayMs }: Fault,
+): TimedEvent {
+  return timed({
+    type: "retry",
+    id,
+    target: "tool",
+    attempt: attempts,
+    kind,
+    cause,
+    nextAttemptAt: Date.now() + delayMs,
+  });
 }
 
 function outcomeUnknown({ id, name, summary }: CallEntry, what: string): Outcome {
@@ -90,16 +105,24 @@ function outcomeUnknown({ id, name, summary }: CallEntry, what: string): Outcome
   return callFailure(name, { name: "OutcomeUnknown", message });
 }
 
-async function recordOutcome({ store, reached }: Services, { hooks, context }: Toolbox, entry: CallEntry, result: Outcome, signal: AbortSignal): Promise<Outcome> {
+async function recordOutcome(
+  { store, reached }: Services,
+  { hooks, context }: Toolbox,
+  entry: CallEntry,
+  result: Outcome,
+  signal: AbortSignal,
+): Promise<Outcome> {
   const outcome = result.ok && textOfOutcome(result).length > MAX_RESULT_BYTES ? oversizeFailure(entry.name) : result;
   const event = timed(resultEvent(entry, outcome, entry.releasedAt, Math.max(1, entry.attempts)));
   for (;;) {
     try {
       // An attempt that holds no claim may speak for the call only while nobody else has one.
       const isFirst = await store.calls.finish(entry, outcome, [event], !entry.claimed);
-      if (!isFirst && (await store.calls.isOpen(entry.id))) throw new Superseded(`Another attempt has taken over ${entry.id}.`);
+      if (!isFirst && (await store.calls.isOpen(entry.id)))
+        throw new Superseded(`Another attempt has taken over ${entry.id}.`);
       reached?.("after-result");
-      if (isFirst) await hooks.notify({ type: "after_tool", id: entry.id, name: entry.name, arguments: entry.args, outcome });
+      if (isFirst)
+        await hooks.notify({ type: "after_tool", id: entry.id, name: entry.name, arguments: entry.args, outcome });
       return outcome;
     } catch (error) {
       // Only this attempt knows the outcome, so it holds on to it through a full disk or a locked store.

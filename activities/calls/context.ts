@@ -24,7 +24,8 @@ export function claimedContext(context: SessionContext, call: ClaimedCall): Call
   const claim = {
     note: entry.note,
     async update(note: Json): Promise<void> {
-      if (!(await store.calls.keepNote(entry, note))) throw new Superseded(`Another attempt has taken over ${entry.id}.`);
+      if (!(await store.calls.keepNote(entry, note)))
+        throw new Superseded(`Another attempt has taken over ${entry.id}.`);
       claim.note = note;
     },
   };
@@ -45,7 +46,8 @@ async function askUser({ store, session, entry, signal }: ClaimedCall, question:
   const request: Request = { ...question, ...about, kind: "question" };
   if (!(await store.requests.add(session, request))) return undefined;
   try {
-    const findAnswer = async () => (await store.requests.answered(session.id)).find((answered) => answered.request.id === id);
+    const findAnswer = async () =>
+      (await store.requests.answered(session.id)).find((answered) => answered.request.id === id);
     const { outcome } = (await waitFor(store, session.id, findAnswer, signal)).answer;
     return outcome.ok ? outcome.value : undefined;
   } finally {

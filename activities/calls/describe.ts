@@ -53,9 +53,16 @@ export function callEvent({ id, parent, name, summary }: CallLabel, args: Json):
   return { type: "tool_call", id, parent, name, summary, arguments: abridge(args) };
 }
 
-export function resultEvent({ id, parent, name, summary }: CallLabel, outcome: Outcome, since: number, attempts = 1): ToolResult {
+export function resultEvent(
+  { id, parent, name, summary }: CallLabel,
+  outcome: Outcome,
+  since: number,
+  attempts = 1,
+): ToolResult {
   const text = textOfOutcome(outcome);
-  const error = outcome.ok ? undefined : { ...outcome.error, message: shorten(outcome.error.message, ARGUMENTS_LENGTH) };
+  const error = outcome.ok
+    ? undefined
+    : { ...outcome.error, message: shorten(outcome.error.message, ARGUMENTS_LENGTH) };
   const preview = shorten(text, RESULT_PREVIEW_LENGTH);
   const measures = { bytes: Buffer.byteLength(text), durationMs: Math.max(0, Date.now() - since), attempts };
   return { type: "tool_result", id, parent, name, summary, ok: outcome.ok, error, preview, ...measures };

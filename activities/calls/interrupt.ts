@@ -25,7 +25,13 @@ export async function interruptCall(step: Step, id: string): Promise<CallEntry |
 async function stop(step: Step, entry: CallEntry): Promise<Outcome> {
   const { context, tools } = await step.toolbox();
   const { store } = step.services;
-  const call = claimedContext(context, { store, session: step.session, entry, recovering: true, signal: new AbortController().signal });
+  const call = claimedContext(context, {
+    store,
+    session: step.session,
+    entry,
+    recovering: true,
+    signal: new AbortController().signal,
+  });
   try {
     const done = await tools.get(entry.name)?.tool.interrupt?.(entry.args as JsonObject, call);
     if (done) return { ok: true, value: done.value };
@@ -33,5 +39,8 @@ async function stop(step: Step, entry: CallEntry): Promise<Outcome> {
     if (error instanceof StoreError) throw error;
     context.log.warn({ err: error, callId: entry.id }, "A call could not be stopped");
   }
-  return callFailure(entry.name, { name: "Interrupted", message: "interrupted by the user while it ran. It may have taken effect in part." });
+  return callFailure(entry.name, {
+    name: "Interrupted",
+    message: "interrupted by the user while it ran. It may have taken effect in part.",
+  });
 }

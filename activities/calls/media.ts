@@ -12,7 +12,12 @@ export interface StoredMedia {
 export const HANDLE_PREFIX = "media:";
 
 /** A handle is an address of content, so it means the same after any restart. */
-export async function saveMedia(store: Store, sessionId: string, bytes: Uint8Array, mediaType: string): Promise<MediaHandle> {
+export async function saveMedia(
+  store: Store,
+  sessionId: string,
+  bytes: Uint8Array,
+  mediaType: string,
+): Promise<MediaHandle> {
   const content = recordOf(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("base64"));
   const media = recordOf({ mediaType, content: content.hash } satisfies StoredMedia);
   await store.records.put(sessionId, [content, media]);

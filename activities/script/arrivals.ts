@@ -29,7 +29,11 @@ export async function gatherArrivals(draft: SliceDraft, finished: string[]): Pro
 }
 
 /** Moves an open call's outcome out of the store's table of calls, for the journal. */
-export async function takeFinishedCall(step: Step, run: ScriptRun, id: string): Promise<{ settled: Settled; at: number; bytes: number } | undefined> {
+export async function takeFinishedCall(
+  step: Step,
+  run: ScriptRun,
+  id: string,
+): Promise<{ settled: Settled; at: number; bytes: number } | undefined> {
   const index = run.open.findIndex((call) => call.id === id);
   const entry = index < 0 ? undefined : await step.services.store.calls.get(id);
   if (!entry?.finished) return undefined;
@@ -60,10 +64,14 @@ async function takeAnswers(draft: SliceDraft): Promise<Arrival[]> {
   const { step, run, live } = draft;
   const { requests } = step.services.store;
   const now = Date.now();
-  const expired = [...live.waiting.requests.values()].filter(({ lane }) => lane.kind === "approval" && (lane.expiresAt ?? Infinity) <= now);
+  const expired = [...live.waiting.requests.values()].filter(
+    ({ lane }) => lane.kind === "approval" && (lane.expiresAt ?? Infinity) <= now,
+  );
   const silence = { outcome: failure("Denied", "Nobody answered in time."), by: "expiry", at: now };
   await Promise.all(
-    expired.map(({ id, name }) => requests.answer(rootOf(step.session), { id: callIdOf(run, id), sessionId: step.session.id, tool: name }, silence)),
+    expired.map(({ id, name }) =>
+      requests.answer(rootOf(step.session), { id: callIdOf(run, id), sessionId: step.session.id, tool: name }, silence),
+    ),
   );
 
   const arrivals: Arrival[] = [];
@@ -85,7 +93,13 @@ async function takeAnswer(draft: SliceDraft, { request, answer }: AnsweredReques
   if (request.kind !== "approval") {
     const outcome = answer.outcome.ok ? answer.outcome : callFailure(call.name, answer.outcome.error);
     step.emit(resultEvent(draft.label(call), outcome, call.lane.since));
-    await toolbox.hooks.notify({ type: "after_tool", id: request.callId, name: call.name, arguments: call.args, outcome });
+    await toolbox.hooks.notify({
+      type: "after_tool",
+      id: request.callId,
+      name: call.name,
+      arguments: call.args,
+      outcome,
+    });
     return { id: call.id, outcome };
   }
   if (!answer.outcome.ok) {

@@ -63,7 +63,8 @@ export async function finishScript(step: Step, run: ScriptRun, end: ScriptEnd): 
   step.emit({ ...resultEvent(run, end, run.startedAt), preview: text, journal });
   checkpoint.preview = clip(text, PREVIEW_LENGTH);
   // A script that called nothing, such as one that only looked at earlier results, does not hide those.
-  if (run.completed.count > 0 && !run.completed.recent.every((summary) => summary === "previous_results")) checkpoint.lastJournal = journal;
+  if (run.completed.count > 0 && !run.completed.recent.every((summary) => summary === "previous_results"))
+    checkpoint.lastJournal = journal;
 
   const [callId] = run.answers;
   if (callId !== undefined) return answerCalls(step, [{ type: "tool_result", callId, content, isError: !end.ok }]);
@@ -71,7 +72,9 @@ export async function finishScript(step: Step, run: ScriptRun, end: ScriptEnd): 
   if (end.ok) Object.assign(turn, { value: step.put(end.value), answered: true });
   else if (end.error !== CANCELLED) {
     const { name, message, line } = end.error;
-    await stopTurn(step, "failed", { error: { name, message: clip(line && !run.refused ? `${message} (line ${line})` : message, 20_000) } });
+    await stopTurn(step, "failed", {
+      error: { name, message: clip(line && !run.refused ? `${message} (line ${line})` : message, 20_000) },
+    });
   }
 }
 

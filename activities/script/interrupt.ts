@@ -15,7 +15,9 @@ export async function interruptScript(step: Step): Promise<void> {
   if (unfinished.length > 0) {
     const lines = unfinished.slice(0, LISTED_CALLS).map((line) => `- ${line}`);
     if (unfinished.length > LISTED_CALLS) lines.push(`- and ${unfinished.length - LISTED_CALLS} more`);
-    run.notes.unshift(`These calls did not finish. One that was interrupted may have taken effect in part:\n${lines.join("\n")}`);
+    run.notes.unshift(
+      `These calls did not finish. One that was interrupted may have taken effect in part:\n${lines.join("\n")}`,
+    );
   }
   await finishScript(step, run, { ok: false, error: CANCELLED });
 }

@@ -23,7 +23,10 @@ export function shapeOf(samples: Json[], depth = 0): Learned {
   const [type] = kinds;
   if (!type || kinds.size > 1 || depth > MAX_DEPTH) return { schema: {}, text: "any" };
   if (type === "array") {
-    const items = shapeOf(present.flatMap((sample) => (sample as Json[]).slice(0, SAMPLED_ITEMS)).slice(0, SAMPLED_ITEMS), depth + 1);
+    const items = shapeOf(
+      present.flatMap((sample) => (sample as Json[]).slice(0, SAMPLED_ITEMS)).slice(0, SAMPLED_ITEMS),
+      depth + 1,
+    );
     return { schema: { type, items: items.schema }, text: `${items.text}[]` };
   }
   if (type !== "object") return { schema: { type }, text: type };
@@ -34,7 +37,13 @@ export function shapeOf(samples: Json[], depth = 0): Learned {
     const values = shapeOf(objects.flatMap(Object.values).slice(0, SAMPLED_ITEMS), depth + 1);
     return { schema: { type, additionalProperties: values.schema }, text: `Record<string, ${values.text}>` };
   }
-  const fields = keys.map((key) => ({ key, ...shapeOf(objects.map((object) => (Object.hasOwn(object, key) ? (object[key] ?? null) : null)), depth + 1) }));
+  const fields = keys.map((key) => ({
+    key,
+    ...shapeOf(
+      objects.map((object) => (Object.hasOwn(object, key) ? (object[key] ?? null) : null)),
+      depth + 1,
+    ),
+  }));
   const required = keys.filter((key) => objects.every((object) => Object.hasOwn(object, key)));
   return {
     schema: { type, properties: Object.fromEntries(fields.map(({ key, schema }) => [key, schema])), required },

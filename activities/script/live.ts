@@ -1,6 +1,13 @@
 import type { Hash } from "../../core/json.ts";
 import type { Machine, Reaction, ScriptEnd } from "../../sandbox/engine.ts";
-import { type JournalSlice, type JournalStart, type JournalTurn, replayTurn, type Settled, startMachine } from "../../sandbox/journal.ts";
+import {
+  type JournalSlice,
+  type JournalStart,
+  type JournalTurn,
+  replayTurn,
+  type Settled,
+  startMachine,
+} from "../../sandbox/journal.ts";
 import type { Step } from "../turn/step.ts";
 import { Waiting } from "./waiting.ts";
 

@@ -20,7 +20,15 @@ export async function releaseCalls(draft: SliceDraft): Promise<void> {
     const label = draft.label(call);
     await prepareForEffects(step, toolbox, { name: call.name, summary: label.summary, effects });
     const releasedAt = Date.now();
-    step.changes.released.push({ ...label, sessionId: step.session.id, ordinal: call.id, args: call.args, recovery, releasedAt, priorFaults });
+    step.changes.released.push({
+      ...label,
+      sessionId: step.session.id,
+      ordinal: call.id,
+      args: call.args,
+      recovery,
+      releasedAt,
+      priorFaults,
+    });
     run.open.push({ id: label.id, summary: label.summary, ...(recovery === "unknown" ? { once: true } : {}) });
     if (priorFaults === 0) step.emit(callEvent(label, call.args), releasedAt);
   }

@@ -32,17 +32,29 @@ function describeSuccess({ value }: ScriptEnd & { ok: true }, logs: string): str
   return logs ? [logs, `Returned: ${shown}`] : [shown];
 }
 
-function describeFailure({ refused, completed }: ScriptRun, { error }: ScriptEnd & { ok: false }, logs: string): string[] {
+function describeFailure(
+  { refused, completed }: ScriptRun,
+  { error }: ScriptEnd & { ok: false },
+  logs: string,
+): string[] {
   const message = clip(error.message, ERROR_LENGTH);
   if (refused) return [`Nothing ran. ${error.name}: ${message}`];
-  const opening = error === CANCELLED ? message : `The script failed${error.line ? ` at line ${error.line}` : ""}. ${error.name}: ${message}`;
+  const opening =
+    error === CANCELLED
+      ? message
+      : `The script failed${error.line ? ` at line ${error.line}` : ""}. ${error.name}: ${message}`;
   const { count, recent } = completed;
   const calls = `${plural(count, "call")} had completed${count > recent.length ? `; the last ${recent.length}` : ""}:\n${recent.map((summary) => `- ${summary}`).join("\n")}`;
-  const reuse = "Do not repeat them: in the next script, `await previous_results()` gives [{ name, arguments, value }] for each.";
+  const reuse =
+    "Do not repeat them: in the next script, `await previous_results()` gives [{ name, arguments, value }] for each.";
   return [opening, logs && `Logs:\n${logs}`, count > 0 ? `${calls}\n${reuse}` : ""];
 }
 
-export function reportOnCall(callId: string, call: JournalCall | undefined, tool: AnyTool | undefined): ToolResultBlock {
+export function reportOnCall(
+  callId: string,
+  call: JournalCall | undefined,
+  tool: AnyTool | undefined,
+): ToolResultBlock {
   const outcome = call?.outcome;
   let text = outcome ? textOfOutcome(outcome) : "Cancelled by the user before it started.";
   if (call && outcome?.ok && tool?.display) text = tool.display(outcome.value, call.args as JsonObject);

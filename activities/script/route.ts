@@ -43,13 +43,19 @@ export async function routeCalls(draft: SliceDraft): Promise<Settled[]> {
 async function screen({ toolbox, run }: SliceDraft, { id, name, args }: AskedCall): ReturnType<typeof admit> {
   const admitted = await admit(toolbox, name, args);
   if ("refusal" in admitted || !toolbox.hooks.any) return admitted;
-  const message = await toolbox.hooks.guard({ id: callIdOf(run, id), name, arguments: args, effects: admitted.effects });
+  const message = await toolbox.hooks.guard({
+    id: callIdOf(run, id),
+    name,
+    arguments: args,
+    effects: admitted.effects,
+  });
   return message === undefined ? admitted : { refusal: callFailure(name, { name: "Denied", message }) };
 }
 
 function runsInline({ toolbox }: SliceDraft, { tool, effects, recovery }: Admitted): boolean {
   const patterns = toolbox.context.settings.inline;
-  if (patterns?.length === 0 || recovery !== "repeat" || effects.includes("write") || effects.includes("execute")) return false;
+  if (patterns?.length === 0 || recovery !== "repeat" || effects.includes("write") || effects.includes("execute"))
+    return false;
   return tool.inline === true || findPattern(patterns ?? [], toolName(tool)) !== undefined;
 }
 
@@ -69,26 +75,48 @@ export function settleHere(draft: SliceDraft, call: AskedCall, outcome: Outcome)
   return { id: call.id, outcome };
 }
 
-function requestOf({ step }: SliceDraft, { id, name }: CallLabel, call: AskedCall): Pick<Request, "id" | "sessionId" | "callId" | "tool" | "arguments"> {
+function requestOf(
+  { step }: SliceDraft,
+  { id, name }: CallLabel,
+  call: AskedCall,
+): Pick<Request, "id" | "sessionId" | "callId" | "tool" | "arguments"> {
   return { id, sessionId: step.session.id, callId: id, tool: name, arguments: abridge(call.args) };
 }
 
-async function requestApproval(draft: SliceDraft, call: AskedCall, { tool, args, ask = [] }: Admitted): Promise<undefined> {
+async function requestApproval(
+  draft: SliceDraft,
+  call: AskedCall,
+  { tool, args, ask = [] }: Admitted,
+): Promise<undefined> {
   const { context } = draft.toolbox;
   const timeout = context.settings.policy.approval_timeout_seconds;
   const expiresAt = timeout === undefined ? undefined : Date.now() + timeout * 1000;
-  const request = { ...requestOf(draft, draft.label(call), call), kind: "approval" as const, preview: "", rules: ask, expiresAt };
+  const request = {
+    ...requestOf(draft, draft.label(call), call),
+    kind: "approval" as const,
+    preview: "",
+    rules: ask,
+    expiresAt,
+  };
   draft.park(call, { kind: "approval", since: Date.now(), expiresAt });
   draft.step.changes.requests.push(request);
   try {
     request.preview = clip((await tool.preview?.(args, context)) ?? JSON.stringify(args, null, 2), MAX_PREVIEW_LENGTH);
   } catch (error) {
-    request.preview = clip(`${JSON.stringify(args, null, 2)}\n\nAs things stand this call would fail: ${messageOf(error)}`, MAX_PREVIEW_LENGTH);
+    request.preview = clip(
+      `${JSON.stringify(args, null, 2)}\n\nAs things stand this call would fail: ${messageOf(error)}`,
+      MAX_PREVIEW_LENGTH,
+    );
   }
   return undefined;
 }
 
-async function perform(draft: SliceDraft, call: AskedCall, tool: ScriptFunction, { args }: Admitted): Promise<Settled | undefined> {
+async function perform(
+  draft: SliceDraft,
+  call: AskedCall,
+  tool: ScriptFunction,
+  { args }: Admitted,
+): Promise<Settled | undefined> {
   const { step, run, toolbox } = draft;
   const label = draft.label(call);
   const since = Date.now();
@@ -111,11 +139,22 @@ async function perform(draft: SliceDraft, call: AskedCall, tool: ScriptFunction,
   return finishInline(draft, call, label, outcome, since);
 }
 
-async function runInline(draft: SliceDraft, call: AskedCall, tool: Tool, { args, effects, recovery }: Admitted): Promise<Settled | undefined> {
+async function runInline(
+  draft: SliceDraft,
+  call: AskedCall,
+  tool: Tool,
+  { args, effects, recovery }: Admitted,
+): Promise<Settled | undefined> {
   const label = draft.label(call);
   const since = Date.now();
   draft.step.emit(callEvent(label, call.args), since);
-  const attempted = await attemptCall({ tool, args, ordinal: call.id, faults: 0, context: inlineContext(draft, label.id) });
+  const attempted = await attemptCall({
+    tool,
+    args,
+    ordinal: call.id,
+    faults: 0,
+    context: inlineContext(draft, label.id),
+  });
   if (!("fault" in attempted)) {
     return finishInline(draft, call, label, "outcome" in attempted ? attempted.outcome : timeoutFailure(tool), since);
   }
@@ -125,7 +164,13 @@ async function runInline(draft: SliceDraft, call: AskedCall, tool: Tool, { args,
   return undefined;
 }
 
-async function finishInline(draft: SliceDraft, call: AskedCall, label: CallLabel, result: Outcome, since: number): Promise<Settled> {
+async function finishInline(
+  draft: SliceDraft,
+  call: AskedCall,
+  label: CallLabel,
+  result: Outcome,
+  since: number,
+): Promise<Settled> {
   let outcome = result;
   let event = resultEvent(label, outcome, since);
   if (event.bytes > MAX_RESULT_BYTES) {
@@ -135,7 +180,8 @@ async function finishInline(draft: SliceDraft, call: AskedCall, label: CallLabel
   draft.bytes += event.bytes;
   draft.step.emit({ ...event, inline: true });
   const { hooks } = draft.toolbox;
-  if (hooks.any) await hooks.notify({ type: "after_tool", id: label.id, name: call.name, arguments: call.args, outcome });
+  if (hooks.any)
+    await hooks.notify({ type: "after_tool", id: label.id, name: call.name, arguments: call.args, outcome });
   return { id: call.id, outcome };
 }
 

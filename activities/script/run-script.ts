@@ -33,7 +33,10 @@ export async function runScript(services: Services, request: SliceRequest, signa
       const isFatal = error instanceof SandboxDied && ((error.outOfMemory && deaths > 0) || deaths + 1 >= MAX_DEATHS);
       if (isFatal || error instanceof Diverged) return takeStep(services, request, (step) => failFor(step, error));
       if (!(error instanceof SandboxDied)) throw error;
-      services.log.warn({ sessionId: request.sessionId, err: error }, "A sandbox process died; its script is replayed alone");
+      services.log.warn(
+        { sessionId: request.sessionId, err: error },
+        "A sandbox process died; its script is replayed alone",
+      );
     }
   }
 }
@@ -47,7 +50,13 @@ async function goOn(step: Step, finished: string[], alone: boolean, signal: Abor
   await (step.turn.script ? pauseIfHeld(step, step.turn.script) : stopIfLooping(step));
 }
 
-async function runSlice(step: Step, run: ScriptRun, finished: string[], alone: boolean, signal: AbortSignal): Promise<void> {
+async function runSlice(
+  step: Step,
+  run: ScriptRun,
+  finished: string[],
+  alone: boolean,
+  signal: AbortSignal,
+): Promise<void> {
   const { idleScripts } = step.services;
   const live = idleScripts.take(run.id, run.journal) ?? (await replay(step, run, alone, signal));
   const dispose = (): void => live.dispose();
@@ -63,7 +72,8 @@ async function runSlice(step: Step, run: ScriptRun, finished: string[], alone: b
   }
   signal.throwIfAborted();
   const isBusy = run.ready || run.open.length > 0 || (run.wakeAt ?? Infinity) < Date.now() + 10_000;
-  if (step.turn.script && !run.error && (isBusy || live.calls >= CHEAP_REPLAY_CALLS)) idleScripts.keep(run.id, run.journal, live);
+  if (step.turn.script && !run.error && (isBusy || live.calls >= CHEAP_REPLAY_CALLS))
+    idleScripts.keep(run.id, run.journal, live);
   else dispose();
 }
 
@@ -71,7 +81,8 @@ async function replay(step: Step, run: ScriptRun, alone: boolean, signal: AbortS
   const since = Date.now();
   const live = await LiveScript.replay(step, run.journal, alone, signal);
   const wasBusy = run.ready || run.open.length > 0;
-  if (live.started && wasBusy) step.emit({ type: "replay", parent: run.id, calls: live.calls, durationMs: Date.now() - since });
+  if (live.started && wasBusy)
+    step.emit({ type: "replay", parent: run.id, calls: live.calls, durationMs: Date.now() - since });
   return live;
 }
 
@@ -81,8 +92,16 @@ async function failFor(step: Step, cause: SandboxDied | Diverged): Promise<void>
   if (run) {
     const { script_memory_mb: limit } = await step.settings();
     if (cause instanceof Diverged) run.error = describeError(cause);
-    else if (cause.outOfMemory) run.error = { name: "MemoryLimit", message: `The script ran out of memory (the limit is ${limit} MB). Hold less data at a time.` };
-    else run.error = { name: "SandboxDied", message: `The script's process kept dying at the same step: ${cause.message}` };
+    else if (cause.outOfMemory)
+      run.error = {
+        name: "MemoryLimit",
+        message: `The script ran out of memory (the limit is ${limit} MB). Hold less data at a time.`,
+      };
+    else
+      run.error = {
+        name: "SandboxDied",
+        message: `The script's process kept dying at the same step: ${cause.message}`,
+      };
     await windDown(step, run, []);
   }
   await stopIfLooping(step);

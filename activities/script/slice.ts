@@ -81,7 +81,10 @@ export class Slice {
 
     if (end?.ok === false) return void (run.error = end.error);
     if (end && !waiting.hasCalls) {
-      if (waiting.timers.size > 0) run.notes.push(`The script returned with ${plural(waiting.timers.size, "timer")} pending, which will not fire.`);
+      if (waiting.timers.size > 0)
+        run.notes.push(
+          `The script returned with ${plural(waiting.timers.size, "timer")} pending, which will not fire.`,
+        );
       return finishScript(step, run, end);
     }
     await releaseCalls(this.#draft);

@@ -34,9 +34,16 @@ export async function startNext(step: Step): Promise<void> {
   if (!first) return;
   const language = toolbox.context.settings.scripts ? CODE_TOOLS.get(first.name) : undefined;
   const source = isJsonObject(first.input) ? (first.input.code ?? first.input.input) : undefined;
-  if (first.malformed) return refuse(step, first, `its arguments could not be read (${first.malformed}). Nothing ran. Send the call again, whole.`);
-  if (language && typeof source !== "string") return refuse(step, first, 'it takes the script as the string argument "code".');
-  if (language && typeof source === "string") return startScript(step, { language, source, input: null, name: first.name }, [first.id]);
+  if (first.malformed)
+    return refuse(
+      step,
+      first,
+      `its arguments could not be read (${first.malformed}). Nothing ran. Send the call again, whole.`,
+    );
+  if (language && typeof source !== "string")
+    return refuse(step, first, 'it takes the script as the string argument "code".');
+  if (language && typeof source === "string")
+    return startScript(step, { language, source, input: null, name: first.name }, [first.id]);
   if (!toolbox.direct.has(first.name)) return refuse(step, first, explainUnknownTool(toolbox, first));
 
   const asked: AskedCall[] = [];
@@ -46,7 +53,10 @@ export async function startNext(step: Step): Promise<void> {
     asked.push({ id: asked.length, name: toolName(tool), args: input });
   }
   const answers = calls.slice(0, asked.length).map((call) => call.id);
-  turn.script = { ...newRun(step, { calls: asked }, `Call ${oneLine(asked.map((call) => call.name).join(", "), 80)}`, answers), direct: true };
+  turn.script = {
+    ...newRun(step, { calls: asked }, `Call ${oneLine(asked.map((call) => call.name).join(", "), 80)}`, answers),
+    direct: true,
+  };
 }
 
 function newRun(step: Step, start: JournalStart, summary: string, answers: string[]): ScriptRun {
@@ -81,7 +91,12 @@ async function startScript(step: Step, script: ScriptSource, answers: string[]):
   const startedAt = Date.now();
   const seed = randomBytes(16).toString("hex");
   const prepared = await step.services.sandbox.prepare({ language, source, input, seed, surface, workspace, settings });
-  const run = newRun(step, prepared.ok ? { program: prepared.program } : { refused: { language, source, input } }, summary, answers);
+  const run = newRun(
+    step,
+    prepared.ok ? { program: prepared.program } : { refused: { language, source, input } },
+    summary,
+    answers,
+  );
   step.turn.script = { ...run, name: label.name, startedAt, refused: !prepared.ok };
   if (!prepared.ok) await finishScript(step, step.turn.script, { ok: false, error: prepared.error });
 }
@@ -92,15 +107,23 @@ async function refuse(step: Step, call: ToolCallBlock, problem: string): Promise
   const label = { id: step.id, name, summary: summaryOf(name, undefined, call.input) };
   step.emit(callEvent(label, call.input));
   step.emit(resultEvent(label, { ok: false, error }, Date.now()));
-  await answerCalls(step, [{ type: "tool_result", callId: call.id, content: [{ type: "text", text: error.message }], isError: true }]);
+  await answerCalls(step, [
+    { type: "tool_result", callId: call.id, content: [{ type: "text", text: error.message }], isError: true },
+  ]);
 }
 
 function explainUnknownTool({ surface, dialect, direct, context }: Toolbox, { name, input }: ToolCallBlock): string {
-  const callNameOf = (declared: (typeof surface.functions)[number]): string => dialect.callName(declared, surface.functions);
-  const meant = surface.functions.find((declared) => [toolName(declared), directName(declared), declared.path.at(-1)].includes(name));
+  const callNameOf = (declared: (typeof surface.functions)[number]): string =>
+    dialect.callName(declared, surface.functions);
+  const meant = surface.functions.find((declared) =>
+    [toolName(declared), directName(declared), declared.path.at(-1)].includes(name),
+  );
   if (meant && context.settings.scripts) {
     const args = oneLine(JSON.stringify(input), 500);
-    const code = context.settings.language === "python" ? `await ${callNameOf(meant)}(**${args})` : `return await ${callNameOf(meant)}(${args});`;
+    const code =
+      context.settings.language === "python"
+        ? `await ${callNameOf(meant)}(**${args})`
+        : `return await ${callNameOf(meant)}(${args});`;
     return `this is a function for scripts, not a tool. Call the tool ${dialect.toolName} with this code: ${code}`;
   }
   const names = [...(context.settings.scripts ? [dialect.toolName] : []), ...direct.keys()];

@@ -42,7 +42,8 @@ export class Waiting {
   get deadline(): number | undefined {
     let earliest = Infinity;
     for (const { lane } of this.timers.values()) earliest = Math.min(earliest, lane.until);
-    for (const { lane } of this.requests.values()) if (lane.kind === "approval") earliest = Math.min(earliest, lane.expiresAt ?? Infinity);
+    for (const { lane } of this.requests.values())
+      if (lane.kind === "approval") earliest = Math.min(earliest, lane.expiresAt ?? Infinity);
     return earliest === Infinity ? undefined : earliest;
   }
 }

@@ -32,12 +32,17 @@ export function placeTool(tool: Omit<Tool, "run">, settings: Settings): Placemen
   const pattern = findPattern(settings.direct_tools, name);
   if (pattern) return { direct: `matches "${pattern}" in direct_tools`, nested: tool.exposure !== "direct" };
   if (findPattern(settings.nested_tools, name)) return { direct: undefined, nested: true };
-  return { direct: tool.exposure === "nested" ? undefined : "the tool declares it", nested: tool.exposure !== "direct" };
+  return {
+    direct: tool.exposure === "nested" ? undefined : "the tool declares it",
+    nested: tool.exposure !== "direct",
+  };
 }
 
 /** A name that every provider takes. It depends on no other tool, so it never changes. */
 export function directName(tool: Pick<ToolDeclaration, "path">): string {
   const joined = tool.path.join("__");
   const isPlain = /^[\w-]{1,64}$/.test(joined) && tool.path.every((part) => !part.includes("__"));
-  return isPlain ? joined : `${joined.replace(/[^\w-]/g, "_").slice(0, 55)}_${hashOf(JSON.stringify(tool.path)).slice(0, 8)}`;
+  return isPlain
+    ? joined
+    : `${joined.replace(/[^\w-]/g, "_").slice(0, 55)}_${hashOf(JSON.stringify(tool.path)).slice(0, 8)}`;
 }

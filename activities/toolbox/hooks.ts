@@ -42,7 +42,8 @@ export class Hooks {
   }
 
   async notify(event: HookEvent): Promise<void> {
-    for (const hook of this.#hooks) await hook.notify?.(event).catch((error: unknown) => this.#onFault(hook.name, error));
+    for (const hook of this.#hooks)
+      await hook.notify?.(event).catch((error: unknown) => this.#onFault(hook.name, error));
   }
 
   /** A guard that throws blocks the call. */

@@ -7,10 +7,17 @@ const MAX_SOURCE_LIST_LENGTH = 1200;
 
 /** The tool definitions that a new conversation is sent. */
 export function modelTools(toolbox: Toolbox): ModelTool[] {
-  const direct = [...toolbox.direct].map(([name, { description, input }]): ModelTool => ({ name, description: wellFormed(description), input }));
+  const direct = [...toolbox.direct].map(([name, { description, input }]): ModelTool => ({
+    name,
+    description: wellFormed(description),
+    input,
+  }));
   if (!toolbox.context.settings.scripts) return direct;
   const input = { type: "object", properties: { code: { type: "string" } }, required: ["code"] };
-  return [{ name: toolbox.dialect.toolName, description: codeToolDescription(toolbox), input, takesSource: true }, ...direct];
+  return [
+    { name: toolbox.dialect.toolName, description: codeToolDescription(toolbox), input, takesSource: true },
+    ...direct,
+  ];
 }
 
 export function codeToolDescription(toolbox: Toolbox): string {
@@ -22,12 +29,17 @@ export function codeToolDescription(toolbox: Toolbox): string {
 }
 
 /** Past the budget, the model gets stubs for built-in functions only, and searches for the rest. */
-export function divideFunctions({ surface, tools, dialect, context }: Toolbox): { shown: FunctionDeclaration[]; searchable: FunctionDeclaration[] } {
-  const toolOf = (declared: FunctionDeclaration): { source: string; unlisted?: boolean } | undefined => tools.get(toolName(declared))?.tool;
+export function divideFunctions({ surface, tools, dialect, context }: Toolbox): {
+  shown: FunctionDeclaration[];
+  searchable: FunctionDeclaration[];
+} {
+  const toolOf = (declared: FunctionDeclaration): { source: string; unlisted?: boolean } | undefined =>
+    tools.get(toolName(declared))?.tool;
   const listed = surface.functions.filter((declared) => !declared.intrinsic && !toolOf(declared)?.unlisted);
   const searchable = listed.filter((declared) => toolOf(declared)?.source !== "built-in");
   const search = surface.functions.filter((declared) => toolName(declared) === "search_tools");
-  const fits = (): boolean => estimateTokens(dialect.stubs(listed, surface.functions)) <= context.settings.stub_token_budget;
+  const fits = (): boolean =>
+    estimateTokens(dialect.stubs(listed, surface.functions)) <= context.settings.stub_token_budget;
   if (searchable.length === 0 || search.length === 0 || fits()) return { shown: listed, searchable: [] };
   return { shown: [...listed.filter((declared) => toolOf(declared)?.source === "built-in"), ...search], searchable };
 }

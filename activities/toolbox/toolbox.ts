@@ -5,7 +5,7 @@ import { type FunctionDeclaration, toolName } from "../../core/tools.ts";
 import { loadDialect } from "../../sandbox/dialects.ts";
 import type { Dialect, Surface } from "../../sandbox/engine.ts";
 import type { ScriptFunction } from "../script/functions/script-function.ts";
-import type { Offer, SessionContext, Tool, ToolSource } from "../tools/tool.ts";
+import type { Offer, SessionContext, SlashCommand, Tool, ToolSource } from "../tools/tool.ts";
 import { directName, isEnabled, type Placement, placeTool } from "./exposure.ts";
 import { Hooks } from "./hooks.ts";
 
@@ -26,6 +26,7 @@ export interface Toolbox {
   surface: Surface;
   missing: NonNullable<Offer["missing"]>;
   instructions: string[];
+  commands: SlashCommand[];
   hooks: Hooks;
   remarks(): Promise<string[]>;
   /** A record of announced functions that is known to match this toolbox. */
@@ -47,9 +48,16 @@ export async function buildToolbox(context: SessionContext, { sources, functions
     const name = toolName(tool);
     const first = byName.get(name);
     if (!isEnabled(tool, settings)) {
-      missing.push({ name, reason: tool.optional ? "optional: name it in the setting `tools`" : "switched off in the configuration" });
+      missing.push({
+        name,
+        reason: tool.optional ? "optional: name it in the setting `tools`" : "switched off in the configuration",
+      });
     } else if (first) {
-      missing.push({ name, reason: `the one from ${tool.source} has the same name as one from ${first.source}`, broken: true });
+      missing.push({
+        name,
+        reason: `the one from ${tool.source} has the same name as one from ${first.source}`,
+        broken: true,
+      });
     } else byName.set(name, tool);
   }
 
@@ -65,11 +73,15 @@ export async function buildToolbox(context: SessionContext, { sources, functions
     surface: surfaceOf(all, shapes),
     missing,
     instructions: offers.flatMap((offer) => offer.instructions ?? []),
+    commands: offers.flatMap((offer) => offer.commands ?? []),
     hooks: new Hooks(
       offers.flatMap((offer) => offer.hooks ?? []),
       (hook, error) => log.warn({ hook, err: error }, "A hook failed"),
     ),
-    remarks: async () => (await Promise.all(sources.map(async (source) => (await source.remarks?.(context).catch(() => [])) ?? []))).flat(),
+    remarks: async () =>
+      (
+        await Promise.all(sources.map(async (source) => (await source.remarks?.(context).catch(() => [])) ?? []))
+      ).flat(),
   };
 }
 
@@ -91,10 +103,17 @@ export function shapeKey(tool: FunctionDeclaration): string {
 function surfaceOf(placed: PlacedTool[], shapes: Stock["shapes"]): Surface {
   const functions = placed
     .filter((entry) => entry.nested)
-    .map(({ tool: { path, description, input, output, intrinsic } }): FunctionDeclaration => ({ path, description, input, output, intrinsic }));
+    .map(({ tool: { path, description, input, output, intrinsic } }): FunctionDeclaration => ({
+      path,
+      description,
+      input,
+      output,
+      intrinsic,
+    }));
   const directOnly = placed.filter((entry) => !entry.nested).map(({ tool }) => directName(tool));
   // Learned shapes are only hints, so they are no part of a surface's identity.
   const id = hashOf(JSON.stringify([functions, directOnly]));
-  if (shapes.size > 0) for (const tool of functions) if (tool.output === undefined) tool.learnedOutput = shapes.get(shapeKey(tool));
+  if (shapes.size > 0)
+    for (const tool of functions) if (tool.output === undefined) tool.learnedOutput = shapes.get(shapeKey(tool));
   return { id, functions, directOnly };
 }

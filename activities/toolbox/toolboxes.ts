@@ -5,7 +5,7 @@ import { realPath } from "../../core/host/real-path.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import { Recent } from "../../core/recent.ts";
 import { rootOf, type Session } from "../../core/session.ts";
-import { settingsSchema } from "../../core/settings/index.ts";
+import { type Settings, settingsSchema } from "../../core/settings/index.ts";
 import type { SessionContext } from "../tools/tool.ts";
 import { buildToolbox, type Stock, type Toolbox } from "./toolbox.ts";
 
@@ -38,11 +38,16 @@ export class Toolboxes {
     return toolbox;
   }
 
+  /** Built afresh and not kept, for a listing. The session need not be stored. */
+  inspect(session: Session, settings?: Settings): Promise<Toolbox> {
+    return this.#build(session, settings);
+  }
+
   async close(): Promise<void> {
     await Promise.allSettled(this.#parts.sources.map(async (source) => source.close?.()));
   }
 
-  async #build(session: Session): Promise<Toolbox> {
+  async #build(session: Session, settings?: Settings): Promise<Toolbox> {
     const { store, env, log, sources, functions } = this.#parts;
     const home = homeOf(env);
     const context: SessionContext = {
@@ -50,7 +55,7 @@ export class Toolboxes {
       workspace: realPath(session.workspace),
       home,
       folder: sessionFolder(home, session.id),
-      settings: settingsSchema.parse(await store.records.get(session.checkpoint.settings)),
+      settings: settingsSchema.parse(settings ?? (await store.records.get(session.checkpoint.settings))),
       // A client on another machine leaves no file here.
       env: readEnvironment(home, rootOf(session)) ?? env,
       rules: session.rules,

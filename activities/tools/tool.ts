@@ -101,6 +101,15 @@ export class TransientError extends Error {
   }
 }
 
+/** A slash command that runs on the session's host. It gives text to show, or a prompt to send. */
+export interface SlashCommand {
+  name: string;
+  description: string;
+  /** It changes nothing, so the model may run it too. */
+  readOnly: boolean;
+  run(argument: string): Promise<{ text: string } | { prompt: string }>;
+}
+
 export interface Offer {
   tools: Tool[];
   /** Tools or servers that are not there, and what would bring them. */
@@ -108,6 +117,7 @@ export interface Offer {
   hooks?: Hook[];
   /** Text for the system prompt. */
   instructions?: string[];
+  commands?: SlashCommand[];
 }
 
 /** Offers tools to sessions. One instance serves a whole worker. */

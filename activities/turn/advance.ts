@@ -19,7 +19,11 @@ export async function advance(step: Step): Promise<void> {
 }
 
 /** Runs a step at most once. A retry, or a worker that lost the race, drops its own work and reports what was committed. */
-export async function takeStep(services: Services, { sessionId, after }: StepRef, work: (step: Step) => Promise<void>): Promise<Position> {
+export async function takeStep(
+  services: Services,
+  { sessionId, after }: StepRef,
+  work: (step: Step) => Promise<void>,
+): Promise<Position> {
   const session = await loadSession(services, sessionId);
   if (session.step !== after) return positionOf(session);
   const step = new Step(services, session);
@@ -31,7 +35,11 @@ export async function takeStep(services: Services, { sessionId, after }: StepRef
 }
 
 /** Runs `work` on the session as it stands, and again if another step commits first. If it returns false, nothing is written. */
-export async function insistOnStep(services: Services, sessionId: string, work: (step: Step) => Promise<boolean>): Promise<Position> {
+export async function insistOnStep(
+  services: Services,
+  sessionId: string,
+  work: (step: Step) => Promise<boolean>,
+): Promise<Position> {
   for (;;) {
     const step = new Step(services, await loadSession(services, sessionId));
     const session = (await work(step)) ? await step.commit() : step.session;

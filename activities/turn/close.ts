@@ -18,7 +18,10 @@ async function closeCalls(step: Step): Promise<void> {
   await interruptScript(step);
   const unstarted = await unansweredCalls(step);
   const content = [{ type: "text" as const, text: "Cancelled by the user before it started." }];
-  await answerCalls(step, unstarted.map((call) => ({ type: "tool_result", callId: call.id, content, isError: true })));
+  await answerCalls(
+    step,
+    unstarted.map((call) => ({ type: "tool_result", callId: call.id, content, isError: true })),
+  );
   step.turn.request = undefined;
 }
 
@@ -46,7 +49,11 @@ export function cancelTurn(services: Services, { sessionId, after, throughInput 
   });
 }
 
-export async function pauseTurn(services: Services, request: StopRequest & { modelRuns: boolean }, signal: AbortSignal): Promise<Position> {
+export async function pauseTurn(
+  services: Services,
+  request: StopRequest & { modelRuns: boolean },
+  signal: AbortSignal,
+): Promise<Position> {
   const { store } = services;
   const { sessionId, after, throughInput, modelRuns } = request;
   const modelIsDoneOrWaits = async (): Promise<boolean> => {

@@ -94,9 +94,17 @@ export async function compact(model: ModelAttempt): Promise<void> {
     Object.assign(checkpoint, { transcript: undefined, prefix: undefined, announced: undefined, contextTokens: 0 });
     step.append({ role: "user", content: [{ type: "text", text }] });
     for (const message of unanswered) step.append(message);
-    step.emit({ type: "notice", level: "info", text: `Compacted ${plural(earlier.length, "message")} into a summary.` });
+    step.emit({
+      type: "notice",
+      level: "info",
+      text: `Compacted ${plural(earlier.length, "message")} into a summary.`,
+    });
   }
-  Object.assign(turn, { compact: undefined, compactions: (turn.compactions ?? 0) + 1, answered: turn.kind === "compact" });
+  Object.assign(turn, {
+    compact: undefined,
+    compactions: (turn.compactions ?? 0) + 1,
+    answered: turn.kind === "compact",
+  });
 }
 
 function isPrompt(message: Message): boolean {

@@ -11,7 +11,11 @@ export interface PlannedCall {
 }
 
 /** Notes, before a call is released, what a rewind of this turn will need. */
-export async function prepareForEffects({ turn }: Step, _toolbox: Toolbox, { summary, effects }: PlannedCall): Promise<void> {
+export async function prepareForEffects(
+  { turn }: Step,
+  _toolbox: Toolbox,
+  { summary, effects }: PlannedCall,
+): Promise<void> {
   const isRemoteWrite = effects.includes("network") && effects.includes("write");
   if (isRemoteWrite) turn.remoteCalls = [...(turn.remoteCalls ?? []), summary].slice(0, MAX_REMOTE_CALLS);
 }

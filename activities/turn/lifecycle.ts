@@ -16,12 +16,21 @@ export function beginTurn(step: Step, kind: Turn["kind"]): void {
 /** Starts the turn, or takes it up again. */
 export function beginRun(step: Step): void {
   const { turn, checkpoint, session } = step;
-  Object.assign(turn, { runId: randomBytes(8).toString("hex"), runStartedAt: Date.now(), error: undefined, reason: undefined });
+  Object.assign(turn, {
+    runId: randomBytes(8).toString("hex"),
+    runStartedAt: Date.now(),
+    error: undefined,
+    reason: undefined,
+  });
   checkpoint.state = "running";
   step.emit({ type: "session", state: "running", turn: turn.number, runId: turn.runId, traceId: session.traceId });
 }
 
-export async function stopTurn(step: Step, state: StopState, why: { error?: ErrorInfo; reason?: string } = {}): Promise<void> {
+export async function stopTurn(
+  step: Step,
+  state: StopState,
+  why: { error?: ErrorInfo; reason?: string } = {},
+): Promise<void> {
   const { turn, checkpoint, session } = step;
   if (checkpoint.state === "running") turn.elapsedMs += Date.now() - turn.runStartedAt;
   Object.assign(turn, { error: why.error, reason: why.reason });
@@ -34,10 +43,14 @@ export async function stopTurn(step: Step, state: StopState, why: { error?: Erro
   const ending = { text, value, error: why.error ?? null, reason: why.reason ?? null, usage: turn.usage };
   if (why.error) step.emit({ type: "error", error: why.error });
   step.emit({ type: "session", state, turn: turn.number, runId: turn.runId, through, ...ending });
-  checkpoint.preview = clip(`${state}: ${why.error?.message ?? why.reason ?? (text || JSON.stringify(value))}`, PREVIEW_LENGTH);
+  checkpoint.preview = clip(
+    `${state}: ${why.error?.message ?? why.reason ?? (text || JSON.stringify(value))}`,
+    PREVIEW_LENGTH,
+  );
 
   if (state === "paused") return;
-  if (session.parent) step.changes.report = { requestId: session.parent.callId, answer: reportOf(session, state, ending) };
+  if (session.parent)
+    step.changes.report = { requestId: session.parent.callId, answer: reportOf(session, state, ending) };
   await recordTurn(step);
   await (await step.toolbox()).hooks.notify({ type: "turn_end", turn: turn.number, state, text });
 }

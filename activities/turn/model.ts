@@ -28,7 +28,10 @@ export function callModel(services: Services, ref: StepRef, attempt: number, sig
       if (signal.aborted || error instanceof ApplicationFailure || error instanceof StoreError) throw error;
       if (error instanceof ProviderError && error.kind === "too_long" && requestCompaction(step)) return;
       const { name, message } = describeError(error);
-      const advice = error instanceof ProviderError && error.kind === "account" ? " Then resume the session to retry this step." : "";
+      const advice =
+        error instanceof ProviderError && error.kind === "account"
+          ? " Then resume the session to retry this step."
+          : "";
       await stopTurn(step, "failed", { error: { name, message: message + advice } });
     }
   });
@@ -57,12 +60,16 @@ function keepReply({ step, provider }: ModelAttempt, { content }: ModelReply): v
   const { turn, checkpoint } = step;
   const text = textOf(content);
   const calls = content.filter((block) => block.type === "tool_call");
-  for (const block of content) if (block.type === "reasoning" && block.text) step.emit({ type: "reasoning", text: block.text });
+  for (const block of content)
+    if (block.type === "reasoning" && block.text) step.emit({ type: "reasoning", text: block.text });
   if (text) step.emit({ type: "assistant_message", text });
   const head = step.append({ role: "assistant", provider: provider.name, model: provider.model, content });
   turn.text = text ? step.put(text) : undefined;
   if (calls.length > 0) turn.round = { reply: head };
-  checkpoint.preview = clip([text, ...calls.map(({ name, input }) => `${name} ${JSON.stringify(input)}`)].join("\n").trim(), PREVIEW_LENGTH);
+  checkpoint.preview = clip(
+    [text, ...calls.map(({ name, input }) => `${name} ${JSON.stringify(input)}`)].join("\n").trim(),
+    PREVIEW_LENGTH,
+  );
 }
 
 async function actOnStop(step: Step, { stop, detail, content }: ModelReply): Promise<void> {
@@ -79,7 +86,10 @@ async function actOnStop(step: Step, { stop, detail, content }: ModelReply): Pro
       return;
     case "context_full":
       if (requestCompaction(step) || turn.round) return;
-      return fail("ContextFull", "The model's context window is full, even after compaction. Start a new session, or use a larger model.");
+      return fail(
+        "ContextFull",
+        "The model's context window is full, even after compaction. Start a new session, or use a larger model.",
+      );
     case "truncated":
       warn("The model's reply was cut off at its output limit. Raise max_output_tokens to allow longer replies.");
       break;

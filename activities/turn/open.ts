@@ -36,7 +36,11 @@ export async function openSession(services: Services, { sessionId, resume }: Ope
   });
 }
 
-async function storeResume({ store }: Services, sessionId: string, { id, prompt }: NonNullable<OpenRequest["resume"]>): Promise<void> {
+async function storeResume(
+  { store }: Services,
+  sessionId: string,
+  { id, prompt }: NonNullable<OpenRequest["resume"]>,
+): Promise<void> {
   if (prompt === undefined) return void (await store.inputs.add(sessionId, id, { kind: "resume" }, []));
   const content = recordOf([{ type: "text", text: wellFormed(prompt) }] satisfies PromptContent);
   await store.inputs.add(sessionId, id, { kind: "prompt", content: content.hash }, [content]);

@@ -22,13 +22,21 @@ export function positionOf(session: Session, fresh = false): Position {
 
 function nextOf(session: Session, fresh: boolean): Position["next"] {
   const { state, turn } = session.checkpoint;
-  if (state !== "running") return { kind: "stopped", state, lingerMs: lingerOf(session, state), more: isActive(session) };
+  if (state !== "running")
+    return { kind: "stopped", state, lingerMs: lingerOf(session, state), more: isActive(session) };
   if (turn.script) {
     const { summary, open, subagents, wakeAt, parked, ready } = turn.script;
     return { kind: "script", summary, calls: open, subagents, wakeAt, parked, ready: ready || (parked && !fresh) };
   }
   if (turn.request ?? turn.round) {
-    return { kind: "script", summary: "Check and start the script", calls: [], subagents: [], parked: false, ready: true };
+    return {
+      kind: "script",
+      summary: "Check and start the script",
+      calls: [],
+      subagents: [],
+      parked: false,
+      ready: true,
+    };
   }
   return { kind: "model", summary: turn.compact ? "Compact the conversation" : `Model, step ${turn.usage.steps + 1}` };
 }

@@ -61,7 +61,8 @@ export async function announceChanges(step: Step): Promise<Message[]> {
   const news = [
     gone.length > 0 && `These functions are no longer available: ${clip(gone.join(", "), MAX_NEWS_LENGTH / 4)}`,
     changed.length > 0 && `New or changed functions:\n${describe(changed, toolbox)}`,
-    now.instructions !== before.instructions && `Your additional instructions are now:\n${instructionsOf(toolbox) || "(none)"}`,
+    now.instructions !== before.instructions &&
+      `Your additional instructions are now:\n${instructionsOf(toolbox) || "(none)"}`,
   ].filter(Boolean);
   if (news.length === 0) {
     toolbox.announcedAs = checkpoint.announced;

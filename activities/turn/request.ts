@@ -45,10 +45,19 @@ export async function requestReply(
   const live = new LiveEvents(step);
   const retry = (failed: number, kind: Retry["kind"], cause: string, delayMs: number): void => {
     live.emit({ type: "retract" });
-    live.emit({ type: "retry", id: step.id, target: "model", attempt: failed, kind, cause, nextAttemptAt: Date.now() + delayMs });
+    live.emit({
+      type: "retry",
+      id: step.id,
+      target: "model",
+      attempt: failed,
+      kind,
+      cause,
+      nextAttemptAt: Date.now() + delayMs,
+    });
   };
   const lost = await lastEventType(step);
-  if (lost === "delta" || (attempt > 1 && lost !== "retry")) retry(Math.max(1, attempt - 1), "restart", "The worker was interrupted", 0);
+  if (lost === "delta" || (attempt > 1 && lost !== "retry"))
+    retry(Math.max(1, attempt - 1), "restart", "The worker was interrupted", 0);
 
   const startedAt = Date.now();
   try {
@@ -69,7 +78,17 @@ export async function requestReply(
     const cost = await costOf(settings, identity, tokens);
     addToUsage(step, { ...tokens, cost, steps: purpose === "reply" ? 1 : 0 });
     const durationMs = Date.now() - startedAt;
-    step.emit({ type: "provider_metadata", id: step.id, ...identity, purpose, response, tokens, cost, durationMs, attempts: attempt });
+    step.emit({
+      type: "provider_metadata",
+      id: step.id,
+      ...identity,
+      purpose,
+      response,
+      tokens,
+      cost,
+      durationMs,
+      attempts: attempt,
+    });
     for (const text of reply.warnings ?? []) step.emit({ type: "notice", level: "warning", text });
     return reply;
   } catch (error) {

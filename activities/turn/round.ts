@@ -35,7 +35,10 @@ export async function answerCalls(step: Step, answers: ToolResultBlock[]): Promi
 }
 
 function signatureOf(calls: ToolCallBlock[], results: ToolResultBlock[]): string {
-  const round = JSON.stringify([calls.map(({ name, input }) => [name, input]), results.map((result) => result.content)]);
+  const round = JSON.stringify([
+    calls.map(({ name, input }) => [name, input]),
+    results.map((result) => result.content),
+  ]);
   // Every command has an id of its own, which must not make equal results differ.
   return hashOf(round.replace(/process_id\\*": ?\\*"[^"]*/g, ""));
 }

@@ -12,7 +12,10 @@ import type { Toolbox } from "../toolbox/toolbox.ts";
 export async function loadSession({ store }: Services, sessionId: string): Promise<Session> {
   const session = await store.sessions.get(sessionId);
   if (session) return session;
-  throw ApplicationFailure.nonRetryable(`The store has no session ${sessionId}. It may have been deleted.`, "NoSession");
+  throw ApplicationFailure.nonRetryable(
+    `The store has no session ${sessionId}. It may have been deleted.`,
+    "NoSession",
+  );
 }
 
 /** The draft of a session's next step. Nothing in it is seen until it commits, and then all of it is. */

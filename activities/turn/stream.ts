@@ -31,7 +31,9 @@ export class LiveEvents {
     if (events.length > 0) {
       this.#written = this.#written
         .then(() => services.store.events.append(session.id, events, session.step))
-        .catch((error: unknown) => services.log.warn({ err: error, sessionId: session.id }, "Streamed events were lost"));
+        .catch((error: unknown) =>
+          services.log.warn({ err: error, sessionId: session.id }, "Streamed events were lost"),
+        );
     }
     await this.#written;
   }

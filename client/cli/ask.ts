@@ -9,12 +9,18 @@ import { askLine, remark, type Style } from "./terminal.ts";
 const DIFF_STYLES: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };
 
 export function describeRequest(request: PendingRequest): string {
-  if (request.kind === "question") return `${oneLine(request.message, 300)}${request.url ? ` (${oneLine(request.url, 2000)})` : ""}`;
+  if (request.kind === "question")
+    return `${oneLine(request.message, 300)}${request.url ? ` (${oneLine(request.url, 2000)})` : ""}`;
   return `${request.tool} ${oneLine(JSON.stringify(request.arguments), 200)}`;
 }
 
 /** Puts the oldest request to the person at the terminal. False if their input has ended. */
-export async function askAbout(perdure: Perdure, sessionId: string, pending: PendingRequest[], signal: AbortSignal): Promise<boolean> {
+export async function askAbout(
+  perdure: Perdure,
+  sessionId: string,
+  pending: PendingRequest[],
+  signal: AbortSignal,
+): Promise<boolean> {
   const [request] = pending;
   if (!request) return true;
   const { store } = perdure.backend;
@@ -28,7 +34,10 @@ export async function askAbout(perdure: Perdure, sessionId: string, pending: Pen
   try {
     show(request);
     for (;;) {
-      const line = await askLine(request.kind === "approval" ? choices(request.rules, pending.length) : "> ", over.signal);
+      const line = await askLine(
+        request.kind === "approval" ? choices(request.rules, pending.length) : "> ",
+        over.signal,
+      );
       if (line === undefined) {
         remark("");
         return over.signal.aborted;
@@ -56,7 +65,8 @@ function show(request: PendingRequest): void {
   }
   remark(`? Allow ${request.tool}?`, "bold");
   const isDiff = /^@@ /m.test(request.preview);
-  for (const line of request.preview.trimEnd().split("\n")) remark(`    ${line}`, isDiff ? DIFF_STYLES[line[0] ?? ""] : undefined);
+  for (const line of request.preview.trimEnd().split("\n"))
+    remark(`    ${line}`, isDiff ? DIFF_STYLES[line[0] ?? ""] : undefined);
 }
 
 function choices(rules: string[], waiting: number): string {
@@ -65,7 +75,12 @@ function choices(rules: string[], waiting: number): string {
   return `  [y]es, [n]o${always}${all}: `;
 }
 
-async function act(perdure: Perdure, sessionId: string, { id: request, kind }: PendingRequest, line: string): Promise<boolean> {
+async function act(
+  perdure: Perdure,
+  sessionId: string,
+  { id: request, kind }: PendingRequest,
+  line: string,
+): Promise<boolean> {
   const word = line.trim().toLowerCase();
   if (kind === "question") await perdure.answer(sessionId, line, { request });
   else if (["y", "yes"].includes(word)) await perdure.approve(sessionId, { request });

@@ -89,7 +89,8 @@ export function withSessionFlags(command: Command): Command {
 
 export function settingsOptionsOf(flags: ConfigFlags): SettingsOptions {
   const { provider, model, effort, language, injectFaults, seed } = flags;
-  if (seed !== undefined && injectFaults === undefined) throw new UsageError("--seed chooses among faults. Add --inject-faults RATE.");
+  if (seed !== undefined && injectFaults === undefined)
+    throw new UsageError("--seed chooses among faults. Add --inject-faults RATE.");
   const settings: SettingsInput = {
     provider,
     model,
@@ -127,7 +128,10 @@ export async function turnOptionsOf(perdure: Perdure, flags: TurnFlags): Promise
 }
 
 /** Opens the client for the length of a command. It is loaded only here, so that `--help` stays quick. */
-export async function withClient<Result>(flags: Pick<ConfigFlags, "taskQueue">, use: (perdure: Perdure) => Promise<Result>): Promise<Result> {
+export async function withClient<Result>(
+  flags: Pick<ConfigFlags, "taskQueue">,
+  use: (perdure: Perdure) => Promise<Result>,
+): Promise<Result> {
   const perdure = await (await import("../client.ts")).connect({ taskQueue: flags.taskQueue });
   try {
     return await use(perdure);

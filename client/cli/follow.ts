@@ -13,7 +13,12 @@ export interface FollowFlags {
 }
 
 /** Begins a turn and shows it until it stops. Ctrl-C cancels it; any other end of this process only detaches. */
-export async function followTurn(perdure: Perdure, flags: FollowFlags, begin: (signal: AbortSignal) => Promise<Turn>, echoPrompts = false): Promise<void> {
+export async function followTurn(
+  perdure: Perdure,
+  flags: FollowFlags,
+  begin: (signal: AbortSignal) => Promise<Turn>,
+  echoPrompts = false,
+): Promise<void> {
   const interrupt = new AbortController();
   process.on("SIGINT", onInterrupt(interrupt));
   const turn = await begin(interrupt.signal);
@@ -26,7 +31,8 @@ export async function followTurn(perdure: Perdure, flags: FollowFlags, begin: (s
   if (flags.json || flags.events) return printJson(flags.events ? { type: "result", ...result } : result, flags.events);
 
   if (flags.detach) print(result.sessionId);
-  else if (result.value !== null) print(typeof result.value === "string" ? result.value : JSON.stringify(result.value, null, 2));
+  else if (result.value !== null)
+    print(typeof result.value === "string" ? result.value : JSON.stringify(result.value, null, 2));
   explainState(result, (await findSession(store, turn.sessionId)).checkpoint.turn.kind === "script");
   remark(footerOf(result, await perdure.backend.uiUrl(turn.sessionId)), "dim");
 }
@@ -43,7 +49,13 @@ function onInterrupt(interrupt: AbortController): () => void {
   };
 }
 
-async function watch(perdure: Perdure, turn: Turn, flags: FollowFlags, echoPrompts: boolean, signal: AbortSignal): Promise<TurnResult> {
+async function watch(
+  perdure: Perdure,
+  turn: Turn,
+  flags: FollowFlags,
+  echoPrompts: boolean,
+  signal: AbortSignal,
+): Promise<TurnResult> {
   const printer = new EventPrinter({ work: process.stderr, echoPrompts });
   if (flags.events) turn.on("*", (event) => printJson(event, true));
   else if (flags.json) turn.on("notice", (event) => printer.print(event));

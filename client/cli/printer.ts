@@ -25,7 +25,8 @@ export class EventPrinter {
   print(event: SessionEvent): void {
     switch (event.type) {
       case "user_message":
-        if (this.#echoPrompts) this.#line(`> ${[...event.media.map((name) => `[${name}]`), clip(event.text, 2000)].join(" ")}`, "bold");
+        if (this.#echoPrompts)
+          this.#line(`> ${[...event.media.map((name) => `[${name}]`), clip(event.text, 2000)].join(" ")}`, "bold");
         return;
       case "delta":
         if (event.channel !== "text") return;
@@ -54,7 +55,10 @@ export class EventPrinter {
       case "decision":
         return this.#line(`  ${event.tool}: ${event.approved ? "accepted" : "denied"} by ${event.by}`, "dim");
       case "notice":
-        return this.#line(event.level === "warning" ? `Warning: ${event.text}` : event.text, event.level === "warning" ? "yellow" : "dim");
+        return this.#line(
+          event.level === "warning" ? `Warning: ${event.text}` : event.text,
+          event.level === "warning" ? "yellow" : "dim",
+        );
       default:
     }
   }
@@ -76,7 +80,8 @@ export class EventPrinter {
   }
 
   #result({ parent, name, error, durationMs }: ToolResult): void {
-    if (!parent && this.#calls > LISTED_CALLS) this.#line(`  … and ${plural(this.#calls - LISTED_CALLS, "more call")}`, "cyan");
+    if (!parent && this.#calls > LISTED_CALLS)
+      this.#line(`  … and ${plural(this.#calls - LISTED_CALLS, "more call")}`, "cyan");
     if (error && (parent ?? name !== "script")) this.#line(`  ✗ ${oneLine(error.message, 300)}`, "red");
     else if (!error && !parent) this.#line(`  ✓ ${formatDuration(durationMs)}`, "green");
   }

@@ -11,8 +11,14 @@ const MAX_SCRIPT_MEGABYTES = 4;
 export async function readScriptFile(path: string, input: string | undefined): Promise<ScriptSource> {
   const extension = extname(path).toLowerCase();
   const source = readUserText(path, "script", MAX_SCRIPT_MEGABYTES);
-  if (!/^\.(py|[cm]?[jt]s)$/.test(extension)) throw new UsageError(`Cannot tell the language of ${path}. Name it .ts, .js or .py.`);
-  return { language: extension === ".py" ? "python" : "typescript", source, input: await readInput(input), name: basename(path) };
+  if (!/^\.(py|[cm]?[jt]s)$/.test(extension))
+    throw new UsageError(`Cannot tell the language of ${path}. Name it .ts, .js or .py.`);
+  return {
+    language: extension === ".py" ? "python" : "typescript",
+    source,
+    input: await readInput(input),
+    name: basename(path),
+  };
 }
 
 async function readInput(input: string | undefined): Promise<Json> {

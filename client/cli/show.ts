@@ -25,14 +25,20 @@ export async function printSession(perdure: Perdure, id: string): Promise<void> 
 
   const printer = new EventPrinter({ work: process.stdout, echoPrompts: true });
   for await (const event of perdure.events(session.sessionId)) {
-    if (event.type === "session" && event.state !== "running" && event.value !== null) print(clip(JSON.stringify(event.value), 2000));
+    if (event.type === "session" && event.state !== "running" && event.value !== null)
+      print(clip(JSON.stringify(event.value), 2000));
     if (event.type !== "delta") printer.print(event);
   }
   explainState(session, false, print);
 }
 
 /** Without a number: the last script that ran to its end, or else the last one. */
-export async function printScript(perdure: Perdure, id: string, number: number | undefined, json = false): Promise<void> {
+export async function printScript(
+  perdure: Perdure,
+  id: string,
+  number: number | undefined,
+  json = false,
+): Promise<void> {
   const scripts = new Map<string, NonNullable<ToolCall["script"]>>();
   let succeeded: string | undefined;
   for await (const event of perdure.events(id)) {
@@ -41,7 +47,10 @@ export async function printScript(perdure: Perdure, id: string, number: number |
   }
   const all = [...scripts.values()];
   const script = number === undefined ? (scripts.get(succeeded ?? "") ?? all.at(-1)) : all[number - 1];
-  if (!script) throw new UsageError(`The session ${id} has ${plural(all.length, "script")}${all.length > 0 ? ". Give a number from 1" : ""}.`);
+  if (!script)
+    throw new UsageError(
+      `The session ${id} has ${plural(all.length, "script")}${all.length > 0 ? ". Give a number from 1" : ""}.`,
+    );
   const source = script.source.endsWith("\n") ? script.source : `${script.source}\n`;
   if (json) printJson(script);
   // A file gets the exact source; only a terminal needs protecting from it.

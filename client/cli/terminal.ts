@@ -22,7 +22,9 @@ export function remark(text: string, style?: Style): void {
 /** JSON escapes most control characters by itself, but not those of the second range. */
 export function printJson(value: unknown, compact = false): void {
   const json = JSON.stringify(value, null, compact ? undefined : 2);
-  process.stdout.write(`${json.replace(/[\u007f-\u009f]/g, (control) => `\\u00${control.charCodeAt(0).toString(16)}`)}\n`);
+  process.stdout.write(
+    `${json.replace(/[\u007f-\u009f]/g, (control) => `\\u00${control.charCodeAt(0).toString(16)}`)}\n`,
+  );
 }
 
 /** Whether there is a person to ask. */

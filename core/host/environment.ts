@@ -23,7 +23,9 @@ export function readEnvironment(home: string, sessionId: string): Environment | 
 
 /** Secrets that were lifted out of the session's settings stay, since later commands do not bring them again. */
 export function writeEnvironment(home: string, sessionId: string, env: Environment): void {
-  const lifted = Object.entries(readEnvironment(home, sessionId) ?? {}).filter(([name]) => name.startsWith("PERDURE_SECRET_"));
+  const lifted = Object.entries(readEnvironment(home, sessionId) ?? {}).filter(([name]) =>
+    name.startsWith("PERDURE_SECRET_"),
+  );
   const folder = makePrivateFolder(sessionFolder(home, sessionId));
   const staged = join(folder, `${FILE}.${randomUUID()}`);
   writeFileSync(staged, JSON.stringify({ ...Object.fromEntries(lifted), ...env }), { mode: 0o600 });

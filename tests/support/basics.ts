@@ -5,7 +5,12 @@ import { setTimeout as delay } from "node:timers/promises";
 import { afterAll, describe } from "@jest/globals";
 
 const folders: string[] = [];
-afterAll(() => folders.forEach((folder) => rmSync(folder, { recursive: true, force: true })));
+/** Run after the test file, while its folders are still there. */
+export const finalizers: (() => unknown)[] = [];
+afterAll(async () => {
+  for (const finalize of finalizers) await finalize();
+  for (const folder of folders) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+});
 
 /** A folder holding `files`, removed after the test file. */
 export function tempFolder(files: Record<string, string | Uint8Array> = {}) {

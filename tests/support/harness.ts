@@ -2,13 +2,13 @@ import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, afterEach, beforeAll } from "@jest/globals";
+import { afterEach, beforeAll } from "@jest/globals";
 import { connect, type Perdure } from "../../client/client.ts";
 import { ensureStack, stackStatus, stopStack } from "../../client/stack/index.ts";
 import { ensureTemporalCli } from "../../client/stack/temporal-cli.ts";
 import { type Script, type ScriptedModelOptions, serveScriptedModel } from "../../client/testing/index.ts";
 import { builtFile } from "../../core/host/paths.ts";
-import { tempFolder, until } from "./basics.ts";
+import { finalizers, tempFolder, until } from "./basics.ts";
 
 type Env = Record<string, string | undefined>;
 type CliOptions = { env?: Env; cwd?: string; stdin?: string };
@@ -69,13 +69,20 @@ export function useStack(extraEnv: Env = {}) {
 
     /** Runs a script through the library, with --yes, in a fresh workspace unless told otherwise. */
     script: (source: string, options: Parameters<Perdure["runScript"]>[1] = {}) =>
-      stack.client.runScript(source, { yes: true, ...(options.sessionId ? {} : { workspace: tempFolder() }), ...options }),
+      stack.client.runScript(source, {
+        yes: true,
+        ...(options.sessionId ? {} : { workspace: tempFolder() }),
+        ...options,
+      }),
 
     /** A scripted model, and a client whose turns use it. Both are closed after the test. */
     async model(script: Script, options?: ScriptedModelOptions) {
       const model = await serveScriptedModel(script, options);
       const client = await connect({ env: { ...env, ...model.env } });
-      cleanups.push(() => model.close(), () => client.close());
+      cleanups.push(
+        () => model.close(),
+        () => client.close(),
+      );
       return { model, client };
     },
 
@@ -110,7 +117,7 @@ export function useStack(extraEnv: Env = {}) {
   afterEach(async () => {
     for (const cleanup of cleanups.splice(0).reverse()) await cleanup();
   });
-  stackCleanups.push(async () => {
+  finalizers.push(async () => {
     await stack.client?.close();
     await stopStack(env);
   });

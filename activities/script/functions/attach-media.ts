@@ -12,11 +12,14 @@ const handles = z.union([handle, z.array(handle)]);
 const storedMedia = z.object({ mediaType: z.string(), content: z.string() }) satisfies z.ZodType<StoredMedia>;
 
 async function blockOf(step: Step, id: string): Promise<MediaBlock> {
-  const record = id.startsWith(HANDLE_PREFIX) ? await step.services.store.records.find(id.slice(HANDLE_PREFIX.length)) : undefined;
+  const record = id.startsWith(HANDLE_PREFIX)
+    ? await step.services.store.records.find(id.slice(HANDLE_PREFIX.length))
+    : undefined;
   const media = storedMedia.safeParse(record && JSON.parse(record.body)).data;
   if (!media) throw new ToolError("that is not a media handle. Pass one exactly as a function returned it.");
   const [type] = media.mediaType.split("/");
-  if (type !== "image" && type !== "audio") throw new ToolError(`only images and audio can be attached, and this is ${media.mediaType}.`);
+  if (type !== "image" && type !== "audio")
+    throw new ToolError(`only images and audio can be attached, and this is ${media.mediaType}.`);
   return { type, mediaType: media.mediaType, hash: media.content };
 }
 
@@ -31,7 +34,8 @@ export const attachMedia: ScriptFunction = scriptFunction({
     for (const one of parsed.success ? [parsed.data].flat() : [""]) {
       const block = await blockOf(step, typeof one === "string" ? one : one.media);
       if (run.attachments.some(({ hash }) => hash === block.hash)) continue;
-      if (run.attachments.length >= MAX_ATTACHMENTS) throw new ToolError(`one script can attach up to ${MAX_ATTACHMENTS} media.`);
+      if (run.attachments.length >= MAX_ATTACHMENTS)
+        throw new ToolError(`one script can attach up to ${MAX_ATTACHMENTS} media.`);
       run.attachments.push(block);
     }
     return null;

@@ -6,4 +6,12 @@ import { subagent } from "./subagent.ts";
 import { valueFunctions } from "./values.ts";
 import { askUser, sleep } from "./waits.ts";
 
-export const scriptFunctions: ScriptFunction[] = [sleep, ...valueFunctions, askUser, attachMedia, previousResults, searchTools, subagent];
+export const scriptFunctions: ScriptFunction[] = [
+  sleep,
+  ...valueFunctions,
+  askUser,
+  attachMedia,
+  previousResults,
+  searchTools,
+  subagent,
+];

@@ -21,17 +21,28 @@ async function indexOf({ id, functions }: Surface): Promise<MiniSearch> {
   const { default: Index } = await import("minisearch");
   const index = new Index({ fields: ["name", "namespace", "description", "parameters"], tokenize: wordsOf });
   functions.forEach(({ path, description, input, intrinsic }, position) => {
-    const parameters = isJsonObject(input) && isJsonObject(input.properties) ? Object.keys(input.properties).join(" ") : "";
-    if (!intrinsic) index.add({ id: position, name: path.at(-1), namespace: path.slice(0, -1).join(" "), description, parameters });
+    const parameters =
+      isJsonObject(input) && isJsonObject(input.properties) ? Object.keys(input.properties).join(" ") : "";
+    if (!intrinsic)
+      index.add({ id: position, name: path.at(-1), namespace: path.slice(0, -1).join(" "), description, parameters });
   });
   indexes.set(id, index);
   return index;
 }
 
 export async function searchFunctions(surface: Surface, query: string, limit: number): Promise<FunctionDeclaration[]> {
-  const options = { boost: { name: 4, namespace: 2, parameters: 0.5 }, prefix: (word: string) => word.length > 3, fuzzy: (word: string) => (word.length > 5 ? 1 : false) };
-  const ranked = (await indexOf(surface)).search(query, options).slice(0, limit).flatMap((hit) => surface.functions[hit.id as number] ?? []);
-  const exact = surface.functions.filter((declared) => !declared.intrinsic && [toolName(declared), declared.path.at(-1)].includes(query.trim()));
+  const options = {
+    boost: { name: 4, namespace: 2, parameters: 0.5 },
+    prefix: (word: string) => word.length > 3,
+    fuzzy: (word: string) => (word.length > 5 ? 1 : false),
+  };
+  const ranked = (await indexOf(surface))
+    .search(query, options)
+    .slice(0, limit)
+    .flatMap((hit) => surface.functions[hit.id as number] ?? []);
+  const exact = surface.functions.filter(
+    (declared) => !declared.intrinsic && [toolName(declared), declared.path.at(-1)].includes(query.trim()),
+  );
   return [...new Set([...exact, ...ranked])].slice(0, limit);
 }
 
@@ -45,6 +56,9 @@ export const searchTools: ScriptFunction = scriptFunction({
   summarize: ({ query }) => query,
   async perform({ query, limit = 8 }, { toolbox: { surface, dialect } }): Promise<Json> {
     const found = await searchFunctions(surface, query, limit);
-    return found.map((declared) => ({ name: dialect.callName(declared, surface.functions), signature: dialect.stubs([declared], surface.functions) }));
+    return found.map((declared) => ({
+      name: dialect.callName(declared, surface.functions),
+      signature: dialect.stubs([declared], surface.functions),
+    }));
   },
 });

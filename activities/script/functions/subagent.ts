@@ -24,7 +24,8 @@ function settingsFor(settings: Settings, { read_only, deny }: z.input<typeof inp
 
 export const subagent: ScriptFunction = scriptFunction({
   name: "subagent",
-  description: "Give a task to a fresh agent that sees only the prompt. Gives its answer: text, or a value that fits a JSON schema.",
+  description:
+    "Give a task to a fresh agent that sees only the prompt. Gives its answer: text, or a value that fits a JSON schema.",
   input,
   summarize: ({ prompt }) => prompt,
   perform(args, { step, toolbox, callId }): Wait {
@@ -32,10 +33,14 @@ export const subagent: ScriptFunction = scriptFunction({
     const depth = (session.parent?.depth ?? 0) + 1;
     const { settings: inherited, rules } = toolbox.context;
     if (depth > inherited.max_subagent_depth) {
-      throw new ToolError(`subagents may nest ${inherited.max_subagent_depth} deep, and this one would be at depth ${depth}. Do the task yourself.`);
+      throw new ToolError(
+        `subagents may nest ${inherited.max_subagent_depth} deep, and this one would be at depth ${depth}. Do the task yourself.`,
+      );
     }
     const resultSchema = args.schema as JsonSchema | undefined;
-    const form = resultSchema ? `\n\nYour last message must be only JSON that fits this schema: ${JSON.stringify(resultSchema)}` : "";
+    const form = resultSchema
+      ? `\n\nYour last message must be only JSON that fits this schema: ${JSON.stringify(resultSchema)}`
+      : "";
     const content = recordOf([{ type: "text", text: wellFormed(args.prompt + form) }] satisfies PromptContent);
     const settings = recordOf(settingsFor(inherited, args));
     const checkpoint = firstCheckpoint(settings.hash, oneLine(args.prompt));

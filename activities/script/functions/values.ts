@@ -14,7 +14,8 @@ const indexes = new WeakMap<Step, Index>();
 
 async function indexOf(step: Step): Promise<Index> {
   const { values } = step.checkpoint;
-  const index = indexes.get(step) ?? new Map(values ? await step.get<[string, { hash: Hash; bytes: number }][]>(values) : []);
+  const index =
+    indexes.get(step) ?? new Map(values ? await step.get<[string, { hash: Hash; bytes: number }][]>(values) : []);
   indexes.set(step, index);
   return index;
 }
@@ -38,7 +39,9 @@ export const valueFunctions: ScriptFunction[] = [
       let total = bytes;
       for (const [other, entry] of index) if (other !== name) total += entry.bytes;
       if (total > MAX_BYTES || (index.size >= MAX_KEYS && !index.has(name))) {
-        throw new ToolError(`a session stores up to 64 MB under ${MAX_KEYS} keys. Write large data to a file, or store null over a value that you no longer need.`);
+        throw new ToolError(
+          `a session stores up to 64 MB under ${MAX_KEYS} keys. Write large data to a file, or store null over a value that you no longer need.`,
+        );
       }
       index.set(name, { hash: step.put({ format, data }), bytes });
       // An index that this step wrote earlier will never be read.

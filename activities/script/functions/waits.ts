@@ -10,7 +10,11 @@ export const sleep: ScriptFunction = scriptFunction({
   summarize: ({ ms }) => `${ms} ms`,
   perform({ ms }): Wait {
     const since = Date.now();
-    return new Wait({ kind: "timer", since, until: Math.min(since + Math.ceil(Math.max(0, ms)), Number.MAX_SAFE_INTEGER) });
+    return new Wait({
+      kind: "timer",
+      since,
+      until: Math.min(since + Math.ceil(Math.max(0, ms)), Number.MAX_SAFE_INTEGER),
+    });
   },
 });
 
@@ -20,5 +24,8 @@ export const askUser: ScriptFunction = scriptFunction({
   input: z.object({ question: z.string().min(1).max(20_000), schema: z.record(z.string(), z.any()).optional() }),
   summarize: ({ question }) => question,
   perform: ({ question, schema }) =>
-    new Wait({ kind: "question", since: Date.now() }, { kind: "question", message: question, schema: schema as JsonSchema | undefined }),
+    new Wait(
+      { kind: "question", since: Date.now() },
+      { kind: "question", message: question, schema: schema as JsonSchema | undefined },
+    ),
 });

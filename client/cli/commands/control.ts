@@ -19,21 +19,39 @@ function stop(signal: "cancel" | "pause", id: string, { json }: Flags): Promise<
     const result = await perdure[signal](id);
     const { sessionId, state } = result;
     if (json) printJson(result);
-    else if (state === "cancelled" || state === "paused") print(`Session ${sessionId} is ${state}. Go on with: perdure resume ${sessionId} [PROMPT]`);
-    else if (state === "completed" || state === "failed") print(`Session ${sessionId} has no turn to ${signal}: its last one ${state}.`);
-    else print(`Session ${sessionId} will ${signal} ${signal === "pause" ? "once its running calls finish" : "as soon as its worker answers"}.`);
+    else if (state === "cancelled" || state === "paused")
+      print(`Session ${sessionId} is ${state}. Go on with: perdure resume ${sessionId} [PROMPT]`);
+    else if (state === "completed" || state === "failed")
+      print(`Session ${sessionId} has no turn to ${signal}: its last one ${state}.`);
+    else
+      print(
+        `Session ${sessionId} will ${signal} ${signal === "pause" ? "once its running calls finish" : "as soon as its worker answers"}.`,
+      );
   });
 }
 
-function decide(verb: string, id: string, { json }: Flags, settle: (perdure: Perdure) => Promise<PendingRequest[]>): Promise<void> {
+function decide(
+  verb: string,
+  id: string,
+  { json }: Flags,
+  settle: (perdure: Perdure) => Promise<PendingRequest[]>,
+): Promise<void> {
   return withClient({}, async (perdure) => {
     const settled = await settle(perdure);
-    const [{ findSession, resultOf }, { describeRequest }] = await Promise.all([import("../../sessions.ts"), import("../ask.ts")]);
+    const [{ findSession, resultOf }, { describeRequest }] = await Promise.all([
+      import("../../sessions.ts"),
+      import("../ask.ts"),
+    ]);
     const result = await resultOf(perdure.backend.store, await findSession(perdure.backend.store, id));
     if (json) return printJson({ ...result, settled: settled.map((request) => request.id) });
-    print(`${verb} ${settled.length === 1 && settled[0] ? describeRequest(settled[0]) : plural(settled.length, "request")}`);
+    print(
+      `${verb} ${settled.length === 1 && settled[0] ? describeRequest(settled[0]) : plural(settled.length, "request")}`,
+    );
     const left = result.pending.length;
-    print(left > 0 ? `${plural(left, "request")} still pending.` : `Follow it with: perdure attach ${result.sessionId}`, "dim");
+    print(
+      left > 0 ? `${plural(left, "request")} still pending.` : `Follow it with: perdure attach ${result.sessionId}`,
+      "dim",
+    );
   });
 }
 
@@ -61,15 +79,21 @@ export function registerControlCommands(program: Command): void {
     .description("approve a call that the session waits for")
     .option("--all", "approve every call that waits")
     .option("--always", "also allow such calls for the rest of the session")
-    .action((id: string, request: string | undefined, flags: Flags) => decide("Approved", id, flags, (perdure) => perdure.approve(id, { request, ...flags })));
+    .action((id: string, request: string | undefined, flags: Flags) =>
+      decide("Approved", id, flags, (perdure) => perdure.approve(id, { request, ...flags })),
+    );
 
   withDecisionFlags(program.command("deny <id> [request]"))
     .description("deny a call, or decline a question")
     .option("--all", "deny all that waits")
     .option("--reason <text>", "tell the script why")
-    .action((id: string, request: string | undefined, flags: Flags) => decide("Denied", id, flags, (perdure) => perdure.deny(id, { request, ...flags })));
+    .action((id: string, request: string | undefined, flags: Flags) =>
+      decide("Denied", id, flags, (perdure) => perdure.deny(id, { request, ...flags })),
+    );
 
   withDecisionFlags(program.command("answer <id> <text>"))
     .description("answer a question, with text or with JSON for a form")
-    .action((id: string, text: string, flags: Flags) => decide("Answered", id, flags, (perdure) => perdure.answer(id, text, flags)));
+    .action((id: string, text: string, flags: Flags) =>
+      decide("Answered", id, flags, (perdure) => perdure.answer(id, text, flags)),
+    );
 }

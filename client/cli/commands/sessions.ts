@@ -13,11 +13,15 @@ export function registerSessionCommands(program: Command): void {
     .option("--json", "print them as JSON")
     .action((flags: { workspace?: string; limit?: number; json?: boolean }) =>
       withClient({}, async (perdure) => {
-        const sessions = await perdure.list({ workspace: flags.workspace, limit: flags.limit && Math.floor(flags.limit) });
+        const sessions = await perdure.list({
+          workspace: flags.workspace,
+          limit: flags.limit && Math.floor(flags.limit),
+        });
         if (flags.json) return printJson(sessions);
         if (sessions.length === 0) return print('No sessions yet. Start one with: perdure start-session "…"');
         const width = sessions.reduce((widest, { sessionId }) => Math.max(widest, sessionId.length), 2);
-        const row = (id: string, state: string, used: string, title: string): string => `${id.padEnd(width)}  ${state.padEnd(9)}  ${used.padEnd(12)}  ${title}`;
+        const row = (id: string, state: string, used: string, title: string): string =>
+          `${id.padEnd(width)}  ${state.padEnd(9)}  ${used.padEnd(12)}  ${title}`;
         print(row("ID", "STATE", "USED", "TITLE"), "bold");
         for (const { sessionId, state, updatedAt, title } of sessions) {
           const age = Math.max(1000, Date.now() - Date.parse(updatedAt));
@@ -34,7 +38,8 @@ export function registerSessionCommands(program: Command): void {
     .action((id: string, flags: { script?: number | true; json?: boolean }) =>
       withClient({}, async (perdure) => {
         const { printScript, printSession } = await import("../show.ts");
-        if (flags.script !== undefined) await printScript(perdure, id, flags.script === true ? undefined : flags.script, flags.json);
+        if (flags.script !== undefined)
+          await printScript(perdure, id, flags.script === true ? undefined : flags.script, flags.json);
         else if (flags.json) printJson(await perdure.show(id));
         else await printSession(perdure, id);
       }),

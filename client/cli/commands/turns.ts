@@ -2,10 +2,21 @@ import type { Command } from "commander";
 import type { Perdure } from "../../client.ts";
 import type { TurnOptions } from "../../submit.ts";
 import type { Turn } from "../../turn.ts";
-import { type TurnFlags, turnOptionsOf, withClient, withOutputFlags, withSessionFlags, withTurnFlags } from "../flags.ts";
+import {
+  type TurnFlags,
+  turnOptionsOf,
+  withClient,
+  withOutputFlags,
+  withSessionFlags,
+  withTurnFlags,
+} from "../flags.ts";
 import { openChat } from "./chat.ts";
 
-function runTurn(flags: TurnFlags, begin: (perdure: Perdure, options: TurnOptions) => Promise<Turn>, echoPrompts = false): Promise<void> {
+function runTurn(
+  flags: TurnFlags,
+  begin: (perdure: Perdure, options: TurnOptions) => Promise<Turn>,
+  echoPrompts = false,
+): Promise<void> {
   return withClient(flags, async (perdure) => {
     const { followTurn } = await import("../follow.ts");
     const options = await turnOptionsOf(perdure, flags);
@@ -30,11 +41,15 @@ export function registerTurnCommands(program: Command): void {
 
   withTurnFlags(program.command("send <id> <prompt>"))
     .description("add a turn to a session, or steer the one that runs")
-    .action((id: string, prompt: string, flags: TurnFlags) => runTurn(flags, (perdure, options) => perdure.send(id, prompt, options)));
+    .action((id: string, prompt: string, flags: TurnFlags) =>
+      runTurn(flags, (perdure, options) => perdure.send(id, prompt, options)),
+    );
 
   withTurnFlags(program.command("resume <id> [prompt]"))
     .description("go on from the checkpoint; with a prompt, close the interrupted calls and start a new turn")
-    .action((id: string, prompt: string | undefined, flags: TurnFlags) => runTurn(flags, (perdure, options) => perdure.resume(id, prompt, options)));
+    .action((id: string, prompt: string | undefined, flags: TurnFlags) =>
+      runTurn(flags, (perdure, options) => perdure.resume(id, prompt, options)),
+    );
 
   withOutputFlags(program.command("attach <id>"))
     .description("follow the current turn to its end, or report the last one")
@@ -43,7 +58,8 @@ export function registerTurnCommands(program: Command): void {
       runTurn(
         flags,
         async (perdure, { signal, yes }) => {
-          if (yes && ["running", "waiting"].includes((await perdure.show(id)).state)) await perdure.resume(id, undefined, { yes });
+          if (yes && ["running", "waiting"].includes((await perdure.show(id)).state))
+            await perdure.resume(id, undefined, { yes });
           return perdure.attach(id, { signal });
         },
         true,

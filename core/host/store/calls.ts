@@ -70,7 +70,8 @@ export class Calls {
       attempts,
       faults,
       note: note === null ? undefined : (JSON.parse(note) as Json),
-      finished: outcome === null ? undefined : { outcome: JSON.parse(outcome) as Outcome, at: at ?? 0, bytes: outcome.length },
+      finished:
+        outcome === null ? undefined : { outcome: JSON.parse(outcome) as Outcome, at: at ?? 0, bytes: outcome.length },
     };
   }
 

@@ -11,7 +11,11 @@ export function insertEvents(sessionId: string, events: readonly TimedEvent[]): 
     const batch = events.slice(start, start + EVENTS_PER_ROW);
     statements.push(
       required("UPDATE sessions SET last_event = last_event + ? WHERE id = ?", batch.length, sessionId),
-      required("INSERT INTO events SELECT id, last_event, ? FROM sessions WHERE id = ?", JSON.stringify(batch), sessionId),
+      required(
+        "INSERT INTO events SELECT id, last_event, ? FROM sessions WHERE id = ?",
+        JSON.stringify(batch),
+        sessionId,
+      ),
     );
   }
   return statements;

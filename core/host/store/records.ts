@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import type { Hash } from "../../json.ts";
 import { type Database, type Statement, statement } from "./database.ts";
 
@@ -15,7 +15,10 @@ export function hashOf(text: string): Hash {
 }
 
 export function recordOfText(body: string, previous?: Hash): StoredRecord {
-  const hash = createHash("sha256").update(`${previous ?? ""}\n`).update(body).digest("hex");
+  const hash = createHash("sha256")
+    .update(`${previous ?? ""}\n`)
+    .update(body)
+    .digest("hex");
   return { hash, previous, body };
 }
 
@@ -26,7 +29,11 @@ export function recordOf(value: unknown, previous?: Hash): StoredRecord {
 /** A session holds each record that it writes, from its current step on. A record that none holds can be freed. */
 export function insertRecords(sessionId: string, records: Iterable<StoredRecord>): Statement[] {
   return [...records].flatMap(({ hash, previous, body }): Statement[] => [
-    statement("INSERT INTO holds SELECT id, ?, step FROM sessions WHERE id = ? ON CONFLICT DO NOTHING", hash, sessionId),
+    statement(
+      "INSERT INTO holds SELECT id, ?, step FROM sessions WHERE id = ? ON CONFLICT DO NOTHING",
+      hash,
+      sessionId,
+    ),
     statement("INSERT INTO records VALUES (?, ?, ?) ON CONFLICT DO NOTHING", hash, previous ?? null, body),
   ]);
 }
@@ -40,6 +47,21 @@ export class Records {
 
   async put(sessionId: string, records: StoredRecord[]): Promise<void> {
     await this.#database.transact(insertRecords(sessionId, records));
+  }
+
+  /** For a message between a client and a host, which no session holds. Read it with `peek`, then `discard` it. */
+  async post(value: unknown): Promise<Hash> {
+    const record = recordOf({ nonce: randomUUID(), value });
+    await this.put("", [record]);
+    return record.hash;
+  }
+
+  async peek<Value>(hash: Hash): Promise<Value> {
+    return (await this.get<{ value: Value }>(hash)).value;
+  }
+
+  async discard(hash: Hash): Promise<void> {
+    await this.#database.transact([statement("DELETE FROM records WHERE hash = ?", hash)]);
   }
 
   async find(hash: Hash): Promise<StoredRecord | undefined> {

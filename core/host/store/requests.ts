@@ -24,7 +24,11 @@ function announce(sessionId: string, root: string, events: TimedEvent[]): Statem
 }
 
 export function answerRequest(id: string, answer: Answer): Statement {
-  return statement("UPDATE requests SET answered = 1, answer = ? WHERE id = ? AND answered = 0", JSON.stringify(answer), id);
+  return statement(
+    "UPDATE requests SET answered = 1, answer = ? WHERE id = ? AND answered = 0",
+    JSON.stringify(answer),
+    id,
+  );
 }
 
 export function deleteRequest(id: string): Statement {
@@ -76,7 +80,10 @@ export class Requests {
   answer(root: string, request: Pick<Request, "id" | "sessionId" | "tool">, answer: Answer): Promise<boolean> {
     const { id: requestId, sessionId, tool } = request;
     const decision = timed({ type: "decision", requestId, tool, approved: answer.outcome.ok, by: answer.by });
-    const statements = [...announce(sessionId, root, [decision]), { ...answerRequest(requestId, answer), required: true }];
+    const statements = [
+      ...announce(sessionId, root, [decision]),
+      { ...answerRequest(requestId, answer), required: true },
+    ];
     return this.#database.transact(statements, [sessionId, root]);
   }
 }

@@ -31,7 +31,8 @@ export async function openSqlite(path: string): Promise<Database> {
 }
 
 function migrate(connection: Sqlite.Database, path: string): void {
-  const pending = (): readonly string[] => migrationsFrom(Number(connection.pragma("user_version", { simple: true })), path);
+  const pending = (): readonly string[] =>
+    migrationsFrom(Number(connection.pragma("user_version", { simple: true })), path);
   if (pending().length > 0) {
     connection.pragma("auto_vacuum = INCREMENTAL");
     connection.pragma("journal_mode = WAL");

@@ -1,0 +1,3 @@
+import type { HostCommand } from "./command.ts";
+
+export const historyCommands: Record<string, HostCommand> = {};

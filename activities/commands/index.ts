@@ -1,0 +1,40 @@
+import { describeError, UsageError } from "../../core/errors.ts";
+import { StoreError } from "../../core/host/store/database.ts";
+import type { Hash, Json } from "../../core/json.ts";
+import type { HostReply, HostRequest } from "../../core/protocol.ts";
+import { firstCheckpoint, type Session } from "../../core/session.ts";
+import type { Services } from "../services.ts";
+import { loadSession } from "../turn/step.ts";
+import type { HostCommand } from "./command.ts";
+import { historyCommands } from "./history.ts";
+import { slashCommands } from "./slash.ts";
+import { listTools } from "./tools.ts";
+
+const COMMANDS: Record<string, HostCommand> = {
+  tools: async (_, { toolbox }) => listTools(await toolbox()),
+  ...historyCommands,
+  ...slashCommands,
+};
+
+export async function runHostCommand(services: Services, requestId: Hash, signal: AbortSignal): Promise<Hash> {
+  const { records } = services.store;
+  let reply: HostReply;
+  try {
+    const { command, args, sessionId, unstored } = await records.peek<HostRequest>(requestId);
+    const session = unstored ? blankSession(sessionId, unstored.workspace) : await loadSession(services, sessionId);
+    const toolbox = (): ReturnType<Services["toolboxes"]["inspect"]> =>
+      services.toolboxes.inspect(session, unstored?.settings);
+    const run = COMMANDS[command];
+    if (!run) throw new UsageError(`This host's worker does not know "${command}". Upgrade it.`);
+    reply = { value: ((await run(args, { services, session, toolbox, requestId, signal })) ?? null) as Json };
+  } catch (error) {
+    if (signal.aborted || error instanceof StoreError) throw error;
+    reply = { error: describeError(error) };
+  }
+  return records.post(reply);
+}
+
+function blankSession(id: string, workspace: string): Session {
+  const counters = { createdAt: 0, updatedAt: 0, step: 0, lastEvent: 0, lastInput: 0 };
+  return { id, workspace, taskQueue: "", traceId: "", checkpoint: firstCheckpoint("", ""), rules: [], ...counters };
+}

@@ -1,0 +1,74 @@
+import { randomBytes } from "node:crypto";
+import { rmSync } from "node:fs";
+import { UnavailableError, UsageError } from "../core/errors.ts";
+import { writeEnvironment } from "../core/host/environment.ts";
+import { sessionFolder } from "../core/host/paths.ts";
+import type { Hash, Json } from "../core/json.ts";
+import { HOST_COMMAND_WORKFLOW, type HostReply, type HostRequest, WORKFLOW_TASK_TIMEOUT_MS } from "../core/protocol.ts";
+import type { Backend } from "./backend.ts";
+import { findSession } from "./sessions.ts";
+import { resolveWorkspace, type SettingsOptions, settleSettings } from "./turn-settings.ts";
+import { hasWorker, noWorker } from "./watchdog.ts";
+
+const WORKER_CHECK_MS = 5000;
+
+/** Runs a command on the host of a session, or without one on the host that a new session with these settings would have. */
+export async function callHost<Result>(
+  backend: Backend,
+  target: SettingsOptions & { sessionId?: string },
+  command: string,
+  args: Json = null,
+): Promise<Result> {
+  if (target.sessionId !== undefined) {
+    const { id, taskQueue } = await findSession(backend.store, target.sessionId);
+    return send(backend, taskQueue, { command, args, sessionId: id });
+  }
+  const { taskQueue, home } = backend;
+  const remote = backend.isRemote(taskQueue);
+  const workspace = resolveWorkspace(target.workspace, remote);
+  const request = { ...target, workspace, env: backend.env, remote };
+  // What is offered can depend on the model, but a missing key is no reason to refuse.
+  const { settings, env } = await settleSettings({ ...request, usesModel: true }).catch(() =>
+    settleSettings({ ...request, usesModel: false }),
+  );
+  const sessionId = `.command-${randomBytes(6).toString("hex")}`;
+  writeEnvironment(home, sessionId, env);
+  try {
+    return await send(backend, taskQueue, { command, args, sessionId, unstored: { workspace, settings } });
+  } finally {
+    rmSync(sessionFolder(home, sessionId), { recursive: true, force: true });
+  }
+}
+
+async function send<Result>(backend: Backend, taskQueue: string, request: HostRequest): Promise<Result> {
+  const { records } = backend.store;
+  const client = await backend.temporal(taskQueue);
+  const posted = await records.post(request);
+  const workflow = await client.workflow.start(HOST_COMMAND_WORKFLOW, {
+    workflowId: `command-${posted.slice(0, 16)}`,
+    taskQueue,
+    workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
+    workflowExecutionTimeout: "1 hour",
+    staticSummary: request.command,
+    args: [posted, request.command],
+  });
+  let unserved = false;
+  const check = setInterval(async (): Promise<void> => {
+    unserved = !(await hasWorker(client, taskQueue).catch(() => true));
+    if (unserved) await workflow.terminate("No worker").catch(() => {});
+  }, WORKER_CHECK_MS);
+  try {
+    const answer = (await workflow.result()) as Hash;
+    const reply = await records.peek<HostReply>(answer);
+    await records.discard(answer);
+    if ("value" in reply) return reply.value as Result;
+    throw reply.error.name === "UsageError"
+      ? new UsageError(reply.error.message)
+      : new UnavailableError(reply.error.message);
+  } catch (error) {
+    throw unserved ? new UnavailableError(noWorker(taskQueue)) : error;
+  } finally {
+    clearInterval(check);
+    await records.discard(posted);
+  }
+}
