@@ -50,7 +50,8 @@ export function toProviderError(thrown: unknown, provider: string, endpoint: End
   const advice = adviceFor(status, provider, endpoint);
   // A short key is a placeholder such as "none", and masking it would garble ordinary words.
   const safe = endpoint.key && endpoint.key.length >= 8 ? reason.replaceAll(endpoint.key, "[key]") : reason;
-  return new ProviderError(kind, `${lead}: ${oneLine(safe, 1000)}${advice}`, retryAfterMs(failure.headers));
+  const message = `${lead}: ${oneLine(safe, 1000)}${advice}`.replace(/(?<![.!?])$/, ".");
+  return new ProviderError(kind, message, retryAfterMs(failure.headers));
 }
 
 function adviceFor(status: number | undefined, provider: string, { keyVariable }: Endpoint): string {
