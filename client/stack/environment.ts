@@ -8,7 +8,7 @@ const WORKER = /^((PERDURE|TEMPORAL|OTEL)_\w+|NODE_(OPTIONS|EXTRA_CA_CERTS|V8_CO
 const FILE_NAME = /^(TEMPORAL_\w+_(PATH|FILE)|OTEL_\w+_(CERTIFICATE|CLIENT_KEY)|NODE_EXTRA_CA_CERTS)$/;
 
 /** The variables on which a command and its worker must agree, or each would wait for the other in vain. */
-const WIRING = ["TEMPORAL_ADDRESS", "TEMPORAL_NAMESPACE", "PERDURE_STORE", "PERDURE_TASK_QUEUE"];
+const WIRING = ["TEMPORAL_ADDRESS", "TEMPORAL_NAMESPACE", "PERDURE_STORE"];
 
 function pick(env: Environment, ...patterns: RegExp[]): Environment {
   return Object.fromEntries(Object.entries(env).filter(([name]) => patterns.some((pattern) => pattern.test(name))));
