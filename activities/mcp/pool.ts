@@ -43,6 +43,8 @@ export class Pool {
   /** A server's tools. The same object comes back for as long as they are the same. */
   async list(name: string, settings: McpServer, session: SessionContext): Promise<Listing> {
     const slot = this.#slotOf(name, settings, session);
+    // Many servers answer nothing else during a call.
+    if (slot.listing && slot.users > 0 && !slot.silence) return slot.listing;
     // Sessions that start together, as subagents do, share one listing. The others connect only if they call.
     const key = slot.connection ? slot.key : slot.identity;
     const listing = this.#hold(slot, () => {

@@ -27,6 +27,7 @@ export function plainServer({ note, crash, tools: catalogue, pageSize = 4, annou
     refuse: ({ error }) => Promise.reject(error),
     whoami: () => ({ content: [], structuredContent: { pid: process.pid, cwd: process.cwd(), env: process.env } }),
     big: ({ bytes }) => text("0123456789".repeat(bytes / 10)),
+    reversed: ({ variable }) => text(process.env[variable].split("").reverse().join("")),
     hang: never,
     crash: () => (crash(), never()),
     async wait_for({ file }) {

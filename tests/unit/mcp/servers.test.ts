@@ -74,6 +74,15 @@ test.each(["", "quiet"])("a changed list shows at the next turn (mode %j)", asyn
   expect(names(await source.offer(session))).toContain("mcp.s.grown");
 });
 
+test("a server is not asked for its list in the middle of a call", async () => {
+  const server = stdioServer("quiet");
+  const { session, call } = await openSession({ s: server.settings });
+  const busy = call("slow", { ticks: 2 });
+  expect(names(await source.offer(session))).toContain("mcp.s.echo");
+  await busy;
+  expect(server.notes().slice(1)).toEqual(["list", "call slow"]);
+});
+
 test("a session that the server has forgotten is remade at the next turn", async () => {
   const server = await plainHttpServer();
   const { session } = await openSession({ s: server.settings });
