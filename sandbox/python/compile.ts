@@ -35,7 +35,7 @@ function refusal(name: string, source: string, problems: Problem[]): Compiled {
   const more = lines.length > MAX_PROBLEMS ? [`… and ${lines.length - MAX_PROBLEMS} more`] : [];
   return {
     ok: false,
-    error: { name, message: ["The script did not run.", ...lines.slice(0, MAX_PROBLEMS), ...more].join("\n") },
+    error: { name, message: [...lines.slice(0, MAX_PROBLEMS), ...more].join("\n") },
   };
 }
 
