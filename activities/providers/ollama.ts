@@ -44,7 +44,10 @@ export function createAdapter({ model, settings, endpoint, fetch }: AdapterOptio
     const key = `${endpoint.url} ${model}`;
     const remembered = known.get(key);
     if (remembered && remembered.until > Date.now()) return remembered.capabilities;
-    const shown = await connect(AbortSignal.timeout(30_000)).show({ model }).catch(unlessNotFound);
+    const asked = connect(AbortSignal.timeout(30_000)).show({ model });
+    const shown = await asked.catch(remembered ? () => undefined : unlessNotFound);
+    // During an outage, what was known still holds. The chat then fails, and is retried.
+    if (!shown && remembered) return remembered.capabilities;
     // Either the model is missing, which the chat will say, or a gateway serves nothing but chat.
     if (!shown) return { vision: true, audio: false, thinking: false, contextSize: DEFAULT_CONTEXT };
     const facts = modelFacts.parse(shown);

@@ -1,7 +1,7 @@
 import { connect } from "node:net";
 import { pipeline } from "node:stream";
 import { json } from "node:stream/consumers";
-import { describe, expect, test } from "@jest/globals";
+import { describe, expect, jest, test } from "@jest/globals";
 import fc from "fast-check";
 import { createDeltas } from "../../../activities/providers/deltas.ts";
 import { fails, runs, says, thinks, together } from "../../../client/testing/index.ts";
@@ -208,6 +208,16 @@ describe("Ollama", () => {
       expect((await (await chat.provider({ context_window: setting })).capabilities()).contextSize).toBe(size);
     },
   );
+
+  test("still knows its model during an outage", async () => {
+    const { model, chat } = await scripted("ollama", [says("Hi")], { contextWindow: 9000 });
+    await chat.ask("Go");
+    await model.close();
+    const clock = jest.spyOn(Date, "now").mockReturnValue(Date.now() + 3_600_000);
+    const capabilities = (await chat.provider()).capabilities().finally(() => clock.mockRestore());
+    expect((await capabilities).contextSize).toBe(9000);
+    await expect(chat.ask("More")).rejects.toMatchObject({ kind: "transient" });
+  });
 
   test("tells a full context from a long reply", async () => {
     const { chat } = await scripted(
