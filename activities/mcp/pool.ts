@@ -24,6 +24,8 @@ interface Slot {
   /** Set while its last start has ended in silence. */
   silence?: Error;
   users: number;
+  /** Whether a call may have left state in the server. */
+  called?: boolean;
   idleTimer?: NodeJS.Timeout;
 }
 
@@ -64,6 +66,7 @@ export class Pool {
     work: (connection: Connection, server: ResolvedServer) => Promise<T>,
   ): Promise<T> {
     const slot = this.#slotOf(name, settings, call);
+    slot.called = true;
     return this.#hold(slot, () => this.#use(slot, call.signal, (connection) => work(connection, slot.server)));
   }
 
@@ -102,8 +105,11 @@ export class Pool {
   #rest(slot: Slot): void {
     if (this.#slots.get(slot.key) !== slot) return this.#drop(slot);
     slot.idleTimer = setTimeout(() => this.#drop(slot), slot.server.idle_seconds * 1000).unref();
-    const idle = [...this.#slots.values()].filter(({ users, connection }) => users === 0 && connection);
-    for (const oldest of idle.slice(0, -MAX_IDLE_CONNECTIONS)) this.#drop(oldest);
+    for (const oldest of this.#idleSlots().slice(0, -MAX_IDLE_CONNECTIONS)) this.#drop(oldest);
+  }
+
+  #idleSlots(): Slot[] {
+    return [...this.#slots.values()].filter(({ users, connection }) => users === 0 && connection);
   }
 
   /** Calls in flight keep their connection, and the last of them closes it. */
@@ -132,12 +138,28 @@ export class Pool {
 
   async #open(slot: Slot): Promise<Connection> {
     const { Connection } = await import("./connection.ts");
+    const open = (): Promise<Connection> =>
+      this.#withinDeadline(slot, (signal) => Connection.open(slot.server, slot.home, signal));
     try {
-      return await this.#withinDeadline(slot, (signal) => Connection.open(slot.server, slot.home, signal));
+      await this.#closeIdleTwins(slot, (twin) => !twin.called);
+      return await open().catch(async (error: unknown) => {
+        // A program that can run only once may have found its port or lock held for an earlier session.
+        const crashed = !slot.server.url && !slot.silence;
+        if (crashed && (await this.#closeIdleTwins(slot, () => true))) return open();
+        throw error;
+      });
     } catch (error) {
       slot.connection = undefined;
       throw error;
     }
+  }
+
+  /** Closes other sessions' idle connections to the same server, and says whether there were any. */
+  async #closeIdleTwins({ identity }: Slot, chosen: (twin: Slot) => boolean): Promise<boolean> {
+    const twins = this.#idleSlots().filter((twin) => twin.identity === identity && chosen(twin));
+    for (const twin of twins) this.#drop(twin);
+    if (twins.length > 0) await Promise.all(this.#closing);
+    return twins.length > 0;
   }
 
   async #use<T>(slot: Slot, signal: AbortSignal, work: (connection: Connection) => Promise<T>): Promise<T> {

@@ -1,6 +1,6 @@
-// Usage: node stdio.js NOTES_FILE [modern | silent | broken | noisy | stubborn | quiet | tools=FILE]
+// Usage: node stdio.js NOTES_FILE [modern | silent | broken | noisy | stubborn | quiet | single | tools=FILE]
 import { spawn } from "node:child_process";
-import { appendFileSync, readFileSync } from "node:fs";
+import { appendFileSync, mkdirSync, readFileSync, rmdirSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { plainServer } from "./plain-server.js";
 
@@ -11,6 +11,10 @@ note(`start ${process.pid}`);
 if (mode === "broken") {
   console.error(`Error: the key ${process.env.API_KEY} was revoked`);
   process.exit(3);
+}
+if (mode === "single") {
+  mkdirSync(`${notes}.lock`);
+  process.on("exit", () => rmdirSync(`${notes}.lock`));
 }
 if (mode === "stubborn") {
   const ignoreEverything = "process.on('SIGTERM', () => {}); setInterval(() => {}, 1000)";

@@ -132,6 +132,23 @@ test("sessions that start together start one server between them", async () => {
   expect(await sessions[9]!.call("echo", { value: "own" })).toBe("own");
 });
 
+test("a new session ends a server that was only listed, and leaves one that was called", async () => {
+  const server = stdioServer();
+  const place = { workspace: tempFolder(), home: tempFolder() };
+  await openSession({ s: server.settings }, place);
+  await (await openSession({ s: server.settings }, place)).call("echo");
+  await openSession({ s: server.settings }, place);
+  expect(server.pids().map(isRunning)).toEqual([false, true, true]);
+});
+
+test("a server that can run only once passes from an idle session to the next", async () => {
+  const servers = { s: stdioServer("single").settings };
+  const place = { workspace: tempFolder(), home: tempFolder() };
+  for (const value of ["first", "second"]) {
+    expect(await (await openSession(servers, place)).call("echo", { value })).toBe(value);
+  }
+});
+
 test("an idle server is stopped, though never mid-call, and comes back for the next call", async () => {
   const server = stdioServer();
   const { call } = await openSession({ s: { ...server.settings, idle_seconds: 0.1 } });
