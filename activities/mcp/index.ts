@@ -4,9 +4,7 @@ import type { Offer, SessionContext, ToolSource } from "../tools/tool.ts";
 import type { Listing } from "./listing.ts";
 import { Pool } from "./pool.ts";
 import { resourceTools } from "./resources.ts";
-import { offerTools } from "./tools.ts";
-
-type ServerOffer = Required<Offer> & { hasResources: boolean };
+import { offerTools, type ServerOffer } from "./tools.ts";
 
 /** The tools of a session's MCP servers. The SDK is loaded with the first connection. */
 export function createMcpSource(): ToolSource {
@@ -19,7 +17,7 @@ export function createMcpSource(): ToolSource {
       const listing = await pool.list(name, settings, session);
       const known = offers.get(listing);
       if (known?.settings === JSON.stringify(settings)) return known.offer;
-      const offer = { ...offerTools(pool, name, settings, listing), hasResources: listing.hasResources };
+      const offer = offerTools(pool, name, settings, listing);
       offers.set(listing, { settings: JSON.stringify(settings), offer });
       return offer;
     } catch (error) {

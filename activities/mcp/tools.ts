@@ -7,6 +7,8 @@ import type { ListedTool, Listing } from "./listing.ts";
 import type { Pool } from "./pool.ts";
 import { errorText, serverError, toolValue } from "./results.ts";
 
+export type ServerOffer = Required<Pick<Offer, "tools" | "missing">> & { hasResources: boolean };
+
 const MEDIA_HANDLES: JsonObject = {
   type: "array",
   items: {
@@ -53,12 +55,13 @@ function declare(pool: Pool, name: string, settings: McpServer, listed: ListedTo
 }
 
 /** The tools of one server that its settings let through. */
-export function offerTools(pool: Pool, name: string, settings: McpServer, listing: Listing): Required<Offer> {
+export function offerTools(pool: Pool, name: string, settings: McpServer, listing: Listing): ServerOffer {
   const wanted = listing.tools.filter(
     (tool) => matchesAny(settings.tools ?? ["*"], tool.name) && !matchesAny(settings.disabled_tools, tool.name),
   );
   const needsTasks = (tool: ListedTool): boolean => tool.execution.taskSupport === "required";
   return {
+    hasResources: listing.hasResources,
     tools: wanted.filter((tool) => !needsTasks(tool)).map((tool) => declare(pool, name, settings, tool)),
     missing: wanted.filter(needsTasks).map((tool) => ({
       name: `mcp.${name}.${tool.name}`,
