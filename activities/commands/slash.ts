@@ -1,9 +1,85 @@
+import { z } from "zod";
+import { UsageError } from "../../core/errors.ts";
+import { listProcesses } from "../../core/host/processes/index.ts";
 import type { Store } from "../../core/host/store/index.ts";
-import type { ToolSource } from "../tools/tool.ts";
+import type { Session } from "../../core/session.ts";
+import { allCommands, BUILT_IN_COMMANDS, findCommand, parseCommand, unknownCommand } from "../../core/slash.ts";
+import { REPORTS, type SessionView } from "../../core/slash-reports.ts";
+import type { Toolbox } from "../toolbox/toolbox.ts";
+import { glob } from "../tools/files/search.ts";
+import { builtIn, type CallContext, type SessionContext, ToolError, type ToolSource } from "../tools/tool.ts";
 import type { HostCommand } from "./command.ts";
+import { listTools } from "./tools.ts";
 
-export const slashCommands: Record<string, HostCommand> = {};
+export const slashCommands: Record<string, HostCommand> = {
+  commands: async (_, { toolbox }) => allCommands((await toolbox()).commands),
+  files: async (pattern, { toolbox, signal }) => findFiles(String(pattern), (await toolbox()).context, signal),
+  async command(args, { toolbox }) {
+    const { name, argument } = z.object({ name: z.string(), argument: z.string() }).parse(args);
+    const command = findCommand((await toolbox()).commands, name);
+    if (!command) throw unknownCommand(name);
+    return command.run(argument);
+  },
+};
 
-export function createSlashSource(_store: Store): ToolSource {
-  return { offer: () => ({ tools: [] }) };
+/** Shows a person what `glob` would show a script. A search claims nothing, so it needs no more of a call than this. */
+async function findFiles(pattern: string, session: SessionContext, signal: AbortSignal): Promise<string[]> {
+  return (await glob.run({ pattern }, { ...session, signal } as CallContext)) as string[];
+}
+
+export function createSlashSource(store: Store, toolboxOf?: (session: Session) => Promise<Toolbox>): ToolSource {
+  const tool = builtIn({
+    name: "slash_command",
+    description:
+      "Run one of the chat's read-only commands, such as /status, /cost, /files or /tools. /help lists them.",
+    input: z.strictObject({ command: z.string().min(1) }),
+    output: z.string(),
+    effects: ["read"],
+    recovery: "repeat",
+    exposure: "direct",
+    optional: true,
+    summarize: ({ command }) => command,
+    async run({ command }, call) {
+      const session = await store.sessions.get(call.sessionId);
+      if (!session || !toolboxOf) throw new ToolError("The session is gone.");
+      return runForModel(command, { store, session, toolbox: await toolboxOf(session), signal: call.signal });
+    },
+  });
+  return { offer: () => ({ tools: [tool] }) };
+}
+
+interface ModelScope {
+  store: Store;
+  session: Session;
+  toolbox: Toolbox;
+  signal: AbortSignal;
+}
+
+async function runForModel(text: string, scope: ModelScope): Promise<string> {
+  const line = parseCommand(text.trim().replace(/^\/?/, "/"));
+  if (!line) throw new UsageError('Give a command and its argument, such as "/tools read_file".');
+  const command = findCommand(BUILT_IN_COMMANDS, line.name) ?? findCommand(scope.toolbox.commands, line.name);
+  if (!command) throw unknownCommand(line.name);
+  if (!command.readOnly) throw new UsageError(`Only the user can run /${command.name}. /help lists what you can run.`);
+  if (!("run" in command)) return REPORTS[command.name](line.argument, viewOf(scope));
+  const result = await command.run(line.argument);
+  return "text" in result ? result.text : result.prompt;
+}
+
+function viewOf({ store, session, toolbox, signal }: ModelScope): SessionView {
+  const { workspace, folder, settings } = toolbox.context;
+  const { title, state, turn, usage } = session.checkpoint;
+  const about = { sessionId: session.id, title, state, turns: turn.number, totalUsage: usage };
+  return {
+    commands: async () => allCommands(toolbox.commands).filter((command) => command.readOnly),
+    facts: async () => ({
+      workspace,
+      provider: settings.provider,
+      model: settings.model,
+      session: { ...about, processes: await listProcesses(folder) },
+    }),
+    events: () => store.events.read(session.id),
+    files: (pattern) => findFiles(pattern, toolbox.context, signal),
+    tools: async () => listTools(toolbox),
+  };
 }

@@ -1,0 +1,86 @@
+import { UsageError } from "../../core/errors.ts";
+import { providerName } from "../../core/settings/model.ts";
+import { type ActionName, wordsOf, wrongUse } from "../../core/slash.ts";
+import type { Turn } from "../turn.ts";
+import type { Dialogue } from "./dialogue.ts";
+
+export type CommandResult =
+  | { kind: "text"; text: string }
+  /** To be sent with `Dialogue.send`. */
+  | { kind: "prompt"; prompt: string }
+  /** It has begun, and is to be followed. */
+  | { kind: "turn"; turn: Turn }
+  /** The dialogue now stands on another conversation, or on an earlier point of this one. */
+  | { kind: "moved"; text: string }
+  | { kind: "exit" };
+
+export interface CommandOptions {
+  /** Asks the person before files change. Without it, the command says what to type in order to go on. */
+  confirm?(question: string, details: string): Promise<boolean>;
+}
+
+type Action = (argument: string, dialogue: Dialogue, options: CommandOptions) => Promise<CommandResult>;
+
+const LIMITS = ["max_steps", "max_tokens", "max_cost", "max_seconds"];
+
+export const ACTIONS: Record<ActionName, Action> = {
+  async model(argument, dialogue) {
+    const words = wordsOf(argument);
+    const provider = providerName.safeParse(words[0]?.toLowerCase()).data;
+    const [name, ...others] = provider ? words.slice(1) : words;
+    if (others.length > 0) throw wrongUse("model");
+    if (argument) await dialogue.chooseModel({ ...(provider && { provider }), ...(name && { model: name }) });
+    const next = await dialogue.outlook();
+    const choice = `${next.model ?? "the default"} (${next.provider ?? "chosen by the host"})`;
+    const text = argument
+      ? `The model is ${choice} from the next prompt on.`
+      : `The model is ${choice}. Choose another with /model [PROVIDER] NAME.`;
+    return { kind: "text", text };
+  },
+
+  async compact(argument, dialogue) {
+    if (argument) throw wrongUse("compact");
+    const id = sessionOf(dialogue, "compact");
+    return { kind: "turn", turn: await dialogue.begin((options) => dialogue.perdure.compact(id, options)) };
+  },
+
+  async fork(_argument, dialogue) {
+    throw new UsageError(`Run: perdure fork ${sessionOf(dialogue, "fork")}`);
+  },
+
+  async rewind(_argument, dialogue) {
+    throw new UsageError(`Run: perdure rewind ${sessionOf(dialogue, "rewind")} --turns N`);
+  },
+
+  async resume(argument, dialogue) {
+    const [, flag = "", amount] = /^(?:--)?([\w-]+)[\s=]+(\d+(?:\.\d+)?)$/.exec(argument) ?? [];
+    const limit = flag.replaceAll("-", "_");
+    if (argument && !LIMITS.includes(limit))
+      throw new UsageError(`Give one of ${LIMITS.join(", ")} and a number, such as: /resume max_cost 5`);
+    const id = sessionOf(dialogue, "resume");
+    const raised = argument ? { [limit]: Number(amount) } : {};
+    const turn = await dialogue.begin((options) =>
+      dialogue.perdure.resume(id, undefined, { ...options, settings: { ...options.settings, ...raised } }),
+    );
+    return { kind: "turn", turn };
+  },
+
+  async clear(argument, dialogue) {
+    if (argument) throw wrongUse("clear");
+    const old = dialogue.sessionId;
+    if (old === undefined) return { kind: "text", text: "This conversation is fresh already." };
+    await dialogue.clear();
+    return { kind: "moved", text: `This is a fresh conversation. Reopen the last with: ${reopenCommand(old)}` };
+  },
+
+  exit: async () => ({ kind: "exit" }),
+};
+
+export function reopenCommand(sessionId: string): string {
+  return `perdure chat --session ${sessionId}`;
+}
+
+function sessionOf({ sessionId }: Dialogue, verb: string): string {
+  if (sessionId === undefined) throw new UsageError(`There is nothing to ${verb} yet. Send a prompt first.`);
+  return sessionId;
+}
