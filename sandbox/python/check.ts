@@ -40,7 +40,8 @@ function cannotFit(expected: string, found: string): boolean {
     return !/list|dict|_T\d/.test(expected) && !found.includes("] | ");
   if (found === "str") return !expected.includes('Literal["');
   if (found === "int" || found === "bool") return !/Literal|int/.test(expected);
-  return found === "None" || found === "float" || /^Literal\[("([^"\\]|\\.)*"|[\w-]+)\]$/.test(found);
+  if (found === "float") return !/int|float/.test(expected);
+  return found === "None" || /^Literal\[("([^"\\]|\\.)*"|[\w-]+)\]$/.test(found);
 }
 
 function unknownFunction(name: string, { all, directOnly }: Callables): string | undefined {

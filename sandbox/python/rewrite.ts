@@ -62,6 +62,10 @@ export function rewrite(script: Script, functions: ReadonlyMap<string, string>):
     const assigned = /^(Assign|Update)Op$/.test(node.nextSibling?.name ?? "");
     if (property.name !== "PropertyName" || assigned) return copy(node, top);
     const gap = source.slice(receiver.to, property.from).replace(/[^\n]/g, "");
+    if (script.text(property) === "__name__" && receiver.name === "CallExpression" && !gap) {
+      const [callee, args] = childrenOf(receiver) as [Node, Node];
+      if (script.text(callee) === "type") return `__type_name${print(args, top)}`;
+    }
     const method = libraryName(["method", script.text(property)]);
     if (method) return `__bind(${method}, ${print(receiver, top)}${gap})`;
     const attribute = libraryName(["attribute", script.text(property)]);

@@ -1,13 +1,12 @@
 import { randomUUID } from "node:crypto";
-import { once } from "node:events";
 import { existsSync, writeFileSync } from "node:fs";
-import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { describe, expect, test } from "@jest/globals";
+import type { ScriptOptions } from "../../client/client.ts";
 import { calls, says } from "../../client/testing/index.ts";
 import { tempFolder, until } from "../support/basics.ts";
 import { linesOf, useStack } from "../support/harness.ts";
+import { listen, officialServer } from "../support/mcp/servers.ts";
 
 // What both engines promise. Each test is written once, and gives its script in both languages.
 
@@ -20,19 +19,22 @@ describe.each([
   type Sources = { ts: string; py: string };
 
   /** A fresh session in a fresh workspace, driven through the command line. */
-  function session(settings: object = {}) {
+  function session() {
     const [id, workspace] = [randomUUID(), tempFolder()];
-    const config = join(tempFolder({ "config.json": JSON.stringify(settings) }), "config.json");
     const cli = (...args: string[]) => stack.cli([...args, "--json"], { cwd: workspace });
     return {
       id,
       cli,
       file: (name: string) => join(workspace, name),
       run: (sources: Sources, ...flags: string[]) =>
-        cli("run-script", stack.scriptFile(sources[extension], extension), "--id", id, "--config", config, ...flags),
-      again: (sources: Sources) => cli("run-script", stack.scriptFile(sources[extension], extension), "--session", id),
+        cli("run-script", stack.scriptFile(sources[extension], extension), "--id", id, ...flags),
     };
   }
+
+  /** Through the library, which is quicker. */
+  const script = (sources: Sources, options?: ScriptOptions) =>
+    stack.script(sources[extension], { language, ...options });
+  const outcomeOf = async (id: string) => (await stack.client.attach(id)).result();
 
   test("20 shell effects happen once each through a worker kill, with the same clock and randomness", async () => {
     const { id, run, cli, file } = session();
@@ -74,11 +76,9 @@ except Denied as e:
     expect(existsSync(file("effects"))).toBe(false);
 
     await cli("approve", id);
-    expect((await cli("attach", id)).json.pending).toMatchObject([
-      { arguments: { command: "echo second >> effects" } },
-    ]);
+    expect((await outcomeOf(id)).pending).toMatchObject([{ arguments: { command: "echo second >> effects" } }]);
     await cli("deny", id);
-    expect((await cli("attach", id)).json).toMatchObject({ state: "completed", value: "Denied" });
+    expect(await outcomeOf(id)).toMatchObject({ state: "completed", value: "Denied" });
     expect(linesOf(file("effects"))).toEqual(["first"]);
   });
 
@@ -109,11 +109,8 @@ await write_file(path="after", content="")`,
     ["LogLimitError", {}, 'for (;;) console.log("x".repeat(9999));', 'while True: print("x" * 9999)'],
   ])("a runaway ends with %s, and the worker lives", async (name, settings, ts, py) => {
     const { workerPid } = await stack.status();
-    expect(await session(settings).run({ ts, py })).toMatchObject({
-      code: 1,
-      json: { state: "failed", error: { name } },
-    });
-    expect((await stack.script(language === "python" ? "6 * 7" : "return 6 * 7", { language })).value).toBe(42);
+    expect(await script({ ts, py }, { settings })).toMatchObject({ state: "failed", error: { name } });
+    expect((await script({ ts: "return 6 * 7", py: "6 * 7" })).value).toBe(42);
     expect((await stack.status()).workerPid).toBe(workerPid);
   });
 
@@ -129,57 +126,57 @@ await write_file(path="after", content="")`,
   });
 
   test("a failed call names its function and its line", async () => {
-    const { code, json } = await session().run({
+    const { error } = await script({
       ts: 'console.log("before");\nawait read_file({ path: "none" });',
       py: 'print("before")\nawait read_file(path="none")',
     });
-    expect(code).toBe(1);
-    expect(json.error.message).toMatch(/^read_file.*ENOENT.*\(line 2\)$/);
+    expect(error?.message).toMatch(/^read_file.*ENOENT.*\(line 2\)$/);
   });
 
   test("a call that may have happened raises OutcomeUnknown, and is not repeated", async () => {
     let received = 0;
-    const server = createServer((request) => void (received++, request.socket.destroy())).listen(0, "127.0.0.1");
-    await once(server, "listening");
-    const host = `127.0.0.1:${(server.address() as AddressInfo).port}`;
+    const { origin } = await listen((request) => void (received++, request.socket.destroy()));
     const sources = {
       ts: 'try { await web_fetch({ url: input, method: "POST" }); } catch (e) { return e.name; }',
       py: 'try:\n    await web_fetch(url=input, method="POST")\nexcept OutcomeUnknown as e:\n    return e.name',
     };
-    const { run } = session({ policy: { allow: [`web_fetch(${host})`] } });
-    const { json } = await run(sources, "--yes", "--input", `"http://${host}/"`).finally(() => server.close());
-    expect([json.value, received]).toEqual(["OutcomeUnknown", 1]);
+    const options = { input: origin, settings: { policy: { allow: [`web_fetch(${new URL(origin).host})`] } } };
+    const { value } = await script(sources, options);
+    expect([value, received]).toEqual(["OutcomeUnknown", 1]);
   });
 
   test("stored values keep their types for the session's next script", async () => {
-    const { run, again } = session();
-    await run({
+    const { sessionId } = await script({
       ts: 'await store("k", [new Set([1]), 2n ** 70n, Uint8Array.of(255)]);',
       py: 'await store("k", ({1}, 2**70, b"\\xff"))',
     });
-    const { json } = await again({
+    const loading = {
       ts: 'const [s, n, b] = await load("k"); return [await stored(), s.has(1), String(n + 1n), b[0]];',
       py: 's, n, b = await load("k")\n[await stored(), s == {1}, str(n + 1), b[0]]',
-    });
-    expect(json.value).toEqual([["k"], true, String(2n ** 70n + 1n), 255]);
+    };
+    expect((await script(loading, { sessionId })).value).toEqual([["k"], true, String(2n ** 70n + 1n), 255]);
   });
 
   test("ordinary file code goes through policy", async () => {
-    const { id, run, cli, file } = session();
-    const waiting = await run({
+    const workspace = tempFolder();
+    const sources = {
       ts: 'import { writeFile } from "node:fs/promises";\nawait writeFile("a.txt", "hi");',
       py: 'with open("a.txt", "w") as f:\n    f.write("hi")',
-    });
-    expect(waiting.json.pending).toMatchObject([{ tool: "write_file", arguments: { path: "a.txt" } }]);
-    expect((await cli("attach", id, "--yes")).code).toBe(0);
-    expect(linesOf(file("a.txt"))).toEqual(["hi"]);
+    };
+    const { sessionId, pending } = await script(sources, { workspace, yes: false });
+    expect(pending).toMatchObject([{ tool: "write_file", arguments: { path: "a.txt" } }]);
+    await stack.client.approve(sessionId);
+    expect((await outcomeOf(sessionId)).state).toBe("completed");
+    expect(linesOf(join(workspace, "a.txt"))).toEqual(["hi"]);
   });
 
   test("a script can ask the user", async () => {
-    const { id, run, cli } = session();
-    await run({ ts: 'return await ask_user({ question: "Who?" });', py: 'await ask_user(question="Who?")' });
-    await cli("answer", id, "Ada");
-    expect((await cli("attach", id)).json.value).toBe("Ada");
+    const { sessionId } = await script({
+      ts: 'return await ask_user({ question: "Who?" });',
+      py: 'await ask_user(question="Who?")',
+    });
+    await stack.client.answer(sessionId, "me");
+    expect((await outcomeOf(sessionId)).value).toBe("me");
   });
 
   test("the model gets this language's tool, reads its errors, and runs subagents from it", async () => {
@@ -204,5 +201,18 @@ await write_file(path="after", content="")`,
     expect(model.requests[0]!.tools.map(({ name }) => name)).toEqual([codeTool]);
     expect(model.requests[1]!.lastResult).toMatch(/line 2[^]*so far/);
     expect(JSON.parse(json.text)).toEqual(["did a", "did b"]);
+  });
+
+  test("an MCP server's image is a handle, which shows the model the image when attached", async () => {
+    const code = {
+      ts: "await attach_media({ media: (await mcp.everything.get_tiny_image({})).media });",
+      py: 'await attach_media(media=(await mcp.everything.get_tiny_image())["media"])',
+    }[extension];
+    const { model, client } = await stack.model([calls(codeTool, { code }), says("Seen")]);
+    const workspace = tempFolder({
+      "mcp.json": JSON.stringify({ mcpServers: { everything: officialServer("everything") } }),
+    });
+    await client.run("Look", { workspace, mcpConfig: join(workspace, "mcp.json"), settings: { language }, yes: true });
+    expect(model.requests[1]!.parts.filter(({ type }) => type === "image")).toMatchObject([{ mediaType: "image/png" }]);
   });
 });

@@ -1,11 +1,10 @@
-import { once } from "node:events";
-import { createServer, type ServerResponse } from "node:http";
-import type { AddressInfo } from "node:net";
+import type { ServerResponse } from "node:http";
 import { join } from "node:path";
 import { describe, expect, test } from "@jest/globals";
 import { PACKAGE_ROOT } from "../../core/host/paths.ts";
 import { tempFolder } from "../support/basics.ts";
 import { linesOf, useStack } from "../support/harness.ts";
+import { listen } from "../support/mcp/servers.ts";
 
 const stack = useStack();
 
@@ -27,18 +26,18 @@ describe.each(["ts", "py"])("the .%s examples", (extension) => {
 
   test("api-fan-out", async () => {
     const held = new Map<number, ServerResponse>();
-    const server = createServer(({ url, headers }, response) => {
+    const { origin } = await listen(({ url, headers }, response) => {
       if (url === "/")
         return void response.end(JSON.stringify([1, 3, 2].map((n) => ({ url: `http://${headers.host}/${n}` }))));
       // No item is answered until all have been asked for.
       if (held.set(Number(url!.slice(1)), response).size < 3) return;
       for (const [n, waiting] of held) waiting.end(JSON.stringify({ name: `item ${n}`, stars: n }));
-    }).listen(0, "127.0.0.1");
-    await once(server, "listening");
-    const host = `127.0.0.1:${(server.address() as AddressInfo).port}`;
-    const workspace = tempFolder({ "config.json": JSON.stringify({ policy: { allow: [`web_fetch(${host})`] } }) });
-    const flags = ["--config", "config.json", "--input", JSON.stringify({ url: `http://${host}/`, field: "stars" })];
-    const ranked = await run("api-fan-out", workspace, ...flags).finally(() => server.close());
+    });
+    const workspace = tempFolder({
+      "config.json": JSON.stringify({ policy: { allow: [`web_fetch(${new URL(origin).host})`] } }),
+    });
+    const flags = ["--config", "config.json", "--input", JSON.stringify({ url: origin, field: "stars" })];
+    const ranked = await run("api-fan-out", workspace, ...flags);
     expect(ranked).toEqual([3, 2, 1].map((value) => ({ name: `item ${value}`, value })));
   });
 

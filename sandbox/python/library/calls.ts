@@ -141,14 +141,20 @@ def __attribute_message(value):
 def __attribute_code(value):
     return __describe(value).get("code") if isinstance(value, BaseException) else value.code
 
+def __type_name(value):
+    stands_in = type(value) in (OSError, PermissionError, TimeoutError)
+    return __attribute_name(value) if stands_in else type(value).__name__
+
 def __bind(method, receiver):
     return lambda *args, **keywords: method(receiver, *args, **keywords)
 
-def sleep(ms):
+def __sleep(ms):
     return __tracked("sleep", __call("sleep", {"ms": max(0, ms)}))
 
+sleep = __sleep
+
 def __asyncio_sleep(delay):
-    return sleep(round(delay * 1000))
+    return __sleep(round(delay * 1000))
 
 async def __finish(value):
     if __is_coroutine(value):

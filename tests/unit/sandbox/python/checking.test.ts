@@ -61,6 +61,7 @@ describe("the check", () => {
     'r = await shell(command="ls")\nr["extra"] = 1\nfor key in r:\n    print(r[key], r["extra"])',
     "x = []\nx.append(1)\ny: int = None\nlist(map(str, filter(None, x)))",
     'await plant(name="a", children=[{"name": "b", "children": [{"name": "c"}]}])',
+    'await shell(command="ls", timeout=10 / 2)',
     "await broken(a=1, b=[2])",
     'await move(**{"from": "a", "to": "b"})',
     'shell = "mine"\nmcp = {"a": 1}\nshell.upper(), mcp.get("a")',

@@ -77,6 +77,13 @@ await gather(sleep(9), steps())`;
     expect(turns.flatMap(({ delivery }) => delivery.settled.map(({ id }) => id))).toEqual([1, 2, 3, 0]);
   });
 
+  test("sleep in the unit of the function that was imported", async () => {
+    const { asked } = await run(
+      "import asyncio\nfrom time import sleep\nsleep(1)\nawait asyncio.sleep(2)\ntype(1).__name__",
+    );
+    expect(asked.flat().map(({ args }) => args)).toEqual([{ ms: 1000 }, { ms: 2000 }]);
+  });
+
   test("can be 5,000 at once", async () => {
     const source = 'import asyncio\nsum([r["n"] for r in await asyncio.gather(*[echo(n=n) for n in range(5000)])])';
     expect(await result(source, { pick: (waiting) => waiting.splice(0, 100) })).toBe((5000 * 4999) / 2);
@@ -122,7 +129,7 @@ for args in [{"name": "Denied"}, {"name": "OutcomeUnknown"}, {"name": "ToolError
     except Denied as e:
         seen.append(["denied", e.name, str(e)])
     except OutcomeUnknown as e:
-        seen.append(["unknown", e.name, e.message])
+        seen.append(["unknown", type(e).__name__, e.message])
     except FileNotFoundError as e:
         seen.append(["missing", e.code])
     except ToolError as e:
