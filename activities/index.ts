@@ -8,6 +8,8 @@ import type { Services } from "./services.ts";
 import { cancelTurn, pauseTurn, type StopRequest } from "./turn/close.ts";
 import { callModel } from "./turn/model.ts";
 import { type OpenRequest, openSession } from "./turn/open.ts";
+import { loadSession } from "./turn/step.ts";
+import { callWebhook, type Delivery } from "./turn/webhook.ts";
 
 export interface Activities {
   openSession(request: OpenRequest): Promise<Position>;
@@ -18,6 +20,8 @@ export interface Activities {
   callToolAndContinue(call: { id: string } & StepRef): Promise<Position>;
   /** Takes and returns the address of a posted record, so that neither is bound by the size of a payload. */
   runHostCommand(request: Hash): Promise<Hash>;
+  callWebhook(delivery: Delivery): Promise<void>;
+  endSession(sessionId: string): Promise<void>;
   cancelTurn(request: StopRequest): Promise<Position>;
   pauseTurn(request: StopRequest & { modelRuns: boolean }): Promise<Position>;
 }
@@ -63,6 +67,16 @@ export function createActivities(services: Services): Activities {
         request,
         async () => true,
         (signal) => runHostCommand(services, request, signal),
+      ),
+    callWebhook: (delivery) => callWebhook(services, delivery),
+    endSession: (sessionId) =>
+      flights.attend(
+        `end ${sessionId}`,
+        async () => true,
+        async () => {
+          const { hooks } = await services.toolboxes.of(await loadSession(services, sessionId));
+          await hooks.notify({ type: "session_end" });
+        },
       ),
     cancelTurn: (request) => attend("cancel", request, () => cancelTurn(services, request)),
     pauseTurn: (request) =>

@@ -40,6 +40,8 @@ export interface Stopped {
   lingerMs?: number;
   /** Inputs wait in the store for a turn of their own. */
   more: boolean;
+  /** Extensions are to be told when the workflow ends. */
+  hooked?: boolean;
 }
 
 /** Where a session stands after its last committed step, and so what its workflow does next. */
@@ -53,6 +55,8 @@ export interface Position {
   parent?: string;
   /** Subagents whose caller no longer waits for them. */
   abandoned?: string[];
+  /** The address of a report that this step made for the session's webhook. */
+  webhook?: string;
 }
 
 /** Names a step by the one that it follows. */

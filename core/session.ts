@@ -67,6 +67,8 @@ export interface Checkpoint extends Conversation {
   usage: Usage;
   /** The head of the chain of `TurnRecord`s. */
   pastTurns?: Hash;
+  /** What the last step had to tell the session's webhook. */
+  webhook?: Hash;
   turn: Turn;
 }
 
@@ -102,6 +104,8 @@ export interface Turn {
   /** Calls whose effects lie outside the workspace. */
   remoteCalls?: string[];
   abandoned?: string[];
+  /** It ended with extensions' hooks in place. */
+  hooked?: boolean;
   text?: Hash;
   value?: Hash;
   error?: ErrorInfo;

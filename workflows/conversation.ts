@@ -8,10 +8,12 @@ import {
   workflowInfo,
 } from "@temporalio/workflow";
 import type { Position, Stopped } from "../core/protocol.ts";
+import { activities } from "./activities.ts";
 import { driveScript } from "./script.ts";
 import { listen, resumesWithPrompt, type Wishes } from "./signals.ts";
 import { askModel, cancel, open, pause } from "./steps.ts";
 import { tell } from "./subagents.ts";
+import { sendWebhook } from "./webhook.ts";
 
 /**
  * One session. The store holds its state, so a first start, a continue-as-new and a start after termination are the
@@ -43,6 +45,7 @@ export async function conversation(wishes: Wishes = { lastInput: 0, woken: false
     let position = await open(wishes);
     for (;;) {
       setCurrentDetails(`${position.title}\n\n${position.preview}`);
+      await sendWebhook(position);
       for (const id of position.abandoned?.filter((subagent) => !abandoned.has(subagent)) ?? []) {
         abandoned.add(id);
         await tell(id, "cancel");
@@ -52,7 +55,7 @@ export async function conversation(wishes: Wishes = { lastInput: 0, woken: false
       else if (workflowInfo().continueAsNewSuggested) await continueAsNew<typeof conversation>(wishes);
       else if (position.next.kind === "stopped") {
         if (position.parent) await tell(position.parent, "wake");
-        if (!(await awaitMoreWork(position.next, wishes))) break;
+        if (!(await awaitMoreWork(position.next, wishes)) && (await mayEnd(position.next, wishes))) break;
         if (wishes.cancel === undefined) position = await open(wishes);
       } else if (resumesWithPrompt(wishes)) position = await open(wishes);
       else if (wishes.pause !== undefined) position = await pause(position, wishes, false);
@@ -63,9 +66,19 @@ export async function conversation(wishes: Wishes = { lastInput: 0, woken: false
   });
 }
 
-/** False once the workflow may end. */
+function isWanted({ woken, resume, cancel }: Wishes): boolean {
+  return woken || resume !== undefined || cancel !== undefined;
+}
+
+/** Tells extensions of the end. A signal that comes meanwhile keeps the workflow open after all. */
+async function mayEnd({ hooked }: Stopped, wishes: Wishes): Promise<boolean> {
+  if (hooked) await activities("End the session").endSession(workflowInfo().workflowId);
+  return !isWanted(wishes);
+}
+
+/** False if none comes while the workflow lingers. */
 async function awaitMoreWork({ more, lingerMs }: Stopped, wishes: Wishes): Promise<boolean> {
-  const hasWork = (): boolean => more || wishes.woken || wishes.resume !== undefined || wishes.cancel !== undefined;
+  const hasWork = (): boolean => more || isWanted(wishes);
   if (hasWork() || wishes.exit || lingerMs === 0) return hasWork();
   if (lingerMs === undefined) await condition(hasWork);
   else await condition(hasWork, lingerMs, { summary: "Wait for the next prompt" });

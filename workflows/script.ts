@@ -4,6 +4,7 @@ import { activities } from "./activities.ts";
 import { resumesWithPrompt, type Wishes } from "./signals.ts";
 import { open, stepAfter } from "./steps.ts";
 import { startSubagent } from "./subagents.ts";
+import { sendWebhook } from "./webhook.ts";
 
 /** Far deadlines are reached in stages, since Temporal's timers are bounded. */
 const LONGEST_TIMER_MS = 365 * 86_400_000;
@@ -32,6 +33,7 @@ export async function driveScript(position: Position, wishes: Wishes): Promise<P
 
   while (position.next.kind === "script") {
     const script: ScriptWaits = position.next;
+    await sendWebhook(position);
     const listed = new Set(script.calls.map((call) => call.id));
     for (const id of finished) if (!listed.has(id)) finished.delete(id);
 

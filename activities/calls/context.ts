@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { CallEntry } from "../../core/host/store/calls.ts";
 import { waitFor } from "../../core/host/store/changes.ts";
 import type { Store } from "../../core/host/store/index.ts";
+import type { AnsweredRequest } from "../../core/host/store/requests.ts";
 import type { Json } from "../../core/json.ts";
 import type { Request, Session } from "../../core/session.ts";
 import type { Question } from "../../core/tools.ts";
@@ -46,7 +47,7 @@ async function askUser({ store, session, entry, signal }: ClaimedCall, question:
   const request: Request = { ...question, ...about, kind: "question" };
   if (!(await store.requests.add(session, request))) return undefined;
   try {
-    const findAnswer = async () =>
+    const findAnswer = async (): Promise<AnsweredRequest | undefined> =>
       (await store.requests.answered(session.id)).find((answered) => answered.request.id === id);
     const { outcome } = (await waitFor(store, session.id, findAnswer, signal)).answer;
     return outcome.ok ? outcome.value : undefined;

@@ -17,18 +17,16 @@ export function listTools(toolbox: Toolbox): ToolListing {
       const stub = declaration ? dialect.stubs([declaration], surface.functions) : "";
       const definition = { name: directName(tool), description, input };
       return {
-        ...{
-          name,
-          originalName: tool.path.at(-1) ?? name,
-          source,
-          description,
-          effects,
-          recovery,
-          timeoutMs,
-          attempts,
-          input,
-          output,
-        },
+        name,
+        originalName: tool.path.at(-1) ?? name,
+        source,
+        description,
+        effects,
+        recovery,
+        timeoutMs,
+        attempts,
+        input,
+        output,
         direct: direct
           ? { name: definition.name, why: direct, tokens: estimateTokens(JSON.stringify(definition)) }
           : undefined,

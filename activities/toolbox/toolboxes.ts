@@ -48,9 +48,18 @@ export class Toolboxes {
   }
 
   async #build(session: Session, settings?: Settings): Promise<Toolbox> {
-    const { store, env, log, sources, functions } = this.#parts;
+    const { store, sources, functions } = this.#parts;
+    return buildToolbox(await this.contextOf(session, settings), {
+      sources,
+      functions,
+      shapes: await store.shapes.all(),
+    });
+  }
+
+  async contextOf(session: Session, settings?: Settings): Promise<SessionContext> {
+    const { store, env, log } = this.#parts;
     const home = homeOf(env);
-    const context: SessionContext = {
+    return {
       sessionId: session.id,
       workspace: realPath(session.workspace),
       home,
@@ -61,6 +70,5 @@ export class Toolboxes {
       rules: session.rules,
       log: log.child({ sessionId: session.id, runId: session.checkpoint.turn.runId, traceId: session.traceId }),
     };
-    return buildToolbox(context, { sources, functions, shapes: await store.shapes.all() });
   }
 }

@@ -52,7 +52,9 @@ export async function stopTurn(
   if (session.parent)
     step.changes.report = { requestId: session.parent.callId, answer: reportOf(session, state, ending) };
   await recordTurn(step);
-  await (await step.toolbox()).hooks.notify({ type: "turn_end", turn: turn.number, state, text });
+  const { hooks } = await step.toolbox();
+  turn.hooked = hooks.any || undefined;
+  await hooks.notify({ type: "turn_end", turn: turn.number, state, text });
 }
 
 /** A turn that was resumed after it ended has several records in a row, of which the last counts. */

@@ -9,13 +9,14 @@ const LINGER_MS = 24 * 3_600_000;
  * the `wake` that announced an answer was spent on something else.
  */
 export function positionOf(session: Session, fresh = false): Position {
-  const { title, preview, turn } = session.checkpoint;
+  const { title, preview, turn, webhook } = session.checkpoint;
   return {
     step: session.step,
     title,
     preview,
     next: nextOf(session, fresh),
     ...(session.parent ? { parent: session.parent.sessionId } : {}),
+    ...(webhook ? { webhook } : {}),
     ...(turn.abandoned ? { abandoned: turn.abandoned } : {}),
   };
 }
@@ -23,7 +24,7 @@ export function positionOf(session: Session, fresh = false): Position {
 function nextOf(session: Session, fresh: boolean): Position["next"] {
   const { state, turn } = session.checkpoint;
   if (state !== "running")
-    return { kind: "stopped", state, lingerMs: lingerOf(session, state), more: isActive(session) };
+    return { kind: "stopped", state, lingerMs: lingerOf(session, state), more: isActive(session), hooked: turn.hooked };
   if (turn.script) {
     const { summary, open, subagents, wakeAt, parked, ready } = turn.script;
     return { kind: "script", summary, calls: open, subagents, wakeAt, parked, ready: ready || (parked && !fresh) };

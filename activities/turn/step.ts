@@ -8,6 +8,7 @@ import { type Settings, settingsSchema } from "../../core/settings/index.ts";
 import type { Message } from "../../core/transcript.ts";
 import type { Services } from "../services.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
+import { draftWebhook } from "./webhook.ts";
 
 export async function loadSession({ store }: Services, sessionId: string): Promise<Session> {
   const session = await store.sessions.get(sessionId);
@@ -28,7 +29,7 @@ export class Step {
   constructor(services: Services, session: Session) {
     this.services = services;
     this.session = session;
-    this.changes = noChanges(structuredClone(session.checkpoint));
+    this.changes = noChanges({ ...structuredClone(session.checkpoint), webhook: undefined });
   }
 
   get number(): number {
@@ -88,6 +89,7 @@ export class Step {
   /** The session after this step, or undefined if another worker committed it first. */
   async commit(): Promise<Session | undefined> {
     const { store, reached } = this.services;
+    await draftWebhook(this);
     reached?.("before-commit");
     if (!(await store.sessions.commit(this.session, this.changes))) return undefined;
     reached?.("after-commit");

@@ -17,7 +17,7 @@ const input = z.object({
 
 function settingsFor(settings: Settings, { read_only, deny }: z.input<typeof input>): Settings {
   const policy = tighten(settings.policy, { read_only, deny });
-  const parsed = settingsSchema.safeParse({ ...settings, policy, webhook: undefined });
+  const parsed = settingsSchema.safeParse({ ...settings, policy });
   if (!parsed.success) throw new ToolError(z.prettifyError(parsed.error));
   return parsed.data;
 }

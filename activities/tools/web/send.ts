@@ -45,7 +45,7 @@ export async function send(first: HttpRequest, call: CallContext, options: SendO
     } catch (error) {
       call.signal.throwIfAborted();
       if (!timeout.aborted) throw afterEffect(explainFault(error, url, mayHaveActed), mayHaveActed);
-      const message = `${url.host} did not finish answering within the timeout of ${timeoutMs} ms.`;
+      const message = `${url.host} did not finish answering within the timeout of ${timeoutMs / 1000} s.`;
       throw mayHaveActed ? new TransientError(message, { beforeEffect: false }) : new ToolError(message, "ETIMEDOUT");
     }
     if (!isRedirect(response.status, response.headers)) return response;

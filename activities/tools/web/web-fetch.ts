@@ -14,7 +14,7 @@ export const webFetch: Tool = builtIn({
     body: requestBody.optional(),
     format: z.enum(["raw", "text", "base64"]).optional().describe("text: HTML as readable text. Default raw"),
     max_bytes: z.int().min(1).max(50_000_000).optional().describe("Default 5000000"),
-    timeout: z.number().positive().max(600_000).optional().describe("ms, default 30000"),
+    timeout: z.number().positive().max(600).optional().describe("seconds, default 30"),
   }),
   output: z.object({
     status: z.int(),
@@ -31,9 +31,9 @@ export const webFetch: Tool = builtIn({
   summarize: ({ url, method }) => summarizeRequest(url, method),
   preview: (args) => previewRequest(args.url, args),
   async run(args, call) {
-    const { format, max_bytes: maxBytes = 5_000_000, timeout: timeoutMs = 30_000 } = args;
+    const { format, max_bytes: maxBytes = 5_000_000, timeout = 30 } = args;
     const request = buildRequest(parseUrl(args.url), args, call.callId);
-    const response = await send(request, call, { tool: "web_fetch", maxBytes, timeoutMs });
+    const response = await send(request, call, { tool: "web_fetch", maxBytes, timeoutMs: timeout * 1000 });
     const { status, url, headers, bytes, truncated } = response;
     const body =
       format === "base64"

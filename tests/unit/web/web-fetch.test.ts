@@ -96,7 +96,7 @@ describe("faults", () => {
 
   test("the timeout covers a body that never ends", async () => {
     const { url } = await serve((response) => response.write("a"));
-    await expect(fetchWith({ url, timeout: 100 })).rejects.toMatchObject({ name: "ToolError", code: "ETIMEDOUT" });
+    await expect(fetchWith({ url, timeout: 0.1 })).rejects.toMatchObject({ name: "ToolError", code: "ETIMEDOUT" });
   });
 
   test("a cancel ends the wait", async () => {

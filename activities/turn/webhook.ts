@@ -1,0 +1,73 @@
+import { ApplicationFailure } from "@temporalio/common";
+import { messageOf } from "../../core/errors.ts";
+import { timed } from "../../core/events.ts";
+import { expandVariables } from "../../core/host/variables.ts";
+import type { Hash } from "../../core/json.ts";
+import { rootOf } from "../../core/session.ts";
+import { clip } from "../../core/text.ts";
+import { abridge } from "../calls/describe.ts";
+import type { Services } from "../services.ts";
+import type { Step } from "./step.ts";
+
+const TIMEOUT_MS = 20_000;
+const MAX_TEXT_LENGTH = 20_000;
+const MAX_PENDING = 100;
+
+export interface Delivery {
+  sessionId: string;
+  report: Hash;
+}
+
+/** Adds to a step the report that its webhook is due, if the step has begun a wait or stopped the turn. */
+export async function draftWebhook(step: Step): Promise<void> {
+  const { session, changes, turn } = step;
+  const pending = changes.requests.filter((request) => request.kind !== "subagent").slice(0, MAX_PENDING);
+  // A subagent's waits concern people; its end concerns only its caller.
+  const stop = session.parent ? undefined : changes.events.findLast((event) => event.type === "session");
+  const ended = stop?.state === "running" ? undefined : stop;
+  if ((!ended && pending.length === 0) || !(await step.settings()).webhook) return;
+  step.checkpoint.webhook = step.put({
+    id: step.id,
+    sessionId: rootOf(session),
+    state: ended?.state ?? "waiting",
+    text: clip(ended?.text ?? "", MAX_TEXT_LENGTH),
+    value: abridge(ended?.value ?? null),
+    error: ended?.error ?? null,
+    reason: ended?.reason ?? null,
+    usage: turn.usage,
+    pending,
+  });
+}
+
+export async function callWebhook({ store, toolboxes }: Services, { sessionId, report }: Delivery): Promise<void> {
+  const session = await store.sessions.get(sessionId);
+  const context = session && (await toolboxes.contextOf(session));
+  const webhook = context?.settings.webhook;
+  if (!context || !webhook) return;
+  const giveUp = async (reason: string): Promise<never> => {
+    await store.events.append(sessionId, [
+      timed({ type: "notice", level: "warning", text: `The webhook was not delivered: ${reason}` }),
+    ]);
+    throw ApplicationFailure.nonRetryable(reason, "WebhookRefused");
+  };
+
+  const body = await store.records.get<{ id: string }>(report);
+  let request: Request;
+  try {
+    const headers = new Headers({ "content-type": "application/json", "idempotency-key": body.id });
+    for (const [name, value] of Object.entries(webhook.headers)) headers.set(name, expandVariables(value, context.env));
+    request = new Request(expandVariables(webhook.url, context.env), {
+      method: "POST",
+      headers,
+      body: JSON.stringify(body),
+      redirect: "manual",
+    });
+  } catch (error) {
+    // A TypeError would quote the address or the header, with its secret.
+    return giveUp(error instanceof TypeError ? "its address or a header is malformed." : messageOf(error));
+  }
+  const { ok, status, body: reply } = await fetch(request, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+  await reply?.cancel();
+  if (status >= 500 || status === 408 || status === 429) throw new Error(`The webhook answered ${status}.`);
+  if (!ok) await giveUp(`it answered ${status}.`);
+}

@@ -1,0 +1,151 @@
+import { existsSync, readdirSync } from "node:fs";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { expect, test } from "@jest/globals";
+import { tempFolder, until } from "../support/basics.ts";
+import { linesOf, useStack } from "../support/harness.ts";
+
+const stack = useStack();
+const ask = (source: string, options = {}) => stack.script(source, { yes: false, ...options });
+const finish = async (id: string) => (await stack.client.attach(id)).result();
+
+test("an effect waits with exit code 3, across a restart, until it is approved from anywhere", async () => {
+  const cwd = tempFolder({ "a.txt": "old\n" });
+  const file = stack.scriptFile(
+    'await read_file({ path: "a.txt" }); await write_file({ path: "a.txt", content: "new\\n" }); return "written";',
+  );
+  const { code, json } = await stack.cli(["run-script", file, "--json"], { cwd });
+  expect([code, json.state]).toEqual([3, "waiting"]);
+  expect(json.pending).toMatchObject([
+    {
+      kind: "approval",
+      tool: "write_file",
+      arguments: { path: "a.txt" },
+      preview: expect.stringContaining("-old\n+new"),
+    },
+  ]);
+
+  await stack.cli(["down"]);
+  const approved = await stack.cli(["approve", json.sessionId, "--by", "release manager", "--json"]);
+  expect([approved.code, approved.json.pending]).toEqual([0, []]);
+  expect((await stack.cli(["attach", json.sessionId, "--json"])).json.value).toBe("written");
+  expect(await stack.events(json.sessionId)).toContainEqual(
+    expect.objectContaining({ type: "decision", approved: true, by: "release manager" }),
+  );
+  expect((await stack.cli(["approve", json.sessionId])).code).toBe(2);
+});
+
+test("a denial is a catchable error, and a named request is settled ahead of the oldest", async () => {
+  const source =
+    'return await Promise.all(["a", "b"].map((path) => mkdir({ path }).then(() => "made", (error) => error.name + ": " + error.message)));';
+  const { sessionId, pending } = await ask(source);
+  await stack.client.deny(sessionId, { request: pending[1].id, reason: "not that one" });
+  expect((await stack.client.show(sessionId)).pending.map((request) => request.id)).toEqual([pending[0].id]);
+  await stack.client.approve(sessionId);
+  expect((await finish(sessionId)).value).toEqual([
+    "made",
+    expect.stringMatching(/^Denied: mkdir: .*denied.*not that one$/),
+  ]);
+});
+
+test("always adds a rule for the session", async () => {
+  const workspace = tempFolder();
+  const source =
+    'for (const n of [1, 2, 3]) await shell({ command: "echo " + n }); await shell({ command: "touch other" });';
+  const { sessionId } = await ask(source, { workspace });
+  await stack.client.approve(sessionId, { always: true });
+  expect((await finish(sessionId)).pending).toMatchObject([{ arguments: { command: "touch other" } }]);
+  await stack.client.cancel(sessionId);
+  expect(await stack.client.show(sessionId)).toMatchObject({ state: "cancelled", pending: [] });
+  expect(existsSync(join(workspace, "other"))).toBe(false);
+});
+
+test("a thousand parallel calls are settled with one answer", async () => {
+  const workspace = tempFolder();
+  const source =
+    'return (await settle(Array.from({ length: 1000 }, (_, n) => mkdir({ path: "d" + n })))).filter((each) => each.ok).length;';
+  const denied = await ask(source, { workspace });
+  expect(denied.pending).toHaveLength(1000);
+  await stack.client.deny(denied.sessionId, { all: true });
+  expect((await finish(denied.sessionId)).value).toBe(0);
+
+  const { sessionId } = await ask(source.replace("1000", "250"), { workspace });
+  expect(await stack.client.approve(sessionId, { all: true })).toHaveLength(250);
+  expect((await finish(sessionId)).value).toBe(250);
+  expect(readdirSync(workspace)).toHaveLength(250);
+});
+
+test("a request can expire as a denial", async () => {
+  const { sessionId } = await ask('await mkdir({ path: "late" })', {
+    settings: { policy: { approval_timeout_seconds: 0.2 } },
+  });
+  await until(async () => (await stack.client.show(sessionId)).state === "failed");
+  expect((await finish(sessionId)).error).toMatchObject({
+    name: "Denied",
+    message: expect.stringContaining("Nobody answered"),
+  });
+});
+
+test("--yes holds for one turn, and never overrides a deny", async () => {
+  const workspace = tempFolder({ ".env": "SECRET=1" });
+  const source =
+    'return (await settle([shell({ command: "rm -r x" }), read_file({ path: ".env" }), read_file({ path: "../x" })])).map((each) => each.ok || each.error.name)';
+  const { sessionId, value } = await stack.script(source, {
+    workspace,
+    settings: { policy: { deny: ["shell(rm *)"] } },
+  });
+  expect(value).toEqual(["Denied", "Denied", "Denied"]);
+  expect((await ask('await shell({ command: "echo x > ledger" })', { sessionId })).state).toBe("waiting");
+  expect((await stack.cli(["attach", sessionId, "--yes"])).code).toBe(0);
+  expect(linesOf(join(workspace, "ledger"))).toEqual(["x"]);
+});
+
+test("a path is judged again when an approved call runs", async () => {
+  const [workspace, outside] = [tempFolder(), tempFolder()];
+  const { sessionId } = await ask('await write_file({ path: "out/a", content: "" })', { workspace });
+  await stack.script(`await shell({ command: "ln -s ${outside} out" })`, { workspace });
+  await stack.client.approve(sessionId);
+  expect((await finish(sessionId)).error?.name).toBe("Denied");
+  expect(readdirSync(outside)).toEqual([]);
+});
+
+test("ask_user waits for an answer that fits", async () => {
+  const source =
+    'return [await ask_user({ question: "Name?" }), await ask_user({ question: "How many?", schema: { type: "integer" } })]';
+  const { sessionId, pending } = await ask(source);
+  expect(pending).toMatchObject([{ kind: "question", tool: "ask_user", message: "Name?" }]);
+  expect((await stack.cli(["answer", sessionId, "12"])).code).toBe(0);
+  await finish(sessionId);
+  await expect(stack.client.answer(sessionId, "a few")).rejects.toThrow("does not fit");
+  await stack.client.answer(sessionId, "12");
+  expect((await finish(sessionId)).value).toEqual(["12", 12]);
+});
+
+test("a webhook hears of waiting, completion and failure, and is retried", async () => {
+  const reports: any[] = [];
+  let refusals = 1;
+  const server = createServer(async (request, response) => {
+    const body = JSON.parse(await text(request));
+    if (refusals-- <= 0) reports.push({ ...body, authorization: request.headers.authorization });
+    response.writeHead(refusals < 0 ? 204 : 503).end();
+  });
+  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
+  try {
+    const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/`;
+    const settings = { webhook: { url, headers: { authorization: "${PERDURE_HOME}" } } };
+    const { sessionId } = await ask('await mkdir({ path: "a" }); return 7', { settings });
+    await stack.client.approve(sessionId);
+    await finish(sessionId);
+    await ask('throw new Error("Broken")', { sessionId });
+    await until(() => reports.length === 3);
+    expect(reports.sort((a, b) => a.state.localeCompare(b.state))).toMatchObject([
+      { sessionId, state: "completed", value: 7, authorization: stack.home },
+      { state: "failed", error: { message: expect.stringContaining("Broken") } },
+      { state: "waiting", pending: [{ tool: "mkdir" }] },
+    ]);
+  } finally {
+    server.close();
+  }
+});

@@ -1,0 +1,31 @@
+import { log, proxyActivities, startChild, workflowInfo } from "@temporalio/workflow";
+import type { Activities } from "../activities/index.ts";
+import type { Position } from "../core/protocol.ts";
+
+const { callWebhook } = proxyActivities<Activities>({
+  summary: "Call the webhook",
+  startToCloseTimeout: "30 seconds",
+  scheduleToCloseTimeout: "1 day",
+  retry: { initialInterval: "1 second", maximumInterval: "5 minutes" },
+});
+
+/** A workflow of its own, so that a receiver that is down holds up no session. */
+export function webhook(sessionId: string, report: string): Promise<void> {
+  return callWebhook({ sessionId, report });
+}
+
+/** The child's id is the report's, so a position that is seen twice is reported once. */
+export async function sendWebhook({ webhook: report }: Position): Promise<void> {
+  if (report === undefined) return;
+  try {
+    await startChild(webhook, {
+      workflowId: `webhook-${report.slice(0, 32)}`,
+      workflowIdReusePolicy: "REJECT_DUPLICATE",
+      parentClosePolicy: "ABANDON",
+      cancellationType: "ABANDON",
+      args: [workflowInfo().workflowId, report],
+    });
+  } catch (error) {
+    log.debug("The report has been sent before", { report, error });
+  }
+}
