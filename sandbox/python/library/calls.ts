@@ -142,7 +142,7 @@ def __attribute_code(value):
     return __describe(value).get("code") if isinstance(value, BaseException) else value.code
 
 def __type_name(value):
-    stands_in = type(value) in (OSError, PermissionError, TimeoutError)
+    stands_in = type(value).__name__ in ("OSError", "PermissionError", "TimeoutError")
     return __attribute_name(value) if stands_in else type(value).__name__
 
 def __bind(method, receiver):
