@@ -1,6 +1,7 @@
 import type { Logger } from "../core/host/logger.ts";
 import type { Environment } from "../core/host/paths.ts";
 import type { Store } from "../core/host/store/index.ts";
+import type { Session } from "../core/session.ts";
 import type { Sandbox } from "../sandbox/engine.ts";
 import type { Flights } from "./flights.ts";
 import type { IdleScripts } from "./script/live.ts";
@@ -20,6 +21,8 @@ export interface Services {
   /** The worker's own environment. */
   env: Environment;
   log: Logger;
+  /** Told of each step that this worker commits. */
+  committed(session: Session): void;
   /** Lets a test kill or freeze the worker at an exact point. */
   reached?(point: CrashPoint): void;
 }

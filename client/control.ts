@@ -17,9 +17,7 @@ export async function stop(backend: Backend, session: Session, signal: "cancel" 
     !isActive(now) && (signal === "pause" || now.checkpoint.state !== "paused");
   if (hasStopped(session)) return resultOf(store, session);
   // The workflow may not have heard of the newest input, if it has ended or its sender died.
-  if (session.lastInput > session.checkpoint.inbox || session.checkpoint.queue.length > 0) {
-    await backend.signal(session, "wake", { input: session.lastInput });
-  }
+  await backend.signal(session, "wake", { input: session.lastInput });
   await backend.signal(session, signal);
   const patience = AbortSignal.timeout(PATIENCE_MS[signal]);
   const tookEffect = async (): Promise<boolean> => {

@@ -134,7 +134,7 @@ function fitAnswer(value: Json, schema: JsonSchema | undefined): Json {
   } catch {
     validator = z.any();
   }
-  const readings = typeof value === "string" ? [...readingsOf(value), value] : [value];
+  const readings = typeof value === "string" ? readingsOf(value) : [value];
   const fields = isJsonObject(schema) && isJsonObject(schema.properties) ? Object.keys(schema.properties) : [];
   const demanded = isJsonObject(schema) && Array.isArray(schema.required) ? schema.required : [];
   const [field] = fields.length === 1 ? fields : demanded.length === 1 ? demanded : [];
@@ -151,10 +151,12 @@ function fitAnswer(value: Json, schema: JsonSchema | undefined): Json {
 }
 
 function readingsOf(text: string): Json[] {
-  if (/^\s*(y|yes|n|no)\s*$/i.test(text)) return [/y/i.test(text)];
+  if (/^\s*(y|yes|n|no)\s*$/i.test(text)) return [/y/i.test(text), text];
   try {
-    return [JSON.parse(text) as Json];
+    const parsed = JSON.parse(text) as Json;
+    // Whoever types an object means a form, even one that does not fit.
+    return isJsonObject(parsed) ? [parsed] : [parsed, text];
   } catch {
-    return [];
+    return [text];
   }
 }

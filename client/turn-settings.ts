@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { UsageError } from "../core/errors.ts";
 import { amendSettings, type LoadedSettings, loadSettings, trustFolder } from "../core/host/config/index.ts";
 import { hoistMcpSecrets, readMcpConfig } from "../core/host/mcp/config.ts";
-import { chooseModel } from "../core/host/models.ts";
+import { chooseModel, vendorOf } from "../core/host/models.ts";
 import { type Environment, homeOf } from "../core/host/paths.ts";
 import { realPath } from "../core/host/real-path.ts";
 import type { Settings, SettingsInput } from "../core/settings/index.ts";
@@ -64,7 +64,12 @@ export async function settleSettings(request: SettingsRequest): Promise<TurnSett
 async function layerSettings(request: SettingsRequest): Promise<{ settings: Settings; warnings: string[] }> {
   const { workspace, env, base, mcpConfig, confirmTrust } = request;
   const overrides = { ...request.settings };
-  if (mcpConfig) overrides.mcp_servers = { ...(await readMcpConfig(resolve(mcpConfig))), ...overrides.mcp_servers };
+  if (mcpConfig) {
+    const file = realPath(resolve(mcpConfig));
+    overrides.mcp_servers = { ...(await readMcpConfig(resolve(mcpConfig))), ...overrides.mcp_servers };
+    // It may hold secrets, and names programs to run.
+    overrides.policy = { ...overrides.policy, denied_paths: [...(overrides.policy?.denied_paths ?? []), file] };
+  }
   const options = { workspace, configFile: request.configFile && resolve(request.configFile), overrides };
   if (base) return { settings: await amendSettings(withoutStaleModel(base, overrides), options), warnings: [] };
 
@@ -82,6 +87,7 @@ async function layerSettings(request: SettingsRequest): Promise<{ settings: Sett
 /** Naming only a new provider drops the old one's model. Naming only a model lets its name choose between vendors. */
 function withoutStaleModel(base: Settings, { provider, model }: SettingsInput): Settings {
   if (provider && !model && provider !== base.provider) return { ...base, model: undefined };
-  const isVendor = base.provider !== "openai-chat" && base.provider !== "ollama";
-  return model && !provider && model !== base.model && isVendor ? { ...base, provider: undefined } : base;
+  // A compatible endpoint can serve a model of any name, and Ollama one of any name but a vendor's.
+  const stays = base.provider === "openai-chat" || (base.provider === "ollama" && !vendorOf(model ?? ""));
+  return model && !provider && model !== base.model && !stays ? { ...base, provider: undefined } : base;
 }

@@ -47,6 +47,8 @@ export interface Stopped {
 /** Where a session stands after its last committed step, and so what its workflow does next. */
 export interface Position {
   step: number;
+  /** The number of the last input read. */
+  inbox: number;
   title: string;
   /** About 2 KB on what the step did, for people who read the history. */
   preview: string;

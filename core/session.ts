@@ -19,6 +19,8 @@ export interface SessionOrigin {
   /** 32 hex digits. */
   traceId: string;
   createdAt: number;
+  /** Its workflow ends with its turn, because another waits for that, as a schedule does. */
+  oneTurn?: boolean;
   /** Set for a subagent. */
   parent?: { sessionId: string; rootId: string; callId: string; depth: number; resultSchema?: JsonSchema };
   /** For a fork: the sessions whose records and events it shares, each up to a step. */
@@ -87,6 +89,10 @@ export interface Turn {
   usage: Usage;
   /** The model calls that a plain `resume` has set aside, so that the limit on steps counts afresh. */
   forgivenSteps: number;
+  /** The newest prompt that the turn has taken in. */
+  lastPrompt?: { number: number; yes?: boolean };
+  /** Replies in a row that had to be thrown away. */
+  discarded?: number;
   /** The user's own script, until it starts. */
   request?: Hash;
   /** The model's reply whose calls are being answered, and the results so far. */

@@ -1,22 +1,54 @@
-// The worker as a process: started by the local stack, or in the foreground by `client worker`.
-import { messageOf } from "../core/errors.ts";
+// The worker as a process: started by the local stack, or in the foreground by `perdure worker`, which passes its flags.
+import { z } from "zod";
+import { describeError } from "../core/errors.ts";
 import { createLogger } from "../core/host/logger.ts";
 import { homeTaskQueue } from "../core/host/temporal.ts";
+import { serveHealth } from "./health.ts";
 import { serveQueue } from "./serve.ts";
+
+const flagsSchema = z.object({
+  taskQueue: z.string().optional(),
+  concurrency: z.number().optional(),
+  drainSeconds: z.number().optional(),
+  host: z.string().default("127.0.0.1"),
+  port: z.number().optional(),
+});
 
 const log = createLogger();
 // A stray rejection in one tool or extension must not end every session's work.
 process.on("unhandledRejection", (error) => log.error({ err: error }, "Unhandled rejection"));
+const stopRequested = new Promise((resolve): void => {
+  for (const event of ["SIGTERM", "SIGINT", "disconnect"]) process.on(event, resolve);
+  if (process.send && !process.connected) resolve(undefined);
+});
 
 try {
-  const taskQueue = process.argv[2] ?? homeTaskQueue(process.env);
-  const worker = await serveQueue({ env: process.env, taskQueue, log });
-  for (const event of ["SIGTERM", "SIGINT", "disconnect"]) process.on(event, () => void worker.stop().catch(() => {}));
+  const {
+    taskQueue = homeTaskQueue(process.env),
+    concurrency,
+    drainSeconds,
+    host,
+    port,
+  } = flagsSchema.parse(JSON.parse(process.argv[2] ?? "{}"));
+  const health = port === undefined ? undefined : await serveHealth(host, port, log);
+  const drainMs = drainSeconds === undefined ? undefined : drainSeconds * 1000;
+  const worker = await serveQueue({
+    env: process.env,
+    taskQueue,
+    log,
+    concurrency,
+    drainMs,
+    metricsAddress: health?.metricsAddress,
+  });
+  health?.watch(worker);
   log.info({ taskQueue }, "The worker is polling");
   if (process.connected) process.send?.("ready");
-  await worker.stopped;
+  await Promise.race([stopRequested, worker.stopped]);
+  await worker.stop();
+  log.info("The worker has drained");
   process.exit(0);
 } catch (error) {
-  log.fatal({ err: error }, messageOf(error));
-  process.exit(1);
+  const { name, message } = describeError(error);
+  log.fatal(["UsageError", "UnavailableError", "StoreError"].includes(name) ? {} : { err: error }, message);
+  process.exit(name === "UsageError" ? 2 : 1);
 }

@@ -6,11 +6,13 @@ import { IdleScripts } from "../activities/script/live.ts";
 import type { Services } from "../activities/services.ts";
 import { Toolboxes } from "../activities/toolbox/toolboxes.ts";
 import type { ToolSource } from "../activities/tools/tool.ts";
+import { createTracer } from "../activities/traces/index.ts";
 import { messageOf, UnavailableError } from "../core/errors.ts";
 import type { Logger } from "../core/host/logger.ts";
 import { builtFile, type Environment } from "../core/host/paths.ts";
 import { openStore } from "../core/host/store/index.ts";
 import { temporalConfig } from "../core/host/temporal.ts";
+import type { Session } from "../core/session.ts";
 import { createSandbox } from "../sandbox/index.ts";
 import { installRuntime } from "./runtime.ts";
 import { createSources } from "./sources.ts";
@@ -19,6 +21,7 @@ import { createSources } from "./sources.ts";
 const DEFAULT_CONCURRENCY = 2000;
 /** How long a shutdown waits for calls in flight. Those that are left are taken up by the next worker. */
 const DRAIN_MS = 5000;
+const HEALTH_DEADLINE_MS = 2000;
 
 export interface ServeOptions {
   env: Environment;
@@ -35,7 +38,8 @@ export interface ServeOptions {
 export interface RunningWorker {
   /** Settles once the worker has stopped and closed all that it opened. */
   stopped: Promise<void>;
-  isPolling(): boolean;
+  /** What keeps it from working, if anything does. */
+  problem(): Promise<string | undefined>;
   stop(): Promise<void>;
 }
 
@@ -53,8 +57,10 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
 
   const sandbox = createSandbox();
   const flights = new Flights();
-  const sources = [...createSources(store), ...(options.sources ?? [])];
-  const toolboxes = new Toolboxes({ store, env, log, sources, functions: scriptFunctions });
+  const sources = [...createSources(store, (session) => toolboxes.of(session)), ...(options.sources ?? [])];
+  const toolboxes: Toolboxes = new Toolboxes({ store, env, log, sources, functions: scriptFunctions });
+  const tracer = createTracer({ store, toolboxes, env, log });
+  const committed = (session: Session): void => tracer.committed(session);
   const worker = await Worker.create({
     connection,
     namespace,
@@ -68,6 +74,7 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
       idleScripts: new IdleScripts(),
       env,
       log,
+      committed,
       reached,
     }),
     maxConcurrentActivityTaskExecutions: options.concurrency ?? DEFAULT_CONCURRENCY,
@@ -81,13 +88,19 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
 
   const stopped = worker.run().finally(async (): Promise<void> => {
     await flights.close();
-    await Promise.allSettled([toolboxes.close(), sandbox.close(), connection.close()]);
+    await Promise.allSettled([tracer.close(), toolboxes.close(), sandbox.close(), connection.close()]);
     await store.database.close();
   });
   const isPolling = (): boolean => worker.getState() === "RUNNING";
   return {
     stopped,
-    isPolling,
+    async problem(): Promise<string | undefined> {
+      if (!isPolling()) return "draining";
+      const ping = (): Promise<unknown> => connection.workflowService.getSystemInfo({});
+      if (!(await connection.withDeadline(Date.now() + HEALTH_DEADLINE_MS, ping).catch(() => false)))
+        return "Temporal does not answer";
+      return (await store.database.rows("SELECT 1").catch(() => false)) ? undefined : "the store does not answer";
+    },
     stop(): Promise<void> {
       if (isPolling()) worker.shutdown();
       return stopped;

@@ -2,6 +2,7 @@ import { createSlashSource } from "../activities/commands/slash.ts";
 import { createExtensionSource } from "../activities/extensions/index.ts";
 import { createMcpSource } from "../activities/mcp/index.ts";
 import { createProcessSource } from "../activities/processes/index.ts";
+import type { Toolbox } from "../activities/toolbox/toolbox.ts";
 import { fileTools } from "../activities/tools/files/index.ts";
 import { localTools } from "../activities/tools/local/index.ts";
 import { createManifestSource } from "../activities/tools/manifests/index.ts";
@@ -9,16 +10,17 @@ import { createSqlSource } from "../activities/tools/sql/index.ts";
 import type { ToolSource } from "../activities/tools/tool.ts";
 import { createWebSource } from "../activities/tools/web/index.ts";
 import type { Store } from "../core/host/store/index.ts";
+import type { Session } from "../core/session.ts";
 
 /** Where every worker's tools come from. Of two tools with one name, the earlier source's is kept. */
-export function createSources(store: Store): ToolSource[] {
+export function createSources(store: Store, toolboxOf: (session: Session) => Promise<Toolbox>): ToolSource[] {
   return [
     { offer: () => ({ tools: fileTools }) },
     createProcessSource(),
     createSqlSource(),
     createWebSource(),
     { offer: () => ({ tools: localTools }) },
-    createSlashSource(store),
+    createSlashSource(store, toolboxOf),
     createManifestSource(),
     createExtensionSource(),
     createMcpSource(),

@@ -45,6 +45,7 @@ export async function conversation(wishes: Wishes = { lastInput: 0, woken: false
     let position = await open(wishes);
     for (;;) {
       setCurrentDetails(`${position.title}\n\n${position.preview}`);
+      wishes.lastInput = Math.max(wishes.lastInput, position.inbox);
       await sendWebhook(position);
       for (const id of position.abandoned?.filter((subagent) => !abandoned.has(subagent)) ?? []) {
         abandoned.add(id);

@@ -81,7 +81,7 @@ function newRun(step: Step, start: JournalStart, summary: string, answers: strin
 
 async function startScript(step: Step, script: ScriptSource, answers: string[]): Promise<void> {
   const { language, source, input, name } = script;
-  const { surface, context } = await step.toolbox();
+  const { surface, context, missing } = await step.toolbox();
   const { workspace, settings } = context;
   const firstLine = source.split("\n").find((line) => /\w/.test(line) && !line.startsWith("```")) ?? "";
   const summary = oneLine(answers.length > 0 ? `${name}: ${firstLine}` : `script: ${name}`, 100);
@@ -98,7 +98,14 @@ async function startScript(step: Step, script: ScriptSource, answers: string[]):
     answers,
   );
   step.turn.script = { ...run, name: label.name, startedAt, refused: !prepared.ok };
-  if (!prepared.ok) await finishScript(step, step.turn.script, { ok: false, error: prepared.error });
+  if (prepared.ok) return;
+  // The check knows only that a function is not there, not why.
+  const absent = missing.filter((entry) => entry.broken || source.includes(`${entry.name}(`));
+  const causes = absent.slice(0, 10).map((entry) => `\n${entry.name} is unavailable: ${entry.reason}`);
+  await finishScript(step, step.turn.script, {
+    ok: false,
+    error: { ...prepared.error, message: prepared.error.message + causes.join("") },
+  });
 }
 
 async function refuse(step: Step, call: ToolCallBlock, problem: string): Promise<void> {

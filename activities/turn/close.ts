@@ -44,7 +44,14 @@ export function cancelTurn(services: Services, { sessionId, after, throughInput 
     // Prompts that never reached the model stay in the conversation.
     while (isCancelled()) await takeInput(step);
     Object.assign(step.turn, { request: undefined, compact: undefined });
-    await stopTurn(step, "cancelled");
+    // A prompt that came after the signal may have slipped into the turn before the cancel did. It gets a turn of its own.
+    const { lastPrompt } = step.turn;
+    const isSpared = lastPrompt !== undefined && lastPrompt.number > throughInput;
+    await stopTurn(step, "cancelled", isSpared ? { through: throughInput } : {});
+    if (isSpared) {
+      beginTurn(step, "prompt");
+      Object.assign(step.turn, { lastPrompt, yes: lastPrompt.yes === true });
+    }
     return true;
   });
 }

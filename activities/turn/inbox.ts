@@ -28,7 +28,10 @@ export async function takeInput(step: Step): Promise<void> {
   const input = checkpoint.queue.shift();
   if (!input) return;
   applyOptions(step, input);
-  if (input.kind === "prompt") await takePrompt(step, await step.get<PromptContent>(input.content));
+  if (input.kind === "prompt") {
+    turn.lastPrompt = { number: input.number, yes: input.yes };
+    await takePrompt(step, await step.get<PromptContent>(input.content));
+  }
   if (input.kind === "compact") turn.compact = true;
   if (input.kind === "script") {
     turn.request = input.script;

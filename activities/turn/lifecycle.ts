@@ -29,7 +29,7 @@ export function beginRun(step: Step): void {
 export async function stopTurn(
   step: Step,
   state: StopState,
-  why: { error?: ErrorInfo; reason?: string } = {},
+  why: { error?: ErrorInfo; reason?: string; through?: number } = {},
 ): Promise<void> {
   const { turn, checkpoint, session } = step;
   if (checkpoint.state === "running") turn.elapsedMs += Date.now() - turn.runStartedAt;
@@ -39,7 +39,7 @@ export async function stopTurn(
   const text = turn.text ? await step.get<string>(turn.text) : "";
   const value = turn.value ? await step.get<Json>(turn.value) : null;
   const [queued] = checkpoint.queue;
-  const through = queued && state !== "paused" ? queued.number - 1 : checkpoint.inbox;
+  const through = why.through ?? (queued && state !== "paused" ? queued.number - 1 : checkpoint.inbox);
   const ending = { text, value, error: why.error ?? null, reason: why.reason ?? null, usage: turn.usage };
   if (why.error) step.emit({ type: "error", error: why.error });
   step.emit({ type: "session", state, turn: turn.number, runId: turn.runId, through, ...ending });

@@ -1,4 +1,3 @@
-import { ApplicationFailure } from "@temporalio/common";
 import { describeError } from "../../core/errors.ts";
 import { StoreError } from "../../core/host/store/database.ts";
 import type { Position, StepRef } from "../../core/protocol.ts";
@@ -12,9 +11,11 @@ import { takeStep } from "./advance.ts";
 import { compact, isNearlyFull, requestCompaction } from "./compaction.ts";
 import { PREVIEW_LENGTH, stopTurn } from "./lifecycle.ts";
 import { announceChanges, loadPrefix } from "./prefix.ts";
-import { loadTranscript, type ModelAttempt, requestReply } from "./request.ts";
+import { loadTranscript, type ModelAttempt, requestReply, retryLater } from "./request.ts";
 import type { Step } from "./step.ts";
 import { acceptSubagentResult } from "./subagent-result.ts";
+
+const MAX_DISCARDS = 3;
 
 export function callModel(services: Services, ref: StepRef, attempt: number, signal: AbortSignal): Promise<Position> {
   return takeStep(services, ref, async (step): Promise<void> => {
@@ -25,7 +26,8 @@ export function callModel(services: Services, ref: StepRef, attempt: number, sig
       const model = { step, attempt, signal, provider: await createProvider(context.settings, context.env) };
       await (step.turn.compact ? compact(model) : reply(model));
     } catch (error) {
-      if (signal.aborted || error instanceof ApplicationFailure || error instanceof StoreError) throw error;
+      if (signal.aborted || error instanceof StoreError) throw error;
+      if (error instanceof ProviderError && error.kind === "transient") throw await retryLater(step, attempt, error);
       if (error instanceof ProviderError && error.kind === "too_long" && requestCompaction(step)) return;
       const { name, message } = describeError(error);
       const advice =
@@ -77,10 +79,13 @@ async function actOnStop(step: Step, { stop, detail, content }: ModelReply): Pro
   const warn = (text: string): void => step.emit({ type: "notice", level: "warning", text });
   const fail = (name: string, message: string): Promise<void> => stopTurn(step, "failed", { error: { name, message } });
   if (stop !== "context_full") turn.compactions = undefined;
+  turn.discarded = stop === "discard" ? (turn.discarded ?? 0) + 1 : undefined;
   switch (stop) {
     case "refusal":
       return fail("Refusal", `The model declined to answer${detail ? `: ${detail}` : "."}`);
     case "discard":
+      if ((turn.discarded ?? 0) >= MAX_DISCARDS)
+        return fail("UnusableReply", `The model's replies keep being unusable${detail ? `: ${detail}` : "."}`);
       return warn(`The model's reply was unusable${detail ? ` (${detail})` : ""}, so it is asked again.`);
     case "continue":
       return;
@@ -91,6 +96,11 @@ async function actOnStop(step: Step, { stop, detail, content }: ModelReply): Pro
         "The model's context window is full, even after compaction. Start a new session, or use a larger model.",
       );
     case "truncated":
+      if (!turn.round && !turn.text)
+        return fail(
+          "OutputLimit",
+          "The model reached its output limit before it said anything. Raise max_output_tokens, or lower the effort.",
+        );
       warn("The model's reply was cut off at its output limit. Raise max_output_tokens to allow longer replies.");
       break;
     case "end":

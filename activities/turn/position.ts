@@ -12,6 +12,7 @@ export function positionOf(session: Session, fresh = false): Position {
   const { title, preview, turn, webhook } = session.checkpoint;
   return {
     step: session.step,
+    inbox: session.checkpoint.inbox,
     title,
     preview,
     next: nextOf(session, fresh),
@@ -42,8 +43,8 @@ function nextOf(session: Session, fresh: boolean): Position["next"] {
   return { kind: "model", summary: turn.compact ? "Compact the conversation" : `Model, step ${turn.usage.steps + 1}` };
 }
 
-function lingerOf({ parent, checkpoint }: Session, state: StopState): number | undefined {
+function lingerOf({ parent, oneTurn, checkpoint }: Session, state: StopState): number | undefined {
   if (state === "paused") return undefined;
   // Whoever started a subagent or a script as a workflow waits for that workflow to end.
-  return parent || (checkpoint.turn.kind === "script" && state !== "cancelled") ? 0 : LINGER_MS;
+  return parent || oneTurn || (checkpoint.turn.kind === "script" && state !== "cancelled") ? 0 : LINGER_MS;
 }

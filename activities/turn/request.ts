@@ -35,7 +35,7 @@ export function addToUsage({ checkpoint, turn }: Step, usage: Usage): void {
   turn.usage = addUsage(turn.usage, usage);
 }
 
-/** One attempt at one request, streamed and accounted for. A transient fault is handed to Temporal to retry. */
+/** One attempt at one request, streamed and accounted for. */
 export async function requestReply(
   { step, provider, attempt, signal }: ModelAttempt,
   purpose: ProviderMetadata["purpose"],
@@ -43,21 +43,10 @@ export async function requestReply(
 ): Promise<ModelReply> {
   const settings = await step.settings();
   const live = new LiveEvents(step);
-  const retry = (failed: number, kind: Retry["kind"], cause: string, delayMs: number): void => {
-    live.emit({ type: "retract" });
-    live.emit({
-      type: "retry",
-      id: step.id,
-      target: "model",
-      attempt: failed,
-      kind,
-      cause,
-      nextAttemptAt: Date.now() + delayMs,
-    });
-  };
   const lost = await lastEventType(step);
-  if (lost === "delta" || (attempt > 1 && lost !== "retry"))
-    retry(Math.max(1, attempt - 1), "restart", "The worker was interrupted", 0);
+  if (lost === "delta") live.emit({ type: "retract" });
+  if (attempt > 1 && lost !== "retry")
+    live.emit(retryEvent(step, attempt - 1, "restart", "The worker was interrupted", 0));
 
   const startedAt = Date.now();
   try {
@@ -92,14 +81,8 @@ export async function requestReply(
     for (const text of reply.warnings ?? []) step.emit({ type: "notice", level: "warning", text });
     return reply;
   } catch (error) {
-    signal.throwIfAborted();
-    if (!(error instanceof ProviderError) || error.kind !== "transient") {
-      live.emit({ type: "retract" });
-      throw error;
-    }
-    const delayMs = retryDelay(attempt, error.retryAfterMs);
-    retry(attempt, error.message === INJECTED_FAULT.cause ? "injected" : "fault", error.message, delayMs);
-    throw tryAgain(error.message, delayMs);
+    if (!signal.aborted) live.emit({ type: "retract" });
+    throw error;
   } finally {
     await live.flush();
   }
@@ -107,4 +90,21 @@ export async function requestReply(
 
 async function lastEventType({ services, session }: Step): Promise<string | undefined> {
   return (await services.store.events.page(session.id, session.lastEvent - 1)).at(-1)?.type;
+}
+
+function retryEvent({ id }: Step, attempt: number, kind: Retry["kind"], cause: string, delayMs: number): Retry {
+  return { type: "retry", id, target: "model", attempt, kind, cause, nextAttemptAt: Date.now() + delayMs };
+}
+
+/** Shows the cause and the next attempt, and gives the failure that hands the retry to Temporal. */
+export async function retryLater(
+  step: Step,
+  attempt: number,
+  { message, retryAfterMs }: ProviderError,
+): Promise<Error> {
+  const delayMs = retryDelay(attempt, retryAfterMs);
+  const live = new LiveEvents(step);
+  live.emit(retryEvent(step, attempt, message === INJECTED_FAULT.cause ? "injected" : "fault", message, delayMs));
+  await live.flush();
+  return tryAgain(message, delayMs);
 }

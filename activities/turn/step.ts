@@ -93,6 +93,8 @@ export class Step {
     reached?.("before-commit");
     if (!(await store.sessions.commit(this.session, this.changes))) return undefined;
     reached?.("after-commit");
-    return { ...this.session, step: this.number, checkpoint: this.checkpoint };
+    const session = { ...this.session, step: this.number, checkpoint: this.checkpoint };
+    this.services.committed(session);
+    return session;
   }
 }

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { z } from "zod";
 import { codeOf } from "../errors.ts";
 import { type Environment, makePrivateFolder, sessionFolder } from "./paths.ts";
+import { SECRET_PREFIX } from "./variables.ts";
 
 // A turn runs with the environment of the command that started it. It holds keys, so it travels in a private file and
 // never through the store or the history.
@@ -24,7 +25,7 @@ export function readEnvironment(home: string, sessionId: string): Environment | 
 /** Secrets that were lifted out of the session's settings stay, since later commands do not bring them again. */
 export function writeEnvironment(home: string, sessionId: string, env: Environment): void {
   const lifted = Object.entries(readEnvironment(home, sessionId) ?? {}).filter(([name]) =>
-    name.startsWith("PERDURE_SECRET_"),
+    name.startsWith(SECRET_PREFIX),
   );
   const folder = makePrivateFolder(sessionFolder(home, sessionId));
   const staged = join(folder, `${FILE}.${randomUUID()}`);

@@ -74,13 +74,18 @@ function withOllamaDefaults(host: string): string {
   return `http://${host.startsWith(":") ? "127.0.0.1" : ""}${host}${/:\d+(\/|$)/.test(host) ? "" : ":11434"}`;
 }
 
+export function vendorOf(model: string): ProviderName | undefined {
+  if (/^claude-/i.test(model)) return "anthropic";
+  return /^(gpt-(?!oss)|o\d|codex-|ft:)/i.test(model) ? "openai" : undefined;
+}
+
 function inferProvider(model: string | undefined, env: Environment): ProviderName {
   const isSet = (name: string): boolean => Boolean(env[name]?.trim());
   const hasAnthropicKey = VARIABLES.anthropic.keys.some(isSet);
   if (model === undefined) return hasAnthropicKey ? "anthropic" : isSet("OPENAI_API_KEY") ? "openai" : "offline";
   if (model === DEFAULT_MODELS.offline) return "offline";
-  if (/^claude-/i.test(model)) return "anthropic";
-  if (/^(gpt-(?!oss)|o\d|codex-|ft:)/i.test(model)) return "openai";
+  const vendor = vendorOf(model);
+  if (vendor) return vendor;
   if (/^[^/]+:/.test(model)) return "ollama";
   if (hasAnthropicKey) return "anthropic";
   if (isSet("OPENAI_BASE_URL")) return "openai-chat";

@@ -252,15 +252,15 @@ describe("a conversation", () => {
 
 describe("a script", () => {
   test.each([
-    ["while (true) {}", /CPU/],
-    ["await sleep(1); while (true) {}", /CPU/],
+    ["while (true) {}", /endless loop/],
+    ["await sleep(1); while (true) {}", /endless loop/],
     ["const m = new Map(); for (let i = 0; ; i++) m.set(i, { i });", /memory/],
     ["await new Promise(() => {})", /never settle/],
     ['for (;;) console.log("x".repeat(1000));', /log/],
   ])("%s fails with a plain reason, once, and the worker lives", async (source, reason) => {
     const { workerPid } = await stack.status();
     const workspace = tempFolder();
-    const settings = { script_cpu_seconds: reason.source === "CPU" ? 0.3 : 30, script_memory_mb: 32 };
+    const settings = { script_cpu_seconds: reason.source === "endless loop" ? 0.3 : 30, script_memory_mb: 32 };
     const result = await stack.script(`await shell({ command: "echo x >> ledger" });\n${source}`, {
       workspace,
       settings,

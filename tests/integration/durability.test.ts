@@ -112,7 +112,7 @@ test("a cancel right after the start keeps the prompt, and a prompt right after 
   const { model, client } = await stack.model((request) =>
     request.prompt === "First" ? runs("await sleep(86_400_000)") : says("Second done"),
   );
-  const turn = await client.start("First", { workspace: tempFolder(), signal: undefined });
+  const turn = await client.start("First", { workspace: tempFolder() });
   await client.backend.signal((await client.backend.store.sessions.get(turn.sessionId))!, "cancel");
   expect((await (await client.send(turn.sessionId, "Second")).result()).text).toBe("Second done");
   expect((await turn.result()).state).toBe("cancelled");

@@ -104,6 +104,7 @@ test("questions of both revisions, as forms and as pages, are settled with answe
   const id = json.sessionId;
   expect([code, json.pending]).toMatchObject([3, [{ kind: "question", tool: "mcp.modern.ask" }]]);
 
+  expect((await stack.cli(["answer", id, '{"size": "large"}'])).code).toBe(2);
   await stack.cli(["answer", id, '{"name": "Ada"}']);
   expect((await attach(id)).pending).toMatchObject([{ kind: "question", url: "https://example.com/pay" }]);
   await stack.cli(["answer", id, "done"]);

@@ -1,22 +1,31 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import type { Command } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { builtFile } from "../../../core/host/paths.ts";
+import { parseAmount } from "../flags.ts";
+
+function parseCount(text: string): number {
+  if (!/^[1-9]\d{0,5}$/.test(text)) throw new InvalidArgumentError("Give a whole number, 1 or more.");
+  return Number(text);
+}
 
 export function registerWorkerCommand(program: Command): void {
   program
     .command("worker")
-    .description("run a worker in the foreground")
-    .option("--task-queue <name>", "the queue to serve (default: this home's)")
-    .action(async ({ taskQueue = process.env.PERDURE_TASK_QUEUE }: { taskQueue?: string }) => {
+    .description("run a worker in the foreground, for systemd or Kubernetes")
+    .addOption(new Option("--task-queue <name>", "the queue to serve (default: this home's)").env("PERDURE_TASK_QUEUE"))
+    .option("--concurrency <n>", "how many activities run at once (default 2000)", parseCount)
+    .option("--drain-seconds <n>", "how long SIGTERM waits for calls in flight (default 5)", parseAmount)
+    .option("--port <n>", "serve /health and /metrics here; 0 picks a port", parseAmount)
+    .option("--host <address>", "the address for --port (default 127.0.0.1)")
+    .action(async (flags: { taskQueue?: string }) => {
       const { namesTemporalServer } = await import("../../../core/host/temporal.ts");
       const env = { ...process.env };
       if (!namesTemporalServer(env))
         env.TEMPORAL_ADDRESS = (await (await import("../../stack/index.ts")).ensureStack(env)).temporalAddress;
-      const worker = spawn(process.execPath, [builtFile("worker/main.js"), ...(taskQueue ? [taskQueue] : [])], {
-        env,
-        stdio: [0, 1, 2, "ipc"],
-      });
+      const args = [builtFile("worker/main.js"), JSON.stringify({ ...flags, taskQueue: flags.taskQueue || undefined })];
+      // The channel closes if this process is killed, and the worker then stops too.
+      const worker = spawn(process.execPath, args, { env, stdio: ["ignore", "inherit", "inherit", "ipc"] });
       for (const signal of ["SIGTERM", "SIGINT"] as const) process.on(signal, () => worker.kill(signal));
       const [code] = (await once(worker, "exit")) as [number | null];
       process.exitCode = code ?? 1;

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { UsageError } from "../../errors.ts";
 import { type Environment, homeOf, makePrivateFolder } from "../paths.ts";
 import { Calls } from "./calls.ts";
 import type { Database } from "./database.ts";
@@ -35,6 +36,11 @@ export async function openStore(env: Environment): Promise<Store> {
 }
 
 async function openDatabase(env: Environment): Promise<Database> {
+  const url = env.PERDURE_STORE?.trim();
+  if (url && !/^postgres(ql)?:\/\//i.test(url)) {
+    throw new UsageError("PERDURE_STORE must be a postgres:// URL. Unset it to use SQLite under PERDURE_HOME.");
+  }
+  if (url) return (await import("./postgres.ts")).openPostgres(url);
   const { openSqlite } = await import("./sqlite.ts");
   return openSqlite(join(makePrivateFolder(homeOf(env)), "store.db"));
 }

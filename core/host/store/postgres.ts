@@ -1,0 +1,182 @@
+import pg from "pg";
+import { codeOf, messageOf } from "../../errors.ts";
+import { type Database, type Param, type Statement, StoreError } from "./database.ts";
+import { migrationsFrom, STORE_VERSION } from "./migrations.ts";
+
+const SCHEMA = "perdure";
+const CHANNEL = "perdure";
+const MIGRATION_LOCK = 0x70657264;
+const DEADLOCK = "40P01";
+const RELISTEN_MS = 1000;
+/** The server ends a transaction whose client has frozen, so that its locks do not hold up the worker that takes over. */
+const FROZEN_CLIENT_MS = 10_000;
+
+export async function openPostgres(url: string): Promise<Database> {
+  const database = new PostgresDatabase(url);
+  try {
+    await database.migrate();
+    return database;
+  } catch (error) {
+    await database.close();
+    throw error;
+  }
+}
+
+class PostgresDatabase implements Database {
+  readonly #config: pg.ClientConfig;
+  readonly #pool: pg.Pool;
+  /** The address without its credentials. */
+  readonly #name: string;
+  readonly #queries = new Map<string, { name: string; text: string }>();
+  readonly #watchers = new Map<string, Set<() => void>>();
+  #listener: pg.Client | undefined;
+  #closed = false;
+
+  constructor(url: string) {
+    const types = new pg.TypeOverrides();
+    types.setTypeParser(pg.types.builtins.INT8, Number);
+    const options = `-c search_path=${SCHEMA} -c idle_in_transaction_session_timeout=${FROZEN_CLIENT_MS}`;
+    this.#config = {
+      connectionString: url,
+      types,
+      options,
+      application_name: "perdure",
+      connectionTimeoutMillis: 30_000,
+      keepAlive: true,
+    };
+    this.#name = url.replace(/\/\/.*@/, "//").replace(/\?.*/, "");
+    this.#pool = new pg.Pool({ ...this.#config, max: 10, allowExitOnIdle: true });
+    // A broken connection fails its next query, which is where the fault is reported.
+    this.#pool.on("error", () => {}).on("connect", (client) => client.on("error", () => {}));
+  }
+
+  /** Workers that start together take turns, and all but the first find nothing to do. */
+  async migrate(): Promise<void> {
+    const pending = async (client: pg.PoolClient): Promise<readonly string[]> => {
+      const tables = await client.query("SELECT 1 FROM pg_tables WHERE schemaname = $1 AND tablename = 'format'", [
+        SCHEMA,
+      ]);
+      const format = tables.rowCount
+        ? await client.query<{ version: number }>(`SELECT version FROM ${SCHEMA}.format`)
+        : undefined;
+      return migrationsFrom(format?.rows[0]?.version ?? 0, this.#name);
+    };
+    await this.#inTransaction(async (client): Promise<boolean> => {
+      if ((await pending(client)).length === 0) return false;
+      await client.query("SELECT pg_advisory_xact_lock($1)", [MIGRATION_LOCK]);
+      const migrations = await pending(client);
+      if (migrations.length === 0) return false;
+      await client.query(
+        `CREATE SCHEMA IF NOT EXISTS ${SCHEMA}; CREATE TABLE IF NOT EXISTS format (version INTEGER NOT NULL)`,
+      );
+      for (const sql of migrations) await client.query(sql);
+      await client.query(`DELETE FROM format; INSERT INTO format VALUES (${STORE_VERSION})`);
+      return true;
+    });
+  }
+
+  async rows<Row>(sql: string, params: Param[] = []): Promise<Row[]> {
+    try {
+      return (await this.#pool.query(this.#query(sql, params))).rows as Row[];
+    } catch (error) {
+      throw this.#fault(error);
+    }
+  }
+
+  transact(statements: Statement[], changed: string[] = []): Promise<boolean> {
+    return this.#inTransaction(async (client): Promise<boolean> => {
+      for (const { sql, params, required } of statements) {
+        const { rowCount } = await client.query(this.#query(sql, params));
+        if (required && !rowCount) return false;
+      }
+      for (const id of new Set(changed)) await client.query(this.#query("SELECT pg_notify(?, ?)", [CHANNEL, id]));
+      return true;
+    });
+  }
+
+  watch(sessionId: string, onChange: () => void): () => void {
+    const watchers = this.#watchers.get(sessionId) ?? new Set();
+    this.#watchers.set(sessionId, watchers.add(onChange));
+    if (!this.#listener) void this.#listen();
+    return (): void => {
+      watchers.delete(onChange);
+      if (watchers.size === 0) this.#watchers.delete(sessionId);
+      if (this.#watchers.size === 0) this.#stopListening();
+    };
+  }
+
+  /** Autovacuum does it. */
+  async reclaim(): Promise<void> {}
+
+  async close(): Promise<void> {
+    if (this.#closed) return;
+    this.#closed = true;
+    this.#stopListening();
+    await this.#pool.end();
+  }
+
+  async #inTransaction(work: (client: pg.PoolClient) => Promise<boolean>): Promise<boolean> {
+    for (;;) {
+      let client: pg.PoolClient | undefined;
+      try {
+        client = await this.#pool.connect();
+        await client.query("BEGIN");
+        const applied = await work(client);
+        await client.query(applied ? "COMMIT" : "ROLLBACK");
+        client.release();
+        return applied;
+      } catch (error) {
+        // Closing the connection undoes whatever state its transaction is in.
+        client?.release(true);
+        if (codeOf(error) !== DEADLOCK) throw this.#fault(error);
+      }
+    }
+  }
+
+  async #listen(): Promise<void> {
+    const listener = new pg.Client(this.#config);
+    const tell = (watchers: Iterable<() => void> = []): void => {
+      for (const watcher of watchers) watcher();
+    };
+    const listenAgain = (): void => {
+      if (this.#listener !== listener) return;
+      this.#stopListening();
+      const again = (): unknown => !this.#closed && !this.#listener && this.#watchers.size > 0 && this.#listen();
+      setTimeout(again, RELISTEN_MS).unref();
+    };
+    this.#listener = listener;
+    listener.on("error", listenAgain).on("notification", ({ payload = "" }) => tell(this.#watchers.get(payload)));
+    try {
+      await listener.connect();
+      await listener.query(`LISTEN ${CHANNEL}`);
+      // Whatever changed until now went unheard.
+      for (const watchers of this.#watchers.values()) tell(watchers);
+    } catch {
+      listenAgain();
+    }
+  }
+
+  #stopListening(): void {
+    this.#listener?.end().catch(() => {});
+    this.#listener = undefined;
+  }
+
+  /** Named, so that each connection plans it once. */
+  #query(sql: string, values: Param[]): pg.QueryConfig {
+    let position = 0;
+    const query = this.#queries.get(sql) ?? {
+      name: `q${this.#queries.size}`,
+      text: sql.replace(/\?/g, () => `$${++position}`),
+    };
+    this.#queries.set(sql, query);
+    return { ...query, values };
+  }
+
+  #fault(error: unknown): StoreError {
+    if (error instanceof StoreError) return error;
+    const reason = messageOf(error) || codeOf(error);
+    return new StoreError(`Cannot use the store ${this.#name}: ${reason}. Check PERDURE_STORE and the server.`, {
+      cause: error,
+    });
+  }
+}
