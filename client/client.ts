@@ -1,4 +1,6 @@
 import type { SessionEvent } from "../core/events.ts";
+import type { ExportLine } from "../core/host/export-format.ts";
+import type { RewindPlan, RewindRequest } from "../core/host/history/rewind-plan.ts";
 import type { Environment } from "../core/host/paths.ts";
 import { openStore } from "../core/host/store/index.ts";
 import type { Json } from "../core/json.ts";
@@ -9,6 +11,10 @@ import { Backend } from "./backend.ts";
 import { attach, type EventOptions, readEvents, resume, stop } from "./control.ts";
 import { answer, approve, type ApproveOptions, type DecisionOptions, deny, type DenyOptions } from "./decisions.ts";
 import { detailsOf, type SessionDetails } from "./details.ts";
+import type { GcOptions, GcResult } from "./history/delete.ts";
+import type { ForkOptions } from "./history/fork.ts";
+import type { ImportOptions, ImportResult } from "./history/import.ts";
+import { findRoot } from "./history/root.ts";
 import { callHost } from "./host.ts";
 import type { Prompt } from "./media/index.ts";
 import { findSession, type SessionSummary, summaryOf, type TurnResult } from "./sessions.ts";
@@ -124,6 +130,37 @@ export class Perdure implements AsyncDisposable {
   /** The session's log, from any position. */
   async *events(sessionId: string, options: EventOptions = {}): AsyncGenerator<SessionEvent, void> {
     yield* readEvents(this.backend, await this.#find(sessionId), options);
+  }
+
+  /** Starts an independent session with this one's past and stored values, in the same workspace. */
+  async fork(sessionId: string, options: ForkOptions = {}): Promise<{ sessionId: string }> {
+    return (await import("./history/fork.ts")).fork(this.backend, sessionId, options);
+  }
+
+  /** Takes back turns, with their stored values and file changes. It does not ask: show a `dryRun` first. */
+  async rewind(sessionId: string, options: RewindRequest = {}): Promise<RewindPlan> {
+    const { id, step } = await findRoot(this.backend, sessionId);
+    return callHost<RewindPlan>(this.backend, { sessionId: id }, "rewind", { ...options, step: options.step ?? step });
+  }
+
+  /** The lines of a JSONL file that `import` reads. */
+  async *export(sessionId: string): AsyncGenerator<ExportLine, void> {
+    yield* (await import("./history/export.ts")).exportSession(this.backend, sessionId);
+  }
+
+  /** Adds the session in a file, whole or not at all. It runs with this machine's servers, extensions and policy. */
+  async import(file: string, options: ImportOptions = {}): Promise<ImportResult> {
+    return (await import("./history/import.ts")).importSession(this.backend, file, options);
+  }
+
+  /** Stops a session and its processes, and frees its bytes. Its forks and its workspace stay as they are. */
+  async delete(sessionId: string): Promise<{ sessionId: string }> {
+    return (await import("./history/delete.ts")).deleteSession(this.backend, sessionId);
+  }
+
+  /** Frees what no session needs. It is safe while sessions run. */
+  async gc(options: GcOptions = {}): Promise<GcResult> {
+    return (await import("./history/delete.ts")).collectGarbage(this.backend, options);
   }
 
   /** The tools of a session, or those that a new session with these settings would have. */

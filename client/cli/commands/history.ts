@@ -1,3 +1,135 @@
-import type { Command } from "commander";
+import { once } from "node:events";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { UsageError } from "../../../core/errors.ts";
+import type { RewindPlan, RewindRequest } from "../../../core/host/history/rewind-plan.ts";
+import { oneLine, plural } from "../../../core/text.ts";
+import type { Perdure } from "../../client.ts";
+import { type ConfigFlags, withClient } from "../flags.ts";
+import { confirm, isInteractive, print, printJson, remark } from "../terminal.ts";
 
-export function registerHistoryCommands(_program: Command): void {}
+const JSON_HELP = "print the result as JSON";
+const SHOWN_FILES = 200;
+const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
+
+type Output = { json?: boolean };
+
+function parseCount(text: string): number {
+  if (!/^\d+$/.test(text.trim()) || Number(text) < 1) throw new InvalidArgumentError("Give a whole number, 1 or more.");
+  return Number(text);
+}
+
+function parseAge(text: string): number {
+  const [, amount, unit = ""] = /^(\d+(?:\.\d+)?) *([smhdw])$/.exec(text.trim().toLowerCase()) ?? [];
+  if (!UNIT_MS[unit]) throw new InvalidArgumentError("Give a number and a unit, such as 90m, 12h, 30d or 4w.");
+  return Number(amount) * UNIT_MS[unit];
+}
+
+export function registerHistoryCommands(program: Command): void {
+  program
+    .command("fork <id>")
+    .description("start an independent session with this one's past and stored values")
+    .option("--turn <n>", "the last turn to keep (default: the last that has finished)", parseCount)
+    .option("--id <id>", "the fork's id")
+    .option("--json", JSON_HELP)
+    .action((id: string, flags: Output & { turn?: number; id?: string }) =>
+      withClient({}, async (perdure) => {
+        const fork = await perdure.fork(id, flags);
+        if (flags.json) return printJson(fork);
+        print(fork.sessionId);
+        remark(`Go on with: perdure send ${fork.sessionId} "…"`, "dim");
+      }),
+    );
+
+  program
+    .command("rewind <id>")
+    .description("take turns back, with their stored values and file changes")
+    .option("--turns <n>", "how many (default: 1)", parseCount)
+    .addOption(new Option("--undo", "take back the last rewind").conflicts("turns"))
+    .option("--dry-run", "only show what would change")
+    .option("-y, --yes", "do not ask")
+    .option("--json", JSON_HELP)
+    .action((id: string, flags: RewindFlags) => withClient({}, (perdure) => rewind(perdure, id, flags)));
+
+  program
+    .command("export <id>")
+    .description("print a whole session as JSON lines")
+    .action((id: string) =>
+      withClient({}, async (perdure) => {
+        for await (const line of perdure.export(id)) {
+          printJson(line, true);
+          if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
+        }
+      }),
+    );
+
+  program
+    .command("import <file>")
+    .description("add a session that was exported")
+    .option("--id <id>", "its id here (default: the one in the file)")
+    .option("--workspace <dir>", "its folder here (default: its own if that exists, else the current one)")
+    .option("--config <file>", "a configuration file")
+    .option("--mcp-config <file>", "a file of MCP servers")
+    .option("--task-queue <name>", "run it on this queue's worker")
+    .option("--json", JSON_HELP)
+    .action((file: string, flags: ConfigFlags & { id?: string }) =>
+      withClient(flags, async (perdure) => {
+        const { id, workspace, mcpConfig, config: configFile } = flags;
+        const result = await perdure.import(file, { id, workspace, mcpConfig, configFile });
+        for (const warning of result.warnings) remark(warning, "yellow");
+        if (flags.json) return printJson(result);
+        print(result.sessionId);
+        remark(`It works in ${result.workspace}. Go on with: perdure send ${result.sessionId} "…"`, "dim");
+      }),
+    );
+
+  program
+    .command("delete <id>")
+    .description("stop a session and its processes, and free its bytes")
+    .addOption(new Option("-y, --yes").hideHelp())
+    .option("--json", JSON_HELP)
+    .action((id: string, flags: Output) =>
+      withClient({}, async (perdure) => {
+        const result = await perdure.delete(id);
+        if (flags.json) printJson(result);
+        else print(`Deleted ${result.sessionId}.`);
+      }),
+    );
+
+  program
+    .command("gc")
+    .description("free what no session needs")
+    .option("--older-than <age>", "also delete sessions that have been idle this long, such as 30d", parseAge)
+    .option("--json", JSON_HELP)
+    .action((flags: Output & { olderThan?: number }) =>
+      withClient({}, async (perdure) => {
+        const result = await perdure.gc({ olderThanMs: flags.olderThan });
+        if (flags.json) return printJson(result);
+        for (const id of result.deletedSessions) print(`Deleted ${id}.`);
+        print(`Freed ${plural(result.records, "leftover record")} and ${plural(result.folders, "leftover folder")}.`);
+      }),
+    );
+}
+
+type RewindFlags = Output & Omit<RewindRequest, "step"> & { yes?: boolean };
+
+async function rewind(perdure: Perdure, id: string, { turns, undo, dryRun, yes, json }: RewindFlags): Promise<void> {
+  const request = { turns, undo };
+  let plan = await perdure.rewind(id, { ...request, dryRun: dryRun ?? !yes });
+  const asks = !dryRun && !yes;
+  if (asks || !json) for (const line of describeRewind(plan)) (json ? remark : print)(line);
+  if (asks) {
+    if (!isInteractive()) throw new UsageError("Nothing was changed, as there is no terminal to ask on. Add --yes.");
+    if (await confirm("Go ahead?")) plan = await perdure.rewind(plan.sessionId, { ...request, step: plan.step });
+  }
+  if (json) printJson(plan);
+  else print(plan.applied ? `Done. To take it back: perdure rewind ${plan.sessionId} --undo` : "Nothing was changed.");
+}
+
+export function describeRewind({ sessionId, fromTurn, toTurn, files, kept }: RewindPlan): string[] {
+  return [
+    `${sessionId}: from turn ${fromTurn} to ${toTurn === 0 ? "its start" : `the end of turn ${toTurn}`}, changing ${plural(files.length, "file")}.`,
+    ...files.slice(0, SHOWN_FILES).map(({ action, path }) => `  ${action.padEnd(7)}  ${oneLine(path, 300)}`),
+    ...(files.length > SHOWN_FILES ? [`  and ${files.length - SHOWN_FILES} more, which --dry-run --json lists`] : []),
+    ...(kept.length > 0 ? ["It cannot take back:", ...kept.map((text) => `  ${oneLine(text, 300)}`)] : []),
+  ];
+}

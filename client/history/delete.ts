@@ -1,0 +1,73 @@
+import { GRACE_MS, reclaimHost, releaseSession } from "../../core/host/history/reclaim.ts";
+import { removeFiles } from "../../core/host/history/session-files.ts";
+import { Retention } from "../../core/host/store/retention.ts";
+import { isActive, type Session } from "../../core/session.ts";
+import type { Backend } from "../backend.ts";
+import { stop } from "../control.ts";
+import { callHost } from "../host.ts";
+import { hasWorker } from "../watchdog.ts";
+import { findRoot } from "./root.ts";
+
+const RPC_DEADLINE_MS = 3000;
+
+export interface GcOptions {
+  /** Also deletes the sessions that have been idle for this long. Paused ones stay. */
+  olderThanMs?: number;
+}
+
+export interface GcResult {
+  deletedSessions: string[];
+  /** How many records and folders belonged to no session. */
+  records: number;
+  folders: number;
+}
+
+export async function deleteSession(backend: Backend, sessionId: string): Promise<{ sessionId: string }> {
+  const session = await findRoot(backend, sessionId);
+  await remove(backend, session);
+  await backend.store.database.reclaim();
+  return { sessionId: session.id };
+}
+
+export async function collectGarbage(backend: Backend, { olderThanMs = Infinity }: GcOptions): Promise<GcResult> {
+  const { store, home } = backend;
+  const isOld = (session: Session): boolean =>
+    !isActive(session) && session.checkpoint.state !== "paused" && session.updatedAt <= Date.now() - olderThanMs;
+  const deletedSessions: string[] = [];
+  for (const { id } of (await store.sessions.list()).filter(isOld)) {
+    const session = await store.sessions.get(id);
+    if (!session || !isOld(session)) continue;
+    await remove(backend, session);
+    deletedSessions.push(id);
+  }
+  const records = await new Retention(store.database).sweep(Date.now() - GRACE_MS);
+  const folders = await reclaimHost(store, home);
+  await store.database.reclaim();
+  return { deletedSessions, records, folders };
+}
+
+/** The store goes last, so that a delete which is cut short can be run again. */
+async function remove(backend: Backend, session: Session): Promise<void> {
+  const { store, home } = backend;
+  await endWorkflows(backend, session);
+  if (backend.isRemote(session.taskQueue)) await callHost(backend, { sessionId: session.id }, "release");
+  else await releaseSession(store, home, session);
+  await new Retention(store.database).remove(session.id);
+  // A client keeps the environment of a remote session too, and a call that was under way may have written since.
+  await removeFiles(home, session.id);
+}
+
+/** With the server down there is nothing to end: a workflow that comes back finds no session, and fails. */
+async function endWorkflows(backend: Backend, session: Session): Promise<void> {
+  const client = await backend.temporal().catch(() => undefined);
+  if (!client) return;
+  const attempt = <Result>(call: () => Promise<Result>): Promise<Result | undefined> =>
+    client.withDeadline(Date.now() + RPC_DEADLINE_MS, call).catch(() => undefined);
+  // Terminating alone would leave running calls to finish.
+  if (isActive(session) && (await attempt(() => hasWorker(client, session.taskQueue))))
+    await stop(backend, session, "cancel");
+  const family = [session, ...(await backend.store.sessions.subagentsOf(session.id))];
+  await Promise.all(
+    family.map(({ id }) => attempt(() => client.workflow.getHandle(id).terminate("The session was deleted."))),
+  );
+}

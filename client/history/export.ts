@@ -1,0 +1,44 @@
+import { EXPORT_FORMAT, type ExportLine } from "../../core/host/export-format.ts";
+import type { Store } from "../../core/host/store/index.ts";
+import { Retention } from "../../core/host/store/retention.ts";
+import type { Hash } from "../../core/json.ts";
+import type { Session } from "../../core/session.ts";
+import type { Backend } from "../backend.ts";
+import { findRoot } from "./root.ts";
+
+/** Records name each other in many shapes, media handles in a script's results among them, but always like this. */
+const HASHES = /(?<![0-9a-f])[0-9a-f]{64}(?![0-9a-f])/g;
+
+/** One line at a time: each session with its events, the conversation, then every other record that these lead to. */
+export async function* exportSession(backend: Backend, sessionId: string): AsyncGenerator<ExportLine, void> {
+  const { store } = backend;
+  const root = await findRoot(backend, sessionId);
+  const sessions = [root, ...(await store.sessions.subagentsOf(root.id))];
+  const unwritten = await new Retention(store.database).heldBy(root.id);
+  const named = new Set<Hash>();
+  const noting = (line: ExportLine): ExportLine => {
+    for (const [hash] of JSON.stringify(line).matchAll(HASHES)) if (unwritten.has(hash)) named.add(hash);
+    return line;
+  };
+  const recordLine = async (type: "message" | "record", hash: Hash): Promise<ExportLine> => {
+    const record = await store.records.find(hash);
+    if (!record) throw new Error(`The session ${root.id} was deleted while it was being exported.`);
+    unwritten.delete(hash);
+    return noting({ type, hash, previous: record.previous, value: JSON.parse(record.body) });
+  };
+
+  for (const session of sessions) for await (const line of linesOf(store, session)) yield noting(line);
+  for (const hash of (await store.records.chain(root.checkpoint.transcript)).hashes)
+    yield await recordLine("message", hash);
+  for (const hash of named) if (unwritten.has(hash)) yield await recordLine("record", hash);
+  yield { type: "end" };
+}
+
+async function* linesOf(store: Store, session: Session): AsyncGenerator<ExportLine> {
+  const { id, workspace, traceId, createdAt, parent, step, checkpoint } = session;
+  yield { type: "session", format: EXPORT_FORMAT, id, workspace, traceId, createdAt, parent, step, checkpoint };
+  for await (const event of store.events.read(id)) {
+    if (event.seq > session.lastEvent) return;
+    yield { type: "event", event };
+  }
+}

@@ -1,0 +1,60 @@
+import { UsageError } from "../../core/errors.ts";
+import { timed } from "../../core/events.ts";
+import { inheritFiles } from "../../core/host/history/session-files.ts";
+import { checkpointAfter, type PastTurn, turnsBack } from "../../core/host/history/turns.ts";
+import { Retention } from "../../core/host/store/retention.ts";
+import type { Session } from "../../core/session.ts";
+import { plural } from "../../core/text.ts";
+import type { Backend } from "../backend.ts";
+import { callHost } from "../host.ts";
+import { findSession, idTaken, newOrigin } from "../sessions.ts";
+import { findRoot } from "./root.ts";
+
+export interface ForkOptions {
+  /** The fork's id. */
+  id?: string;
+  /** The last turn to keep, from 1. Default: the last one that has finished. */
+  turn?: number;
+}
+
+export async function fork(backend: Backend, sessionId: string, options: ForkOptions): Promise<{ sessionId: string }> {
+  const { store, home } = backend;
+  const parent = await findRoot(backend, sessionId);
+  const turn = await findTurn(backend, parent, options.turn);
+  const ancestors = [{ sessionId: parent.id, step: turn.step, lastEvent: parent.lastEvent }];
+  const origin = { ...newOrigin(options.id, parent.workspace, parent.taskQueue), ancestors };
+  const text = `Forked from ${parent.id} after turn ${turn.number}, with its conversation and stored values.`;
+  const retention = new Retention(store.database);
+  const made = await retention.fork(parent, turn.step, {
+    origin,
+    checkpoint: checkpointAfter(turn, parent.checkpoint, 0),
+    records: [],
+    rules: parent.rules,
+    events: [timed({ type: "notice", level: "info", text })],
+  });
+  if (!made) {
+    await findSession(store, parent.id);
+    throw idTaken(origin.id);
+  }
+  try {
+    if (backend.isRemote(parent.taskQueue)) await callHost(backend, { sessionId: origin.id }, "inherit", parent.id);
+    else await inheritFiles(home, parent.id, origin.id);
+  } catch (error) {
+    await retention.remove(origin.id);
+    throw error;
+  }
+  return { sessionId: origin.id };
+}
+
+async function findTurn({ store }: Backend, { id, checkpoint }: Session, number?: number): Promise<PastTurn> {
+  let last: number | undefined;
+  for await (const turn of turnsBack(store.records, checkpoint.pastTurns)) {
+    last ??= turn.number;
+    if (turn.number === (number ?? last)) return turn;
+  }
+  throw new UsageError(
+    last === undefined
+      ? `The session ${id} has no finished turn to fork from. Let its turn end, or cancel it.`
+      : `The session ${id} has ${plural(last, "finished turn")}. Name one from 1 to ${last}.`,
+  );
+}

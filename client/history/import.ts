@@ -1,0 +1,129 @@
+import { statSync } from "node:fs";
+import { UsageError } from "../../core/errors.ts";
+import { type TimedEvent, timed } from "../../core/events.ts";
+import { writeEnvironment } from "../../core/host/environment.ts";
+import { damagedExport, type ExportedSession, readExportFile } from "../../core/host/export-format.ts";
+import { checkpointAfter, type PastTurn } from "../../core/host/history/turns.ts";
+import { recordOf, type StoredRecord } from "../../core/host/store/records.ts";
+import { Retention, type SessionWithLog } from "../../core/host/store/retention.ts";
+import type { Hash } from "../../core/json.ts";
+import type { SessionOrigin, TurnRecord } from "../../core/session.ts";
+import { settingsSchema } from "../../core/settings/index.ts";
+import { oneLine } from "../../core/text.ts";
+import type { Message } from "../../core/transcript.ts";
+import type { Backend } from "../backend.ts";
+import { newOrigin } from "../sessions.ts";
+import { resolveWorkspace, type SettingsOptions, settleSettings } from "../turn-settings.ts";
+import { ImportChecks } from "./import-checks.ts";
+import { importedSettings } from "./import-settings.ts";
+
+/** Without `workspace`, the session keeps its folder if that exists here, and otherwise takes the current one. */
+export interface ImportOptions extends Pick<SettingsOptions, "workspace" | "configFile" | "mcpConfig"> {
+  /** Default: the id in the file. */
+  id?: string;
+}
+
+export interface ImportResult {
+  sessionId: string;
+  workspace: string;
+  /** What of the file was left out. */
+  warnings: string[];
+}
+
+const NO_SNAPSHOT = { off: "its snapshot was not imported" };
+
+export async function importSession(backend: Backend, path: string, options: ImportOptions): Promise<ImportResult> {
+  const { store, taskQueue, home } = backend;
+  const file = readExportFile(path);
+  const checks = new ImportChecks(file, path);
+  const { session } = file;
+  const remote = backend.isRemote(taskQueue);
+  const workspace = resolveWorkspace(
+    options.workspace ?? (remote || isFolder(session.workspace) ? session.workspace : "."),
+    remote,
+  );
+  const root = newOrigin(options.id ?? session.id, workspace, taskQueue);
+
+  const local = await settleSettings({ ...options, workspace, env: backend.env, usesModel: false, remote });
+  const theirs = checks.read(session.checkpoint.settings, "the settings", settingsSchema);
+  const { settings, ignored } = importedSettings(local.settings, theirs);
+  const settingsRecord = recordOf(settings);
+  const warnings = [...local.warnings];
+  if (ignored.length > 0)
+    warnings.push(
+      `This machine's settings apply in place of the file's: ${ignored.join(", ")}. To add to them, give --config or --mcp-config with the next prompt.`,
+    );
+  if (!hasEnded(session))
+    warnings.push(`Turn ${session.checkpoint.turn.number} had not ended, so the conversation goes on from before it.`);
+
+  const rename = (id: string): string => (id.startsWith(session.id) ? root.id + id.slice(session.id.length) : id);
+  const adopt = (exported: ExportedSession, origin: SessionOrigin): SessionWithLog =>
+    land(exported, { ...origin, createdAt: exported.createdAt }, checks, settingsRecord.hash, rename);
+  const main = adopt(session, root);
+  const subagents = file.subagents.map((subagent): SessionWithLog => {
+    const { id, parent } = subagent;
+    if (!parent || !id.startsWith(session.id) || !/^\.sub-\w{1,40}$/.test(id.slice(session.id.length)))
+      throw damagedExport(path, `"${oneLine(id)}" is not a subagent of ${oneLine(session.id)}`);
+    const link = { ...parent, sessionId: rename(parent.sessionId), rootId: root.id };
+    return adopt(subagent, { ...newOrigin(undefined, workspace, taskQueue), id: rename(id), parent: link });
+  });
+
+  main.records = [...file.records.values(), settingsRecord, ...main.records];
+  if (workspace !== session.workspace) announceMove(main);
+  for (const text of warnings) main.events.push(timed({ type: "notice", level: "warning", text }));
+  if (!(await new Retention(store.database).adopt([main, ...subagents])))
+    throw new UsageError(`There is already a session ${root.id}. Import this one under another id, with --id.`);
+  writeEnvironment(home, root.id, local.env);
+  return { sessionId: root.id, workspace, warnings };
+}
+
+function isFolder(path: string): boolean {
+  try {
+    return statSync(path).isDirectory();
+  } catch {
+    return false;
+  }
+}
+
+function hasEnded({ checkpoint: { state } }: ExportedSession): boolean {
+  return state !== "running" && state !== "paused";
+}
+
+/** Every past turn takes the new settings too, or a fork or rewind would bring the file's own back. */
+function land(
+  exported: ExportedSession,
+  origin: SessionOrigin,
+  checks: ImportChecks,
+  settings: Hash,
+  rename: (id: string) => string,
+): SessionWithLog {
+  const { checkpoint: was, step } = exported;
+  const records: StoredRecord[] = [];
+  let last: PastTurn | undefined;
+  for (const { number, conversation, snapshot, remoteCalls } of checks.turnsOf(exported)) {
+    const turn: TurnRecord = { number, step, conversation: { ...conversation, settings }, remoteCalls };
+    if (snapshot) turn.snapshot = NO_SNAPSHOT;
+    const record = recordOf(turn, last?.hash);
+    records.push(record);
+    last = { ...turn, hash: record.hash };
+  }
+  const checkpoint = checkpointAfter(last, { settings, title: oneLine(was.title) }, exported.events.length);
+  checkpoint.usage = was.usage;
+  if (hasEnded(exported)) {
+    checkpoint.state = was.state;
+    checkpoint.turn = { ...checkpoint.turn, ...was.turn, number: checkpoint.turn.number };
+  }
+  const events = exported.events.map(({ seq: _, ...event }): TimedEvent =>
+    event.type === "tool_call" && event.subagent ? { ...event, subagent: rename(String(event.subagent)) } : event,
+  );
+  return { origin, checkpoint, records, events, step };
+}
+
+/** The system prompt is frozen, and names the old folder. */
+function announceMove({ origin, checkpoint, records }: SessionWithLog): void {
+  if (!checkpoint.prefix) return;
+  const text = `This conversation has moved. The workspace is now ${origin.workspace}, and its files may differ.`;
+  const record = recordOf({ role: "user", content: [{ type: "text", text }] } satisfies Message, checkpoint.transcript);
+  records.push(record);
+  checkpoint.transcript = record.hash;
+}

@@ -1,0 +1,26 @@
+import { existsSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import { readEnvironment, writeEnvironment } from "../environment.ts";
+import { sessionFolder } from "../paths.ts";
+import { stopProcesses } from "../processes/index.ts";
+
+/** The database of the tool `sql`. It exists once the session has used it. */
+export function databaseFile(home: string, sessionId: string): string {
+  return join(sessionFolder(home, sessionId), "session.sqlite");
+}
+
+/** Gives a fork its parent's lifted secrets, and its own copy of the parent's database. */
+export async function inheritFiles(home: string, parentId: string, forkId: string): Promise<void> {
+  writeEnvironment(home, forkId, readEnvironment(home, parentId) ?? {});
+  if (!existsSync(databaseFile(home, parentId))) return;
+  const { copySqlite } = await import("../store/copy-sqlite.ts");
+  await copySqlite(databaseFile(home, parentId), databaseFile(home, forkId));
+}
+
+/** Stops a session's processes, and removes all that it has on this host. */
+export async function removeFiles(home: string, sessionId: string): Promise<void> {
+  const folder = sessionFolder(home, sessionId);
+  await stopProcesses(folder);
+  await rm(folder, { recursive: true, force: true, maxRetries: 5 });
+}

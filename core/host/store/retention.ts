@@ -1,0 +1,130 @@
+import type { TimedEvent } from "../../events.ts";
+import type { Hash } from "../../json.ts";
+import { rootOf, type Session } from "../../session.ts";
+import { type Database, required, type Statement, statement } from "./database.ts";
+import { insertEvents } from "./events.ts";
+import { insertRecords } from "./records.ts";
+import type { NewSession } from "./sessions.ts";
+
+// A fork copies no holds. It has one for each ancestor, on the name `session:ID`, which stands for all that the ancestor
+// held up to that hold's step. Its steps go on from its parent's, so the steps of one lineage can be compared.
+const LINK = "session:";
+const IS_LINK = `hash LIKE '${LINK}%'`;
+
+/** Holds each message in flight that a sweep has seen, with the time in place of a step. */
+const SWEEP = ".sweep";
+const IS_MESSAGE = `body LIKE '{"nonce":%'`;
+const IS_UNHELD = "NOT EXISTS (SELECT 1 FROM holds WHERE holds.hash = records.hash)";
+
+export interface SessionWithLog extends NewSession {
+  events: TimedEvent[];
+}
+
+function insertWithLog({ origin, checkpoint, records, events, rules = [], step = 0 }: SessionWithLog): Statement[] {
+  const sql = "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, 0, 0, ?, ?, ?) ON CONFLICT DO NOTHING";
+  const identity = [origin.id, rootOf(origin), origin.workspace, JSON.stringify(origin)];
+  return [
+    required(sql, ...identity, step, Date.now(), JSON.stringify(rules), JSON.stringify(checkpoint)),
+    ...insertRecords(origin.id, records),
+    ...insertEvents(origin.id, events),
+  ];
+}
+
+/** Decides how long records live: for as long as a session holds them, itself or through an ancestor. */
+export class Retention {
+  readonly #database: Database;
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  /** Adds all the sessions or none. False if an id is taken. */
+  adopt(sessions: SessionWithLog[]): Promise<boolean> {
+    return this.#database.transact(sessions.flatMap(insertWithLog));
+  }
+
+  /** The fork shares what its parent held up to `step`. False if its id is taken, or the parent is gone. */
+  fork(parent: Session, step: number, fork: SessionWithLog): Promise<boolean> {
+    const { id } = fork.origin;
+    return this.#database.transact([
+      required("UPDATE sessions SET step = step WHERE id = ?", parent.id),
+      ...insertWithLog({ ...fork, step: parent.step }),
+      statement("INSERT INTO holds VALUES (?, ?, ?)", id, LINK + parent.id, step),
+      statement(
+        `INSERT INTO holds SELECT ?, hash, CASE WHEN step < ? THEN step ELSE ? END FROM holds WHERE session = ? AND ${IS_LINK}`,
+        id,
+        step,
+        step,
+        parent.id,
+      ),
+    ]);
+  }
+
+  /** The records that a session and its subagents hold, those of its ancestors included. */
+  async heldBy(rootId: string): Promise<Set<Hash>> {
+    const rows = await this.#database.rows<{ hash: Hash }>(
+      `SELECT hash FROM holds WHERE session IN (SELECT id FROM sessions WHERE root = ?) AND NOT ${IS_LINK}
+       UNION ALL
+       SELECT held.hash FROM holds AS link
+       JOIN holds AS held ON held.session = substr(link.hash, ${LINK.length + 1}) AND held.step <= link.step
+       WHERE link.session = ? AND link.${IS_LINK} AND NOT held.${IS_LINK}`,
+      [rootId, rootId],
+    );
+    return new Set(rows.map((row) => row.hash));
+  }
+
+  /** Removes a session with its subagents. Its forks first take over the holds that they relied on. */
+  async remove(rootId: string): Promise<void> {
+    const family = "session IN (SELECT id FROM sessions WHERE root = ?)";
+    const statements = [
+      statement("UPDATE sessions SET step = step + 1 WHERE root = ?", rootId),
+      statement(
+        `INSERT INTO holds SELECT link.session, held.hash, held.step FROM holds AS link
+         JOIN holds AS held ON held.session = ? AND held.step <= link.step
+         WHERE link.hash = ? AND NOT held.${IS_LINK}
+         ON CONFLICT (session, hash) DO UPDATE SET step = excluded.step WHERE excluded.step < holds.step`,
+        rootId,
+        LINK + rootId,
+      ),
+      statement("DELETE FROM holds WHERE hash = ?", LINK + rootId),
+      statement(
+        `DELETE FROM records WHERE hash IN (SELECT hash FROM holds WHERE ${family})
+         AND NOT EXISTS (SELECT 1 FROM holds WHERE holds.hash = records.hash AND NOT ${family})`,
+        rootId,
+        rootId,
+      ),
+      ...["holds", "events", "inputs", "calls", "requests"].map((table) =>
+        statement(`DELETE FROM ${table} WHERE ${family}`, rootId),
+      ),
+      statement("DELETE FROM sessions WHERE root = ?", rootId),
+    ];
+    await this.#database.transact(statements, [rootId]);
+  }
+
+  /**
+   * Frees the records that no session holds, and returns how many. A message between a client and a host is held by
+   * none and carries no time, so it goes only if a sweep before `seenBefore` already found it.
+   */
+  async sweep(seenBefore: number): Promise<number> {
+    const expired = "SELECT hash FROM holds WHERE session = ? AND step < ?";
+    const garbage = `FROM records WHERE hash IN (${expired}) OR (${IS_UNHELD} AND NOT ${IS_MESSAGE})`;
+    const [found] = await this.#database.rows<{ count: number }>(`SELECT COUNT(*) AS count ${garbage}`, [
+      SWEEP,
+      seenBefore,
+    ]);
+    await this.#database.transact([
+      statement(`DELETE ${garbage}`, SWEEP, seenBefore),
+      statement(
+        "DELETE FROM holds WHERE session = ? AND NOT EXISTS (SELECT 1 FROM records WHERE records.hash = holds.hash)",
+        SWEEP,
+      ),
+      statement(
+        `INSERT INTO holds SELECT ?, hash, CAST(? AS BIGINT) FROM records WHERE ${IS_UNHELD} AND ${IS_MESSAGE}
+         ON CONFLICT DO NOTHING`,
+        SWEEP,
+        Date.now(),
+      ),
+    ]);
+    return Number(found?.count ?? 0);
+  }
+}
