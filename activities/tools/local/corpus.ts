@@ -1,0 +1,66 @@
+import { z } from "zod";
+
+export const fact = z.object({
+  title: z.string(),
+  text: z.string(),
+  value: z.number().nullable().describe("the figure in the text, if it has one"),
+  unit: z.string(),
+});
+export type Fact = z.output<typeof fact>;
+
+const ROWS: [title: string, text: string, value?: number, unit?: string][] = [
+  ["Height of Mount Everest", "Mount Everest, the highest and tallest mountain on Earth, is 8,849 m high.", 8849, "m"],
+  ["Height of K2", "K2 is 8,611 m high.", 8611, "m"],
+  ["Height of Kilimanjaro", "Kilimanjaro, in Tanzania, is 5,895 m high.", 5895, "m"],
+  ["Height of Mount Fuji", "Mount Fuji is 3,776 m high.", 3776, "m"],
+  ["Height of the Eiffel Tower", "The Eiffel Tower is 330 m tall.", 330, "m"],
+  ["Height of the Burj Khalifa", "The Burj Khalifa, a building in Dubai, is 828 m tall.", 828, "m"],
+  ["Height of the Statue of Liberty", "With its pedestal, the Statue of Liberty is 93 m tall.", 93, "m"],
+  ["Length of the Nile", "The Nile river is about 6,650 km long.", 6650, "km"],
+  ["Length of the Amazon", "The Amazon river is about 6,400 km long.", 6400, "km"],
+  ["Length of a marathon", "The distance of a marathon race is 42.195 km.", 42.195, "km"],
+  ["Length of an Olympic pool", "An Olympic swimming pool is 50 m long.", 50, "m"],
+  ["Depth of the Mariana Trench", "The Mariana Trench is about 10,935 m deep.", 10_935, "m"],
+  ["Distance from the Earth to the Moon", "The Moon is 384,400 km from the Earth on average.", 384_400, "km"],
+  ["Distance from the Earth to the Sun", "The Sun is about 149,600,000 km from the Earth.", 149_600_000, "km"],
+  ["Radius of the Earth", "The Earth's mean radius is 6,371 km.", 6371, "km"],
+  ["Diameter of the Earth", "The Earth's mean diameter is 12,742 km.", 12_742, "km"],
+  ["Circumference of the Earth", "The length of the Earth's equator is 40,075 km.", 40_075, "km"],
+  ["Diameter of the Moon", "The Moon is 3,475 km across.", 3475, "km"],
+  ["Mass of the Earth", "The Earth's mass is about 5.972e24 kg.", 5.972e24, "kg"],
+  ["Mass of a blue whale", "A large blue whale weighs about 150 tonnes.", 150, "t"],
+  ["Mass of an African elephant", "A male African bush elephant weighs about 6,000 kg.", 6000, "kg"],
+  ["Boiling point of water", "At sea level, water boils at 100 °C.", 100, "C"],
+  ["Freezing point of water", "Water freezes, and ice melts, at 0 °C.", 0, "C"],
+  ["Melting point of iron", "Iron melts at 1,538 °C.", 1538, "C"],
+  ["Melting point of gold", "Gold melts at 1,064 °C.", 1064, "C"],
+  ["Human body temperature", "Normal human body temperature is about 37 °C.", 37, "C"],
+  ["Absolute zero", "Absolute zero, the lowest temperature, is 0 K.", 0, "K"],
+  ["Speed of light", "In a vacuum, light travels at 299,792,458 m/s.", 299_792_458, "m/s"],
+  ["Speed of sound", "In air at room temperature, sound travels at about 343 m/s.", 343, "m/s"],
+  ["Moons of Mars", "Mars has 2 moons, Phobos and Deimos.", 2],
+  ["Planets of the Solar System", "The Solar System has 8 planets.", 8],
+  ["Bones in the human body", "An adult human has 206 bones.", 206],
+  ["Keys on a piano", "A standard piano has 88 keys.", 88],
+  ["Year of the first Moon landing", "The Apollo mission first landed people on the Moon in 1969.", 1969],
+  ["Year the Eiffel Tower was completed", "The Eiffel Tower was completed in 1889.", 1889],
+  ["Year TypeScript was released", "TypeScript was first released in 2012.", 2012],
+  ["Capital of France", "The capital of France is Paris."],
+  ["Capital of Germany", "The capital of Germany is Berlin."],
+  ["Capital of Japan", "The capital of Japan is Tokyo."],
+  ["Capital of Australia", "The capital of Australia is Canberra."],
+  ["Capital of Canada", "The capital of Canada is Ottawa."],
+  ["Largest planet", "Jupiter is the largest, or biggest, planet of the Solar System."],
+  ["Perdure", "Perdure is an agent service whose work outlasts its processes: a crash repeats no effect."],
+  [
+    "Temporal",
+    "Temporal is a platform for durable execution. It records a workflow's steps and retries its activities.",
+  ],
+  ["Durable execution", "Durable execution records a program's progress, so that it goes on after a crash."],
+  ["Journal", "A script's journal lists all that it got from outside, so that a replay needs no tool to run again."],
+  ["Idempotency", "An idempotent call has the same effect whether it runs once or many times."],
+  ["Model Context Protocol (MCP)", "MCP is an open protocol by which servers offer tools and resources to agents."],
+];
+
+/** Enough facts to show a lookup chained with other calls. It is no reference work. */
+export const CORPUS: Fact[] = ROWS.map(([title, text, value = null, unit = ""]) => ({ title, text, value, unit }));
