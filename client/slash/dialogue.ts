@@ -1,3 +1,4 @@
+import { messageOf } from "../../core/errors.ts";
 import { chooseModel } from "../../core/host/models.ts";
 import { type Settings, type SettingsInput, settingsSchema } from "../../core/settings/index.ts";
 import type { Json } from "../../core/json.ts";
@@ -10,7 +11,7 @@ import type { Turn } from "../turn.ts";
 import { resolveWorkspace, type SettingsOptions, settleSettings } from "../turn-settings.ts";
 
 /** What the next turn would run with. */
-export interface Outlook extends Pick<Settings, "provider" | "model"> {
+export interface Outlook extends Pick<Settings, "provider" | "model" | "language"> {
   workspace: string;
   warnings: string[];
 }
@@ -72,7 +73,7 @@ export class Dialogue {
     this.#unsent = withSettings(this.#unsent, { provider, model });
   }
 
-  /** Checks the settings as the next turn would. Only here, and only when given `confirmTrust`, is trust asked for early. */
+  /** Checks the settings as the next turn would. With `confirmTrust`, it asks about an untrusted folder now. */
   async outlook(wish: SettingsInput = {}, confirmTrust?: SettingsOptions["confirmTrust"]): Promise<Outlook> {
     const { backend } = this.perdure;
     const session = this.#sessionId === undefined ? undefined : await findSession(backend.store, this.#sessionId);
@@ -81,9 +82,16 @@ export class Dialogue {
     const place = { workspace, env: backend.env, remote };
     const base = session && settingsSchema.parse(await backend.store.records.get(session.checkpoint.settings));
     const due = await settleSettings({ ...this.#unsent, ...place, base, confirmTrust, usesModel: false });
-    const { settings, env } = await settleSettings({ ...place, base: due.settings, settings: wish, usesModel: true });
-    const { provider, model } = remote ? settings : chooseModel(settings, env);
-    return { workspace, provider, model, warnings: due.warnings };
+    const known = { workspace, language: due.settings.language, warnings: due.warnings };
+    try {
+      const { settings, env } = await settleSettings({ ...place, base: due.settings, settings: wish, usesModel: true });
+      const { provider, model } = remote ? settings : chooseModel(settings, env);
+      return { ...known, provider, model };
+    } catch (error) {
+      if (!session || Object.keys(wish).length > 0) throw error;
+      // A session whose model cannot be reached from here can still be read, and given another.
+      return { ...known, provider: due.settings.provider, model: due.settings.model, warnings: [messageOf(error)] };
+    }
   }
 
   /** Runs a command on the session's host, or on the one that it would have. */

@@ -1,0 +1,105 @@
+import type { ToolCall, ToolResult } from "../../core/events.ts";
+import { formatDuration } from "../../core/format.ts";
+import { oneLine, plural } from "../../core/text.ts";
+import { cyan, dim, green, red, yellow } from "./style.ts";
+
+/** More calls of one function than this fold into a line. Reads fold sooner than calls with effects. */
+const FOLD_ABOVE = { inline: 3, other: 8 };
+const KEPT_CALLS = 50;
+const LISTED_FAILURES = 3;
+
+interface Call {
+  order: number;
+  summary: string;
+  result?: ToolResult;
+  remark?: string;
+  /** What a subagent does. */
+  below?: CallTree;
+}
+
+/** The calls of one function. Only the first few are kept, so 5,000 cost no more than 50. */
+interface Group {
+  name: string;
+  calls: Call[];
+  failures: Call[];
+  open: Map<string, Call>;
+  total: number;
+  failed: number;
+  inline: boolean;
+}
+
+/** The calls that a script has made. */
+export class CallTree {
+  readonly #groups = new Map<string, Group>();
+  #count = 0;
+
+  /** Gives the tree for a subagent's own calls. */
+  start({ id, name, summary, subagent }: ToolCall, remark?: string): CallTree | undefined {
+    const blank = { name, calls: [], failures: [], open: new Map(), total: 0, failed: 0, inline: false };
+    const group = this.#groups.get(name) ?? blank;
+    this.#groups.set(name, group);
+    if (group.open.has(id)) return undefined;
+    const call = { order: this.#count++, summary, remark, below: subagent ? new CallTree() : undefined };
+    group.open.set(id, call);
+    if (group.total++ < KEPT_CALLS) group.calls.push(call);
+    return call.below;
+  }
+
+  finish(result: ToolResult): void {
+    const group = this.#groups.get(result.name);
+    const call = group?.open.get(result.id);
+    if (!group || !call) return;
+    group.open.delete(result.id);
+    call.result = result;
+    group.inline ||= result.inline ?? false;
+    if (!result.ok && group.failed++ < LISTED_FAILURES) group.failures.push(call);
+  }
+
+  remark(id: string, text: string): void {
+    for (const { open } of this.#groups.values()) {
+      const call = open.get(id);
+      if (call) call.remark = text;
+    }
+  }
+
+  /** Once the script `isOver`, a call with no result was abandoned. */
+  rows(expanded: boolean, isOver: boolean): string[] {
+    const rowsOf = (call: Call): string[] => [
+      `├ ${describeCall(call, isOver)}`,
+      ...(call.below?.rows(expanded, isOver || call.result !== undefined).map((row) => `│ ${row}`) ?? []),
+    ];
+    const entries = [...this.#groups.values()].flatMap((group) => {
+      if (group.total <= (group.inline ? FOLD_ABOVE.inline : FOLD_ABOVE.other))
+        return group.calls.map((call) => ({ order: call.order, rows: rowsOf(call) }));
+      const listed = expanded ? group.calls : group.failures;
+      const rest = expanded && group.total > listed.length ? [dim(`… and ${group.total - listed.length} more`)] : [];
+      const below = [...listed.flatMap(rowsOf), ...rest].map((row) => `│ ${row}`);
+      return { order: group.calls[0]?.order ?? 0, rows: [`├ ${describeGroup(group, isOver)}`, ...below] };
+    });
+    return entries.sort((a, b) => a.order - b.order).flatMap((entry) => entry.rows);
+  }
+}
+
+export function markOf(result: Pick<ToolResult, "ok"> | undefined, isOver: boolean): string {
+  if (result) return result.ok ? green("✓") : red("✗");
+  return isOver ? yellow("–") : cyan("○");
+}
+
+function describeCall({ summary, result, remark }: Call, isOver: boolean): string {
+  const exit = /"exit_code":([1-9]\d*)/.exec(result?.name === "shell" ? result.preview : "")?.[1];
+  const facts = [result && formatDuration(result.durationMs), !result && isOver && "abandoned", remark];
+  const problem = result?.error ? oneLine(result.error.message, 300) : exit && `exit ${exit}`;
+  const note = problem ? red(problem) : dim(oneLine(facts.filter(Boolean).join(" · "), 200));
+  return `${markOf(exit ? { ok: false } : result, isOver)} ${oneLine(summary)}  ${note}`.trimEnd();
+}
+
+function describeGroup({ name, total, failed, open }: Group, isOver: boolean): string {
+  const [running] = open.values();
+  const facts = [
+    failed > 0 && red(`${failed.toLocaleString("en-US")} failed`),
+    running && isOver && dim(`${plural(open.size, "call")} abandoned`),
+    running && !isOver && dim(`${open.size.toLocaleString("en-US")} running · ${oneLine(running.summary)}`),
+  ];
+  const mark = markOf(running ? undefined : { ok: failed === 0 }, isOver);
+  return `${mark} ${oneLine(name)} × ${total.toLocaleString("en-US")}  ${facts.filter(Boolean).join("  ")}`.trimEnd();
+}

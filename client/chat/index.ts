@@ -1,0 +1,31 @@
+import { UsageError } from "../../core/errors.ts";
+import type { FollowFlags } from "../cli/follow.ts";
+import { print } from "../cli/terminal.ts";
+import type { Perdure } from "../client.ts";
+import { findSession, idTaken, newOrigin, stateOf } from "../sessions.ts";
+import { Dialogue, reopenCommand } from "../slash/index.ts";
+import type { TurnOptions } from "../submit.ts";
+
+const FAREWELLS: Record<string, string> = {
+  running: "The turn goes on without you. ",
+  waiting: "The session waits for you. ",
+  paused: "The session is paused. ",
+};
+
+/** Chats until the person leaves or the input ends. All that can be refused is refused before the screen is taken. */
+export async function chat(perdure: Perdure, { confirmTrust, ...options }: TurnOptions, flags: FollowFlags): Promise<void> {
+  const { store } = perdure.backend;
+  const sessionId = options.sessionId && (await findSession(store, options.sessionId)).id;
+  if (options.id !== undefined && (await store.sessions.get(newOrigin(options.id, "", "").id))) throw idTaken(options.id);
+  const dialogue = new Dialogue(perdure, { ...options, sessionId });
+  const outlook = await dialogue.outlook({}, confirmTrust);
+
+  const hasScreen = process.stdin.isTTY && process.stdout.isTTY && process.env.TERM !== "dumb";
+  if (!hasScreen || flags.json || flags.events) return (await import("./lines.ts")).chatInLines(dialogue, flags);
+  if (flags.detach) throw new UsageError("--detach needs a prompt. To detach from a chat, leave it with Ctrl-D.");
+  const { Screen } = await import("./screen.ts");
+  await new Screen(dialogue, outlook).run();
+
+  const session = dialogue.sessionId && (await store.sessions.get(dialogue.sessionId));
+  if (session) print(`${FAREWELLS[await stateOf(store, session)] ?? ""}Come back with: ${reopenCommand(session.id)}`);
+}

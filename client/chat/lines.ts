@@ -1,0 +1,94 @@
+import { createInterface } from "node:readline";
+import { describeError, UsageError } from "../../core/errors.ts";
+import { type FollowFlags, followTurn } from "../cli/follow.ts";
+import { EXIT_CODES, USAGE_EXIT_CODE } from "../cli/outcome.ts";
+import { askLine, confirm, isInteractive, print, printJson, remark } from "../cli/terminal.ts";
+import { findSession, resultOf, type TurnResult } from "../sessions.ts";
+import { type CommandOptions, type Dialogue, runLine } from "../slash/index.ts";
+import type { Turn } from "../turn.ts";
+
+type Begin = (signal: AbortSignal) => Promise<Turn>;
+
+/** The chat without a screen: each line of input is a prompt or a command. The first line that fails sets the exit code. */
+export async function chatInLines(dialogue: Dialogue, flags: FollowFlags): Promise<void> {
+  const outcomes: object[] = [];
+  let lastTurn: TurnResult | undefined;
+  let exitCode = 0;
+  let count = 0;
+
+  const show = (line: string, outcome: { text: string } | { error: { message: string } }): void => {
+    if (flags.json) outcomes.push({ line, ...outcome });
+    if (flags.events) printJson({ type: "command", line, ...outcome }, true);
+    if ("error" in outcome) remark(outcome.error.message, "red");
+    else if (!flags.json && !flags.events) print(outcome.text);
+  };
+  const follow = async (line: string, begin: Begin): Promise<number> => {
+    if (!flags.json) return followTurn(dialogue.perdure, flags, begin).then(() => Number(process.exitCode));
+    lastTurn = await followSilently(dialogue, flags, begin);
+    outcomes.push({ line, ...lastTurn });
+    return flags.detach ? 0 : EXIT_CODES[lastTurn.state];
+  };
+
+  for await (const line of readLines()) {
+    count++;
+    let code = 0;
+    try {
+      const result = await runLine(dialogue, line, commandOptions(flags));
+      if (result.kind === "exit") break;
+      if (result.kind === "prompt") code = await follow(line, (signal) => dialogue.send(result.prompt, { signal }));
+      else if (result.kind === "turn")
+        code = await follow(line, (signal) => dialogue.perdure.attach(result.turn.sessionId, { signal }));
+      else show(line, { text: result.text });
+    } catch (error) {
+      if (!(error instanceof UsageError)) throw error;
+      show(line, { error: describeError(error) });
+      code = USAGE_EXIT_CODE;
+    }
+    exitCode ||= code;
+    if (isInteractive() || (code !== EXIT_CODES.waiting && code !== EXIT_CODES.cancelled)) continue;
+    // A later prompt would wait behind this turn, or close it.
+    remark("Any further lines were not sent.", "yellow");
+    exitCode = code;
+    break;
+  }
+  if (count === 0 && !isInteractive())
+    throw new UsageError('There was no input. Pipe in one prompt a line, or give one: perdure start-session "…"');
+  if (flags.json) printJson({ ...lastTurn, sessionId: dialogue.sessionId ?? null, lines: outcomes });
+  process.exitCode = exitCode;
+}
+
+function commandOptions({ json, events }: FollowFlags): CommandOptions {
+  if (!isInteractive() || json || events) return {};
+  return {
+    confirm(question, details): Promise<boolean> {
+      remark(details);
+      return confirm(question);
+    },
+  };
+}
+
+async function followSilently({ perdure }: Dialogue, { detach }: FollowFlags, begin: Begin): Promise<TurnResult> {
+  const { store } = perdure.backend;
+  const interrupt = new AbortController();
+  const cancel = (): void => interrupt.abort();
+  process.on("SIGINT", cancel);
+  try {
+    const turn = await begin(interrupt.signal);
+    for (const warning of turn.warnings) remark(`Warning: ${warning}`, "yellow");
+    return await (detach ? resultOf(store, await findSession(store, turn.sessionId)) : turn.result());
+  } finally {
+    process.off("SIGINT", cancel);
+  }
+}
+
+async function* readLines(): AsyncGenerator<string> {
+  for await (const line of isInteractive() ? askLines() : createInterface({ input: process.stdin })) {
+    if (line.includes("\0")) throw new UsageError("The input is not UTF-8 text. If it is UTF-16, convert it first.");
+    if (line.trim()) yield line.trim();
+  }
+}
+
+/** Holds the terminal only while it asks, so that approvals can have it in between. */
+async function* askLines(): AsyncGenerator<string> {
+  for (let line = await askLine("> "); line !== undefined; line = await askLine("> ")) yield line;
+}

@@ -1,0 +1,65 @@
+import { Markdown, type MarkdownTheme, setCapabilities } from "@earendil-works/pi-tui";
+import { highlight } from "./highlight.ts";
+import { Block, blue, bold, clean, cyan, dim, hang, italic, plain, struck, underline, type View } from "./style.ts";
+
+// A link shows its address, so that a model's text cannot hide where it leads.
+setCapabilities({ images: null, trueColor: false, hyperlinks: false });
+
+const THEME: MarkdownTheme = {
+  heading: bold,
+  link: blue,
+  linkUrl: dim,
+  code: (text) => (cyan(text) === text ? `\`${text}\`` : cyan(text)),
+  codeBlock: plain,
+  codeBlockBorder: dim,
+  quote: dim,
+  quoteBorder: dim,
+  hr: dim,
+  listBullet: dim,
+  bold,
+  italic,
+  strikethrough: struck,
+  underline,
+  highlightCode: highlight,
+};
+
+const SECTION_LENGTH = 2000;
+
+/** Markdown that grows. It is laid out in sections, so that a frame costs only as much as the last one. */
+export class GrowingMarkdown {
+  #sections = new Map<string, Block>();
+
+  rows(text: string, view: View): string[] {
+    const sections = sectionsOf(text.trim());
+    const known = this.#sections;
+    this.#sections = new Map(
+      sections.map((section) => [section, known.get(section) ?? new Block(({ width }) => layOut(section, width))]),
+    );
+    return sections.flatMap((section, index) => [...(index ? [""] : []), ...this.#sections.get(section)!.rows(view)]);
+  }
+}
+
+/** Divides at blank lines that lie outside code and before a line that continues nothing. */
+function sectionsOf(text: string): string[] {
+  const sections: string[] = [];
+  let start = 0;
+  let fence: string | undefined;
+  for (const { 1: mark, index } of text.matchAll(/^ {0,3}(`{3,}|~{3,})|\n\n(?=\S)/gm)) {
+    if (mark) fence = fence === undefined ? mark : mark.startsWith(fence) ? undefined : fence;
+    else if (fence === undefined && index - start >= SECTION_LENGTH) {
+      sections.push(text.slice(start, index));
+      start = index + 2;
+    }
+  }
+  return [...sections, text.slice(start)];
+}
+
+function layOut(section: string, width: number): string[] {
+  const text = clean(section);
+  try {
+    return new Markdown(text, 0, 0, THEME).render(width).map((row) => row.trimEnd());
+  } catch {
+    // The parser recurses, so text that nests deeply enough defeats it.
+    return hang(text.split("\n"), width, "");
+  }
+}

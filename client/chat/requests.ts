@@ -1,0 +1,79 @@
+import { isJsonObject, type JsonSchema } from "../../core/json.ts";
+import type { PendingRequest } from "../../core/session.ts";
+import { oneLine } from "../../core/text.ts";
+import type { Perdure } from "../client.ts";
+import { highlight } from "./highlight.ts";
+import { bold, clean, cyan, dim, folded, green, hang, type Paint, plain, red, type View, yellow } from "./style.ts";
+
+const PREVIEW_ROWS = 40;
+const EDGE = `${yellow("┃")} `;
+const DIFF_COLOURS: Record<string, Paint> = { "+": green, "-": red, "@": cyan };
+
+/** The oldest of the requests that wait, with what a person can say to it. */
+export function requestRows([request, ...others]: PendingRequest[], view: View): string[] {
+  if (!request) return [];
+  if (request.kind === "approval") {
+    const key = (word: string, rest: string): string => bold(cyan(word)) + rest;
+    const waiting = (others.length + 1).toLocaleString("en-US");
+    return panel(`Allow ${request.tool}?`, previewLines(request.tool, request.preview), view, [
+      `${key("y", "es")}, ${key("n", "o [reason]")}${dim(", then Enter")}`,
+      ...(request.rules.length > 0 ? [key("a", `lways: adds ${clean(request.rules.join(", "))} for this session`)] : []),
+      ...(others.length > 0 ? [`${key("all", "")} or ${key("none", "")}: settles the ${waiting} that wait`] : []),
+    ]);
+  }
+  const body = [...(request.url ? [`Open ${request.url}`] : []), ...describeForm(request.schema)];
+  const how = request.url ? "Press Enter when that is done" : "Type the answer";
+  return panel(request.message, body.flatMap(linesOf), view, [dim(`${how}. Ctrl-X declines.`)]);
+}
+
+export function confirmationRows(question: string, details: string, view: View): string[] {
+  return panel(question, linesOf(details), view, [`${bold(cyan("y"))}es, ${bold(cyan("n"))}o${dim(", then Enter")}`]);
+}
+
+function panel(title: string, body: string[], view: View, choices: string[]): string[] {
+  const rowsOf = (lines: string[], margin = EDGE): string[] => hang(lines, view.width, margin, margin);
+  const details = folded(rowsOf(body, `${EDGE}  `), PREVIEW_ROWS, view, `${EDGE}  `);
+  return ["", ...rowsOf(linesOf(title).map(bold)), ...details, ...rowsOf(choices)];
+}
+
+function linesOf(text: string): string[] {
+  return clean(text).trimEnd().split("\n");
+}
+
+function previewLines(tool: string, preview: string): string[] {
+  if (tool === "shell" || tool === "sql") return highlight(preview.trimEnd(), tool === "sql" ? "sql" : "bash");
+  const isDiff = /^@@ /m.test(preview);
+  return linesOf(preview).map((line) => ((isDiff && DIFF_COLOURS[line[0] ?? ""]) || plain)(line));
+}
+
+function describeForm(schema: JsonSchema | undefined): string[] {
+  if (!isJsonObject(schema)) return [];
+  const describe = (field: unknown): string => {
+    const { enum: options, type, description } = Object(field) as Record<string, unknown>;
+    const kind = Array.isArray(options) ? options.join(" | ") : type === "boolean" ? "yes | no" : type;
+    return oneLine([kind ?? JSON.stringify(field), description].filter(Boolean).join(" · "), 500);
+  };
+  if (!isJsonObject(schema.properties)) return [describe(schema)];
+  const fields = Object.entries(schema.properties).map(([name, field]) => `${name}: ${describe(field)}`);
+  return fields.length > 1 ? ["As JSON, with:", ...fields] : fields;
+}
+
+/** What a typed line does to a request. Undefined if it is no answer to it. */
+export function readReply(
+  line: string,
+  { id: request, kind, ...rest }: PendingRequest,
+): ((perdure: Perdure, sessionId: string) => Promise<unknown>) | undefined {
+  if (kind === "question")
+    return line || "url" in rest ? (perdure, id) => perdure.answer(id, line, { request }) : undefined;
+  const refusal = /^no?(?:[\s,:.]+(.*))?$/is.exec(line);
+  if (refusal) return (perdure, id) => perdure.deny(id, { request, reason: refusal[1] });
+  if (isYes(line)) return (perdure, id) => perdure.approve(id, { request });
+  if (/^a(lways)?$/i.test(line)) return (perdure, id) => perdure.approve(id, { request, always: true });
+  if (/^all$/i.test(line)) return (perdure, id) => perdure.approve(id, { all: true });
+  if (/^none$/i.test(line)) return (perdure, id) => perdure.deny(id, { all: true });
+  return undefined;
+}
+
+export function isYes(line: string): boolean {
+  return /^y(es)?$/i.test(line);
+}
