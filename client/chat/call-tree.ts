@@ -35,7 +35,7 @@ export class CallTree {
 
   /** Gives the tree for a subagent's own calls. */
   start({ id, name, summary, subagent }: ToolCall, remark?: string): CallTree | undefined {
-    const blank = { name, calls: [], failures: [], open: new Map(), total: 0, failed: 0, inline: false };
+    const blank: Group = { name, calls: [], failures: [], open: new Map(), total: 0, failed: 0, inline: false };
     const group = this.#groups.get(name) ?? blank;
     this.#groups.set(name, group);
     if (group.open.has(id)) return undefined;

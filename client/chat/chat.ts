@@ -85,7 +85,8 @@ export class Chat {
     const isCommand = parseCommand(line) !== undefined;
     const [request] = this.pending;
     const reply = request && !isCommand && readReply(line, request);
-    if (reply && sessionId) void this.#reporting(() => reply(perdure, sessionId), request.kind === "question" ? line : "");
+    if (reply && sessionId)
+      void this.#reporting(() => reply(perdure, sessionId), request.kind === "question" ? line : "");
     if (reply || !line) return false;
     if (!isCommand) this.outbox.push(line);
     this.#enqueue(() => (isCommand ? this.#run(line) : this.#send(line)), line);

@@ -75,13 +75,15 @@ export class Completion implements AutocompleteProvider {
     }
     if (word.startsWith("@")) {
       const paths = fuzzyFilter(await this.#files.get(), word.replace(/^@"?/, ""), (path) => path);
-      return paths.slice(0, MAX_ITEMS).map((path) => ({ value: /\s/.test(path) ? `@"${path}"` : `@${path}`, label: path }));
+      return paths
+        .slice(0, MAX_ITEMS)
+        .map((path) => ({ value: /\s/.test(path) ? `@"${path}"` : `@${path}`, label: path }));
     }
     const namesTool = /^\/tools\s/i.test(lead);
     if (!namesTool && !(force && word)) return [];
-    const tools = [...(namesTool ? [itemOf("ptc", "the code tool's description"), itemOf("--all", "with signatures")] : [])];
+    const forms = namesTool ? [itemOf("ptc", "the code tool's description"), itemOf("--all", "with signatures")] : [];
     const typed = word.toLowerCase();
-    return [...tools, ...(await this.#tools.get())].filter((item) => item.value.toLowerCase().includes(typed));
+    return [...forms, ...(await this.#tools.get())].filter((item) => item.value.toLowerCase().includes(typed));
   }
 }
 

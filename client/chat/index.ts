@@ -13,10 +13,15 @@ const FAREWELLS: Record<string, string> = {
 };
 
 /** Chats until the person leaves or the input ends. All that can be refused is refused before the screen is taken. */
-export async function chat(perdure: Perdure, { confirmTrust, ...options }: TurnOptions, flags: FollowFlags): Promise<void> {
+export async function chat(
+  perdure: Perdure,
+  { confirmTrust, ...options }: TurnOptions,
+  flags: FollowFlags,
+): Promise<void> {
   const { store } = perdure.backend;
   const sessionId = options.sessionId && (await findSession(store, options.sessionId)).id;
-  if (options.id !== undefined && (await store.sessions.get(newOrigin(options.id, "", "").id))) throw idTaken(options.id);
+  if (options.id !== undefined && (await store.sessions.get(newOrigin(options.id, "", "").id)))
+    throw idTaken(options.id);
   const dialogue = new Dialogue(perdure, { ...options, sessionId });
   const outlook = await dialogue.outlook({}, confirmTrust);
 

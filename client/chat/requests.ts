@@ -17,7 +17,9 @@ export function requestRows([request, ...others]: PendingRequest[], view: View):
     const waiting = (others.length + 1).toLocaleString("en-US");
     return panel(`Allow ${request.tool}?`, previewLines(request.tool, request.preview), view, [
       `${key("y", "es")}, ${key("n", "o [reason]")}${dim(", then Enter")}`,
-      ...(request.rules.length > 0 ? [key("a", `lways: adds ${clean(request.rules.join(", "))} for this session`)] : []),
+      ...(request.rules.length > 0
+        ? [key("a", `lways: adds ${clean(request.rules.join(", "))} for this session`)]
+        : []),
       ...(others.length > 0 ? [`${key("all", "")} or ${key("none", "")}: settles the ${waiting} that wait`] : []),
     ]);
   }

@@ -1,4 +1,12 @@
-import { Editor, type EditorTheme, isKeyRelease, type KeyId, matchesKey, ProcessTerminal, TUI } from "@earendil-works/pi-tui";
+import {
+  Editor,
+  type EditorTheme,
+  isKeyRelease,
+  type KeyId,
+  matchesKey,
+  ProcessTerminal,
+  TUI,
+} from "@earendil-works/pi-tui";
 import type { Outlook } from "../slash/dialogue.ts";
 import { type Dialogue, viewOf } from "../slash/index.ts";
 import { Chat } from "./chat.ts";

@@ -11,7 +11,9 @@ export const SPINNER_MS = 100;
 
 export function bannerRows({ outlook }: Chat, width: number): string[] {
   const home = homedir();
-  const folder = `${outlook.workspace}/`.startsWith(`${home}/`) ? `~${outlook.workspace.slice(home.length)}` : undefined;
+  const folder = `${outlook.workspace}/`.startsWith(`${home}/`)
+    ? `~${outlook.workspace.slice(home.length)}`
+    : undefined;
   return hang(
     [
       `${bold("Perdure")} ${dim(`in ${oneLine(folder ?? outlook.workspace, 300)}`)}`,

@@ -198,7 +198,8 @@ export class Transcript {
     const cutShort = this.#drafts.get("text");
     if (cutShort && state === "cancelled") this.#add(cutShort.block);
     this.#drafts.clear();
-    if (state === "paused") return this.say(`${reason}\n/resume goes on, and /resume LIMIT VALUE raises a limit.`, yellow);
+    if (state === "paused")
+      return this.say(`${reason}\n/resume goes on, and /resume LIMIT VALUE raises a limit.`, yellow);
     for (const work of this.#working.values()) work.end();
     for (const open of [this.#working, this.#branches, this.#asked, this.#decided]) open.clear();
     if (state === "failed") this.say(`Failed. ${error?.name}: ${error?.message}\n/resume tries again.`, red);
@@ -226,6 +227,6 @@ function reasoningRows(text: string, view: View, isDraft: boolean): string[] {
 
 /** An attached file is shown by its name, as it was typed. */
 function describePrompt({ text, media }: Extract<EventBody, { type: "user_message" }>): string {
-  const typed = text.replace(/^(?:<file name="[^\n]*">\n.*?\n<\/file>\n\n)+/s, "");
+  const typed = text.replace(/^(?:<file path="[^\n]*">\n.*?\n<\/file>\n\n)+/s, "");
   return [...media.filter((name) => !typed.includes(name)).map((name) => `[${name}]`), typed].join(" ");
 }

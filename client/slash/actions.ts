@@ -1,6 +1,7 @@
 import { UsageError } from "../../core/errors.ts";
 import { providerName } from "../../core/settings/model.ts";
 import { type ActionName, wordsOf, wrongUse } from "../../core/slash.ts";
+import { describeRewind } from "../cli/commands/history.ts";
 import type { Turn } from "../turn.ts";
 import type { Dialogue } from "./dialogue.ts";
 
@@ -10,7 +11,7 @@ export type CommandResult =
   | { kind: "prompt"; prompt: string }
   /** It has begun, and is to be followed. */
   | { kind: "turn"; turn: Turn }
-  /** The dialogue now stands on another conversation, or on an earlier point of this one. */
+  /** The dialogue now stands on a fork, or before a fresh conversation. */
   | { kind: "moved"; text: string }
   | { kind: "exit" };
 
@@ -44,12 +45,28 @@ export const ACTIONS: Record<ActionName, Action> = {
     return { kind: "turn", turn: await dialogue.begin((options) => dialogue.perdure.compact(id, options)) };
   },
 
-  async fork(_argument, dialogue) {
-    throw new UsageError(`Run: perdure fork ${sessionOf(dialogue, "fork")}`);
+  async fork(argument, dialogue) {
+    if (!/^([1-9]\d*)?$/.test(argument)) throw wrongUse("fork");
+    const old = sessionOf(dialogue, "fork");
+    const { sessionId } = await dialogue.perdure.fork(old, { turn: argument ? Number(argument) : undefined });
+    dialogue.moveTo(sessionId);
+    return { kind: "moved", text: `This is the fork, ${sessionId}. Reopen the original with: ${reopenCommand(old)}` };
   },
 
-  async rewind(_argument, dialogue) {
-    throw new UsageError(`Run: perdure rewind ${sessionOf(dialogue, "rewind")} --turns N`);
+  async rewind(argument, dialogue, { confirm }) {
+    const words = wordsOf(argument);
+    const [extent = "1", ...others] = words.filter((word) => word !== "--yes");
+    if (others.length > 0 || !/^([1-9]\d*|--undo)$/.test(extent)) throw wrongUse("rewind");
+    const id = sessionOf(dialogue, "rewind");
+    const request = extent === "--undo" ? { undo: true } : { turns: Number(extent) };
+    const plan = await dialogue.perdure.rewind(id, { ...request, dryRun: true });
+    const details = describeRewind(plan).join("\n");
+    if (!words.includes("--yes")) {
+      if (!confirm) return { kind: "text", text: `${details}\nNothing was changed. Go ahead with: /rewind ${extent} --yes` };
+      if (!(await confirm("Rewind?", details))) return { kind: "text", text: "Nothing was changed." };
+    }
+    const done = await dialogue.perdure.rewind(id, { ...request, step: plan.step });
+    return { kind: "text", text: [...describeRewind(done), "Done. /rewind --undo takes it back."].join("\n") };
   },
 
   async resume(argument, dialogue) {
