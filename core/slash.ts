@@ -19,7 +19,12 @@ export const BUILT_IN_COMMANDS = [
   { name: "model", hint: "[PROVIDER] [NAME]", description: "show the model, or choose another", readOnly: false },
   { name: "compact", description: "replace the model's view of the past with a summary", readOnly: false },
   { name: "fork", hint: "[TURN]", description: "go on in an independent copy of this session", readOnly: false },
-  { name: "rewind", hint: "[N | --undo] [--yes]", description: "take back turns, with their file changes", readOnly: false },
+  {
+    name: "rewind",
+    hint: "[N | --undo] [--yes]",
+    description: "take back turns, with their file changes",
+    readOnly: false,
+  },
   { name: "resume", hint: "[LIMIT VALUE]", description: "go on with a paused or failed turn", readOnly: false },
   { name: "clear", description: "start a fresh conversation, with an empty store", readOnly: false },
   { name: "exit", description: "leave; the session goes on", readOnly: false },

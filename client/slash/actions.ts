@@ -62,7 +62,8 @@ export const ACTIONS: Record<ActionName, Action> = {
     const plan = await dialogue.perdure.rewind(id, { ...request, dryRun: true });
     const details = describeRewind(plan).join("\n");
     if (!words.includes("--yes")) {
-      if (!confirm) return { kind: "text", text: `${details}\nNothing was changed. Go ahead with: /rewind ${extent} --yes` };
+      if (!confirm)
+        return { kind: "text", text: `${details}\nNothing was changed. Go ahead with: /rewind ${extent} --yes` };
       if (!(await confirm("Rewind?", details))) return { kind: "text", text: "Nothing was changed." };
     }
     const done = await dialogue.perdure.rewind(id, { ...request, step: plan.step });
