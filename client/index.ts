@@ -1,0 +1,24 @@
+// `import … from "perdure"`. Whatever is exported here is public, and tests/unit/public-surface.test.ts records it.
+
+export { connect } from "./client.ts";
+export type { ConnectOptions, Perdure, ScriptOptions } from "./client.ts";
+export type { EventOptions } from "./control.ts";
+export type { ApproveOptions, DecisionOptions, DenyOptions } from "./decisions.ts";
+export type { SessionDetails } from "./details.ts";
+export type { Prompt, PromptBlock } from "./media/index.ts";
+export { SessionNotFound } from "./sessions.ts";
+export type { SessionSummary, TurnResult } from "./sessions.ts";
+export type { TurnOptions } from "./submit.ts";
+export type { EventOf, Turn } from "./turn.ts";
+
+export { UnavailableError, UsageError } from "../core/errors.ts";
+export type { SessionEvent } from "../core/events.ts";
+export type { Json } from "../core/json.ts";
+export type { PendingRequest, SessionState } from "../core/session.ts";
+export type { SettingsInput as Settings } from "../core/settings/index.ts";
+export type { ToolListing } from "../core/tool-listing.ts";
+export type { Usage } from "../core/usage.ts";
+
+export { defineTool, TransientError } from "../core/define-tool.ts";
+export type { SessionInfo, ToolContext, ToolDefinition } from "../core/define-tool.ts";
+export type { CommandDefinition, ExtensionApi, HookEvents } from "../core/extension.ts";

@@ -1,0 +1,60 @@
+// `import … from "perdure/worker"`: a worker inside the user's program, so that tools can be closures.
+import { offererOf } from "../activities/extensions/offer.ts";
+import { connect, type Perdure } from "../client/client.ts";
+import { ensureStack } from "../client/stack/index.ts";
+import type { ToolDefinition } from "../core/define-tool.ts";
+import { UsageError } from "../core/errors.ts";
+import type { Register } from "../core/extension.ts";
+import { runRegister } from "../core/host/extensions/register.ts";
+import { createLogger } from "../core/host/logger.ts";
+import type { Environment } from "../core/host/paths.ts";
+import { homeTaskQueue, namesTemporalServer } from "../core/host/temporal.ts";
+
+export interface WorkerOptions {
+  /** Names the program's task queue. Keep it the same, and a restarted program takes up its unfinished sessions. */
+  name: string;
+  tools?: ToolDefinition[];
+  /** Adds hooks, commands and instructions, as an extension's `register` does. */
+  register?: Register;
+  /** Default: `process.env`. */
+  env?: Environment;
+}
+
+export interface EmbeddedWorker extends AsyncDisposable {
+  /** Its new sessions run on this worker. */
+  readonly client: Perdure;
+  readonly taskQueue: string;
+  /** Gives running calls a few seconds, then stops the worker and closes `client`. Unfinished sessions wait. */
+  close(): Promise<void>;
+}
+
+/** Resolves once the worker polls. It keeps the program alive until it is closed. */
+export async function startWorker(options: WorkerOptions): Promise<EmbeddedWorker> {
+  const { name, tools = [], register, env = process.env } = options ?? {};
+  if (typeof name !== "string" || !/^[\w.-]{1,64}$/.test(name)) {
+    throw new UsageError(
+      'Give the worker a name of up to 64 letters, digits, dots, dashes and underscores: { name: "billing" }.',
+    );
+  }
+  const registration = await runRegister((api) => {
+    for (const tool of tools) api.addTool(tool);
+    return register?.(api);
+  });
+  const sources = [{ offer: offererOf(`program:${name}`, registration) }];
+  const taskQueue = `${homeTaskQueue(env)}-${name}`;
+  const [{ serveQueue }, stack] = await Promise.all([
+    import("./serve.ts"),
+    namesTemporalServer(env) ? undefined : ensureStack(env),
+  ]);
+
+  const client = await connect({ env, taskQueue });
+  const log = createLogger(env.PERDURE_LOG_LEVEL || "warn");
+  const workerEnv = stack ? { ...env, TEMPORAL_ADDRESS: stack.temporalAddress } : env;
+  const worker = await serveQueue({ env: workerEnv, taskQueue, log, sources }).catch(async (error: unknown) => {
+    await client.close();
+    throw error;
+  });
+  let closing: Promise<void> | undefined;
+  const close = (): Promise<void> => (closing ??= worker.stop().finally(() => client.close()));
+  return { client, taskQueue, close, [Symbol.asyncDispose]: close };
+}
