@@ -1,0 +1,70 @@
+import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
+import { chmodSync, linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { isIP } from "node:net";
+import { join } from "node:path";
+import { codeOf, UsageError } from "../../core/errors.ts";
+import { type Environment, homeOf, makePrivateFolder } from "../../core/host/paths.ts";
+import { oneLine } from "../../core/text.ts";
+import { HttpError } from "./errors.ts";
+
+/** `file` is set when the token was generated. It is kept, so that clients outlast a restart of the server. */
+export function loadToken(env: Environment): { token: string; file?: string } {
+  if (env.PERDURE_TOKEN?.trim()) return { token: usable(env.PERDURE_TOKEN, "PERDURE_TOKEN") };
+  const file = join(makePrivateFolder(homeOf(env)), "token");
+  const staged = `${file}.${process.pid}`;
+  writeFileSync(staged, `${randomBytes(32).toString("base64url")}\n`, { mode: 0o600 });
+  try {
+    // A link never replaces a file, so two servers that start together agree on one token.
+    linkSync(staged, file);
+  } catch (error) {
+    if (codeOf(error) !== "EEXIST") throw error;
+  } finally {
+    rmSync(staged);
+  }
+  chmodSync(file, 0o600);
+  return { token: usable(readFileSync(file, "utf8"), file), file };
+}
+
+function usable(text: string, source: string): string {
+  if (/^[!-~]+$/.test(text.trim())) return text.trim();
+  throw new UsageError(
+    `${source} must hold one word of printable ASCII, to fit in a header. Correct it, or remove it to have a token generated.`,
+  );
+}
+
+export function checkToken(authorization: string | undefined, token: string): void {
+  const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
+  const given = /^Bearer +(\S+)$/i.exec(authorization ?? "")?.[1];
+  if (given !== undefined && timingSafeEqual(digest(given), digest(token))) return;
+  throw new HttpError(
+    401,
+    `The token is ${given === undefined ? "missing" : "wrong"}. Send "Authorization: Bearer TOKEN", with PERDURE_TOKEN or the token that "perdure serve" printed.`,
+  );
+}
+
+function parseUrl(text: string): URL | undefined {
+  return URL.canParse(text) ? new URL(text) : undefined;
+}
+
+/** The name in `name`, `name:port` or a URL, as a browser would write it. */
+export function hostName(text: string): string | undefined {
+  return parseUrl(text.includes("://") ? text : `http://${text}`)?.hostname.replace(/^\[|\]$|\.$/g, "");
+}
+
+/**
+ * Keeps other sites' pages out. Such a page either sends its own Origin, or points its own name at this server and
+ * sends that as the Host. It cannot do the second with an IP address.
+ */
+export function checkSite(host: string, origin: string | undefined, names: readonly string[]): void {
+  const name = hostName(host) ?? "";
+  if (!isIP(name) && name !== "localhost" && !names.includes(name)) {
+    throw new HttpError(
+      403,
+      `The Host "${oneLine(host)}" is not served. Use the server's address, or start it with --allow-host NAME.`,
+    );
+  }
+  if (origin === undefined) return;
+  const page = parseUrl(origin);
+  if (page?.host && page.host === parseUrl(`${page.protocol}//${host}`)?.host) return;
+  throw new HttpError(403, `The Origin "${oneLine(origin)}" is not this server's. Only its own pages may call it.`);
+}

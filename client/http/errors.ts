@@ -1,0 +1,33 @@
+import type { ContentfulStatusCode } from "hono/utils/http-status";
+import { UnavailableError, UsageError } from "../../core/errors.ts";
+import { StoreError } from "../../core/host/store/database.ts";
+import { SessionNotFound } from "../sessions.ts";
+
+const NAMES = {
+  400: "BadRequest",
+  401: "Unauthorized",
+  403: "Forbidden",
+  404: "NotFound",
+  405: "MethodNotAllowed",
+  409: "Conflict",
+  413: "ContentTooLarge",
+  422: "IdempotencyKeyReused",
+} as const;
+
+/** A refusal of a request. Its message names the cause and the next step. */
+export class HttpError extends Error {
+  readonly status: keyof typeof NAMES;
+
+  constructor(status: keyof typeof NAMES, message: string) {
+    super(message);
+    this.name = NAMES[status];
+    this.status = status;
+  }
+}
+
+export function statusOf(error: unknown): ContentfulStatusCode {
+  if (error instanceof HttpError) return error.status;
+  if (error instanceof SessionNotFound) return 404;
+  if (error instanceof UsageError) return 400;
+  return error instanceof UnavailableError || error instanceof StoreError ? 503 : 500;
+}

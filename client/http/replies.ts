@@ -1,0 +1,75 @@
+// The shapes of answers, for the OpenAPI document. `Described` ties each to the client's own type.
+
+import { z } from "zod";
+import type { SessionDetails } from "../details.ts";
+import type { SessionSummary, TurnResult } from "../sessions.ts";
+
+/** Fails to compile when the type gains a field that its schema lacks. */
+type Described<Type> = Record<keyof Type, z.ZodType>;
+
+const state = z.enum(["running", "waiting", "paused", "completed", "failed", "cancelled"]);
+const error = z.looseObject({ name: z.string(), message: z.string() }).meta({ id: "Error" });
+
+const usage = z
+  .object({
+    steps: z.int().describe("Model calls."),
+    inputTokens: z.int(),
+    outputTokens: z.int(),
+    cacheReadTokens: z.int(),
+    cacheWriteTokens: z.int(),
+    cost: z.number().nullable().describe("US dollars, or null when a price is unknown."),
+  } satisfies Described<TurnResult["usage"]>)
+  .meta({ id: "Usage" });
+
+const pending = z
+  .looseObject({ id: z.string(), kind: z.enum(["approval", "question"]), tool: z.string(), arguments: z.unknown() })
+  .meta({ id: "PendingRequest" });
+
+const turnFields = {
+  sessionId: z.string(),
+  state,
+  text: z.string().describe("The model's last words."),
+  value: z.unknown().describe("What a script returned."),
+  error: error.nullable(),
+  reason: z.string().nullable().describe("Why the turn is paused."),
+  usage,
+  pending: z.array(pending),
+} satisfies Described<TurnResult>;
+
+const summaryFields = {
+  sessionId: z.string(),
+  title: z.string(),
+  state,
+  workspace: z.string(),
+  turns: z.int(),
+  usage,
+  createdAt: z.string(),
+  updatedAt: z.string(),
+} satisfies Described<SessionSummary>;
+
+export const errorReply: z.ZodType = z.object({ error });
+export const turnReply: z.ZodType = z.object(turnFields).meta({ id: "Turn" });
+export const decisionReply: z.ZodType = z
+  .object({ ...turnFields, settled: z.array(z.string()).describe("Requests' ids.") })
+  .meta({ id: "Decision" });
+export const listReply: z.ZodType = z.array(z.object(summaryFields).meta({ id: "SessionSummary" }));
+
+export const detailsReply: z.ZodType = z
+  .looseObject({
+    ...summaryFields,
+    ...turnFields,
+    totalUsage: usage,
+    provider: z.string().nullable(),
+    model: z.string().nullable(),
+    traceId: z.string(),
+    runId: z.string(),
+    taskQueue: z.string(),
+    lastEvent: z.int().describe("The seq of the newest event."),
+    processes: z.array(z.looseObject({})),
+    uiUrl: z.string().nullable(),
+  } satisfies Partial<Described<SessionDetails>>)
+  .meta({ id: "Session" });
+
+export const eventsReply: z.ZodType = z.array(
+  z.looseObject({ seq: z.int(), at: z.number(), type: z.string() }).meta({ id: "Event" }),
+);

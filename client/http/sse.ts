@@ -1,0 +1,52 @@
+import type { Context } from "hono";
+import { streamSSE } from "hono/streaming";
+import { z } from "zod";
+import { describeError } from "../../core/errors.ts";
+import type { SessionEvent } from "../../core/events.ts";
+
+/** Well within the minute after which proxies commonly close a silent connection. */
+const KEEP_ALIVE_MS = 15_000;
+
+export interface Message {
+  event: string;
+  data: unknown;
+  id?: number;
+}
+
+export const eventPosition: z.ZodType<number, string> = z
+  .string()
+  .regex(/^\d{1,15}$/, "Give the id of an event, a whole number")
+  .transform(Number);
+
+/** Reads `messages` no faster than the client does. Their signal aborts when the client leaves. */
+export function sendEvents(http: Context, messages: (signal: AbortSignal) => AsyncIterable<Message>): Response {
+  http.header("X-Accel-Buffering", "no");
+  return streamSSE(http, async (stream): Promise<void> => {
+    const left = new AbortController();
+    stream.onAbort(() => left.abort());
+    if (http.req.raw.signal.aborted || http.req.method === "HEAD") return;
+    const send = ({ event, data, id }: Message): Promise<void> =>
+      stream.writeSSE({ event, data: JSON.stringify(data), id: id?.toString() });
+    const keepAlive = (): Promise<unknown> => stream.write(":\n\n");
+    const timer = setInterval(keepAlive, KEEP_ALIVE_MS);
+    try {
+      await keepAlive();
+      for await (const message of messages(left.signal)) await send(message);
+    } catch (error) {
+      await send({ event: "failure", data: { error: describeError(error) } });
+    } finally {
+      clearInterval(timer);
+    }
+  });
+}
+
+/** The events after `after`. A follower's own notice repeats the last `seq`: it is not in the log, so it gets no id. */
+export async function* numbered(events: AsyncIterable<SessionEvent>, after = 0): AsyncGenerator<Message> {
+  let last: number | undefined;
+  for await (const event of events) {
+    const message = { event: event.type, data: event };
+    if (event.type === "notice" && event.seq === (last ?? event.seq)) yield message;
+    else if (event.seq > after) yield { ...message, id: event.seq };
+    last = event.seq;
+  }
+}

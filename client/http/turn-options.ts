@@ -1,0 +1,77 @@
+import { z } from "zod";
+import { loadSettings } from "../../core/host/config/index.ts";
+import { parseLayer } from "../../core/host/config/layer.ts";
+import { applyUntrustedLayer } from "../../core/host/config/merge.ts";
+import { tighten } from "../../core/policy/index.ts";
+import type { Session } from "../../core/session.ts";
+import { type Settings, settingsSchema } from "../../core/settings/index.ts";
+import type { TurnOptions } from "../submit.ts";
+import type { ServerContext } from "./context.ts";
+import { HttpError } from "./errors.ts";
+
+const { shape } = settingsSchema;
+const policy = shape.policy.unwrap().shape;
+
+/** With no default, so that only what a request names counts as asked for. */
+function given<Inner extends z.ZodType>(setting: z.ZodDefault<Inner>): z.ZodOptional<Inner> {
+  return setting.unwrap().optional();
+}
+
+const requestSettings = z
+  .strictObject({
+    system_prompt: shape.system_prompt,
+    effort: shape.effort,
+    inject_faults: shape.inject_faults,
+    max_steps: given(shape.max_steps),
+    max_tokens: given(shape.max_tokens),
+    max_cost: given(shape.max_cost),
+    max_seconds: given(shape.max_seconds),
+    max_subagent_depth: given(shape.max_subagent_depth),
+    disabled_tools: given(shape.disabled_tools),
+    policy: z
+      .strictObject({
+        read_only: given(policy.read_only),
+        denied_paths: given(policy.denied_paths),
+        denied_commands: given(policy.denied_commands),
+        ask: given(policy.ask),
+        deny: given(policy.deny),
+        approval_timeout_seconds: policy.approval_timeout_seconds,
+      })
+      .optional(),
+  })
+  .meta({ id: "Settings", description: "Limits can only be lowered, and policy only tightened." });
+
+/** The fields of every request that runs a turn. */
+export const turnFields = {
+  yes: z.boolean().optional().describe("Approve all that policy does not deny. Only on a server started with --yes."),
+  settings: requestSettings.optional(),
+};
+
+export type TurnFields = z.output<z.ZodObject<typeof turnFields>>;
+
+/** The options for a request's turn: the server's own, with whatever the request may change. */
+export async function turnOptionsFor(
+  { perdure, workspace, options, yes }: ServerContext,
+  request: TurnFields,
+  session: Session | undefined,
+): Promise<TurnOptions> {
+  if (request.yes && !yes)
+    throw new HttpError(403, 'yes: a request cannot loosen policy. Approve each call, or start "serve" with --yes.');
+  const { env, store } = perdure.backend;
+  const { configFile, settings: flags } = options;
+  const { settings: served } = await loadSettings({ workspace, env, configFile, overrides: flags });
+  const own = session && settingsSchema.parse(await store.records.get(session.checkpoint.settings));
+  // A session that began elsewhere keeps its settings, but not a freedom that this server forbids.
+  const restricted = restrict({ ...served, policy: tighten(own?.policy ?? served.policy, served.policy) }, request);
+  const common = { yes: request.yes ?? yes, mentions: false };
+  if (session) return { ...common, sessionId: session.id, settings: restricted };
+  return { ...common, ...options, workspace, settings: { ...flags, ...restricted } };
+}
+
+function restrict(base: Settings, { settings: asked = {} }: TurnFields): TurnOptions["settings"] {
+  const { system_prompt: _prompt, effort: _effort, inject_faults: _faults, ...bounds } = asked;
+  const { settings, ignored } = applyUntrustedLayer(base, parseLayer(bounds, "the request"));
+  if (ignored.length === 0) return { ...asked, policy: settings.policy };
+  const fields = ignored.map((name) => `settings.${name}`).join(", ");
+  throw new HttpError(403, `${fields}: a request can only lower limits and tighten policy. Leave that out.`);
+}

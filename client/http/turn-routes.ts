@@ -1,0 +1,134 @@
+import { z } from "zod";
+import { hashOf } from "../../core/host/store/records.ts";
+import type { Json } from "../../core/json.ts";
+import { language } from "../../core/settings/scripts.ts";
+import { type Prompt, promptSchema } from "../media/index.ts";
+import type { TurnResult } from "../sessions.ts";
+import type { TurnOptions } from "../submit.ts";
+import type { Turn } from "../turn.ts";
+import { servedSession, type ServerContext } from "./context.ts";
+import { HttpError } from "./errors.ts";
+import { turnReply } from "./replies.ts";
+import { eventPosition, type Message, numbered, sendEvents } from "./sse.ts";
+import { type TurnFields, turnFields, turnOptionsFor } from "./turn-options.ts";
+
+const prompt = promptSchema.refine(
+  (value) => addressesIn(value).every((address) => /^data:/i.test(address)),
+  "The server downloads nothing for a request. Send images and audio as data URIs",
+);
+const sessionId = z.string().optional().describe("Continues this session instead of starting one.");
+const detach = z.boolean().optional().describe("Answers as soon as the turn is stored.");
+const headers = z.object({
+  "idempotency-key": z.string().min(1).max(255).optional().describe("Makes a repeated request one turn."),
+});
+
+function addressesIn(blocks: Prompt): string[] {
+  if (typeof blocks === "string") return [];
+  return blocks.flatMap((block): string[] => {
+    if (block.type === "audio") return "url" in block ? [block.url] : [];
+    if (block.type !== "image_url") return [];
+    return [typeof block.image_url === "string" ? block.image_url : block.image_url.url];
+  });
+}
+
+/** The routes that run a turn. None passes its connection's signal to the turn: leaving only ends the following. */
+export function addTurnRoutes(context: ServerContext): void {
+  const { api, perdure } = context;
+
+  const optionsFor = async (
+    body: TurnFields & { sessionId?: string },
+    { "idempotency-key": key }: z.output<typeof headers>,
+  ): Promise<TurnOptions> => {
+    const session = body.sessionId === undefined ? undefined : await servedSession(context, body.sessionId);
+    const options = await turnOptionsFor(context, body, session);
+    if (key === undefined) return options;
+    // The key names the new session too, so a repeat finds it without the server remembering anything.
+    const digest = hashOf(`${context.workspace}\n${key}`);
+    return { ...options, idempotencyKey: digest, id: session ? undefined : digest.slice(0, 20) };
+  };
+
+  const outcome = (turn: Turn, body: { detach?: boolean }, signal: AbortSignal): Promise<TurnResult> =>
+    turn.result({ signal: body.detach ? AbortSignal.abort() : signal });
+
+  api.route(
+    {
+      name: "chat",
+      method: "post",
+      path: "/chat",
+      summary: "Run a prompt until its turn ends, pauses or waits for a person",
+      body: z.strictObject({ prompt, sessionId, detach, ...turnFields }),
+      headers,
+      returns: turnReply,
+    },
+    async ({ body, headers, signal }) =>
+      outcome(await perdure.start(body.prompt, await optionsFor(body, headers)), body, signal),
+  );
+
+  api.route(
+    {
+      name: "streamChat",
+      method: "post",
+      path: "/chat/stream",
+      summary: "Run a prompt and stream its events",
+      body: z.strictObject({ prompt, sessionId, detach, ...turnFields }),
+      headers: headers.extend({ "last-event-id": eventPosition.optional() }),
+      streams: "`accepted` with the session's id, the turn's events, then `result` with the turn.",
+    },
+    async ({ body, headers, http }) => {
+      const after = headers["last-event-id"];
+      if (after !== undefined && headers["idempotency-key"] === undefined) {
+        throw new HttpError(
+          400,
+          "Last-Event-ID without an Idempotency-Key would run the prompt again. Resume with GET /sessions/ID/events.",
+        );
+      }
+      const turn = await perdure.start(body.prompt, await optionsFor(body, headers));
+      return sendEvents(http, async function* (signal): AsyncGenerator<Message> {
+        yield { event: "accepted", data: { sessionId: turn.sessionId } };
+        if (!body.detach) yield* numbered(turn.events({ signal }), after);
+        yield { event: "result", data: await turn.result({ signal: AbortSignal.abort() }) };
+      });
+    },
+  );
+
+  api.route(
+    {
+      name: "runScript",
+      method: "post",
+      path: "/sessions",
+      summary: "Run a script with no model",
+      body: z.strictObject({
+        script: z.string().min(1).describe("The source."),
+        language: language.optional(),
+        input: z.unknown().optional().describe("What the script reads as `input`."),
+        name: z.string().optional().describe("The session's title."),
+        sessionId,
+        detach,
+        ...turnFields,
+      }),
+      headers,
+      returns: turnReply,
+    },
+    async ({ body, headers, signal }) => {
+      const script = { language: body.language, input: body.input as Json, name: body.name };
+      const turn = await perdure.startScript(body.script, { ...(await optionsFor(body, headers)), ...script });
+      return outcome(turn, body, signal);
+    },
+  );
+
+  api.route(
+    {
+      name: "resume",
+      method: "post",
+      path: "/sessions/:id/resume",
+      summary: "Go on from the checkpoint, or with a prompt start a new turn",
+      body: z.strictObject({ prompt: prompt.optional(), detach, ...turnFields }),
+      headers,
+      returns: turnReply,
+    },
+    async ({ body, headers, params: { id = "" }, signal }) => {
+      const options = await optionsFor({ ...body, sessionId: id }, headers);
+      return outcome(await perdure.resume(id, body.prompt, options), body, signal);
+    },
+  );
+}
