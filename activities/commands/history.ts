@@ -2,9 +2,15 @@ import { z } from "zod";
 import { releaseSession } from "../../core/host/history/reclaim.ts";
 import { inheritFiles } from "../../core/host/history/session-files.ts";
 import { homeOf } from "../../core/host/paths.ts";
+import { rewind } from "../snapshots/rewind.ts";
 import type { HostCommand } from "./command.ts";
 
+const rewindRequest = z
+  .object({ turns: z.number(), undo: z.boolean(), dryRun: z.boolean(), step: z.number() })
+  .partial();
+
 export const historyCommands: Record<string, HostCommand> = {
+  rewind: (args, scope) => rewind(rewindRequest.parse(args), scope),
   inherit: (parentId, { services, session }) =>
     inheritFiles(homeOf(services.env), z.string().parse(parentId), session.id),
   release: (_, { services, session }) => releaseSession(services.store, homeOf(services.env), session),

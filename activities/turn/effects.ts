@@ -1,6 +1,14 @@
+import { timed } from "../../core/events.ts";
+import { homeOf } from "../../core/host/paths.ts";
+import { rootOf, type Session, type Snapshot, type Turn } from "../../core/session.ts";
 import type { Effect } from "../../core/tools.ts";
+import { Notebook } from "../snapshots/notebook.ts";
+import { takeSnapshot } from "../snapshots/take.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
-import type { Step } from "./step.ts";
+import { loadSession, type Step } from "./step.ts";
+
+// A subagent cannot change its root's checkpoint, yet its effects are part of the root's turn. So whichever of them acts
+// first leaves the snapshot in the root's notebook, and the root takes it from there.
 
 const MAX_REMOTE_CALLS = 20;
 
@@ -10,12 +18,62 @@ export interface PlannedCall {
   effects: Effect[];
 }
 
+/** A turn's number comes again after a rewind. Its place in the log does not. */
+const snapshotNote = (turn: Turn): string => `${turn.afterEvent}.before`;
+const remoteNote = (turn: Turn): string => `${turn.afterEvent}.remote`;
+const withCalls = (calls: string[] = [], more: string[] = []): string[] =>
+  [...new Set([...calls, ...more])].slice(0, MAX_REMOTE_CALLS);
+
+function notebookOf({ services, session }: Step): Notebook {
+  return new Notebook(homeOf(services.env), rootOf(session));
+}
+
+async function rootSession(step: Step): Promise<Session> {
+  const { services, session, checkpoint } = step;
+  return session.parent ? loadSession(services, rootOf(session)) : { ...session, checkpoint };
+}
+
 /** Notes, before a call is released, what a rewind of this turn will need. */
 export async function prepareForEffects(
-  { turn }: Step,
+  step: Step,
   _toolbox: Toolbox,
   { summary, effects }: PlannedCall,
 ): Promise<void> {
-  const isRemoteWrite = effects.includes("network") && effects.includes("write");
-  if (isRemoteWrite) turn.remoteCalls = [...(turn.remoteCalls ?? []), summary].slice(0, MAX_REMOTE_CALLS);
+  const { turn, session } = step;
+  if (!effects.includes("write") && !effects.includes("execute")) return;
+  // Also for a remote call: a server on this machine may well write to the workspace.
+  turn.snapshot ??= await snapshotOfTurn(step);
+  const before = turn.remoteCalls;
+  if (!effects.includes("network") || before?.length === MAX_REMOTE_CALLS) return;
+  turn.remoteCalls = withCalls(before, [summary]);
+  if (!session.parent) return;
+  const note = remoteNote((await rootSession(step)).checkpoint.turn);
+  notebookOf(step).write(note, withCalls(notebookOf(step).read(note), [summary]));
+}
+
+async function snapshotOfTurn(step: Step): Promise<Snapshot> {
+  const root = await rootSession(step);
+  const notebook = notebookOf(step);
+  const note = snapshotNote(root.checkpoint.turn);
+  const known = notebook.read<Snapshot>(note);
+  if (known) return known;
+  const snapshot = notebook.writeOnce(note, await takeSnapshot(homeOf(step.services.env), root));
+  if ("off" in snapshot) {
+    const text = `Rewind is off for this turn's file changes: ${snapshot.off}.`;
+    await step.services.store.events.append(root.id, [timed({ type: "notice", level: "warning", text })]);
+  }
+  return snapshot;
+}
+
+/** Ends a turn that had effects with a second snapshot, so that a rewind leaves alone what people change afterwards. */
+export async function concludeEffects(step: Step): Promise<void> {
+  const { turn, session, services } = step;
+  if (session.parent) return;
+  const notebook = notebookOf(step);
+  const subagentCalls = notebook.read<string[]>(remoteNote(turn));
+  if (subagentCalls) turn.remoteCalls = withCalls(turn.remoteCalls, subagentCalls);
+  turn.snapshot ??= notebook.read<Snapshot>(snapshotNote(turn));
+  if (!turn.snapshot || "off" in turn.snapshot) return;
+  const after = await takeSnapshot(homeOf(services.env), session);
+  turn.snapshot = Object.assign({ tree: turn.snapshot.tree }, "tree" in after && { after: after.tree });
 }
