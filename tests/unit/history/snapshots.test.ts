@@ -1,0 +1,178 @@
+import { execFileSync } from "node:child_process";
+import * as fs from "node:fs";
+import { dirname, join } from "node:path";
+import { expect, test } from "@jest/globals";
+import fc from "fast-check";
+import { captureWorkspace } from "../../../activities/snapshots/capture.ts";
+import { planRestoration, restore } from "../../../activities/snapshots/restore.ts";
+import { takeSnapshot } from "../../../activities/snapshots/take.ts";
+import { Repository } from "../../../core/host/history/repository.ts";
+import { tempFolder } from "../../support/basics.ts";
+
+/** Every file and link under a folder, byte for byte. */
+function contents(folder: string, prefix = ""): Record<string, string> {
+  const at = (name: string) => Buffer.from(`${folder}/${prefix}${name}`, "latin1");
+  return Object.assign(
+    {},
+    ...fs.readdirSync(at(""), "latin1").map((name) => {
+      const stats = fs.lstatSync(at(name));
+      if (stats.isDirectory()) return contents(folder, `${prefix}${name}/`);
+      if (stats.isSymbolicLink()) return { [prefix + name]: `-> ${fs.readlinkSync(at(name))}` };
+      return { [prefix + name]: `${(stats.mode & 0o777).toString(8)} ${fs.readFileSync(at(name), "latin1")}` };
+    }),
+  );
+}
+
+function setUp(files: Parameters<typeof tempFolder>[0], homeInside = false) {
+  const workspace = tempFolder(files);
+  const home = homeInside ? join(workspace, "my home") : tempFolder();
+  const repository = new Repository(home, workspace);
+  const at = (path: string) => join(workspace, path);
+  const write = (path: string, text: string) => {
+    fs.mkdirSync(dirname(at(path)), { recursive: true });
+    fs.writeFileSync(at(path), text);
+  };
+  const turn = async (act: () => unknown) => {
+    const before = await captureWorkspace(repository, home);
+    act();
+    return { before, after: await captureWorkspace(repository, home) };
+  };
+  const takeBack = async (...spans: { before: string; after: string }[]) => {
+    const plan = await planRestoration(repository, spans);
+    await restore(repository, plan.span);
+    return { ...plan, left: Object.fromEntries(plan.left) };
+  };
+  const remove = (path: string) => fs.rmSync(at(path), { recursive: true, force: true });
+  return { workspace, home, repository, at, write, remove, turn, takeBack };
+}
+
+test("bytes, modes and links come back exactly, whatever the user's repository says, and it is not touched", async () => {
+  const { workspace, at, write, remove, turn, takeBack } = setUp({
+    ".gitattributes": "* text=auto eol=crlf ident filter=shout\n*.u16 working-tree-encoding=UTF-16\n",
+    "mixed.txt": "a\r\nb\n$Id$\n",
+    "a.u16": "plain\n",
+    "bin ary/é\n.dat": new Uint8Array([0, 255, 13, 10]),
+    "run.sh": "true",
+    "private.txt": "mine",
+    "vendor/lib/code.js": "nested",
+  });
+  for (const folder of [".", "vendor/lib"]) execFileSync("git", ["init", "-q"], { cwd: at(folder) });
+  execFileSync("git", ["config", "filter.shout.clean", "tr a-z A-Z"], { cwd: workspace });
+  fs.chmodSync(at("run.sh"), 0o755);
+  fs.chmodSync(at("private.txt"), 0o600);
+  fs.symlinkSync("nowhere", at("link"));
+  const notUtf8 = Buffer.concat([Buffer.from(`${workspace}/caf`), Buffer.from([0xe9])]);
+  if (process.platform === "linux") fs.writeFileSync(notUtf8, "old name");
+  const original = contents(workspace);
+
+  const span = await turn(() => {
+    for (const path of ["bin ary", "run.sh", "private.txt", "link"]) remove(path);
+    fs.rmSync(notUtf8, { force: true });
+    for (const path of ["mixed.txt", "a.u16", "vendor/lib/code.js", "new/deep/file"]) write(path, "changed\n");
+  });
+  const changed = contents(workspace);
+  const done = await takeBack(span);
+  expect(contents(workspace)).toEqual(original);
+  expect(fs.existsSync(at("new"))).toBe(false);
+  expect(done.files).toContainEqual({ path: "bin ary/é\n.dat", action: "create" });
+
+  await takeBack(done.span);
+  expect(contents(workspace)).toEqual(changed);
+});
+
+test("ignored, huge and secret files are named, never stored and never deleted", async () => {
+  const { workspace, repository, at, write, remove, turn, takeBack } = setUp({
+    ".gitignore": "build/\n",
+    "build/out.js": "built",
+    ".env": "TOKEN=hunter2",
+    "big.bin": "",
+  });
+  fs.truncateSync(at("big.bin"), 21 * 1024 * 1024);
+  const span = await turn(() => {
+    remove(".gitignore");
+    write("big.bin", "small now");
+    write(".env", "TOKEN=hunter3");
+  });
+  const { files, left } = await takeBack(span);
+  expect(files).toEqual([{ path: ".gitignore", action: "create" }]);
+  expect(left).toEqual({ "build/": "ignored", "big.bin": "huge", ".env": "secret" });
+  expect(Object.keys(contents(workspace)).sort()).toEqual([".env", ".gitignore", "big.bin", "build/out.js"]);
+  expect(await repository.git(["cat-file", "--batch", "--batch-all-objects"])).not.toContain("hunter");
+});
+
+test("a file that a turn changed and then ignored is restored, and its present state saved", async () => {
+  const { at, write, turn, takeBack } = setUp({ "notes.txt": "one" });
+  const done = await takeBack(
+    await turn(() => {
+      write("notes.txt", "two");
+      write(".gitignore", "notes.txt");
+    }),
+  );
+  expect(fs.readFileSync(at("notes.txt"), "utf8")).toBe("one");
+  await takeBack(done.span);
+  expect(fs.readFileSync(at("notes.txt"), "utf8")).toBe("two");
+});
+
+test("what a person changed between and after turns stays, even where it is in the way", async () => {
+  const outside = tempFolder({ inner: "not the workspace's" });
+  const { workspace, at, write, remove, turn, takeBack } = setUp({ a: "a", b: "b", spot: "file", "dir/inner": "x" });
+  const first = await turn(() => write("a", "turn 1"));
+  write("b", "person");
+  const second = await turn(() => ["spot", "dir"].map(remove));
+  write("spot/mine", "person");
+  fs.symlinkSync(outside, at("dir"));
+  const { left } = await takeBack(first, second);
+  expect(left).toEqual({ spot: "in the way", "dir/inner": "in the way" });
+  expect(Object.values(contents(workspace)).map((text) => text.replace(/^\d+ /, ""))).toEqual([
+    "a",
+    "person",
+    `-> ${outside}`,
+    "person",
+  ]);
+  expect(fs.readFileSync(join(outside, "inner"), "utf8")).toBe("not the workspace's");
+});
+
+test("a home inside the workspace is no part of it, and a damaged cache is rebuilt", async () => {
+  const { repository, write, turn, takeBack } = setUp({ a: "a" }, true);
+  await turn(() => {});
+  fs.writeFileSync(join(repository.folder, "index"), "");
+  const { files, left } = await takeBack(await turn(() => ["a", "my home/store.db"].map((path) => write(path, "b"))));
+  expect({ files, left }).toEqual({ files: [{ path: "a", action: "restore" }], left: {} });
+});
+
+test("any tree can be taken back to any other, also when the restore runs twice", async () => {
+  const path = fc.array(fc.constantFrom("a", "b"), { minLength: 1, maxLength: 3 }).map((names) => names.join("/"));
+  const tree = fc.array(fc.tuple(path, fc.constantFrom("1", "2", "link")), { maxLength: 6 });
+  const property = fc.asyncProperty(tree, tree, async (first, second) => {
+    const { workspace, repository, at, write, remove, turn, takeBack } = setUp({});
+    const lay = (files: [string, string][]) => {
+      ["a", "b"].forEach(remove);
+      const laid: string[] = [];
+      for (const [name, text] of files) {
+        if (laid.some((other) => `${name}/`.startsWith(`${other}/`) || other.startsWith(`${name}/`))) continue;
+        laid.push(name);
+        write(name, text);
+        if (text !== "link") continue;
+        remove(name);
+        fs.symlinkSync(".", at(name));
+      }
+    };
+    lay(first);
+    const original = contents(workspace);
+    const { span } = await takeBack(await turn(() => lay(second)));
+    expect(contents(workspace)).toEqual(original);
+    await restore(repository, span);
+    expect(contents(workspace)).toEqual(original);
+  });
+  await fc.assert(property, { seed: 5, numRuns: 20 });
+}, 60_000);
+
+test("a snapshot that is impossible or too slow says why, and a slow workspace is not tried again at once", async () => {
+  const { home, workspace, at } = setUp({ a: "a" });
+  const missing = await takeSnapshot(home, { workspace: at("gone"), traceId: "t" });
+  expect(missing).toEqual({ off: expect.stringContaining("does not exist") });
+  expect(await takeSnapshot(home, { workspace, traceId: "t" })).toEqual({ tree: expect.any(String) });
+  const slow = { off: expect.stringContaining("took more than") };
+  expect(await takeSnapshot(home, { workspace, traceId: "t" }, AbortSignal.abort())).toEqual(slow);
+  expect(await takeSnapshot(home, { workspace, traceId: "t" })).toEqual(slow);
+});
