@@ -93,3 +93,9 @@ export async function modernHttpServer() {
   );
   return { settings: { url: `${origin}/mcp` }, notes: () => notes };
 }
+
+/** The settings of a server that has these tools, and whose calls echo their name and arguments. */
+export function catalogueServer(tools: object[]) {
+  const file = join(tempFolder({ "tools.json": JSON.stringify(tools) }), "tools.json");
+  return { command: process.execPath, args: [join(PACKAGE_ROOT, "tests/support/mcp/catalogue.js"), file] };
+}

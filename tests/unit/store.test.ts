@@ -1,0 +1,217 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, afterEach, beforeAll, describe, expect, test } from "@jest/globals";
+import Sqlite from "better-sqlite3";
+import { timed } from "../../core/events.ts";
+import { openStore, type Store } from "../../core/host/store/index.ts";
+import { recordOf } from "../../core/host/store/records.ts";
+import { noChanges } from "../../core/host/store/sessions.ts";
+import { firstCheckpoint } from "../../core/session.ts";
+import { tempFolder, until } from "../support/basics.ts";
+import { postgresPrograms, startPostgres } from "../support/postgres.js";
+
+const notice = (text: string) => timed({ type: "notice", level: "info", text });
+const done = (value: string) => ({ ok: true as const, value });
+const opened: Store[] = [];
+afterEach(() => Promise.all(opened.splice(0).map((store) => store.database.close())));
+
+async function open(env: Record<string, string>) {
+  opened.push(await openStore(env));
+  return opened.at(-1)!;
+}
+
+async function addSession(store: Store, id = "s") {
+  const origin = { id, workspace: "/w", taskQueue: "q", traceId: "t", createdAt: 1 };
+  await store.sessions.create({ origin, checkpoint: firstCheckpoint("settings", id), records: [] });
+  return (await store.sessions.get(id))!;
+}
+
+async function addCall(store: Store) {
+  const session = await addSession(store);
+  const call = {
+    id: "c",
+    sessionId: "s",
+    ordinal: 0,
+    name: "shell",
+    args: {},
+    summary: "",
+    recovery: "unknown" as const,
+    releasedAt: 0,
+    priorFaults: 0,
+  };
+  await store.sessions.commit(session, { ...noChanges(session.checkpoint), released: [call] });
+  return (await store.calls.get("c"))!;
+}
+
+/** `place` gives the environment of a new, empty store. Two stores opened on it stand for two processes. */
+function contract(place: () => Promise<Record<string, string>>) {
+  const two = async () => {
+    const env = await place();
+    return Promise.all([open(env), open(env)]);
+  };
+
+  test("many can open a new store at once", async () => {
+    const env = await place();
+    const stores = await Promise.all([1, 2, 3, 4].map(() => open(env)));
+    await addSession(stores[0]);
+    expect(await stores[3].sessions.list()).toHaveLength(1);
+  });
+
+  test("a step commits once, and the loser leaves nothing behind", async () => {
+    const stores = await two();
+    const session = await addSession(stores[0]);
+    const records = stores.map((_, index) => recordOf(`record ${index}`));
+    const won = await Promise.all(
+      stores.map((store, index) =>
+        store.sessions.commit(session, {
+          ...noChanges(session.checkpoint),
+          events: [notice(`${index}`)],
+          records: new Map([["", records[index]]]),
+        }),
+      ),
+    );
+    const winner = won.indexOf(true);
+    expect(won.filter(Boolean)).toHaveLength(1);
+    expect(await stores[0].events.page("s", 0)).toMatchObject([{ seq: 1, text: `${winner}` }]);
+    expect(await stores[0].records.find(records[1 - winner].hash)).toBeUndefined();
+    expect(await stores[0].events.append("s", [notice("stale")], session.step)).toBe(false);
+  });
+
+  test("events from many writers are numbered without gaps, and can be read from anywhere", async () => {
+    const stores = await two();
+    await addSession(stores[0]);
+    await Promise.all(
+      Array.from({ length: 40 }, (_, n) =>
+        stores[n % 2].events.append("s", Array(n === 0 ? 1200 : 3).fill(notice("\0 😀"))),
+      ),
+    );
+    const seen = [];
+    for await (const event of stores[1].events.read("s", 7)) seen.push(event);
+    expect(seen.map((event) => event.seq)).toEqual(Array.from({ length: 1310 }, (_, n) => n + 8));
+    expect(seen[0]).toMatchObject({ text: "\0 😀" });
+  });
+
+  test("a watcher hears of another's change", async () => {
+    const [reader, writer] = await two();
+    await addSession(writer);
+    let calls = 0;
+    const stop = reader.database.watch("s", () => calls++);
+    await until(() => calls > 0);
+    calls = 0;
+    await writer.events.append("s", [notice("news")]);
+    expect(await until(() => calls)).toBeGreaterThan(0);
+    stop();
+  });
+
+  test("an input is stored once under its id", async () => {
+    const stores = await two();
+    await addSession(stores[0]);
+    const add = (index: number, id: string) => stores[index].inputs.add("s", id, { kind: "resume" }, []);
+    expect((await Promise.all([add(0, "a"), add(1, "a")])).map((receipt) => receipt?.number)).toEqual([1, 1]);
+    expect((await add(0, "b"))?.number).toBe(2);
+    expect(await stores[1].inputs.after("s", 1)).toEqual([{ kind: "resume", number: 2 }]);
+    expect(await stores[0].inputs.add("nobody", "a", { kind: "resume" }, [])).toBeUndefined();
+  });
+
+  test("one attempt gets a claim, a stale one keeps no note, and the first outcome is final", async () => {
+    const [a, b] = await two();
+    const released = await addCall(a);
+    expect((await Promise.all([a.calls.claim(released), b.calls.claim(released)])).sort()).toEqual([false, true]);
+    const first = (await a.calls.get("c"))!;
+    expect(await b.calls.finish(first, done("cancelled"), [], true)).toBe(false);
+    expect(await b.calls.claim(first)).toBe(true);
+    expect(await a.calls.keepNote(first, "stale")).toBe(false);
+    expect(await b.calls.finish(first, done("first"), [notice("first")])).toBe(true);
+    expect(await a.calls.finish(first, done("second"), [notice("second")])).toBe(false);
+    expect(await a.calls.get("c")).toMatchObject({
+      attempts: 2,
+      note: undefined,
+      finished: { outcome: done("first") },
+    });
+    expect(await a.events.page("s", 0)).toHaveLength(1);
+  });
+
+  test("the first answer to a request is final", async () => {
+    const [a, b] = await two();
+    const session = await addSession(a);
+    const request = (id: string) => ({
+      id,
+      sessionId: "s",
+      callId: id,
+      tool: "t",
+      arguments: {},
+      kind: "question" as const,
+      message: "?",
+    });
+    await a.sessions.commit(session, { ...noChanges(session.checkpoint), requests: [request("z"), request("y")] });
+    expect((await b.requests.pending(session)).map((each) => each.id)).toEqual(["z", "y"]);
+    const won = await Promise.all(
+      [a, b].map((store, n) => store.requests.answer("s", request("z"), { outcome: done(""), by: `${n}`, at: 0 })),
+    );
+    expect(await a.requests.answered("s")).toMatchObject([{ answer: { by: `${won.indexOf(true)}` } }]);
+    expect(await a.requests.pending(session)).toHaveLength(1);
+  });
+
+  test("a chain is read whole, or from a known record on", async () => {
+    const [store] = await two();
+    await addSession(store);
+    const chain = [recordOf(0)];
+    for (let n = 1; n < 5; n++) chain.push(recordOf(n, chain[n - 1].hash));
+    await store.records.put("s", chain);
+    const hashes = chain.map((record) => record.hash);
+    expect(await store.records.chain(hashes[4])).toEqual({ hashes, continues: false });
+    expect(await store.records.chain(hashes[4], hashes[2])).toEqual({ hashes: hashes.slice(3), continues: true });
+  });
+
+  test("sessions are found by a prefix, in which no character is special, and rules add up", async () => {
+    const [a, b] = await two();
+    for (const id of ["a_1", "ab1", "A_1"]) await addSession(a, id);
+    expect((await b.sessions.list({ idPrefix: "a_" })).map((session) => session.id)).toEqual(["a_1"]);
+    expect(await b.sessions.list({ workspace: "/other" })).toEqual([]);
+    await Promise.all([a.sessions.addRules("ab1", ["x"]), b.sessions.addRules("ab1", ["y"])]);
+    expect((await a.sessions.get("ab1"))!.rules.sort()).toEqual(["x", "y"]);
+  });
+}
+
+describe("SQLite", () => {
+  contract(async () => ({ PERDURE_HOME: tempFolder() }));
+
+  test("a store from a newer version is refused, untouched", async () => {
+    const home = tempFolder();
+    const file = join(home, "store.db");
+    new Sqlite(file).exec("CREATE TABLE future (x); PRAGMA user_version = 999").close();
+    const before = readFileSync(file);
+    await expect(openStore({ PERDURE_HOME: home })).rejects.toThrow(/format 999, from a newer Perdure/);
+    expect(readFileSync(file).equals(before)).toBe(true);
+  });
+
+  test("a write waits for another program's lock, without blocking the process", async () => {
+    const home = tempFolder();
+    const store = await open({ PERDURE_HOME: home });
+    await addSession(store);
+    const other = new Sqlite(join(home, "store.db")).exec("BEGIN IMMEDIATE");
+    const written = store.events.append("s", [notice("late")]);
+    setImmediate(() => setImmediate(() => other.exec("COMMIT").close()));
+    expect(await written).toBe(true);
+  });
+});
+
+(postgresPrograms() ? describe : describe.skip)("PostgreSQL (skipped where it is not installed)", () => {
+  let server: any;
+  beforeAll(async () => void (server = await startPostgres()));
+  afterAll(() => server.stop());
+  contract(async () => ({ PERDURE_STORE: await server.create() }));
+
+  test("a store from a newer version is refused", async () => {
+    const url = await server.create();
+    await open({ PERDURE_STORE: url });
+    await server.query(url, "UPDATE perdure.format SET version = 999");
+    await expect(openStore({ PERDURE_STORE: url })).rejects.toThrow(/format 999, from a newer Perdure/);
+  });
+
+  test("an error does not show the password", async () => {
+    const url = server.url.replace("perdure@", "perdure:hunter2@").replace(/postgres$/, "missing");
+    const error = await openStore({ PERDURE_STORE: url }).catch((caught) => caught);
+    expect(error.message).toMatch(/^Cannot use the store postgres:\/\/127\.0\.0\.1:\d+\/missing: .*does not exist/);
+  });
+});
