@@ -1,9 +1,13 @@
 import { createHash } from "node:crypto";
+import { setTimeout as delay } from "node:timers/promises";
 import { ApplicationFailure } from "@temporalio/common";
+import type { Logger } from "../core/host/logger.ts";
+import { StoreError } from "../core/host/store/database.ts";
 import type { Settings } from "../core/settings/index.ts";
 
 const FIRST_DELAY_MS = 500;
 const LONGEST_BACKOFF_MS = 60_000;
+const LONGEST_STORE_DELAY_MS = 4000;
 const LONGEST_RETRY_AFTER_MS = 3_600_000;
 /** Injected faults stop after this many in a row, so that even a rate of 1 lets work finish. */
 const INJECTED_IN_A_ROW = 2;
@@ -30,4 +34,21 @@ export function injectsFault({ inject_faults: plan }: Settings, call: unknown, f
     .update(JSON.stringify([plan.seed, call, faults]))
     .digest();
   return draw.readUInt32BE() / 2 ** 32 < plan.rate;
+}
+
+/** Holds on to what only this attempt knows, such as a paid reply, through a full disk or a locked store. */
+export async function persistently<Result>(
+  write: () => Promise<Result>,
+  log: Logger,
+  signal: AbortSignal,
+): Promise<Result> {
+  for (let faults = 1; ; faults++) {
+    try {
+      return await write();
+    } catch (error) {
+      if (!(error instanceof StoreError)) throw error;
+      log.error({ err: error }, "Cannot write to the store yet");
+      await delay(Math.min(retryDelay(faults, undefined), LONGEST_STORE_DELAY_MS), undefined, { signal });
+    }
+  }
 }

@@ -119,7 +119,8 @@ export interface Turn {
   reason?: string;
 }
 
-export type Snapshot = { tree: string } | { off: string };
+/** `after` is the workspace at the turn's end, so that a rewind leaves people's later edits alone. */
+export type Snapshot = { tree: string; after?: string } | { off: string };
 
 /** A finished turn. */
 export interface TurnRecord {

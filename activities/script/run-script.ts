@@ -28,10 +28,11 @@ const CHEAP_REPLAY_CALLS = 500;
 export async function runScript(services: Services, request: SliceRequest, signal: AbortSignal): Promise<Position> {
   for (let deaths = 0; ; deaths++) {
     try {
-      return await takeStep(services, request, (step) => goOn(step, request.finished, deaths > 0, signal));
+      return await takeStep(services, request, signal, (step) => goOn(step, request.finished, deaths > 0, signal));
     } catch (error) {
       const isFatal = error instanceof SandboxDied && ((error.outOfMemory && deaths > 0) || deaths + 1 >= MAX_DEATHS);
-      if (isFatal || error instanceof Diverged) return takeStep(services, request, (step) => failFor(step, error));
+      if (isFatal || error instanceof Diverged)
+        return takeStep(services, request, signal, (step) => failFor(step, error));
       if (!(error instanceof SandboxDied)) throw error;
       services.log.warn(
         { sessionId: request.sessionId, err: error },

@@ -22,6 +22,7 @@ export async function advance(step: Step): Promise<void> {
 export async function takeStep(
   services: Services,
   { sessionId, after }: StepRef,
+  signal: AbortSignal,
   work: (step: Step) => Promise<void>,
 ): Promise<Position> {
   const session = await loadSession(services, sessionId);
@@ -30,7 +31,7 @@ export async function takeStep(
   step.checkpoint.preview = "";
   await work(step);
   await advance(step);
-  const committed = await step.commit();
+  const committed = await step.commit(signal);
   return committed ? positionOf(committed, true) : positionOf(await loadSession(services, sessionId));
 }
 

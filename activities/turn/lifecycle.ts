@@ -3,6 +3,7 @@ import type { ErrorInfo } from "../../core/errors.ts";
 import type { Json } from "../../core/json.ts";
 import { conversationOf, emptyTurn, type StopState, type Turn, type TurnRecord } from "../../core/session.ts";
 import { clip } from "../../core/text.ts";
+import { concludeEffects } from "./effects.ts";
 import { reportOf } from "./report.ts";
 import type { Step } from "./step.ts";
 
@@ -59,6 +60,7 @@ export async function stopTurn(
 
 /** A turn that was resumed after it ended has several records in a row, of which the last counts. */
 async function recordTurn(step: Step): Promise<void> {
+  await concludeEffects(step);
   const { checkpoint, turn } = step;
   const { number, snapshot, remoteCalls } = turn;
   const conversation = conversationOf(checkpoint);

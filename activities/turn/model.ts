@@ -18,7 +18,7 @@ import { acceptSubagentResult } from "./subagent-result.ts";
 const MAX_DISCARDS = 3;
 
 export function callModel(services: Services, ref: StepRef, attempt: number, signal: AbortSignal): Promise<Position> {
-  return takeStep(services, ref, async (step): Promise<void> => {
+  return takeStep(services, ref, signal, async (step): Promise<void> => {
     // New input is committed first, so that it is in the log before the reply that answers it.
     if (step.session.lastInput > step.checkpoint.inbox) return;
     try {

@@ -6,6 +6,7 @@ import type { Hash } from "../../core/json.ts";
 import type { Checkpoint, Session, Turn } from "../../core/session.ts";
 import { type Settings, settingsSchema } from "../../core/settings/index.ts";
 import type { Message } from "../../core/transcript.ts";
+import { persistently } from "../retries.ts";
 import type { Services } from "../services.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 import { draftWebhook } from "./webhook.ts";
@@ -87,11 +88,12 @@ export class Step {
   }
 
   /** The session after this step, or undefined if another worker committed it first. */
-  async commit(): Promise<Session | undefined> {
-    const { store, reached } = this.services;
+  async commit(signal?: AbortSignal): Promise<Session | undefined> {
+    const { store, log, reached } = this.services;
     await draftWebhook(this);
     reached?.("before-commit");
-    if (!(await store.sessions.commit(this.session, this.changes))) return undefined;
+    const write = (): Promise<boolean> => store.sessions.commit(this.session, this.changes);
+    if (!(await (signal ? persistently(write, log, signal) : write()))) return undefined;
     reached?.("after-commit");
     const session = { ...this.session, step: this.number, checkpoint: this.checkpoint };
     this.services.committed(session);

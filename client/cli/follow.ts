@@ -20,13 +20,27 @@ export async function followTurn(
   echoPrompts = false,
 ): Promise<void> {
   const interrupt = new AbortController();
-  process.on("SIGINT", onInterrupt(interrupt));
-  const turn = await begin(interrupt.signal);
+  const listener = onInterrupt(interrupt);
+  process.on("SIGINT", listener);
+  try {
+    await showTurn(perdure, await begin(interrupt.signal), flags, echoPrompts, interrupt.signal);
+  } finally {
+    process.off("SIGINT", listener);
+  }
+}
+
+async function showTurn(
+  perdure: Perdure,
+  turn: Turn,
+  flags: FollowFlags,
+  echoPrompts: boolean,
+  signal: AbortSignal,
+): Promise<void> {
   for (const warning of turn.warnings) remark(`Warning: ${warning}`, "yellow");
   const { store } = perdure.backend;
   const result = flags.detach
     ? await resultOf(store, await findSession(store, turn.sessionId))
-    : await watch(perdure, turn, flags, echoPrompts, interrupt.signal);
+    : await watch(perdure, turn, flags, echoPrompts, signal);
   process.exitCode = flags.detach ? 0 : EXIT_CODES[result.state];
   if (flags.json || flags.events) return printJson(flags.events ? { type: "result", ...result } : result, flags.events);
 

@@ -14,6 +14,9 @@ export const sessionSettings = {
   max_seconds: limit.default(0),
   max_subagent_depth: limit.int().default(2),
 
+  /** Off, a rewind takes back no file changes. */
+  snapshots: z.boolean().default(true),
+
   /** Which built-in tools are on. Without it, all but the offline planner's four. */
   tools: namePatterns.optional(),
   disabled_tools: namePatterns.default([]),

@@ -6,7 +6,9 @@ import { migrationsFrom, STORE_VERSION } from "./migrations.ts";
 const SCHEMA = "perdure";
 const CHANNEL = "perdure";
 const MIGRATION_LOCK = 0x70657264;
-const DEADLOCK = "40P01";
+/** A deadlock, or a record freed just as a session takes a hold on it. Running the transaction again settles either. */
+const CONFLICTS = ["40P01", "23503"];
+const MAX_TRIES = 10;
 const RELISTEN_MS = 1000;
 /** The server ends a transaction whose client has frozen, so that its locks do not hold up the worker that takes over. */
 const FROZEN_CLIENT_MS = 10_000;
@@ -116,7 +118,7 @@ class PostgresDatabase implements Database {
   }
 
   async #inTransaction(work: (client: pg.PoolClient) => Promise<boolean>): Promise<boolean> {
-    for (;;) {
+    for (let tries = 1; ; tries++) {
       let client: pg.PoolClient | undefined;
       try {
         client = await this.#pool.connect();
@@ -128,7 +130,7 @@ class PostgresDatabase implements Database {
       } catch (error) {
         // Closing the connection undoes whatever state its transaction is in.
         client?.release(true);
-        if (codeOf(error) !== DEADLOCK) throw this.#fault(error);
+        if (!CONFLICTS.includes(String(codeOf(error))) || tries >= MAX_TRIES) throw this.#fault(error);
       }
     }
   }
