@@ -1,0 +1,113 @@
+// Each fault is named `target` or `target:point`. It counts only if it hits work in flight.
+import { closeSync, openSync, rmSync, writeSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
+import Sqlite from "better-sqlite3";
+
+const WORKER_POINTS = [
+  ["before-claim", "after-claim", "after-effect", "after-result"],
+  ["before-commit", "mid-commit", "after-commit", "mid-stream", "before-continue", "after-continue"],
+].flat();
+const CLIENT_POINTS = ["before-input", "after-input", "after-decision", "after-signal"];
+const at = (target, points) => points.map((point) => `${target}:${point}`);
+const times = (count, name) => Array(count).fill(name);
+
+/** One round's kills. */
+export const KILLS = [
+  ...at("worker", WORKER_POINTS),
+  ...times(5, "worker:busy"),
+  ...times(2, "server"),
+  ...at("client", CLIENT_POINTS),
+  ...times(5, "client:busy"),
+  ...times(12, "sandbox"),
+  ...times(6, "supervisor"),
+  ...times(6, "sqlite"),
+];
+export const FREEZES = at("freeze", [...WORKER_POINTS, "busy"]);
+
+export const isKill = (name) => KILLS.includes(name);
+
+/** Longer than the heartbeat timeout and the first retry together. */
+const FREEZE_MS = 8000;
+const TRAP_PATIENCE_MS = 15_000;
+/** How long after taking an order each kind of child may be killed. */
+const LATEST_STRIKE_MS = { sandbox: 0, sqlite: 12, supervisor: 120 };
+
+/** Arms a part, and tells whether its trap sprang. */
+async function trap(part, fault) {
+  await part.whenReady();
+  let settle;
+  const settled = new Promise((resolve) => (settle = resolve));
+  part.once("hit", settle).once("missed", settle);
+  part.send({ arm: fault });
+  let answer = await Promise.race([settled, delay(TRAP_PATIENCE_MS, undefined, { ref: false })]);
+  if (!answer) {
+    part.send({ arm: null });
+    // It may have sprung while this order was on its way.
+    answer = await Promise.race([settled, delay(1000)]);
+  }
+  part.off("hit", settle).off("missed", settle);
+  return Boolean(answer?.hit);
+}
+
+function fill(path) {
+  const file = openSync(path, "a");
+  try {
+    for (;;) writeSync(file, Buffer.alloc(1 << 20));
+  } catch (error) {
+    if (error.code !== "ENOSPC") throw error;
+  } finally {
+    closeSync(file);
+  }
+}
+
+/** Takes the lock that every write needs, and gives the function that frees it. */
+async function lockStore({ home, postgresUrl }) {
+  if (!postgresUrl) {
+    const db = new Sqlite(join(home, "store.db"), { timeout: 30_000 });
+    db.exec("BEGIN IMMEDIATE");
+    return () => db.close();
+  }
+  const { default: pg } = await import("pg");
+  const client = new pg.Client(postgresUrl);
+  await client.connect();
+  await client.query("BEGIN; LOCK TABLE sessions, calls IN EXCLUSIVE MODE");
+  return () => client.end();
+}
+
+/** Tries one fault, and tells whether it hit. `meanwhile` is called as it does. */
+export async function inflict(name, rig, random, meanwhile) {
+  const [target, named] = name.split(":");
+  const worker = random.pick(rig.workers);
+  const part = target === "client" ? rig.client : worker;
+  const point = target in LATEST_STRIKE_MS ? target : (named ?? "busy");
+  const signal = target === "freeze" ? "SIGSTOP" : "SIGKILL";
+  const skip = point === "busy" ? random.int(0, 30) : random.int(0, 1);
+  const afterMs = random.int(0, LATEST_STRIKE_MS[target] ?? 0);
+  const lastsMs = random.int(1000, 7000);
+  if (!(await trap(part, { point, signal, skip, afterMs }))) return false;
+
+  if (named) part.signal(signal);
+  if (target === "server") rig.server.signal(signal);
+  if (target === "full-disk") {
+    rig.isFull = true;
+    fill(rig.ballast);
+  }
+  const unlock = target === "locked-store" && (await lockStore(rig));
+  meanwhile();
+
+  if (target === "server") await rig.server.whenReady();
+  if (target === "freeze") {
+    await delay(FREEZE_MS);
+    worker.signal("SIGCONT");
+    worker.emit("ready");
+  }
+  if (unlock) await delay(lastsMs).then(unlock);
+  if (target === "full-disk") {
+    // Whatever is freed meanwhile is taken again.
+    for (const end = Date.now() + lastsMs; Date.now() < end; await delay(50)) fill(rig.ballast);
+    rmSync(rig.ballast);
+    rig.isFull = false;
+  }
+  return true;
+}

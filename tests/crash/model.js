@@ -1,0 +1,34 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { runs, says, serveScriptedModel, thinks, together } from "../../dist/client/testing/index.js";
+import { LABEL } from "./scenario.js";
+
+export const PROBE = "Are you still there?";
+export const PROBE_REPLY = "Still here.";
+
+/**
+ * A model that writes each session's scripts in turn. Each reply names its place in its conversation, so the model can
+ * look in the store as a request arrives, and tell `onRepeat` if the reply to it is already there.
+ */
+export function serveModel({ scenarios, store, onRepeat }) {
+  async function isRecorded(sessionId, text) {
+    for (const { id } of [{ id: sessionId }, ...(await store.sessions.subagentsOf(sessionId))]) {
+      for await (const event of store.events.read(id)) {
+        if (event.type === "assistant_message" && event.text === text) return true;
+      }
+    }
+    return false;
+  }
+
+  return serveScriptedModel(async ({ parts, prompt }) => {
+    if (prompt.includes(PROBE)) return says(PROBE_REPLY);
+    const [, task] = LABEL.exec(parts[0].text);
+    const scenario = scenarios.get(task.split("-")[0]);
+    const scripts = task === scenario.id ? scenario.scripts : [scenario.subagents[task]];
+    const place = parts.filter((part) => part.type === "call").length;
+    const text = `Reply ${place} to ${task}.`;
+    if (await isRecorded(scenario.id, text)) onRepeat(scenario.id, text);
+    const reply = place < scripts.length ? together(says(text), runs(scripts[place])) : says(text);
+    // The reasoning is signed, so the server also refuses a transcript whose past has changed.
+    return { ...thinks("Let me see.", reply), midway: () => delay(60) };
+  });
+}

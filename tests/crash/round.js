@@ -1,0 +1,121 @@
+// One round: a fresh server, store and workers; sessions that keep coming while the faults strike; then the audit.
+import { cpSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { connect } from "../../dist/client/client.js";
+import { isAlive, ps } from "../../dist/core/host/processes/identity.js";
+import { audit } from "./audit.js";
+import { inflict } from "./faults.js";
+import { serveModel } from "./model.js";
+import { randomFrom } from "./random.js";
+import { mountSmallDisk, startScript, startServer } from "./rig.js";
+import { Sessions, within } from "./sessions.js";
+
+const FOREIGN = /^(ANTHROPIC_|OPENAI_|OLLAMA_|TEMPORAL_|OTEL_|PERDURE_)/;
+const TRIES_PER_FAULT = 4;
+const LEFTOVER_PATIENCE_MS = 20_000;
+
+async function build(folder, plan, cleanUps) {
+  const disk = join(folder, "disk");
+  const unmount = plan.faults.includes("full-disk") ? mountSmallDisk(disk) : undefined;
+  if (unmount) cleanUps.push(unmount);
+  mkdirSync(disk, { recursive: true });
+  const postgres = plan.postgres ? await (await import("../support/postgres.js")).startPostgres() : undefined;
+  if (postgres) cleanUps.push(() => postgres.stop());
+  const { server, address } = await startServer(folder);
+  cleanUps.push(() => server.stop("SIGKILL"));
+
+  const [home, ledger] = [join(disk, "home"), join(folder, "ledger")];
+  const env = {
+    ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !FOREIGN.test(name))),
+    PERDURE_HOME: home,
+    PERDURE_TASK_QUEUE: "crash",
+    TEMPORAL_ADDRESS: address,
+    CRASH_LEDGER: ledger,
+    CRASH_CLAIMS: plan.claims,
+    ...(postgres && { PERDURE_STORE: postgres.url }),
+  };
+  const ballast = unmount && join(disk, "ballast");
+  return { disk, home, ledger, env, server, ballast, postgresUrl: postgres?.url };
+}
+
+/** `plan` is `{ seed, faults, workers, sessionsAtOnce, postgres, claims }`. Counts and findings go to `tally`. */
+export async function playRound(plan, tally) {
+  const folder = realpathSync(mkdtempSync(join(tmpdir(), "perdure-crash-")));
+  const cleanUps = [];
+  let isClean = true;
+  const find = (kind, text) => {
+    isClean = false;
+    tally.find({ kind, text, round: plan.round, folder });
+  };
+  try {
+    const rig = await build(folder, plan, cleanUps);
+    // The small disk goes with its mount.
+    cleanUps.push(() => !isClean && rig.ballast && cpSync(rig.disk, `${rig.disk}-copy`, { recursive: true }));
+    await play(rig, plan, { folder, cleanUps, tally, find });
+  } catch (error) {
+    find("campaign", error.stack);
+  } finally {
+    for (const cleanUp of cleanUps.reverse()) await cleanUp();
+  }
+  if (isClean) rmSync(folder, { recursive: true, force: true });
+}
+
+async function play(rig, plan, { folder, cleanUps, tally, find }) {
+  const scenarios = new Map();
+  const operator = await connect({ env: rig.env });
+  const { store } = operator.backend;
+  const model = await serveModel({ scenarios, store, onRepeat: (_, text) => find("reply", `asked again for ${text}`) });
+  cleanUps.push(() => operator.close(), model.close);
+  Object.assign(rig.env, model.env);
+
+  const start = (name, index = "") => startScript(name, rig.env, join(folder, `${name}${index}.log`));
+  const workers = Array.from({ length: plan.workers }, (_, index) => start("worker", index));
+  const parts = [...workers, start("client")];
+  Object.assign(rig, { operator, store, workers, client: parts.at(-1) });
+  cleanUps.push(() => Promise.all(parts.map((part) => part.stop("SIGKILL"))));
+  const [children, continued] = [[], new Set()];
+  for (const part of parts) {
+    part.on("spawned", (child) => child.spawned && children.push(child));
+    part.on("continued", (run) => continued.add(run.continued));
+    part.on("died", (cause) => find("died", `a process ended by itself (${cause})`));
+  }
+
+  const sessions = new Sessions(rig, scenarios, plan);
+  for (const [index, name] of plan.faults.entries()) {
+    if (name === "full-disk" && !rig.ballast) tally.count("skipped", "full-disk (cannot mount a tmpfs)");
+    else await strike(rig, sessions, name, randomFrom(plan.seed, "fault", index), tally);
+  }
+  await sessions.drain(find);
+  await sessions.probe(find);
+
+  for (const { refused } of model.requests) if (refused) find("transcript", refused);
+  for (const worker of workers) if (!(await worker.stop("SIGTERM"))) find("leftover", "a worker ignored SIGTERM");
+  const leftovers = () => [
+    ...children.filter(({ spawned }) => isAlive(spawned)).map(({ spawned, command }) => `${spawned.pid} ${command}`),
+    ...ps("-A", "-ww", "-o", "pid=,args=")
+      .split("\n")
+      .filter((line) => line.includes(rig.ledger)),
+  ];
+  if (!(await within(LEFTOVER_PATIENCE_MS, () => leftovers().length === 0))) find("leftover", leftovers().join("\n"));
+
+  for (const session of sessions.all) {
+    const counts = await audit(rig, session, (kind, text) => find(kind, `${session.scenario.id}: ${text}`));
+    for (const [name, count] of Object.entries({ sessions: 1, ...counts })) tally.count("work", name, count);
+  }
+  tally.count("work", "model requests", model.requests.length);
+  tally.count("work", "continued as new", continued.size);
+  tally.count("rounds", `${plan.postgres ? "PostgreSQL" : "SQLite"}, workers: ${plan.workers}`);
+}
+
+async function strike(rig, sessions, name, random, tally) {
+  const action = random.weighted({ none: 14, cancel: 3, pause: 3, terminate: 1 });
+  const meanwhile = () => {
+    if (action !== "none" && sessions.intervene(action, random)) tally.count(action, name.split(":")[0]);
+  };
+  for (let tries = 0; tries < TRIES_PER_FAULT; tries++) {
+    await sessions.waitForProgress();
+    if (await inflict(name, rig, random, meanwhile)) return tally.hit(name);
+  }
+  tally.count("skipped", `${name} (not reached)`);
+}

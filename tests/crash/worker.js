@@ -1,0 +1,128 @@
+// The product's worker, with the ledger's tools and a trap at each point of interest.
+import { ChildProcess } from "node:child_process";
+import { Worker } from "@temporalio/worker";
+import { Flights } from "../../dist/activities/flights.js";
+import { LiveEvents } from "../../dist/activities/turn/stream.js";
+import { createLogger } from "../../dist/core/host/logger.js";
+import { identify } from "../../dist/core/host/processes/identity.js";
+import { Calls } from "../../dist/core/host/store/calls.js";
+import { serveQueue } from "../../dist/worker/serve.js";
+import { ledgerTools } from "./ledger.js";
+import { around, reached, report, spring } from "./trap.js";
+
+const { env } = process;
+
+// For kills from outside, which count only while an activity runs.
+let activities = 0;
+around(Flights.prototype, "attend", (attend) => {
+  activities++;
+  return attend().finally(() => activities--);
+});
+setInterval(() => {
+  const fault = activities > 0 && spring("busy");
+  if (fault) report({ hit: fault });
+}, 10).unref();
+
+around(LiveEvents.prototype, "emit", (emit, [event]) => {
+  emit();
+  if (event.type === "delta") reached("mid-stream");
+});
+
+around(Worker.prototype, "createWorkflow", async (create, [activation, start]) => {
+  if (start.continuedFromExecutionRunId && !activation.isReplaying) {
+    report({ continued: activation.runId });
+    reached("after-continue");
+  }
+  const created = await create();
+  around(created.workflow, "activate", async (activate) => {
+    const completion = await activate();
+    const commands = completion.successful?.commands ?? [];
+    if (commands.some((command) => command.continueAsNewWorkflowExecution)) reached("before-continue");
+    return completion;
+  });
+  return created;
+});
+
+// Inside a step's transaction, with its checkpoint written and its records on their way.
+const writesRecords = (sql) => String(sql).includes("INSERT INTO records");
+if (env.PERDURE_STORE) {
+  const { default: pg } = await import("pg");
+  around(pg.Client.prototype, "query", (query, [text]) => {
+    const result = query();
+    if (writesRecords(text?.text ?? text)) reached("mid-commit");
+    return result;
+  });
+} else {
+  const { default: Sqlite } = await import("better-sqlite3");
+  around(Object.getPrototypeOf(new Sqlite(":memory:").prepare("SELECT 1")), "run", (run, _, { source }) => {
+    const result = run();
+    if (writesRecords(source)) reached("mid-commit");
+    return result;
+  });
+}
+
+/** A script whose process dies four times at one step fails by design, so none is aimed at more than twice. */
+const aimedAt = new Map();
+
+/** For each kind of child: the key under which an order is owed an answer, and the key that a message answers. */
+const CHILDREN = {
+  sandbox: {
+    file: "sandbox/child.js",
+    owes: (order) => order.delivery && order.machine,
+    pays: (reply) => reply.machine,
+  },
+  sqlite: { file: "sql/child.js", owes: () => 0, pays: () => 0 },
+  supervisor: {
+    file: "supervisor/main.js",
+    owes: (request) => request.serial,
+    pays: ({ kind, serial }) => (kind === "started" ? undefined : serial),
+  },
+};
+
+function trapChild(child, name, { owes, pays }) {
+  const owed = new Set();
+  const scripts = new Map();
+  child.on("message", (message) => owed.delete(pays(message)));
+  around(child, "send", (send, [order]) => {
+    const sent = send();
+    const key = owes(order);
+    if (key === undefined) return sent;
+    owed.add(key);
+    if (order.program) scripts.set(key, order.program.seed);
+    const script = name === "sandbox" ? scripts.get(key) : undefined;
+    const fault = (aimedAt.get(script) ?? 0) < 2 && spring(name);
+    if (!fault) return sent;
+    if (script) aimedAt.set(script, (aimedAt.get(script) ?? 0) + 1);
+    const strike = () => report(owed.has(key) && child.kill("SIGKILL") ? { hit: fault } : { missed: fault });
+    if (fault.afterMs > 0) setTimeout(strike, fault.afterMs);
+    else strike();
+    return sent;
+  });
+}
+
+around(ChildProcess.prototype, "spawn", (spawn, [{ args }], child) => {
+  const result = spawn();
+  report({ spawned: identify(child.pid), command: args.join(" ") });
+  const found = Object.entries(CHILDREN).find(([, { file }]) => args.some((arg) => arg.endsWith(file)));
+  if (found) trapChild(child, ...found);
+  return result;
+});
+
+// Shows that the campaign can fail: every attempt takes itself for the first.
+if (env.CRASH_CLAIMS === "off") {
+  around(Calls.prototype, "get", async (get) => {
+    const entry = await get();
+    return entry && { ...entry, claimed: false };
+  });
+}
+
+const log = createLogger();
+process.on("unhandledRejection", (error) => log.error({ err: error }, "Unhandled rejection"));
+process.on("disconnect", () => process.exit(1));
+const tools = await ledgerTools(env.CRASH_LEDGER);
+const sources = [{ offer: () => ({ tools }) }];
+const worker = await serveQueue({ env, taskQueue: env.PERDURE_TASK_QUEUE, log, sources, reached });
+process.on("SIGTERM", () => void worker.stop());
+report({ ready: true });
+await worker.stopped;
+process.exit(0);
