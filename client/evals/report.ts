@@ -1,0 +1,51 @@
+import { formatCost, formatDuration } from "../../core/format.ts";
+import { oneLine } from "../../core/text.ts";
+import type { Scorecard, TaskRow } from "./scorecard.ts";
+
+/** Rounded down, so that only a perfect score shows as 1.00. */
+const rate = (value: number): string => (Math.floor(value * 100 + 1e-9) / 100).toFixed(2);
+
+const MEASURES: [label: string, show: (scorecard: Scorecard) => string][] = [
+  ["Model", ({ model }) => model ?? "none replied"],
+  ["Tasks", ({ tasks }) => String(tasks)],
+  ["Tool correctness", ({ toolCorrectness }) => rate(toolCorrectness)],
+  ["Argument correctness", ({ argumentCorrectness }) => rate(argumentCorrectness)],
+  ["Task completion", ({ taskCompletion }) => rate(taskCompletion)],
+  ["Faults recovered", ({ faultsRecovered, faultsInjected }) => `${faultsRecovered} of ${faultsInjected}`],
+  ["Extra calls", ({ extraCalls }) => String(extraCalls)],
+  ["Average steps", ({ averageSteps }) => averageSteps.toFixed(2)],
+  ["Tokens", ({ tokens }) => tokens.toLocaleString("en-US")],
+  ["Cost", ({ cost }) => formatCost(cost)],
+  ["Time", ({ durationMs }) => formatDuration(durationMs)],
+];
+
+function describeMiss(row: TaskRow, side: string): string {
+  const list = (calls: { tool: string; args?: unknown }[]): string =>
+    oneLine(calls.map(({ tool, args }) => `${tool}(${JSON.stringify(args) ?? ""})`).join(", ") || "none", 300);
+  const lines = [`✗ ${oneLine(row.id)} (${side ? `${side}, ` : ""}session ${row.sessionId})`];
+  if (row.problem) lines.push(oneLine(row.problem, 300));
+  else if (!row.completed)
+    lines.push(`expected: ${oneLine(String(row.expected.answer))}`, `answered: ${oneLine(row.text)}`);
+  if (row.toolCorrectness < 1 || (row.argumentCorrectness ?? 1) < 1)
+    lines.push(`expected calls: ${list(row.expected.calls)}`, `made calls:     ${list(row.calls)}`);
+  return lines.join("\n    ");
+}
+
+/** The tasks that missed, then a table with a column for each scorecard, under its title. */
+export function renderScorecards(columns: [title: string, scorecard: Scorecard][]): string {
+  const misses = columns.flatMap(([title, { rows }]) =>
+    rows.filter((row) => !row.passed).map((row) => describeMiss(row, title.toLowerCase())),
+  );
+  const cells = [
+    ["", ...columns.map(([title]) => title)],
+    ...MEASURES.map(([label, show]) => [label, ...columns.map(([, scorecard]) => show(scorecard))]),
+  ];
+  const width = (column: number): number => Math.max(...cells.map((row) => row[column]!.length)) + 3;
+  const table = cells.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(width(column)))
+      .join("")
+      .trimEnd(),
+  );
+  return [misses.join("\n"), table.filter(Boolean).join("\n")].filter(Boolean).join("\n\n");
+}
