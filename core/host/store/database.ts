@@ -6,6 +6,8 @@ export interface Statement {
   params: Param[];
   /** If it changes no row, its whole transaction is undone. */
   required?: boolean;
+  /** A transaction that frees records never overlaps one that takes holds, or it could free what is being held. */
+  records?: "holds" | "frees";
 }
 
 /** The little that the store needs of a database. Every fault is a `StoreError`. */

@@ -11,9 +11,7 @@ const MIGRATIONS: readonly string[] = [
   CREATE INDEX sessions_by_root ON sessions (root);
 
   CREATE TABLE records (hash TEXT PRIMARY KEY, previous TEXT, body TEXT NOT NULL);
-  CREATE TABLE holds (
-    session TEXT NOT NULL, hash TEXT NOT NULL REFERENCES records, step BIGINT NOT NULL, PRIMARY KEY (session, hash)
-  );
+  CREATE TABLE holds (session TEXT NOT NULL, hash TEXT NOT NULL, step BIGINT NOT NULL, PRIMARY KEY (session, hash));
   CREATE INDEX holds_by_hash ON holds (hash);
 
   CREATE TABLE events (session TEXT NOT NULL, last BIGINT NOT NULL, body TEXT NOT NULL, PRIMARY KEY (session, last));

@@ -6,9 +6,8 @@ import { migrationsFrom, STORE_VERSION } from "./migrations.ts";
 const SCHEMA = "perdure";
 const CHANNEL = "perdure";
 const MIGRATION_LOCK = 0x70657264;
-/** A deadlock, or a record freed just as a session takes a hold on it. Running the transaction again settles either. */
-const CONFLICTS = ["40P01", "23503"];
-const MAX_TRIES = 10;
+const RECORDS_LOCK = MIGRATION_LOCK + 1;
+const DEADLOCK = "40P01";
 const RELISTEN_MS = 1000;
 /** The server ends a transaction whose client has frozen, so that its locks do not hold up the worker that takes over. */
 const FROZEN_CLIENT_MS = 10_000;
@@ -87,6 +86,9 @@ class PostgresDatabase implements Database {
 
   transact(statements: Statement[], changed: string[] = []): Promise<boolean> {
     return this.#inTransaction(async (client): Promise<boolean> => {
+      const uses = new Set(statements.map((statement) => statement.records));
+      if (uses.has("frees")) await client.query(`SELECT pg_advisory_xact_lock(${RECORDS_LOCK})`);
+      else if (uses.has("holds")) await client.query(`SELECT pg_advisory_xact_lock_shared(${RECORDS_LOCK})`);
       for (const { sql, params, required } of statements) {
         const { rowCount } = await client.query(this.#query(sql, params));
         if (required && !rowCount) return false;
@@ -118,7 +120,7 @@ class PostgresDatabase implements Database {
   }
 
   async #inTransaction(work: (client: pg.PoolClient) => Promise<boolean>): Promise<boolean> {
-    for (let tries = 1; ; tries++) {
+    for (;;) {
       let client: pg.PoolClient | undefined;
       try {
         client = await this.#pool.connect();
@@ -130,7 +132,7 @@ class PostgresDatabase implements Database {
       } catch (error) {
         // Closing the connection undoes whatever state its transaction is in.
         client?.release(true);
-        if (!CONFLICTS.includes(String(codeOf(error))) || tries >= MAX_TRIES) throw this.#fault(error);
+        if (codeOf(error) !== DEADLOCK) throw this.#fault(error);
       }
     }
   }

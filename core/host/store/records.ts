@@ -26,15 +26,13 @@ export function recordOf(value: unknown, previous?: Hash): StoredRecord {
   return recordOfText(JSON.stringify(value), previous);
 }
 
+const HOLD = "INSERT INTO holds SELECT id, ?, step FROM sessions WHERE id = ? ON CONFLICT DO NOTHING";
+
 /** A session holds each record that it writes, from its current step on. A record that none holds can be freed. */
 export function insertRecords(sessionId: string, records: Iterable<StoredRecord>): Statement[] {
   return [...records].flatMap(({ hash, previous, body }): Statement[] => [
     statement("INSERT INTO records VALUES (?, ?, ?) ON CONFLICT DO NOTHING", hash, previous ?? null, body),
-    statement(
-      "INSERT INTO holds SELECT id, ?, step FROM sessions WHERE id = ? ON CONFLICT DO NOTHING",
-      hash,
-      sessionId,
-    ),
+    { sql: HOLD, params: [hash, sessionId], records: "holds" },
   ]);
 }
 
