@@ -27,7 +27,7 @@ async function findFiles(pattern: string, session: SessionContext, signal: Abort
   return (await glob.run({ pattern }, { ...session, signal } as CallContext)) as string[];
 }
 
-export function createSlashSource(store: Store, toolboxOf?: (session: Session) => Promise<Toolbox>): ToolSource {
+export function createSlashSource(store: Store, toolboxOf: (session: Session) => Promise<Toolbox>): ToolSource {
   const tool = builtIn({
     name: "slash_command",
     description:
@@ -41,7 +41,7 @@ export function createSlashSource(store: Store, toolboxOf?: (session: Session) =
     summarize: ({ command }) => command,
     async run({ command }, call) {
       const session = await store.sessions.get(call.sessionId);
-      if (!session || !toolboxOf) throw new ToolError("The session is gone.");
+      if (!session) throw new ToolError("The session is gone.");
       return runForModel(command, { store, session, toolbox: await toolboxOf(session), signal: call.signal });
     },
   });

@@ -72,7 +72,10 @@ export class CallTree {
       if (group.total <= (group.inline ? FOLD_ABOVE.inline : FOLD_ABOVE.other))
         return group.calls.map((call) => ({ order: call.order, rows: rowsOf(call) }));
       const listed = expanded ? group.calls : group.failures;
-      const rest = expanded && group.total > listed.length ? [dim(`… and ${group.total - listed.length} more`)] : [];
+      const rest =
+        expanded && group.total > listed.length
+          ? [dim(`… and ${plural(group.total - listed.length, "more call")}`)]
+          : [];
       const below = [...listed.flatMap(rowsOf), ...rest].map((row) => `│ ${row}`);
       return { order: group.calls[0]?.order ?? 0, rows: [`├ ${describeGroup(group, isOver)}`, ...below] };
     });
