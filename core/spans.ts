@@ -22,8 +22,8 @@ export interface Caller {
 export class SpanBuilder {
   readonly #spans: OpenSpans;
   readonly #caller: Caller | undefined;
-  /** `firstSpan` is that of the turn's first run. */
-  #turn: { number: number; firstSpan: string; completed: boolean } | undefined;
+  /** `firstSpan` and `seq` are those of the turn's first run. */
+  #turn: { number: number; traceId: string; firstSpan: string; seq: number; completed: boolean } | undefined;
   #run = "";
   /** The model call in progress. It outlasts its metadata, since its text comes after that. */
   #model: { key: string; repliedAt?: number } | undefined;
@@ -35,6 +35,11 @@ export class SpanBuilder {
   constructor(sessionId: string, caller?: Caller) {
     this.#spans = new OpenSpans(sessionId);
     this.#caller = caller;
+  }
+
+  /** A new builder that is fed the events after this one reaches the same state. */
+  get restartAfter(): number {
+    return (this.#turn?.seq ?? 1) - 1;
   }
 
   /** The spans that the event begins, changes or ends. Each replaces the one with its id. One with an `end` is final. */
@@ -82,9 +87,10 @@ export class SpanBuilder {
   }
 
   /** A turn that is resumed has a span for each run, the later ones under the first. */
-  #beginRun({ turn, runId, traceId, at }: Event<"session"> & { state: "running" }): void {
+  #beginRun({ turn, runId, traceId, at, seq }: Event<"session"> & { state: "running" }): void {
     const caller = this.#caller;
-    const first = this.#turn?.number === turn && !this.#turn.completed ? this.#turn.firstSpan : undefined;
+    const last = this.#turn;
+    const first = last?.number === turn && last.traceId === traceId && !last.completed ? last.firstSpan : undefined;
     if (!first) this.#abandon(at);
     const agent = caller ? "subagent" : "perdure";
     this.#run = runId;
@@ -102,7 +108,7 @@ export class SpanBuilder {
         "perdure.turn.run_id": runId,
       },
     });
-    this.#turn = { number: turn, firstSpan: first ?? spanId, completed: false };
+    if (!first) this.#turn = { number: turn, traceId, firstSpan: spanId, seq, completed: false };
   }
 
   #stop(event: Exclude<Event<"session">, { state: "running" }>): void {

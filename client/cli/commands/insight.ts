@@ -1,3 +1,77 @@
+import { statSync } from "node:fs";
 import type { Command } from "commander";
+import { formatUsage } from "../../../core/format.ts";
+import type { Recording } from "../../insight/recording.ts";
+import { parseAmount, withClient } from "../flags.ts";
+import { print, printJson } from "../terminal.ts";
 
-export function registerInsightCommands(_program: Command): void {}
+interface ReplayFlags {
+  script?: string;
+  number?: number;
+  json?: boolean;
+}
+
+export function registerInsightCommands(program: Command): void {
+  program
+    .command("metrics <id>")
+    .description("show a session's tokens, cost, time, calls and errors, in total and per step")
+    .option("--json", "print them as JSON")
+    .action((id: string, flags: { json?: boolean }) =>
+      withClient({}, async ({ backend }) => {
+        const metrics = await (await import("../../insight/index.ts")).readMetrics(backend.store, id);
+        if (flags.json) return printJson(metrics);
+        const rows = (await import("../../insight/report.ts")).metricsTable(metrics);
+        for (const [index, row] of rows.entries()) print(row, index % (rows.length - 1) === 0 ? "bold" : undefined);
+        print(formatUsage(metrics), "dim");
+      }),
+    );
+
+  program
+    .command("trace <id>")
+    .description("print a session's spans as JSON lines, with its subagents'")
+    .option("--json", "print them as one JSON array")
+    .action((id: string, flags: { json?: boolean }) =>
+      withClient({}, async ({ backend }) => {
+        const { readTrace } = await import("../../insight/index.ts");
+        const spans = [];
+        for await (const span of readTrace(backend.store, id)) {
+          if (flags.json) spans.push(span);
+          else printJson(span, true);
+        }
+        if (flags.json) printJson(spans);
+      }),
+    );
+
+  program
+    .command("replay <id-or-file>")
+    .description("run a session's scripts again from their journals, with no model, tool or server")
+    .option("--script <file>", "run this edited script against the recorded results of the last one")
+    .option("--number <n>", "only the nth script", parseAmount)
+    .option("--json", "print every call and result as JSON")
+    .action(async (target: string, flags: ReplayFlags) => {
+      const { recordingInFile, recordingInStore } = await import("../../insight/recording.ts");
+      const isFile = /\/|\.jsonl?$/i.test(target) || statSync(target, { throwIfNoEntry: false })?.isFile();
+      if (isFile) await printReplay(await recordingInFile(target), flags);
+      else
+        await withClient({}, async ({ backend }) => printReplay(await recordingInStore(backend.store, target), flags));
+    });
+}
+
+async function printReplay(recording: Recording, { script, number, json }: ReplayFlags): Promise<void> {
+  const { replay } = await import("../../insight/replay.ts");
+  const { collectReplay, describeEntry } = await import("../../insight/report.ts");
+  const { readScriptFile } = await import("../script-file.ts");
+  const edit = script === undefined ? undefined : await readScriptFile(script, undefined);
+  const entries = replay(recording, { number, edit });
+  if (json) {
+    const report = await collectReplay(entries);
+    if (!report.ok) process.exitCode = 1;
+    return printJson({ sessionId: recording.sessionId, ...report });
+  }
+  for await (const entry of entries) {
+    if (entry.type === "end" && !entry.ok) process.exitCode = 1;
+    const style = entry.type === "end" ? (entry.ok ? "green" : "red") : entry.type === "script" ? "bold" : undefined;
+    print(describeEntry(entry), style);
+  }
+  if (recording.scripts.length === 0) print(`Session ${recording.sessionId} ran no script.`);
+}

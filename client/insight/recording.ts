@@ -1,0 +1,67 @@
+import type { SessionEvent } from "../../core/events.ts";
+import { chainOf, readExportFile } from "../../core/host/export-format.ts";
+import type { Store } from "../../core/host/store/index.ts";
+import type { Hash } from "../../core/json.ts";
+import type { Checkpoint } from "../../core/session.ts";
+import { findSession } from "../sessions.ts";
+
+export interface RecordedScript {
+  /** From 1: the session's scripts in order, then its subagents'. */
+  number: number;
+  sessionId: string;
+  id: string;
+  summary: string;
+  startedAt: number;
+  journal: Hash;
+}
+
+/** All that a replay needs of a session, from the store or from an exported file. */
+export interface Recording {
+  sessionId: string;
+  workspace: string;
+  settings: Hash;
+  scripts: RecordedScript[];
+  /** A chain's values, oldest first. */
+  walk<Value>(head: Hash): AsyncIterable<Value>;
+}
+
+interface Source {
+  id: string;
+  workspace: string;
+  checkpoint: Pick<Checkpoint, "settings"> & { turn: { number: number; script?: { id: string; journal: Hash } } };
+  events: AsyncIterable<SessionEvent> | Iterable<SessionEvent>;
+}
+
+export async function recordingInStore(store: Store, sessionId: string): Promise<Recording> {
+  const session = await findSession(store, sessionId);
+  const sourceOf = (stored: typeof session): Source => ({ ...stored, events: store.events.read(stored.id) });
+  const subagents = (await store.sessions.subagentsOf(session.id)).sort((a, b) => a.createdAt - b.createdAt);
+  return recordingOf(sourceOf(session), subagents.map(sourceOf), (head) => store.records.walk(head));
+}
+
+export function recordingInFile(path: string): Promise<Recording> {
+  const exported = readExportFile(path);
+  const subagents = exported.subagents.toSorted((a, b) => a.createdAt - b.createdAt);
+  return recordingOf(exported.session, subagents, async function* (head) {
+    for (const { body } of chainOf(exported, head)) yield JSON.parse(body);
+  });
+}
+
+async function recordingOf(session: Source, subagents: Source[], walk: Recording["walk"]): Promise<Recording> {
+  const scripts: RecordedScript[] = [];
+  for (const { id: sessionId, checkpoint, events } of [session, ...subagents]) {
+    let started: Pick<RecordedScript, "id" | "summary" | "startedAt"> | undefined;
+    const keep = (id: string, journal: Hash): void => {
+      if (started?.id === id) scripts.push({ number: scripts.length + 1, sessionId, ...started, journal });
+      started = undefined;
+    };
+    for await (const event of events) {
+      if (event.type === "tool_call" && event.script)
+        started = { id: event.id, summary: event.summary, startedAt: event.at };
+      else if (event.type === "tool_result" && event.journal) keep(event.id, event.journal);
+    }
+    const unfinished = checkpoint.turn.script;
+    if (unfinished) keep(unfinished.id, unfinished.journal);
+  }
+  return { sessionId: session.id, workspace: session.workspace, settings: session.checkpoint.settings, scripts, walk };
+}
