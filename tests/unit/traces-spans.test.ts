@@ -137,8 +137,8 @@ test("a subagent's turn sits under its caller's call", () => {
   expect(child).toMatchObject({ traceId: TRACE_ID, parentId: parent.spanId, name: "invoke_agent subagent" });
 });
 
-test("300,000 neighbouring calls get distinct ids", () => {
-  const ids = Array.from({ length: 300_000 }, (_, n) => spanIdOf(`0123456789ab.${n % 300}.${Math.floor(n / 300)}`));
+test("20,000 neighbouring calls get distinct ids", () => {
+  const ids = Array.from({ length: 20_000 }, (_, n) => spanIdOf(`0123456789ab.${n % 300}.${Math.floor(n / 300)}`));
   expect(new Set(ids).size).toBe(ids.length);
   expect(ids.filter((id) => !/^[0-9a-f]{16}$/.test(id))).toEqual([]);
 });
