@@ -67,7 +67,11 @@ async function endWorkflows(backend: Backend, session: Session): Promise<void> {
   if (isActive(session) && (await attempt(() => hasWorker(client, session.taskQueue))))
     await stop(backend, session, "cancel");
   const family = [session, ...(await backend.store.sessions.subagentsOf(session.id))];
-  await Promise.all(
-    family.map(({ id }) => attempt(() => client.workflow.getHandle(id).terminate("The session was deleted."))),
-  );
+  const terminate = async (id: string): Promise<void> => {
+    const workflow = client.workflow.getHandle(id);
+    // On a shared server, the id of an imported session may also name its original in another home.
+    if ((await workflow.describe()).taskQueue === session.taskQueue)
+      await workflow.terminate("The session was deleted.");
+  };
+  await Promise.all(family.map(({ id }) => attempt(() => terminate(id))));
 }

@@ -1,5 +1,7 @@
 import { EXPORT_FORMAT, type ExportLine } from "../../core/host/export-format.ts";
+import { readDatabase } from "../../core/host/history/session-files.ts";
 import type { Store } from "../../core/host/store/index.ts";
+import { recordOf } from "../../core/host/store/records.ts";
 import { Retention } from "../../core/host/store/retention.ts";
 import type { Hash } from "../../core/json.ts";
 import type { Session } from "../../core/session.ts";
@@ -9,7 +11,7 @@ import { findRoot } from "./root.ts";
 /** Records name each other in many shapes, media handles in a script's results among them, but always like this. */
 const HASHES = /(?<![0-9a-f])[0-9a-f]{64}(?![0-9a-f])/g;
 
-/** One line at a time: each session with its events, the conversation, then every other record that these lead to. */
+/** One line at a time: each session with its events, the conversation, the records that these lead to, the database. */
 export async function* exportSession(backend: Backend, sessionId: string): AsyncGenerator<ExportLine, void> {
   const { store } = backend;
   const root = await findRoot(backend, sessionId);
@@ -31,6 +33,12 @@ export async function* exportSession(backend: Backend, sessionId: string): Async
   for (const hash of (await store.records.chain(root.checkpoint.transcript)).hashes)
     yield await recordLine("message", hash);
   for (const hash of named) if (unwritten.has(hash)) yield await recordLine("record", hash);
+  let hash: Hash | undefined;
+  for await (const piece of readDatabase(backend.home, root.id)) {
+    const value = piece.toString("base64");
+    hash = recordOf(value, hash).hash;
+    yield { type: "database", hash, value };
+  }
   yield { type: "end" };
 }
 

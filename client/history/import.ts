@@ -1,8 +1,10 @@
 import { statSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
 import { UsageError } from "../../core/errors.ts";
 import { type TimedEvent, timed } from "../../core/events.ts";
 import { writeEnvironment } from "../../core/host/environment.ts";
 import { damagedExport, type ExportedSession, readExportFile } from "../../core/host/export-format.ts";
+import { databaseFile, removeFiles } from "../../core/host/history/session-files.ts";
 import { checkpointAfter, type PastTurn } from "../../core/host/history/turns.ts";
 import { recordOf, type StoredRecord } from "../../core/host/store/records.ts";
 import { Retention, type SessionWithLog } from "../../core/host/store/retention.ts";
@@ -53,6 +55,8 @@ export async function importSession(backend: Backend, path: string, options: Imp
     warnings.push(
       `This machine's settings apply in place of the file's: ${ignored.join(", ")}. To add to them, give --config or --mcp-config with the next prompt.`,
     );
+  if (remote && file.database.length > 0)
+    warnings.push("Its SQL database was left out. To keep it, import on the machine that runs the session.");
   if (!hasEnded(session))
     warnings.push(`Turn ${session.checkpoint.turn.number} had not ended, so the conversation goes on from before it.`);
 
@@ -71,9 +75,17 @@ export async function importSession(backend: Backend, path: string, options: Imp
   main.records = [...file.records.values(), settingsRecord, ...main.records];
   if (workspace !== session.workspace) announceMove(main);
   for (const text of warnings) main.events.push(timed({ type: "notice", level: "warning", text }));
-  if (!(await new Retention(store.database).adopt([main, ...subagents])))
+  const retention = new Retention(store.database);
+  if (!(await retention.adopt([main, ...subagents])))
     throw new UsageError(`There is already a session ${root.id}. Import this one under another id, with --id.`);
-  writeEnvironment(home, root.id, local.env);
+  try {
+    writeEnvironment(home, root.id, local.env);
+    if (!remote && file.database.length > 0) await writeFile(databaseFile(home, root.id), file.database);
+  } catch (error) {
+    await retention.remove(root.id);
+    await removeFiles(home, root.id);
+    throw error;
+  }
   return { sessionId: root.id, workspace, warnings };
 }
 

@@ -36,6 +36,8 @@ const exportLine = z.discriminatedUnion("type", [
     previous: hashShape.optional(),
     value: z.unknown(),
   }),
+  // The next piece of the session's SQL database.
+  z.object({ type: z.literal("database"), hash: hashShape, value: z.string() }),
   z.object({ type: z.literal("end") }),
 ]);
 
@@ -46,6 +48,8 @@ export interface SessionExport {
   session: ExportedSession;
   subagents: ExportedSession[];
   records: Map<Hash, StoredRecord>;
+  /** In pieces. Empty if the session has none. */
+  database: Buffer[];
 }
 
 export function readExportFile(path: string): SessionExport {
@@ -56,6 +60,8 @@ export function readExportFile(path: string): SessionExport {
 export function parseExport(text: string, name: string): SessionExport {
   const sessions: ExportedSession[] = [];
   const records = new Map<Hash, StoredRecord>();
+  const database: Buffer[] = [];
+  let lastPiece: Hash | undefined;
   let ended = false;
 
   const take = (line: z.output<typeof exportLine>): void => {
@@ -71,9 +77,11 @@ export function parseExport(text: string, name: string): SessionExport {
       if (line.event.seq !== expected) throw new Error(`event ${expected} should be here, not ${line.event.seq}`);
       current.events.push(line.event as SessionEvent);
     } else {
-      const record = recordOf(line.value ?? null, line.previous);
+      const record = recordOf(line.value ?? null, line.type === "database" ? lastPiece : line.previous);
       if (record.hash !== line.hash) throw new Error("its content does not match its hash, so it has been changed");
-      records.set(record.hash, record);
+      if (line.type !== "database") return void records.set(record.hash, record);
+      database.push(Buffer.from(line.value, "base64"));
+      lastPiece = record.hash;
     }
   };
 
@@ -88,7 +96,7 @@ export function parseExport(text: string, name: string): SessionExport {
   const [session, ...subagents] = sessions;
   if (!session) throw damagedExport(name, "it holds no session");
   if (!ended) throw damagedExport(name, "its last line is missing, so it has been cut short");
-  return { session, subagents, records };
+  return { session, subagents, records, database };
 }
 
 function parseLine(text: string): z.output<typeof exportLine> {

@@ -1,5 +1,5 @@
-import { existsSync } from "node:fs";
-import { rm } from "node:fs/promises";
+import { createReadStream, existsSync } from "node:fs";
+import { mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { readEnvironment, writeEnvironment } from "../environment.ts";
 import { sessionFolder } from "../paths.ts";
@@ -13,9 +13,23 @@ export function databaseFile(home: string, sessionId: string): string {
 /** Gives a fork its parent's lifted secrets, and its own copy of the parent's database. */
 export async function inheritFiles(home: string, parentId: string, forkId: string): Promise<void> {
   writeEnvironment(home, forkId, readEnvironment(home, parentId) ?? {});
-  if (!existsSync(databaseFile(home, parentId))) return;
-  const { copySqlite } = await import("../store/copy-sqlite.ts");
-  await copySqlite(databaseFile(home, parentId), databaseFile(home, forkId));
+  if (existsSync(databaseFile(home, parentId))) await copyDatabase(home, parentId, databaseFile(home, forkId));
+}
+
+/** A session's database as of one moment, in pieces. */
+export async function* readDatabase(home: string, sessionId: string): AsyncGenerator<Buffer> {
+  if (!existsSync(databaseFile(home, sessionId))) return;
+  const scratch = await mkdtemp(join(sessionFolder(home, sessionId), "export-"));
+  try {
+    await copyDatabase(home, sessionId, join(scratch, "copy"));
+    yield* createReadStream(join(scratch, "copy"), { highWaterMark: 1024 * 1024 });
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
+
+async function copyDatabase(home: string, sessionId: string, to: string): Promise<void> {
+  await (await import("../store/copy-sqlite.ts")).copySqlite(databaseFile(home, sessionId), to);
 }
 
 /** Stops a session's processes, and removes all that it has on this host. */

@@ -1,0 +1,193 @@
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { join } from "node:path";
+import { expect, test } from "@jest/globals";
+import { connect } from "../../client/client.ts";
+import { runs, says, thinks } from "../../client/testing/index.ts";
+import { chainOf, readExportFile } from "../../core/host/export-format.ts";
+import { Repository } from "../../core/host/history/repository.ts";
+import { tempFolder, until } from "../support/basics.ts";
+import { cleanEnv, linesOf, useStack } from "../support/harness.ts";
+
+const stack = useStack();
+
+const READ_BOTH = `return [await load("n"), await sql({ query: "SELECT x FROM t" })]`;
+const filesIn = (folder: string) =>
+  Object.fromEntries(readdirSync(folder).map((name) => [name, readFileSync(join(folder, name), "utf8")]));
+const valueOf = async (sessionId: string, source: string) => {
+  const { value, error } = await stack.script(source, { sessionId });
+  return error ?? value;
+};
+
+test("a fork has the past, the stored values and a copy of the database, and outlives its parent", async () => {
+  const { model, client } = await stack.model([
+    runs(`await store("n", 1); await sql({ query: "CREATE TABLE t AS SELECT 7 AS x" })`),
+    thinks("hm", says("first answer")),
+    runs(`await store("n", 2)`),
+    says("second answer"),
+    says("from the fork"),
+  ]);
+  const { sessionId } = await client.run("first prompt", { workspace: tempFolder(), yes: true });
+  await client.run("second prompt", { sessionId });
+  const fork = (await stack.cli(["fork", sessionId, "--turn", "1", "--json"])).json;
+  expect(fork).toEqual({ sessionId: expect.any(String) });
+  await valueOf(sessionId, `await sql({ query: "DELETE FROM t" })`);
+  await client.delete(sessionId);
+
+  expect((await client.run("third prompt", fork)).text).toBe("from the fork");
+  expect(JSON.stringify(model.requests.at(-1))).toContain("first answer");
+  expect(JSON.stringify(model.requests.at(-1))).not.toContain("second prompt");
+  expect(await valueOf(fork.sessionId, READ_BOTH)).toEqual([1, [{ x: 7 }]]);
+  expect((await stack.events(fork.sessionId))[0].text).toContain(`Forked from ${sessionId} after turn 1`);
+});
+
+test("rewind takes back messages, values and a command's files, only when told to, and can be undone", async () => {
+  const workspace = tempFolder({ "a.txt": "a", "b.txt": "b", ".gitignore": "*.log" });
+  const { model, client } = await stack.model([
+    runs(`await store("n", 1)`),
+    says("kept answer"),
+    runs(`await store("n", 2); await shell({ command: "echo x > a.txt; rm b.txt; echo c > c.txt; echo l > x.log" })`),
+    says("dropped answer"),
+    says("afterwards"),
+  ]);
+  const { sessionId } = await client.run("kept prompt", { workspace, yes: true });
+  expect(new Repository(stack.home, workspace).exists).toBe(false);
+  await client.run("dropped prompt", { sessionId, yes: true });
+  writeFileSync(join(workspace, "mine.txt"), "a person's");
+  const changed = filesIn(workspace);
+
+  const unasked = await stack.cli(["rewind", sessionId, "--turns", "1"]);
+  expect(unasked).toMatchObject({ code: 2, stderr: expect.stringContaining("--yes") });
+  expect(unasked.stdout).toMatch(/restore +a.txt\n +create +b.txt\n +delete +c.txt\nIt cannot .*\n +x.log \(ignored\)/);
+  expect(filesIn(workspace)).toEqual(changed);
+
+  expect((await stack.cli(["rewind", sessionId, "--yes", "--json"])).json).toMatchObject({ applied: true, toTurn: 1 });
+  const { "c.txt": _, ...others } = changed;
+  expect(filesIn(workspace)).toEqual({ ...others, "a.txt": "a", "b.txt": "b" });
+  await client.rewind(sessionId, { undo: true });
+  expect(filesIn(workspace)).toEqual(changed);
+  expect(await client.show(sessionId)).toMatchObject({ turns: 2, text: "dropped answer" });
+
+  const { step } = await client.rewind(sessionId, { dryRun: true });
+  await client.rewind(sessionId, { step });
+  await expect(client.rewind(sessionId, { step })).rejects.toThrow("changed meanwhile");
+  await client.run("next prompt", { sessionId });
+  expect(JSON.stringify(model.requests.at(-1))).toContain("kept answer");
+  expect(JSON.stringify(model.requests.at(-1))).not.toContain("dropped");
+  expect(await valueOf(sessionId, `return load("n")`)).toBe(1);
+  await expect(client.rewind(sessionId, { undo: true })).rejects.toThrow("no rewind to undo");
+  await expect(client.rewind(sessionId, { turns: 9 })).rejects.toThrow("from 1 to 3");
+});
+
+test("a subagent's files and remote calls are its root's, and a fork can rewind after its parent is gone", async () => {
+  const workspace = tempFolder();
+  const server = createServer((_, response) => response.writeHead(200, { connection: "close" }).end());
+  await new Promise<void>((resolve) => server.unref().listen(0, "127.0.0.1", resolve));
+  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/orders`;
+  const { model, client } = await stack.model([
+    runs(`await subagent({ prompt: "write" })`),
+    runs(`await write_file({ path: "sub.txt", content: "x" }); await fetch("${url}", { method: "POST" })`),
+    says("written"),
+    says("done"),
+  ]);
+  const { sessionId } = await client.run("delegate", { workspace, yes: true });
+  server.close();
+  expect([model.requests.length, filesIn(workspace)]).toEqual([4, { "sub.txt": "x" }]);
+  const fork = await client.fork(sessionId);
+  await client.delete(sessionId);
+  expect(await client.backend.store.sessions.subagentsOf(sessionId)).toEqual([]);
+  const repository = new Repository(stack.home, workspace);
+  await repository.git(["prune", "--expire=now"]);
+
+  expect(await client.rewind(fork.sessionId)).toMatchObject({
+    toTurn: 0,
+    kept: [expect.stringMatching(/orders.*remote call in turn 1/)],
+  });
+  expect(filesIn(workspace)).toEqual({});
+  await client.delete(fork.sessionId);
+  expect(existsSync(repository.folder)).toBe(false);
+});
+
+test("where no snapshot can be taken, the turn runs and says that rewind is off", async () => {
+  const workspace = tempFolder();
+  mkdirSync(join(stack.home, "snapshots"), { recursive: true });
+  writeFileSync(new Repository(stack.home, workspace).folder, "not a folder");
+  const { sessionId } = await stack.script(`await write_file({ path: "a", content: "a" })`, { workspace });
+  const notices = (await stack.events(sessionId)).filter((event) => event.type === "notice");
+  expect(notices).toMatchObject([{ text: expect.stringContaining("Rewind is off") }]);
+  expect((await stack.client.rewind(sessionId)).kept).toEqual([expect.stringContaining("file changes of turn 1")]);
+  expect(filesIn(workspace)).toEqual({ a: "a" });
+});
+
+test("a rewind is finished after the worker is killed in the middle of it", async () => {
+  const workspace = tempFolder();
+  const command = "i=0; while [ $i -lt 1500 ]; do echo > f$i; i=$((i+1)); done";
+  const { sessionId } = await stack.script(`await store("n", 1)`, { workspace });
+  await valueOf(sessionId, `await shell({ command: ${JSON.stringify(command)} })`);
+  const { workerPid } = await stack.status();
+  const rewinding = stack.client.rewind(sessionId);
+  const { sessions } = stack.client.backend.store;
+  while ((await sessions.get(sessionId))?.checkpoint.turn.number === 2) await new Promise(setImmediate);
+  process.kill(workerPid!, "SIGKILL");
+
+  expect((await rewinding).files).toHaveLength(1500);
+  expect(readdirSync(workspace)).toEqual([]);
+  expect((await stack.client.show(sessionId)).turns).toBe(1);
+});
+
+test("a running session cannot be rewound, and deleting it stops its commands and its workflow", async () => {
+  const workspace = tempFolder();
+  const source = `await shell({ command: "echo $$ > pid; exec sleep 600" })`;
+  const { sessionId } = await stack.client.startScript(source, { workspace, yes: true });
+  const pid = Number(await until(() => linesOf(join(workspace, "pid"))[0]));
+  await expect(stack.client.rewind(sessionId)).rejects.toThrow("in the middle of a turn");
+  expect((await stack.client.gc()).deletedSessions).toEqual([]);
+
+  expect((await stack.cli(["delete", sessionId, "--json"])).json).toEqual({ sessionId });
+  expect(() => process.kill(pid, 0)).toThrow("ESRCH");
+  expect(existsSync(join(stack.home, "sessions", sessionId))).toBe(false);
+  await expect(stack.client.show(sessionId)).rejects.toThrow("no session");
+  const temporal = await stack.client.backend.temporal();
+  expect((await temporal.workflow.getHandle(sessionId).describe()).status.name).not.toBe("RUNNING");
+});
+
+test("a session goes through another home and back, and carries on where it was", async () => {
+  const { model, client } = await stack.model([
+    runs(
+      `await store("n", [1]); await sql({ query: "CREATE TABLE t AS SELECT 7 AS x" }); await subagent({ prompt: "help" })`,
+    ),
+    says("helped"),
+    thinks("signed", says("the answer")),
+    says("carried on"),
+  ]);
+  const { sessionId } = await client.run("the question", { workspace: tempFolder(), yes: true });
+  const first = join(tempFolder({ "s.jsonl": (await stack.cli(["export", sessionId])).stdout }), "s.jsonl");
+  const messages = linesOf(first)
+    .map((line) => JSON.parse(line))
+    .filter((line) => line.type === "message");
+  expect(messages.at(-1).value.content.at(-1).text).toBe("the answer");
+
+  await using other = await connect({ env: cleanEnv({ PERDURE_HOME: tempFolder() }) });
+  expect(await other.import(first)).toMatchObject({ sessionId, warnings: [] });
+  expect(await other.show(sessionId)).toMatchObject({ state: "completed", text: "the answer", turns: 1 });
+  let text = "";
+  for await (const line of other.export(sessionId)) text += `${JSON.stringify(line)}\n`;
+  const second = join(tempFolder({ "s.jsonl": text }), "s.jsonl");
+  const file = readExportFile(second);
+  expect(file.session.events).toEqual(await stack.events(sessionId));
+  const [journal] = file.session.events.flatMap((event) => (event.type === "tool_result" && event.journal) || []);
+  expect(chainOf(file, journal)[0]?.body).toContain("CREATE TABLE");
+
+  const workspace = tempFolder();
+  expect((await stack.cli(["import", second, "--id", "copy", "--workspace", workspace])).stdout).toBe("copy\n");
+  expect((await client.run("go on", { sessionId: "copy" })).text).toBe("carried on");
+  expect(JSON.stringify(model.requests.at(-1))).toMatch(new RegExp(`the answer.*now ${workspace}.*go on`));
+  expect(await valueOf("copy", READ_BOTH)).toEqual([[1], [{ x: 7 }]]);
+  const { subagent } = (await stack.events("copy")).find((event) => event.subagent);
+  expect(await client.show(subagent)).toMatchObject({ sessionId: expect.stringMatching(/^copy/), text: "helped" });
+  expect((await client.rewind("copy", { turns: 3 })).kept).toEqual([
+    expect.stringContaining("was not imported"),
+    expect.stringContaining("SQL database"),
+  ]);
+});
