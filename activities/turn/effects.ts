@@ -57,6 +57,7 @@ async function snapshotOfTurn(step: Step): Promise<Snapshot> {
   const note = snapshotNote(root.checkpoint.turn);
   const known = notebook.read<Snapshot>(note);
   if (known) return known;
+  if (!(await step.settings()).snapshots) return notebook.writeOnce(note, { off: "the setting `snapshots` was off" });
   const snapshot = notebook.writeOnce(note, await takeSnapshot(homeOf(step.services.env), root));
   if ("off" in snapshot) {
     const text = `Rewind is off for this turn's file changes: ${snapshot.off}.`;
@@ -75,5 +76,5 @@ export async function concludeEffects(step: Step): Promise<void> {
   turn.snapshot ??= notebook.read<Snapshot>(snapshotNote(turn));
   if (!turn.snapshot || "off" in turn.snapshot) return;
   const after = await takeSnapshot(homeOf(services.env), session);
-  turn.snapshot = Object.assign({ tree: turn.snapshot.tree }, "tree" in after && { after: after.tree });
+  turn.snapshot = { tree: turn.snapshot.tree, after: "tree" in after ? after.tree : undefined };
 }

@@ -120,6 +120,13 @@ test("where no snapshot can be taken, the turn runs and says that rewind is off"
   expect(filesIn(workspace)).toEqual({ a: "a" });
 });
 
+test("with snapshots switched off none is taken, and a rewind says so", async () => {
+  const options = { workspace: tempFolder(), settings: { snapshots: false } };
+  const { sessionId } = await stack.script(`await write_file({ path: "a", content: "a" })`, options);
+  expect(new Repository(stack.home, options.workspace).exists).toBe(false);
+  expect((await stack.client.rewind(sessionId)).kept).toEqual([expect.stringContaining("`snapshots` was off")]);
+});
+
 test("a rewind is finished after the worker is killed in the middle of it", async () => {
   const workspace = tempFolder();
   const command = "i=0; while [ $i -lt 1500 ]; do echo > f$i; i=$((i+1)); done";
