@@ -1,5 +1,4 @@
 import { existsSync, linkSync, renameSync } from "node:fs";
-import { join } from "node:path";
 import type { Repository } from "../../core/host/history/repository.ts";
 import { realPath } from "../../core/host/real-path.ts";
 import { type Notes, type Scan, scanWorkspace } from "./scan.ts";
@@ -12,7 +11,7 @@ export const zeroEnded = (items: string[]): string => items.map((item) => `${ite
 export async function captureWorkspace(repository: Repository, home: string): Promise<string> {
   repository.create();
   const workTree = realPath(repository.workspace);
-  const lastIndex = join(repository.folder, "index");
+  const { lastIndex } = repository;
   return repository.withIndex(async (index): Promise<string> => {
     // Git replaces an index rather than changing it, and needs its time to tell which entries it can trust.
     if (existsSync(lastIndex)) linkSync(lastIndex, index);

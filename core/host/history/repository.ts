@@ -32,10 +32,6 @@ export interface GitOptions {
   workTree?: string;
 }
 
-export function snapshotsFolder(home: string): string {
-  return join(home, "snapshots");
-}
-
 /**
  * The Git repository, under the home, that holds one workspace's snapshots. It reads none of the user's Git settings.
  * Text to and from it has one character for each byte, so that file names in any encoding survive.
@@ -46,13 +42,18 @@ export class Repository {
   readonly #signal: AbortSignal | undefined;
 
   constructor(home: string, workspace: string, signal?: AbortSignal) {
-    this.folder = join(snapshotsFolder(home), hashOf(workspace).slice(0, 24));
+    this.folder = join(home, "snapshots", hashOf(workspace).slice(0, 24));
     this.workspace = workspace;
     this.#signal = signal;
   }
 
   get exists(): boolean {
     return existsSync(join(this.folder, "HEAD"));
+  }
+
+  /** The index of the newest snapshot, which tells what has changed since. */
+  get lastIndex(): string {
+    return join(this.folder, "index");
   }
 
   create(): void {

@@ -16,6 +16,9 @@ const SWEEP = ".sweep";
 const IS_MESSAGE = `body LIKE '{"nonce":%'`;
 const IS_UNHELD = "NOT EXISTS (SELECT 1 FROM holds WHERE holds.hash = records.hash)";
 
+const holding = (...parts: Parameters<typeof statement>): Statement => ({ ...statement(...parts), records: "holds" });
+const freeing = (...parts: Parameters<typeof statement>): Statement => ({ ...statement(...parts), records: "frees" });
+
 export interface SessionWithLog extends NewSession {
   events: TimedEvent[];
 }
@@ -49,8 +52,8 @@ export class Retention {
     return this.#database.transact([
       required("UPDATE sessions SET step = step WHERE id = ?", parent.id),
       ...insertWithLog({ ...fork, step: parent.step }),
-      statement("INSERT INTO holds VALUES (?, ?, ?)", id, LINK + parent.id, step),
-      statement(
+      holding("INSERT INTO holds VALUES (?, ?, ?)", id, LINK + parent.id, step),
+      holding(
         `INSERT INTO holds SELECT ?, hash, CASE WHEN step < ? THEN step ELSE ? END FROM holds WHERE session = ? AND ${IS_LINK}`,
         id,
         step,
@@ -78,7 +81,7 @@ export class Retention {
     const family = "session IN (SELECT id FROM sessions WHERE root = ?)";
     const statements = [
       statement("UPDATE sessions SET step = step + 1 WHERE root = ?", rootId),
-      statement(
+      holding(
         `INSERT INTO holds SELECT link.session, held.hash, held.step FROM holds AS link
          JOIN holds AS held ON held.session = ? AND held.step <= link.step
          WHERE link.hash = ? AND NOT held.${IS_LINK}
@@ -87,7 +90,7 @@ export class Retention {
         LINK + rootId,
       ),
       statement("DELETE FROM holds WHERE hash = ?", LINK + rootId),
-      statement(
+      freeing(
         `DELETE FROM records WHERE hash IN (SELECT hash FROM holds WHERE ${family})
          AND NOT EXISTS (SELECT 1 FROM holds WHERE holds.hash = records.hash AND NOT ${family})`,
         rootId,
@@ -113,12 +116,12 @@ export class Retention {
       seenBefore,
     ]);
     await this.#database.transact([
-      statement(`DELETE ${garbage}`, SWEEP, seenBefore),
+      freeing(`DELETE ${garbage}`, SWEEP, seenBefore),
       statement(
         "DELETE FROM holds WHERE session = ? AND NOT EXISTS (SELECT 1 FROM records WHERE records.hash = holds.hash)",
         SWEEP,
       ),
-      statement(
+      holding(
         `INSERT INTO holds SELECT ?, hash, CAST(? AS BIGINT) FROM records WHERE ${IS_UNHELD} AND ${IS_MESSAGE}
          ON CONFLICT DO NOTHING`,
         SWEEP,

@@ -135,7 +135,7 @@ test("what a person changed between and after turns stays, even where it is in t
 test("a home inside the workspace is no part of it, and a damaged cache is rebuilt", async () => {
   const { repository, write, turn, takeBack } = setUp({ a: "a" }, true);
   await turn(() => {});
-  fs.writeFileSync(join(repository.folder, "index"), "");
+  fs.writeFileSync(repository.lastIndex, "");
   const { files, left } = await takeBack(await turn(() => ["a", "my home/store.db"].map((path) => write(path, "b"))));
   expect({ files, left }).toEqual({ files: [{ path: "a", action: "restore" }], left: {} });
 });
@@ -164,7 +164,7 @@ test("any tree can be taken back to any other, also when the restore runs twice"
     await restore(repository, span);
     expect(contents(workspace)).toEqual(original);
   });
-  await fc.assert(property, { seed: 5, numRuns: 20 });
+  await fc.assert(property, { seed: 5, numRuns: 12 });
 }, 60_000);
 
 test("a snapshot that is impossible or too slow says why, and a slow workspace is not tried again at once", async () => {

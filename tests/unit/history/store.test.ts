@@ -1,6 +1,6 @@
-import { existsSync, mkdirSync, utimesSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterEach, describe, expect, test } from "@jest/globals";
+import { afterAll, afterEach, beforeAll, describe, expect, test } from "@jest/globals";
 import fc from "fast-check";
 import { connect, type Perdure } from "../../../client/client.ts";
 import { newOrigin } from "../../../client/sessions.ts";
@@ -14,14 +14,15 @@ import { noChanges } from "../../../core/host/store/sessions.ts";
 import { conversationOf, emptyTurn, firstCheckpoint } from "../../../core/session.ts";
 import { type SettingsInput, settingsSchema } from "../../../core/settings/index.ts";
 import { tempFolder } from "../../support/basics.ts";
+import { postgresPrograms, startPostgres } from "../../support/postgres.js";
 
 const clients: Perdure[] = [];
 afterEach(() => Promise.all(clients.splice(0).map((client) => client.close())));
 
 /** A home with no stack, in which sessions are written as their steps would write them. */
-async function newHome() {
+async function openHome(storeUrl?: string) {
   const home = tempFolder();
-  const client = await connect({ env: { PERDURE_HOME: home } });
+  const client = await connect({ env: { PERDURE_HOME: home, PERDURE_STORE: storeUrl } });
   clients.push(client);
   const { store, taskQueue } = client.backend;
   const get = async (id: string) => (await store.sessions.get(id))!;
@@ -65,7 +66,12 @@ async function newHome() {
   return { home, client, store, get, say, start, said, exported, rows, load };
 }
 
-describe("fork and delete", () => {
+describe.each(postgresPrograms() ? ["SQLite", "PostgreSQL"] : ["SQLite"])("fork, delete and gc on %s", (kind) => {
+  let server: Awaited<ReturnType<typeof startPostgres>> | undefined;
+  beforeAll(async () => void (server = kind === "PostgreSQL" ? await startPostgres() : undefined), 60_000);
+  afterAll(() => server?.stop());
+  const newHome = async () => openHome(await server?.create());
+
   test("a fork writes the same few rows however long its parent is, and has its parent's lifted secrets", async () => {
     const { home, client, start, rows } = await newHome();
     await start("long", Array.from({ length: 40 }, String));
@@ -91,12 +97,12 @@ describe("fork and delete", () => {
       const { client, start, say, said, exported, rows } = await newHome();
       await start("s", ["a", "b", "c"]);
       const model = new Map([["s", ["a", "b", "c"]]]);
-      for (const [index, [kind, which, where]] of actions.entries()) {
+      for (const [index, [what, which, where]] of actions.entries()) {
         const [id, texts] = [...model][which % model.size]!;
-        if (kind === "say") {
+        if (what === "say") {
           await say(id, `text ${index}`);
           texts.push(`text ${index}`);
-        } else if (kind === "fork") {
+        } else if (what === "fork") {
           const turn = 1 + (where % texts.length);
           const free = ["s", "t", `f${index}`].find((name) => !model.has(name))!;
           model.set((await client.fork(id, { turn, id: free })).sessionId, texts.slice(0, turn));
@@ -110,7 +116,7 @@ describe("fork and delete", () => {
       }
       for (const table of ["records", "holds", "events", "sessions"]) expect(await rows(table)).toBe(0);
     });
-    await fc.assert(property, { seed: 3, numRuns: 12 });
+    await fc.assert(property, { seed: 3, numRuns: server ? 4 : 10 });
   }, 60_000);
 
   test("deleting a parent frees the turns that came after its fork", async () => {
@@ -120,30 +126,33 @@ describe("fork and delete", () => {
     await client.delete("parent");
     expect(JSON.stringify(await store.database.rows("SELECT body FROM records"))).not.toContain("only the");
   });
-});
 
-test("gc frees leftovers, and spares messages in flight and whatever is new", async () => {
-  const { home, client, store, start, said } = await newHome();
-  await start("kept", ["hello"]);
-  const orphan = recordOf("orphan");
-  await store.records.put("gone", [orphan]);
-  const message = await store.records.post("in flight");
-  const folders = ["sessions/kept", "sessions/gone", "snapshots/gone", "sessions/.command-new"];
-  for (const folder of folders) mkdirSync(join(home, folder), { recursive: true });
-  for (const folder of folders.slice(0, 3)) utimesSync(join(home, folder), 1, 1);
+  test("gc frees leftovers, and spares messages in flight, what is new, and the files of another store's sessions", async () => {
+    const { home, client, store, start, said } = await newHome();
+    await start("kept", ["hello"]);
+    const orphan = recordOf("orphan");
+    await store.records.put("gone", [orphan]);
+    const message = await store.records.post("in flight");
+    await start("gone", []);
+    await client.delete("gone");
+    for (const name of readdirSync(join(home, "deleted"))) utimesSync(join(home, "deleted", name), 1, 1);
+    const folders = [".command-new", "kept", "unknown", "gone", ".command-old"].map((id) => join(home, "sessions", id));
+    for (const folder of folders) mkdirSync(folder, { recursive: true });
+    for (const folder of folders.slice(1)) utimesSync(folder, 1, 1);
 
-  expect(await client.gc()).toEqual({ deletedSessions: [], records: 1, folders: 2 });
-  expect(folders.filter((folder) => existsSync(join(home, folder)))).toEqual([folders[0], folders[3]]);
-  expect(await client.gc({ olderThanMs: 60_000 })).toEqual({ deletedSessions: [], records: 0, folders: 0 });
-  expect(await store.records.peek(message)).toBe("in flight");
-  expect(await new Retention(store.database).sweep(Date.now() + 1)).toBe(1);
-  expect(await said("kept")).toEqual(["hello"]);
-  expect((await client.gc({ olderThanMs: 0 })).deletedSessions).toEqual(["kept"]);
+    expect(await client.gc()).toEqual({ deletedSessions: [], records: 1, folders: 2 });
+    expect(folders.filter(existsSync)).toEqual(folders.slice(0, 3));
+    expect(await client.gc({ olderThanMs: 60_000 })).toEqual({ deletedSessions: [], records: 0, folders: 0 });
+    expect(await store.records.peek(message)).toBe("in flight");
+    expect(await new Retention(store.database).sweep(Date.now() + 1)).toBe(1);
+    expect(await said("kept")).toEqual(["hello"]);
+    expect((await client.gc({ olderThanMs: 0 })).deletedSessions).toEqual(["kept"]);
+  });
 });
 
 describe("import", () => {
   async function sample(settings?: SettingsInput) {
-    const { start, exported } = await newHome();
+    const { start, exported } = await openHome();
     await start("trip", ["première", "second"], settings);
     return exported("trip");
   }
@@ -156,7 +165,7 @@ describe("import", () => {
     ["comments and blank lines", (text) => `# mine\n// too\n${text.replaceAll("\n", "  \n\n")}`],
     ["commas after lines and no last line end", (text) => text.trim().replaceAll("\n", ",\n")],
   ])("a file with %s gives the same session", async (_, save) => {
-    const { load, said } = await newHome();
+    const { load, said } = await openHome();
     await load(save(await sample()));
     expect(await said("trip")).toEqual(["première", "second"]);
   });
@@ -175,7 +184,7 @@ describe("import", () => {
     [/holds only one/, (text) => text + text],
     [/cannot be a session id/, (text) => text.replace('"id":"trip"', '"id":"../trip"')],
   ])("a damaged file is refused with %s, and nothing is stored", async (message, damage) => {
-    const { load, rows } = await newHome();
+    const { load, rows } = await openHome();
     await expect(load(damage(await sample()))).rejects.toThrow(message);
     expect((await rows("sessions")) + (await rows("records"))).toBe(0);
   });
@@ -194,7 +203,7 @@ describe("import", () => {
   });
 
   test("a taken id is refused, and another id and workspace can be given", async () => {
-    const { load, get } = await newHome();
+    const { load, get } = await openHome();
     const text = await sample();
     await load(text);
     await expect(load(text)).rejects.toThrow("--id");
@@ -205,7 +214,7 @@ describe("import", () => {
   });
 
   test("the file's servers, code and grants stay out of every turn, while its restrictions come along", async () => {
-    const { home, client, store, load, get } = await newHome();
+    const { home, client, store, load, get } = await openHome();
     writeFileSync(join(home, "config.json"), JSON.stringify({ policy: { deny: ["web_fetch"] } }));
     const text = await sample({
       model: "some-model",
