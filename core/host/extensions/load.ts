@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import { join } from "node:path";
+import { extname, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import type { Jiti } from "jiti";
 import * as zod from "zod";
@@ -28,7 +28,7 @@ export async function loadExtension(home: string, path: string): Promise<LoadedE
     const source = readUserText(filename, "extension");
     const cache = {};
     // Left to Node, a JavaScript module could neither be loaded again nor find `perdure`.
-    const options = { filename, cache, async: true, forceTranspile: true };
+    const options = { filename, ext: extname(filename).toLowerCase(), cache, async: true, forceTranspile: true };
     const module = await withDeadline("Loading", DEADLINE_MS, () => jiti.evalModule(source, options));
     for (const file of Object.keys(cache)) if (!stamps.has(file)) stamps.set(file, stampOf(file));
     const registration = await runRegister(registerOf(module));
