@@ -202,7 +202,7 @@ export class SpanBuilder {
     const attributes = { "gen_ai.tool.name": tool, "gen_ai.tool.call.id": callId };
     const opening = { name: `${kind} ${tool}`, label: `${kind}: ${tool}`, start: at, parentId: this.#parentId };
     // A call that is retried may ask again under the same id.
-    this.#spans.begin(`wait ${id}`, { kind: "wait", ...opening, attributes }, `${id}/${seq}`);
+    this.#spans.begin(`wait ${id}`, { kind: "wait", ...opening, attributes }, `${this.#run}/${seq}`);
   }
 
   #endWait({ requestId, approved, by, at }: Event<"decision">): void {

@@ -5,6 +5,7 @@ import { type Environment, homeOf, sessionFolder } from "../../core/host/paths.t
 import type { Store } from "../../core/host/store/index.ts";
 import { homeTaskQueue } from "../../core/host/temporal.ts";
 import { rootOf, type Session } from "../../core/session.ts";
+import type { Span } from "../../core/spans.ts";
 import type { Toolboxes } from "../toolbox/toolboxes.ts";
 import { Backlog } from "./backlog.ts";
 import { type Collector, collectorOf } from "./collector.ts";
@@ -80,11 +81,10 @@ export function createTracer({ store, toolboxes, env, log, taskQueue = homeTaskQ
     const collector = traced && isRecent(traced.session) && (await collectorFor(traced.session));
     if (!collector) return;
     const { postSpans } = await import("./otlp.ts");
-    const { folder, traceId } = traced;
+    const { folder } = traced;
     for (let cursor = readCursor(folder); cursor.sent < cursor.written; cursor = readCursor(folder)) {
       const { spans, next } = await readSpans(folder, cursor.sent, cursor.written);
-      // The turns that a fork or an import came with belong to another session's trace.
-      const own = spans.filter((span) => span.traceId === traceId);
+      const own = spans.filter((span) => isOwn(span, traced));
       const status = own.length > 0 ? await postSpans(collector, own, stopping.signal) : 200;
       if (status === 429 || status >= 500) throw new Error(`the collector answered ${status}`);
       if (status >= 300) log.warn({ sessionId: id }, `The collector refused ${own.length} spans with status ${status}`);
@@ -115,6 +115,11 @@ export function createTracer({ store, toolboxes, env, log, taskQueue = homeTaskQ
       clearTimeout(timer);
     },
   };
+}
+
+/** The turns and subagents that a fork or an import came with were another session's to send. */
+function isOwn(span: Span, { session, traceId }: Traced): boolean {
+  return session.parent ? span.start >= session.createdAt : span.traceId === traceId;
 }
 
 function isRecent({ updatedAt }: Session): boolean {

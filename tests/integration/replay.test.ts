@@ -92,7 +92,9 @@ test("a model's scripts replay in order: refused, failed, deadlocked and a subag
     runs('await read_file({ path: "absent" })'),
     runs("await new Promise(() => {})"),
     runs('return await subagent({ prompt: "Help" })'),
-    ...[runs("return 7"), says("Seven"), says("Done")],
+    runs("return 7"),
+    says("Seven"),
+    says("Done"),
   ]);
   const { sessionId } = await client.run("Go", { workspace: tempFolder(), yes: true });
   expect(await replayed(sessionId)).toMatchObject([

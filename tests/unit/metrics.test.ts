@@ -9,12 +9,19 @@ const failure = { type: "error", error: { name: "Error", message: "No" } };
 test("each step has its model call, its calls and its subagents, and the total is their sum", async () => {
   const metrics = await measure({
     s: [
-      ...[begins(1), retry("m", { target: "model" }), replies({ attempts: 2 }), script("a")],
-      ...[call("a.0"), retry("a.0"), result("a.0", { parent: "a", attempts: 2 })],
+      begins(1),
+      retry("m", { target: "model" }),
+      replies({ attempts: 2 }),
+      script("a"),
+      call("a.0"),
+      retry("a.0"),
+      result("a.0", { parent: "a", attempts: 2 }),
       ...nested("a.1", { ok: false, bytes: 20 }),
       ...nested("a.2", { name: "sleep", durationMs: 9000 }),
       ...nested("a.3", { name: "subagent", subagent: "child", durationMs: 9000, bytes: 5 }),
-      ...[result("a", { preview: "é", durationMs: 20_000 }), replies(), stops(1)],
+      result("a", { preview: "é", durationMs: 20_000 }),
+      replies(),
+      stops(1),
     ],
     child: [begins(1), replies(), call("direct"), result("direct"), stops(1)],
   });
@@ -38,8 +45,15 @@ test("an unknown price is not zero, and a compaction costs tokens but is no step
 test("a user's failed script is one error, and so is a model that never replies", async () => {
   const { perStep } = await measure({
     s: [
-      ...[begins(1), script("a"), result("a", { ok: false, journal: "j" }), failure, stops(1, "failed")],
-      ...[begins(2), retry("m", { target: "model" }), failure, stops(2, "failed")],
+      begins(1),
+      script("a"),
+      result("a", { ok: false, journal: "j" }),
+      failure,
+      stops(1, "failed"),
+      begins(2),
+      retry("m", { target: "model" }),
+      failure,
+      stops(2, "failed"),
     ],
   });
   expect(perStep).toMatchObject([

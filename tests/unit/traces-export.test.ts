@@ -139,6 +139,21 @@ test("turns that ran with export off, or in the session that was forked, are nev
   expect(collector.spans().flatMap((span) => span.attributes["gen_ai.tool.call.id"] ?? [])).toEqual(["c3", "s3"]);
 });
 
+test("an imported subagent's spans are not sent", async () => {
+  const { collector, store, start } = await setUp();
+  const parent = { sessionId: "s", rootId: "s", callId: "c", depth: 1 };
+  for (const [id, createdAt] of [
+    ["own", 0],
+    ["imported", Date.now()],
+  ] as const) {
+    const origin = { id, workspace: "/", taskQueue: "q", traceId: id, createdAt, parent };
+    await store.sessions.create({ origin, checkpoint: firstCheckpoint("", ""), records: [] });
+    await store.events.append(id, logOf(begins(1), stops(1)));
+  }
+  await start().close();
+  expect(collector.spans()).toMatchObject([{ traceId: TRACE_ID, attributes: { "gen_ai.conversation.id": "own" } }]);
+});
+
 test("protobuf is the default, and headers, resource and compression follow the turn's variables", async () => {
   const { collector, start, add } = await setUp({
     OTEL_EXPORTER_OTLP_PROTOCOL: "",
