@@ -3,7 +3,10 @@ import { availableParallelism } from "node:os";
 export default {
   roots: ["<rootDir>/tests"],
   testMatch: ["**/*.test.ts"],
-  testPathIgnorePatterns: process.env.PERDURE_LIVE ? [] : ["/tests/live/"],
+  testPathIgnorePatterns: [
+    process.env.PERDURE_LIVE ? [] : "/tests/live/",
+    process.env.PERDURE_SCALE ? [] : "/tests/scale/",
+  ].flat(),
   extensionsToTreatAsEsm: [".ts"],
   transform: { "\\.ts$": ["@swc/jest", { jsc: { parser: { syntax: "typescript" }, target: "es2023" } }] },
   transformIgnorePatterns: ["/node_modules/", "/dist/"],

@@ -3,6 +3,7 @@ import type { Hash } from "../core/json.ts";
 import type { Position, StepRef } from "../core/protocol.ts";
 import { callTool } from "./calls/call-tool.ts";
 import { runHostCommand } from "./commands/index.ts";
+import { createScheduledSession, type ScheduledSession } from "./schedules.ts";
 import { runScript, type SliceRequest } from "./script/run-script.ts";
 import type { Services } from "./services.ts";
 import { cancelTurn, pauseTurn, type StopRequest } from "./turn/close.ts";
@@ -20,6 +21,7 @@ export interface Activities {
   callToolAndContinue(call: { id: string } & StepRef): Promise<Position>;
   /** Takes and returns the address of a posted record, so that neither is bound by the size of a payload. */
   runHostCommand(request: Hash): Promise<Hash>;
+  createScheduledSession(request: ScheduledSession): Promise<boolean>;
   callWebhook(delivery: Delivery): Promise<void>;
   endSession(sessionId: string): Promise<void>;
   cancelTurn(request: StopRequest): Promise<Position>;
@@ -68,6 +70,7 @@ export function createActivities(services: Services): Activities {
         async () => true,
         (signal) => runHostCommand(services, request, signal),
       ),
+    createScheduledSession: (request) => createScheduledSession(services, request),
     callWebhook: (delivery) => callWebhook(services, delivery),
     endSession: (sessionId) =>
       flights.attend(

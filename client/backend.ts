@@ -16,11 +16,13 @@ const RETRIED_GRPC_CODES = new Set([4, 8, 14]);
 export class Backend {
   readonly env: Environment;
   readonly home: string;
+  /** @internal */
   readonly store: Store;
   readonly #taskQueue: string | undefined;
   readonly #clients = new Map<string | undefined, Promise<Client>>();
   #address: string | undefined;
 
+  /** @internal */
   constructor(env: Environment, store: Store, taskQueue: string | undefined) {
     this.env = env;
     this.home = homeOf(env);
@@ -38,7 +40,7 @@ export class Backend {
     return namesTemporalServer(this.env) && taskQueue !== homeTaskQueue(this.env);
   }
 
-  /** Starts the local stack if work on `taskQueue` needs it. Without a queue, nothing is started. */
+  /** Starts the local stack if work on `taskQueue` needs it. Without a queue, nothing is started. @internal */
   async temporal(taskQueue?: string): Promise<Client> {
     const loading = import("@temporalio/client");
     if (taskQueue !== undefined && !this.isRemote(taskQueue))

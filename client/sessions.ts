@@ -54,7 +54,7 @@ export function idTaken(id: string): UsageError {
   return new UsageError(`There is already a session ${id}. Continue it with --session ${id}, or choose another id.`);
 }
 
-/** By its id, or by a prefix that only its id has. */
+/** By its id, or by a prefix that only its id has. @internal */
 export async function findSession(store: Store, id: string): Promise<Session> {
   const isPossible = /^[\w.-]+$/.test(id);
   const exact = isPossible ? await store.sessions.get(id) : undefined;
@@ -67,12 +67,14 @@ export async function findSession(store: Store, id: string): Promise<Session> {
   );
 }
 
+/** @internal */
 export async function stateOf(store: Store, session: Session): Promise<SessionState> {
   const { state } = session.checkpoint;
   if (state === "running" && (await store.requests.pending(session, 1)).length > 0) return "waiting";
   return isActive(session) ? "running" : state;
 }
 
+/** @internal */
 export async function resultOf(store: Store, session: Session): Promise<TurnResult> {
   const { state: stored, turn } = session.checkpoint;
   const pending = await store.requests.pending(session);
@@ -99,6 +101,7 @@ export async function resultOf(store: Store, session: Session): Promise<TurnResu
   };
 }
 
+/** @internal */
 export async function summaryOf(store: Store, session: Session): Promise<SessionSummary> {
   const { title, turn, usage } = session.checkpoint;
   return {

@@ -108,7 +108,7 @@ async function continued({ store }: Backend, sessionId: string, { id, workspace 
   return session;
 }
 
-async function pack(work: Work, folder: string | undefined): Promise<Packed> {
+export async function pack(work: Work, folder: string | undefined): Promise<Packed> {
   const records: StoredRecord[] = [];
   const keep = (value: unknown): Hash => {
     const record = recordOf(value);

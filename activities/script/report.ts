@@ -38,7 +38,7 @@ function describeFailure(
   logs: string,
 ): string[] {
   const message = clip(error.message, ERROR_LENGTH);
-  if (refused) return [`Nothing ran. ${error.name}: ${message}`];
+  if (refused) return [`Nothing ran. ${error.name}:\n${message}`];
   const opening =
     error === CANCELLED
       ? message

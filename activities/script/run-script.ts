@@ -3,6 +3,7 @@ import type { Position, StepRef } from "../../core/protocol.ts";
 import { isActive, type ScriptRun } from "../../core/session.ts";
 import { SandboxDied } from "../../sandbox/engine.ts";
 import { Diverged } from "../../sandbox/journal.ts";
+import { memoryLimit } from "../../sandbox/limits.ts";
 import type { Services } from "../services.ts";
 import { takeStep } from "../turn/advance.ts";
 import { stopTurn } from "../turn/lifecycle.ts";
@@ -91,13 +92,9 @@ async function failFor(step: Step, cause: SandboxDied | Diverged): Promise<void>
   if (!step.turn.script) await startNext(step);
   const run = step.turn.script;
   if (run) {
-    const { script_memory_mb: limit } = await step.settings();
+    const { script_memory_mb: memoryMb } = await step.settings();
     if (cause instanceof Diverged) run.error = describeError(cause);
-    else if (cause.outOfMemory)
-      run.error = {
-        name: "MemoryLimit",
-        message: `The script ran out of memory (the limit is ${limit} MB). Hold less data at a time.`,
-      };
+    else if (cause.outOfMemory) run.error = memoryLimit({ memoryMb });
     else
       run.error = {
         name: "SandboxDied",

@@ -85,21 +85,7 @@ export class ToolError extends Error {
   }
 }
 
-/**
- * A fault that may pass. The call is tried again, up to the tool's `attempts`, if the fault came `beforeEffect` or its
- * recovery allows; otherwise it ends as `OutcomeUnknown`.
- */
-export class TransientError extends Error {
-  override name = "TransientError";
-  readonly beforeEffect: boolean;
-  readonly retryAfterMs: number | undefined;
-
-  constructor(message: string, options: { beforeEffect: boolean; retryAfterMs?: number }) {
-    super(message);
-    this.beforeEffect = options.beforeEffect;
-    this.retryAfterMs = options.retryAfterMs;
-  }
-}
+export { TransientError } from "../../core/define-tool.ts";
 
 /** A slash command that runs on the session's host. It gives text to show, or a prompt to send. */
 export interface SlashCommand {

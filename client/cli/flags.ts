@@ -41,6 +41,21 @@ export function parseAmount(text: string): number {
   return amount;
 }
 
+export function parseCount(text: string): number {
+  if (!/^\d{1,15}$/.test(text.trim()) || Number(text) < 1)
+    throw new InvalidArgumentError("Give a whole number, 1 or more.");
+  return Number(text);
+}
+
+const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
+
+/** In milliseconds. */
+export function parseDuration(text: string): number {
+  const [, amount, unit = ""] = /^(\d+(?:\.\d+)?) *([smhdw])$/.exec(text.trim().toLowerCase()) ?? [];
+  if (!UNIT_MS[unit]) throw new InvalidArgumentError("Give a number and a unit, such as 90m, 12h, 30d or 4w.");
+  return Number(amount) * UNIT_MS[unit];
+}
+
 /** The flags that shape a session's settings. */
 export function withConfigFlags(command: Command): Command {
   return command

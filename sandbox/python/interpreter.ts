@@ -7,7 +7,7 @@ import type { ClockReadings, Delivery, Program, Reaction, ScriptError } from "..
 import { type CompiledPython, INPUTS, sourceLine } from "./compiled.ts";
 import { withHint } from "./hints.ts";
 import { jsonText, statResult, toJson } from "./values.ts";
-import { budgetMs, cpuLimit, logLimit, MAX_LOG_CHARACTERS, MAX_LOG_LINES, memoryLimit } from "./limits.ts";
+import { budgetMs, cpuLimit, logLimit, MAX_LOG_CHARACTERS, MAX_LOG_LINES, memoryLimit } from "../limits.ts";
 
 type Progress = MontySnapshot | MontyNameLookup | MontyComplete;
 type Answer = Parameters<MontySnapshot["resume"]>[0];

@@ -4,7 +4,7 @@ import { codeOf, messageOf } from "../../core/errors.ts";
 import { builtFile } from "../../core/host/paths.ts";
 import type { StartMachine } from "../adapter.ts";
 import { type Delivery, type Machine, type Program, type Reaction, SandboxDied } from "../engine.ts";
-import { budgetMs, cpuLimit, memoryLimit } from "./limits.ts";
+import { budgetMs, cpuLimit, memoryLimit } from "../limits.ts";
 import type { TurnRequest } from "./thread.ts";
 
 /** Monty stops a script itself, but not in the middle of one long operation, such as a huge power. */

@@ -125,5 +125,5 @@ export function refusal(name: string, problems: Problem[], source: string): Erro
     const { call, types } = signatureOf(member.declaration, member.names.at(-1)!, false);
     lines.push(shorten([`Signature: ${member.names.join(".")}${call}`, ...types].join("\n"), 3000));
   }
-  return { name, message: `The script did not run.\n${lines.join("\n")}` };
+  return { name, message: lines.join("\n") };
 }

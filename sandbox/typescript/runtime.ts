@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { SourceMap, type SourceMapPayload } from "node:module";
 import { describeError } from "../../core/errors.ts";
 import type { Delivery, Machine, Program, Reaction, ScriptError } from "../engine.ts";
+import { budgetMs, cpuLimit, memoryLimit } from "../limits.ts";
 import { adviceFor } from "./advice.ts";
 import type { CompiledScript } from "./compiled.ts";
 import { createIsolate, type FreshIsolate } from "./isolate.ts";
@@ -9,8 +10,6 @@ import type { Beginning, Report } from "./prelude/index.ts";
 
 /** A guess for the first spare. Later ones follow the last script. */
 const USUAL_MEMORY_MB = 256;
-/** A replayed turn has already kept to the budget once, perhaps on a faster machine. */
-const REPLAY_ALLOWANCE = 10;
 const WATCH_INTERVAL_MS = 50;
 
 let spare: { memoryMb: number; fresh: FreshIsolate } | undefined;
@@ -71,18 +70,17 @@ class IsolateMachine implements Machine {
   async turn(delivery: Delivery): Promise<Reaction> {
     const entries = await this.#fresh.entries;
     const { isolate, logs } = this.#fresh;
-    const { cpuMs, memoryMb } = this.#program;
+    const { memoryMb } = this.#program;
     const isFirst = !this.#begun;
     this.#begun = true;
     let check = (): void => {};
     try {
       const start = isolate.cpuTime;
-      const budget = delivery.clock ? cpuMs * REPLAY_ALLOWANCE : cpuMs;
+      const budget = budgetMs(this.#program, delivery);
       const text = await new Promise<string>((resolve, reject) => {
         check = (): void => {
           if (!isolate.isDisposed && Number(isolate.cpuTime - start) / 1e6 <= budget) return;
-          const message = `The script computed for more than ${cpuMs / 1000} s without waiting, the limit of script_cpu_seconds. Look for an endless loop.`;
-          reject({ name: "CpuLimitError", message });
+          reject(cpuLimit(this.#program));
         };
         watch(check);
         // An isolate runs its tasks in order, and drains its microtasks after each.
@@ -92,8 +90,7 @@ class IsolateMachine implements Machine {
       });
       return this.#reaction(JSON.parse(text) as Report);
     } catch (cause) {
-      const message = `The script used more than ${memoryMb} MB of memory, the limit of script_memory_mb. Work on less data at a time.`;
-      const error = isolate.isDisposed ? { name: "MemoryLimitError", message } : describeError(cause);
+      const error = isolate.isDisposed ? memoryLimit(this.#program) : describeError(cause);
       this.dispose();
       return { asked: [], withdrawn: [], logs: logs.splice(0), clock: [], end: { ok: false, error } };
     } finally {

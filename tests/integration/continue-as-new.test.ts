@@ -19,7 +19,7 @@ test("continue-as-new in the middle of a script carries a prompt, an approval, a
       shell({ command: "echo once >> ledger; until [ -e go ]; do sleep 0.05; done; echo through" }).then((run) => run.stdout),
       mkdir({ path: "asked" }),
     ]);
-    await Promise.all(Array.from({ length: 1000 }, (_, n) => sql({ query: "INSERT INTO t VALUES (?)", params: [n] })));
+    await Promise.all(Array.from({ length: 1500 }, (_, n) => sql({ query: "INSERT INTO t VALUES (?)", params: [n] })));
     const [counts] = await sql({ query: "SELECT count(*) AS n, count(DISTINCT n) AS different FROM t" });
     console.log("inserted");
     const results = await waits;
@@ -42,7 +42,7 @@ test("continue-as-new in the middle of a script carries a prompt, an approval, a
   await client.approve(sessionId);
   await until(async () => (await client.show(sessionId)).state === "completed");
   expect(JSON.parse(model.requests[2].lastResult!.replace(/^[^]*Returned: /, ""))).toEqual([
-    { n: 1000, different: 1000 },
+    { n: 1500, different: 1500 },
     ["Helped", "through\n", null],
     "running",
     false,

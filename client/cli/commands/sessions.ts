@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { formatDuration } from "../../../core/format.ts";
 import { oneLine } from "../../../core/text.ts";
-import { parseAmount, withClient } from "../flags.ts";
+import { parseCount, withClient } from "../flags.ts";
 import { print, printJson } from "../terminal.ts";
 
 export function registerSessionCommands(program: Command): void {
@@ -9,13 +9,13 @@ export function registerSessionCommands(program: Command): void {
     .command("list")
     .description("list sessions, the most recently used first")
     .option("--workspace <dir>", "only this folder's")
-    .option("--limit <n>", "at most this many", parseAmount)
+    .option("--limit <n>", "at most this many", parseCount)
     .option("--json", "print them as JSON")
     .action((flags: { workspace?: string; limit?: number; json?: boolean }) =>
       withClient({}, async (perdure) => {
         const sessions = await perdure.list({
           workspace: flags.workspace,
-          limit: flags.limit && Math.floor(flags.limit),
+          limit: flags.limit,
         });
         if (flags.json) return printJson(sessions);
         if (sessions.length === 0) return print('No sessions yet. Start one with: perdure start-session "…"');
@@ -33,7 +33,7 @@ export function registerSessionCommands(program: Command): void {
   program
     .command("show <id>")
     .description("show a session: its state, processes and conversation")
-    .option("--script [n]", "print only the last script that was written, or the nth", parseAmount)
+    .option("--script [n]", "print only the last script that was written, or the nth", parseCount)
     .option("--json", "print it as JSON")
     .action((id: string, flags: { script?: number | true; json?: boolean }) =>
       withClient({}, async (perdure) => {

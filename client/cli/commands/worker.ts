@@ -1,13 +1,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { builtFile } from "../../../core/host/paths.ts";
-import { parseAmount } from "../flags.ts";
-
-function parseCount(text: string): number {
-  if (!/^[1-9]\d{0,5}$/.test(text)) throw new InvalidArgumentError("Give a whole number, 1 or more.");
-  return Number(text);
-}
+import { parseAmount, parseCount } from "../flags.ts";
 
 export function registerWorkerCommand(program: Command): void {
   program

@@ -35,6 +35,12 @@ export class Inputs {
     return row && { number: row.number, afterEvent: row.after_event };
   }
 
+  /** The ids of a session's inputs that start with `prefix`. */
+  async idsFrom(sessionId: string, prefix: string): Promise<string[]> {
+    const sql = "SELECT id FROM inputs WHERE session = ? AND substr(id, 1, CAST(? AS INTEGER)) = ?";
+    return (await this.#database.rows<{ id: string }>(sql, [sessionId, prefix.length, prefix])).map((row) => row.id);
+  }
+
   async after(sessionId: string, number: number): Promise<NumberedInput[]> {
     const rows = await this.#database.rows<{ number: number; body: string }>(
       "SELECT number, body FROM inputs WHERE session = ? AND number > ? ORDER BY number",

@@ -1,12 +1,11 @@
 import { clip } from "../../../core/text.ts";
+import { logLimit, MAX_LOG_CHARACTERS, MAX_LOG_LINES } from "../../limits.ts";
 import { performance } from "./clock.ts";
 import { host, namedError } from "./host.ts";
 import { fail } from "./run.ts";
 import { toText } from "./values.ts";
 
 const MAX_LINE = 1_000_000;
-const MAX_LINES = 100_000;
-const MAX_CHARACTERS = 8_000_000;
 
 let lines = 0;
 let characters = 0;
@@ -21,9 +20,9 @@ function format([first, ...rest]: unknown[]): string {
 function log(...values: unknown[]): void {
   const line = values.length > 0 ? `${clip(format(values), MAX_LINE)}` : "";
   characters += line.length;
-  if (++lines <= MAX_LINES && characters <= MAX_CHARACTERS) return host.log(line);
-  const message = "The script logged more than 100,000 lines or 8,000,000 characters. Log a summary, or write a file.";
-  const error = namedError("LogLimitError", message);
+  if (++lines <= MAX_LOG_LINES && characters <= MAX_LOG_CHARACTERS) return host.log(line);
+  const { name, message } = logLimit();
+  const error = namedError(name, message);
   fail(error);
   throw error;
 }

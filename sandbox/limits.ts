@@ -1,5 +1,5 @@
-import type { ErrorInfo } from "../../core/errors.ts";
-import type { Delivery, Program } from "../engine.ts";
+import type { ErrorInfo } from "../core/errors.ts";
+import type { Delivery, Program } from "./engine.ts";
 
 export const MAX_LOG_LINES = 100_000;
 export const MAX_LOG_CHARACTERS = 8_000_000;
@@ -14,7 +14,7 @@ export function cpuLimit({ cpuMs }: Program): ErrorInfo {
   return { name: "CpuLimitError", message };
 }
 
-export function memoryLimit({ memoryMb }: Program): ErrorInfo {
+export function memoryLimit({ memoryMb }: Pick<Program, "memoryMb">): ErrorInfo {
   const message = `The script used more than ${memoryMb} MB of memory, the limit of script_memory_mb. Work on less data at a time.`;
   return { name: "MemoryLimitError", message };
 }
