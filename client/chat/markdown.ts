@@ -24,6 +24,8 @@ const THEME: MarkdownTheme = {
 };
 
 const SECTION_LENGTH = 2000;
+/** Nesting and runs of emphasis marks far past real use, on which the parser would take seconds. */
+const TANGLED = /^(?: *(?:>|[-*+] |\d+[.)] )){16}|^ {64,}[-*+\d]|^(?:[^*_\n]*[*_]+(?![*_])){200}/m;
 
 /** Markdown that grows. It is laid out in sections, so that a frame costs only as much as the last one. */
 export class GrowingMarkdown {
@@ -56,10 +58,6 @@ function sectionsOf(text: string): string[] {
 
 function layOut(section: string, width: number): string[] {
   const text = clean(section);
-  try {
-    return new Markdown(text, 0, 0, THEME).render(width).map((row) => row.trimEnd());
-  } catch {
-    // The parser recurses, so text that nests deeply enough defeats it.
-    return hang(text.split("\n"), width, "");
-  }
+  if (TANGLED.test(text)) return hang(text.split("\n"), width, "");
+  return new Markdown(text, 0, 0, THEME).render(width).map((row) => row.trimEnd());
 }

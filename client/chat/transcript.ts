@@ -136,7 +136,7 @@ export class Transcript {
     const draft = this.#drafts.get(channel) ?? this.#newDraft(channel);
     this.#drafts.set(channel, draft);
     draft.text += text;
-    draft.block.changed();
+    draft.block.grew();
   }
 
   #newDraft(channel: Channel): { text: string; block: Block } {
@@ -196,7 +196,7 @@ export class Transcript {
 
   #stop({ state, error, reason, usage }: TurnStopped): void {
     const cutShort = this.#drafts.get("text");
-    if (cutShort && state === "cancelled") this.#add(cutShort.block);
+    if (cutShort && state === "cancelled") this.#add(replyBlock(cutShort));
     this.#drafts.clear();
     if (state === "paused")
       return this.say(`${reason}\n/resume goes on, and /resume LIMIT VALUE raises a limit.`, yellow);

@@ -100,7 +100,7 @@ await edit_file({ path: "notes.md", old_string: "new", new_string: "newer" });`)
     const again = openWindow(command, { env: { ...stack.env, ...model.env }, cwd, rows: 60 });
     expect(await again.shows("Allow shell?")).toMatch(/❯ first[^]*Second try/);
     await client.approve("kept", { by: "a second client" });
-    expect(await again.shows("Touched.")).toContain("allowed by a second client");
+    expect(await again.shows(/Touched\.\n\n {2}2 steps/)).toContain("allowed by a second client");
     expect([existsSync(join(cwd, "a")), existsSync(join(cwd, "b"))]).toEqual([false, true]);
     again.press("Up");
     await again.shows(/─\n❯ third/);
@@ -112,7 +112,8 @@ await edit_file({ path: "notes.md", old_string: "new", new_string: "newer" });`)
   test("asks for trust first, and works in a narrow window with no colour", async () => {
     const cwd = tempFolder({ ".perdure/config.json": '{ "system_prompt": "Speak like a sailor." }' });
     const reply = says("# 日本語の見出し\n\nAhoy \u001b[2J\u001b]0;renamed\u0007 there");
-    const { window, model } = await open([reply], ["chat"], { cwd, env: { NO_COLOR: "1" }, columns: 24 });
+    const script = [runs("return 1"), reply];
+    const { window, model } = await open(script, ["chat"], { cwd, env: { NO_COLOR: "1" }, columns: 24 });
     expect(await window.shows("Trust this folder?")).not.toContain("❯");
     window.enter("y");
     await window.shows("❯");
@@ -128,8 +129,8 @@ await edit_file({ path: "notes.md", old_string: "new", new_string: "newer" });`)
     window.type("語");
     await window.shows("語");
     window.press("Enter");
-    await until(() => model.requests[1]);
-    expect(model.requests[1]!.prompt).toBe(`${pasted}語`);
+    await until(() => model.requests[2]);
+    expect(model.requests[2]!.prompt).toBe(`${pasted}語`);
   });
 });
 
@@ -175,6 +176,20 @@ describe("the chat in a pipe", () => {
       .map((line) => JSON.parse(line));
     expect([code, model.requests.length]).toEqual([3, 1]);
     expect([events[0].type, events.at(-1).state]).toEqual(["command", "waiting"]);
+  });
+
+  test("lists and runs an extension's commands", async () => {
+    const cwd = tempFolder({
+      "config.json": '{ "extensions": ["./greet.mjs"] }',
+      "greet.mjs": `export function register(api) {
+        api.addCommand({ name: "greet", description: "says hello", run: (name) => "Hello, " + name });
+        api.addCommand({ name: "review", description: "", run: (path) => ({ prompt: "Review " + path }) });
+      }`,
+    });
+    const lines = ["/greet Ada", "/review a.ts", "/help"];
+    const { stdout, model } = await pipe([says("Fine")], lines, ["--config", "config.json"], cwd);
+    expect(stdout).toMatch(/^Hello, Ada\nFine\n[^]*\/greet +says hello/);
+    expect(model.requests[0]!.prompt).toBe("Review a.ts");
   });
 
   test("refuses empty input", async () => {

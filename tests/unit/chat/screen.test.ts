@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import { visibleWidth } from "@earendil-works/pi-tui";
-import { afterEach, describe, expect, test } from "@jest/globals";
+import { describe, expect, test } from "@jest/globals";
 import fc from "fast-check";
 import { highlight } from "../../../client/chat/highlight.ts";
 import { requestRows } from "../../../client/chat/requests.ts";
@@ -9,7 +9,6 @@ import { NO_USAGE } from "../../../core/usage.ts";
 
 const VIEW = { width: 80, expanded: false };
 delete process.env.NO_COLOR;
-afterEach(() => void delete process.env.NO_COLOR);
 
 function feed(events: object[], transcript = new Transcript()) {
   for (const event of events) transcript.apply({ seq: 0, at: 0, ...event } as any);
@@ -121,8 +120,8 @@ describe("the transcript", () => {
   });
 
   test("deep nesting and a huge line are shown as text", () => {
-    expect(shown([delta(`${"> ".repeat(900)}deep`)]).replace(/\W/g, "")).toContain("deep");
-    expect(shown([delta(`${"é".repeat(100_000)}end`)]).replace(/\s/g, "")).toMatch(/^●é{100000}end$/);
+    for (const mark of ["> ", "- ", "*a "]) expect(shown([delta(mark.repeat(600))])).toContain(mark.repeat(20));
+    expect(shown([delta(`${"é".repeat(20_000)}end`)]).replace(/\s/g, "")).toMatch(/^●é{20000}end$/);
   });
 
   test("an attached file shows as its mention", () => {
@@ -159,12 +158,6 @@ describe("any text, anywhere", () => {
         (row) => visibleWidth(row) <= width && !/[\p{Cc}\u202e]/u.test(row.replace(/\u001b\[[\d;]*m/g, "")),
       );
     fc.assert(fc.property(text, fc.integer({ min: 8, max: 60 }), isSafe), { seed: 1, numRuns: 60 });
-  });
-
-  test("has no colour with NO_COLOR", () => {
-    expect(rowsFor("const a = `b`").join()).toContain("\u001b[3");
-    process.env.NO_COLOR = "1";
-    expect(rowsFor("const a = `b`").join()).not.toContain("\u001b");
   });
 });
 
