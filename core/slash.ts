@@ -1,5 +1,4 @@
 import { UsageError } from "./errors.ts";
-import { oneLine } from "./text.ts";
 
 export interface CommandInfo {
   name: string;
@@ -58,10 +57,6 @@ export function allCommands(added: readonly CommandInfo[]): CommandInfo[] {
   for (const { name, description, readOnly } of added)
     if (!findCommand(all, name)) all.push({ name, description, readOnly });
   return all;
-}
-
-export function unknownCommand(name: string): UsageError {
-  return new UsageError(`There is no command /${oneLine(name, 40)}. See /help.`);
 }
 
 export function wrongUse(name: BuiltIn["name"]): UsageError {

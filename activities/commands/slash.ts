@@ -3,11 +3,19 @@ import { UsageError } from "../../core/errors.ts";
 import { listProcesses } from "../../core/host/processes/index.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import type { Session } from "../../core/session.ts";
-import { allCommands, BUILT_IN_COMMANDS, findCommand, parseCommand, unknownCommand } from "../../core/slash.ts";
+import { allCommands, BUILT_IN_COMMANDS, findCommand, parseCommand } from "../../core/slash.ts";
 import { REPORTS, type SessionView } from "../../core/slash-reports.ts";
+import { oneLine } from "../../core/text.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 import { glob } from "../tools/files/search.ts";
-import { builtIn, type CallContext, type SessionContext, ToolError, type ToolSource } from "../tools/tool.ts";
+import {
+  builtIn,
+  type CallContext,
+  type SessionContext,
+  type SlashCommand,
+  ToolError,
+  type ToolSource,
+} from "../tools/tool.ts";
 import type { HostCommand } from "./command.ts";
 import { listTools } from "./tools.ts";
 
@@ -16,11 +24,17 @@ export const slashCommands: Record<string, HostCommand> = {
   files: async (pattern, { toolbox, signal }) => findFiles(String(pattern), (await toolbox()).context, signal),
   async command(args, { toolbox }) {
     const { name, argument } = z.object({ name: z.string(), argument: z.string() }).parse(args);
-    const command = findCommand((await toolbox()).commands, name);
-    if (!command) throw unknownCommand(name);
-    return command.run(argument);
+    return findAdded(await toolbox(), name).run(argument);
   },
 };
+
+function findAdded({ commands, missing }: Toolbox, name: string): SlashCommand {
+  const command = findCommand(commands, name);
+  if (command) return command;
+  const broken = missing.filter((part) => part.name.startsWith("extension:"));
+  const causes = broken.map((part) => `\n${part.name} did not load: ${part.reason}`).join("");
+  throw new UsageError(`There is no command /${oneLine(name, 40)}. See /help.${causes}`);
+}
 
 /** Shows a person what `glob` would show a script. A search claims nothing, so it needs no more of a call than this. */
 async function findFiles(pattern: string, session: SessionContext, signal: AbortSignal): Promise<string[]> {
@@ -58,8 +72,7 @@ interface ModelScope {
 async function runForModel(text: string, scope: ModelScope): Promise<string> {
   const line = parseCommand(text.trim().replace(/^\/?/, "/"));
   if (!line) throw new UsageError('Give a command and its argument, such as "/tools read_file".');
-  const command = findCommand(BUILT_IN_COMMANDS, line.name) ?? findCommand(scope.toolbox.commands, line.name);
-  if (!command) throw unknownCommand(line.name);
+  const command = findCommand(BUILT_IN_COMMANDS, line.name) ?? findAdded(scope.toolbox, line.name);
   if (!command.readOnly) throw new UsageError(`Only the user can run /${command.name}. /help lists what you can run.`);
   if (!("run" in command)) return REPORTS[command.name](line.argument, viewOf(scope));
   const result = await command.run(line.argument);

@@ -63,9 +63,15 @@ export class Chat {
   open(): void {
     for (const warning of this.outlook.warnings) this.transcript.say(`Warning: ${warning}`, yellow);
     this.#followCurrent();
+  }
+
+  /** Starts the local stack while the first prompt is being typed. Attaching revives a workflow that was terminated. */
+  warmUp(): Promise<void> {
     const { perdure, sessionId } = this.#dialogue;
-    // Attaching revives a session whose stack or workflow has stopped.
-    if (sessionId !== undefined) void this.#reporting(() => perdure.attach(sessionId));
+    return this.#reporting(async (): Promise<void> => {
+      if (sessionId === undefined) await perdure.backend.temporal(perdure.backend.taskQueue);
+      else await perdure.attach(sessionId);
+    });
   }
 
   /** Settles once all that was typed has been sent. */

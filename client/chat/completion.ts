@@ -28,7 +28,7 @@ export class Completion implements AutocompleteProvider {
     );
   }
 
-  /** Asks the host for its commands, which also starts the local stack while the first prompt is being typed. */
+  /** Asks the host for its commands ahead of need. */
   async prepare(): Promise<void> {
     await this.#commands.get();
   }

@@ -6,6 +6,7 @@ import { findSession, idTaken, newOrigin, stateOf } from "../sessions.ts";
 import { Dialogue, reopenCommand } from "../slash/index.ts";
 import type { TurnOptions } from "../submit.ts";
 
+const LINGER_MS = 1000;
 const FAREWELLS: Record<string, string> = {
   running: "The turn goes on without you. ",
   waiting: "The session waits for you. ",
@@ -33,4 +34,6 @@ export async function chat(
 
   const session = dialogue.sessionId && (await store.sessions.get(dialogue.sessionId));
   if (session) print(`${FAREWELLS[await stateOf(store, session)] ?? ""}Come back with: ${reopenCommand(session.id)}`);
+  // What the chat began ahead of need, such as starting the stack, must not keep the person from their shell.
+  setTimeout(() => process.exit(), LINGER_MS).unref();
 }

@@ -180,16 +180,18 @@ describe("the chat in a pipe", () => {
 
   test("lists and runs an extension's commands", async () => {
     const cwd = tempFolder({
-      "config.json": '{ "extensions": ["./greet.mjs"] }',
+      "config.json": '{ "extensions": ["./greet.mjs", "./torn.mjs"] }',
+      "torn.mjs": "export function register(",
       "greet.mjs": `export function register(api) {
         api.addCommand({ name: "greet", description: "says hello", run: (name) => "Hello, " + name });
-        api.addCommand({ name: "review", description: "", run: (path) => ({ prompt: "Review " + path }) });
+        api.addCommand({ name: "review", description: "asks for a review", run: (path) => ({ prompt: "Review " + path }) });
       }`,
     });
-    const lines = ["/greet Ada", "/review a.ts", "/help"];
-    const { stdout, model } = await pipe([says("Fine")], lines, ["--config", "config.json"], cwd);
+    const lines = ["/greet Ada", "/review a.ts", "/help", "/mend"];
+    const { stdout, stderr, model } = await pipe([says("Fine")], lines, ["--config", "config.json"], cwd);
     expect(stdout).toMatch(/^Hello, Ada\nFine\n[^]*\/greet +says hello/);
     expect(model.requests[0]!.prompt).toBe("Review a.ts");
+    expect(stderr).toContain("There is no command /mend. See /help.\nextension:torn did not load: ");
   });
 
   test("refuses empty input", async () => {
