@@ -1,4 +1,4 @@
-import type { ClockReading } from "../../tools/local/clock.ts";
+import { type ClockReading, readClock } from "../../tools/local/clock.ts";
 
 // A day is written `today`, `2030-03-01`, or `03-01` for a day that comes every year.
 
@@ -23,7 +23,8 @@ export function markDates(text: string): string {
 }
 
 export type DateQuestion =
-  | { asks: "time" | "month" }
+  | { asks: "month" }
+  | { asks: "time"; shiftMinutes?: number }
   | { asks: "date"; day: string; shiftDays: number }
   | { asks: "days"; from: string; to: string };
 
@@ -53,8 +54,14 @@ export function answerDate(question: DateQuestion, clock: ClockReading | undefin
   const today = clock?.date ?? "";
   const named = (day: string): string => (day === "today" ? today : day);
   switch (question.asks) {
-    case "time":
-      return `It is ${clock!.time.slice(0, 5)} on ${describeDay(Date.parse(today))}, in ${clock!.timezone} (UTC${clock!.utc_offset}).`;
+    case "time": {
+      const { shiftMinutes = 0 } = question;
+      const instant = new Date(Date.parse(clock!.iso) + shiftMinutes * 60_000);
+      if (!(Math.abs(shiftMinutes) < 1e8)) return "That time is out of range.";
+      // Read afresh, since the zone's offset can change on the way.
+      const { time, date, timezone, utc_offset: offset } = readClock(instant, clock!.timezone, undefined);
+      return `${shiftMinutes ? "That" : "It"} is ${time.slice(0, 5)} on ${describeDay(Date.parse(date))}, in ${timezone} (UTC${offset}).`;
+    }
     case "month":
       return `${new Date(today).toLocaleDateString("en-US", { month: "long", year: "numeric", timeZone: "UTC" })}.`;
     case "date":

@@ -1,18 +1,9 @@
 import { type DateRequest, readDateRequest } from "./date-grammar.ts";
-import { binary, call, type Expression, number, PREVIOUS } from "./expression.ts";
+import { binary, call, type Expression, PREVIOUS } from "./expression.ts";
 import { readDivisor, readExpression, readList, readRounding, readSum } from "./grammar.ts";
 import { readQuantity, readTarget, REFERENCES, SEPARATORS } from "./operands.ts";
+import { lastUnit, percentage, readSpecialQuestion, value, type ValueRequest } from "./questions.ts";
 import { Cursor, NotUnderstood, tokenize } from "./tokens.ts";
-
-export interface ValueRequest {
-  kind: "value";
-  expression: Expression;
-  /** It only states a quantity, which a later clause has to use. */
-  isGiven?: boolean;
-  /** The answer before it is wanted too: "in feet and in inches". */
-  keepsPrevious?: boolean;
-  isPercentage?: boolean;
-}
 
 /** One step of a prompt. "then", "and" and punctuation divide them. */
 export type Clause = ValueRequest | DateRequest;
@@ -21,9 +12,9 @@ export type Clause = ValueRequest | DateRequest;
 const MAX_TOKENS = 400;
 
 const COURTESIES =
-  "hi|hello|hey|ok|okay|so|now|next|first|finally|also|after that|lastly|can you|could you|would you|will you|do you know|i need|i want|i would like|i ' d like|to know|help me|quick question|quickly|just|if|you";
+  "hi|hello|hey|ok|okay|so|now|next|first|finally|also|after that|lastly|can you|could you|would you|will you|do you know|i need|i need to|i need you to|i want|i want to|i want you to|know|question|task|quick one|answer briefly|be brief|i would like|i ' d like|to know|help me|quick question|quickly|just|if|you";
 const QUESTIONS =
-  "what|what is|what was|what are|what does|what would|what will|what about|how about|what do you get if you|what do you get when you|what do i get if i|how much|how much is|how much are|how much does|how many|how|which|who|when|where|calculate|calc|compute|evaluate|work out|figure out|solve|find|find out|get|give|give me|show|show me|tell me|tell me about|what do you know about|explain|define|look up|lookup|search|search for|search the corpus for|convert|change|turn|express|put|take|start with|the value of|the result of|the answer to";
+  "what|what is|what was|what are|what temperature is|what length is|what weight is|what number is|what does|what would|what will|what about|how about|what do you get if you|what do you get when you|what do i get if i|how much|how much is|how much are|how much does|how many|how|at what|which|when|calculate|calc|compute|evaluate|work out|figure out|solve|find|find out|get|give|give me|show|show me|tell me|tell me about|what do you know about|explain|define|look up|lookup|search|search for|search the corpus for|search the docs for|search the knowledge base for|convert|change|turn|express|put|take|start with|the value of|the result of|the answer to";
 const CONTINUATIONS = "+|*|/|^|x|plus|times|multiplied|divided|over|mod|squared|cubed|to the|rounded";
 const ARITHMETIC_WORDS =
   /^([-+*/^%]|plus|minus|times|twice|double|triple|half|third|quarter|each|every|per|more|less|not|square|squared|cubic|below|under|daily)$/;
@@ -66,26 +57,22 @@ function readGiven(cursor: Cursor): ValueRequest | undefined {
 
 function readValueRequest(cursor: Cursor, isFirst: boolean): ValueRequest | undefined {
   const start = cursor.at;
-  const value = (expression: Expression, more?: Partial<ValueRequest>): ValueRequest => ({
-    kind: "value",
-    expression,
-    ...more,
-  });
   const followsAnd = !isFirst && cursor.peek(-1).text === "and";
   for (;;) {
     const special = cursor.attempt(() => readSpecialQuestion(cursor));
     if (special) return special;
     if (cursor.sees("take away") || !cursor.take(QUESTIONS)) break;
+    cursor.take(":");
   }
   const isAsked = cursor.at > start;
 
   const unit = readTarget(cursor) ?? cursor.attempt(() => (followsAnd || isAsked ? lastUnit(cursor) : undefined));
   if (unit) {
     const of =
-      cursor.attempt(() => (cursor.take(", what is|, how much is") ? readExpression(cursor) : undefined)) ?? PREVIOUS;
+      cursor.attempt(() => (cursor.take(":|, what is|, how much is") ? readExpression(cursor) : undefined)) ?? PREVIOUS;
     return value(readExpression(cursor, { kind: "convert", of, unit }), { keepsPrevious: followsAnd && !isAsked });
   }
-  const command = readCommand(cursor);
+  const command = readCommand(cursor) ?? (cursor.sees("to|with") && readRounding(cursor, PREVIOUS));
   if (command) return value(readExpression(cursor, command));
   const subtracts = !isAsked && cursor.sees("minus") && (!isFirst || cursor.tokens.length - cursor.at <= 3);
   if (subtracts || cursor.sees(CONTINUATIONS)) return value(readExpression(cursor, PREVIOUS));
@@ -98,52 +85,6 @@ function readValueRequest(cursor: Cursor, isFirst: boolean): ValueRequest | unde
   const inner = expression.kind === "convert" ? expression.of : expression;
   if (inner.kind === "lookup" && !isAsked && (inner === expression || /\d/.test(inner.query))) return undefined;
   return value(expression);
-}
-
-function lastUnit(cursor: Cursor): ReturnType<Cursor["unit"]> {
-  const unit = cursor.unit();
-  return cursor.done || cursor.sees(SEPARATORS) ? unit : undefined;
-}
-
-function percentage(part: Expression, whole: Expression | undefined): ValueRequest {
-  const share = whole ? binary("/", part, whole) : part;
-  return { kind: "value", expression: binary("*", share, number(100)), isPercentage: true };
-}
-
-/** Questions that name what they want before what they start from. */
-function readSpecialQuestion(cursor: Cursor): ValueRequest | undefined {
-  const value = (expression: Expression): ValueRequest => ({ kind: "value", expression });
-  if (cursor.take("what % of|what percentage of")) {
-    const whole = readSum(cursor);
-    cursor.expect("is");
-    return percentage(readSum(cursor), whole);
-  }
-  if (cursor.take("what % is|what percentage is")) {
-    const part = readSum(cursor);
-    const isShare =
-      part.kind === "binary" && (part.operator === "/" || cursor.tokens.some(({ text }) => text === "of"));
-    return isShare && /^[*/]$/.test(part.operator) ? percentage(part.left, part.right) : undefined;
-  }
-  if (cursor.take("how many years")) {
-    const direction = cursor.expect("ago was|ago did|ago|since|have passed since|has it been since|until|till");
-    const [year, other]: [Expression, Expression] = [{ kind: "year" }, readSum(cursor)];
-    return value(/til/.test(direction) ? binary("-", other, year) : binary("-", year, other));
-  }
-  if (cursor.take("what year will it be in|what year was it")) {
-    const operator = cursor.peek(-1).text === "in" ? "+" : "-";
-    const years = readSum(cursor);
-    cursor.expect("years|year");
-    return value(binary(operator, { kind: "year" }, years));
-  }
-  if (!cursor.take("how many|number of|the number of")) return undefined;
-  const unit = cursor.unit() ?? cursor.fail();
-  cursor.take("are there|is there|are|is|does|do|would|will");
-  cursor.take("in|to|make|make up|equal|equals|equal to|per|fit in|go into");
-  const one = cursor.attempt(() => lastUnit(cursor));
-  const isImplied = cursor.done || cursor.sees(SEPARATORS);
-  const of: Expression = one ? { kind: "measure", of: number(1), unit: one } : isImplied ? PREVIOUS : readSum(cursor);
-  cursor.take("weigh|come to");
-  return value(readExpression(cursor, { kind: "convert", of, unit }));
 }
 
 /** "add 3 to 4", and with one side left out, "add 3". */

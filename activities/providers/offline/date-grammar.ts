@@ -48,8 +48,9 @@ function questionIn(original: string): DateQuestion | undefined {
       (_, which: string) => `2 days ${which.split(" ")[0]} today`,
     )
     .replace(/\b(tomorrow|yesterday)\b/, (word) => `${RELATIVE[word]} today`)
-    .replace(/\ba (day|week)\b/, "1 $1")
-    .replace(/\bin (\d+ (?:day|week)s?)(?: time| from (?:now|today))?/, "$1 after today")
+    .replace(/\b(next|last) week\b/, (_, which: string) => `1 week ${which === "next" ? "after" : "before"} today`)
+    .replace(/\ban? (day|week|hour)\b/, "1 $1")
+    .replace(/\bin (\d+ (?:day|week|hour|minute)s?)(?: time| from (?:now|today))?/, "$1 after today")
     .replace(/\bago\b/, "before today");
   const cut = (pattern: string): string[] | undefined => {
     const match = new RegExp(pattern).exec(text);
@@ -62,6 +63,11 @@ function questionIn(original: string): DateQuestion | undefined {
       .filter((word) => word && !PADDING.has(word))
       .join(" ");
 
+  const [amount, step, way] = cut("(?<![\\d.])(\\d+) (hour|minute)s? (after|from|before) (?:today|now)") ?? [];
+  if (amount) {
+    const shiftMinutes = Number(amount) * (step === "hour" ? 60 : 1) * (way === "before" ? -1 : 1);
+    return rest() === "time" ? { asks: "time", shiftMinutes } : undefined;
+  }
   const [count, span, direction, base] = cut(`(?<![\\d.])(\\d+) (day|week)s? (after|from|before) ${DAY}`) ?? [];
   if (!base) {
     const between = cut(`(?:between|from) ${DAY} (?:and|to|until|till) ${DAY}`);
@@ -77,6 +83,6 @@ function questionIn(original: string): DateQuestion | undefined {
     return { asks: "date", day: day ?? "today", shiftDays };
   if (day) return undefined;
   if (asked === "month") return { asks: "month" };
-  if (/^((day|date|time|timestamp|timezone|zone|utc|offset) ?)+$/.test(asked)) return { asks: "time" };
+  if (/^((day|date|time|hour|timestamp|timezone|zone|utc|offset) ?)+$/.test(asked)) return { asks: "time" };
   return !asked && /\b(now|today)\b/.test(original) ? { asks: "time" } : undefined;
 }

@@ -85,7 +85,9 @@ export function readRounding(cursor: Cursor, value: Expression): Expression | un
 export function readSum(cursor: Cursor, first?: Expression): Expression {
   let value = readProduct(cursor, first);
   for (;;) {
-    if (cursor.take("more than|greater than")) value = binary("+", readProduct(cursor), value);
+    if (cursor.sees("all squared|all cubed|all times|all divided|all multiplied|all over") && cursor.take("all"))
+      value = readProduct(cursor, value);
+    else if (cursor.take("more than|greater than|on top of")) value = binary("+", readProduct(cursor), value);
     else if (cursor.take("less than|fewer than|subtracted from|off|off of|discount on"))
       value = binary("-", readProduct(cursor), value);
     else if (cursor.take("+|plus|added to|increased by")) value = binary("+", value, readProduct(cursor));
@@ -159,8 +161,9 @@ export function readList(cursor: Cursor): Expression[] {
     if (!joint || !cursor.peek(next).text || cursor.sees(`${VERBS}|then|in|to|rounded|times|plus|divided`, next))
       return list;
     cursor.take(joint);
-    // What follows the last item applies to the whole: "the sum of 2 and 3 times 4" is read as 20.
-    if (joint.endsWith("and") && !cursor.tokens.slice(cursor.at).some(({ text }) => text === "and"))
+    const isLast = joint.endsWith("and") && !cursor.tokens.slice(cursor.at).some(({ text }) => text === "and");
+    // After plain items, an operator in words applies to the whole: "the sum of 2 and 3 times 4" is 20.
+    if (isLast && list.every(({ kind }) => kind !== "binary") && !cursor.sees("+|-|*|/|x", 1))
       return [...list, readSigned(cursor)];
     list.push(readSum(cursor));
   }

@@ -11,6 +11,7 @@ export const VERBS =
   "add|subtract|take|multiply|divide|convert|express|round|double|triple|quadruple|halve|square|cube|increase|decrease|reduce|raise|give|what|how|tell|find|calculate|compute";
 const ENDS_A_NAME = `${SEPARATORS}|+|-|*|/|^|(|)|%|plus|minus|times|multiplied|divided|squared|cubed|by|rounded|is how|is what`;
 
+const LIST_WORD = /^(add|sum|total|between|difference|average|mean|ratio)$/;
 const ORDINALS = "half third fourth fifth sixth seventh eighth ninth tenth".split(" ");
 
 /** "third", "quarters", "5th". */
@@ -93,7 +94,8 @@ export function readQuantity(cursor: Cursor): Expression | undefined {
 
   const second = cursor.attempt((): Expression | undefined => {
     if (cursor.take("and a half")) return { ...first, of: number(0.5) };
-    cursor.take("and");
+    // "5 feet and 3 inches" is one length, unless a list is being read.
+    if (/^(ft|lb|st)$/.test(first.unit.symbol) && !cursor.tokens.some(({ text }) => LIST_WORD.test(text))) cursor.take("and");
     const of = readAmount(cursor);
     const unit = of && readMeasure(cursor);
     // "5 foot 11" leaves its inches unsaid.
@@ -112,6 +114,8 @@ export function readName(cursor: Cursor): Expression {
   if (constant) return { kind: "number", value: constant as "pi" | "e" };
   if (cursor.take("current year|this year|year is it now|year is it|year it is|year are we in|year now"))
     return { kind: "year" };
+  if (cursor.take("that many|this many"))
+    return { kind: "measure", of: PREVIOUS, unit: cursor.unit() ?? cursor.fail() };
   if (cursor.take(REFERENCES)) return PREVIOUS;
   if (cursor.sees(VERBS) || !/^\p{L}/u.test(cursor.peek().text)) cursor.fail();
 
@@ -120,6 +124,8 @@ export function readName(cursor: Cursor): Expression {
     const joinsTwo = cursor.sees("and") && words.includes("between") && !words.includes("and");
     const isRange = /^(distance|far)$/.test(words[0] ?? "");
     if ((cursor.sees(ENDS_A_NAME) && !joinsTwo) || (cursor.sees("from") && !isRange)) break;
+    // A number that is not part of a name, as in "Apollo 11", belongs to a sum that was not understood.
+    if (cursor.peek().value !== undefined && cursor.sees("is|of|in|to", -1)) cursor.fail();
     words.push(cursor.peek().text);
     cursor.at++;
   }

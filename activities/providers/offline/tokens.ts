@@ -28,6 +28,17 @@ const REWRITES: [RegExp, string][] = [
   [/\*\*/g, "^"],
   [/->|=>|→/g, " to "],
   [/π/g, " pi "],
+  [/\|([^|]+)\|/g, " abs($1) "],
+  [/\b([\d.]+) (degrees? )?((?:celsius|fahrenheit|c|f) )?below zero/g, "-$1 $2$3"],
+  // Remarks on how to answer.
+  [
+    /\b(?:use|using|with|call) (?:the |your |a )?(?:calculator|unit[_ ]convert(?:er)?|local[_ ]search|now tool|tools?|script)(?: tool)?(?: to\b)?/g,
+    " ",
+  ],
+  [
+    /\b(?:just |only )?(?:give|reply|answer|respond)(?: me| with)?(?: just| only)? (?:the|a) number(?: only)?(?=[.!]|$)|\bshow your work(?:ing)?\b|\bstep by step\b/g,
+    " ",
+  ],
   [/\b(what|how|that|it)'s\b|\b(what)s\b/g, "$1$2 is"],
   [/(?<=[a-z])'s\b/g, ""],
   [/\bper ?cent\b|\bpct\b/g, "%"],
