@@ -69,9 +69,7 @@ export function bundledTasks(suite: SuiteName = "tools"): Task[] {
     shared: true,
   };
   const settings: SettingsInput =
-    suite === "tools"
-      ? { inject_faults: BUNDLED_FAULTS }
-      : { mcp_servers: { shop: server }, direct_tools: ["mcp.shop.get_logo"] };
+    suite === "tools" ? { inject_faults: BUNDLED_FAULTS } : { mcp_servers: { shop: server } };
   const rows = suite === "tools" ? TOOL_TASKS : AGENT_TASKS;
   return rows.map(([id, prompt, answer, ...calls]) => ({ id, prompt, calls, answer, settings }));
 }

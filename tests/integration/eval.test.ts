@@ -59,7 +59,10 @@ test("--compare shows scripts on and off side by side", async () => {
 test("a bad line or output path is refused before anything runs", async () => {
   const before = await stack.client.list();
   const file = taskFile(CHAIN);
-  const results = await Promise.all([stack.cli(["eval", taskFile(CHAIN, { id: "b" })]), stack.cli(["eval", file, "-o", file])]);
+  const results = await Promise.all([
+    stack.cli(["eval", taskFile(CHAIN, { id: "b" })]),
+    stack.cli(["eval", file, "-o", file]),
+  ]);
   expect(results).toMatchObject([
     { code: 2, stderr: expect.stringContaining("line 3: prompt") },
     { code: 2, stderr: expect.stringContaining("it is the task file") },
@@ -70,7 +73,9 @@ test("a bad line or output path is refused before anything runs", async () => {
 test("a model gets the prompt and the optional tools that are expected, and never the gold data", async () => {
   const { model, client } = await stack.model([runs('return calculator({ expression: "6 * 7" })'), says("42")]);
   const gold = [{ tool: "calculator", args: { expression: "987654" } }];
-  const card = await runEval(client, [{ id: "a", prompt: "Go", calls: gold, answer: "xyzzy" }], { workspace: tempFolder() });
+  const card = await runEval(client, [{ id: "a", prompt: "Go", calls: gold, answer: "xyzzy" }], {
+    workspace: tempFolder(),
+  });
   expect(card).toMatchObject({ toolCorrectness: 1, argumentCorrectness: 0, taskCompletion: 0 });
   expect(model.requests[1]!.lastResult).toBe("42");
   expect(JSON.stringify(model.requests)).not.toMatch(/xyzzy|987654|unit_convert/);
@@ -85,11 +90,18 @@ test("a task that waits for a person fails and is cancelled, as is one that is i
 
   const interrupt = new AbortController();
   void held.reached.then(() => interrupt.abort());
-  await expect(runEval(client, tasks, { workspace, signal: interrupt.signal })).rejects.toMatchObject({ name: "AbortError" });
+  await expect(runEval(client, tasks, { workspace, signal: interrupt.signal })).rejects.toMatchObject({
+    name: "AbortError",
+  });
   expect((await client.list({ workspace })).map(({ state }) => state)).toEqual(["cancelled", "cancelled"]);
 });
 
-const COLOURS: Record<string, string> = { "128,0,128": "purple", "0,128,0": "green", "255,140,0": "orange", "255,255,0": "yellow" };
+const COLOURS: Record<string, string> = {
+  "128,0,128": "purple",
+  "0,128,0": "green",
+  "255,140,0": "orange",
+  "255,255,0": "yellow",
+};
 const MOVES: [RegExp, ScriptedReply][] = [
   [
     /Lisbon/,
@@ -98,7 +110,7 @@ const MOVES: [RegExp, ScriptedReply][] = [
         .filter((order) => order.status === "shipped" && customers.some(({ id, city }) => id === order.customer && city === "Lisbon"))
         .reduce((sum, order) => sum + order.quantity * prices.find(({ product }) => product === order.product).dollars, 0);`),
   ],
-  [/logo/, calls("mcp__shop__get_logo")],
+  [/logo/, runs("await attach_media((await mcp.shop.get_logo({})).media)")],
   [/kettle/, runs("await attach_media((await mcp.shop.get_product_photos({})).media[1])")],
   [/banner/, runs('await attach_media(await get_resource({ uri: "shop://banner" }))')],
   [/paint/, runs("await attach_media({ media: (await mcp.shop.get_paint_sample({ number: 7 })).media })")],

@@ -12,7 +12,7 @@ export type Clause = ValueRequest | DateRequest;
 const MAX_TOKENS = 400;
 
 const COURTESIES =
-  "hi|hello|hey|ok|okay|so|now|next|first|finally|also|after that|lastly|can you|could you|would you|will you|do you know|i need|i need to|i need you to|i want|i want to|i want you to|know|question|task|quick one|answer briefly|be brief|i would like|i ' d like|to know|help me|quick question|quickly|just|if|you";
+  "hi|hello|hey|ok|okay|so|now|next|first|finally|also|after that|lastly|can you|could you|would you|will you|do you know|i need|i need to|i need you to|i want|i want to|i want you to|know|question|task|answer briefly|be brief|i would like|i ' d like|to know|help me|quick question|quickly|just|if|you";
 const QUESTIONS =
   "what|what is|what was|what are|what temperature is|what length is|what weight is|what number is|what does|what would|what will|what about|how about|what do you get if you|what do you get when you|what do i get if i|how much|how much is|how much are|how much does|how many|how|at what|which|when|calculate|calc|compute|evaluate|work out|figure out|solve|find|find out|get|give|give me|show|show me|tell me|tell me about|what do you know about|explain|define|look up|lookup|search|search for|search the corpus for|search the docs for|search the knowledge base for|convert|change|turn|express|put|take|start with|the value of|the result of|the answer to";
 const CONTINUATIONS = "+|*|/|^|x|plus|times|multiplied|divided|over|mod|squared|cubed|to the|rounded";

@@ -95,7 +95,8 @@ export function readQuantity(cursor: Cursor): Expression | undefined {
   const second = cursor.attempt((): Expression | undefined => {
     if (cursor.take("and a half")) return { ...first, of: number(0.5) };
     // "5 feet and 3 inches" is one length, unless a list is being read.
-    if (/^(ft|lb|st)$/.test(first.unit.symbol) && !cursor.tokens.some(({ text }) => LIST_WORD.test(text))) cursor.take("and");
+    if (/^(ft|lb|st)$/.test(first.unit.symbol) && !cursor.tokens.some(({ text }) => LIST_WORD.test(text)))
+      cursor.take("and");
     const of = readAmount(cursor);
     const unit = of && readMeasure(cursor);
     // "5 foot 11" leaves its inches unsaid.

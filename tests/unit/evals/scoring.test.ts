@@ -74,11 +74,20 @@ test("a loose gold call gives way to a strict one, and tasks with no args do not
 });
 
 test("a fault is recovered only if its call got past it, and a failed turn completes nothing", () => {
-  const fault = (id: string, kind = "injected") => ({ type: "retry", id, target: "tool", kind, cause: "Injected fault" });
+  const fault = (id: string, kind = "injected") => ({
+    type: "retry",
+    id,
+    target: "tool",
+    kind,
+    cause: "Injected fault",
+  });
   const events = [
-    ...[fault("a"), { type: "tool_result", id: "a", ok: true }],
-    ...[fault("b"), { type: "tool_result", id: "b", error: { message: "b: Injected fault" } }],
-    ...[fault("c"), fault("d", "restart")],
+    fault("a"),
+    { type: "tool_result", id: "a", ok: true },
+    fault("b"),
+    { type: "tool_result", id: "b", error: { message: "b: Injected fault" } },
+    fault("c"),
+    fault("d", "restart"),
   ];
   const row = score([], events, { ...result, state: "failed" });
   expect(row).toMatchObject({ faultsInjected: 3, faultsRecovered: 1, completed: false });

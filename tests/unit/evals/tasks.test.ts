@@ -9,7 +9,8 @@ const TASKS = [
   { id: "2", prompt: "Hello", calls: [], answer: "Hi" },
 ];
 const [A, B] = TASKS.map((task) => JSON.stringify(task)) as [string, string];
-const read = (content: string | Uint8Array) => readTasks(join(tempFolder({ "my tasks.jsonl": content }), "my tasks.jsonl"));
+const read = (content: string | Uint8Array) =>
+  readTasks(join(tempFolder({ "my tasks.jsonl": content }), "my tasks.jsonl"));
 
 test.each<[string, string | Uint8Array]>([
   ["a BOM, CRLF and blank lines", `\ufeff${A}\r\n\r\n  \r\n${B}\r\n`],
