@@ -4,8 +4,10 @@ import type { RewindPlan, RewindRequest } from "../core/host/history/rewind-plan
 import type { Environment } from "../core/host/paths.ts";
 import { openStore } from "../core/host/store/index.ts";
 import type { Json } from "../core/json.ts";
+import type { Metrics } from "../core/metrics.ts";
 import type { PendingRequest, Session } from "../core/session.ts";
 import type { Language } from "../core/settings/scripts.ts";
+import type { Span } from "../core/spans.ts";
 import type { ToolListing } from "../core/tool-listing.ts";
 import { Backend } from "./backend.ts";
 import { attach, type EventOptions, readEvents, resume, stop } from "./control.ts";
@@ -161,6 +163,16 @@ export class Perdure implements AsyncDisposable {
   /** Frees what no session needs. It is safe while sessions run. */
   async gc(options: GcOptions = {}): Promise<GcResult> {
     return (await import("./history/delete.ts")).collectGarbage(this.backend, options);
+  }
+
+  /** Time, tokens and cost. */
+  async metrics(sessionId: string): Promise<Metrics> {
+    return (await import("./insight/index.ts")).readMetrics(this.backend.store, sessionId);
+  }
+
+  /** The session's spans. */
+  async *trace(sessionId: string): AsyncGenerator<Span, void> {
+    yield* (await import("./insight/index.ts")).readTrace(this.backend.store, sessionId);
   }
 
   /** The tools of a session, or those that a new session with these settings would have. */

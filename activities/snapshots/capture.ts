@@ -9,7 +9,7 @@ export const zeroEnded = (items: string[]): string => items.map((item) => `${ite
 
 /** Reads only the files whose size or times have changed since the last snapshot of this workspace. */
 export async function captureWorkspace(repository: Repository, home: string): Promise<string> {
-  repository.create();
+  await repository.create();
   const workTree = realPath(repository.workspace);
   const { lastIndex } = repository;
   return repository.withIndex(async (index): Promise<string> => {

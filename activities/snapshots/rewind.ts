@@ -47,6 +47,8 @@ export async function rewind(request: RewindRequest, scope: HostScope): Promise<
     requireIdle(session, request.step);
     const course = request.undo ? undoing(session, notebook) : await goingBack(scope, repository, request.turns ?? 1);
     note = await planOf(course, session, repository, home);
+    // A plan that was made while the worker shut down may wrongly lack a snapshot.
+    signal.throwIfAborted();
     if (request.dryRun) return note.plan;
     if (note.span) await retain(repository, refsOf(session.traceId), [note.span.before, note.span.after]);
     notebook.write(runId, note);

@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { expect, test } from "@jest/globals";
-import { connect } from "../../client/client.ts";
+import { connect, type Perdure } from "../../client/client.ts";
 import { runs, says, thinks } from "../../client/testing/index.ts";
 import { chainOf, readExportFile } from "../../core/host/export-format.ts";
 import { Repository } from "../../core/host/history/repository.ts";
@@ -19,6 +19,12 @@ const valueOf = async (sessionId: string, source: string) => {
   const { value, error } = await stack.script(source, { sessionId });
   return error ?? value;
 };
+
+async function exportToFile(client: Perdure, sessionId: string) {
+  let text = "";
+  for await (const line of client.export(sessionId)) text += `${JSON.stringify(line)}\n`;
+  return join(tempFolder({ "s.jsonl": text }), "s.jsonl");
+}
 
 test("a fork has the past, the stored values and a copy of the database, and outlives its parent", async () => {
   const { model, client } = await stack.model([
@@ -143,13 +149,16 @@ test("a rewind is finished after the worker is killed in the middle of it", asyn
   expect((await stack.client.show(sessionId)).turns).toBe(1);
 });
 
-test("a running session cannot be rewound, and deleting it stops its commands and its workflow", async () => {
+test("a running session can be exported but not rewound, and deleting it stops its commands and its workflow", async () => {
   const workspace = tempFolder();
   const source = `await shell({ command: "echo $$ > pid; exec sleep 600" })`;
   const { sessionId } = await stack.client.startScript(source, { workspace, yes: true });
   const pid = Number(await until(() => linesOf(join(workspace, "pid"))[0]));
   await expect(stack.client.rewind(sessionId)).rejects.toThrow("in the middle of a turn");
   expect((await stack.client.gc()).deletedSessions).toEqual([]);
+  const { warnings } = await stack.client.import(await exportToFile(stack.client, sessionId), { id: "midway" });
+  expect(warnings).toEqual([expect.stringContaining("Turn 1 had not ended")]);
+  expect(await valueOf("midway", "return 1")).toBe(1);
 
   expect((await stack.cli(["delete", sessionId, "--json"])).json).toEqual({ sessionId });
   expect(() => process.kill(pid, 0)).toThrow("ESRCH");
@@ -178,9 +187,7 @@ test("a session goes through another home and back, and carries on where it was"
   await using other = await connect({ env: cleanEnv({ PERDURE_HOME: tempFolder() }) });
   expect(await other.import(first)).toMatchObject({ sessionId, warnings: [] });
   expect(await other.show(sessionId)).toMatchObject({ state: "completed", text: "the answer", turns: 1 });
-  let text = "";
-  for await (const line of other.export(sessionId)) text += `${JSON.stringify(line)}\n`;
-  const second = join(tempFolder({ "s.jsonl": text }), "s.jsonl");
+  const second = await exportToFile(other, sessionId);
   const file = readExportFile(second);
   expect(file.session.events).toEqual(await stack.events(sessionId));
   const [journal] = file.session.events.flatMap((event) => (event.type === "tool_result" && event.journal) || []);

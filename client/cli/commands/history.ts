@@ -1,28 +1,16 @@
 import { once } from "node:events";
-import { type Command, InvalidArgumentError, Option } from "commander";
+import { type Command, Option } from "commander";
 import { UsageError } from "../../../core/errors.ts";
 import type { RewindPlan, RewindRequest } from "../../../core/host/history/rewind-plan.ts";
 import { oneLine, plural } from "../../../core/text.ts";
 import type { Perdure } from "../../client.ts";
-import { type ConfigFlags, withClient } from "../flags.ts";
+import { type ConfigFlags, parseCount, parseDuration, withClient } from "../flags.ts";
 import { confirm, isInteractive, print, printJson, remark } from "../terminal.ts";
 
 const JSON_HELP = "print the result as JSON";
 const SHOWN_FILES = 200;
-const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
 
 type Output = { json?: boolean };
-
-function parseCount(text: string): number {
-  if (!/^\d+$/.test(text.trim()) || Number(text) < 1) throw new InvalidArgumentError("Give a whole number, 1 or more.");
-  return Number(text);
-}
-
-function parseAge(text: string): number {
-  const [, amount, unit = ""] = /^(\d+(?:\.\d+)?) *([smhdw])$/.exec(text.trim().toLowerCase()) ?? [];
-  if (!UNIT_MS[unit]) throw new InvalidArgumentError("Give a number and a unit, such as 90m, 12h, 30d or 4w.");
-  return Number(amount) * UNIT_MS[unit];
-}
 
 export function registerHistoryCommands(program: Command): void {
   program
@@ -98,7 +86,7 @@ export function registerHistoryCommands(program: Command): void {
   program
     .command("gc")
     .description("free what no session needs")
-    .option("--older-than <age>", "also delete sessions that have been idle this long, such as 30d", parseAge)
+    .option("--older-than <age>", "also delete sessions that have been idle this long, such as 30d", parseDuration)
     .option("--json", JSON_HELP)
     .action((flags: Output & { olderThan?: number }) =>
       withClient({}, async (perdure) => {

@@ -56,8 +56,10 @@ export class Repository {
     return join(this.folder, "index");
   }
 
-  create(): void {
+  async create(): Promise<void> {
     if (this.exists) return;
+    // Without git, there must be no repository for a delete to stumble on.
+    await this.git(["--version"], { workTree: this.workspace });
     const staged = makePrivateFolder(`${this.folder}.${randomUUID()}`);
     try {
       for (const name of ["objects", "refs", "info"]) mkdirSync(join(staged, name));

@@ -167,6 +167,14 @@ test("any tree can be taken back to any other, also when the restore runs twice"
   await fc.assert(property, { seed: 5, numRuns: 12 });
 }, 60_000);
 
+test("without git, a snapshot says so and leaves nothing behind", async () => {
+  const { home, workspace, repository } = setUp({ a: "a" });
+  const { PATH } = process.env;
+  process.env.PATH = tempFolder();
+  const snapshot = await takeSnapshot(home, { workspace, traceId: "t" }).finally(() => (process.env.PATH = PATH));
+  expect([snapshot, repository.exists]).toEqual([{ off: "git is not installed" }, false]);
+});
+
 test("a snapshot that is impossible or too slow says why, and a slow workspace is not tried again at once", async () => {
   const { home, workspace, at } = setUp({ a: "a" });
   const missing = await takeSnapshot(home, { workspace: at("gone"), traceId: "t" });
