@@ -37,14 +37,14 @@ function readOptions() {
   }
 }
 
-/** Rounds take turns: one worker, one worker on a disk that fills, two workers, and two that freeze on PostgreSQL. */
+/** Odd rounds freeze one of two workers on PostgreSQL. Even ones use SQLite, and every second of them fills its disk. */
 function planOf(round, { seed, faults, claims = "on" }) {
   const random = randomFrom(seed, round);
-  const extra = [[], ["full-disk", "full-disk", "full-disk"], [], random.shuffle(FREEZES).slice(0, 8)][round % 4];
-  const chosen = faults ?? random.shuffle([...KILLS, "locked-store", ...extra]);
+  const extra = [[], FREEZES, Array(4).fill("full-disk"), FREEZES][round % 4];
+  const chosen = faults ?? random.shuffle([...KILLS, "locked-store", "locked-store", ...extra]);
   const postgres = chosen.some((name) => FREEZES.includes(name));
-  const workers = postgres || round % 4 === 2 ? 2 : 1;
-  return { round, seed: [seed, round], faults: chosen, workers, sessionsAtOnce: 5, postgres, claims };
+  const workers = postgres || round % 8 === 4 ? 2 : 1;
+  return { round, seed: [seed, round], faults: chosen, workers, sessionsAtOnce: 4, postgres, claims };
 }
 
 const options = readOptions();

@@ -12,16 +12,16 @@ const CLIENT_POINTS = ["before-input", "after-input", "after-decision", "after-s
 const at = (target, points) => points.map((point) => `${target}:${point}`);
 const times = (count, name) => Array(count).fill(name);
 
-/** One round's kills. */
+/** One round's kills. Those that are cheap to recover from come more often. */
 export const KILLS = [
   ...at("worker", WORKER_POINTS),
-  ...times(5, "worker:busy"),
+  ...times(6, "worker:busy"),
   ...times(2, "server"),
-  ...at("client", CLIENT_POINTS),
-  ...times(5, "client:busy"),
-  ...times(12, "sandbox"),
-  ...times(6, "supervisor"),
-  ...times(6, "sqlite"),
+  ...at("client", [...CLIENT_POINTS, ...CLIENT_POINTS]),
+  ...times(4, "client:busy"),
+  ...times(32, "sandbox"),
+  ...times(20, "supervisor"),
+  ...times(18, "sqlite"),
 ];
 export const FREEZES = at("freeze", [...WORKER_POINTS, "busy"]);
 
@@ -29,24 +29,34 @@ export const isKill = (name) => KILLS.includes(name);
 
 /** Longer than the heartbeat timeout and the first retry together. */
 const FREEZE_MS = 8000;
-const TRAP_PATIENCE_MS = 15_000;
+const TRAP_PATIENCE_MS = 30_000;
 /** How long after taking an order each kind of child may be killed. */
-const LATEST_STRIKE_MS = { sandbox: 0, sqlite: 12, supervisor: 120 };
+const LATEST_STRIKE_MS = { sandbox: 0, sqlite: 4, supervisor: 120 };
 
-/** Arms a part, and tells whether its trap sprang. */
+/** Faults of different lanes overlap. */
+export function laneOf(name) {
+  const [target] = name.split(":");
+  return target === "client" || target in LATEST_STRIKE_MS ? target : "worker";
+}
+
+/** Arms a part, and again if another fault kills it first. Tells whether the trap sprang. */
 async function trap(part, fault) {
+  let hear;
+  const heard = new Promise((resolve) => {
+    hear = (answer) => (answer.hit ?? answer.missed).point === fault.point && resolve(answer);
+  });
+  const arm = () => part.send({ arm: fault });
   await part.whenReady();
-  let settle;
-  const settled = new Promise((resolve) => (settle = resolve));
-  part.once("hit", settle).once("missed", settle);
-  part.send({ arm: fault });
-  let answer = await Promise.race([settled, delay(TRAP_PATIENCE_MS, undefined, { ref: false })]);
+  part.on("hit", hear).on("missed", hear).on("ready", arm);
+  arm();
+  let answer = await Promise.race([heard, delay(TRAP_PATIENCE_MS, undefined, { ref: false })]);
+  part.off("ready", arm);
   if (!answer) {
-    part.send({ arm: null });
+    part.send({ disarm: fault });
     // It may have sprung while this order was on its way.
-    answer = await Promise.race([settled, delay(1000)]);
+    answer = await Promise.race([heard, delay(1000)]);
   }
-  part.off("hit", settle).off("missed", settle);
+  part.off("hit", hear).off("missed", hear);
   return Boolean(answer?.hit);
 }
 
@@ -82,7 +92,7 @@ export async function inflict(name, rig, random, meanwhile) {
   const part = target === "client" ? rig.client : worker;
   const point = target in LATEST_STRIKE_MS ? target : (named ?? "busy");
   const signal = target === "freeze" ? "SIGSTOP" : "SIGKILL";
-  const skip = point === "busy" ? random.int(0, 30) : random.int(0, 1);
+  const skip = point === "busy" ? random.int(0, 30) : 0;
   const afterMs = random.int(0, LATEST_STRIKE_MS[target] ?? 0);
   const lastsMs = random.int(1000, 7000);
   if (!(await trap(part, { point, signal, skip, afterMs }))) return false;

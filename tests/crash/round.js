@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { connect } from "../../dist/client/client.js";
 import { isAlive, ps } from "../../dist/core/host/processes/identity.js";
 import { audit } from "./audit.js";
-import { inflict } from "./faults.js";
+import { inflict, laneOf } from "./faults.js";
 import { serveModel } from "./model.js";
 import { randomFrom } from "./random.js";
 import { mountSmallDisk, startScript, startServer } from "./rig.js";
@@ -82,10 +82,16 @@ async function play(rig, plan, { folder, cleanUps, tally, find }) {
   }
 
   const sessions = new Sessions(rig, scenarios, plan);
+  const lanes = new Map();
   for (const [index, name] of plan.faults.entries()) {
-    if (name === "full-disk" && !rig.ballast) tally.count("skipped", "full-disk (cannot mount a tmpfs)");
-    else await strike(rig, sessions, name, randomFrom(plan.seed, "fault", index), tally);
+    await lanes.get(laneOf(name));
+    const struck = strike(rig, sessions, name, randomFrom(plan.seed, "fault", index), tally);
+    lanes.set(
+      laneOf(name),
+      struck.catch((error) => find("campaign", error.stack)),
+    );
   }
+  await Promise.all(lanes.values());
   await sessions.drain(find);
   await sessions.probe(find);
 
@@ -109,7 +115,9 @@ async function play(rig, plan, { folder, cleanUps, tally, find }) {
 }
 
 async function strike(rig, sessions, name, random, tally) {
-  const action = random.weighted({ none: 14, cancel: 3, pause: 3, terminate: 1 });
+  if (name === "full-disk" && !rig.ballast) return tally.count("skipped", "full-disk (cannot mount a tmpfs)");
+  // The rarer a fault, the more often something races it.
+  const action = random.weighted({ none: laneOf(name) === "worker" ? 7 : 60, cancel: 3, pause: 3, terminate: 1 });
   const meanwhile = () => {
     if (action !== "none" && sessions.intervene(action, random)) tally.count(action, name.split(":")[0]);
   };

@@ -103,6 +103,6 @@ export function scenario(seed, id, ledger) {
   const own = random.chance(0.25);
   const sizes = Array.from({ length: own ? 1 : random.int(1, 3) }, () => random.int(3, 10));
   const faults = random.chance(0.15) ? { inject_faults: { rate: 0.2, seed: random.int(0, 1000) } } : {};
-  const settings = { policy: POLICY, ...faults };
+  const settings = { policy: POLICY, snapshots: random.chance(0.25), ...faults };
   return { id, own, scripts: sizes.map((size) => script(size, false)), calls, subagents, settings };
 }

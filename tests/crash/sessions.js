@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { isActive } from "../../dist/core/session.js";
@@ -36,7 +37,7 @@ export class Sessions {
   async waitForProgress() {
     this.#refill();
     const before = await this.#steps();
-    await within(10_000, async () => (await this.#steps()) > before + 1);
+    await within(10_000, async () => (await this.#steps()) > before);
   }
 
   /** Cancels, pauses or terminates a session that has begun. Each gets at most one of these. */
@@ -69,6 +70,7 @@ export class Sessions {
   async probe(find) {
     const waiting = new Set(this.all.filter(({ ending }) => ending).map(({ scenario }) => scenario.id));
     const stop = new AbortController();
+    setMaxListeners(0, stop.signal);
     const ask = async (id) => {
       const turn = await this.#rig.operator.send(id, PROBE);
       const { state, text, error } = await turn.result({ signal: stop.signal });

@@ -2,16 +2,17 @@
 
 export const report = (message) => process.connected && process.send(message, () => {});
 
-let armed;
+const armed = new Map();
 process.on("message", (order) => {
-  if ("arm" in order) armed = order.arm;
+  if (order.arm) armed.set(order.arm.point, order.arm);
+  if (order.disarm) armed.delete(order.disarm.point);
 });
 
-/** The armed fault, once: when `point` is the one that it waits for. */
+/** The fault that waits for `point`, once. */
 export function spring(point) {
-  const fault = armed;
-  if (fault?.point !== point || fault.skip-- > 0) return undefined;
-  armed = undefined;
+  const fault = armed.get(point);
+  if (!fault || fault.skip-- > 0) return undefined;
+  armed.delete(point);
   return fault;
 }
 
