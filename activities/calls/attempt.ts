@@ -1,9 +1,11 @@
+import { messageOf } from "../../core/errors.ts";
 import type { Retry } from "../../core/events.ts";
 import { StoreError } from "../../core/host/store/database.ts";
 import type { Json, JsonObject } from "../../core/json.ts";
 import { type Outcome, toolName } from "../../core/tools.ts";
 import { INJECTED_FAULT, injectsFault, retryDelay } from "../retries.ts";
-import { type CallContext, type Tool, TransientError } from "../tools/tool.ts";
+import { isDiskFault } from "../tools/files/errors.ts";
+import { type CallContext, type Tool, ToolError, TransientError } from "../tools/tool.ts";
 import { callFailure } from "./gate.ts";
 
 /** A result has to fit in a script's memory, and in one record. */
@@ -60,13 +62,21 @@ export async function attemptCall({ tool, args, ordinal, faults, context }: Call
     context.signal.throwIfAborted();
     if (error instanceof StoreError || error instanceof Superseded) throw error;
     if (controller.signal.aborted) return { timedOut: true };
-    if (!(error instanceof TransientError)) return { outcome: callFailure(name, error) };
-    const { message: cause, beforeEffect, retryAfterMs } = error;
+    const transient = transientOf(tool, error);
+    if (!transient) return { outcome: callFailure(name, error) };
+    const { message: cause, beforeEffect, retryAfterMs } = transient;
     return { fault: { kind: "fault", cause, beforeEffect, delayMs: retryDelay(faults + 1, retryAfterMs) } };
   } finally {
     clearTimeout(timer);
     context.signal.removeEventListener("abort", giveUp);
   }
+}
+
+function transientOf(tool: Tool, error: unknown): TransientError | undefined {
+  if (error instanceof TransientError) return error;
+  // A fault in a tool's own bookkeeping can follow its effect, so it must not pass for the call's failure.
+  const isBookkeeping = tool.recovery === "reconcile" && isDiskFault(error) && !(error instanceof ToolError);
+  return isBookkeeping ? new TransientError(messageOf(error), { beforeEffect: false }) : undefined;
 }
 
 export function timeoutFailure(tool: Tool): Outcome {

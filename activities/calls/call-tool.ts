@@ -1,11 +1,9 @@
-import { setTimeout as delay } from "node:timers/promises";
 import { type TimedEvent, timed } from "../../core/events.ts";
 import type { CallEntry } from "../../core/host/store/calls.ts";
-import { StoreError } from "../../core/host/store/database.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { shorten } from "../../core/text.ts";
 import type { Outcome } from "../../core/tools.ts";
-import { tryAgain } from "../retries.ts";
+import { persistently, tryAgain } from "../retries.ts";
 import type { Services } from "../services.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 import type { CallContext, Tool } from "../tools/tool.ts";
@@ -114,21 +112,13 @@ async function recordOutcome(
 ): Promise<Outcome> {
   const outcome = result.ok && textOfOutcome(result).length > MAX_RESULT_BYTES ? oversizeFailure(entry.name) : result;
   const event = timed(resultEvent(entry, outcome, entry.releasedAt, Math.max(1, entry.attempts)));
-  for (;;) {
-    try {
-      // An attempt that holds no claim may speak for the call only while nobody else has one.
-      const isFirst = await store.calls.finish(entry, outcome, [event], !entry.claimed);
-      if (!isFirst && (await store.calls.isOpen(entry.id)))
-        throw new Superseded(`Another attempt has taken over ${entry.id}.`);
-      reached?.("after-result");
-      if (isFirst)
-        await hooks.notify({ type: "after_tool", id: entry.id, name: entry.name, arguments: entry.args, outcome });
-      return outcome;
-    } catch (error) {
-      // Only this attempt knows the outcome, so it holds on to it through a full disk or a locked store.
-      if (!(error instanceof StoreError)) throw error;
-      context.log.error({ err: error, callId: entry.id }, "Cannot record a call's outcome yet");
-      await delay(1000, undefined, { signal });
-    }
-  }
+  // An attempt that holds no claim may speak for the call only while nobody else has one.
+  const finish = (): Promise<boolean> => store.calls.finish(entry, outcome, [event], !entry.claimed);
+  const isFirst = await persistently(finish, context.log, signal);
+  if (!isFirst && (await store.calls.isOpen(entry.id)))
+    throw new Superseded(`Another attempt has taken over ${entry.id}.`);
+  reached?.("after-result");
+  if (isFirst)
+    await hooks.notify({ type: "after_tool", id: entry.id, name: entry.name, arguments: entry.args, outcome });
+  return outcome;
 }

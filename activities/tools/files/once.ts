@@ -6,6 +6,7 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import { describeError, type ErrorInfo } from "../../../core/errors.ts";
+import { StoreError } from "../../../core/host/store/database.ts";
 import type { Json } from "../../../core/json.ts";
 import { failure, type Outcome } from "../../../core/tools.ts";
 import { type CallContext, ToolError } from "../tool.ts";
@@ -79,7 +80,8 @@ export async function once<Token extends Json>(
       return unwrap(await settle(call, fence, { ok: false, error: describeError(error) }));
     }
     await writeNote(call, { token: plan.token, value: plan.value }).catch((error: unknown) => {
-      plan.discard();
+      // A store that fails may have kept the note all the same, and a missing token would pass for a used one.
+      if (!(error instanceof StoreError)) plan.discard();
       throw error;
     });
 

@@ -25,6 +25,9 @@ export interface Request {
   params: Params;
 }
 
+/** An `unrecorded` failure is not in the ledger, so it says nothing about other attempts at the call. */
+export type Reply = Outcome & { unrecorded?: true };
+
 const BUSY_TIMEOUT_MS = 10_000;
 
 /** Only a session's database stays open: the user may move or replace a workspace's at any time. */
@@ -111,7 +114,7 @@ function isPristine(db: Database.Database, statements: Statement[]): boolean {
   return db.prepare("SELECT 1 FROM sqlite_temp_schema").get() === undefined;
 }
 
-export function handle(request: Request): Outcome {
+export function handle(request: Request): Reply {
   const { statements, own } = request;
   const key = `${request.identity} ${request.file}`;
   let db = kept?.key === key ? kept.db : undefined;
@@ -126,7 +129,7 @@ export function handle(request: Request): Outcome {
     if (own && isPristine(db, statements ?? [])) kept = { key, db };
     return outcome;
   } catch (error) {
-    return failed(error);
+    return { ...failed(error), unrecorded: true };
   } finally {
     if (!kept) db?.close();
   }

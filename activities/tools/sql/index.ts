@@ -4,15 +4,14 @@ import { z } from "zod";
 import { makePrivateFolder } from "../../../core/host/paths.ts";
 import type { Json } from "../../../core/json.ts";
 import { oneLine } from "../../../core/text.ts";
-import type { Outcome } from "../../../core/tools.ts";
-import { explaining, fileError, succeeds } from "../files/errors.ts";
+import { explaining, fileError, isDiskFault, succeeds } from "../files/errors.ts";
 import { type Attempt, unwrap, writeNote } from "../files/once.ts";
 import { entryAt, identityOf, locate, reads, writes } from "../files/paths.ts";
 import { Pool, Turns } from "../files/pool.ts";
 import { interruptReplace, replaceFile } from "../files/replace.ts";
 import { requireRegular } from "../files/text.ts";
 import { builtIn, type Inspection, type SessionContext, type ToolSource, TransientError } from "../tool.ts";
-import type { Request } from "./database.ts";
+import type { Reply, Request } from "./database.ts";
 import { Runner } from "./runner.ts";
 import { changesDatabase, parseStatements, type Statement } from "./statements.ts";
 import type { Params } from "./values.ts";
@@ -25,7 +24,7 @@ const input = z.strictObject({
   db_path: z.string().min(1).optional(),
 });
 type Query = z.input<typeof input>;
-type Send = (request: Request, signal: AbortSignal) => Promise<Outcome>;
+type Send = (request: Request, signal: AbortSignal) => Promise<Reply>;
 
 function inspect({ query, params, db_path }: Query, session: SessionContext): Inspection {
   const statements = parseStatements(query, params);
@@ -83,7 +82,7 @@ async function databaseOf(
   return { file, identity, own: false };
 }
 
-function unlessLocked(reply: Outcome): Outcome {
+function unlessLocked(reply: Reply): Reply {
   if (!reply.ok && String(reply.error.code).startsWith("SQLITE_BUSY")) {
     throw new TransientError("The database is locked by another program. Try again when that is done.", {
       beforeEffect: false,
@@ -97,8 +96,14 @@ async function run({ query, params = [], db_path }: Query, call: Attempt, send: 
     statement.kind === "attach" ? { ...statement, file: existingFile(statement.file, call) } : statement,
   );
   const database = await databaseOf(db_path, statements.some(changesDatabase), call);
-  const ask = async (list: Statement[]): Promise<Json> =>
-    unwrap(await send({ ...database, callId: call.callId, statements: list, params: params as Params }, call.signal));
+  const ask = async (list: Statement[]): Promise<Json> => {
+    const request = { ...database, callId: call.callId, statements: list, params: params as Params };
+    const reply = await send(request, call.signal);
+    // The ledger that could not be read may hold an earlier attempt's write.
+    if (!reply.ok && reply.unrecorded && call.recovering && isDiskFault(reply.error) && list.some(changesDatabase))
+      throw new TransientError(reply.error.message, { beforeEffect: false });
+    return unwrap(reply);
+  };
 
   const [first] = statements;
   if (first?.kind !== "export") return ask(statements);
@@ -120,7 +125,7 @@ export function createSqlSource(): ToolSource {
     signal.addEventListener("abort", abort);
     running.set(request.callId, stop);
     try {
-      const ask = (): Promise<Outcome> => runners.use(stop.signal, (runner) => runner.send(request));
+      const ask = (): Promise<Reply> => runners.use(stop.signal, (runner) => runner.send(request));
       return unlessLocked(await databases.take(request.file, stop.signal, ask));
     } finally {
       signal.removeEventListener("abort", abort);
@@ -156,7 +161,7 @@ export function createSqlSource(): ToolSource {
       }
       const database = await databaseOf(db_path, false, call);
       const reply = await send({ ...database, callId: call.callId, statements: undefined, params: [] }, call.signal);
-      return reply.ok ? { value: reply.value } : undefined;
+      return reply.ok || reply.unrecorded ? { value: unwrap(reply) } : undefined;
     },
   });
   return { offer: () => ({ tools: [tool] }), close: async () => runners.close() };

@@ -1,14 +1,13 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { builtFile } from "../../../core/host/paths.ts";
-import type { Outcome } from "../../../core/tools.ts";
 import type { Member } from "../files/pool.ts";
 import { TransientError } from "../tool.ts";
-import type { Request } from "./database.ts";
+import type { Reply, Request } from "./database.ts";
 
 /** A child process that runs one request at a time. Killing it is the only way to stop a query. */
 export class Runner implements Member {
   alive = true;
-  private pending: { resolve(reply: Outcome): void; reject(error: Error): void } | undefined;
+  private pending: { resolve(reply: Reply): void; reject(error: Error): void } | undefined;
   private readonly child: ChildProcess = fork(builtFile("activities/tools/sql/child.js"), [String(process.pid)], {
     execArgv: [],
     env: { TMPDIR: process.env.TMPDIR },
@@ -20,7 +19,7 @@ export class Runner implements Member {
       this.stop();
       this.pending?.reject(new TransientError(`The SQLite process ended (${cause}).`, { beforeEffect: false }));
     };
-    this.child.on("message", (reply: Outcome) => this.pending?.resolve(reply));
+    this.child.on("message", (reply: Reply) => this.pending?.resolve(reply));
     this.child.on("error", (error) => fail(error.message));
     this.child.on("exit", (code, signal) => fail(signal ?? `exit code ${code}`));
     this.child.channel?.unref();
@@ -31,11 +30,11 @@ export class Runner implements Member {
     this.child.kill("SIGKILL");
   }
 
-  async send(request: Request): Promise<Outcome> {
+  async send(request: Request): Promise<Reply> {
     // Only a busy runner keeps the worker's event loop alive.
     this.child.ref();
     try {
-      return await new Promise<Outcome>((resolve, reject) => {
+      return await new Promise<Reply>((resolve, reject) => {
         this.pending = { resolve, reject };
         this.child.send(request);
       });
