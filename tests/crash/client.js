@@ -21,7 +21,7 @@ let following = 0;
 setInterval(() => {
   const fault = following > 0 && spring("busy");
   if (fault) report({ hit: fault });
-}, 10);
+}, 25);
 process.on("disconnect", () => process.exit(1));
 
 async function settle(client, { id, calls }, request) {

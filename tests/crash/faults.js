@@ -29,7 +29,7 @@ export const isKill = (name) => KILLS.includes(name);
 
 /** Longer than the heartbeat timeout and the first retry together. */
 const FREEZE_MS = 8000;
-const TRAP_PATIENCE_MS = 30_000;
+const TRAP_PATIENCE_MS = 120_000;
 /** How long after taking an order each kind of child may be killed. */
 const LATEST_STRIKE_MS = { sandbox: 0, sqlite: 4, supervisor: 120 };
 
@@ -39,25 +39,26 @@ export function laneOf(name) {
   return target === "client" || target in LATEST_STRIKE_MS ? target : "worker";
 }
 
-/** Arms a part, and again if another fault kills it first. Tells whether the trap sprang. */
-async function trap(part, fault) {
-  let hear;
-  const heard = new Promise((resolve) => {
-    hear = (answer) => (answer.hit ?? answer.missed).point === fault.point && resolve(answer);
-  });
-  const arm = () => part.send({ arm: fault });
-  await part.whenReady();
-  part.on("hit", hear).on("missed", hear).on("ready", arm);
-  arm();
-  let answer = await Promise.race([heard, delay(TRAP_PATIENCE_MS, undefined, { ref: false })]);
-  part.off("ready", arm);
-  if (!answer) {
-    part.send({ disarm: fault });
-    // It may have sprung while this order was on its way.
-    answer = await Promise.race([heard, delay(1000)]);
+/** Arms the parts, and again one that another fault kills first. Gives the part whose trap was the first to hit. */
+async function trap(parts, fault) {
+  await Promise.all(parts.map((part) => part.whenReady()));
+  let settle;
+  const settled = new Promise((resolve) => (settle = resolve));
+  const traps = parts.map((part) => ({
+    part,
+    arm: () => part.send({ arm: fault }),
+    hear: ({ hit }) => hit.point === fault.point && settle(part),
+  }));
+  for (const { part, arm, hear } of traps) {
+    part.on("hit", hear).on("ready", arm);
+    arm();
   }
-  part.off("hit", hear).off("missed", hear);
-  return Boolean(answer?.hit);
+  await Promise.race([settled, delay(TRAP_PATIENCE_MS, undefined, { ref: false })]);
+  for (const { part, arm } of traps) part.off("ready", arm).send({ disarm: fault });
+  // It may have sprung while that order was on its way.
+  const struck = await Promise.race([settled, delay(2000)]);
+  for (const { part, hear } of traps) part.off("hit", hear);
+  return struck;
 }
 
 function fill(path) {
@@ -88,14 +89,13 @@ async function lockStore({ home, postgresUrl }) {
 /** Tries one fault, and tells whether it hit. `meanwhile` is called as it does. */
 export async function inflict(name, rig, random, meanwhile) {
   const [target, named] = name.split(":");
-  const worker = random.pick(rig.workers);
-  const part = target === "client" ? rig.client : worker;
   const point = target in LATEST_STRIKE_MS ? target : (named ?? "busy");
   const signal = target === "freeze" ? "SIGSTOP" : "SIGKILL";
-  const skip = point === "busy" ? random.int(0, 30) : 0;
+  const skip = point === "busy" ? random.int(0, 12) : 0;
   const afterMs = random.int(0, LATEST_STRIKE_MS[target] ?? 0);
   const lastsMs = random.int(1000, 7000);
-  if (!(await trap(part, { point, signal, skip, afterMs }))) return false;
+  const part = await trap(target === "client" ? [rig.client] : rig.workers, { point, signal, skip, afterMs });
+  if (!part) return false;
 
   if (named) part.signal(signal);
   if (target === "server") rig.server.signal(signal);
@@ -109,8 +109,9 @@ export async function inflict(name, rig, random, meanwhile) {
   if (target === "server") await rig.server.whenReady();
   if (target === "freeze") {
     await delay(FREEZE_MS);
-    worker.signal("SIGCONT");
-    worker.emit("ready");
+    // Both may have reached the point at once.
+    for (const worker of rig.workers) worker.signal("SIGCONT");
+    part.emit("ready");
   }
   if (unlock) await delay(lastsMs).then(unlock);
   if (target === "full-disk") {

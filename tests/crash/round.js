@@ -12,7 +12,8 @@ import { mountSmallDisk, startScript, startServer } from "./rig.js";
 import { Sessions, within } from "./sessions.js";
 
 const FOREIGN = /^(ANTHROPIC_|OPENAI_|OLLAMA_|TEMPORAL_|OTEL_|PERDURE_)/;
-const TRIES_PER_FAULT = 4;
+/** How many faults one lane may run ahead of another. */
+const MAX_LEAD = 20;
 const LEFTOVER_PATIENCE_MS = 20_000;
 
 async function build(folder, plan, cleanUps) {
@@ -82,16 +83,16 @@ async function play(rig, plan, { folder, cleanUps, tally, find }) {
   }
 
   const sessions = new Sessions(rig, scenarios, plan);
-  const lanes = new Map();
+  const [struck, lanes] = [[], new Map()];
   for (const [index, name] of plan.faults.entries()) {
-    await lanes.get(laneOf(name));
-    const struck = strike(rig, sessions, name, randomFrom(plan.seed, "fault", index), tally);
-    lanes.set(
-      laneOf(name),
-      struck.catch((error) => find("campaign", error.stack)),
+    const random = randomFrom(plan.seed, "fault", index);
+    const turn = Promise.all([lanes.get(laneOf(name)), struck[index - MAX_LEAD]]);
+    struck.push(
+      turn.then(() => strike(rig, sessions, name, random, tally)).catch((error) => find("campaign", error.stack)),
     );
+    lanes.set(laneOf(name), struck.at(-1));
   }
-  await Promise.all(lanes.values());
+  await Promise.all(struck);
   await sessions.drain(find);
   await sessions.probe(find);
 
@@ -121,9 +122,9 @@ async function strike(rig, sessions, name, random, tally) {
   const meanwhile = () => {
     if (action !== "none" && sessions.intervene(action, random)) tally.count(action, name.split(":")[0]);
   };
-  for (let tries = 0; tries < TRIES_PER_FAULT; tries++) {
-    await sessions.waitForProgress();
-    if (await inflict(name, rig, random, meanwhile)) return tally.hit(name);
-  }
-  tally.count("skipped", `${name} (not reached)`);
+  await sessions.waitForProgress();
+  if (await inflict(name, rig, random, meanwhile)) tally.hit(name);
+  else tally.count("skipped", `${name} (not reached)`);
+  // None is added while the disk is full.
+  sessions.refill();
 }

@@ -11,7 +11,7 @@ const WEDGED_MS = 90_000;
 
 /** False if `isMet` has not come true in time. */
 export async function within(ms, isMet) {
-  for (const deadline = Date.now() + ms; !(await isMet()); await delay(50)) if (Date.now() > deadline) return false;
+  for (const deadline = Date.now() + ms; !(await isMet()); await delay(150)) if (Date.now() > deadline) return false;
   return true;
 }
 
@@ -30,14 +30,13 @@ export class Sessions {
     this.#plan = plan;
     rig.client.on("ready", () => this.#live().forEach((session) => this.#hand(session)));
     rig.client.on("ended", ({ ended }) => this.#end(ended));
-    this.#refill();
+    this.refill();
   }
 
   /** Lets some work happen between two faults, so that the next one has something to hit. */
   async waitForProgress() {
-    this.#refill();
     const before = await this.#steps();
-    await within(10_000, async () => (await this.#steps()) > before);
+    await within(30_000, async () => (await this.#steps()) > before);
   }
 
   /** Cancels, pauses or terminates a session that has begun. Each gets at most one of these. */
@@ -110,10 +109,10 @@ export class Sessions {
     session.ending ??= ending;
     // On a full disk SQLite cannot even be read.
     if (!this.#rig.isFull) session.effectsAtEnd ??= effectsOf(this.#rig, ending.id, session.workspace);
-    this.#refill();
+    this.refill();
   }
 
-  #refill() {
+  refill() {
     while (this.#isOpen && !this.#rig.isFull && this.#live().length < this.#plan.sessionsAtOnce) {
       // Ids of one length, since a unique prefix of an id also names its session.
       const scenario = generate(this.#plan.seed, `s${String(this.all.length).padStart(4, "0")}`, this.#rig.ledger);

@@ -3,8 +3,9 @@
 export const report = (message) => process.connected && process.send(message, () => {});
 
 const armed = new Map();
+export const arm = (fault) => armed.set(fault.point, fault);
 process.on("message", (order) => {
-  if (order.arm) armed.set(order.arm.point, order.arm);
+  if (order.arm) arm(order.arm);
   if (order.disarm) armed.delete(order.disarm.point);
 });
 

@@ -8,7 +8,7 @@ import { identify } from "../../dist/core/host/processes/identity.js";
 import { Calls } from "../../dist/core/host/store/calls.js";
 import { serveQueue } from "../../dist/worker/serve.js";
 import { ledgerTools } from "./ledger.js";
-import { around, reached, report, spring } from "./trap.js";
+import { arm, around, reached, report, spring } from "./trap.js";
 
 const { env } = process;
 
@@ -21,7 +21,7 @@ around(Flights.prototype, "attend", (attend) => {
 setInterval(() => {
   const fault = activities > 0 && spring("busy");
   if (fault) report({ hit: fault });
-}, 10).unref();
+}, 25).unref();
 
 around(LiveEvents.prototype, "emit", (emit, [event]) => {
   emit();
@@ -93,7 +93,10 @@ function trapChild(child, name, { owes, pays }) {
     const fault = (aimedAt.get(script) ?? 0) < 2 && spring(name);
     if (!fault) return sent;
     if (script) aimedAt.set(script, (aimedAt.get(script) ?? 0) + 1);
-    const strike = () => report(owed.has(key) && child.kill("SIGKILL") ? { hit: fault } : { missed: fault });
+    const strike = () => {
+      if (owed.has(key) && !child.killed && child.kill("SIGKILL")) report({ hit: fault });
+      else arm({ ...fault, afterMs: fault.afterMs >> 1 });
+    };
     if (fault.afterMs > 0) setTimeout(strike, fault.afterMs);
     else strike();
     return sent;
