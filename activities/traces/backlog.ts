@@ -1,3 +1,5 @@
+import { setImmediate as yieldTurn } from "node:timers/promises";
+
 const FIRST_RETRY_MS = 500;
 const LONGEST_RETRY_MS = 60_000;
 
@@ -51,7 +53,7 @@ export class Backlog {
 
   async #run(id: string): Promise<void> {
     // The store answers without yielding, so a long backlog would otherwise hold up every session.
-    await new Promise((resolve) => setImmediate(resolve));
+    await yieldTurn();
     try {
       await this.#work(id);
       this.#failures.delete(id);

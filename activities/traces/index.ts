@@ -106,7 +106,11 @@ export function createTracer({ store, toolboxes, env, log, taskQueue = homeTaskQ
   }
 
   return {
-    committed: ({ id, checkpoint }) => toWrite.add(id, checkpoint.state === "running" ? GATHER_MS : 0),
+    committed({ id, checkpoint }): void {
+      if (checkpoint.state !== "running") toWrite.add(id);
+      // A script that is busy reading commits again at once. Its spans wait, so as not to take its processor.
+      else if (!checkpoint.turn.script?.ready) toWrite.add(id, GATHER_MS);
+    },
     async close(): Promise<void> {
       const timer = setTimeout(() => stopping.abort(), CLOSING_MS);
       await swept;

@@ -1,6 +1,7 @@
 import { constants } from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
+import { setImmediate as yieldTurn } from "node:timers/promises";
 import { makePrivateFolder } from "../../core/host/paths.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import { Recent } from "../../core/recent.ts";
@@ -10,6 +11,8 @@ import { moveCursor, readCursor, START } from "./cursor.ts";
 
 const FILE = "trace.jsonl";
 const KEPT_BUILDERS = 128;
+/** A few milliseconds of work, after which the sessions get their turn. */
+const EVENTS_AT_ONCE = 250;
 /** Far above the longest line, whose texts are clipped, and below the 4 MB that collectors take. */
 const BATCH_BYTES = 1024 * 1024;
 
@@ -49,9 +52,11 @@ export class TraceWriter {
         const page = await this.#store.events.page(session.id, read);
         if (page.length === 0) return;
         let lines = "";
-        for (const event of page)
+        for (const event of page) {
           for (const span of builder.add(event))
             if (event.seq > through && span.end !== undefined) lines += `${JSON.stringify(span)}\n`;
+          if (event.seq % EVENTS_AT_ONCE === 0) await yieldTurn();
+        }
         read += page.length;
         if (read <= through) continue;
         const bytes = Buffer.from(lines);

@@ -1,7 +1,8 @@
+import type { SessionEvent } from "../../core/events.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import { type Metrics, metricsOf } from "../../core/metrics.ts";
 import { rootOf } from "../../core/session.ts";
-import { type Caller, type Span, SpanBuilder } from "../../core/spans.ts";
+import { type Caller, type Span, spansOf } from "../../core/spans.ts";
 import { findSession } from "../sessions.ts";
 
 export async function readMetrics(store: Store, sessionId: string): Promise<Metrics> {
@@ -20,12 +21,11 @@ export async function* readTrace(store: Store, sessionId: string): AsyncGenerato
 }
 
 async function* spansUnder(store: Store, sessionId: string, caller: Caller | undefined): AsyncGenerator<Span, void> {
-  const builder = new SpanBuilder(sessionId, caller);
-  const spans = new Map<string, Span>();
-  for await (const event of store.events.read(sessionId))
-    for (const span of builder.add(event)) spans.set(span.spanId, span);
-  yield* spans.values();
-  for (const { traceId, attributes } of spans.values()) {
+  const events: SessionEvent[] = [];
+  for await (const event of store.events.read(sessionId)) events.push(event);
+  const spans = spansOf(sessionId, events, caller);
+  yield* spans;
+  for (const { traceId, attributes } of spans) {
     const { "perdure.subagent": childId, "gen_ai.tool.call.id": callId } = attributes;
     if (childId && callId) yield* spansUnder(store, childId, { traceId, callId });
   }
