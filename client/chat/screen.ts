@@ -66,7 +66,7 @@ export class Screen {
     process.on("exit", release).on("SIGTERM", this.#leave).on("SIGINT", this.#leave);
     this.#tui.start();
     this.#chat.open();
-    void this.#chat.warmUp().then(() => this.#hasLeft || this.#completion.prepare());
+    void this.#chat.warmUp().then(() => (this.#hasLeft ? undefined : this.#completion.prepare()));
     await left;
 
     clearInterval(spinner);

@@ -140,11 +140,13 @@ export class Transcript {
   }
 
   #newDraft(channel: Channel): { text: string; block: Block } {
+    // Reasoning takes its final form now, while it is still in the window and can change cheaply.
+    this.#drafts.get("reasoning")?.block.changed();
     const words = { text: "" };
     const draw = (view: View): string[] =>
       channel === "code"
         ? draftRows({ language: this.language, source: words.text }, view)
-        : reasoningRows(words.text, view, true);
+        : reasoningRows(words.text, view, this.#drafts.size === 1);
     return Object.assign(words, { block: channel === "text" ? replyBlock(words) : new Block(draw) });
   }
 
@@ -218,11 +220,9 @@ function replyBlock(words: { text: string }): Block {
 }
 
 function reasoningRows(text: string, view: View, isDraft: boolean): string[] {
-  const rowsOf = (part: string): string[] => paragraph(part, view.width, (line) => dim(italic(line)), `${dim("∴")} `);
-  if (view.expanded) return rowsOf(text.trim());
-  if (!isDraft) return folded(rowsOf(text.trim()), REASONING_ROWS, view, "  ");
-  const [first = "", ...rest] = rowsOf(text.trim().slice(-1000).replace(/\s+/g, " "));
-  return [first, ...rest].slice(-REASONING_ROWS - 1);
+  const rows = paragraph(text.trim(), view.width, (line) => dim(italic(line)), `${dim("∴")} `);
+  if (view.expanded || !isDraft) return folded(rows, REASONING_ROWS, view, "  ");
+  return [...rows.slice(0, 1), ...rows.slice(1).slice(-REASONING_ROWS)];
 }
 
 /** An attached file is shown by its name, as it was typed. */

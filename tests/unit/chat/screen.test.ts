@@ -55,6 +55,15 @@ describe("the transcript", () => {
     expect(textOf(transcript.rows(VIEW)).trim()).toBe("● Real words");
   });
 
+  test("no row changes when a streamed reply becomes final", () => {
+    const [thought, text] = ["Let me think. ".repeat(50), "A line.\n\n".repeat(400)];
+    const transcript = feed([delta(thought, "reasoning")]);
+    transcript.rows(VIEW);
+    const streamed = feed([delta(text)], transcript).rows(VIEW);
+    feed([{ type: "provider_metadata" }, { type: "reasoning", text: thought }], transcript);
+    expect(feed([{ type: "assistant_message", text }], transcript).rows(VIEW)).toEqual(streamed);
+  });
+
   test("highlights a script while it is being written, and shows its end", () => {
     const rows = feed([delta(`${"let a;\n".repeat(40)}const s = "unfin`, "code")]).rows(VIEW);
     expect(rows.at(-1)).toContain("\u001b[35mconst");
