@@ -1,0 +1,76 @@
+// npm run bench [-- NAME…]: measures Perdure beside its baselines, and prints a Markdown table.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { availableParallelism, cpus, loadavg, tmpdir } from "node:os";
+import { join } from "node:path";
+import { connect } from "../../dist/client/index.js";
+import { ensureStack, stopStack } from "../../dist/client/stack/index.js";
+import { serveScriptedModel } from "../../dist/client/testing/index.js";
+import { PACKAGE_ROOT } from "../../dist/core/host/paths.js";
+import { startContender } from "./jobs.js";
+import { memory } from "./memory.js";
+import { check, commands, effects, reads, replay, steps } from "./speed.js";
+import { tokens } from "./tokens.js";
+
+const BENCHMARKS = { reads, check, commands, effects, steps, tokens, memory, replay };
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
+if (!chosen.every((name) => Object.hasOwn(BENCHMARKS, name))) {
+  console.error(`Choose among: ${Object.keys(BENCHMARKS).join(", ")}`);
+  process.exit(2);
+}
+
+function installPeers() {
+  const peers = join(PACKAGE_ROOT, "tests/bench/peers");
+  const isolates = join(peers, "node_modules/isolated-vm");
+  if (existsSync(isolates)) return;
+  execFileSync("npm", ["install", "--ignore-scripts", "--no-package-lock", "--loglevel=error"], {
+    cwd: peers,
+    stdio: ["ignore", 2, 2],
+  });
+  // @utcp/code-mode gets the build of isolated-vm that Perdure uses on this Node, so that the two differ only in design.
+  const ours = [7, 6, 5].map((major) => join(PACKAGE_ROOT, `node_modules/isolated-vm-${major}`)).find(existsSync);
+  rmSync(isolates, { recursive: true, force: true });
+  symlinkSync(ours, isolates);
+}
+
+installPeers();
+const root = realpathSync(mkdtempSync(join(tmpdir(), "perdure-bench-")));
+const folder = () => mkdtempSync(join(root, "w"));
+const inherited = Object.entries(process.env).filter(
+  ([name]) => !/^(ANTHROPIC|OPENAI|TEMPORAL|OTEL|PERDURE|GITHUB|GH)_/.test(name),
+);
+const localEnv = { ...Object.fromEntries(inherited), PERDURE_HOME: join(root, "home") };
+let worker;
+let client;
+try {
+  const env = { ...localEnv, TEMPORAL_ADDRESS: (await ensureStack(localEnv)).temporalAddress };
+  const restartWorker = async () => {
+    await worker?.stop();
+    return (worker = await startContender("our-worker.js", { env }));
+  };
+  await restartWorker();
+  client = await connect({ env, taskQueue: "bench" });
+  const script = async (source, options) => {
+    const result = await client.runScript(source, { workspace: folder(), yes: true, ...options });
+    assert.equal(result.state, "completed", result.error?.message);
+    return result;
+  };
+  const withModel = async (replies, extraEnv) => {
+    const model = await serveScriptedModel(replies);
+    const user = await connect({ env: { ...env, ...model.env, ...extraEnv }, taskQueue: "bench" });
+    return { model, client: user, close: () => Promise.all([user.close(), model.close()]) };
+  };
+
+  console.log(
+    `${availableParallelism()} × ${cpus()[0].model}, Node ${process.version}, load ${loadavg()[0].toFixed(1)} at the start\n`,
+  );
+  console.log("| Work | Perdure | Beside | Ratio | Target |\n| --- | --- | --- | --- | --- |");
+  for (const name of chosen)
+    await BENCHMARKS[name]({ env, localEnv, client, folder, script, withModel, restartWorker });
+} finally {
+  await worker?.stop();
+  await client?.close();
+  await stopStack(localEnv);
+  rmSync(root, { recursive: true, force: true });
+}

@@ -1,0 +1,85 @@
+// Tokens in the real request bodies, and in the scripted replies, by the o200k_base tokenizer.
+import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { calls, runs, says, together } from "../../dist/client/testing/index.js";
+import { compare } from "./measure.js";
+import { RECORDS } from "./records.js";
+
+const JOBS = [
+  ["What does notes.txt say?", "read_file", { path: "notes.txt" }],
+  ["Save hello in a.txt", "write_file", { path: "a.txt", content: "hello" }],
+  ["Change milk to tea in notes.txt", "edit_file", { path: "notes.txt", old_string: "milk", new_string: "tea" }],
+  ["Which text files are here?", "glob", { pattern: "*.txt" }],
+  ["Where is milk mentioned?", "grep", { pattern: "milk" }],
+  ["What is in this folder?", "list_directory", { path: "." }],
+  ["Make a folder named out", "mkdir", { path: "out" }],
+  ["Count the words in notes.txt", "shell", { command: "wc -w notes.txt" }],
+  ["Ask SQLite for 6 * 7", "sql", { query: "SELECT 6 * 7 AS n" }],
+];
+
+const JOIN = `const [orders, customers, products] = await Promise.all([list_orders(), list_customers(), list_products()]);
+const revenue: Record<string, number> = {};
+for (const order of orders) {
+  const { city } = customers.find((customer) => customer.id === order.customer_id)!;
+  revenue[city] = (revenue[city] ?? 0) + order.quantity * products.find((product) => product.id === order.product_id)!.price;
+}
+return revenue;`;
+
+export async function tokens({ folder, withModel }) {
+  const { countTokens } = await import("./peers/tokenizer.js");
+  const spend = async (prompt, first, settings, env) => {
+    const workspace = folder();
+    writeFileSync(join(workspace, "notes.txt"), "Buy milk.\nCall the bank.\n");
+    const replies = [first, says("Done.")];
+    const { client, model, close } = await withModel(replies, env);
+    await client.run(prompt, { workspace, yes: true, settings });
+    await close();
+    assert.deepEqual(
+      model.requests[1].results.filter((result) => result.isError),
+      [],
+    );
+    const bodies = model.requests.map(({ body }) => body);
+    return { bodies, total: [...bodies, ...replies].reduce((sum, each) => sum + countTokens(JSON.stringify(each)), 0) };
+  };
+
+  const { bodies } = await spend("Hi", runs("return 1"), { tools: [] });
+  compare(
+    "Fixed prompt for scripts, without stubs",
+    countTokens(JSON.stringify([bodies[0].system, bodies[0].tools])),
+    "the budget",
+    350,
+    1,
+    "tokens",
+  );
+
+  for (const [which, tools] of [
+    ["all built-ins", undefined],
+    ["only those nine tools", JOBS.map(([, name]) => name)],
+  ]) {
+    const sums = { scripts: 0, direct: 0 };
+    for (const [prompt, name, args] of JOBS) {
+      sums.scripts += (await spend(prompt, runs(`return await ${name}(${JSON.stringify(args)});`), { tools })).total;
+      sums.direct += (await spend(prompt, calls(name, args), { tools, scripts: false })).total;
+    }
+    compare(`Nine one-call jobs, ${which}`, sums.scripts, "direct tools", sums.direct, 1.1, "tokens");
+  }
+
+  // The direct model gets the best case: all three lists in one step, and the sums done in its head.
+  const lists = together(...Object.keys(RECORDS).map((name) => calls(`list_${name}`)));
+  for (const [which, tools] of [
+    ["only those three", []],
+    ["with all built-ins too", undefined],
+  ]) {
+    const join = (reply, scripts) =>
+      spend("What is the revenue for each city?", reply, { tools, scripts }, { BENCH_RECORDS: "1" });
+    compare(
+      `A 200-record join across three tools, ${which}`,
+      (await join(runs(JOIN), true)).total,
+      "direct tools",
+      (await join(lists, false)).total,
+      0.05,
+      "tokens",
+    );
+  }
+}
