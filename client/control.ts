@@ -61,6 +61,7 @@ export interface EventOptions {
   signal?: AbortSignal;
 }
 
+/** @internal */
 export async function* readEvents(
   { store }: Backend,
   session: Session,

@@ -23,7 +23,7 @@ export interface SessionOrigin {
   oneTurn?: boolean;
   /** Set for a subagent. */
   parent?: { sessionId: string; rootId: string; callId: string; depth: number; resultSchema?: JsonSchema };
-  /** For a fork: the sessions whose records and events it shares, each up to a step. */
+  /** For a fork: the session that it came from, as it then stood. */
   ancestors?: { sessionId: string; step: number; lastEvent: number }[];
 }
 

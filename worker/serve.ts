@@ -59,7 +59,7 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
   const flights = new Flights();
   const sources = [...createSources(store, (session) => toolboxes.of(session)), ...(options.sources ?? [])];
   const toolboxes: Toolboxes = new Toolboxes({ store, env, log, sources, functions: scriptFunctions });
-  const tracer = createTracer({ store, toolboxes, env, log });
+  const tracer = createTracer({ store, toolboxes, env, log, taskQueue });
   const committed = (session: Session): void => tracer.committed(session);
   const worker = await Worker.create({
     connection,

@@ -20,6 +20,9 @@ export function sessionFolder(home: string, sessionId: string): string {
   return join(home, "sessions", sessionId);
 }
 
+/** The database of the `sql` tool, in a session's folder. */
+export const SESSION_DATABASE = "session.sqlite";
+
 function findPackageRoot(folder: string): string {
   return existsSync(join(folder, "package.json")) ? folder : findPackageRoot(dirname(folder));
 }

@@ -118,7 +118,7 @@ function contract(place: () => Promise<Record<string, string>>) {
     const released = await addCall(a);
     expect((await Promise.all([a.calls.claim(released), b.calls.claim(released)])).sort()).toEqual([false, true]);
     const first = (await a.calls.get("c"))!;
-    expect(await b.calls.finish(first, done("cancelled"), [], true)).toBe(false);
+    expect(await b.calls.finish(released, done("cancelled"), [], true)).toBe(false);
     expect(await b.calls.claim(first)).toBe(true);
     expect(await a.calls.keepNote(first, "stale")).toBe(false);
     expect(await b.calls.finish(first, done("first"), [notice("first")])).toBe(true);

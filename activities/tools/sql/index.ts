@@ -1,7 +1,7 @@
 import { closeSync, mkdirSync, openSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { z } from "zod";
-import { makePrivateFolder } from "../../../core/host/paths.ts";
+import { makePrivateFolder, SESSION_DATABASE } from "../../../core/host/paths.ts";
 import type { Json } from "../../../core/json.ts";
 import { oneLine } from "../../../core/text.ts";
 import { explaining, fileError, isDiskFault, succeeds } from "../files/errors.ts";
@@ -62,7 +62,7 @@ async function databaseOf(
   call: Attempt,
 ): Promise<Pick<Request, "file" | "identity" | "own">> {
   if (path === undefined) {
-    const file = join(call.folder, "session.sqlite");
+    const file = join(call.folder, SESSION_DATABASE);
     if (!entryAt(file)) {
       makePrivateFolder(call.folder);
       createIfMissing(file);

@@ -2,12 +2,12 @@ import { createReadStream, existsSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { readEnvironment, writeEnvironment } from "../environment.ts";
-import { sessionFolder } from "../paths.ts";
+import { SESSION_DATABASE, sessionFolder } from "../paths.ts";
 import { stopProcesses } from "../processes/index.ts";
 
 /** The database of the tool `sql`. It exists once the session has used it. */
 export function databaseFile(home: string, sessionId: string): string {
-  return join(sessionFolder(home, sessionId), "session.sqlite");
+  return join(sessionFolder(home, sessionId), SESSION_DATABASE);
 }
 
 /** Gives a fork its parent's lifted secrets, and its own copy of the parent's database. */

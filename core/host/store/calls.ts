@@ -98,11 +98,11 @@ export class Calls {
     return this.#change(entry, [required(sql, release ? 0 : 1, entry.id, entry.attempts)], events);
   }
 
-  /** The first outcome is final. With `unlessClaimed`, it is recorded only if no attempt has begun since. */
-  finish(entry: CallEntry, outcome: Outcome, events: TimedEvent[], unlessClaimed = false): Promise<boolean> {
-    const sql = `UPDATE calls SET outcome = ?, finished_at = ? WHERE id = ? AND outcome IS NULL${unlessClaimed ? " AND claimed = 0" : ""}`;
+  /** The first outcome is final. With `unlessOvertaken`, it is recorded only if no attempt has begun since. */
+  finish(entry: CallEntry, outcome: Outcome, events: TimedEvent[], unlessOvertaken = false): Promise<boolean> {
+    const sql = `UPDATE calls SET outcome = ?, finished_at = ? WHERE id = ? AND outcome IS NULL${unlessOvertaken ? " AND attempts = ?" : ""}`;
     const changes = [
-      required(sql, JSON.stringify(outcome), Date.now(), entry.id),
+      required(sql, JSON.stringify(outcome), Date.now(), entry.id, ...(unlessOvertaken ? [entry.attempts] : [])),
       statement("DELETE FROM requests WHERE call_id = ?", entry.id),
     ];
     return this.#change(entry, changes, events);
