@@ -194,6 +194,23 @@ describe("the chat in a pipe", () => {
     expect(stderr).toContain("There is no command /mend. See /help.\nextension:torn did not load: ");
   });
 
+  test("/status gives a server's preview URL, and /clear an empty store", async () => {
+    const cwd = tempFolder({
+      "serve.cjs": `const server = require("http").createServer().listen(0, "127.0.0.1", () =>
+        require("fs").writeFileSync("port", String(server.address().port)));`,
+    });
+    const serve = runs(`await store("key", 1);
+      await shell({ command: "node serve.cjs", background: true });
+      await shell({ command: "until test -s port; do sleep 0.05; done" });`);
+    const script = [serve, says("Up"), runs("return { keys: await stored() }"), says("None")];
+    const lines = ["one", "/status", "/tools shell", "/clear", "two"];
+    const { stdout, model } = await pipe(script, lines, ["--yes", "--id", "serving"], cwd);
+    await stack.client.delete("serving");
+    expect(stdout).toMatch(new RegExp(`Process .*node serve.cjs +http://\\S+:${readFileSync(join(cwd, "port"))}`));
+    expect(stdout).toMatch(/shell \(built-in\)[^]*Reopen the last with: perdure chat --session serving/);
+    expect(model.requests[3]!.lastResult).toBe('{"keys":[]}');
+  });
+
   test("refuses empty input", async () => {
     expect(await pipe([], [])).toMatchObject({ code: 2, stderr: expect.stringContaining("There was no input") });
   });
