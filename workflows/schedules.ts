@@ -1,1 +1,33 @@
-export {};
+import { executeChild, sleep, workflowInfo } from "@temporalio/workflow";
+import { describeError } from "../core/errors.ts";
+import { WORKFLOW_TASK_TIMEOUT_MS } from "../core/protocol.ts";
+import { type Firing, scheduledSessionId } from "../core/schedule.ts";
+import { activities } from "./activities.ts";
+import { conversation } from "./conversation.ts";
+
+const MAX_WAIT_MS = 600_000;
+
+/** One firing of a schedule: a new session. It lasts as long as the session's turn, which is how overlaps are skipped. */
+export async function scheduledRun({ scheduleId, template }: Firing): Promise<string> {
+  const { startTime, runId, taskQueue } = workflowInfo();
+  const sessionId = scheduledSessionId(scheduleId, startTime, runId);
+  if (!(await activities("Make the session").createScheduledSession({ template, sessionId, taskQueue })))
+    return "The schedule was removed.";
+
+  for (let waitMs = 1000; ; waitMs = Math.min(waitMs * 2, MAX_WAIT_MS)) {
+    try {
+      return await executeChild(conversation, {
+        workflowId: sessionId,
+        // A cancel stops only the inputs that the workflow has heard of.
+        args: [{ lastInput: 1, woken: false }],
+        parentClosePolicy: "ABANDON",
+        workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
+        staticSummary: `Schedule ${scheduleId}`,
+      });
+    } catch (error) {
+      // A client that attached at once has started the workflow. It can be started again when its turn is over.
+      if (describeError(error).name !== "WorkflowExecutionAlreadyStartedError") throw error;
+      await sleep(waitMs);
+    }
+  }
+}

@@ -1,9 +1,10 @@
 import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
-import { chmodSync, linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, linkSync, rmSync, writeFileSync } from "node:fs";
 import { isIP } from "node:net";
 import { join } from "node:path";
 import { codeOf, UsageError } from "../../core/errors.ts";
 import { type Environment, homeOf, makePrivateFolder } from "../../core/host/paths.ts";
+import { readUserText } from "../../core/host/text-file.ts";
 import { oneLine } from "../../core/text.ts";
 import { HttpError } from "./errors.ts";
 
@@ -22,7 +23,7 @@ export function loadToken(env: Environment): { token: string; file?: string } {
     rmSync(staged);
   }
   chmodSync(file, 0o600);
-  return { token: usable(readFileSync(file, "utf8"), file), file };
+  return { token: usable(readUserText(file, "token file"), file), file };
 }
 
 function usable(text: string, source: string): string {

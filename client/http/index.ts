@@ -19,6 +19,8 @@ import { openApiDocument } from "./openapi.ts";
 import { addSessionRoutes } from "./session-routes.ts";
 import { addTurnRoutes } from "./turn-routes.ts";
 
+const MAX_CONNECTIONS = 2000;
+
 export interface ServeOptions extends SettingsOptions {
   token: string;
   /** Default: 127.0.0.1. */
@@ -52,6 +54,7 @@ export async function serveHttp(perdure: Perdure, serving: ServeOptions): Promis
   const app = createApp({ perdure, workspace, options, yes }, token, names);
   // The client's own downloads need the real `Request` and `Response`.
   const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
+  server.maxConnections = MAX_CONNECTIONS;
   await once(server.listen(port, host), "listening").catch((error: unknown) => {
     const cause = codeOf(error) === "EADDRINUSE" ? "the port is in use" : messageOf(error);
     throw new UsageError(`Cannot listen on ${host}:${port}: ${cause}. Choose another --port or --host.`);

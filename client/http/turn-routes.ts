@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { hashOf } from "../../core/host/store/records.ts";
 import type { Json } from "../../core/json.ts";
 import { language } from "../../core/settings/scripts.ts";
 import { type Prompt, promptSchema } from "../media/index.ts";
@@ -8,6 +7,7 @@ import type { TurnOptions } from "../submit.ts";
 import type { Turn } from "../turn.ts";
 import { servedSession, type ServerContext } from "./context.ts";
 import { HttpError } from "./errors.ts";
+import { applyKey, type Keyed } from "./idempotency.ts";
 import { turnReply } from "./replies.ts";
 import { eventPosition, type Message, numbered, sendEvents } from "./sse.ts";
 import { type TurnFields, turnFields, turnOptionsFor } from "./turn-options.ts";
@@ -36,15 +36,12 @@ export function addTurnRoutes(context: ServerContext): void {
   const { api, perdure } = context;
 
   const optionsFor = async (
-    body: TurnFields & { sessionId?: string },
+    body: TurnFields & { sessionId?: string; prompt?: Prompt; script?: string; input?: unknown },
     { "idempotency-key": key }: z.output<typeof headers>,
-  ): Promise<TurnOptions> => {
+  ): Promise<TurnOptions & Keyed> => {
     const session = body.sessionId === undefined ? undefined : await servedSession(context, body.sessionId);
     const options = await turnOptionsFor(context, body, session);
-    if (key === undefined) return options;
-    // The key names the new session too, so a repeat finds it without the server remembering anything.
-    const digest = hashOf(`${context.workspace}\n${key}`);
-    return { ...options, idempotencyKey: digest, id: session ? undefined : digest.slice(0, 20) };
+    return { ...options, ...(await applyKey(context, key, session?.id, [body.prompt, body.script, body.input])) };
   };
 
   const outcome = (turn: Turn, body: { detach?: boolean }, signal: AbortSignal): Promise<TurnResult> =>
@@ -128,7 +125,9 @@ export function addTurnRoutes(context: ServerContext): void {
     },
     async ({ body, headers, params: { id = "" }, signal }) => {
       const options = await optionsFor({ ...body, sessionId: id }, headers);
-      return outcome(await perdure.resume(id, body.prompt, options), body, signal);
+      if (!options.isRepeat) return outcome(await perdure.resume(id, body.prompt, options), body, signal);
+      // Resuming again would lift a later pause, or cancel the very turn that the first request began.
+      return outcome(await (body.prompt ? perdure.start(body.prompt, options) : perdure.attach(id)), body, signal);
     },
   );
 }

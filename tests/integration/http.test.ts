@@ -198,7 +198,17 @@ describe("chat", () => {
     expect(statSync(join(stack.home, "token")).mode & 0o777).toBe(0o600);
     results.push(await server.call("/chat", { prompt: "Pay" }, key));
     for (const { json } of results) expect(json).toMatchObject({ sessionId, state: "completed", text: "Once" });
+    expect((await server.call("/chat", { prompt: "Pay twice" }, key)).status).toBe(422);
     expect(model.requests).toHaveLength(2);
+  });
+
+  test("a repeated resume does not cancel the turn that the first began", async () => {
+    const { sessionId } = await stack.script("return 1", { workspace });
+    replies = [runs('await shell({ command: "touch resumed.txt" })')];
+    const resume = () => server.call(`/sessions/${sessionId}/resume`, { prompt: "Go" }, { "idempotency-key": "once" });
+    const { json } = await resume();
+    expect(json.state).toBe("waiting");
+    expect((await resume()).json).toEqual(json);
   });
 });
 
@@ -340,6 +350,7 @@ describe("guards", () => {
     const { sessionId, value } = await stack.script(reads, { workspace });
     expect(value).toBe("the private note");
     expect((await lenient.call("/sessions", { script: reads, sessionId })).json.state).toBe("failed");
+    expect(lenient.output.stderr).toContain(`Page: ${lenient.url}/#token=$PERDURE_TOKEN`);
     expect(lenient.output.stderr).not.toContain("chosen-token");
   });
 

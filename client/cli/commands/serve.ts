@@ -39,6 +39,8 @@ export function registerServeCommand(program: Command): void {
       const stopped = Promise.race([once(process, "SIGINT"), once(process, "SIGTERM")]);
       for (const warning of server.warnings) remark(warning, "yellow");
       if (file) remark(`Token: ${token} (kept in ${file})`);
+      // A token that the user chose may be used elsewhere too, so it stays out of logs.
+      remark(`Page: ${server.url}/#token=${file ? encodeURIComponent(token) : "$PERDURE_TOKEN"}`);
       if (flags.json) printJson({ url: server.url }, true);
       else print(`Listening on ${server.url}`);
       await stopped;

@@ -30,7 +30,7 @@ export class Templates {
   async add(template: Template): Promise<Hash> {
     const { hash, body } = recordOf(template);
     await this.#database.transact([
-      statement("INSERT INTO holds VALUES (?, ?, 0) ON CONFLICT DO NOTHING", HOLDER, hash),
+      { sql: "INSERT INTO holds VALUES (?, ?, 0) ON CONFLICT DO NOTHING", params: [HOLDER, hash], records: "holds" },
       statement("INSERT INTO records VALUES (?, NULL, ?) ON CONFLICT DO NOTHING", hash, body),
     ]);
     return hash;
