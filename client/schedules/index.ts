@@ -138,7 +138,10 @@ async function summaryOf({ store }: Backend, client: Client, template: Kept): Pr
   const { scheduleId, title, when, workspace } = template;
   const found = await describe(client, template);
   const sessions = await store.sessions.list({ workspace, idPrefix: `${scheduleId}-` });
-  const [last] = sessions.filter(({ id }) => isSessionOf(scheduleId, id)).sort((a, b) => b.createdAt - a.createdAt);
+  // Until its input is stored, a session reads as completed.
+  const [last] = sessions
+    .filter(({ id, lastInput }) => lastInput > 0 && isSessionOf(scheduleId, id))
+    .sort((a, b) => b.createdAt - a.createdAt);
   const state = found ? (found.state.paused ? "paused" : "active") : "missing";
   return {
     scheduleId,

@@ -55,7 +55,10 @@ test("a prompt's firings are skipped while one runs, and go on once it has ended
 
   await stack.client.cancel(lastSession!.sessionId);
   slow.release();
-  await until(async () => (await sessionsIn(workspace)).filter(({ state }) => state === "completed").length >= 2);
+  await until(
+    async () =>
+      (await sessionsIn(workspace)).filter(({ state, turns }) => turns === 1 && state === "completed").length >= 2,
+  );
   expect(await stack.client.show(lastSession!.sessionId)).toMatchObject({ state: "cancelled", turns: 1 });
 });
 
