@@ -110,7 +110,7 @@ const MOVES: [RegExp, ScriptedReply][] = [
         .filter((order) => order.status === "shipped" && customers.some(({ id, city }) => id === order.customer && city === "Lisbon"))
         .reduce((sum, order) => sum + order.quantity * prices.find(({ product }) => product === order.product).dollars, 0);`),
   ],
-  [/logo/, runs("await attach_media((await mcp.shop.get_logo({})).media)")],
+  [/logo/, runs("await attach_media({ media: (await mcp.shop.get_logo({})).media })")],
   [/kettle/, runs("await attach_media((await mcp.shop.get_product_photos({})).media[1])")],
   [/banner/, runs('await attach_media(await get_resource({ uri: "shop://banner" }))')],
   [/paint/, runs("await attach_media({ media: (await mcp.shop.get_paint_sample({ number: 7 })).media })")],
