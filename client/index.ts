@@ -5,6 +5,7 @@ export type { ConnectOptions, Perdure, ScriptOptions } from "./client.ts";
 export type { EventOptions } from "./control.ts";
 export type { ApproveOptions, DecisionOptions, DenyOptions } from "./decisions.ts";
 export type { SessionDetails } from "./details.ts";
+export type { ForkOptions } from "./history/fork.ts";
 export type { Prompt, PromptBlock } from "./media/index.ts";
 export { SessionNotFound } from "./sessions.ts";
 export type { SessionSummary, TurnResult } from "./sessions.ts";
@@ -13,9 +14,12 @@ export type { EventOf, Turn } from "./turn.ts";
 
 export { UnavailableError, UsageError } from "../core/errors.ts";
 export type { SessionEvent } from "../core/events.ts";
+export type { RewindPlan, RewindRequest } from "../core/host/history/rewind-plan.ts";
 export type { Json } from "../core/json.ts";
+export type { Metrics } from "../core/metrics.ts";
 export type { PendingRequest, SessionState } from "../core/session.ts";
 export type { SettingsInput as Settings } from "../core/settings/index.ts";
+export type { Span } from "../core/spans.ts";
 export type { ToolListing } from "../core/tool-listing.ts";
 export type { Usage } from "../core/usage.ts";
 

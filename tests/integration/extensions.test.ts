@@ -66,6 +66,13 @@ describe("loading", () => {
     expect((await stack.script("return local({})", { sessionId: before.sessionId })).value).toBe("local");
   });
 
+  test("a script cannot rewrite the helper of an extension whose folder the setting names", async () => {
+    const workspace = tempFolder({ "mine/index.ts": `import "./helper.ts"; ${extension("")}`, "mine/helper.ts": "" });
+    const write = attempt('write_file({ path: "mine/helper.ts", content: "1" })');
+    const { value } = await stack.script(`return ${write}`, { workspace, settings: { extensions: ["mine"] } });
+    expect(value).toMatch(/^Denied.*only the user may change it/);
+  });
+
   test("keeps an extension's state between turns, and picks up an edit to it or to its helper", async () => {
     const main = (label: string) =>
       `import { word } from "./_word.ts"; let count = 0; ${extension(tool("probe", `["${label}", word, ++count]`))}`;

@@ -146,9 +146,14 @@ describe("the client", () => {
       says("Fork."),
     ]);
     const workspace = tempFolder();
-    const { sessionId } = await client.run("First", { workspace });
+    const first = await client.run("First", { workspace });
+    const { sessionId } = first;
     const fork = await client.fork(sessionId);
-    await client.run("Second", { sessionId, yes: true });
+    const { usage } = await client.run("Second", { sessionId, yes: true });
+    expect(await client.metrics(sessionId)).toMatchObject({
+      steps: 3,
+      outputTokens: first.usage.outputTokens + usage.outputTokens,
+    });
     expect(await client.rewind(sessionId, { turns: 1 })).toMatchObject({ applied: true, toTurn: 1 });
     expect(existsSync(join(workspace, "a"))).toBe(false);
     await client.run("Other", fork);

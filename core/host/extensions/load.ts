@@ -43,12 +43,15 @@ async function createLoader(home: string, path: string): Promise<Jiti> {
     import("jiti"),
     import(pathToFileURL(builtFile("client/index.js")).href),
   ]);
-  return createJiti(path, {
+  const jiti = createJiti(path, {
     moduleCache: false,
     // The default is a folder that other users may be able to write to.
     fsCache: makePrivateFolder(join(home, "extensions", ".cache")),
     virtualModules: { perdure, zod, "zod/v4": zod },
   });
+  // Loads the compiler now, so that no extension's deadline pays for it, or cuts it off half loaded.
+  jiti.transform({ source: "" });
+  return jiti;
 }
 
 function entryOf(jiti: Jiti, path: string): string {
