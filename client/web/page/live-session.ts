@@ -1,0 +1,141 @@
+import { messageOf } from "../../../core/errors.ts";
+import type { SessionEvent } from "../../../core/events.ts";
+import { type Span, SpanBuilder } from "../../../core/spans.ts";
+import type { SessionDetails } from "../../details.ts";
+import { get, Refusal, sessionPath, streamEvents } from "./api.ts";
+
+const PUBLISH_MS = 80;
+const POLL_MS = 500;
+const RECONNECT_MS = 1000;
+const PAGE = 5000;
+
+export interface SessionView {
+  spans: Span[];
+  details?: SessionDetails;
+  /** The reply that the model is writing. */
+  draft: string;
+  /** The current turn's last warning. */
+  warning?: string;
+  reconnecting?: boolean;
+  /** Why the session cannot be followed. */
+  error?: string;
+}
+
+interface Log {
+  sessionId: string;
+  builder: SpanBuilder;
+  seq: number;
+}
+
+const delay = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
+
+/**
+ * Follows a session and its subagents until `signal` aborts. Subagents' logs are polled, because a browser opens only
+ * six connections to a server and a stream for each would use them up.
+ */
+export class LiveSession {
+  readonly #spans = new Map<string, Span>();
+  /** By the id of the span that called each. */
+  readonly #subagents = new Map<string, Log>();
+  readonly #root: Log;
+  readonly #publish: (view: SessionView) => void;
+  readonly #signal: AbortSignal;
+  #view: Omit<SessionView, "spans"> = { draft: "" };
+  #detailsAreStale = true;
+  #publishing = false;
+
+  constructor(sessionId: string, publish: (view: SessionView) => void, signal: AbortSignal) {
+    this.#root = { sessionId, builder: new SpanBuilder(sessionId), seq: 0 };
+    this.#publish = publish;
+    this.#signal = signal;
+    void this.#repeat(() => this.#stream(), RECONNECT_MS);
+    void this.#repeat(() => this.#readSubagents(), POLL_MS);
+    void this.#repeat(() => this.#readDetails(), PUBLISH_MS);
+  }
+
+  /** Has the state and the pending requests read again. */
+  refresh(): void {
+    this.#detailsAreStale = true;
+  }
+
+  async #repeat(step: () => Promise<void>, pauseMs: number): Promise<void> {
+    while (!this.#signal.aborted) {
+      try {
+        await step();
+        await delay(pauseMs);
+      } catch (error) {
+        if (error instanceof Refusal) return this.#change({ error: messageOf(error), reconnecting: false });
+        this.refresh();
+        await delay(RECONNECT_MS);
+      }
+    }
+  }
+
+  async #stream(): Promise<void> {
+    try {
+      for await (const events of streamEvents(this.#root.sessionId, this.#root.seq, this.#signal)) {
+        for (const event of events) this.#noteText(event);
+        this.#add(this.#root, events);
+        this.#change({ reconnecting: false });
+      }
+    } finally {
+      this.#change({ reconnecting: true });
+    }
+  }
+
+  async #readSubagents(): Promise<void> {
+    for (const [spanId, log] of this.#subagents) {
+      // Looked at before the read, so that the last read comes after the subagent's last event.
+      const hadEnded = this.#spans.get(spanId)?.end !== undefined;
+      const path = sessionPath(log.sessionId, `/events?follow=false&limit=${PAGE}&after=${log.seq}`);
+      const events = await get<SessionEvent[]>(path, this.#signal).catch((error: unknown): SessionEvent[] => {
+        // Its call is logged before its session is made.
+        if (error instanceof Refusal) return [];
+        throw error;
+      });
+      this.#add(log, events);
+      if (hadEnded && events.length < PAGE) this.#subagents.delete(spanId);
+    }
+  }
+
+  async #readDetails(): Promise<void> {
+    if (!this.#detailsAreStale) return;
+    this.#detailsAreStale = false;
+    this.#change({ details: await get<SessionDetails>(sessionPath(this.#root.sessionId), this.#signal) });
+  }
+
+  #add(log: Log, events: SessionEvent[]): void {
+    for (const event of events) {
+      log.seq = event.seq;
+      for (const span of log.builder.add(event)) {
+        const { spanId, traceId, attributes } = span;
+        const { "perdure.subagent": sessionId, "gen_ai.tool.call.id": callId } = attributes;
+        if (sessionId && callId && !this.#spans.has(spanId))
+          this.#subagents.set(spanId, { sessionId, builder: new SpanBuilder(sessionId, { traceId, callId }), seq: 0 });
+        this.#spans.set(spanId, span);
+      }
+      const mayEndWait = event.type === "tool_result" && this.#view.details?.state === "waiting";
+      if (mayEndWait || ["session", "approval", "decision"].includes(event.type)) this.refresh();
+    }
+    if (events.length > 0) this.#change({});
+  }
+
+  #noteText(event: SessionEvent): void {
+    const view = this.#view;
+    if (event.type === "delta" && event.channel === "text") view.draft += event.text;
+    else if (event.type === "retract" || event.type === "tool_call") view.draft = "";
+    else if (event.type === "notice" && event.level === "warning") view.warning = event.text;
+    else if (event.type === "session" && event.state === "running") this.#change({ draft: "", warning: undefined });
+  }
+
+  /** However fast events come, the page is drawn at a steady rate. */
+  #change(change: Partial<SessionView>): void {
+    this.#view = { ...this.#view, ...change };
+    if (this.#publishing) return;
+    this.#publishing = true;
+    setTimeout(() => {
+      this.#publishing = false;
+      if (!this.#signal.aborted) this.#publish({ ...this.#view, spans: [...this.#spans.values()] });
+    }, PUBLISH_MS);
+  }
+}

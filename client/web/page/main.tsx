@@ -1,0 +1,7 @@
+import { render } from "preact";
+import { takeTokenFromAddress } from "./api.ts";
+import { App } from "./app.tsx";
+
+takeTokenFromAddress();
+addEventListener("hashchange", takeTokenFromAddress);
+render(<App />, document.body);

@@ -1,0 +1,58 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { Span } from "../../../../core/spans.ts";
+import { oneLine } from "../../../../core/text.ts";
+import type { SavedTrace } from "../../catalogue.ts";
+import { useAction, useResource } from "../hooks.ts";
+import { Empty, Problem } from "../parts.tsx";
+import { readTraceFile, type TraceFile } from "../trace/file.ts";
+import { TraceView } from "../trace/view.tsx";
+
+export function TracesTab({ name }: { name: string | undefined }): VNode {
+  const saved = useResource<SavedTrace[]>("traces");
+  const bundled = useResource<Span[]>(name && `traces/${name}`);
+  const [file, setFile] = useState<TraceFile>();
+  const action = useAction();
+  const open = (chosen: File | undefined): void => {
+    if (!chosen) return;
+    location.hash = "#/traces";
+    setFile(undefined);
+    action.run(async () => setFile(await readTraceFile(chosen)));
+  };
+  const spans = name ? bundled.data : file?.spans;
+
+  return (
+    <div
+      class="traces"
+      onDragOver={(event) => event.preventDefault()}
+      onDrop={(event) => {
+        event.preventDefault();
+        open(event.dataTransfer?.files[0]);
+      }}
+    >
+      <div class="cards">
+        {saved.data?.map((trace) => (
+          <a href={`#/traces/${trace.name}`} aria-current={trace.name === name}>
+            <strong>{trace.title}</strong>
+            {trace.description}
+          </a>
+        ))}
+        <label class="own" aria-current={!name && file !== undefined}>
+          <strong>{file ? oneLine(file.name) : "Open a file"}</strong>
+          Choose or drop a trace's JSONL. It stays in your browser.
+          <input
+            type="file"
+            aria-label="Trace file"
+            onChange={({ currentTarget: input }) => {
+              open(input.files?.[0]);
+              // Or choosing the same file again, once it has grown, would do nothing.
+              input.value = "";
+            }}
+          />
+        </label>
+      </div>
+      <Problem text={saved.error ?? (name ? bundled.error : (action.error ?? file?.problem))} />
+      {spans?.length ? <TraceView key={name} spans={spans} live={false} /> : !name && <Empty title="Pick a trace" />}
+    </div>
+  );
+}
