@@ -43,7 +43,12 @@ export function addScorecardRoutes(context: ServerContext): void {
     error = null;
     cancel = new AbortController();
     try {
-      await runEval(perdure, tasks, { ...options, yes, signal: cancel.signal, onProgress: ({ row }) => rows.push(row) });
+      await runEval(perdure, tasks, {
+        ...options,
+        yes,
+        signal: cancel.signal,
+        onProgress: ({ row }) => rows.push(row),
+      });
     } catch (cause) {
       if (!cancel.signal.aborted) error = messageOf(cause);
     }
@@ -52,7 +57,13 @@ export function addScorecardRoutes(context: ServerContext): void {
   const status = async (): Promise<ScorecardStatus> => ({ running, error, latest: await servedScorecard(context) });
 
   api.route(
-    { name: "showScorecard", method: "get", path: "/scorecard", summary: "The latest scorecard, and progress", returns },
+    {
+      name: "showScorecard",
+      method: "get",
+      path: "/scorecard",
+      summary: "The latest scorecard, and progress",
+      returns,
+    },
     status,
   );
   api.route(

@@ -67,7 +67,9 @@ export async function readTraceFile(file: File): Promise<TraceFile> {
   const spans = new Map<string, Span>();
   const faults: string[] = [];
   let bad = 0;
-  for (const [index, text] of decodeUserText(new Uint8Array(await file.arrayBuffer())).split("\n").entries()) {
+  for (const [index, text] of decodeUserText(new Uint8Array(await file.arrayBuffer()))
+    .split("\n")
+    .entries()) {
     const line = text.trim();
     if (!line) continue;
     const span = readLine(line);

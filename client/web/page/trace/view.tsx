@@ -79,7 +79,9 @@ export function TraceView({ spans, live, children }: Props): VNode {
               Zoom out
             </button>
           )}
-          <span class="totals">{[plural(spans.length, "span"), formatDuration(elapsed), ...totals.usage].join(" · ")}</span>
+          <span class="totals">
+            {[plural(spans.length, "span"), formatDuration(elapsed), ...totals.usage].join(" · ")}
+          </span>
         </div>
         <Waterfall
           rows={visible}

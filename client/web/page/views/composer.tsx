@@ -87,7 +87,16 @@ export function Composer({ sessionId, hidden }: { sessionId: string | undefined;
         {faults && (
           <>
             <label class="muted">
-              <input name="percent" type="number" aria-label="Fault rate" min={0} max={100} defaultValue="30" required />%
+              <input
+                name="percent"
+                type="number"
+                aria-label="Fault rate"
+                min={0}
+                max={100}
+                defaultValue="30"
+                required
+              />
+              %
             </label>
             <label class="muted">
               seed

@@ -12,7 +12,8 @@ interface Props {
 /** The oldest request. A decision names it, so none lands on a request that the person has not seen. */
 export function Requests({ pending, busy, send }: Props): VNode {
   const request = pending[0]!;
-  const decide = (verb: string, body: object = {}): void => send(verb, { request: request.id, by: "web page", ...body });
+  const decide = (verb: string, body: object = {}): void =>
+    send(verb, { request: request.id, by: "web page", ...body });
   const isApproval = request.kind === "approval";
   return (
     <form
@@ -24,7 +25,7 @@ export function Requests({ pending, busy, send }: Props): VNode {
         decide("answer", { answer: new FormData(event.currentTarget).get("answer") });
       }}
     >
-      <h2 role="alert">
+      <h2 aria-live="polite">
         <code>{oneLine(request.tool)}</code> {isApproval ? "needs your approval" : "has a question"}
         {pending.length > 1 && <span class="muted"> · {plural(pending.length - 1, "other request")} after it</span>}
       </h2>

@@ -8,7 +8,8 @@ import { useAction, useResource } from "../hooks.ts";
 import { Empty, formatCount, formatTime, Problem, sessionLink, State, Table } from "../parts.tsx";
 
 /** Rounded down, so that only a perfect score shows as 1.00. */
-const rate = (share: number | null): string => (share === null ? "–" : (Math.floor(share * 100 + 1e-9) / 100).toFixed(2));
+const rate = (share: number | null): string =>
+  share === null ? "–" : (Math.floor(share * 100 + 1e-9) / 100).toFixed(2);
 
 export function ScorecardTab(): VNode {
   const { data, error } = useResource<ScorecardStatus>("scorecard", 1000);
