@@ -9,6 +9,7 @@ import { addToUsage } from "../turn/request.ts";
 import { answerCalls } from "../turn/round.ts";
 import type { Step } from "../turn/step.ts";
 import { takeFinishedCall } from "./arrivals.ts";
+import { mediaIn } from "./functions/attach-media.ts";
 import { noteCompleted } from "./progress.ts";
 import { CANCELLED, reportOnCall, reportOnScript } from "./report.ts";
 
@@ -90,7 +91,9 @@ async function directResults(step: Step, run: ScriptRun): Promise<ToolResultBloc
   const { tools } = await step.toolbox();
   const results = run.answers.map((callId) => reportOnCall(callId, undefined, undefined));
   for await (const call of callsOf(step.walk<JournalStart | JournalSlice>(run.journal))) {
-    results[call.id] = reportOnCall(run.answers[call.id] ?? "", call, tools.get(call.name)?.tool);
+    const result = reportOnCall(run.answers[call.id] ?? "", call, tools.get(call.name)?.tool);
+    if (call.outcome?.ok) result.content.push(...(await mediaIn(step, call.outcome.value)));
+    results[call.id] = result;
   }
   results.at(-1)?.content.push(...run.attachments);
   return results;

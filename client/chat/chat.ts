@@ -5,7 +5,7 @@ import { type Dialogue, runLine } from "../slash/index.ts";
 import type { Outlook } from "../slash/dialogue.ts";
 import type { Turn } from "../turn.ts";
 import { follow, type Standing } from "./follower.ts";
-import { isYes, readReply } from "./requests.ts";
+import { isYes, readReply } from "../replies.ts";
 import { dim, red, yellow } from "./style.ts";
 import { Transcript } from "./transcript.ts";
 

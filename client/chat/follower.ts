@@ -1,8 +1,7 @@
 import { messageOf } from "../../core/errors.ts";
 import type { SessionEvent } from "../../core/events.ts";
-import { turnsBack } from "../../core/host/history/turns.ts";
+import { inheritedEvents } from "../history/inherited.ts";
 import { Changes } from "../../core/host/store/changes.ts";
-import type { Store } from "../../core/host/store/index.ts";
 import type { PendingRequest, Session, SessionState } from "../../core/session.ts";
 import type { Backend } from "../backend.ts";
 import { findSession, stateOf } from "../sessions.ts";
@@ -68,18 +67,4 @@ export async function follow(backend: Backend, sessionId: string, following: Fol
   } finally {
     changes.close();
   }
-}
-
-/** A fork's own log starts at the fork. What came before is in its parent's, for as long as that has the turn. */
-async function inheritedEvents(store: Store, { ancestors }: Session): Promise<SessionEvent[]> {
-  const [link] = ancestors ?? [];
-  const parent = link && (await store.sessions.get(link.sessionId));
-  if (!link || !parent) return [];
-  for await (const { step, number } of turnsBack(store.records, parent.checkpoint.pastTurns)) {
-    if (step !== link.step) continue;
-    const events = await inheritedEvents(store, parent);
-    for await (const event of store.events.read(parent.id)) if (event.seq <= link.lastEvent) events.push(event);
-    return events.slice(0, events.findLastIndex((event) => event.type === "session" && event.turn === number) + 1);
-  }
-  return [];
 }

@@ -3,6 +3,7 @@ import { waitFor } from "../../core/host/store/changes.ts";
 import type { PendingRequest } from "../../core/session.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Perdure } from "../client.ts";
+import { readReply } from "../replies.ts";
 import { findSession } from "../sessions.ts";
 import { askLine, remark, type Style } from "./terminal.ts";
 
@@ -43,7 +44,7 @@ export async function askAbout(
         return over.signal.aborted;
       }
       try {
-        if (await act(perdure, sessionId, request, line)) return true;
+        if (await readReply(line.trim(), request)?.(perdure, sessionId)) return true;
       } catch (error) {
         if (!(error instanceof UsageError)) throw error;
         remark(error.message, "yellow");
@@ -73,21 +74,4 @@ function choices(rules: string[], waiting: number): string {
   const always = rules.length > 0 ? `, [a]lways (adds ${rules.join(", ")} for this session)` : "";
   const all = waiting > 1 ? `, "all" or "none" (the ${waiting} that wait)` : "";
   return `  [y]es, [n]o${always}${all}: `;
-}
-
-async function act(
-  perdure: Perdure,
-  sessionId: string,
-  { id: request, kind }: PendingRequest,
-  line: string,
-): Promise<boolean> {
-  const word = line.trim().toLowerCase();
-  if (kind === "question") await perdure.answer(sessionId, line, { request });
-  else if (["y", "yes"].includes(word)) await perdure.approve(sessionId, { request });
-  else if (["a", "always"].includes(word)) await perdure.approve(sessionId, { request, always: true });
-  else if (["n", "no"].includes(word)) await perdure.deny(sessionId, { request });
-  else if (word === "all") await perdure.approve(sessionId, { all: true });
-  else if (word === "none") await perdure.deny(sessionId, { all: true });
-  else return false;
-  return true;
 }

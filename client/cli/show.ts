@@ -1,11 +1,19 @@
 import { UsageError } from "../../core/errors.ts";
-import type { ToolCall } from "../../core/events.ts";
+import type { SessionEvent, ToolCall } from "../../core/events.ts";
 import { formatUsage } from "../../core/format.ts";
 import { clip, oneLine, plural } from "../../core/text.ts";
 import type { Perdure } from "../client.ts";
+import { inheritedEvents } from "../history/inherited.ts";
+import { findSession } from "../sessions.ts";
 import { explainState } from "./outcome.ts";
 import { EventPrinter } from "./printer.ts";
 import { print, printJson } from "./terminal.ts";
+
+async function* wholePast(perdure: Perdure, id: string): AsyncGenerator<SessionEvent> {
+  const { store } = perdure.backend;
+  yield* await inheritedEvents(store, await findSession(store, id));
+  yield* perdure.events(id);
+}
 
 export async function printSession(perdure: Perdure, id: string): Promise<void> {
   const session = await perdure.show(id);
@@ -24,7 +32,7 @@ export async function printSession(perdure: Perdure, id: string): Promise<void> 
   print("");
 
   const printer = new EventPrinter({ work: process.stdout, echoPrompts: true });
-  for await (const event of perdure.events(session.sessionId)) {
+  for await (const event of wholePast(perdure, session.sessionId)) {
     if (event.type === "session" && event.state !== "running" && event.value !== null)
       print(clip(JSON.stringify(event.value), 2000));
     if (event.type !== "delta") printer.print(event);
@@ -41,7 +49,7 @@ export async function printScript(
 ): Promise<void> {
   const scripts = new Map<string, NonNullable<ToolCall["script"]>>();
   let succeeded: string | undefined;
-  for await (const event of perdure.events(id)) {
+  for await (const event of wholePast(perdure, id)) {
     if (event.type === "tool_call" && event.script) scripts.set(event.id, event.script);
     if (event.type === "tool_result" && event.ok && scripts.has(event.id)) succeeded = event.id;
   }

@@ -1,4 +1,5 @@
 import { printable } from "../../core/text.ts";
+import { isYes } from "../replies.ts";
 
 const CODES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 } as const;
 export type Style = keyof typeof CODES;
@@ -48,5 +49,5 @@ export async function askLine(question: string, signal?: AbortSignal): Promise<s
 }
 
 export async function confirm(question: string): Promise<boolean> {
-  return /^\s*y(es)?\s*$/i.test((await askLine(`${question} [y/N] `)) ?? "");
+  return isYes((await askLine(`${question} [y/N] `))?.trim() ?? "");
 }

@@ -179,6 +179,11 @@ test("attach_media shows the model only the images that a script picks, from han
     model.requests[index].parts.flatMap((part) => (part.type === "image" ? [part.data] : []));
   expect([images(1), images(2)]).toEqual([[], [content[1].data]]);
   expect(model.requests[2].lastResult).toContain("not a media handle");
+
+  const direct = await stack.model([calls("mcp__s__reply", { result: { content } }), says("Both")]);
+  const settings = { direct_tools: ["mcp.s.reply"], mcp_servers: { s: stdioServer().settings } };
+  await direct.client.run("Go", { workspace: tempFolder(), yes: true, settings });
+  expect(direct.model.requests[1].parts.filter((part) => part.type === "image")).toHaveLength(2);
 });
 
 test("stored values keep their types between scripts, up to 64 MB a session", async () => {

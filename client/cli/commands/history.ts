@@ -1,14 +1,13 @@
 import { once } from "node:events";
 import { type Command, Option } from "commander";
 import { UsageError } from "../../../core/errors.ts";
-import type { RewindPlan, RewindRequest } from "../../../core/host/history/rewind-plan.ts";
-import { oneLine, plural } from "../../../core/text.ts";
+import { describeRewind, type RewindRequest } from "../../../core/host/history/rewind-plan.ts";
+import { plural } from "../../../core/text.ts";
 import type { Perdure } from "../../client.ts";
 import { type ConfigFlags, parseCount, parseDuration, withClient } from "../flags.ts";
 import { confirm, isInteractive, print, printJson, remark } from "../terminal.ts";
 
 const JSON_HELP = "print the result as JSON";
-const SHOWN_FILES = 200;
 
 type Output = { json?: boolean };
 
@@ -111,13 +110,4 @@ async function rewind(perdure: Perdure, id: string, { turns, undo, dryRun, yes, 
   }
   if (json) printJson(plan);
   else print(plan.applied ? `Done. To take it back: perdure rewind ${plan.sessionId} --undo` : "Nothing was changed.");
-}
-
-export function describeRewind({ sessionId, fromTurn, toTurn, files, kept }: RewindPlan): string[] {
-  return [
-    `${sessionId}: from turn ${fromTurn} to ${toTurn === 0 ? "its start" : `the end of turn ${toTurn}`}, changing ${plural(files.length, "file")}.`,
-    ...files.slice(0, SHOWN_FILES).map(({ action, path }) => `  ${action.padEnd(7)}  ${oneLine(path, 300)}`),
-    ...(files.length > SHOWN_FILES ? [`  and ${files.length - SHOWN_FILES} more, which --dry-run --json lists`] : []),
-    ...(kept.length > 0 ? ["It cannot take back:", ...kept.map((text) => `  ${oneLine(text, 300)}`)] : []),
-  ];
 }
