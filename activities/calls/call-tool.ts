@@ -112,8 +112,8 @@ async function recordOutcome(
 ): Promise<Outcome> {
   const outcome = result.ok && textOfOutcome(result).length > MAX_RESULT_BYTES ? oversizeFailure(entry.name) : result;
   const event = timed(resultEvent(entry, outcome, entry.releasedAt, Math.max(1, entry.attempts)));
-  // An attempt that holds no claim may speak for the call only while nobody else has one.
-  const finish = (): Promise<boolean> => store.calls.finish(entry, outcome, [event], !entry.claimed);
+  // A failure, such as "it never started", may no longer be true once another attempt has begun.
+  const finish = (): Promise<boolean> => store.calls.finish(entry, outcome, [event], !outcome.ok);
   const isFirst = await persistently(finish, context.log, signal);
   if (!isFirst && (await store.calls.isOpen(entry.id)))
     throw new Superseded(`Another attempt has taken over ${entry.id}.`);

@@ -77,6 +77,16 @@ test("a cancel takes the claim from an attempt that still runs", async () => {
   expect(await call.result()).toBe("Interrupted");
 });
 
+test("an overtaken attempt cannot report a failure while its successor acts", async () => {
+  const call = await release("act({})");
+  run.mockImplementationOnce(async (_, { callId }) => {
+    await store.calls.claim((await store.calls.get(callId))!);
+    throw new Error("Nothing happened");
+  });
+  await expect(call.attempt()).rejects.toThrow("taken over");
+  expect(await call.result()).toBeUndefined();
+});
+
 test("a full disk in a tool's own bookkeeping is not the call's failure", async () => {
   const call = await release("act({})");
   run.mockRejectedValueOnce(fullDisk()).mockResolvedValueOnce("Done");

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { makePrivateFolder } from "../../../core/host/paths.ts";
 import type { Json } from "../../../core/json.ts";
 import { explain } from "./errors.ts";
+import { flushFolder } from "./flush.ts";
 import { type Attempt, type Fence, interruptOnce, once, type Plan, uniqueName } from "./once.ts";
 import { entryAt } from "./paths.ts";
 
@@ -36,7 +37,7 @@ async function plan(call: Attempt, effect: GatedEffect): Promise<Plan<Token>> {
   const gate = join(makePrivateFolder(join(call.folder, "gates")), uniqueName());
   symlinkSync(folder, gate);
   const discard = (): void => rmSync(gate, { force: true });
-  const commit = (): boolean => {
+  const commit = async (): Promise<boolean> => {
     try {
       effect.act(gate);
     } catch (error) {
@@ -44,6 +45,7 @@ async function plan(call: Attempt, effect: GatedEffect): Promise<Plan<Token>> {
       throw explain(error, effect.name);
     }
     discard();
+    await flushFolder(folder);
     return true;
   };
   return { token: { gate, identity }, value: null, commit, discard };

@@ -3,11 +3,11 @@
 // All writers of one file stage in one folder, and each revokes the others' files before it checks that the target is
 // unchanged. So no rename can land between another writer's check and rename, in this process or any other.
 import * as fs from "node:fs";
-import { open } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { codeOf } from "../../../core/errors.ts";
 import type { Json } from "../../../core/json.ts";
 import { explain, fileError, MISSING, succeeds, tolerating } from "./errors.ts";
+import { flush, flushFolder } from "./flush.ts";
 import { type Attempt, type Fence, interruptOnce, once, type Plan, uniqueName } from "./once.ts";
 import { digest, entryAt, locate, scratchName } from "./paths.ts";
 import { Turns } from "./pool.ts";
@@ -40,11 +40,6 @@ function revoke(staged: string): void {
 
 function removeIfEmpty(folder: string): void {
   tolerating([...MISSING, "ENOTEMPTY", "EEXIST", "EACCES", "EROFS"], () => fs.rmdirSync(folder));
-}
-
-async function flush(path: string): Promise<void> {
-  const file = await open(path, "r");
-  await file.sync().finally(() => file.close());
 }
 
 function fenceOf(call: Attempt, target: string): Fence<Token> {
@@ -126,8 +121,7 @@ async function plan(call: Attempt, target: string, name: string, fill: Fill): Pr
       discard,
       async commit() {
         if (!commit(token)) return false;
-        // The effect stands even where folders cannot be flushed.
-        await flush(dirname(target)).catch(() => undefined);
+        await flushFolder(dirname(target));
         return true;
       },
     };
