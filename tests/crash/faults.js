@@ -5,7 +5,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
 
 const WORKER_POINTS = [
-  ["before-claim", "after-claim", "after-effect", "after-result"],
+  ["before-claim", "after-claim", "mid-effect", "after-effect", "after-result"],
   ["before-commit", "mid-commit", "after-commit", "mid-stream", "before-continue", "after-continue"],
 ].flat();
 const CLIENT_POINTS = ["before-input", "after-input", "after-decision", "after-signal"];
@@ -15,7 +15,7 @@ const times = (count, name) => Array(count).fill(name);
 /** One round's kills. Those that are cheap to recover from come more often. */
 export const KILLS = [
   ...at("worker", WORKER_POINTS),
-  ...times(6, "worker:busy"),
+  ...times(5, "worker:busy"),
   ...times(2, "server"),
   ...at("client", [...CLIENT_POINTS, ...CLIENT_POINTS]),
   ...times(4, "client:busy"),

@@ -7,7 +7,7 @@ import { z } from "zod";
 import { LABEL } from "./scenario.js";
 
 /** Tools that write a line to the ledger: its tool, label, call id and what the script had seen. */
-export async function ledgerTools(path) {
+export async function ledgerTools(path, reached) {
   const { builtIn, ToolError } = await import("../../dist/activities/tools/tool.js");
   const tool = (name, recovery) =>
     builtIn({
@@ -19,6 +19,7 @@ export async function ledgerTools(path) {
       async run({ label, ms, witness }, { callId }) {
         await delay(ms);
         appendFileSync(path, `${name} ${label} ${callId} ${witness}\n`);
+        if (recovery === "unknown") reached("mid-effect");
         await delay(ms);
         if (name === "failing") throw new ToolError("It acted, and then failed.");
         return label;

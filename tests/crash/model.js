@@ -26,7 +26,7 @@ export function serveModel({ scenarios, store, onRepeat }) {
     const scripts = task === scenario.id ? scenario.scripts : [scenario.subagents[task]];
     const place = parts.filter((part) => part.type === "call").length;
     const text = `Reply ${place} to ${task}.`;
-    if (await isRecorded(scenario.id, text)) onRepeat(scenario.id, text);
+    if (await isRecorded(scenario.id, text)) onRepeat(text);
     const reply = place < scripts.length ? together(says(text), runs(scripts[place])) : says(text);
     // The reasoning is signed, so the server also refuses a transcript whose past has changed.
     return { ...thinks("Let me see.", reply), midway: () => delay(60) };

@@ -8,7 +8,7 @@ import { choosePort, isListening, LOOPBACK } from "../../dist/client/stack/ports
 import { ensureTemporalCli } from "../../dist/client/stack/temporal-cli.js";
 
 /** Run however the campaign ends, newest first. */
-const atExit = new Set();
+export const atExit = new Set();
 process.on("exit", () => [...atExit].reverse().forEach((cleanUp) => cleanUp()));
 
 /** Emits each message of its process under the message's first key, and `died` after an exit that nobody caused. */

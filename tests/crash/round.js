@@ -8,7 +8,7 @@ import { audit } from "./audit.js";
 import { inflict, laneOf } from "./faults.js";
 import { serveModel } from "./model.js";
 import { randomFrom } from "./random.js";
-import { mountSmallDisk, startScript, startServer } from "./rig.js";
+import { atExit, mountSmallDisk, startScript, startServer } from "./rig.js";
 import { Sessions, within } from "./sessions.js";
 
 const FOREIGN = /^(ANTHROPIC_|OPENAI_|OLLAMA_|TEMPORAL_|OTEL_|PERDURE_)/;
@@ -22,7 +22,10 @@ async function build(folder, plan, cleanUps) {
   if (unmount) cleanUps.push(unmount);
   mkdirSync(disk, { recursive: true });
   const postgres = plan.postgres ? await (await import("../support/postgres.js")).startPostgres() : undefined;
-  if (postgres) cleanUps.push(() => postgres.stop());
+  if (postgres) {
+    atExit.add(postgres.stop);
+    cleanUps.push(() => atExit.delete(postgres.stop) && postgres.stop());
+  }
   const { server, address } = await startServer(folder);
   cleanUps.push(() => server.stop("SIGKILL"));
 
@@ -66,7 +69,7 @@ async function play(rig, plan, { folder, cleanUps, tally, find }) {
   const scenarios = new Map();
   const operator = await connect({ env: rig.env });
   const { store } = operator.backend;
-  const model = await serveModel({ scenarios, store, onRepeat: (_, text) => find("reply", `asked again for ${text}`) });
+  const model = await serveModel({ scenarios, store, onRepeat: (text) => find("reply", `asked again for ${text}`) });
   cleanUps.push(() => operator.close(), model.close);
   Object.assign(rig.env, model.env);
 
@@ -120,6 +123,8 @@ async function strike(rig, sessions, name, random, tally) {
   // The rarer a fault, the more often something races it.
   const action = random.weighted({ none: laneOf(name) === "worker" ? 7 : 60, cancel: 3, pause: 3, terminate: 1 });
   const meanwhile = () => {
+    // A cancel could settle the very call whose repeat a run without claims is to show.
+    if (rig.env.CRASH_CLAIMS === "off") return;
     if (action !== "none" && sessions.intervene(action, random)) tally.count(action, name.split(":")[0]);
   };
   await sessions.waitForProgress();

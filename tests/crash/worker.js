@@ -122,7 +122,7 @@ if (env.CRASH_CLAIMS === "off") {
 const log = createLogger();
 process.on("unhandledRejection", (error) => log.error({ err: error }, "Unhandled rejection"));
 process.on("disconnect", () => process.exit(1));
-const tools = await ledgerTools(env.CRASH_LEDGER);
+const tools = await ledgerTools(env.CRASH_LEDGER, reached);
 const sources = [{ offer: () => ({ tools }) }];
 const worker = await serveQueue({ env, taskQueue: env.PERDURE_TASK_QUEUE, log, sources, reached });
 process.on("SIGTERM", () => void worker.stop());
