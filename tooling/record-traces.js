@@ -15,9 +15,9 @@ import { launchChromium } from "./chromium.js";
 import { ROOT, writeIfChanged } from "./files.js";
 
 const FILES = {
-  "api/test.sh": "sleep 0.9; echo 41 passed",
-  "billing/test.sh": "sleep 1.6; echo 27 passed",
-  "web/test.sh": "sleep 1.2; echo 58 passed",
+  "api/test.sh": "sleep 1.5; echo 41 passed",
+  "billing/test.sh": "sleep 3.4; echo 27 passed",
+  "web/test.sh": "sleep 2.2; echo 58 passed",
   "publish.sh": 'echo "$1" >> published.txt; sleep 2; echo "published $1"',
   "package.json": '{"version":"2.4.0"}',
   "notes/api.md": "Orders can be filtered by date.",
@@ -25,16 +25,17 @@ const FILES = {
 };
 
 const RELEASE = "Test every package, and publish the release if all of them pass";
-const RELEASE_SCRIPT = `const suites = await glob({ pattern: "*/test.sh" });
+const RELEASE_SCRIPT = `// Test, then publish.
+const suites = await glob({ pattern: "*/test.sh" });
 const runs = await Promise.all(
   suites.map((suite) => shell({ command: \`sh \${suite}\` })),
 );
 const failed = runs.filter((run) => run.exit_code !== 0);
 if (failed.length > 0) return { failed };
 
-// Publishing twice would be a disaster.
 const manifest = await read_file({ path: "package.json" });
 const { version } = JSON.parse(manifest);
+// This must never run twice.
 await shell({ command: \`sh publish.sh \${version}\` });
 
 const tests = runs
@@ -47,7 +48,8 @@ await write_file({
 return { version, tests };`;
 
 const CHANGELOG = "Write a changelog from the notes, with a subagent for each";
-const CHANGELOG_SCRIPT = `const notes = await glob({ pattern: "notes/*.md" });
+const CHANGELOG_SCRIPT = `// One subagent for each note.
+const notes = await glob({ pattern: "notes/*.md" });
 const lines = await Promise.all(
   notes.map((path) => subagent({ prompt: \`Summarise \${path}\` })),
 );

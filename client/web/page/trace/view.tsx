@@ -113,6 +113,6 @@ function totalsOf(spans: Span[]): { marks: Map<string, number>; usage: string[];
     const price = span.attributes["perdure.cost"];
     cost = cost === null || price === undefined ? null : cost + price;
   }
-  const usage = tokens > 0 ? [plural(tokens, "token"), formatCost(cost)] : [];
+  const usage = tokens > 0 ? [plural(tokens, "token"), ...(cost === null ? [] : [formatCost(cost)])] : [];
   return { marks, usage, open: spans.some(({ end }) => end === undefined) };
 }

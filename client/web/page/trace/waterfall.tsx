@@ -152,12 +152,14 @@ export function Waterfall(props: Props): VNode {
 export function Label({ span }: { span: Span }): VNode {
   const label = oneLine(span.label, 200);
   const [name = "", ...rest] = label.split(": ");
-  const cause = span.kind === "attempt" ? span.attributes["perdure.error.message"] : undefined;
+  const { "perdure.error.message": cause, "perdure.thought": thought, "perdure.reply": reply } = span.attributes;
+  // Models and attempts have no subject of their own.
+  const subject = rest.join(": ") || oneLine(cause ?? (span.kind === "model" ? (thought ?? reply) : "") ?? "");
   return (
     <>
       <span class="dot" />
       <span class="label" title={label}>
-        <b>{name}</b> {cause ? oneLine(cause) : rest.join(": ")}
+        <b>{name}</b> {subject}
       </span>
       {marksOf(span).map((mark) => (
         <span class={`badge ${mark}`}>{mark}</span>
