@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Client } from "@temporalio/client";
-import { messageOf, UnavailableError } from "../core/errors.ts";
+import { messageOf, UnavailableError, UsageError } from "../core/errors.ts";
 import { type Environment, homeOf } from "../core/host/paths.ts";
 import type { Store } from "../core/host/store/index.ts";
 import { homeTaskQueue, namesTemporalServer, temporalConfig } from "../core/host/temporal.ts";
@@ -63,6 +63,21 @@ export class Backend {
     const client = this.#clients.get(address) ?? connect();
     this.#clients.set(address, client);
     return client;
+  }
+
+  /** Homes that share a server share its workflow ids, and a signal must not reach another home's session. */
+  async checkWorkflowId(id: string, taskQueue: string): Promise<void> {
+    if (!namesTemporalServer(this.env)) return;
+    const other = await (
+      await this.temporal()
+    ).workflow
+      .getHandle(id)
+      .describe()
+      .catch(() => undefined);
+    if (other?.status.name !== "RUNNING" || other.taskQueue === taskQueue) return;
+    throw new UsageError(
+      `Temporal runs a workflow ${id} on another task queue, ${other.taskQueue}. Use another id; "perdure fork ${id}" gives a session one.`,
+    );
   }
 
   /** Starts the session's workflow if it is not running: it then loads its checkpoint from the store. */

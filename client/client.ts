@@ -79,8 +79,8 @@ export class Perdure implements AsyncDisposable {
   }
 
   /** Follows the current turn from its start, or gives the last one again. */
-  async attach(sessionId: string, { signal }: Pick<TurnOptions, "signal"> = {}): Promise<Turn> {
-    return attach(this.backend, await this.#find(sessionId), signal);
+  async attach(sessionId: string, options: Pick<TurnOptions, "signal" | "yes"> = {}): Promise<Turn> {
+    return attach(this.backend, await this.#find(sessionId), options);
   }
 
   /** Stops the turn and its foreground commands, and keeps the session. */

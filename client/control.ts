@@ -1,10 +1,11 @@
+import { randomUUID } from "node:crypto";
 import type { SessionEvent } from "../core/events.ts";
 import { Changes, waitFor } from "../core/host/store/changes.ts";
 import { isActive, type Session } from "../core/session.ts";
 import type { Backend } from "./backend.ts";
 import { approvePending } from "./decisions.ts";
 import type { Prompt } from "./media/index.ts";
-import { findSession, resultOf, stateOf, type TurnResult } from "./sessions.ts";
+import { findSession, resultOf, type TurnResult } from "./sessions.ts";
 import { submit, type TurnOptions } from "./submit.ts";
 import { Turn } from "./turn.ts";
 
@@ -37,20 +38,37 @@ export async function resume(
   const continuing = { ...options, sessionId: session.id };
   if (prompt === undefined) {
     const turn = await submit(backend, { kind: "resume" }, continuing);
+    await reviveSubagents(backend, session, options.yes);
     if (options.yes) await approvePending(backend, session);
     return turn;
   }
-  // A prompt closes a paused turn by itself. One that waits for a person would never get to read it.
-  if ((await stateOf(backend.store, session)) === "waiting") await stop(backend, session, "cancel");
-  return submit(backend, { kind: "prompt", prompt }, continuing);
+  return submit(backend, { kind: "prompt", prompt, first: () => stop(backend, session, "cancel") }, continuing);
 }
 
 /** Follows the current turn from its start, or gives the last one again. It also revives a workflow that was terminated. */
-export async function attach(backend: Backend, session: Session, signal: AbortSignal | undefined): Promise<Turn> {
+export async function attach(
+  backend: Backend,
+  session: Session,
+  { signal, yes }: Pick<TurnOptions, "signal" | "yes">,
+): Promise<Turn> {
   const { state, turn } = session.checkpoint;
+  if (yes && state === "running") await backend.store.inputs.add(session.id, randomUUID(), { kind: "approve" }, []);
   if (isActive(session)) await backend.signal(session, "wake", { input: session.lastInput });
+  await reviveSubagents(backend, session, yes);
+  if (yes && state === "running") await approvePending(backend, session);
   const after = isActive(session) && state !== "running" ? session.lastEvent : turn.afterEvent;
   return new Turn(backend, session, { input: session.lastInput, after, stopsAfter: session.lastEvent }, { signal });
+}
+
+async function reviveSubagents(backend: Backend, session: Session, yes: boolean | undefined): Promise<void> {
+  const { sessions, inputs } = backend.store;
+  for (const id of session.checkpoint.turn.script?.subagents ?? []) {
+    const subagent = await sessions.get(id);
+    if (subagent?.checkpoint.state !== "running") continue;
+    if (yes) await inputs.add(id, randomUUID(), { kind: "approve" }, []);
+    await backend.signal(subagent, "wake");
+    await reviveSubagents(backend, subagent, yes);
+  }
 }
 
 export interface EventOptions {

@@ -31,7 +31,8 @@ export interface TurnOptions extends SettingsOptions {
 }
 
 export type Work =
-  | { kind: "prompt"; prompt: Prompt }
+  /** `first` runs once the request is known to be good. */
+  | { kind: "prompt"; prompt: Prompt; first?(): Promise<unknown> }
   | { kind: "script"; script: ScriptSource }
   | { kind: "compact" }
   | { kind: "resume" };
@@ -48,6 +49,9 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
   const { store, home } = backend;
   options.signal?.throwIfAborted();
   const existing = options.sessionId === undefined ? undefined : await continued(backend, options.sessionId, options);
+  if (work.kind === "compact" && existing?.checkpoint.state === "paused") {
+    throw new UsageError(`The session ${existing.id} is paused in the middle of a turn. Resume or cancel it first.`);
+  }
   const taskQueue = existing?.taskQueue ?? backend.taskQueue;
   const remote = backend.isRemote(taskQueue);
   const workspace = existing?.workspace ?? resolveWorkspace(options.workspace, remote);
@@ -67,6 +71,8 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
   const settingsRecord = recordOf(settings);
   // Fails before anything is stored if the stack cannot start.
   await backend.temporal(taskQueue);
+  await backend.checkWorkflowId(origin.id, taskQueue);
+  if (work.kind === "prompt") await work.first?.();
 
   if (!existing)
     await store.sessions.create({
@@ -79,8 +85,10 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
   const isTaken = session.traceId !== origin.traceId && (session.lastInput > 0 || session.workspace !== workspace);
   if (isTaken && options.idempotencyKey === undefined) throw idTaken(session.id);
 
-  writeEnvironment(home, session.id, env);
   const changed = settingsRecord.hash === session.checkpoint.settings ? {} : { settings: settingsRecord.hash };
+  // A turn keeps the environment that it started with when it is only steered.
+  const steers = work.kind === "prompt" && session.checkpoint.state === "running" && !changed.settings;
+  if (!steers) writeEnvironment(home, session.id, env);
   const input = { ...packed.input, ...changed, yes: options.yes };
   const receipt = await store.inputs.add(session.id, options.idempotencyKey ?? randomUUID(), input, [
     settingsRecord,

@@ -6,6 +6,7 @@ import { hoistMcpSecrets, readMcpConfig } from "../core/host/mcp/config.ts";
 import { chooseModel, vendorOf } from "../core/host/models.ts";
 import { type Environment, homeOf } from "../core/host/paths.ts";
 import { realPath } from "../core/host/real-path.ts";
+import { literalPart, SECRET_PREFIX, variableName } from "../core/host/variables.ts";
 import type { Settings, SettingsInput } from "../core/settings/index.ts";
 
 export interface SettingsOptions {
@@ -47,7 +48,7 @@ export function resolveWorkspace(given: string | undefined, remote: boolean): st
 export async function settleSettings(request: SettingsRequest): Promise<TurnSettings> {
   const { settings, warnings } = await layerSettings(request);
   const lifted = hoistMcpSecrets(settings.mcp_servers);
-  const env = { ...request.env, ...lifted.env };
+  const env = { ...request.env, ...lifted.env, ...hoistWebhookSecrets(settings) };
   settings.mcp_servers = lifted.servers;
   if (request.remote) return { settings, env, warnings };
 
@@ -59,6 +60,24 @@ export async function settleSettings(request: SettingsRequest): Promise<TurnSett
     if (settings.max_cost > 0) await (await import("../core/host/pricing.ts")).requirePrice(settings, choice);
   }
   return { settings, env, warnings };
+}
+
+/** A webhook's address is often a secret too. */
+function hoistWebhookSecrets(settings: Settings): Environment {
+  const env: Record<string, string> = {};
+  const hoist = (name: string, value: string): string => {
+    if (literalPart(value) === "") return value;
+    const variable = `${SECRET_PREFIX}WEBHOOK_${variableName(name)}`;
+    env[variable] = value;
+    return `\${${variable}}`;
+  };
+  if (!settings.webhook) return env;
+  const headers = Object.entries(settings.webhook.headers).map(([name, value]) => [
+    name,
+    hoist(`HEADER_${name}`, value),
+  ]);
+  settings.webhook = { url: hoist("URL", settings.webhook.url), headers: Object.fromEntries(headers) };
+  return env;
 }
 
 async function layerSettings(request: SettingsRequest): Promise<{ settings: Settings; warnings: string[] }> {

@@ -43,14 +43,24 @@ export class Watchdog {
         `The session's workflow has ended (${found.status.toLowerCase()}). Go on with "perdure resume ${session.id}".`,
       );
     }
-    return found.isServed ? undefined : `${noWorker(session.taskQueue)} The session then goes on by itself.`;
+    if (!found.isServed) return `${noWorker(session.taskQueue)} The session then goes on by itself.`;
+    return found.fault && `A step keeps failing, and is tried again: ${found.fault}`;
   }
 
-  async #ask({ id, taskQueue }: Session): Promise<{ status: string; isServed: boolean }> {
+  async #ask({ id, taskQueue }: Session): Promise<{ status: string; isServed: boolean; fault?: string }> {
     const client = await this.#backend.temporal();
     return client.withDeadline(Date.now() + RPC_DEADLINE_MS, async () => {
-      const { status } = await client.workflow.getHandle(id).describe();
-      return { status: status.name, isServed: await hasWorker(client, taskQueue) };
+      const { status, raw } = await client.workflow.getHandle(id).describe();
+      // Faults of providers and tools are in the log already.
+      const stuck = raw.pendingActivities?.find(({ attempt, lastFailure }) => {
+        const type = lastFailure?.applicationFailureInfo?.type;
+        return (attempt ?? 0) > 3 && type && type !== "TransientFault";
+      });
+      return {
+        status: status.name,
+        isServed: await hasWorker(client, taskQueue),
+        fault: stuck?.lastFailure?.message ?? undefined,
+      };
     });
   }
 }

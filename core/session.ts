@@ -145,6 +145,8 @@ export interface ScriptRun {
   refused?: boolean;
   startedAt: number;
   journal: Hash;
+  /** About how large the results in its journal are. */
+  bytes: number;
   /** Released to the workflow, and not yet seen by the script. */
   open: CallRef[];
   subagents: string[];
@@ -169,7 +171,12 @@ export interface ScriptSource {
 
 /** What a client asks of a session. `content` names `ContentBlock[]`, and `script` a `ScriptSource`. */
 export type Input = { yes?: boolean; settings?: Hash } & (
-  { kind: "prompt"; content: Hash } | { kind: "script"; script: Hash } | { kind: "compact" } | { kind: "resume" }
+  | { kind: "prompt"; content: Hash }
+  | { kind: "script"; script: Hash }
+  | { kind: "compact" }
+  | { kind: "resume" }
+  /** `--yes` for the rest of the turn that runs. */
+  | { kind: "approve" }
 );
 
 export type NumberedInput = Input & { number: number };

@@ -10,7 +10,7 @@ import {
 import type { Position, Stopped } from "../core/protocol.ts";
 import { activities } from "./activities.ts";
 import { driveScript } from "./script.ts";
-import { listen, resumesWithPrompt, type Wishes } from "./signals.ts";
+import { listen, type Wishes } from "./signals.ts";
 import { askModel, cancel, open, pause } from "./steps.ts";
 import { tell } from "./subagents.ts";
 import { sendWebhook } from "./webhook.ts";
@@ -37,6 +37,8 @@ export async function conversation(wishes: Wishes = { lastInput: 0, woken: false
       throw error;
     } finally {
       work.cancel();
+      // A `resume` that found the script running must not lift a limit that is reached later.
+      if (next.kind === "script" && wishes.cancel === undefined) wishes.resume = undefined;
     }
   };
 
@@ -58,7 +60,7 @@ export async function conversation(wishes: Wishes = { lastInput: 0, woken: false
         if (position.parent) await tell(position.parent, "wake");
         if (!(await awaitMoreWork(position.next, wishes)) && (await mayEnd(position.next, wishes))) break;
         if (wishes.cancel === undefined) position = await open(wishes);
-      } else if (resumesWithPrompt(wishes)) position = await open(wishes);
+      } else if (wishes.resume?.prompt !== undefined) position = await open(wishes);
       else if (wishes.pause !== undefined) position = await pause(position, wishes, false);
       else position = await goOn(position);
     }

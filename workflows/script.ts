@@ -1,8 +1,8 @@
 import { condition, workflowInfo } from "@temporalio/workflow";
 import type { CallRef, Position, ScriptWaits } from "../core/protocol.ts";
 import { activities } from "./activities.ts";
-import { resumesWithPrompt, type Wishes } from "./signals.ts";
-import { open, stepAfter } from "./steps.ts";
+import type { Wishes } from "./signals.ts";
+import { stepAfter } from "./steps.ts";
 import { startSubagent } from "./subagents.ts";
 import { sendWebhook } from "./webhook.ts";
 
@@ -53,15 +53,13 @@ export async function driveScript(position: Position, wishes: Wishes): Promise<P
       subagents.add(id);
       await startSubagent(id);
     }
-    const hasNews = (): boolean =>
-      script.ready || finished.size > 0 || wishes.woken || mustPause() || resumesWithPrompt(wishes);
+    const hasNews = (): boolean => script.ready || finished.size > 0 || wishes.woken || mustPause();
     if (!hasNews()) await waitUntil(hasNews, script.wakeAt);
 
-    if (resumesWithPrompt(wishes)) position = await open(wishes);
-    else if (!mustPause()) {
-      wishes.woken = false;
-      position = await activities(script.summary).runScript({ ...stepAfter(position), finished: [...finished] });
-    }
+    if (mustPause()) continue;
+
+    wishes.woken = false;
+    position = await activities(script.summary).runScript({ ...stepAfter(position), finished: [...finished] });
   }
   return position;
 }

@@ -35,15 +35,12 @@ export function listen(wishes: Wishes, interrupt: () => void): void {
     Object.assign(wishes, { pause: wishes.lastInput, resume: undefined });
   });
   setHandler(resumeSignal, (prompt): void => {
-    wishes.pause = undefined;
-    wishes.resume = typeof prompt === "string" && prompt.trim() ? { prompt } : {};
+    const hasPrompt = typeof prompt === "string" && prompt.trim() !== "";
+    if (hasPrompt) cancel();
+    Object.assign(wishes, { pause: undefined, resume: hasPrompt ? { prompt } : {} });
   });
   CancellationScope.current().cancelRequested.catch((): void => {
     wishes.exit = true;
     cancel();
   });
-}
-
-export function resumesWithPrompt(wishes: Wishes): boolean {
-  return wishes.resume?.prompt !== undefined;
 }

@@ -11,7 +11,10 @@ export async function interruptScript(step: Step): Promise<void> {
   if (!run) return;
   const ids = run.open.map((call) => call.id);
   await Promise.all(ids.map((id) => interruptCall(step, id)));
-  const unfinished = await keepLateOutcomes(step, run, ids);
+  const unfinished = [
+    ...(await keepLateOutcomes(step, run, ids)),
+    ...run.subagents.map((id) => `subagent ${id} (Interrupted)`),
+  ];
   if (unfinished.length > 0) {
     const lines = unfinished.slice(0, LISTED_CALLS).map((line) => `- ${line}`);
     if (unfinished.length > LISTED_CALLS) lines.push(`- and ${unfinished.length - LISTED_CALLS} more`);

@@ -11,7 +11,6 @@ import {
 import type { Step } from "../turn/step.ts";
 import { Waiting } from "./waiting.ts";
 
-const IDLE_MS = 60_000;
 const MAX_IDLE_SCRIPTS = 256;
 
 /** A machine and what it waits for. It is only a cache of the journal, valid for exactly one head. */
@@ -79,9 +78,9 @@ export class IdleScripts {
     return undefined;
   }
 
-  keep(id: string, head: Hash, live: LiveScript): void {
+  keep(id: string, head: Hash, live: LiveScript, idleMs: number): void {
     this.drop(id);
-    this.#scripts.set(id, { live, head, timer: setTimeout(() => this.drop(id), IDLE_MS).unref() });
+    this.#scripts.set(id, { live, head, timer: setTimeout(() => this.drop(id), idleMs).unref() });
     const [oldest] = this.#scripts.keys();
     if (this.#scripts.size > MAX_IDLE_SCRIPTS && oldest !== undefined) this.drop(oldest);
   }

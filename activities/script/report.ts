@@ -56,7 +56,9 @@ export function reportOnCall(
   tool: AnyTool | undefined,
 ): ToolResultBlock {
   const outcome = call?.outcome;
-  let text = outcome ? textOfOutcome(outcome) : "Cancelled by the user before it started.";
+  let text = outcome
+    ? textOfOutcome(outcome)
+    : `Cancelled by the user${call?.name === "subagent" ? ". It may have done part of its task" : " before it started"}.`;
   if (call && outcome?.ok && tool?.display) text = tool.display(outcome.value, call.args as JsonObject);
   const content = [{ type: "text" as const, text: text.trim() ? clip(text, DIRECT_RESULT_LENGTH) : "(empty)" }];
   return { type: "tool_result", callId, content, isError: !outcome?.ok };

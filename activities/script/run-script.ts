@@ -6,8 +6,9 @@ import { Diverged } from "../../sandbox/journal.ts";
 import { memoryLimit } from "../../sandbox/limits.ts";
 import type { Services } from "../services.ts";
 import { takeStep } from "../turn/advance.ts";
+import { readInbox } from "../turn/inbox.ts";
 import { stopTurn } from "../turn/lifecycle.ts";
-import { deadlineOf, timeLimitReached } from "../turn/limits.ts";
+import { deadlineOf, reasonOfPausedRoot, timeLimitReached } from "../turn/limits.ts";
 import { stopIfLooping } from "../turn/round.ts";
 import type { Step } from "../turn/step.ts";
 import { windDown } from "./finish.ts";
@@ -22,8 +23,8 @@ export interface SliceRequest extends StepRef {
 
 /** A script whose process keeps dying at one step fails, though the first death may have been a neighbour's doing. */
 const MAX_DEATHS = 4;
-/** A parked script with fewer calls than this is so cheap to replay that it keeps no isolate at all. */
-const CHEAP_REPLAY_CALLS = 500;
+const DEAR_REPLAY = { calls: 500, bytes: 16 * 1024 * 1024 };
+const KEEP_MS = { busy: 30 * 60_000, parked: 60_000 };
 
 /** Runs one slice of the session's script, starting the script first if need be. */
 export async function runScript(services: Services, request: SliceRequest, signal: AbortSignal): Promise<Position> {
@@ -45,7 +46,9 @@ export async function runScript(services: Services, request: SliceRequest, signa
 
 async function goOn(step: Step, finished: string[], alone: boolean, signal: AbortSignal): Promise<void> {
   if (step.checkpoint.state !== "running") return;
+  await readInbox(step);
   if (!step.turn.script) await startNext(step);
+  signal.throwIfAborted();
   const run = step.turn.script;
   if (run && !run.error) await runSlice(step, run, finished, alone, signal);
   if (step.turn.script?.error) await windDown(step, step.turn.script, finished);
@@ -73,10 +76,16 @@ async function runSlice(
     signal.removeEventListener("abort", dispose);
   }
   signal.throwIfAborted();
-  const isBusy = run.ready || run.open.length > 0 || (run.wakeAt ?? Infinity) < Date.now() + 10_000;
-  if (step.turn.script && !run.error && (isBusy || live.calls >= CHEAP_REPLAY_CALLS))
-    idleScripts.keep(run.id, run.journal, live);
+  const idleMs = step.turn.script && !run.error ? timeToKeep(run, live) : 0;
+  if (idleMs > 0) idleScripts.keep(run.id, run.journal, live, idleMs);
   else dispose();
+}
+
+/** How long an isolate is worth keeping. A parked script that is cheap to replay keeps none. */
+function timeToKeep(run: ScriptRun, live: LiveScript): number {
+  if (run.ready || run.open.length > 0) return KEEP_MS.busy;
+  const wakesSoon = (run.wakeAt ?? Infinity) < Date.now() + KEEP_MS.parked / 2;
+  return wakesSoon || live.calls >= DEAR_REPLAY.calls || run.bytes >= DEAR_REPLAY.bytes ? KEEP_MS.parked : 0;
 }
 
 async function replay(step: Step, run: ScriptRun, alone: boolean, signal: AbortSignal): Promise<LiveScript> {
@@ -105,12 +114,13 @@ async function failFor(step: Step, cause: SandboxDied | Diverged): Promise<void>
   await stopIfLooping(step);
 }
 
-/** A turn that is out of time pauses in the middle of its script, and so does one whose subagent has paused. */
+/** A turn that is out of time pauses in the middle of its script, and so does one whose subagent or root has paused. */
 async function pauseIfHeld(step: Step, run: ScriptRun): Promise<void> {
   const { settings } = (await step.toolbox()).context;
   const deadline = step.session.parent ? undefined : deadlineOf(settings, step.turn);
   let reason = deadline === undefined ? undefined : timeLimitReached(settings, step.turn);
   if (deadline !== undefined) run.wakeAt = Math.min(run.wakeAt ?? Infinity, deadline);
+  reason ??= await reasonOfPausedRoot(step);
   for (const id of run.subagents) {
     const subagent = await step.services.store.sessions.get(id);
     if (subagent?.checkpoint.state === "paused" && !isActive(subagent)) reason ??= subagent.checkpoint.turn.reason;

@@ -6,6 +6,7 @@ import type { Step } from "../turn/step.ts";
 import { type Arrival, dueTimers, gatherArrivals } from "./arrivals.ts";
 import { SliceDraft } from "./draft.ts";
 import { finishScript } from "./finish.ts";
+import { saveValues } from "./functions/values.ts";
 import type { LiveScript } from "./live.ts";
 import { noteLogs, noteSettled } from "./progress.ts";
 import { hasRoomToRelease, releaseCalls } from "./release.ts";
@@ -73,6 +74,8 @@ export class Slice {
   async #conclude(): Promise<void> {
     const { step, run, live, record } = this.#draft;
     const { waiting } = live;
+    run.bytes += this.#draft.bytes;
+    saveValues(step);
     if (record.turns.length + record.lanes.length > 0 || record.late) run.journal = step.put(record, run.journal);
     const end = live.end ?? (waiting.size === 0 ? { ok: false, error: NEVER_SETTLES } : undefined);
     const requests = [...waiting.requests.values()];

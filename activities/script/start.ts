@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
-import type { ErrorInfo } from "../../core/errors.ts";
+import { describeError, type ErrorInfo } from "../../core/errors.ts";
 import { isJsonObject } from "../../core/json.ts";
 import type { ScriptRun, ScriptSource } from "../../core/session.ts";
 import type { Language } from "../../core/settings/scripts.ts";
 import { oneLine } from "../../core/text.ts";
 import { toolName } from "../../core/tools.ts";
 import type { ToolCallBlock } from "../../core/transcript.ts";
-import type { AskedCall } from "../../sandbox/engine.ts";
+import type { AskedCall, Prepared } from "../../sandbox/engine.ts";
 import type { JournalStart } from "../../sandbox/journal.ts";
 import { callEvent, resultEvent, summaryOf } from "../calls/describe.ts";
 import { directName } from "../toolbox/exposure.ts";
@@ -68,6 +68,7 @@ function newRun(step: Step, start: JournalStart, summary: string, answers: strin
     name: "",
     startedAt: Date.now(),
     journal: step.put(start),
+    bytes: 0,
     open: [],
     subagents: [],
     parked: false,
@@ -90,7 +91,12 @@ async function startScript(step: Step, script: ScriptSource, answers: string[]):
 
   const startedAt = Date.now();
   const seed = randomBytes(16).toString("hex");
-  const prepared = await step.services.sandbox.prepare({ language, source, input, seed, surface, workspace, settings });
+  const prepare = (): Promise<Prepared> =>
+    step.services.sandbox.prepare({ language, source, input, seed, surface, workspace, settings });
+  // A checker that was killed starts again. One that cannot run fails the script, rather than hang it.
+  const prepared = await prepare()
+    .catch(prepare)
+    .catch((error: unknown): Prepared => ({ ok: false, error: describeError(error) }));
   const run = newRun(
     step,
     prepared.ok ? { program: prepared.program } : { refused: { language, source, input } },

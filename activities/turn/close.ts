@@ -3,7 +3,7 @@ import type { Position, StepRef } from "../../core/protocol.ts";
 import { interruptScript } from "../script/interrupt.ts";
 import type { Services } from "../services.ts";
 import { insistOnStep } from "./advance.ts";
-import { readInbox, takeInput } from "./inbox.ts";
+import { nextTurnKind, readInbox, takeInput } from "./inbox.ts";
 import { beginTurn, stopTurn } from "./lifecycle.ts";
 import { answerCalls, unansweredCalls } from "./round.ts";
 import type { Step } from "./step.ts";
@@ -39,7 +39,7 @@ export function cancelTurn(services: Services, { sessionId, after, throughInput 
     const isCancelled = (): boolean => (checkpoint.queue[0]?.number ?? Infinity) <= throughInput;
 
     if (checkpoint.state === "running" || checkpoint.state === "paused") await closeCalls(step);
-    else if (isCancelled()) beginTurn(step, checkpoint.queue[0]?.kind === "script" ? "script" : "prompt");
+    else if (isCancelled()) beginTurn(step, nextTurnKind(step));
     else return true;
     // Prompts that never reached the model stay in the conversation.
     while (isCancelled()) await takeInput(step);
@@ -72,7 +72,8 @@ export async function pauseTurn(
   if (modelRuns) await waitFor(store, sessionId, modelIsDoneOrWaits, signal);
 
   return insistOnStep(services, sessionId, async (step): Promise<boolean> => {
-    if (step.checkpoint.state !== "running") return false;
+    const later = modelRuns ? await store.inputs.after(sessionId, throughInput) : [];
+    if (step.checkpoint.state !== "running" || later.some((input) => input.kind === "resume")) return false;
     await readInbox(step, throughInput);
     await stopTurn(step, "paused", { reason: "Paused on request." });
     return true;

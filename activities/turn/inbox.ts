@@ -1,10 +1,10 @@
-import type { NumberedInput, PromptContent, ScriptSource } from "../../core/session.ts";
+import type { NumberedInput, PromptContent, ScriptSource, Turn } from "../../core/session.ts";
 import { clip, oneLine } from "../../core/text.ts";
 import { textOf } from "../../core/transcript.ts";
 import { PREVIEW_LENGTH } from "./lifecycle.ts";
 import type { Step } from "./step.ts";
 
-/** Moves new inputs to the queue, and returns them. A `resume` takes effect at once, and is not queued. */
+/** Moves new inputs to the queue, and returns them. `resume` and `approve` take effect at once instead. */
 export async function readInbox(step: Step, throughInput = Infinity): Promise<NumberedInput[]> {
   const { checkpoint } = step;
   const unread = await step.services.store.inputs.after(step.session.id, checkpoint.inbox);
@@ -12,6 +12,7 @@ export async function readInbox(step: Step, throughInput = Infinity): Promise<Nu
   for (const input of inputs) {
     checkpoint.inbox = input.number;
     if (input.kind === "resume") applyOptions(step, input);
+    else if (input.kind === "approve") step.turn.yes = true;
     else checkpoint.queue.push(input);
   }
   return inputs;
@@ -20,6 +21,11 @@ export async function readInbox(step: Step, throughInput = Infinity): Promise<Nu
 function applyOptions({ checkpoint, turn }: Step, { settings, yes }: NumberedInput): void {
   if (settings) checkpoint.settings = settings;
   if (yes) turn.yes = true;
+}
+
+export function nextTurnKind({ checkpoint }: Step): Turn["kind"] {
+  const kind = checkpoint.queue[0]?.kind;
+  return kind === "script" || kind === "compact" ? kind : "prompt";
 }
 
 /** Makes the input at the head of the queue part of the current turn. */

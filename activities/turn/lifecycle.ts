@@ -10,7 +10,11 @@ import type { Step } from "./step.ts";
 export const PREVIEW_LENGTH = 2000;
 
 export function beginTurn(step: Step, kind: Turn["kind"]): void {
-  step.checkpoint.turn = emptyTurn(step.turn.number + 1, kind, step.session.lastEvent + step.changes.events.length);
+  const { session, turn, changes } = step;
+  // The workflow has yet to hear of subagents that this very step abandoned.
+  const untold = turn.abandoned?.filter((id) => !session.checkpoint.turn.abandoned?.includes(id)) ?? [];
+  step.checkpoint.turn = emptyTurn(turn.number + 1, kind, session.lastEvent + changes.events.length);
+  if (untold.length > 0) step.turn.abandoned = untold;
   beginRun(step);
 }
 

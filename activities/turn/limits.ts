@@ -1,4 +1,4 @@
-import { rootOf, type Turn } from "../../core/session.ts";
+import { rootOf, type Session, type Turn } from "../../core/session.ts";
 import { type Settings, settingsSchema } from "../../core/settings/index.ts";
 import { plural } from "../../core/text.ts";
 import { addUsage, totalTokens } from "../../core/usage.ts";
@@ -21,7 +21,7 @@ export function timeLimitReached(settings: Settings, turn: Turn): string | undef
 /** The root's turn with what its live subagents have used so far. Those that have reported are counted in already. */
 export async function familyTurn(step: Step): Promise<Turn> {
   const { sessions } = step.services.store;
-  const root = step.session.parent ? await sessions.get(rootOf(step.session)) : undefined;
+  const root = await rootOfSubagent(step);
   const turn = root?.checkpoint.turn ?? step.turn;
   if (!turn.script?.subagents.length) return turn;
   const others = (await sessions.subagentsOf(rootOf(step.session))).filter(
@@ -31,12 +31,20 @@ export async function familyTurn(step: Step): Promise<Turn> {
   return { ...turn, usage: live.reduce(addUsage, turn.usage) };
 }
 
+async function rootOfSubagent({ session, services }: Step): Promise<Session | undefined> {
+  return session.parent && services.store.sessions.get(rootOf(session));
+}
+
+export async function reasonOfPausedRoot(step: Step): Promise<string | undefined> {
+  const root = await rootOfSubagent(step);
+  return root?.checkpoint.state === "paused" ? root.checkpoint.turn.reason : undefined;
+}
+
 /** Why the model may not be called again, if it may not. Subagents share the limits of the session that a person started. */
 export async function reasonToPause(step: Step): Promise<string | undefined> {
-  const root = step.session.parent ? await step.services.store.sessions.get(rootOf(step.session)) : undefined;
-  if (root?.checkpoint.state === "paused") return root.checkpoint.turn.reason;
-  const settings = settingsSchema.parse(await step.get((root ?? step).checkpoint.settings));
-  return limitReached(settings, await familyTurn(step));
+  const { checkpoint } = (await rootOfSubagent(step)) ?? step;
+  const settings = settingsSchema.parse(await step.get(checkpoint.settings));
+  return (await reasonOfPausedRoot(step)) ?? limitReached(settings, await familyTurn(step));
 }
 
 function limitReached(settings: Settings, turn: Turn): string | undefined {

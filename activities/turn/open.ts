@@ -5,7 +5,7 @@ import { wellFormed } from "../../core/text.ts";
 import type { Services } from "../services.ts";
 import { advance, insistOnStep } from "./advance.ts";
 import { closeTurn } from "./close.ts";
-import { readInbox, takeInput } from "./inbox.ts";
+import { nextTurnKind, readInbox, takeInput } from "./inbox.ts";
 import { beginRun, beginTurn } from "./lifecycle.ts";
 import { familyTurn, stepsLeft } from "./limits.ts";
 import type { Step } from "./step.ts";
@@ -25,7 +25,7 @@ export async function openSession(services: Services, { sessionId, resume }: Ope
     if (checkpoint.state === "running") return false;
     const inputs = await readInbox(step);
     const resumes = inputs.some((input) => input.kind === "resume");
-    const interrupts = inputs.some((input) => input.kind !== "resume");
+    const interrupts = inputs.some((input) => input.kind !== "resume" && input.kind !== "approve");
 
     if (checkpoint.state === "paused" && interrupts) await closeTurn(step);
     if (checkpoint.state !== "paused" && checkpoint.queue.length > 0) await startTurn(step);
@@ -47,8 +47,7 @@ async function storeResume(
 }
 
 async function startTurn(step: Step): Promise<void> {
-  const kind = step.checkpoint.queue[0]?.kind;
-  beginTurn(step, kind === "script" || kind === "compact" ? kind : "prompt");
+  beginTurn(step, nextTurnKind(step));
   await takeInput(step);
   const { hooks, missing } = await step.toolbox();
   for (const { name, reason, broken } of missing) {
@@ -70,6 +69,6 @@ async function resumeTurn(step: Step): Promise<void> {
   for (const id of turn.script?.subagents ?? []) {
     await step.services.store.inputs.add(id, step.id, { kind: "resume", yes: turn.yes }, []);
   }
-  Object.assign(turn, { repeats: undefined, compactions: undefined });
+  Object.assign(turn, { repeats: undefined, compactions: undefined, compact: turn.compact ?? turn.kind === "compact" });
   beginRun(step);
 }

@@ -4,7 +4,7 @@ import type { Turn } from "../turn.ts";
 import { askAbout } from "./ask.ts";
 import { EXIT_CODES, explainState, footerOf } from "./outcome.ts";
 import { EventPrinter } from "./printer.ts";
-import { isInteractive, print, printJson, remark } from "./terminal.ts";
+import { isInteractive, print, printExactly, printJson, remark } from "./terminal.ts";
 
 export interface FollowFlags {
   detach?: boolean;
@@ -45,8 +45,8 @@ async function showTurn(
   if (flags.json || flags.events) return printJson(flags.events ? { type: "result", ...result } : result, flags.events);
 
   if (flags.detach) print(result.sessionId);
-  else if (result.value !== null)
-    print(typeof result.value === "string" ? result.value : JSON.stringify(result.value, null, 2));
+  else if (typeof result.value === "string") printExactly(result.value);
+  else if (result.value !== null) printJson(result.value);
   explainState(result, (await findSession(store, turn.sessionId)).checkpoint.turn.kind === "script");
   remark(footerOf(result, await perdure.backend.uiUrl(turn.sessionId)), "dim");
 }

@@ -7,7 +7,7 @@ import { inheritedEvents } from "../history/inherited.ts";
 import { findSession } from "../sessions.ts";
 import { explainState } from "./outcome.ts";
 import { EventPrinter } from "./printer.ts";
-import { print, printJson } from "./terminal.ts";
+import { print, printExactly, printJson } from "./terminal.ts";
 
 async function* wholePast(perdure: Perdure, id: string): AsyncGenerator<SessionEvent> {
   const { store } = perdure.backend;
@@ -37,7 +37,7 @@ export async function printSession(perdure: Perdure, id: string): Promise<void> 
       print(clip(JSON.stringify(event.value), 2000));
     if (event.type !== "delta") printer.print(event);
   }
-  explainState(session, false, print);
+  explainState(session, (await findSession(perdure.backend.store, id)).checkpoint.turn.kind === "script", print);
 }
 
 /** Without a number: the last script that ran to its end, or else the last one. */
@@ -59,9 +59,6 @@ export async function printScript(
     throw new UsageError(
       `The session ${id} has ${plural(all.length, "script")}${all.length > 0 ? ". Give a number from 1" : ""}.`,
     );
-  const source = script.source.endsWith("\n") ? script.source : `${script.source}\n`;
   if (json) printJson(script);
-  // A file gets the exact source; only a terminal needs protecting from it.
-  else if (process.stdout.isTTY) print(source.trimEnd());
-  else process.stdout.write(source);
+  else printExactly(script.source);
 }

@@ -15,6 +15,13 @@ export function print(text: string, style?: Style): void {
   write(process.stdout, `${text}\n`, style);
 }
 
+/** A file or a pipe gets the exact text; only a terminal needs protecting from it. */
+export function printExactly(text: string): void {
+  const whole = text.endsWith("\n") ? text : `${text}\n`;
+  if (process.stdout.isTTY) write(process.stdout, whole);
+  else process.stdout.write(whole);
+}
+
 /** A line about the work, on standard error. */
 export function remark(text: string, style?: Style): void {
   write(process.stderr, `${text}\n`, style);

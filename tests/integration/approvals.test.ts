@@ -1,9 +1,10 @@
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { expect, test } from "@jest/globals";
+import { runs } from "../../client/testing/index.ts";
 import { tempFolder, until } from "../support/basics.ts";
 import { linesOf, useStack } from "../support/harness.ts";
 
@@ -102,6 +103,23 @@ test("--yes holds for one turn, and never overrides a deny", async () => {
   expect(linesOf(join(workspace, "ledger"))).toEqual(["x"]);
 });
 
+test("--yes on a running script covers its next call, keeps its environment, and lifts no limit", async () => {
+  const workspace = tempFolder();
+  const script =
+    'await shell({ command: "touch started; until [ -e go ]; do sleep 0.02; done" }); await shell({ command: "echo $ANTHROPIC_BASE_URL > url" });';
+  const { model, client } = await stack.model([runs(script)]);
+  const { sessionId } = await client.run("Go", { workspace, settings: { max_steps: 1 } });
+  await client.approve(sessionId);
+  await until(() => existsSync(join(workspace, "started")));
+  await client.resume(sessionId);
+  const turn = await stack.client.attach(sessionId, { yes: true });
+  writeFileSync(join(workspace, "go"), "");
+  expect((await turn.result()).state).toBe("paused");
+  expect(linesOf(join(workspace, "url"))).toEqual([model.env.ANTHROPIC_BASE_URL]);
+  await expect(client.compact(sessionId)).rejects.toThrow("Resume or cancel it first");
+  expect(model.requests).toHaveLength(1);
+});
+
 test("a path is judged again when an approved call runs", async () => {
   const [workspace, outside] = [tempFolder(), tempFolder()];
   const { sessionId } = await ask('await write_file({ path: "out/a", content: "" })', { workspace });
@@ -140,6 +158,7 @@ test("a webhook hears of waiting, completion and failure, and is retried", async
     await finish(sessionId);
     await ask('throw new Error("Broken")', { sessionId });
     await until(() => reports.length === 3);
+    for await (const line of stack.client.export(sessionId)) expect(line).not.toContain(url);
     expect(reports.sort((a, b) => a.state.localeCompare(b.state))).toMatchObject([
       { sessionId, state: "completed", value: 7, authorization: stack.home },
       { state: "failed", error: { message: expect.stringContaining("Broken") } },

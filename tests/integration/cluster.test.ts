@@ -40,7 +40,7 @@ const stack = useStack();
     const [east] = await Promise.all(
       ["east", "west"].map((SITE) => startWorker(host({ SITE }), "--task-queue", SITE, "--concurrency", "20")),
     );
-    expect(await early.done).toMatchObject({ code: 0, stdout: "east\n\n" });
+    expect(await early.done).toMatchObject({ code: 0, stdout: "east\n" });
     const west = await clientOf("west");
     const { sessionId } = await west.runScript('await shell({ command: "echo $SITE > site" })', {
       workspace: workspaces.west,

@@ -163,3 +163,11 @@ test("forty steps with 5 KB results leave a small history that reads like the co
     expect.stringMatching(/^shell: head/),
   ]);
 });
+
+test("resume with a prompt also closes a script whose workflow was terminated", async () => {
+  const { client } = await stack.model([runs("await sleep(86_400_000)"), says("Changed course")]);
+  const turn = await client.start("Go", { workspace: tempFolder() });
+  for await (const event of turn) if (event.type === "tool_call" && event.name === "sleep") break;
+  await stack.temporal("workflow", "terminate", "-w", turn.sessionId);
+  expect((await (await client.resume(turn.sessionId, "Instead")).result()).text).toBe("Changed course");
+});

@@ -79,3 +79,18 @@ test("a limit that a subagent reaches pauses the whole turn, and a higher one le
   const resumed = await client.resume(paused.sessionId, undefined, { settings: { max_steps: 10 } });
   expect(await resumed.result()).toMatchObject({ state: "completed", text: "deep", usage: { steps: 4 } });
 });
+
+test("a pause reaches a subagent's script, and a new prompt then ends the subagent", async () => {
+  const workspace = tempFolder();
+  const child = 'for (;;) await shell({ command: "echo x >> ledger" })';
+  const { client } = await stack.model(byTask({ root: 'await subagent({ prompt: "child" })', child }));
+  const { sessionId } = await client.start("root", { workspace, yes: true });
+  await until(() => existsSync(join(workspace, "ledger")));
+  const { subagent } = (await stack.events(sessionId)).find((event) => event.subagent);
+  await client.pause(sessionId);
+  await until(async () => (await client.show(subagent)).state === "paused");
+  expect((await (await client.send(sessionId, "Never mind")).result()).text).toContain(
+    `subagent ${subagent} (Interrupted)`,
+  );
+  await until(async () => (await client.show(subagent)).state === "cancelled");
+});

@@ -9,8 +9,15 @@ const MAX_KEYS = 10_000;
 
 type Index = Map<string, { hash: Hash; bytes: number }>;
 
-/** Each step reads the index once, and writes it once more with each `store`. */
+/** Each step reads the index once, and writes it at most once. */
 const indexes = new WeakMap<Step, Index>();
+
+const changed = new WeakSet<Index>();
+
+export function saveValues(step: Step): void {
+  const index = indexes.get(step);
+  if (index && changed.delete(index)) step.checkpoint.values = step.put([...index]);
+}
 
 async function indexOf(step: Step): Promise<Index> {
   const { values } = step.checkpoint;
@@ -44,9 +51,7 @@ export const valueFunctions: ScriptFunction[] = [
         );
       }
       index.set(name, { hash: step.put({ format, data }), bytes });
-      // An index that this step wrote earlier will never be read.
-      if (step.checkpoint.values) step.changes.records.delete(step.checkpoint.values);
-      step.checkpoint.values = step.put([...index]);
+      changed.add(index);
       return null;
     },
   }),

@@ -19,9 +19,17 @@ function stop(signal: "cancel" | "pause", id: string, { json }: Flags): Promise<
     const result = await perdure[signal](id);
     const { sessionId, state } = result;
     if (json) printJson(result);
-    else if (state === "cancelled" || state === "paused")
-      print(`Session ${sessionId} is ${state}. Go on with: perdure resume ${sessionId} [PROMPT]`);
-    else if (state === "completed" || state === "failed")
+    else if (state === "cancelled" || state === "paused") {
+      const [{ findSession }, { explainState }] = await Promise.all([
+        import("../../sessions.ts"),
+        import("../outcome.ts"),
+      ]);
+      explainState(
+        result,
+        (await findSession(perdure.backend.store, sessionId)).checkpoint.turn.kind === "script",
+        print,
+      );
+    } else if (state === "completed" || state === "failed")
       print(`Session ${sessionId} has no turn to ${signal}: its last one ${state}.`);
     else
       print(

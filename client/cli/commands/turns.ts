@@ -54,17 +54,7 @@ export function registerTurnCommands(program: Command): void {
   withOutputFlags(program.command("attach <id>"))
     .description("follow the current turn to its end, or report the last one")
     .option("-y, --yes", "for the rest of this turn, approve all that policy does not deny")
-    .action((id: string, flags: TurnFlags) =>
-      runTurn(
-        flags,
-        async (perdure, { signal, yes }) => {
-          if (yes && ["running", "waiting"].includes((await perdure.show(id)).state))
-            await perdure.resume(id, undefined, { yes });
-          return perdure.attach(id, { signal });
-        },
-        true,
-      ),
-    );
+    .action((id: string, flags: TurnFlags) => runTurn(flags, (perdure, options) => perdure.attach(id, options), true));
 
   withTurnFlags(program.command("compact <id>"))
     .description("replace the model's view of a conversation with a summary")

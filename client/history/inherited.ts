@@ -1,0 +1,18 @@
+import type { SessionEvent } from "../../core/events.ts";
+import { turnsBack } from "../../core/host/history/turns.ts";
+import type { Store } from "../../core/host/store/index.ts";
+import type { Session } from "../../core/session.ts";
+
+/** A fork's own log starts at the fork. What came before is in its parent's, for as long as that has the turn. */
+export async function inheritedEvents(store: Store, { ancestors }: Session): Promise<SessionEvent[]> {
+  const [link] = ancestors ?? [];
+  const parent = link && (await store.sessions.get(link.sessionId));
+  if (!link || !parent) return [];
+  for await (const { step, number } of turnsBack(store.records, parent.checkpoint.pastTurns)) {
+    if (step !== link.step) continue;
+    const events = await inheritedEvents(store, parent);
+    for await (const event of store.events.read(parent.id)) if (event.seq <= link.lastEvent) events.push(event);
+    return events.slice(0, events.findLastIndex((event) => event.type === "session" && event.turn === number) + 1);
+  }
+  return [];
+}
