@@ -158,7 +158,7 @@ test("a webhook hears of waiting, completion and failure, and is retried", async
     await finish(sessionId);
     await ask('throw new Error("Broken")', { sessionId });
     await until(() => reports.length === 3);
-    for await (const line of stack.client.export(sessionId)) expect(line).not.toContain(url);
+    for await (const line of stack.client.export(sessionId)) expect(JSON.stringify(line)).not.toContain(url);
     expect(reports.sort((a, b) => a.state.localeCompare(b.state))).toMatchObject([
       { sessionId, state: "completed", value: 7, authorization: stack.home },
       { state: "failed", error: { message: expect.stringContaining("Broken") } },
