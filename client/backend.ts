@@ -6,7 +6,8 @@ import type { Store } from "../core/host/store/index.ts";
 import { homeTaskQueue, namesTemporalServer, temporalConfig } from "../core/host/temporal.ts";
 import { CONVERSATION_WORKFLOW, type SignalName, WORKFLOW_TASK_TIMEOUT_MS } from "../core/protocol.ts";
 import type { Session } from "../core/session.ts";
-import { ensureStack, stackStatus } from "./stack/index.ts";
+import { ensureStack, type StackAddress, stackStatus } from "./stack/index.ts";
+import { signalOverHttp } from "./stack/shortcut.ts";
 
 /** Long enough for the stack to restart a crashed server. */
 const PATIENCE_MS = 30_000;
@@ -35,23 +36,33 @@ export class Backend {
     return this.#taskQueue ?? homeTaskQueue(this.env);
   }
 
+  get #namespace(): string {
+    return this.env.TEMPORAL_NAMESPACE || "default";
+  }
+
   /** Whether a queue's worker may be on another machine, where its workspaces and keys are. */
   isRemote(taskQueue: string): boolean {
     return namesTemporalServer(this.env) && taskQueue !== homeTaskQueue(this.env);
   }
 
-  /** Starts the local stack if work on `taskQueue` needs it. Without a queue, nothing is started. @internal */
+  /** Starts the local stack if work on `taskQueue` needs it. @internal */
+  async ready(taskQueue: string): Promise<StackAddress | undefined> {
+    if (this.isRemote(taskQueue)) return undefined;
+    const stack = await ensureStack(this.env);
+    this.#address = stack.temporalAddress;
+    return stack;
+  }
+
+  /** Without a queue, nothing is started. @internal */
   async temporal(taskQueue?: string): Promise<Client> {
-    const loading = import("@temporalio/client");
-    if (taskQueue !== undefined && !this.isRemote(taskQueue))
-      this.#address = (await ensureStack(this.env)).temporalAddress;
+    if (taskQueue !== undefined) await this.ready(taskQueue);
     else if (!namesTemporalServer(this.env))
-      this.#address ??= (await stackStatus(this.env)).temporalAddress ?? undefined;
+      this.#address = (await stackStatus(this.env)).temporalAddress ?? this.#address;
     const address = this.#address;
     if (!address && !namesTemporalServer(this.env))
       throw new UnavailableError('The local stack is not running. Start it with "perdure up".');
     const connect = async (): Promise<Client> => {
-      const { Client, Connection } = await loading;
+      const { Client, Connection } = await import("@temporalio/client");
       const { connectionOptions, namespace } = await temporalConfig({
         ...this.env,
         ...(address && { TEMPORAL_ADDRESS: address }),
@@ -82,17 +93,29 @@ export class Backend {
 
   /** Starts the session's workflow if it is not running: it then loads its checkpoint from the store. */
   async signal(session: Session, signal: SignalName, options: { title?: string; input?: number } = {}): Promise<void> {
+    const call = {
+      workflowType: CONVERSATION_WORKFLOW,
+      workflowId: session.id,
+      taskQueue: session.taskQueue,
+      taskTimeoutMs: WORKFLOW_TASK_TIMEOUT_MS,
+      summary: session.checkpoint.title || options.title,
+      signal,
+      argument: options.input,
+    };
+    const apiUrl = (await this.ready(session.taskQueue))?.apiUrl;
+    if (apiUrl && (await signalOverHttp(apiUrl, this.#namespace, call))) return;
+
     const deadline = Date.now() + PATIENCE_MS;
     for (;;) {
       const client = await this.temporal(session.taskQueue);
       try {
-        await client.workflow.signalWithStart(CONVERSATION_WORKFLOW, {
-          workflowId: session.id,
-          taskQueue: session.taskQueue,
-          workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
-          staticSummary: session.checkpoint.title || options.title,
+        await client.workflow.signalWithStart(call.workflowType, {
+          workflowId: call.workflowId,
+          taskQueue: call.taskQueue,
+          workflowTaskTimeout: call.taskTimeoutMs,
+          staticSummary: call.summary,
           signal,
-          signalArgs: [options.input],
+          signalArgs: [call.argument],
         });
         return;
       } catch (error) {
@@ -110,9 +133,8 @@ export class Backend {
   /** The session's page in Temporal's Web UI, if its address is known. */
   async uiUrl(sessionId: string): Promise<string | null> {
     const base = this.env.TEMPORAL_UI_URL || (await stackStatus(this.env)).uiUrl;
-    const namespace = this.env.TEMPORAL_NAMESPACE || "default";
     return base
-      ? `${base.replace(/\/$/, "")}/namespaces/${encodeURIComponent(namespace)}/workflows/${sessionId}`
+      ? `${base.replace(/\/$/, "")}/namespaces/${encodeURIComponent(this.#namespace)}/workflows/${sessionId}`
       : null;
   }
 

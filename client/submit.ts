@@ -70,7 +70,7 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
   const packed = await pack(work, options.mentions === false ? undefined : workspace);
   const settingsRecord = recordOf(settings);
   // Fails before anything is stored if the stack cannot start.
-  await backend.temporal(taskQueue);
+  await backend.ready(taskQueue);
   await backend.checkWorkflowId(origin.id, taskQueue);
   if (work.kind === "prompt") await work.first?.();
 

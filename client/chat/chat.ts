@@ -69,7 +69,7 @@ export class Chat {
   warmUp(): Promise<void> {
     const { perdure, sessionId } = this.#dialogue;
     return this.#reporting(async (): Promise<void> => {
-      if (sessionId === undefined) await perdure.backend.temporal(perdure.backend.taskQueue);
+      if (sessionId === undefined) await perdure.backend.ready(perdure.backend.taskQueue);
       else await perdure.attach(sessionId);
     });
   }

@@ -1,28 +1,3 @@
 #!/usr/bin/env node
-import { CommanderError } from "commander";
-import { codeOf, describeError, UnavailableError, UsageError } from "../../core/errors.ts";
-import { createProgram } from "./program.ts";
-import { printJson, remark } from "./terminal.ts";
-
-/** A reader that has gone, such as `head` or a closed terminal, only detaches this command. */
-for (const stream of [process.stdout, process.stderr]) {
-  stream.on("error", (error) => process.exit(codeOf(error) === "EPIPE" || codeOf(error) === "EIO" ? 0 : 1));
-}
-
-function report(error: unknown): number {
-  const { name, message } = describeError(error);
-  if (error instanceof CommanderError && error.exitCode === 0) return 0;
-  if (name === "AbortError") return 130;
-  if (process.argv.includes("--json")) printJson({ error: { name, message } });
-  if (error instanceof CommanderError) return 2;
-  const isExpected = error instanceof UsageError || error instanceof UnavailableError || name === "StoreError";
-  const isFromSystem = error instanceof Error && "syscall" in error;
-  remark(isExpected || isFromSystem ? message : ((error as Error | undefined)?.stack ?? message), "red");
-  return error instanceof UsageError ? 2 : 1;
-}
-
-try {
-  await createProgram().parseAsync();
-} catch (error) {
-  process.exitCode = report(error);
-}
+// Starts run.ts as the build has bundled it, which loads in half the time.
+await import(new URL("../../bin/run.js", import.meta.url).href);

@@ -6,6 +6,7 @@ import { isAlive, type ProcessIdentity } from "../../core/host/processes/identit
 export interface Ports {
   grpc: number;
   ui: number;
+  http: number;
 }
 
 /** What the keeper last published. It outlives the stack, so it says nothing of who is alive. */
@@ -18,6 +19,7 @@ export interface StackState {
   problem?: string;
   temporalAddress?: string;
   uiUrl?: string;
+  apiUrl?: string;
   /** Kept for the next start, because waiting clients reconnect to the address that they know. */
   ports?: Ports;
   buildId: string;

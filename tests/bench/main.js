@@ -37,8 +37,9 @@ function installPeers() {
 installPeers();
 const root = realpathSync(mkdtempSync(join(tmpdir(), "perdure-bench-")));
 const folder = () => mkdtempSync(join(root, "w"));
+// NODE_EXTRA_CA_CERTS alone can treble the time of `node -e 0`, and so flatter every ratio to it.
 const inherited = Object.entries(process.env).filter(
-  ([name]) => !/^(ANTHROPIC|OPENAI|TEMPORAL|OTEL|PERDURE|GITHUB|GH)_/.test(name),
+  ([name]) => !/^(ANTHROPIC|OPENAI|TEMPORAL|OTEL|PERDURE|GITHUB|GH|NODE)_/.test(name),
 );
 const localEnv = { ...Object.fromEntries(inherited), PERDURE_HOME: join(root, "home") };
 let worker;

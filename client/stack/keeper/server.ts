@@ -7,7 +7,7 @@ import { choosePort, LOOPBACK } from "../ports.ts";
 import { type Ports, stackFolder } from "../state.ts";
 
 /** Only the default home asks for Temporal's usual ports, so no home takes another's during a restart. */
-const USUAL_PORTS: Ports = { grpc: 7233, ui: 8233 };
+const USUAL_PORTS: Ports = { grpc: 7233, ui: 8233, http: 7243 };
 
 const PRAGMAS = ["journal_mode=WAL", "synchronous=FULL"];
 
@@ -23,13 +23,17 @@ const TETHER = 'exec 3<&0; (read -r _ <&3; kill 0) >/dev/null 2>&1 & exec "$@" 3
 
 export async function choosePorts(home: string, last: Ports | undefined): Promise<Ports> {
   const preferred = last ?? (home === homeOf({}) ? USUAL_PORTS : undefined);
-  return { grpc: await choosePort(preferred?.grpc), ui: await choosePort(preferred?.ui) };
+  return {
+    grpc: await choosePort(preferred?.grpc),
+    ui: await choosePort(preferred?.ui),
+    http: await choosePort(preferred?.http),
+  };
 }
 
 export function launchServer(cli: string, ports: Ports, env: Environment, ready: () => void): ChildProcess {
   const args = [
     ["server", "start-dev", "--log-format", "json"],
-    ["--ip", LOOPBACK, "--port", String(ports.grpc), "--ui-port", String(ports.ui)],
+    ["--ip", LOOPBACK, "--port", String(ports.grpc), "--ui-port", String(ports.ui), "--http-port", String(ports.http)],
     ["--db-filename", join(stackFolder(homeOf(env)), "temporal.db")],
     env.TEMPORAL_NAMESPACE ? [`--namespace=${env.TEMPORAL_NAMESPACE}`] : [],
     PRAGMAS.flatMap((pragma) => ["--sqlite-pragma", pragma]),
