@@ -41,7 +41,10 @@ return \`Hello, \${name}.\`;`,
 return "Half a minute has passed.";`,
   "10,000 calls": `await store("step", 1);
 let total = 0;
-for (let call = 0; call < 10_000; call++) total += await load("step");
+for (let round = 0; round < 100; round++) {
+  const calls = Array.from({ length: 100 }, () => load("step"));
+  for (const step of await Promise.all(calls)) total += step;
+}
 return total;`,
 };
 

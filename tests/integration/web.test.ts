@@ -186,6 +186,8 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
     expect(existsSync(join(workspace, "approved.txt"))).toBe(false);
     await button("Approve").click();
     await shows(page.getByRole("form", { name: "Approval" }), "denied.txt");
+    // As the late half of a double click, which must not approve this call.
+    await button("Approve").evaluate((target) => target.dispatchEvent(new MouseEvent("click", { detail: 2 })));
     await button("Deny").click();
     await page.getByLabel("Answer").fill("many");
     await button("Answer").click();
@@ -226,6 +228,20 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
     expect((await resumed).headers()["last-event-id"]).toBe(String(lastEvent));
     await until(async () => (await page.locator(".row.open").count()) === 0);
     expect(await rows().count()).toBe(spansOf(waiting.sessionId, await stack.events(waiting.sessionId)).length);
+  });
+
+  test("gives up its stream while its tab is hidden", async () => {
+    const { sessionId } = await stack.script('return await ask_user({ question: "Ready?" });', { workspace });
+    await open(`#/run/${sessionId}`);
+    await shows(rows(), "question");
+    const setHidden = (hidden: boolean) =>
+      page.evaluate(`Object.defineProperty(document, "hidden", { value: ${hidden}, configurable: true });
+        document.dispatchEvent(new Event("visibilitychange"))`);
+    const [dropped] = await Promise.all([page.waitForEvent("requestfailed"), setHidden(true)]);
+    expect(dropped.url()).toMatch(/events$/);
+    await stack.client.answer(sessionId, "while it was hidden");
+    await setHidden(false);
+    await shows(region("Value"), "while it was hidden");
   });
 
   test("streams a reply, nests a subagent, and shows what a model or a tool wrote as text", async () => {

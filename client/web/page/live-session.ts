@@ -25,13 +25,14 @@ interface Log {
   sessionId: string;
   builder: SpanBuilder;
   seq: number;
+  running?: boolean;
 }
 
 const delay = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
 /**
- * Follows a session and its subagents until `signal` aborts. Subagents' logs are polled, because a browser opens only
- * six connections to a server and a stream for each would use them up.
+ * Follows a session and its subagents until `signal` aborts. A browser opens only six connections to a server, over all
+ * its tabs. So subagents' logs are polled, and a hidden tab gives up its stream.
  */
 export class LiveSession {
   readonly #spans = new Map<string, Span>();
@@ -72,20 +73,25 @@ export class LiveSession {
   }
 
   async #stream(): Promise<void> {
+    if (document.hidden) return;
+    const connection = new AbortController();
+    const signal = AbortSignal.any([this.#signal, connection.signal]);
+    document.addEventListener("visibilitychange", () => connection.abort(), { signal });
     try {
-      for await (const events of streamEvents(this.#root.sessionId, this.#root.seq, this.#signal)) {
+      for await (const events of streamEvents(this.#root.sessionId, this.#root.seq, signal)) {
         for (const event of events) this.#noteText(event);
         this.#add(this.#root, events);
         this.#change({ reconnecting: false });
       }
     } finally {
-      this.#change({ reconnecting: true });
+      this.#change({ reconnecting: !signal.aborted });
+      connection.abort();
     }
   }
 
   async #readSubagents(): Promise<void> {
     for (const [spanId, log] of this.#subagents) {
-      // Looked at before the read, so that the last read comes after the subagent's last event.
+      // Looked at before the read, so that no event is missed. One that is cancelled may stop after its call.
       const hadEnded = this.#spans.get(spanId)?.end !== undefined;
       const path = sessionPath(log.sessionId, `/events?follow=false&limit=${PAGE}&after=${log.seq}`);
       const events = await get<SessionEvent[]>(path, this.#signal).catch((error: unknown): SessionEvent[] => {
@@ -94,7 +100,7 @@ export class LiveSession {
         throw error;
       });
       this.#add(log, events);
-      if (hadEnded && events.length < PAGE) this.#subagents.delete(spanId);
+      if (hadEnded && !log.running && events.length < PAGE) this.#subagents.delete(spanId);
     }
   }
 
@@ -107,6 +113,7 @@ export class LiveSession {
   #add(log: Log, events: SessionEvent[]): void {
     for (const event of events) {
       log.seq = event.seq;
+      if (event.type === "session") log.running = event.state === "running";
       for (const span of log.builder.add(event)) {
         const { spanId, traceId, attributes } = span;
         const { "perdure.subagent": sessionId, "gen_ai.tool.call.id": callId } = attributes;

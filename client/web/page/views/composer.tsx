@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { oneLine } from "../../../../core/text.ts";
 import type { TurnResult } from "../../../sessions.ts";
 import type { Sample } from "../../catalogue.ts";
 import { post } from "../api.ts";
@@ -16,6 +17,7 @@ export function Composer({ sessionId, hidden }: { sessionId: string | undefined;
   const [faults, setFaults] = useState(false);
   const action = useAction();
   const isPrompt = kind === "prompt";
+  const picked = samples.data?.find((sample) => sample.text === text);
 
   const submit = (form: HTMLFormElement, continued: string | undefined): void => {
     const fields = new FormData(form);
@@ -26,7 +28,12 @@ export function Composer({ sessionId, hidden }: { sessionId: string | undefined;
     action.run(async () => {
       const turn = await (isPrompt
         ? post<TurnResult>("chat", { prompt: text, ...common })
-        : post<TurnResult>("sessions", { script: text, language: kind, ...common }));
+        : post<TurnResult>("sessions", {
+            script: text,
+            language: kind,
+            name: picked?.title ?? oneLine(text, 60),
+            ...common,
+          }));
       location.hash = sessionLink(turn.sessionId);
     });
   };
@@ -37,7 +44,7 @@ export function Composer({ sessionId, hidden }: { sessionId: string | undefined;
       hidden={hidden}
       onSubmit={(event) => {
         event.preventDefault();
-        submit(event.currentTarget, event.submitter?.id === "follow-up" ? sessionId : undefined);
+        submit(event.currentTarget, undefined);
       }}
     >
       <textarea
@@ -66,7 +73,7 @@ export function Composer({ sessionId, hidden }: { sessionId: string | undefined;
         <select
           aria-label="Sample"
           class="samples"
-          value={samples.data?.find((sample) => sample.text === text)?.title ?? ""}
+          value={picked?.title ?? ""}
           onChange={({ currentTarget: { value } }) => {
             const sample = samples.data?.find(({ title }) => title === value);
             setText(sample?.text ?? "");
@@ -104,14 +111,17 @@ export function Composer({ sessionId, hidden }: { sessionId: string | undefined;
             </label>
           </>
         )}
+        <button
+          type="button"
+          disabled={!sessionId}
+          title="Add it to the session below"
+          onClick={({ currentTarget: { form } }) => form?.reportValidity() && submit(form, sessionId)}
+        >
+          Follow up
+        </button>
         <button class="primary" aria-disabled={action.busy} title={isPrompt ? "Enter" : "Ctrl+Enter"}>
           Run
         </button>
-        {sessionId && (
-          <button id="follow-up" aria-disabled={action.busy} title="Add it to the session below">
-            Follow up
-          </button>
-        )}
       </div>
       <Problem text={action.error ?? samples.error} />
     </form>

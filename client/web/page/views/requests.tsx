@@ -20,6 +20,8 @@ export function Requests({ pending, busy, send }: Props): VNode {
       key={request.id}
       class="request"
       aria-label={isApproval ? "Approval" : "Question"}
+      // The second half of a double click could land on the next request.
+      onClickCapture={(event) => event.detail > 1 && event.stopPropagation()}
       onSubmit={(event) => {
         event.preventDefault();
         decide("answer", { answer: new FormData(event.currentTarget).get("answer") });

@@ -86,7 +86,7 @@ function Figures({ scorecard }: { scorecard: Scorecard }): VNode {
 }
 
 function Task({ row }: { row: TaskRow }): VNode {
-  const reply = oneLine(row.problem ?? row.text, 300);
+  const reply = oneLine(row.problem ?? row.text.trim().split("\n\n")[0]!, 300);
   return (
     <tr>
       <td>

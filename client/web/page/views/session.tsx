@@ -33,7 +33,7 @@ export function SessionPane({ sessionId }: { sessionId: string }): VNode {
     action.run(() => post(sessionPath(sessionId, `/${verb}`), body).finally(() => live.current?.refresh()));
 
   const { spans, details } = view;
-  if (!details) return <Problem text={view.error} />;
+  if (!details) return <Problem text={view.error ?? (view.reconnecting ? "Waiting for the server." : undefined)} />;
   const { state, title, uiUrl, pending } = details;
   const isActive = state === "running" || state === "waiting";
   return (
