@@ -7,6 +7,7 @@ import { saveScorecard } from "../../client/evals/latest.ts";
 import { type HttpServer, serveHttp } from "../../client/http/index.ts";
 import { holds, runs, says, thinks } from "../../client/testing/index.ts";
 import { SAVED_TRACES, samples } from "../../client/web/catalogue.ts";
+import { sessionFolder } from "../../core/host/paths.ts";
 import { spansOf } from "../../core/spans.ts";
 import { CHROMIUM, launchChromium } from "../../tooling/chromium.js";
 import { tempFolder, until } from "../support/basics.ts";
@@ -90,7 +91,7 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
   const rows = (text?: string | RegExp) => page.getByRole("treeitem").filter({ hasText: text });
   const selected = () => page.getByRole("treeitem", { selected: true });
   const region = (name: string) => page.getByRole("region", { name, exact: true });
-  const reaches = (state: string) => page.getByRole("status").getByText(state).waitFor();
+  const reaches = (state: string | RegExp) => page.getByRole("status").getByText(state).waitFor();
   const shows = (where: Locator, text: string | RegExp) => where.filter({ hasText: text }).first().waitFor();
   const sessionId = () => page.url().split("/").at(-1)!;
 
@@ -171,8 +172,14 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
 
     const [download] = await Promise.all([page.waitForEvent("download"), button("Save trace").click()]);
     await tab("Traces").click();
-    await openFile(readFileSync(await download.path()));
-    await shows(rows(), "turn 2");
+    const written = join(sessionFolder(stack.home, id), "trace.jsonl");
+    await until(() => linesOf(written).some((line) => line.includes("turn 2")));
+    for (const path of [await download.path(), written]) {
+      await page.reload();
+      await openFile(readFileSync(path));
+      await shows(rows(), "turn 2");
+      expect([await rows().count(), await page.getByRole("alert").count()]).toEqual([linesOf(written).length, 0]);
+    }
     await tab("Sessions").click();
     await page.getByRole("link", { name: /marathon/ }).click();
     expect(sessionId()).toBe(id);
@@ -381,12 +388,22 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
     await until(() => page.evaluate("document.documentElement.scrollWidth === 375"));
   });
 
+  test("shows a suite's progress, and cancels it", async () => {
+    const never = holds(says("A reply that is never finished"));
+    const { client } = await stack.model(() => never);
+    await open("#/scorecard", (await serve(client, { workspace: tempFolder() })).url);
+    await button("Run the suite").click();
+    await never.reached;
+    await reaches(/^0 of \d+ tasks$/);
+    await button("Cancel").click();
+    await button("Run the suite").waitFor();
+    await shows(page.getByRole("heading"), "no scorecard yet");
+    expect(await page.getByRole("alert").count()).toBe(0);
+  });
+
   test("runs the scorecard, and links each task to its session", async () => {
     await open("#/scorecard");
     await button("Run the suite").click();
-    await button("Cancel").click();
-    await button("Run the suite").click();
-    await page.getByRole("progressbar").waitFor();
     await page.getByText("Task completion").waitFor({ timeout: 110_000 });
     const { latest } = await json("/scorecard");
     expect((await page.getByRole("definition").allTextContents()).slice(0, 4)).toEqual([

@@ -35,6 +35,7 @@ export function Waterfall(props: Props): VNode {
     setView({ top: scrollTop, height: clientHeight, width: clientWidth });
   };
   useLayoutEffect(() => {
+    measure();
     const observer = new ResizeObserver(measure);
     observer.observe(tree.current!);
     return () => observer.disconnect();
