@@ -147,6 +147,7 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
     await button("Run").click();
     await reaches("completed");
     await shows(region("Reply"), "13.1");
+    await page.locator(".row.turn.ok").waitFor();
     const id = sessionId();
     const spans = spansOf(id, await stack.events(id));
     const recovered = spans.filter((span) => span.attributes["perdure.recovered"]).length;
@@ -166,8 +167,8 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
     await page.getByRole("switch").uncheck();
     await page.getByLabel("Task", { exact: true }).fill("What is 17 + 19 * 4?");
     await button("Follow up").click();
-    await shows(region("Reply"), "93");
-    await shows(rows(), "turn 2");
+    await shows(region("Reply").locator("p"), /^93\b/);
+    await shows(page.locator(".row.turn.ok"), "turn 2");
     expect(await rows().getByText("recovered", { exact: true }).count()).toBe(recovered);
 
     const [download] = await Promise.all([page.waitForEvent("download"), button("Save trace").click()]);
