@@ -2,7 +2,7 @@ import type { Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { z } from "zod";
 import { messageOf } from "../../core/errors.ts";
-import { decodeUserText } from "../../core/host/text-file.ts";
+import { decodeUserText } from "../../core/encoding.ts";
 import { oneLine } from "../../core/text.ts";
 import { checkToken } from "./access.ts";
 import { HttpError } from "./errors.ts";

@@ -3,7 +3,7 @@ import { stat } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
 import { messageOf, UsageError } from "../../core/errors.ts";
 import { fitImage } from "../../core/host/images.ts";
-import { decodeUserText, detectUtf16 } from "../../core/host/text-file.ts";
+import { decodeUserText, detectUtf16 } from "../../core/encoding.ts";
 import { oneLine } from "../../core/text.ts";
 import type { MediaBlock, TextBlock } from "../../core/transcript.ts";
 

@@ -4,12 +4,6 @@ import { basename, join } from "node:path";
 import { build } from "esbuild";
 import { listFiles, writeIfChanged } from "../files.js";
 
-// The page decodes a user's file by the same rule as the CLI, whose module also reads files. That part is shaken out.
-const withoutNode = {
-  name: "without-node",
-  setup: (plugin) => plugin.onResolve({ filter: /^node:fs$/ }, () => ({ external: true, sideEffects: false })),
-};
-
 export default async function bundleWebPage(root) {
   const source = join(root, "client/web");
   const assets = join(root, "dist/client/web/assets");
@@ -23,7 +17,6 @@ export default async function bundleWebPage(root) {
     minify: true,
     format: "esm",
     target: "es2023",
-    plugins: [withoutNode],
     write: false,
   });
   for (const { path, text } of outputFiles) writeIfChanged(path, text);

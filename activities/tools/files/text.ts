@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { closeSync, constants, fstatSync, openSync, readFileSync, readSync, type Stats } from "node:fs";
-import { detectUtf16, type TextEncoding } from "../../../core/host/text-file.ts";
+import { detectUtf16, type TextEncoding } from "../../../core/encoding.ts";
 import { fileError } from "./errors.ts";
 
 export const MAX_FILE_BYTES: number = 32 * 1024 * 1024;

@@ -2,7 +2,7 @@ import { constants } from "node:fs";
 import { appendFile, copyFile, open, writeFile } from "node:fs/promises";
 import { z } from "zod";
 import { messageOf } from "../../../core/errors.ts";
-import { detectUtf16 } from "../../../core/host/text-file.ts";
+import { detectUtf16 } from "../../../core/encoding.ts";
 import { plural } from "../../../core/text.ts";
 import { builtIn, type SessionContext, type Tool, ToolError } from "../tool.ts";
 import { applyEdit } from "./edit-text.ts";

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
 import type { HtmlToTextOptions } from "html-to-text";
-import { detectUtf16 } from "../../../core/host/text-file.ts";
+import { detectUtf16 } from "../../../core/encoding.ts";
 import { ToolError } from "../tool.ts";
 import type { HttpResponse } from "./exchange.ts";
 

@@ -1,5 +1,5 @@
 import * as z from "zod/mini";
-import { decodeUserText } from "../../../../core/host/text-file.ts";
+import { decodeUserText } from "../../../../core/encoding.ts";
 import type { Span, SpanAttributes } from "../../../../core/spans.ts";
 import { oneLine, plural } from "../../../../core/text.ts";
 import { CONTENT_ATTRIBUTES } from "../../../../core/traces/span.ts";
