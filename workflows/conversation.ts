@@ -12,7 +12,7 @@ import { activities } from "./activities.ts";
 import { driveScript } from "./script.ts";
 import { listen, type Wishes } from "./signals.ts";
 import { askModel, cancel, open, pause } from "./steps.ts";
-import { tell } from "./subagents.ts";
+import { signalSubagent, tell } from "./subagents.ts";
 import { sendWebhook } from "./webhook.ts";
 
 /**
@@ -51,7 +51,7 @@ export async function conversation(wishes: Wishes = { lastInput: 0, woken: false
       await sendWebhook(position);
       for (const id of position.abandoned?.filter((subagent) => !abandoned.has(subagent)) ?? []) {
         abandoned.add(id);
-        await tell(id, "cancel");
+        await signalSubagent(id, "cancel");
       }
 
       if (wishes.cancel !== undefined) position = await cancel(position, wishes);

@@ -3,7 +3,7 @@ import type { CallRef, Position, ScriptWaits } from "../core/protocol.ts";
 import { activities } from "./activities.ts";
 import type { Wishes } from "./signals.ts";
 import { stepAfter } from "./steps.ts";
-import { startSubagent } from "./subagents.ts";
+import { signalSubagent } from "./subagents.ts";
 import { sendWebhook } from "./webhook.ts";
 
 /** Far deadlines are reached in stages, since Temporal's timers are bounded. */
@@ -51,7 +51,7 @@ export async function driveScript(position: Position, wishes: Wishes): Promise<P
     unstarted.forEach(start);
     for (const id of script.subagents.filter((subagent) => !subagents.has(subagent))) {
       subagents.add(id);
-      await startSubagent(id);
+      await signalSubagent(id, "wake");
     }
     const hasNews = (): boolean => script.ready || finished.size > 0 || wishes.woken || mustPause();
     if (!hasNews()) await waitUntil(hasNews, script.wakeAt);

@@ -1,21 +1,27 @@
-import { getExternalWorkflowHandle, isCancellation, log, startChild } from "@temporalio/workflow";
+import { CancellationScope, getExternalWorkflowHandle, log, startChild } from "@temporalio/workflow";
 import { CONVERSATION_WORKFLOW, type SignalName, WORKFLOW_TASK_TIMEOUT_MS } from "../core/protocol.ts";
+import type { Wishes } from "./signals.ts";
 
-/** A subagent outlives its parent's run, and reports through the store. So starting one twice does no harm. */
-export async function startSubagent(sessionId: string): Promise<void> {
-  try {
-    await startChild(CONVERSATION_WORKFLOW, {
-      workflowId: sessionId,
-      parentClosePolicy: "ABANDON",
-      cancellationType: "ABANDON",
-      workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
-      staticSummary: "Subagent",
-    });
-  } catch (error) {
-    log.debug("The subagent already runs, or its start was cancelled", { sessionId, error });
-    // It may be paused, with a `resume` in its inbox.
-    if (!isCancellation(error)) await tell(sessionId, "wake");
-  }
+/**
+ * Signals a subagent, starting its workflow if need be. It outlives its parent's run and reports through the store, so
+ * starting one again does no harm.
+ */
+export function signalSubagent(sessionId: string, signal: "wake" | "cancel"): Promise<void> {
+  const wishes: Wishes = { lastInput: 0, woken: false, cancel: signal === "cancel" ? 0 : undefined };
+  // Shielded, because a start that is cancelled on its way may never settle.
+  return CancellationScope.nonCancellable(async (): Promise<void> => {
+    try {
+      await startChild(CONVERSATION_WORKFLOW, {
+        workflowId: sessionId,
+        args: [wishes],
+        parentClosePolicy: "ABANDON",
+        workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
+        staticSummary: "Subagent",
+      });
+    } catch {
+      await tell(sessionId, signal);
+    }
+  });
 }
 
 /** A session whose workflow has ended misses nothing: it reads the store when it next starts. */

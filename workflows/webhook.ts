@@ -1,4 +1,4 @@
-import { log, proxyActivities, startChild, workflowInfo } from "@temporalio/workflow";
+import { CancellationScope, log, proxyActivities, startChild, workflowInfo } from "@temporalio/workflow";
 import type { Activities } from "../activities/index.ts";
 import type { Position } from "../core/protocol.ts";
 
@@ -18,13 +18,15 @@ export function webhook(sessionId: string, report: string): Promise<void> {
 export async function sendWebhook({ webhook: report }: Position): Promise<void> {
   if (report === undefined) return;
   try {
-    await startChild(webhook, {
-      workflowId: `webhook-${report.slice(0, 32)}`,
-      workflowIdReusePolicy: "REJECT_DUPLICATE",
-      parentClosePolicy: "ABANDON",
-      cancellationType: "ABANDON",
-      args: [workflowInfo().workflowId, report],
-    });
+    // Shielded, because a start that is cancelled on its way may never settle.
+    await CancellationScope.nonCancellable(() =>
+      startChild(webhook, {
+        workflowId: `webhook-${report.slice(0, 32)}`,
+        workflowIdReusePolicy: "REJECT_DUPLICATE",
+        parentClosePolicy: "ABANDON",
+        args: [workflowInfo().workflowId, report],
+      }),
+    );
   } catch (error) {
     log.debug("The report has been sent before", { report, error });
   }

@@ -94,3 +94,14 @@ test("a pause reaches a subagent's script, and a new prompt then ends the subage
   );
   await until(async () => (await client.show(subagent)).state === "cancelled");
 });
+
+test("a cancel that races the start of subagents ends the turn, and them", async () => {
+  const root = 'await Promise.all([1, 2, 3, 4, 5, 6].map(() => subagent({ prompt: "child" })))';
+  const { client } = await stack.model(byTask({ root, child: "await sleep(86_400_000)" }));
+  const turn = await client.start("root", { workspace: tempFolder() });
+  for await (const event of turn) if (event.type === "tool_call" && event.subagent) break;
+  expect((await client.cancel(turn.sessionId)).state).toBe("cancelled");
+  const states = async () =>
+    (await client.backend.store.sessions.subagentsOf(turn.sessionId)).map(({ checkpoint }) => checkpoint.state);
+  await until(async () => (await states()).join() === Array(6).fill("cancelled").join());
+});
