@@ -91,7 +91,7 @@ function checkUse(project, run) {
     assert.equal(client("start-session", "What is 6 * 7?").state, "completed");
     // With node16, the compiler refuses what Node 20.3 would: a CommonJS file that requires an ES module.
     const flags = "--strict --module node16 --target es2022 --types node".split(" ");
-    run(join(project, "node_modules/.bin/tsc"), [...flags, "program.mts", "program.cts"]);
+    run("node", ["node_modules/typescript/lib/tsc.js", ...flags, "program.mts", "program.cts"]);
     for (const program of ["program.mjs", "program.cjs"])
       assert.deepEqual(JSON.parse(run("node", [program])), [true, "session", true]);
   } finally {

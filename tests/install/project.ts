@@ -26,7 +26,7 @@ export function runNode(args: string[], options: { cwd: string; env?: NodeJS.Pro
 
 /** The compiler's errors, and the files that it read. Declarations of libraries are checked too. */
 export async function typeCheck(folder: string, files: string[], ...flags: string[]) {
-  const tsc = join(PACKAGE_ROOT, "node_modules/typescript/bin/tsc");
+  const tsc = join(PACKAGE_ROOT, "node_modules/typescript/lib/tsc.js");
   const options = "--noEmit --strict --module node16 --target es2023 --types node --listFiles".split(" ");
   const { stdout } = await runNode([tsc, ...options, ...flags, ...files], { cwd: folder });
   const lines = stdout.split("\n");
