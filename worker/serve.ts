@@ -79,6 +79,8 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
     }),
     maxConcurrentActivityTaskExecutions: options.concurrency ?? DEFAULT_CONCURRENCY,
     maxCachedWorkflows: 300,
+    // The SDK's 5 s limit on workflow code, which its types leave out, aborts a worker that wakes from a freeze or sleep.
+    ...({ isolateExecutionTimeout: "20 days" } as object),
     // These two decide how soon work goes on after a kill, and how soon a cancel reaches another worker's call.
     stickyQueueScheduleToStartTimeout: "2 seconds",
     maxHeartbeatThrottleInterval: "500 milliseconds",

@@ -53,6 +53,10 @@ export async function requestReply(
     if (injectsFault(settings, [step.checkpoint.title, step.turn.number, step.turn.usage.steps], attempt - 1)) {
       throw new ProviderError("transient", INJECTED_FAULT.cause, INJECTED_FAULT.delayMs);
     }
+    // A worker that was frozen or slow may have been overtaken since it loaded the step. Its commit will then lose.
+    if ((await step.services.store.sessions.get(step.session.id))?.step !== step.session.step) {
+      throw new Error("Another worker has taken this step.");
+    }
     const reply = await provider.reply({
       ...request,
       signal,
