@@ -49,51 +49,60 @@ function planOf(round, { seed, faults, claims = "on" }) {
 
 const options = readOptions();
 const startedAt = Date.now();
-const totals = { seed: options.seed, seconds: 0, kills: 0, counts: {}, findings: [] };
-const save = () => {
+/** Only audited rounds are in `kills` and `counts`. */
+const totals = { seed: options.seed, seconds: 0, kills: 0, killsUnderWay: 0, counts: {}, findings: [] };
+
+function save() {
   totals.seconds = Math.round((Date.now() - startedAt) / 1000);
   if (options.tally) writeFileSync(options.tally, JSON.stringify(totals, null, 2));
-};
-const tally = {
-  count(group, name, count = 1) {
+}
+
+/** Gives the number of kills that hit. */
+async function playAndCount(round) {
+  const counted = [];
+  let kills = 0;
+  const count = (group, name, by = 1) => counted.push({ group, name, by });
+  await playRound(planOf(round, options), {
+    count,
+    hit(name) {
+      if (!isKill(name)) return count("other faults", name);
+      count("kills", name);
+      kills++;
+      totals.killsUnderWay++;
+      save();
+    },
+    find(finding) {
+      totals.findings.push(finding);
+      console.log(`FOUND in round ${round} (${finding.kind}): ${finding.text}`);
+      save();
+    },
+  });
+  for (const { group, name, by } of counted) {
     const counts = (totals.counts[group] ??= {});
-    counts[name] = (counts[name] ?? 0) + count;
-    save();
-  },
-  hit(name) {
-    if (isKill(name)) totals.kills++;
-    tally.count(isKill(name) ? "kills" : "other faults", name);
-  },
-  find(finding) {
-    totals.findings.push(finding);
-    console.log(`FOUND in round ${finding.round} (${finding.kind}): ${finding.text}`);
-    save();
-  },
-};
+    counts[name] = (counts[name] ?? 0) + by;
+  }
+  totals.kills += kills;
+  totals.killsUnderWay -= kills;
+  save();
+  console.log(`Round ${round} is over: ${totals.kills} kills and ${totals.findings.length} findings so far`);
+  return kills;
+}
+
+let [next, underWay] = [0, 0];
+async function playRounds() {
+  while (totals.kills + underWay * KILLS.length < options.kills) {
+    underWay++;
+    const kills = await playAndCount(next++);
+    underWay--;
+    if (kills === 0) return;
+  }
+}
 
 for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(130));
 console.log(`Seed ${options.seed}`);
-let [next, planned] = [0, 0];
-async function playRounds() {
-  // `planned` holds the kills that rounds under way may yet make, so that no round is started needlessly.
-  while (totals.kills + planned < options.kills) {
-    const round = next++;
-    let left = KILLS.length;
-    planned += left;
-    const hit = (name) => {
-      if (isKill(name)) [left, planned] = [left - 1, planned - 1];
-      tally.hit(name);
-    };
-    await playRound(planOf(round, options), { ...tally, hit });
-    planned -= left;
-    console.log(`Round ${round} is over: ${totals.kills} kills, ${totals.findings.length} findings so far`);
-    if (left === KILLS.length) return;
-  }
-}
 if (options.round === undefined) await Promise.all(Array.from({ length: options.jobs }, playRounds));
-else await playRound(planOf(options.round, options), tally);
+else await playAndCount(options.round);
 
-save();
 for (const [group, counts] of Object.entries(totals.counts)) {
   console.log(`\n${group}`);
   for (const name of Object.keys(counts).sort()) console.log(`  ${String(counts[name]).padStart(6)}  ${name}`);

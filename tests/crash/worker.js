@@ -88,7 +88,7 @@ function trapChild(child, name, { owes, pays }) {
     const key = owes(order);
     if (key === undefined) return sent;
     owed.add(key);
-    if (order.program) scripts.set(key, order.program.seed);
+    if (order.program) scripts.set(key, order.program.source);
     const script = name === "sandbox" ? scripts.get(key) : undefined;
     const fault = (aimedAt.get(script) ?? 0) < 2 && spring(name);
     if (!fault) return sent;
@@ -125,7 +125,11 @@ process.on("disconnect", () => process.exit(1));
 const tools = await ledgerTools(env.CRASH_LEDGER, reached);
 const sources = [{ offer: () => ({ tools }) }];
 const worker = await serveQueue({ env, taskQueue: env.PERDURE_TASK_QUEUE, log, sources, reached });
-process.on("SIGTERM", () => void worker.stop());
+process.on("SIGTERM", () => {
+  const complain = () => log.error({ activities, open: process.getActiveResourcesInfo() }, "Still stopping");
+  setTimeout(complain, 30_000);
+  void worker.stop();
+});
 report({ ready: true });
 await worker.stopped;
 process.exit(0);
