@@ -17,7 +17,6 @@ export class Part extends EventEmitter {
   #launch;
   #child;
   #stopped = false;
-  #thawedAt = -Infinity;
   #kill = () => this.signal("SIGKILL");
 
   constructor(launch) {
@@ -33,8 +32,7 @@ export class Part extends EventEmitter {
   }
 
   signal(signal) {
-    if (signal === "SIGCONT") this.#thawedAt = Date.now();
-    else this.ready = false;
+    if (signal !== "SIGCONT") this.ready = false;
     this.#child.kill(signal);
   }
 
@@ -59,7 +57,7 @@ export class Part extends EventEmitter {
     this.#child = this.#launch(this);
     this.#child.on("message", (message) => this.emit(Object.keys(message)[0], message));
     this.#child.on("exit", (code, signal) => {
-      if (this.ready && signal !== "SIGKILL") this.emit("died", signal ?? code, Date.now() - this.#thawedAt);
+      if (this.ready && signal !== "SIGKILL") this.emit("died", signal ?? code);
       this.ready = false;
       setTimeout(() => this.#start(), signal === "SIGKILL" ? 0 : 500);
     });

@@ -14,7 +14,6 @@ import { Sessions, within } from "./sessions.js";
 const FOREIGN = /^(ANTHROPIC_|OPENAI_|OLLAMA_|TEMPORAL_|OTEL_|PERDURE_)/;
 /** How many faults one lane may run ahead of another. */
 const MAX_LEAD = 20;
-const THAW_MS = 5000;
 const LEFTOVER_PATIENCE_MS = 20_000;
 
 async function build(folder, plan, cleanUps) {
@@ -83,11 +82,7 @@ async function play(rig, plan, { folder, cleanUps, tally, find }) {
   for (const part of parts) {
     part.on("spawned", (child) => child.spawned && children.push(child));
     part.on("continued", (run) => continued.add(run.continued));
-    part.on("died", (cause, msSinceThaw) => {
-      // Node aborts a worker whose workflow task passes the SDK's time limit while it is frozen.
-      if (msSinceThaw < THAW_MS) tally.count("work", "workers that died of a freeze");
-      else find("died", `a process ended by itself (${cause})`);
-    });
+    part.on("died", (cause) => find("died", `a process ended by itself (${cause})`));
   }
 
   const sessions = new Sessions(rig, scenarios, plan);
