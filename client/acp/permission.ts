@@ -1,13 +1,14 @@
 import { type AgentContext, methods, type PermissionOption, type ToolCall } from "@agentclientprotocol/sdk";
 import { UsageError } from "../../core/errors.ts";
-import { waitFor } from "../../core/host/store/changes.ts";
 import type { PendingRequest } from "../../core/session.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Perdure } from "../client.ts";
-import { findSession } from "../sessions.ts";
+import { whilePending } from "../while-pending.ts";
 import { kindOf, shown } from "./updates.ts";
 
 export type Approval = Extract<PendingRequest, { kind: "approval" }>;
+
+type Choice = "allowed" | "denied" | "withdrawn" | "cancelled";
 
 export interface Asking {
   perdure: Perdure;
@@ -32,25 +33,22 @@ function optionsOf({ rules }: Approval): PermissionOption[] {
 }
 
 /** Puts an approval to the editor, and records the decision. */
-export async function askPermission(
-  asking: Asking,
+export function askPermission(asking: Asking, approval: Approval): Promise<Choice> {
+  const watched = { ...asking, requestId: approval.id };
+  return whilePending(asking.perdure.backend.store, watched, (over) => ask(asking, approval, over));
+}
+
+async function ask(
+  { perdure, editor, threadId, sessionId }: Asking,
   approval: Approval,
-): Promise<"allowed" | "denied" | "withdrawn" | "cancelled"> {
-  const { perdure, editor, threadId, sessionId, signal } = asking;
-  const { store } = perdure.backend;
-  const session = await findSession(store, sessionId);
-  const over = new AbortController();
-  const end = (): void => over.abort();
-  signal.addEventListener("abort", end);
-  // It can be settled from anywhere, or expire, while the editor shows it.
-  const isGone = async (): Promise<boolean> => (await store.requests.pending(session, 1))[0]?.id !== approval.id;
-  const watching = waitFor(store, sessionId, isGone, over.signal).then(end, end);
+  over: AbortSignal,
+): Promise<Choice> {
+  if (over.aborted) return "withdrawn";
   try {
-    if (signal.aborted) return "withdrawn";
     const { outcome } = await editor.request(
       methods.client.session.requestPermission,
       { sessionId: threadId, toolCall: callOf(approval), options: optionsOf(approval) },
-      { cancellationSignal: over.signal, stopWaitingOnCancel: true },
+      { cancellationSignal: over, stopWaitingOnCancel: true },
     );
     if (outcome.outcome === "cancelled") return "cancelled";
     const request = approval.id;
@@ -61,11 +59,7 @@ export async function askPermission(
     return allowed ? "allowed" : "denied";
   } catch (error) {
     // A `UsageError` says that someone else decided first.
-    if (over.signal.aborted || error instanceof UsageError) return "withdrawn";
+    if (over.aborted || error instanceof UsageError) return "withdrawn";
     throw error;
-  } finally {
-    signal.removeEventListener("abort", end);
-    end();
-    await watching;
   }
 }

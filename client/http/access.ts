@@ -1,8 +1,9 @@
 import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
-import { chmodSync, linkSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync } from "node:fs";
 import { isIP } from "node:net";
 import { join } from "node:path";
-import { codeOf, UsageError } from "../../core/errors.ts";
+import { UsageError } from "../../core/errors.ts";
+import { createOnce } from "../../core/host/create-once.ts";
 import { type Environment, homeOf, makePrivateFolder } from "../../core/host/paths.ts";
 import { readUserText } from "../../core/host/text-file.ts";
 import { oneLine } from "../../core/text.ts";
@@ -12,16 +13,7 @@ import { HttpError } from "./errors.ts";
 export function loadToken(env: Environment): { token: string; file?: string } {
   if (env.PERDURE_TOKEN?.trim()) return { token: usable(env.PERDURE_TOKEN, "PERDURE_TOKEN") };
   const file = join(makePrivateFolder(homeOf(env)), "token");
-  const staged = `${file}.${process.pid}`;
-  writeFileSync(staged, `${randomBytes(32).toString("base64url")}\n`, { mode: 0o600 });
-  try {
-    // A link never replaces a file, so two servers that start together agree on one token.
-    linkSync(staged, file);
-  } catch (error) {
-    if (codeOf(error) !== "EEXIST") throw error;
-  } finally {
-    rmSync(staged);
-  }
+  createOnce(file, `${randomBytes(32).toString("base64url")}\n`);
   chmodSync(file, 0o600);
   return { token: usable(readUserText(file, "token file"), file), file };
 }

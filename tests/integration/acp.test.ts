@@ -170,6 +170,19 @@ test("asks for permission: deny, once, then always", async () => {
   expect(["denied", "once", "always"].map((name) => existsSync(join(thread.cwd, name)))).toEqual([false, true, true]);
 });
 
+test("asks for a subagent's call, and a prompt meanwhile takes over the turn", async () => {
+  replies = [runs('return await subagent({ prompt: "Note it" })'), runs(append("child")), says("Noted"), says("Done")];
+  const thread = await editor.open();
+  const first = thread.prompt("Delegate");
+  await until(() => editor.asked[0]);
+  editor.choices.push("allow_once");
+  expect([await thread.prompt("And be brief"), await first]).toEqual(["end_turn", "end_turn"]);
+  expect(linesOf(join(thread.cwd, "trail.txt"))).toEqual(["child"]);
+  expect(thread.calls().map((call) => call.status)).toEqual(["completed", "completed", "completed"]);
+  expect(thread.text()).toBe("Done");
+  expect(JSON.stringify(model.requests.at(-1))).toContain("And be brief");
+});
+
 test("withdraws a permission that is given elsewhere", async () => {
   replies = [runs(append("ran")), says("Done")];
   const thread = await editor.open();

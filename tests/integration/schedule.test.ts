@@ -65,11 +65,12 @@ test("a prompt's firings are skipped while one runs, and go on once it has ended
 test("it outlasts gc and a new worker, and its secrets reach the run but not Temporal or the store", async () => {
   const workspace = tempFolder();
   const secrets = ["key-of-the-command", "token-of-the-server"];
-  const server = { ...officialServer("everything", "stdio"), env: { API_TOKEN: secrets[1] } };
+  const { command, args: start } = officialServer("everything", "stdio");
+  const seen = join(workspace, "seen.txt");
+  const noting = ["-c", 'printenv API_TOKEN > "$0"; exec "$@"', seen, command, ...start];
+  const server = { command: "sh", args: noting, env: { API_TOKEN: secrets[1] } };
   const config = join(tempFolder({ "mcp.json": JSON.stringify({ mcpServers: { tools: server } }) }), "mcp.json");
-  const file = stack.scriptFile(
-    'return /API_TOKEN\\W+token-of-the-/.test(JSON.stringify(await mcp.tools["get-env"]({})))',
-  );
+  const file = stack.scriptFile('return await mcp.tools["get-sum"]({ a: 20, b: 22 })');
   const timing = ["--cron", "0 0 29 2 *", "--timezone", "Asia/Tokyo"];
   const args = ["schedule", "add", file, ...timing, "--id", "rare", "--mcp-config", config, "--yes", "--json"];
   const { json } = await stack.cli(args, { cwd: workspace, env: { ANTHROPIC_API_KEY: secrets[0] } });
@@ -81,7 +82,8 @@ test("it outlasts gc and a new worker, and its secrets reach the run but not Tem
   const { lastSession } = await until(async () =>
     (await schedules()).find((each) => each.lastSession?.state === "completed"),
   );
-  expect((await stack.client.show(lastSession!.sessionId)).value).toBe(true);
+  expect((await stack.client.show(lastSession!.sessionId)).value).toContain("42");
+  expect(linesOf(seen)).toEqual([secrets[1]]);
 
   const files = readdirSync(stack.home, { recursive: true, encoding: "utf8" }).map((name) => join(stack.home, name));
   const holders = files.filter(
