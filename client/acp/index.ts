@@ -93,7 +93,7 @@ export async function serveAcp(perdure: Perdure, options: TurnOptions): Promise<
         const dialogue = dialogueFor({ sessionId: stored.id, workspace: undefined }, mcpServers);
         const thread = new Thread(sessionId, stored.workspace, dialogue, client);
         threads.set(sessionId, thread);
-        await thread.relay.catchUp();
+        await thread.relay.replay(stored);
         afterAnswer(() => thread.announceCommands());
         if (isActive(stored)) afterAnswer(() => thread.rejoin());
         return {};

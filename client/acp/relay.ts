@@ -1,6 +1,8 @@
 import { type AgentContext, methods, type SessionUpdate } from "@agentclientprotocol/sdk";
 import type { SessionEvent } from "../../core/events.ts";
+import type { Session } from "../../core/session.ts";
 import type { Perdure } from "../client.ts";
+import { inheritedEvents } from "../history/inherited.ts";
 import { Updates } from "./updates.ts";
 
 /** Sends a log to the editor, each event once and in order, whichever front end caused it. */
@@ -25,8 +27,15 @@ export class Relay {
       await this.#editor.notify(methods.client.session.update, { sessionId: this.#threadId, update }).catch(() => {});
   }
 
+  /** Sends a loaded session's whole past, which for a fork begins in its ancestors' logs. */
+  async replay(session: Session): Promise<void> {
+    for (const event of await inheritedEvents(this.#perdure.backend.store, session))
+      await this.send(...this.updates.of(event, true));
+    await this.#catchUp();
+  }
+
   /** Sends the events before `seq` that the editor has not had. */
-  async catchUp(seq = Infinity): Promise<void> {
+  async #catchUp(seq = Infinity): Promise<void> {
     if (seq <= this.#sent + 1) return;
     for await (const event of this.#perdure.events(this.#sessionId, { after: this.#sent })) {
       if (event.seq >= seq) return;
@@ -37,7 +46,7 @@ export class Relay {
   async live(sessionId: string, event: SessionEvent): Promise<void> {
     // After /fork or /clear, the thread shows another session's log.
     if (sessionId !== this.#sessionId) [this.#sessionId, this.#sent] = [sessionId, 0];
-    await this.catchUp(event.seq);
+    await this.#catchUp(event.seq);
     // A follower's own notice repeats the last `seq`.
     if (event.seq > this.#sent || (event.type === "notice" && event.seq === this.#sent)) await this.#pass(event, false);
   }

@@ -143,8 +143,8 @@ export class Thread {
     await relay.send(...relay.updates.awaiting(callOf(approval)));
     const choice = await askPermission(asking, approval);
     if (choice === "cancelled") return this.cancel();
-    // A subagent's results go to its own log.
-    if (approval.sessionId !== asking.sessionId)
+    // A subagent's results go to its own log. If a newer prompt has taken over, it asks again.
+    if (approval.sessionId !== asking.sessionId && !asking.signal.aborted)
       await relay.send(relay.updates.end(approval.callId, choice !== "denied"));
   }
 

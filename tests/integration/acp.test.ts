@@ -286,6 +286,7 @@ test("a turn outlives its editor: the next one loads the past, is asked again an
   expect(thread.updates("user_message_chunk").map(({ content }) => content.text)).toEqual(["One", "Two"]);
   expect(thread.updates("agent_message_chunk")).toMatchObject([{ content: { text: "Earlier" } }]);
   await until(() => thread.text() === "EarlierLater");
+  await until(async () => (await stack.client.show(thread.sessionId)).state === "completed");
   expect(thread.calls().map((call) => call.status)).toEqual(Array(4).fill("completed"));
   expect(readFileSync(join(thread.cwd, "trail.txt"), "utf8")).toBe("ran\n");
 
@@ -294,4 +295,7 @@ test("a turn outlives its editor: the next one loads the past, is asked again an
   await (await stack.model(replies.splice(0, 1))).client.run("Three", { sessionId: thread.sessionId });
   await thread.prompt("Four");
   expect([thread.text("user_message_chunk"), thread.text()]).toEqual(["OneTwoThree", "EarlierLaterAsideLast"]);
+
+  const fork = await editor.load({ ...(await stack.client.fork(thread.sessionId, { turn: 2 })), cwd: thread.cwd });
+  expect(fork.text("user_message_chunk")).toBe("OneTwo");
 });
