@@ -1,8 +1,8 @@
-import { randomUUID } from "node:crypto";
-import { readFileSync, renameSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { codeOf } from "../../core/errors.ts";
+import { replaceFile } from "../../core/host/replace-file.ts";
 
 const FILE = "trace-cursor.json";
 const count = z.int().nonnegative();
@@ -35,7 +35,5 @@ export function readCursor(folder: string): Cursor {
 
 /** Synchronous, so that the writer and the sender cannot undo each other's part. */
 export function moveCursor(folder: string, change: Partial<Cursor>): void {
-  const staged = join(folder, `${FILE}.${randomUUID()}`);
-  writeFileSync(staged, JSON.stringify({ ...readCursor(folder), ...change }), { mode: 0o600 });
-  renameSync(staged, join(folder, FILE));
+  replaceFile(join(folder, FILE), JSON.stringify({ ...readCursor(folder), ...change }));
 }

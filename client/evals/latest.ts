@@ -1,16 +1,14 @@
-import { randomUUID } from "node:crypto";
-import { readFile, rename, writeFile } from "node:fs/promises";
+import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { codeOf } from "../../core/errors.ts";
 import { makePrivateFolder } from "../../core/host/paths.ts";
+import { replaceFile } from "../../core/host/replace-file.ts";
 import type { Scorecard } from "./scorecard.ts";
 
 const FILE = "scorecard.json";
 
-export async function saveScorecard(home: string, scorecard: Scorecard): Promise<void> {
-  const staged = join(makePrivateFolder(home), `${FILE}.${randomUUID()}`);
-  await writeFile(staged, JSON.stringify(scorecard));
-  await rename(staged, join(home, FILE));
+export function saveScorecard(home: string, scorecard: Scorecard): void {
+  replaceFile(join(makePrivateFolder(home), FILE), JSON.stringify(scorecard));
 }
 
 /** The scorecard of the last run in this home, if there was one. */

@@ -31,7 +31,7 @@ export interface Comparison {
 /** Runs each task as a session of its own, which gets the prompt alone. Keeps the scorecard as the home's latest. */
 export async function runEval(perdure: Perdure, tasks: Task[], options: EvalOptions = {}): Promise<Scorecard> {
   const scorecard = await runTasks(perdure, tasks, options);
-  await saveScorecard(perdure.backend.home, scorecard);
+  saveScorecard(perdure.backend.home, scorecard);
   return scorecard;
 }
 

@@ -1,7 +1,8 @@
-import { readFileSync, renameSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { builtFile } from "../../core/host/paths.ts";
 import { isAlive, type ProcessIdentity } from "../../core/host/processes/identity.ts";
+import { replaceFile } from "../../core/host/replace-file.ts";
 
 export interface Ports {
   grpc: number;
@@ -45,9 +46,7 @@ export function readState(home: string): StackState | undefined {
 }
 
 export function writeState(home: string, state: StackState): void {
-  const path = join(stackFolder(home), "state.json");
-  writeFileSync(`${path}.next`, JSON.stringify(state), { mode: 0o600 });
-  renameSync(`${path}.next`, path);
+  replaceFile(join(stackFolder(home), "state.json"), JSON.stringify(state));
 }
 
 export function livePid(identity: ProcessIdentity | undefined): number | null {

@@ -1,9 +1,9 @@
-import { randomUUID } from "node:crypto";
-import { readFileSync, renameSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { codeOf } from "../errors.ts";
 import { type Environment, makePrivateFolder, sessionFolder } from "./paths.ts";
+import { replaceFile } from "./replace-file.ts";
 import { SECRET_PREFIX } from "./variables.ts";
 
 // A turn runs with the environment of the command that started it. It holds keys, so it travels in a private file and
@@ -28,7 +28,5 @@ export function writeEnvironment(home: string, sessionId: string, env: Environme
     name.startsWith(SECRET_PREFIX),
   );
   const folder = makePrivateFolder(sessionFolder(home, sessionId));
-  const staged = join(folder, `${FILE}.${randomUUID()}`);
-  writeFileSync(staged, JSON.stringify({ ...Object.fromEntries(lifted), ...env }), { mode: 0o600 });
-  renameSync(staged, join(folder, FILE));
+  replaceFile(join(folder, FILE), JSON.stringify({ ...Object.fromEntries(lifted), ...env }));
 }

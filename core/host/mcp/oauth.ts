@@ -1,5 +1,5 @@
-import { createHash, randomUUID } from "node:crypto";
-import { readFileSync, renameSync, writeFileSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import {
   type FetchLike,
@@ -11,6 +11,7 @@ import {
 } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import { makePrivateFolder } from "../paths.ts";
+import { replaceFile } from "../replace-file.ts";
 
 /** What `mcp login` leaves for workers: all that a refresh needs. */
 export interface Login {
@@ -41,9 +42,8 @@ function readLogin(file: string): Login | undefined {
 }
 
 export function saveLogin(file: string, login: Login): void {
-  const staged = join(makePrivateFolder(dirname(file)), randomUUID());
-  writeFileSync(staged, JSON.stringify(login), { mode: 0o600 });
-  renameSync(staged, file);
+  makePrivateFolder(dirname(file));
+  replaceFile(file, JSON.stringify(login));
 }
 
 export const fetchForOAuth: FetchLike = (url, init) => fetch(url, { ...init, signal: AbortSignal.timeout(20_000) });
