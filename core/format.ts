@@ -13,6 +13,11 @@ export function formatCost(cost: number | null): string {
   return cost === null ? "cost unknown" : `$${cost.toFixed(cost > 0 && cost < 1 ? 4 : 2)}`;
 }
 
+/** Rounded down, so that only a perfect score shows as 1.00. */
+export function formatRate(share: number): string {
+  return (Math.floor(share * 100 + 1e-9) / 100).toFixed(2);
+}
+
 export function formatUsage(usage: Usage): string {
   const { steps, cacheReadTokens: read, cacheWriteTokens: written, cost } = usage;
   const cache =

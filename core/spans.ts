@@ -5,7 +5,7 @@ import { callAttributes, content, replyAttributes, resultAttributes, stopAttribu
 import { type Attributes, errorAttributes, OpenSpans } from "./traces/open-spans.ts";
 import { type Span, spanIdOf } from "./traces/span.ts";
 
-export type { Span, SpanAttributes, SpanKind, SpanStatus } from "./traces/span.ts";
+export type { Span, SpanAttributes } from "./traces/span.ts";
 
 type Event<Type extends SessionEvent["type"]> = Extract<SessionEvent, { type: Type }>;
 

@@ -1,16 +1,13 @@
-import { formatCost, formatDuration } from "../../core/format.ts";
+import { formatCost, formatDuration, formatRate } from "../../core/format.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Scorecard, TaskRow } from "./scorecard.ts";
-
-/** Rounded down, so that only a perfect score shows as 1.00. */
-const rate = (value: number): string => (Math.floor(value * 100 + 1e-9) / 100).toFixed(2);
 
 const MEASURES: [label: string, show: (scorecard: Scorecard) => string][] = [
   ["Model", ({ model }) => model ?? "none replied"],
   ["Tasks", ({ tasks }) => String(tasks)],
-  ["Tool correctness", ({ toolCorrectness }) => rate(toolCorrectness)],
-  ["Argument correctness", ({ argumentCorrectness }) => rate(argumentCorrectness)],
-  ["Task completion", ({ taskCompletion }) => rate(taskCompletion)],
+  ["Tool correctness", ({ toolCorrectness }) => formatRate(toolCorrectness)],
+  ["Argument correctness", ({ argumentCorrectness }) => formatRate(argumentCorrectness)],
+  ["Task completion", ({ taskCompletion }) => formatRate(taskCompletion)],
   ["Faults recovered", ({ faultsRecovered, faultsInjected }) => `${faultsRecovered} of ${faultsInjected}`],
   ["Extra calls", ({ extraCalls }) => String(extraCalls)],
   ["Average steps", ({ averageSteps }) => averageSteps.toFixed(2)],

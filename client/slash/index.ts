@@ -5,7 +5,7 @@ import { ACTIONS, type CommandOptions, type CommandResult } from "./actions.ts";
 import type { Dialogue } from "./dialogue.ts";
 
 export type { CommandInfo } from "../../core/slash.ts";
-export { type CommandOptions, type CommandResult, reopenCommand } from "./actions.ts";
+export { type CommandOptions, reopenCommand } from "./actions.ts";
 export { Dialogue } from "./dialogue.ts";
 
 /** The built-in commands, and those of the extensions on the session's host. */

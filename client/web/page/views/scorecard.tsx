@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { formatCost, formatDuration } from "../../../../core/format.ts";
+import { formatCost, formatDuration, formatRate } from "../../../../core/format.ts";
 import { oneLine, plural } from "../../../../core/text.ts";
 import type { Scorecard, TaskRow } from "../../../evals/index.ts";
 import type { ScorecardStatus } from "../../scorecard.ts";
@@ -7,9 +7,7 @@ import { post } from "../api.ts";
 import { useAction, useResource } from "../hooks.ts";
 import { Empty, formatCount, formatTime, Problem, sessionLink, State, Table } from "../parts.tsx";
 
-/** Rounded down, so that only a perfect score shows as 1.00. */
-const rate = (share: number | null): string =>
-  share === null ? "–" : (Math.floor(share * 100 + 1e-9) / 100).toFixed(2);
+const rate = (share: number | null): string => (share === null ? "–" : formatRate(share));
 
 export function ScorecardTab(): VNode {
   const { data, error } = useResource<ScorecardStatus>("scorecard", 1000);
