@@ -3,8 +3,8 @@
 //   client run-script examples/web-server.ts --id web --yes --detach
 //   client show web        # gives the preview URL
 //
-// Kill the worker (`client status` gives its pid), or run `client down` and `client up`: the page still loads, and the
-// script goes on with the same handle.
+// Kill the worker (`perdure status` gives its pid), or run `perdure down` and `perdure up`: the page still loads, and
+// the script goes on with the same handle.
 await write_file({
   path: "web-server.mjs",
   content: `import { createServer } from "node:http";
