@@ -8,8 +8,7 @@ import type { IdleScripts } from "./script/live.ts";
 import type { Toolboxes } from "./toolbox/toolboxes.ts";
 
 /** A named moment at which a crash is of interest. */
-export type CrashPoint =
-  "before-claim" | "after-claim" | "after-effect" | "after-result" | "before-commit" | "after-commit";
+type CrashPoint = "before-claim" | "after-claim" | "after-effect" | "after-result" | "before-commit" | "after-commit";
 
 /** What a worker gives its activities. */
 export interface Services {

@@ -20,14 +20,14 @@ export interface SettingsOptions {
   confirmTrust?(untrusted: NonNullable<LoadedSettings["untrusted"]>): Promise<boolean>;
 }
 
-export interface TurnSettings {
+interface TurnSettings {
   settings: Settings;
   /** The command's environment, with the secrets that were lifted out of the settings. */
   env: Environment;
   warnings: string[];
 }
 
-export interface SettingsRequest extends SettingsOptions {
+interface SettingsRequest extends SettingsOptions {
   workspace: string;
   env: Environment;
   /** A session's own settings. Without them, those of a new session are loaded. */

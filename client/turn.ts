@@ -12,7 +12,7 @@ export type EventOf<Type extends SessionEvent["type"] | "*"> = Type extends "*"
 type Listener = (event: never) => unknown;
 
 /** Where a turn lies in its session's log. */
-export interface TurnPlace {
+interface TurnPlace {
   /** The input that it answers. */
   input: number;
   /** Its events come after this one. */

@@ -5,7 +5,7 @@ import type { Language } from "./settings/scripts.ts";
 import type { Tokens, Usage } from "./usage.ts";
 
 /** A turn starts, or is resumed under a new `runId`. */
-export interface TurnStarted {
+interface TurnStarted {
   type: "session";
   state: "running";
   turn: number;

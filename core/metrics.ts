@@ -23,7 +23,7 @@ const NOTHING = {
 export type Figures = Usage & typeof NOTHING;
 
 /** A model call and the calls that answer it, or a script of the user's own. */
-export interface StepMetrics extends Figures {
+interface StepMetrics extends Figures {
   turn: number;
   kind: "reply" | "compaction" | "script";
   model: string | null;
@@ -35,7 +35,7 @@ export interface Metrics extends Figures {
   perStep: StepMetrics[];
 }
 
-export type EventReader = (sessionId: string) => AsyncIterable<SessionEvent> | Iterable<SessionEvent>;
+type EventReader = (sessionId: string) => AsyncIterable<SessionEvent> | Iterable<SessionEvent>;
 
 function add(sum: Figures, part: Partial<Figures>): void {
   Object.assign(sum, addUsage(sum, { ...NO_USAGE, ...part }));

@@ -33,7 +33,7 @@ type BuiltIn = (typeof BUILT_IN_COMMANDS)[number];
 export type ReportName = Extract<BuiltIn, { readOnly: true }>["name"];
 export type ActionName = Extract<BuiltIn, { readOnly: false }>["name"];
 
-export interface CommandLine {
+interface CommandLine {
   name: string;
   argument: string;
 }

@@ -44,7 +44,7 @@ export interface ToolResultBlock {
 
 export type AssistantBlock = (TextBlock & { opaque?: Json }) | ReasoningBlock | ToolCallBlock;
 
-export interface UserMessage {
+interface UserMessage {
   role: "user";
   content: (ContentBlock | ToolResultBlock)[];
 }

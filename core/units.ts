@@ -1,4 +1,4 @@
-export type Dimension = "length" | "mass" | "temperature";
+type Dimension = "length" | "mass" | "temperature";
 
 export interface Unit {
   symbol: string;

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { toolName } from "../core/tools.ts";
 
 /** Whether a language keeps `name` for itself. `depth` is 0 for a global and more for a member of a namespace. */
-export type IsReserved = (name: string, depth: number) => boolean;
+type IsReserved = (name: string, depth: number) => boolean;
 
 /** The nearest text that both languages take as an identifier, reserved words aside. */
 export function identifier(text: string): string {

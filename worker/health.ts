@@ -5,7 +5,7 @@ import { messageOf, UsageError } from "../core/errors.ts";
 import type { Logger } from "../core/host/logger.ts";
 import type { RunningWorker } from "./serve.ts";
 
-export interface Health {
+interface Health {
   /** Where Temporal's runtime is to serve its metrics, which `/metrics` passes on. */
   metricsAddress: string;
   watch(worker: RunningWorker): void;

@@ -23,7 +23,7 @@ const DEFAULT_CONCURRENCY = 2000;
 const DRAIN_MS = 5000;
 const HEALTH_DEADLINE_MS = 2000;
 
-export interface ServeOptions {
+interface ServeOptions {
   env: Environment;
   taskQueue: string;
   log: Logger;

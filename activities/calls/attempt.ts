@@ -23,9 +23,9 @@ export interface Fault {
   beforeEffect: boolean;
 }
 
-export type Attempted = { outcome: Outcome } | { fault: Fault } | { timedOut: true };
+type Attempted = { outcome: Outcome } | { fault: Fault } | { timedOut: true };
 
-export interface CallAttempt {
+interface CallAttempt {
   tool: Tool;
   args: JsonObject;
   /** Its place among its script's calls. */

@@ -11,7 +11,7 @@ import { Superseded } from "./attempt.ts";
 import { abridge } from "./describe.ts";
 import { saveMedia } from "./media.ts";
 
-export interface ClaimedCall {
+interface ClaimedCall {
   store: Store;
   session: Session;
   /** As the attempt's own claim left it. */

@@ -46,7 +46,7 @@ export interface WireTool {
 }
 
 /** A request that any provider takes: roles alternate, nothing is empty, names and ids are legal and unique. */
-export interface WireRequest {
+interface WireRequest {
   system: string;
   tools: WireTool[];
   turns: Turn[];

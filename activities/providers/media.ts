@@ -10,7 +10,7 @@ const MAX_COUNT = 100;
 const MAX_BASE64 = 24_000_000;
 const CACHE_BASE64 = 64_000_000;
 
-export interface RequestMedia {
+interface RequestMedia {
   parts: Map<MediaBlock, Part>;
   /** The message at which older media last gave way. That changed the prefix, which signatures before it are bound to. */
   prefixChangedAt: number;

@@ -3,7 +3,7 @@ import type { AssistantMessage, ContentBlock, Message, ModelTool, ToolResultBloc
 import type { AssistantTurn, Call, Part, Turn, UserTurn } from "./adapter.ts";
 import { wireId, wireName } from "./calls.ts";
 
-export interface TurnOptions {
+interface TurnOptions {
   tools: ModelTool[];
   /** Whether the model that is being asked made this message. */
   isOwn(message: AssistantMessage): boolean;

@@ -17,7 +17,7 @@ interface Learned {
 }
 
 /** The keys and types that the samples share, and none of their values. */
-export function shapeOf(samples: Json[], depth = 0): Learned {
+function shapeOf(samples: Json[], depth = 0): Learned {
   const present = samples.filter((sample) => sample !== null);
   const kinds = new Set(present.map((sample) => (Array.isArray(sample) ? "array" : typeof sample)));
   const [type] = kinds;

@@ -1,7 +1,7 @@
 import type { AskedCall } from "../../sandbox/engine.ts";
 import type { Lane } from "../../sandbox/journal.ts";
 
-export type Parked<Kind extends Lane["kind"]> = AskedCall & { lane: Lane & { kind: Kind } };
+type Parked<Kind extends Lane["kind"]> = AskedCall & { lane: Lane & { kind: Kind } };
 
 /** A script's unsettled calls. Each lane is kept apart, so that a slice's cost does not grow with a long queue. */
 export class Waiting {

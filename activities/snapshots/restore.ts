@@ -10,7 +10,7 @@ export interface Span {
   after: string;
 }
 
-export interface Restoration {
+interface Restoration {
   /** Holds only the paths concerned: as they are, and as they will be. */
   span: Span;
   files: FileChange[];

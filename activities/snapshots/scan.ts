@@ -27,7 +27,7 @@ export interface Scan extends Notes {
 }
 
 export const readable = (path: string): string => Buffer.from(path, "latin1").toString();
-export const bytesOf = (path: string): string => Buffer.from(path).toString("latin1");
+const bytesOf = (path: string): string => Buffer.from(path).toString("latin1");
 export const absolute = (workspace: string, path: string): Buffer =>
   Buffer.from(`${bytesOf(workspace)}/${path}`, "latin1");
 

@@ -5,13 +5,13 @@ import type { Effect, Outcome } from "../../core/tools.ts";
 import type { Message } from "../../core/transcript.ts";
 import type { Tokens } from "../../core/usage.ts";
 
-export interface HookedCall {
+interface HookedCall {
   id: string;
   name: string;
   arguments: Json;
 }
 
-export type HookEvent =
+type HookEvent =
   | { type: "session_start" }
   | { type: "session_end" }
   | { type: "turn_start"; turn: number }

@@ -20,7 +20,7 @@ export function modelTools(toolbox: Toolbox): ModelTool[] {
   ];
 }
 
-export function codeToolDescription(toolbox: Toolbox): string {
+function codeToolDescription(toolbox: Toolbox): string {
   const { dialect, surface, context } = toolbox;
   const { shown, searchable } = divideFunctions(toolbox);
   const parts = [dialect.instructions(context.settings.imports), dialect.stubs(shown, surface.functions)];

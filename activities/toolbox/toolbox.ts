@@ -11,7 +11,7 @@ import { Hooks } from "./hooks.ts";
 
 export type AnyTool = Tool | ScriptFunction;
 
-export interface PlacedTool extends Placement {
+interface PlacedTool extends Placement {
   tool: AnyTool;
 }
 

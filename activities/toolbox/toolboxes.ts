@@ -9,7 +9,7 @@ import { type Settings, settingsSchema } from "../../core/settings/index.ts";
 import type { SessionContext } from "../tools/tool.ts";
 import { buildToolbox, type Stock, type Toolbox } from "./toolbox.ts";
 
-export interface ToolboxParts extends Omit<Stock, "shapes"> {
+interface ToolboxParts extends Omit<Stock, "shapes"> {
   store: Store;
   env: Environment;
   log: Logger;

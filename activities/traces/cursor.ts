@@ -19,7 +19,7 @@ const cursorShape = z.object({
 });
 
 /** How far a session's trace has come. It moves only after the work is done, so a kill can skip nothing. */
-export type Cursor = z.output<typeof cursorShape>;
+type Cursor = z.output<typeof cursorShape>;
 
 export const START: Cursor = { through: 0, restartAfter: 0, written: 0, sent: 0 };
 

@@ -24,7 +24,7 @@ const CLOSING_MS = 2000;
 /** Sessions unused for longer, or behind so many others, are not caught up until their next turn. */
 const CATCH_UP = { ms: 7 * 86_400_000, sessions: 5000 };
 
-export interface TracerParts {
+interface TracerParts {
   store: Store;
   toolboxes: Pick<Toolboxes, "contextOf">;
   env: Environment;
@@ -33,7 +33,7 @@ export interface TracerParts {
   taskQueue?: string;
 }
 
-export interface Tracer {
+interface Tracer {
   committed(session: Session): void;
   close(): Promise<void>;
 }

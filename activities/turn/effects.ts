@@ -12,7 +12,7 @@ import { loadSession, type Step } from "./step.ts";
 
 const MAX_REMOTE_CALLS = 20;
 
-export interface PlannedCall {
+interface PlannedCall {
   name: string;
   summary: string;
   effects: Effect[];

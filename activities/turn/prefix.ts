@@ -10,7 +10,7 @@ import type { Step } from "./step.ts";
 // Thinking signatures and prompt caches bind the system prompt and the tool definitions, so these are frozen when a
 // conversation starts. Whatever changes later is told in a message.
 
-export interface Prefix {
+interface Prefix {
   system: string;
   tools: ModelTool[];
 }

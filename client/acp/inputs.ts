@@ -5,7 +5,7 @@ import type { ContentBlock, McpServer } from "@agentclientprotocol/sdk";
 import type { SettingsInput } from "../../core/settings/index.ts";
 import type { PromptBlock } from "../media/index.ts";
 
-export interface EditorPrompt {
+interface EditorPrompt {
   /** What the person typed, with the paths of the files that they named. */
   words: string;
   attachments: PromptBlock[];

@@ -13,7 +13,7 @@ const KEYS = `Enter sends; during a turn it steers. Alt-Enter, Ctrl-J or \\ and 
 Esc cancels the turn. Ctrl-O shows folded lines. Ctrl-L clears the screen. Ctrl-D leaves.
 Up recalls what you typed. @ attaches a file. Tab completes commands, files and tool names.`;
 
-export interface ChatListener {
+interface ChatListener {
   changed(): void;
   /** A line that could not be sent, so that it need not be typed again. */
   returned(line: string): void;

@@ -19,7 +19,7 @@ export interface Standing {
   pending: PendingRequest[];
 }
 
-export interface Following {
+interface Following {
   transcript: Transcript;
   onEvent(event: SessionEvent): void;
   /** Called whenever the transcript has caught up with the log. */

@@ -23,7 +23,7 @@ export interface EvalOptions extends SettingsOptions {
   onProgress?(progress: EvalProgress): void;
 }
 
-export interface Comparison {
+interface Comparison {
   scripts: Scorecard;
   direct: Scorecard;
 }

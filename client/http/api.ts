@@ -32,7 +32,7 @@ export interface Route<Body = unknown, Query = unknown, Headers = unknown> {
   open?: true;
 }
 
-export interface RouteInput<Body, Query, Headers> {
+interface RouteInput<Body, Query, Headers> {
   body: Body;
   query: Query;
   headers: Headers;

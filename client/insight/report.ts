@@ -94,7 +94,7 @@ export function describeEntry(entry: ReplayEntry): string {
   }
 }
 
-export interface ReplayReport {
+interface ReplayReport {
   ok: boolean;
   scripts: ({
     number: number;

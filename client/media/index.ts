@@ -34,7 +34,7 @@ export const promptSchema: z.ZodType<Prompt> = z.union([z.string(), z.array(prom
     'or { type: "audio", data }.',
 });
 
-export interface ReadPromptOptions {
+interface ReadPromptOptions {
   /** Where `@file` mentions are looked up. Without it they stay text, and no file is read. */
   folder?: string;
   saveMedia(base64: string): Promise<Hash>;

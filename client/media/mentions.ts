@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { kindByExtension } from "./attachments.ts";
 
-export interface Mentions {
+interface Mentions {
   /** Each file once, with its name as it was typed. */
   files: { path: string; name: string }[];
   warnings: string[];

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { request } from "node:http";
 
-export interface SignalWithStart {
+interface SignalWithStart {
   workflowType: string;
   workflowId: string;
   taskQueue: string;

@@ -4,7 +4,7 @@ const FILE_HEADER = 14;
 const [PLAIN, RLE8, RLE4, BIT_FIELDS] = [0, 1, 2, 3];
 const MAX_PIXELS = 100_000_000;
 
-export interface Bitmap {
+interface Bitmap {
   width: number;
   height: number;
   /** Red, green and blue, from the top row down. */

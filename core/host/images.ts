@@ -9,7 +9,7 @@ const MAX_PIXELS = 16_384 * 16_384;
 
 const READABLE = new Set(["png", "jpeg", "gif", "webp", "tiff"]);
 
-export interface FittedImage {
+interface FittedImage {
   mediaType: "image/png" | "image/jpeg";
   bytes: Buffer;
 }

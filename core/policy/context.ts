@@ -5,7 +5,7 @@ import { malformedRule, parseRule, type Rule } from "./rule.ts";
 
 export type Policy = Settings["policy"];
 
-export interface PolicyInput extends Places {
+interface PolicyInput extends Places {
   /** PERDURE_HOME. */
   home: string;
   policy: Policy;

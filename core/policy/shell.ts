@@ -6,7 +6,7 @@ export interface SimpleCommand {
   words: string[];
 }
 
-export interface ParsedCommand {
+interface ParsedCommand {
   /** Those inside substitutions too. */
   parts: SimpleCommand[];
   /** The parts do not tell all that it does: it substitutes, groups, writes to a file or is malformed. */

@@ -1,7 +1,7 @@
 // The shapes in this file are the format of a trace's JSONL.
 
 /** A `wait` is for a person's approval or answer. A `replay` brings a lost isolate back. */
-export type SpanKind = "turn" | "model" | "script" | "call" | "attempt" | "wait" | "replay";
+type SpanKind = "turn" | "model" | "script" | "call" | "attempt" | "wait" | "replay";
 
 /** An `abandoned` span had no result when its script or turn ended. */
 export type SpanStatus = "open" | "ok" | "error" | "paused" | "cancelled" | "abandoned";

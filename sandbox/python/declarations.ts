@@ -20,7 +20,7 @@ FileExistsError = FileNotFoundError = ImportError = IsADirectoryError = ModuleNo
 NotADirectoryError = PermissionError = UnboundLocalError = UnicodeDecodeError = __any
 from typing import Any, Literal`;
 
-export interface Declarations {
+interface Declarations {
   /** Python for the checker to read ahead of the script. */
   text: string;
   /** The compact form of each generated type, by its name. */

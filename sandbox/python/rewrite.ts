@@ -6,7 +6,7 @@ import { childrenOf, type Import, type Node, type Script } from "./syntax.ts";
 // Monty's Node binding has no hooks for files or the clock, and no objects whose methods a host can supply. So the
 // script's uses of them are pointed at the library, in the text. Every statement stays on its line.
 
-export interface Rewritten {
+interface Rewritten {
   code: string;
   /** The lines of `code`, from 1, that the source does not have. */
   addedLines: number[];

@@ -3,7 +3,7 @@ import type { FunctionDeclaration } from "../../core/tools.ts";
 import { type Field, type ObjectShape, type Shape, type Shaped, shapeOf } from "../shape.ts";
 import { keywordNames } from "./names.ts";
 
-export interface Parameters {
+interface Parameters {
   fields: (Field & { keyword: string })[];
   /** Whether other keywords are taken too. */
   open: boolean;

@@ -19,7 +19,7 @@ const INDEXING = [7052, 7053];
 const NO_SUCH_PROPERTY = [2339, 2551];
 const CHECKED_ONLY_IN_CALLS = [2353, 2554, 2559, 2561];
 
-export interface Context {
+interface Context {
   /** Whether the diagnostic is about a call to one of the surface's functions. */
   inCall(): boolean;
   isAssigned(property: string): boolean;

@@ -17,7 +17,7 @@ export interface Problem {
   about?: Member;
 }
 
-export interface Scope {
+interface Scope {
   file: ts.SourceFile;
   namespace: Namespace;
   directOnly: readonly string[];

@@ -4,7 +4,7 @@ import type { Answer, Launch, Report, Request } from "./protocol.ts";
 
 const IDLE_MS = 30_000;
 
-export type Launched = Answer & {
+type Launched = Answer & {
   /** Resolves when this supervisor has no more to say of the command. */
   ended: Promise<void>;
 };

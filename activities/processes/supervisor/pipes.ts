@@ -3,7 +3,7 @@ import { constants, mkdtempSync, openSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
-export type Pipe = { readEnd: number; writeEnd: number };
+type Pipe = { readEnd: number; writeEnd: number };
 
 const BATCH = 64;
 const spare: Pipe[] = [];

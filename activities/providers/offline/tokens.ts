@@ -1,7 +1,7 @@
 import { findUnit, type Unit } from "../../../core/units.ts";
 import { markDates } from "./calendar.ts";
 
-export interface Token {
+interface Token {
   text: string;
   /** Set for a number, in digits or in words. */
   value?: number;

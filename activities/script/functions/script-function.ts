@@ -7,7 +7,7 @@ import type { Toolbox } from "../../toolbox/toolbox.ts";
 import { builtIn, type BuiltInSpec, type Tool } from "../../tools/tool.ts";
 import type { Step } from "../../turn/step.ts";
 
-export interface FunctionScope {
+interface FunctionScope {
   step: Step;
   run: ScriptRun;
   toolbox: Toolbox;

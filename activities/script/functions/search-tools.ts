@@ -30,7 +30,7 @@ async function indexOf({ id, functions }: Surface): Promise<MiniSearch> {
   return index;
 }
 
-export async function searchFunctions(surface: Surface, query: string, limit: number): Promise<FunctionDeclaration[]> {
+async function searchFunctions(surface: Surface, query: string, limit: number): Promise<FunctionDeclaration[]> {
   const options = {
     boost: { name: 4, namespace: 2, parameters: 0.5 },
     prefix: (word: string) => word.length > 3,

@@ -13,7 +13,7 @@ import {
   SIZE_LIMIT,
 } from "./text.ts";
 
-export type Edit = { path: string; old_string: string; new_string: string; replace_all?: boolean | undefined };
+type Edit = { path: string; old_string: string; new_string: string; replace_all?: boolean | undefined };
 
 type Span = { start: number; end: number };
 

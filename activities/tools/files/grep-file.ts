@@ -8,7 +8,7 @@ import { encodingOf, linesOf, MAX_FILE_BYTES, readBytes, SIZE_LIMIT, textOf } fr
 export type Pattern = { pattern: string; ignore_case?: boolean | undefined; literal?: boolean | undefined };
 
 /** Where a line's first match starts, or -1. */
-export type Finder = (line: string) => number;
+type Finder = (line: string) => number;
 
 const MAX_LINE_CHARACTERS = 1000;
 

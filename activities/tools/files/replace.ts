@@ -16,7 +16,7 @@ import { requireRegular } from "./text.ts";
 type Token = { staged: string; target: string; version: string | null };
 
 /** Fills the empty file `staged`, and returns the call's result. */
-export type Fill = (file: { staged: string; target: string; exists: boolean }) => Json | Promise<Json>;
+type Fill = (file: { staged: string; target: string; exists: boolean }) => Json | Promise<Json>;
 
 const REVOKED = ".revoked";
 const writers = new Turns();

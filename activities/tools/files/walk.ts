@@ -10,7 +10,7 @@ import { readBytes, textOf, withoutMark } from "./text.ts";
 /** What a walk passes over: entries that vanish, loop or may not be read. */
 export const UNREADABLE: string[] = [...MISSING, "EACCES", "EPERM", "ELOOP", "EISDIR", "EINVAL", "ENXIO"];
 
-export interface Walk {
+interface Walk {
   /** Absolute, with links resolved. */
   root: string;
   /** The caller named this folder, so it and those above it count even if ignored. */

@@ -1,7 +1,7 @@
 /** How the shell reads the text at a placeholder. */
-export type Quoting = "none" | "single" | "double" | "ansi" | "heredoc" | "arithmetic";
+type Quoting = "none" | "single" | "double" | "ansi" | "heredoc" | "arithmetic";
 
-export type Placeholder = { name: string; quoting: Quoting };
+type Placeholder = { name: string; quoting: Quoting };
 
 export type Template = (string | Placeholder)[];
 

@@ -19,7 +19,7 @@ export interface HttpResponse {
   truncated: boolean;
 }
 
-export interface ExchangeOptions {
+interface ExchangeOptions {
   maxBytes: number;
   signal: AbortSignal;
   /** Why this address may not be connected to, if so. */

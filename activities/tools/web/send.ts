@@ -10,7 +10,7 @@ const MAX_REDIRECTS = 10;
 /** Any other header could be a credential, so it stays with the origin that it was meant for. */
 const HARMLESS_HEADER = /^(accept(-language|-encoding)?|user-agent|content-type|range)$/;
 
-export interface SendOptions {
+interface SendOptions {
   /** The name that rules know the tool by. */
   tool: string;
   maxBytes: number;

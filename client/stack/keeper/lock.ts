@@ -4,7 +4,7 @@ import Database from "better-sqlite3";
 import { codeOf } from "../../../core/errors.ts";
 import { stackFolder } from "../state.ts";
 
-export interface Lock {
+interface Lock {
   /** False once the lock's file is gone, as it is when the home is deleted. */
   isHeld(): boolean;
 }

@@ -13,7 +13,7 @@ const READY_TIMEOUT_MS = 60_000;
 const STEADY_MS = 5000;
 const FAILED_STARTS_TO_REPORT = 3;
 
-export interface ServiceOptions {
+interface ServiceOptions {
   title: string;
   /** Spawns the process with its output piped, and calls `ready` when it serves. */
   launch(ready: () => void): Promise<ChildProcess>;

@@ -37,7 +37,7 @@ export function useResource<Reply>(path: string | undefined, refreshMs?: number)
   return state.path === path ? state : {};
 }
 
-export interface Action {
+interface Action {
   busy: boolean;
   error: string | undefined;
   /** Does nothing while an earlier task is under way, so a double click acts once. */

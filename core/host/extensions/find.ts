@@ -15,7 +15,7 @@ export interface FoundExtension {
   refusal?: string;
 }
 
-export interface ExtensionPlaces {
+interface ExtensionPlaces {
   home: string;
   workspace: string;
   settings: { extensions: readonly string[] };

@@ -13,7 +13,7 @@ import { DEADLINE_MS, withDeadline } from "./deadline.ts";
 import { readManifest } from "./packages.ts";
 import { type Registration, runRegister } from "./register.ts";
 
-export interface LoadedExtension extends Registration {
+interface LoadedExtension extends Registration {
   /** Whether a file that it was made from has changed since. */
   isStale(): boolean;
 }

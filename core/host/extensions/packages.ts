@@ -10,7 +10,7 @@ import { makePrivateFolder } from "../paths.ts";
 // Each install is an npm project of its own, in a new folder. So a failed one changes nothing, and a running worker
 // sees an upgrade as new files, which Node's module cache cannot hold stale.
 
-export interface InstalledPackage {
+interface InstalledPackage {
   name: string;
   version: string | undefined;
   path: string;

@@ -24,7 +24,7 @@ email = perdure@localhost
 /** These outrank every .gitattributes in the workspace, so no line end is converted and no filter runs. */
 const ATTRIBUTES = "* -text -eol -filter -ident -working-tree-encoding\n";
 
-export interface GitOptions {
+interface GitOptions {
   input?: string;
   /** Default: one that does not exist, and so is empty. */
   index?: string;

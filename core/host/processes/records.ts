@@ -17,7 +17,7 @@ export type StartRecord = {
 };
 
 /** Takes the place of a start record, so that a cancelled call can never start. */
-export type Fence = { fenced: true };
+type Fence = { fenced: true };
 
 /** A position in each of a command's two output streams, in bytes. */
 export type Offsets = { stdout: number; stderr: number };

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
 import { HAS_PROC, procFields, ps } from "./identity.ts";
 
-export type ProcessRow = { pid: number; parent: number; group: number; session?: number };
+type ProcessRow = { pid: number; parent: number; group: number; session?: number };
 
 const GRACE_MS = 750;
 

@@ -2,7 +2,7 @@ import type { Input, NumberedInput } from "../../session.ts";
 import { type Database, required } from "./database.ts";
 import { insertRecords, type StoredRecord } from "./records.ts";
 
-export interface Receipt {
+interface Receipt {
   number: number;
   /** The end of the session's log when the input arrived. */
   afterEvent: number;

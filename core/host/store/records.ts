@@ -14,7 +14,7 @@ export function hashOf(text: string): Hash {
   return createHash("sha256").update(text).digest("hex");
 }
 
-export function recordOfText(body: string, previous?: Hash): StoredRecord {
+function recordOfText(body: string, previous?: Hash): StoredRecord {
   const hash = createHash("sha256")
     .update(`${previous ?? ""}\n`)
     .update(body)

@@ -65,7 +65,7 @@ function insertSession({ origin, checkpoint, records, rules = [], step = 0 }: Ne
   return [required(sql, ...identity, ...progress), ...insertRecords(origin.id, records)];
 }
 
-export interface SessionFilter {
+interface SessionFilter {
   workspace?: string;
   idPrefix?: string;
   limit?: number;

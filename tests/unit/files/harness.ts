@@ -21,7 +21,7 @@ export function workspaceWith(files: Record<string, string | Uint8Array> = {}, s
 }
 
 /** Every entry below a folder, hidden ones too, with its content. */
-export function treeOf(folder: string, prefix = ""): Record<string, string> {
+function treeOf(folder: string, prefix = ""): Record<string, string> {
   const tree: Record<string, string> = {};
   for (const entry of readdirSync(folder, { withFileTypes: true })) {
     const [path, name] = [join(folder, entry.name), prefix + entry.name];

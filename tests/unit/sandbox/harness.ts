@@ -24,7 +24,7 @@ const FUNCTIONS = [
   declare(["mcp", "my-server", "get-sum"], object({ a: { type: "number" }, b: { type: "number" } })),
 ];
 
-export interface Options extends Partial<Pick<ScriptRequest, "language" | "input" | "seed" | "workspace">> {
+interface Options extends Partial<Pick<ScriptRequest, "language" | "input" | "seed" | "workspace">> {
   functions?: FunctionDeclaration[];
   settings?: Partial<ScriptRequest["settings"]>;
   /** Gives a call's value, or throws its error. By default a call returns its arguments. */

@@ -15,7 +15,7 @@ export interface Range {
   to: number;
 }
 
-export interface Layout {
+interface Layout {
   /** Each parent, then all that is under it. */
   rows: Row[];
   /** The length of the axis, and the last moment of which the spans tell. */

@@ -25,7 +25,7 @@ export const FUNCTIONS = [
   declared(["mcp", "my-server", "get-sum"], object({ a: { type: "number" }, "b-side": { type: "number" } })),
 ];
 
-export interface Options {
+interface Options {
   functions?: FunctionDeclaration[];
   input?: Json;
   seed?: string;
@@ -39,7 +39,7 @@ export interface Options {
 
 const ids = new Map<FunctionDeclaration[], string>();
 
-export function compile(source: string, { functions = FUNCTIONS, imports = [] }: Options = {}) {
+function compile(source: string, { functions = FUNCTIONS, imports = [] }: Options = {}) {
   if (!ids.has(functions)) ids.set(functions, String(ids.size));
   const surface = { id: ids.get(functions)!, functions, directOnly: ["todo"] };
   return compiler.compile({ source, surface, settings: { imports } } as ScriptRequest);
