@@ -1,10 +1,9 @@
 import { UsageError } from "../../core/errors.ts";
-import { waitFor } from "../../core/host/store/changes.ts";
 import type { PendingRequest } from "../../core/session.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Perdure } from "../client.ts";
 import { readReply } from "../replies.ts";
-import { findSession } from "../sessions.ts";
+import { whilePending } from "../while-pending.ts";
 import { askLine, remark, type Style } from "./terminal.ts";
 
 const DIFF_STYLES: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };
@@ -24,24 +23,13 @@ export async function askAbout(
 ): Promise<boolean> {
   const [request] = pending;
   if (!request) return true;
-  const { store } = perdure.backend;
-  const session = await findSession(store, sessionId);
-  const over = new AbortController();
-  const end = (): void => over.abort();
-  signal.addEventListener("abort", end);
-  // It can be settled from anywhere, or expire, while the question stands.
-  const isGone = async (): Promise<boolean> => (await store.requests.pending(session, 1))[0]?.id !== request.id;
-  const watching = waitFor(store, sessionId, isGone, over.signal).then(end, end);
-  try {
+  return whilePending(perdure.backend.store, { sessionId, requestId: request.id, signal }, async (over) => {
     show(request);
     for (;;) {
-      const line = await askLine(
-        request.kind === "approval" ? choices(request.rules, pending.length) : "> ",
-        over.signal,
-      );
+      const line = await askLine(request.kind === "approval" ? choices(request.rules, pending.length) : "> ", over);
       if (line === undefined) {
         remark("");
-        return over.signal.aborted;
+        return over.aborted;
       }
       try {
         if (await readReply(line.trim(), request)?.(perdure, sessionId)) return true;
@@ -50,11 +38,7 @@ export async function askAbout(
         remark(error.message, "yellow");
       }
     }
-  } finally {
-    signal.removeEventListener("abort", end);
-    end();
-    await watching;
-  }
+  });
 }
 
 function show(request: PendingRequest): void {

@@ -1,25 +1,15 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ClientConnectConfig } from "@temporalio/envconfig";
-import { codeOf, messageOf, UsageError } from "../errors.ts";
+import { messageOf, UsageError } from "../errors.ts";
+import { createOnce } from "./create-once.ts";
 import { type Environment, homeOf, makePrivateFolder } from "./paths.ts";
 
 /** The queue that this home's worker serves. Its name is random, so homes that share a server never share work. */
 export function homeTaskQueue(env: Environment): string {
   const file = join(makePrivateFolder(homeOf(env)), "task-queue");
-  if (!existsSync(file)) {
-    const name = `perdure-${randomBytes(5).toString("hex")}`;
-    const staged = `${file}.${name}`;
-    writeFileSync(staged, name, { flush: true });
-    try {
-      linkSync(staged, file);
-    } catch (error) {
-      if (codeOf(error) !== "EEXIST") throw error;
-    } finally {
-      rmSync(staged);
-    }
-  }
+  createOnce(file, `perdure-${randomBytes(5).toString("hex")}`);
   return readFileSync(file, "utf8").trim();
 }
 
