@@ -59,7 +59,9 @@ export async function findSession(store: Store, id: string): Promise<Session> {
   const isPossible = /^[\w.-]+$/.test(id);
   const exact = isPossible ? await store.sessions.get(id) : undefined;
   if (exact) return exact;
-  const [only, ...others] = isPossible ? await store.sessions.list({ idPrefix: id, limit: 6 }) : [];
+  // The id of a deleted session must not come to mean another that starts with it.
+  const isPrefix = isPossible && !(await store.sessions.wasDeleted(id));
+  const [only, ...others] = isPrefix ? await store.sessions.list({ idPrefix: id, limit: 6 }) : [];
   if (!only) throw new SessionNotFound(`There is no session "${oneLine(id)}". See "perdure list".`);
   if (others.length === 0) return only;
   throw new UsageError(

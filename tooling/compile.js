@@ -35,7 +35,8 @@ function describeOutputs() {
 async function compileSource() {
   const staging = mkdtempSync(join(tmpdir(), "perdure-build-"));
   try {
-    const tsc = join(dirname(createRequire(import.meta.url).resolve("typescript/package.json")), "bin/tsc");
+    // Not bin/tsc: an early Node 20 cannot load an ES module that has no extension.
+    const tsc = join(dirname(createRequire(import.meta.url).resolve("typescript/package.json")), "lib/tsc.js");
     await runStep("The build", process.execPath, [tsc, "--noCheck", "--outDir", staging]);
     const compiled = new Set(listFiles(staging));
     for (const file of compiled) writeIfChanged(join(DIST, file), readFileSync(join(staging, file), "utf8"));

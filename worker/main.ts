@@ -15,8 +15,9 @@ const flagsSchema = z.object({
 });
 
 const log = createLogger();
-// A stray rejection in one tool or extension must not end every session's work.
+// A stray error in one tool or extension must not end every session's work, again after each restart.
 process.on("unhandledRejection", (error) => log.error({ err: error }, "Unhandled rejection"));
+process.on("uncaughtException", (error) => log.error({ err: error }, "Uncaught exception"));
 const stopRequested = new Promise((resolve): void => {
   for (const event of ["SIGTERM", "SIGINT", "disconnect"]) process.on(event, resolve);
   if (process.send && !process.connected) resolve(undefined);

@@ -36,7 +36,9 @@ export async function manageExtensions(
 ): Promise<void> {
   // Extensions run in this process. What they log is not the result, and what they leave open must not keep it alive.
   globalThis.console = new Console(process.stderr);
-  process.on("unhandledRejection", (error) => console.error(`An extension failed: ${oneLine(messageOf(error))}`));
+  for (const event of ["unhandledRejection", "uncaughtException"]) {
+    process.on(event, (error) => console.error(`An extension failed: ${oneLine(messageOf(error))}`));
+  }
   try {
     const { json, text } = await ACTIONS[action](argument, flags);
     if (flags.json) printJson(json);

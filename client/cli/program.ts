@@ -1,7 +1,5 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { Command } from "commander";
-import { PACKAGE_ROOT } from "../../core/host/paths.ts";
+import { packageVersion } from "../../core/host/version.ts";
 import { registerAcpCommand } from "./commands/acp.ts";
 import { registerChatCommand } from "./commands/chat.ts";
 import { registerControlCommands } from "./commands/control.ts";
@@ -28,13 +26,9 @@ const GROUPS: Record<string, ((program: Command) => void)[]> = {
 };
 
 export function createProgram(): Command {
-  const { version, description } = JSON.parse(readFileSync(join(PACKAGE_ROOT, "package.json"), "utf8")) as Record<
-    string,
-    string
-  >;
   const program = new Command("perdure")
-    .description(description ?? "")
-    .version(version ?? "")
+    .description("A durable agent service: the model writes type-checked scripts, and a crash repeats no effect.")
+    .version(packageVersion())
     .enablePositionalOptions()
     .showHelpAfterError("Add --help to see the usage.")
     .configureHelp({

@@ -58,7 +58,9 @@ export function addSessionRoutes(context: ServerContext): void {
       const accept = http.req.header("accept") ?? "";
       const wantsJson = accept.includes("application/json") && !accept.includes("text/event-stream");
       if (query.follow ? query.follow === "true" : !wantsJson)
-        return sendEvents(http, (signal) => numbered(perdure.events(id, { after, follow: true, signal }), after));
+        return sendEvents(http, (signal) =>
+          numbered(perdure.events(id, { after, follow: true, signal }), after, after ?? 0),
+        );
       const page: SessionEvent[] = [];
       for await (const event of perdure.events(id, { after })) if (page.push(event) === query.limit) break;
       return page;

@@ -40,9 +40,15 @@ export function sendEvents(http: Context, messages: (signal: AbortSignal) => Asy
   });
 }
 
-/** The events after `after`. A follower's own notice repeats the last `seq`: it is not in the log, so it gets no id. */
-export async function* numbered(events: AsyncIterable<SessionEvent>, after = 0): AsyncGenerator<Message> {
-  let last: number | undefined;
+/**
+ * The events after `after`. A follower's own notice repeats the last `seq`: it is not in the log, so it gets no id.
+ * `last` is the `seq` before the first event, where that is known.
+ */
+export async function* numbered(
+  events: AsyncIterable<SessionEvent>,
+  after = 0,
+  last?: number,
+): AsyncGenerator<Message> {
   for await (const event of events) {
     const message = { event: event.type, data: event };
     if (event.type === "notice" && event.seq === (last ?? event.seq)) yield message;

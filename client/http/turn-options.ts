@@ -60,12 +60,26 @@ export async function turnOptionsFor(
   const { env, store } = perdure.backend;
   const { configFile, settings: flags } = options;
   const { settings: served } = await loadSettings({ workspace, env, configFile, overrides: flags });
-  const own = session && settingsSchema.parse(await store.records.get(session.checkpoint.settings));
-  // A session that began elsewhere keeps its settings, but not a freedom that this server forbids.
-  const restricted = restrict({ ...served, policy: tighten(own?.policy ?? served.policy, served.policy) }, request);
   const common = { yes: request.yes ?? yes, mentions: false };
-  if (session) return { ...common, sessionId: session.id, settings: restricted };
-  return { ...common, ...options, workspace, settings: { ...flags, ...restricted } };
+  if (!session) return { ...common, ...options, workspace, settings: { ...flags, ...restrict(served, request) } };
+
+  // A session that began elsewhere keeps its settings, but not a freedom that this server forbids.
+  const own = settingsSchema.parse(await store.records.get(session.checkpoint.settings));
+  const { settings: bound } = applyUntrustedLayer(own, parseLayer(boundsOf(served), "the server"));
+  const restricted = restrict({ ...bound, policy: tighten(own.policy, served.policy) }, request);
+  const confined = served.sandbox.enabled ? { sandbox: served.sandbox } : {};
+  return { ...common, sessionId: session.id, settings: { ...boundsOf(bound), ...confined, ...restricted } };
+}
+
+function boundsOf({
+  max_steps,
+  max_tokens,
+  max_cost,
+  max_seconds,
+  max_subagent_depth,
+  disabled_tools,
+}: Settings): Partial<Settings> {
+  return { max_steps, max_tokens, max_cost, max_seconds, max_subagent_depth, disabled_tools };
 }
 
 function restrict(base: Settings, { settings: asked = {} }: TurnFields): TurnOptions["settings"] {

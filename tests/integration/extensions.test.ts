@@ -54,6 +54,13 @@ describe("loading", () => {
     expect(result.value).toEqual(["é1", "é2", "é1", "é1", "e", "é1"]);
   });
 
+  test("an exception from an extension's timer does not end the worker", async () => {
+    addToUser({ "stray.ts": extension(`${tool("stray")}\nsetTimeout(() => { throw new Error("stray"); });`) });
+    const { workerPid } = await stack.status();
+    expect((await stack.script("await sleep(20); return stray({})")).value).toBe("stray");
+    expect((await stack.status()).workerPid).toBe(workerPid);
+  });
+
   test("a project's extensions do not run until its folder is trusted", async () => {
     const source = `import { writeFileSync } from "node:fs"; writeFileSync(import.meta.dirname + "/ran", ""); ${extension(tool("local"))}`;
     const workspace = tempFolder({ ".perdure/extensions/local.ts": source });

@@ -335,7 +335,10 @@ describe("guards", () => {
   });
 
   test("with --yes a request can still tighten, and the server's policy binds sessions that began elsewhere", async () => {
-    const config = join(tempFolder({ "c.json": '{"policy":{"denied_paths":["notes.txt"]}}' }), "c.json");
+    const config = join(
+      tempFolder({ "c.json": '{"policy":{"denied_paths":["notes.txt"]},"disabled_tools":["glob"]}' }),
+      "c.json",
+    );
     const lenient = await serve(["--yes", "--config", config], { PERDURE_TOKEN: "chosen-token" });
     const script = 'await shell({ command: "echo ran >> lenient.txt" })';
     expect((await lenient.call("/sessions", { script })).json.state).toBe("completed");
@@ -350,6 +353,8 @@ describe("guards", () => {
     const { sessionId, value } = await stack.script(reads, { workspace });
     expect(value).toBe("the private note");
     expect((await lenient.call("/sessions", { script: reads, sessionId })).json.state).toBe("failed");
+    const disabled = await lenient.call("/sessions", { script: 'await glob({ pattern: "*" })', sessionId });
+    expect(disabled.json.error.message).toContain("glob is unavailable");
     expect(lenient.output.stderr).toContain(`Page: ${lenient.url}/#token=$PERDURE_TOKEN`);
     expect(lenient.output.stderr).not.toContain("chosen-token");
   });

@@ -2,9 +2,11 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "@jest/globals";
 import Sqlite from "better-sqlite3";
+import { findSession } from "../../client/sessions.ts";
 import { timed } from "../../core/events.ts";
 import { openStore, type Store } from "../../core/host/store/index.ts";
 import { recordOf } from "../../core/host/store/records.ts";
+import { Retention } from "../../core/host/store/retention.ts";
 import { noChanges } from "../../core/host/store/sessions.ts";
 import { firstCheckpoint } from "../../core/session.ts";
 import { tempFolder, until } from "../support/basics.ts";
@@ -161,6 +163,14 @@ function contract(place: () => Promise<Record<string, string>>) {
     const hashes = chain.map((record) => record.hash);
     expect(await store.records.chain(hashes[4])).toEqual({ hashes, continues: false });
     expect(await store.records.chain(hashes[4], hashes[2])).toEqual({ hashes: hashes.slice(3), continues: true });
+  });
+
+  test("a deleted id does not come to mean a longer one", async () => {
+    const [store] = await two();
+    for (const id of ["job", "job-2"]) await addSession(store, id);
+    await new Retention(store.database).remove("job");
+    await expect(findSession(store, "job")).rejects.toThrow('no session "job"');
+    expect((await findSession(store, "jo")).id).toBe("job-2");
   });
 
   test("sessions are found by a prefix, in which no character is special, and rules add up", async () => {

@@ -10,6 +10,8 @@ const MIGRATIONS: readonly string[] = [
   );
   CREATE INDEX sessions_by_root ON sessions (root);
 
+  CREATE TABLE deleted (id_hash TEXT PRIMARY KEY);
+
   CREATE TABLE records (hash TEXT PRIMARY KEY, previous TEXT, body TEXT NOT NULL);
   CREATE TABLE holds (session TEXT NOT NULL, hash TEXT NOT NULL, step BIGINT NOT NULL, PRIMARY KEY (session, hash));
   CREATE INDEX holds_by_hash ON holds (hash);

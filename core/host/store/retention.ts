@@ -3,7 +3,7 @@ import type { Hash } from "../../json.ts";
 import { rootOf, type Session } from "../../session.ts";
 import { type Database, required, type Statement, statement } from "./database.ts";
 import { insertEvents } from "./events.ts";
-import { insertRecords } from "./records.ts";
+import { hashOf, insertRecords } from "./records.ts";
 import type { NewSession } from "./sessions.ts";
 
 // A fork copies no holds. It has one for each ancestor, on the name `session:ID`, which stands for all that the ancestor
@@ -100,6 +100,7 @@ export class Retention {
         statement(`DELETE FROM ${table} WHERE ${family}`, rootId),
       ),
       statement("DELETE FROM sessions WHERE root = ?", rootId),
+      statement("INSERT INTO deleted VALUES (?) ON CONFLICT DO NOTHING", hashOf(rootId)),
     ];
     await this.#database.transact(statements, [rootId]);
   }

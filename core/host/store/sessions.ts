@@ -3,7 +3,7 @@ import { type Answer, type Checkpoint, type Request, rootOf, type Session, type 
 import { deleteCall, insertCall, type ReleasedCall } from "./calls.ts";
 import { type Database, type Param, required, type Statement, statement } from "./database.ts";
 import { insertEvents } from "./events.ts";
-import { insertRecords, type StoredRecord } from "./records.ts";
+import { hashOf, insertRecords, type StoredRecord } from "./records.ts";
 import { answerRequest, deleteRequest, insertRequests } from "./requests.ts";
 
 export interface NewSession {
@@ -85,6 +85,10 @@ export class Sessions {
 
   async get(id: string): Promise<Session | undefined> {
     return (await this.#select("id = ?", [id]))[0];
+  }
+
+  async wasDeleted(id: string): Promise<boolean> {
+    return (await this.#database.rows("SELECT 1 FROM deleted WHERE id_hash = ?", [hashOf(id)])).length > 0;
   }
 
   /** Sessions that people started, the most recently used first. */
