@@ -52,7 +52,7 @@ describe("the server", () => {
 
   test("hides the scorecard of another workspace", async () => {
     const { sessionId } = await stack.script("return 1");
-    await saveScorecard(stack.home, { rows: [{ sessionId }] } as any);
+    saveScorecard(stack.home, { rows: [{ sessionId }] } as any);
     expect(await json("/scorecard")).toEqual({ latest: null, running: null, error: null });
   });
 });

@@ -1,4 +1,4 @@
-// Takes a quarter of an hour on two cores, so it runs only under `npm run test:scale`. It prints what it measures.
+// Slow, so it runs only under `npm run test:scale`. It prints what it measures.
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
