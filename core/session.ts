@@ -105,8 +105,10 @@ export interface Turn {
   /** Compactions since the model last replied. */
   compactions?: number;
   repeats?: { signature: Hash; count: number };
-  /** The workspace before the turn's first effect. */
+  /** The workspace before the first effect of the turn's present span. */
   snapshot?: Snapshot;
+  /** How often it was resumed after it had ended. Each earlier span's snapshot is in its own `TurnRecord`. */
+  earlierSpans?: number;
   /** Calls whose effects lie outside the workspace. */
   remoteCalls?: string[];
   abandoned?: string[];

@@ -9,6 +9,8 @@ export const zeroEnded = (items: string[]): string => items.map((item) => `${ite
 
 /** Reads only the files whose size or times have changed since the last snapshot of this workspace. */
 export async function captureWorkspace(repository: Repository, home: string): Promise<string> {
+  // Rounded up, because files' times have fractions.
+  const startedAt = Date.now() + 1;
   await repository.create();
   const workTree = realPath(repository.workspace);
   const { lastIndex } = repository;
@@ -27,7 +29,7 @@ export async function captureWorkspace(repository: Repository, home: string): Pr
     const gone = known.filter((path) => !present.has(path));
     if (gone.length > 0)
       await repository.git(["update-index", "--force-remove", "-z", "--stdin"], { index, input: zeroEnded(gone) });
-    const commit = await captureFiles(repository, index, scan);
+    const commit = await captureFiles(repository, index, { ...scan, startedAt });
     if (existsSync(index)) renameSync(index, lastIndex);
     return commit;
   });

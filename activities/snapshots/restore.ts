@@ -1,38 +1,15 @@
 import { chmodSync, readdirSync, rmdirSync, rmSync } from "node:fs";
 import type { Repository } from "../../core/host/history/repository.ts";
 import type { FileChange } from "../../core/host/history/rewind-plan.ts";
-import { captureFiles, commitIndex, notesOf, zeroEnded } from "./capture.ts";
-import { absolute, entryOf, foldersAbove, type Notes, readable, scanPaths, type SkipReason } from "./scan.ts";
-
-/** Two snapshots, around a turn or a rewind. */
-export interface Span {
-  before: string;
-  after: string;
-}
+import { captureFiles, commitIndex, zeroEnded } from "./capture.ts";
+import { absolute, entryOf, foldersAbove, type Notes, readable, scanPaths } from "./scan.ts";
+import { compare, type Left, type Span, targetsOf } from "./targets.ts";
 
 interface Restoration {
   /** Holds only the paths concerned: as they are, and as they will be. */
   span: Span;
   files: FileChange[];
-  left: Map<string, SkipReason | "in the way">;
-}
-
-interface Difference {
-  path: string;
-  /** The mode and object that the path had. Undefined if it did not exist. */
-  was: string | undefined;
-  exists: boolean;
-}
-
-type Target = { entry: string | undefined; mode: number | undefined };
-
-async function differences(repository: Repository, { before, after }: Span): Promise<Difference[]> {
-  const fields = await repository.list(["diff-tree", "-r", "-z", "--no-renames", before, after]);
-  return Array.from({ length: fields.length / 2 }, (_, index): Difference => {
-    const [mode, , object, , status] = (fields[index * 2] ?? "").slice(1).split(" ");
-    const path = fields[index * 2 + 1] ?? "";
-    return { path, was: status === "A" ? undefined : `${mode} ${object}`, exists: status !== "D" };
-  });
+  left: Left;
 }
 
 /** Works out how to take back `spans`, oldest first, and saves what that would overwrite. It changes no file. */
@@ -70,50 +47,25 @@ export async function planRestoration(repository: Repository, spans: Span[]): Pr
     const modes = wanted.flatMap(([path, { mode }]): Notes["modes"] => (mode === undefined ? [] : [[path, mode]]));
     return commitIndex(repository, index, { skipped: [], modes });
   });
-  const files = (await differences(repository, { before, after })).map(({ path, was, exists }): FileChange => ({
+  const files = (await compare(repository, { before, after })).changed.map(({ path, was, is }): FileChange => ({
     path: readable(path),
-    action: exists ? (was ? "restore" : "create") : "delete",
+    action: is ? (was ? "restore" : "create") : "delete",
   }));
   return { span: { before, after }, files, left };
-}
-
-/** Each path that changed, as it was before its first change. */
-async function targetsOf(
-  repository: Repository,
-  spans: Span[],
-): Promise<{ targets: Map<string, Target>; left: Restoration["left"] }> {
-  const targets = new Map<string, Target>();
-  const left: Restoration["left"] = new Map();
-  for (const span of spans) {
-    const [before, after, changed] = await Promise.all([
-      notesOf(repository, span.before),
-      notesOf(repository, span.after),
-      differences(repository, span),
-    ]);
-    const skipped = new Set(before.skipped.map(([path]) => path.replace(/\/$/, "")));
-    const modes = new Map(before.modes);
-    for (const { path, was } of changed) {
-      // A file that the first snapshot passed over only looks new.
-      const isUnknown = was === undefined && [path, ...foldersAbove(path)].some((name) => skipped.has(name));
-      if (!isUnknown && !targets.has(path)) targets.set(path, { entry: was, mode: modes.get(path) });
-    }
-    for (const [path, reason] of [...before.skipped, ...after.skipped]) if (!targets.has(path)) left.set(path, reason);
-  }
-  return { targets, left };
 }
 
 /** Makes the paths of `span` as they are in its second snapshot. It can be run again from any point. */
 export async function restore(repository: Repository, span: Span): Promise<void> {
   const { workspace } = repository;
-  const changed = await differences(repository, span);
-  for (const { path } of changed.filter(({ exists }) => !exists)) remove(workspace, path);
-  const written = changed.filter(({ exists }) => exists).map(({ path }) => path);
+  const { changed, after } = await compare(repository, span);
+  for (const { path } of changed.filter(({ is }) => !is)) remove(workspace, path);
+  const written = changed.filter(({ is }) => is).map(({ path }) => path);
   await repository.withIndex(async (index): Promise<void> => {
     await repository.git(["read-tree", span.after], { index });
     const options = { index, workTree: workspace, input: zeroEnded(written) };
     await repository.git(["checkout-index", "--force", "-z", "--stdin"], options);
   });
-  for (const [path, mode] of (await notesOf(repository, span.after)).modes) chmodSync(absolute(workspace, path), mode);
+  for (const [path, mode] of after.modes) chmodSync(absolute(workspace, path), mode);
 }
 
 /** With the folders that this leaves empty. */

@@ -13,8 +13,9 @@ import type { HostScope } from "../commands/command.ts";
 import { Step } from "../turn/step.ts";
 import { captureWorkspace, retain } from "./capture.ts";
 import { Notebook } from "./notebook.ts";
-import { planRestoration, restore, type Span } from "./restore.ts";
+import { planRestoration, restore } from "./restore.ts";
 import { readable } from "./scan.ts";
+import type { Span } from "./targets.ts";
 
 // A rewind writes down what it will do, commits the conversation's step, and only then changes files. A retry that finds
 // the step committed finishes the files from the note, and an undo reads the same note.
@@ -100,7 +101,7 @@ async function goingBack({ services, session }: HostScope, repository: Repositor
   const taken: PastTurn[] = [];
   let landing: PastTurn | undefined;
   for await (const turn of turnsBack(services.store.records, checkpoint.pastTurns)) {
-    if (taken.length === count) {
+    if (turn.number <= last - count) {
       landing = turn;
       break;
     }
@@ -119,7 +120,7 @@ async function goingBack({ services, session }: HostScope, repository: Repositor
   if (taken.some((turn) => turn.snapshot) && existsSync(databaseFile(home, id)))
     kept.push("changes to the session's SQL database");
   const settings = taken[0]?.conversation.settings ?? checkpoint.settings;
-  return { checkpoint: checkpointAfter(landing, { ...checkpoint, settings }, 0), spans, kept };
+  return { checkpoint: checkpointAfter(landing, { ...checkpoint, settings }, 0), spans, kept: [...new Set(kept)] };
 }
 
 /** Without a snapshot of the turn's end, all that has changed since its start counts as its work. */

@@ -20,6 +20,8 @@ export interface Notes {
   skipped: [path: string, reason: SkipReason][];
   /** Git keeps only whether a file is executable. */
   modes: [path: string, mode: number][];
+  /** Whatever was written before the snapshot began has an earlier time. A rewind's own snapshots have none. */
+  startedAt?: number;
 }
 
 export interface Scan extends Notes {
@@ -60,7 +62,9 @@ export async function scanWorkspace(repository: Repository, workspace: string, e
       repository.list(args, { workTree }),
       repository.list([...args, "--ignored", "--directory"], { workTree }),
     ]);
-    for (const path of passed) ignored.push(prefix + path);
+    // A folder that is not ignored itself, but holds only ignored files, is listed just before them.
+    for (const [index, path] of passed.entries())
+      if (!(path.endsWith("/") && passed[index + 1]?.startsWith(path))) ignored.push(prefix + path);
     // Git names a repository within the workspace by its folder alone.
     for (const path of found)
       if (path.endsWith("/")) await visit(prefix + path);

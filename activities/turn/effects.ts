@@ -19,7 +19,7 @@ interface PlannedCall {
 }
 
 /** A turn's number comes again after a rewind. Its place in the log does not. */
-const snapshotNote = (turn: Turn): string => `${turn.afterEvent}.before`;
+const snapshotNote = (turn: Turn): string => `${turn.afterEvent}.before${turn.earlierSpans ?? ""}`;
 const remoteNote = (turn: Turn): string => `${turn.afterEvent}.remote`;
 const withCalls = (calls: string[] = [], more: string[] = []): string[] =>
   [...new Set([...calls, ...more])].slice(0, MAX_REMOTE_CALLS);
@@ -64,6 +64,12 @@ async function snapshotOfTurn(step: Step): Promise<Snapshot> {
     await step.services.store.events.append(root.id, [timed({ type: "notice", level: "warning", text })]);
   }
   return snapshot;
+}
+
+/** For a turn that had ended and is resumed: what people changed meanwhile is not its work. */
+export function beginSpan(turn: Turn): void {
+  turn.snapshot = undefined;
+  turn.earlierSpans = (turn.earlierSpans ?? 0) + 1;
 }
 
 /** Ends a turn that had effects with a second snapshot, so that a rewind leaves alone what people change afterwards. */

@@ -5,6 +5,7 @@ import { wellFormed } from "../../core/text.ts";
 import type { Services } from "../services.ts";
 import { advance, insistOnStep } from "./advance.ts";
 import { closeTurn } from "./close.ts";
+import { beginSpan } from "./effects.ts";
 import { nextTurnKind, readInbox, takeInput } from "./inbox.ts";
 import { beginRun, beginTurn } from "./lifecycle.ts";
 import { familyTurn, stepsLeft } from "./limits.ts";
@@ -70,5 +71,6 @@ async function resumeTurn(step: Step): Promise<void> {
     await step.services.store.inputs.add(id, step.id, { kind: "resume", yes: turn.yes }, []);
   }
   Object.assign(turn, { repeats: undefined, compactions: undefined, compact: turn.compact ?? turn.kind === "compact" });
+  if (step.checkpoint.state !== "paused") beginSpan(turn);
   beginRun(step);
 }

@@ -6,6 +6,7 @@ import { Retention } from "../../core/host/store/retention.ts";
 import type { Hash } from "../../core/json.ts";
 import type { Session } from "../../core/session.ts";
 import type { Backend } from "../backend.ts";
+import { inheritedEvents } from "./inherited.ts";
 import { findRoot } from "./root.ts";
 
 /** Records name each other in many shapes, media handles in a script's results among them, but always like this. */
@@ -42,11 +43,16 @@ export async function* exportSession(backend: Backend, sessionId: string): Async
   yield { type: "end" };
 }
 
+/** A fork has no parent where it is imported, so its past goes first in its own log. */
 async function* linesOf(store: Store, session: Session): AsyncGenerator<ExportLine> {
-  const { id, workspace, traceId, createdAt, parent, step, checkpoint } = session;
+  const { id, workspace, traceId, createdAt, parent, step } = session;
+  const inherited = await inheritedEvents(store, session);
+  const { turn } = session.checkpoint;
+  const checkpoint = { ...session.checkpoint, turn: { ...turn, afterEvent: turn.afterEvent + inherited.length } };
   yield { type: "session", format: EXPORT_FORMAT, id, workspace, traceId, createdAt, parent, step, checkpoint };
+  for (const [index, event] of inherited.entries()) yield { type: "event", event: { ...event, seq: index + 1 } };
   for await (const event of store.events.read(id)) {
     if (event.seq > session.lastEvent) return;
-    yield { type: "event", event };
+    yield { type: "event", event: { ...event, seq: event.seq + inherited.length } };
   }
 }

@@ -60,7 +60,9 @@ export async function importSession(backend: Backend, path: string, options: Imp
   if (!hasEnded(session))
     warnings.push(`Turn ${session.checkpoint.turn.number} had not ended, so the conversation goes on from before it.`);
 
-  const rename = (id: string): string => (id.startsWith(session.id) ? root.id + id.slice(session.id.length) : id);
+  // A fork's past names its parent's subagents, which keep their ids.
+  const rename = (id: string): string =>
+    id === session.id || id.startsWith(`${session.id}.sub-`) ? root.id + id.slice(session.id.length) : id;
   const adopt = (exported: ExportedSession, origin: SessionOrigin): SessionWithLog =>
     land(exported, { ...origin, createdAt: exported.createdAt }, checks, settingsRecord.hash, rename);
   const main = adopt(session, root);

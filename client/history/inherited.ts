@@ -4,10 +4,11 @@ import type { Store } from "../../core/host/store/index.ts";
 import type { Session } from "../../core/session.ts";
 
 /** A fork's own log starts at the fork. What came before is in its parent's, for as long as that has the turn. */
-export async function inheritedEvents(store: Store, { ancestors }: Session): Promise<SessionEvent[]> {
+export async function inheritedEvents(store: Store, { ancestors, createdAt }: Session): Promise<SessionEvent[]> {
   const [link] = ancestors ?? [];
   const parent = link && (await store.sessions.get(link.sessionId));
-  if (!link || !parent) return [];
+  // A newer session has only taken the id of a deleted parent, and may even be a fork of this one.
+  if (!link || !parent || parent.createdAt >= createdAt) return [];
   for await (const { step, number } of turnsBack(store.records, parent.checkpoint.pastTurns)) {
     if (step !== link.step) continue;
     const events = await inheritedEvents(store, parent);

@@ -3,6 +3,7 @@ import { chainOf, readExportFile } from "../../core/host/export-format.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import type { Hash } from "../../core/json.ts";
 import type { Checkpoint } from "../../core/session.ts";
+import { inheritedEvents } from "../history/inherited.ts";
 import { findSession } from "../sessions.ts";
 
 export interface RecordedScript {
@@ -34,7 +35,11 @@ interface Source {
 
 export async function recordingInStore(store: Store, sessionId: string): Promise<Recording> {
   const session = await findSession(store, sessionId);
-  const sourceOf = (stored: typeof session): Source => ({ ...stored, events: store.events.read(stored.id) });
+  async function* eventsOf(stored: typeof session): AsyncGenerator<SessionEvent> {
+    yield* await inheritedEvents(store, stored);
+    yield* store.events.read(stored.id);
+  }
+  const sourceOf = (stored: typeof session): Source => ({ ...stored, events: eventsOf(stored) });
   const subagents = (await store.sessions.subagentsOf(session.id)).sort((a, b) => a.createdAt - b.createdAt);
   return recordingOf(sourceOf(session), subagents.map(sourceOf), (head) => store.records.walk(head));
 }

@@ -6,15 +6,12 @@ export interface PastTurn extends TurnRecord {
   hash: Hash;
 }
 
-/** Finished turns, newest first. Each is read only when it is asked for, and is given by its last record. */
+/** Newest first, each read only when it is asked for. A turn has one for each time that it ended. */
 export async function* turnsBack(records: Records, head: Hash | undefined): AsyncGenerator<PastTurn> {
-  let given: number | undefined;
   for (let hash = head; hash !== undefined;) {
     const record = await records.find(hash);
     if (!record) throw new Error(`The store has no record ${hash}.`);
-    const turn = JSON.parse(record.body) as TurnRecord;
-    if (turn.number !== given) yield { ...turn, hash };
-    given = turn.number;
+    yield { ...(JSON.parse(record.body) as TurnRecord), hash };
     hash = record.previous;
   }
 }

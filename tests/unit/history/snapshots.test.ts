@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, execSync } from "node:child_process";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "@jest/globals";
@@ -100,6 +100,41 @@ test("ignored, huge and secret files are named, never stored and never deleted",
   expect(await repository.git(["cat-file", "--batch", "--batch-all-objects"])).not.toContain("hunter");
 });
 
+test.each([
+  ["mv data data_old", "data_old/rows.csv"],
+  ["mv data/rows.csv rows.csv", "rows.csv"],
+  ["mv data/rows.csv notes.txt", "notes.txt"],
+  ["mv .env env.bak", "env.bak"],
+  ["mv .env env.bak; echo new > .env", "env.bak"],
+  ["cat .env > env.bak; rm .env", "env.bak"],
+])("after `%s`, the only copy stays and is named", async (command, copy) => {
+  const files = { ".gitignore": "data/", "data/rows.csv": "only", ".env": "only", "notes.txt": "notes", a: "a" };
+  const { workspace, at, turn, takeBack } = setUp(files);
+  const done = await takeBack(await turn(() => execSync(`${command}; mv a b`, { cwd: workspace })));
+  expect(fs.readFileSync(at(copy), "utf8")).toBe("only");
+  expect(done.left[copy]).toBe("may be the only copy");
+  expect(done.files).toEqual([
+    { path: "a", action: "create" },
+    { path: "b", action: "delete" },
+  ]);
+});
+
+test("copies, and files that were moved and then changed, are taken back", async () => {
+  const { workspace, turn, takeBack } = setUp({ ".gitignore": "data/", "data/rows.csv": "rows", a: "a", c: "c" });
+  const original = contents(workspace);
+  const command = "cp data/rows.csv copy; mv a b; echo more >> b; ln c d";
+  await takeBack(await turn(() => execSync(command, { cwd: workspace })));
+  expect(contents(workspace)).toEqual(original);
+});
+
+test("new files go from a folder that held only ignored ones", async () => {
+  const { write, turn, takeBack } = setUp({ ".gitignore": "*.log", "out/a.log": "a", "out/deep/b.log": "b" });
+  const made = ["out/deep/more.md", "out/report.md"];
+  const { files, left } = await takeBack(await turn(() => made.map((path) => write(path, "new"))));
+  expect(files).toEqual(made.map((path) => ({ path, action: "delete" })));
+  expect(left).toEqual({ "out/a.log": "ignored", "out/deep/b.log": "ignored" });
+});
+
 test("a file that a turn changed and then ignored is restored, and its present state saved", async () => {
   const { at, write, turn, takeBack } = setUp({ "notes.txt": "one" });
   const done = await takeBack(
@@ -111,6 +146,35 @@ test("a file that a turn changed and then ignored is restored, and its present s
   expect(fs.readFileSync(at("notes.txt"), "utf8")).toBe("one");
   await takeBack(done.span);
   expect(fs.readFileSync(at("notes.txt"), "utf8")).toBe("two");
+});
+
+test("a file that a turn only began to ignore is left and named, unless it is gone", async () => {
+  const { at, write, remove, turn, takeBack } = setUp({ "notes.txt": "one", "dir/a": "one", "dir/b": "one" });
+  const span = await turn(() => {
+    write(".gitignore", "notes.txt\ndir/");
+    remove("dir/b");
+  });
+  for (const path of ["notes.txt", "dir/a"]) write(path, "person");
+  const { left } = await takeBack(span);
+  const texts = ["notes.txt", "dir/a", "dir/b"].map((path) => fs.readFileSync(at(path), "utf8"));
+  expect(texts).toEqual(["person", "person", "one"]);
+  expect(left).toEqual({ "notes.txt": "ignored", "dir/": "ignored" });
+});
+
+test("a change of permissions alone is taken back, and that can be undone", async () => {
+  const { workspace, at, turn, takeBack } = setUp({ closed: "a", open: "b", shared: "c" });
+  const chmod = (modes: Record<string, number>) =>
+    Object.entries(modes).forEach(([path, mode]) => fs.chmodSync(at(path), mode));
+  const usual = fs.statSync(at("open")).mode & 0o777;
+  chmod({ closed: 0o600, shared: 0o640 });
+  const original = contents(workspace);
+  const span = await turn(() => chmod({ closed: usual, open: 0o400, shared: 0o660 }));
+  const changed = contents(workspace);
+  const done = await takeBack(span);
+  expect(contents(workspace)).toEqual(original);
+  expect(done.files).toEqual(["closed", "open", "shared"].map((path) => ({ path, action: "restore" })));
+  await takeBack(done.span);
+  expect(contents(workspace)).toEqual(changed);
 });
 
 test("what a person changed between and after turns stays, even where it is in the way", async () => {

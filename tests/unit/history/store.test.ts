@@ -3,6 +3,8 @@ import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "@jest/globals";
 import fc from "fast-check";
 import { connect, type Perdure } from "../../../client/client.ts";
+import { inheritedEvents } from "../../../client/history/inherited.ts";
+import { recordingInStore } from "../../../client/insight/recording.ts";
 import { newOrigin } from "../../../client/sessions.ts";
 import { UsageError } from "../../../core/errors.ts";
 import { timed } from "../../../core/events.ts";
@@ -40,6 +42,24 @@ async function openHome(storeUrl?: string) {
     await store.sessions.commit(session, changes);
   }
 
+  /** Ends turn `number`, or ends it again after a resume, with a script named `summary`. */
+  async function runScript(id: string, number: number, summary: string) {
+    const session = await get(id);
+    const checkpoint = { ...session.checkpoint, turn: emptyTurn(number, "script", session.lastEvent) };
+    const turn = { number, step: session.step + 1, conversation: conversationOf(checkpoint) };
+    const [past, journal] = [recordOf(turn, checkpoint.pastTurns), recordOf(summary)];
+    const changes = noChanges({ ...checkpoint, pastTurns: past.hash });
+    for (const record of [past, journal]) changes.records.set(record.hash, record);
+    const call = { id: summary, name: "execute_code", summary };
+    const events: any[] = [
+      { type: "tool_call", ...call, script: { language: "typescript", source: "" } },
+      { type: "tool_result", ...call, preview: "", journal: journal.hash },
+      { type: "session", state: "failed", turn: number, text: "", value: null, usage: checkpoint.usage, error: null },
+    ];
+    changes.events.push(...events.map((event) => timed(event)));
+    await store.sessions.commit(session, changes);
+  }
+
   async function start(id: string, texts: string[], input: SettingsInput = {}) {
     const settings = recordOf(settingsSchema.parse(input));
     const origin = newOrigin(id, tempFolder(), taskQueue);
@@ -63,7 +83,7 @@ async function openHome(storeUrl?: string) {
   const rows = async (table: string) => (await store.database.rows(`SELECT * FROM ${table}`)).length;
   const load = (content: string | Buffer, options = {}) =>
     client.import(join(tempFolder({ "my session.jsonl": content }), "my session.jsonl"), options);
-  return { home, client, store, get, say, start, said, exported, rows, load };
+  return { home, client, store, get, say, runScript, start, said, exported, rows, load };
 }
 
 describe.each(postgresPrograms() ? ["SQLite", "PostgreSQL"] : ["SQLite"])("fork, delete and gc on %s", (kind) => {
@@ -147,6 +167,47 @@ describe.each(postgresPrograms() ? ["SQLite", "PostgreSQL"] : ["SQLite"])("fork,
     expect(await new Retention(store.database).sweep(Date.now() + 1)).toBe(1);
     expect(await said("kept")).toEqual(["hello"]);
     expect((await client.gc({ olderThanMs: 0 })).deletedSessions).toEqual(["kept"]);
+  });
+});
+
+describe("a fork's past", () => {
+  async function forked() {
+    const home = await openHome();
+    await home.start("parent", []);
+    await home.runScript("parent", 1, "shared");
+    await home.runScript("parent", 2, "the parent's");
+    await home.client.fork("parent", { turn: 1, id: "fork" });
+    await home.runScript("fork", 2, "own");
+    return home;
+  }
+
+  test("is replayed", async () => {
+    const { scripts } = await recordingInStore((await forked()).store, "fork");
+    expect(scripts.map(({ summary }) => summary)).toEqual(["shared", "own"]);
+  });
+
+  test("is exported with its journals, and the last turn still starts where it did", async () => {
+    const { load, store, get } = await openHome();
+    await load(await (await forked()).exported("fork"));
+    const { scripts } = await recordingInStore(store, "fork");
+    expect(await Promise.all(scripts.map(({ journal }) => store.records.get(journal)))).toEqual(["shared", "own"]);
+    const [first] = await store.events.page("fork", (await get("fork")).checkpoint.turn.afterEvent);
+    expect(first).toMatchObject({ type: "tool_call", summary: "own" });
+  });
+
+  test("is not sought in a session that took the id of its deleted parent", async () => {
+    const { client, store, get } = await forked();
+    await client.delete("parent");
+    await client.fork("fork", { turn: 1, id: "parent" });
+    expect(await inheritedEvents(store, await get("fork"))).toEqual([]);
+  });
+
+  test("stays as it was when the parent resumes that turn", async () => {
+    const { client, store, get, runScript } = await forked();
+    await client.fork("parent", { id: "late" });
+    await runScript("parent", 2, "resumed");
+    const calls = (await inheritedEvents(store, await get("late"))).filter((event) => event.type === "tool_call");
+    expect(calls.map(({ summary }) => summary)).toEqual(["shared", "the parent's"]);
   });
 });
 
