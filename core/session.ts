@@ -24,7 +24,7 @@ export interface SessionOrigin {
   /** Set for a subagent. */
   parent?: { sessionId: string; rootId: string; callId: string; depth: number; resultSchema?: JsonSchema };
   /** For a fork: the session that it came from, as it then stood. */
-  ancestors?: { sessionId: string; step: number; lastEvent: number }[];
+  ancestors?: { sessionId: string; turn: number; step: number; lastEvent: number }[];
 }
 
 export interface Session extends SessionOrigin {

@@ -1,8 +1,8 @@
-import { randomUUID } from "node:crypto";
-import { existsSync, linkSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { codeOf } from "../../core/errors.ts";
+import { createOnce } from "../../core/host/create-once.ts";
 import { makePrivateFolder, sessionFolder } from "../../core/host/paths.ts";
+import { replaceFile } from "../../core/host/replace-file.ts";
 
 /** Notes on a session's snapshots that no step can carry, kept as files on its host. Each appears whole or not at all. */
 export class Notebook {
@@ -20,25 +20,12 @@ export class Notebook {
   }
 
   write(name: string, value: unknown): void {
-    renameSync(this.#stage(value), join(this.#folder, name));
+    replaceFile(join(makePrivateFolder(this.#folder), name), JSON.stringify(value));
   }
 
   /** The first writer wins. Returns what it wrote. */
   writeOnce<Value>(name: string, value: Value): Value {
-    const staged = this.#stage(value);
-    try {
-      linkSync(staged, join(this.#folder, name));
-    } catch (error) {
-      if (codeOf(error) !== "EEXIST") throw error;
-    } finally {
-      rmSync(staged);
-    }
+    createOnce(join(makePrivateFolder(this.#folder), name), JSON.stringify(value));
     return this.read<Value>(name) ?? value;
-  }
-
-  #stage(value: unknown): string {
-    const staged = join(makePrivateFolder(this.#folder), randomUUID());
-    writeFileSync(staged, JSON.stringify(value));
-    return staged;
   }
 }

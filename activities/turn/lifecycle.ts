@@ -62,7 +62,7 @@ export async function stopTurn(
   await hooks.notify({ type: "turn_end", turn: turn.number, state, text });
 }
 
-/** A turn that was resumed after it ended has several records in a row, of which the last counts. */
+/** A turn that was resumed after it ended has several records in a row. The last holds its conversation. */
 async function recordTurn(step: Step): Promise<void> {
   await concludeEffects(step);
   const { checkpoint, turn } = step;

@@ -21,7 +21,7 @@ export async function fork(backend: Backend, sessionId: string, options: ForkOpt
   const { store, home } = backend;
   const parent = await findRoot(backend, sessionId);
   const turn = await findTurn(backend, parent, options.turn);
-  const ancestors = [{ sessionId: parent.id, step: turn.step, lastEvent: parent.lastEvent }];
+  const ancestors = [{ sessionId: parent.id, turn: turn.number, step: turn.step, lastEvent: parent.lastEvent }];
   const origin = { ...newOrigin(options.id, parent.workspace, parent.taskQueue), ancestors };
   const text = `Forked from ${parent.id} after turn ${turn.number}, with its conversation and stored values.`;
   const retention = new Retention(store.database);

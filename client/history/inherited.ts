@@ -10,7 +10,8 @@ export async function inheritedEvents(store: Store, { ancestors, createdAt }: Se
   // A newer session has only taken the id of a deleted parent, and may even be a fork of this one.
   if (!link || !parent || parent.createdAt >= createdAt) return [];
   for await (const { step, number } of turnsBack(store.records, parent.checkpoint.pastTurns)) {
-    if (step !== link.step) continue;
+    // The turns of an imported session all share one step.
+    if (step !== link.step || number !== link.turn) continue;
     const events = await inheritedEvents(store, parent);
     for await (const event of store.events.read(parent.id)) if (event.seq <= link.lastEvent) events.push(event);
     return events.slice(0, events.findLastIndex((event) => event.type === "session" && event.turn === number) + 1);
