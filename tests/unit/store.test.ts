@@ -1,3 +1,4 @@
+import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "@jest/globals";
@@ -217,6 +218,30 @@ describe("SQLite", () => {
     await open({ PERDURE_STORE: url });
     await server.query(url, "UPDATE perdure.format SET version = 999");
     await expect(openStore({ PERDURE_STORE: url })).rejects.toThrow(/format 999, from a newer Perdure/);
+  });
+
+  test("a transaction whose connection the server ends is run again", async () => {
+    const url = await server.create();
+    const store = await open({ PERDURE_STORE: url });
+    await addSession(store);
+    const once =
+      "SELECT CASE WHEN nextval('tries') = 1 THEN set_config('idle_in_transaction_session_timeout', '1', true) END";
+    await server.query(url, "CREATE SEQUENCE perdure.tries");
+    // Reading the second statement holds this process up, as a freeze would, until the server has given up on it.
+    const count = `new (require("pg").Client)("${url}").connect().then(async function poll(client) {
+      const { rowCount } = await client.query("SELECT 1 FROM pg_stat_activity WHERE state = 'idle in transaction'");
+      return rowCount ? poll(client) : client.end();
+    })`;
+    let freezes = 1;
+    const late = {
+      sql: "UPDATE sessions SET step = step + 1",
+      get params() {
+        if (freezes-- > 0) execFileSync(process.execPath, ["--input-type=commonjs", "-e", count]);
+        return [];
+      },
+    };
+    expect(await store.database.transact([{ sql: once, params: [] }, late])).toBe(true);
+    expect((await store.sessions.get("s"))!.step).toBe(1);
   });
 
   test("an error does not show the password", async () => {

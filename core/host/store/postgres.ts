@@ -8,6 +8,8 @@ const CHANNEL = "perdure";
 const MIGRATION_LOCK = 0x70657264;
 const RECORDS_LOCK = MIGRATION_LOCK + 1;
 const DEADLOCK = "40P01";
+const ENDED_AS_IDLE = "25P03";
+const MAX_LOSSES = 2;
 const RELISTEN_MS = 1000;
 /** The server ends a transaction whose client has frozen, so that its locks do not hold up the worker that takes over. */
 const FROZEN_CLIENT_MS = 10_000;
@@ -120,19 +122,25 @@ class PostgresDatabase implements Database {
   }
 
   async #inTransaction(work: (client: pg.PoolClient) => Promise<boolean>): Promise<boolean> {
-    for (;;) {
+    for (let losses = 0; ;) {
       let client: pg.PoolClient | undefined;
+      let isLost = false;
+      let mayHaveCommitted = false;
+      const lose = (): void => void (isLost = true);
       try {
-        client = await this.#pool.connect();
+        client = (await this.#pool.connect()).on("error", lose);
         await client.query("BEGIN");
         const applied = await work(client);
+        mayHaveCommitted = !isLost;
         await client.query(applied ? "COMMIT" : "ROLLBACK");
-        client.release();
+        client.off("error", lose).release();
         return applied;
       } catch (error) {
         // Closing the connection undoes whatever state its transaction is in.
         client?.release(true);
-        if (codeOf(error) !== DEADLOCK) throw this.#fault(error);
+        // The server may have taken this process for a frozen one.
+        const wasEnded = (isLost || codeOf(error) === ENDED_AS_IDLE) && !mayHaveCommitted && losses++ < MAX_LOSSES;
+        if (codeOf(error) !== DEADLOCK && !wasEnded) throw this.#fault(error);
       }
     }
   }
