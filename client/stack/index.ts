@@ -1,5 +1,6 @@
 import { type Environment, homeOf } from "../../core/host/paths.ts";
 import { isAlive } from "../../core/host/processes/identity.ts";
+import { withProfileAddress } from "../../core/host/temporal.ts";
 import { addressOf, checkWiring, type StackAddress, startStack } from "./start.ts";
 import { currentBuildId, livePid, logFolder, readState } from "./state.ts";
 import { GRACE_MS, stopProcess } from "./stop-process.ts";
@@ -21,7 +22,8 @@ export interface StackStatus {
 }
 
 /** Returns once a worker of this build polls, after starting whatever is missing. */
-export async function ensureStack(env: Environment): Promise<StackAddress> {
+export async function ensureStack(given: Environment): Promise<StackAddress> {
+  const env = await withProfileAddress(given);
   const state = readState(homeOf(env));
   if (state?.phase === "ready" && isAlive(state.keeper)) {
     checkWiring(state, env);

@@ -18,6 +18,12 @@ export function namesTemporalServer(env: Environment): boolean {
   return Boolean(env.TEMPORAL_ADDRESS || env.TEMPORAL_PROFILE || env.TEMPORAL_CONFIG_FILE);
 }
 
+/** The environment with the address that its Temporal profile names, if it names a server only that way. */
+export async function withProfileAddress(env: Environment): Promise<Environment> {
+  if (env.TEMPORAL_ADDRESS || !namesTemporalServer(env)) return env;
+  return { ...env, TEMPORAL_ADDRESS: (await temporalConfig(env)).connectionOptions.address ?? "localhost:7233" };
+}
+
 /** Address, namespace, TLS and API key, as Temporal's own environment configuration defines them. */
 export async function temporalConfig(env: Environment): Promise<ClientConnectConfig & { namespace: string }> {
   const { loadClientConnectConfig } = await import("@temporalio/envconfig");
