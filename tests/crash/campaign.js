@@ -57,12 +57,12 @@ function save() {
   if (options.tally) writeFileSync(options.tally, JSON.stringify(totals, null, 2));
 }
 
-/** Gives the number of kills that hit. */
+/** Gives the number of kills that count. */
 async function playAndCount(round) {
   const counted = [];
   let kills = 0;
   const count = (group, name, by = 1) => counted.push({ group, name, by });
-  await playRound(planOf(round, options), {
+  const isAudited = await playRound(planOf(round, options), {
     count,
     hit(name) {
       if (!isKill(name)) return count("other faults", name);
@@ -77,12 +77,13 @@ async function playAndCount(round) {
       save();
     },
   });
+  totals.killsUnderWay -= kills;
+  if (!isAudited) return 0;
   for (const { group, name, by } of counted) {
     const counts = (totals.counts[group] ??= {});
     counts[name] = (counts[name] ?? 0) + by;
   }
   totals.kills += kills;
-  totals.killsUnderWay -= kills;
   save();
   console.log(`Round ${round} is over: ${totals.kills} kills and ${totals.findings.length} findings so far`);
   return kills;

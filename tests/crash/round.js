@@ -43,11 +43,11 @@ async function build(folder, plan, cleanUps) {
   return { disk, home, ledger, env, server, ballast, postgresUrl: postgres?.url };
 }
 
-/** `plan` is `{ seed, faults, workers, sessionsAtOnce, postgres, claims }`. Counts and findings go to `tally`. */
+/** `plan` is `{ seed, faults, workers, sessionsAtOnce, postgres, claims }`. False if it broke off before its audit. */
 export async function playRound(plan, tally) {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "perdure-crash-")));
   const cleanUps = [];
-  let isClean = true;
+  let [isClean, isAudited] = [true, false];
   const find = (kind, text) => {
     isClean = false;
     tally.find({ kind, text, round: plan.round, folder });
@@ -57,12 +57,14 @@ export async function playRound(plan, tally) {
     // The small disk goes with its mount.
     cleanUps.push(() => !isClean && rig.ballast && cpSync(rig.disk, `${rig.disk}-copy`, { recursive: true }));
     await play(rig, plan, { folder, cleanUps, tally, find });
+    isAudited = true;
   } catch (error) {
     find("campaign", error.stack);
   } finally {
     for (const cleanUp of cleanUps.reverse()) await cleanUp();
   }
   if (isClean) rmSync(folder, { recursive: true, force: true });
+  return isAudited;
 }
 
 async function play(rig, plan, { folder, cleanUps, tally, find }) {

@@ -71,7 +71,9 @@ export class Sessions {
     const stop = new AbortController();
     setMaxListeners(0, stop.signal);
     const ask = async (id) => {
-      const turn = await this.#rig.operator.send(id, PROBE);
+      const send = () => this.#rig.operator.send(id, PROBE, { idempotencyKey: "probe" });
+      // PostgreSQL ends this process's transaction too, if another round keeps it busy for long.
+      const turn = await send().catch(send);
       const { state, text, error } = await turn.result({ signal: stop.signal });
       if (text !== PROBE_REPLY) find("wedged", `${id} took no further prompt: ${state} ${error?.message ?? ""}`);
       waiting.delete(id);
