@@ -31,7 +31,7 @@ export async function tokens({ folder, withModel }) {
   const spend = async (prompt, first, settings, env) => {
     const workspace = folder();
     writeFileSync(join(workspace, "notes.txt"), "Buy milk.\nCall the bank.\n");
-    const replies = [first, says("Done.")];
+    const replies = [first, says("Done.")].flat();
     const { client, model, close } = await withModel(replies, env);
     await client.run(prompt, { workspace, yes: true, settings });
     await close();
@@ -65,21 +65,23 @@ export async function tokens({ folder, withModel }) {
     compare(`Nine one-call jobs, ${which}`, sums.scripts, "direct tools", sums.direct, 1.1, "tokens");
   }
 
-  // The direct model gets the best case: all three lists in one step, and the sums done in its head.
-  const lists = together(...Object.keys(RECORDS).map((name) => calls(`list_${name}`)));
+  // The direct model does the sums in its head, which is its best case.
+  const lists = Object.keys(RECORDS).map((name) => calls(`list_${name}`));
   for (const [which, tools] of [
     ["only those three", []],
     ["with all built-ins too", undefined],
   ]) {
-    const join = (reply, scripts) =>
-      spend("What is the revenue for each city?", reply, { tools, scripts }, { BENCH_RECORDS: "1" });
+    const join = async (replies, scripts) =>
+      (await spend("What is the revenue for each city?", replies, { tools, scripts }, { BENCH_RECORDS: "1" })).total;
+    const ours = await join(runs(JOIN), true);
     compare(
       `A 200-record join across three tools, ${which}`,
-      (await join(runs(JOIN), true)).total,
-      "direct tools",
-      (await join(lists, false)).total,
+      ours,
+      "direct tools, one a step",
+      await join(lists, false),
       0.05,
       "tokens",
     );
+    compare("The same", ours, "direct tools, all in one step", await join(together(...lists), false), 0.05, "tokens");
   }
 }

@@ -50,9 +50,9 @@ async function login(name: string, options: LoginOptions): Promise<void> {
 export function registerMcpCommands(program: Command): void {
   program
     .command("mcp")
-    .description("Manage access to MCP servers")
+    .description("manage access to MCP servers")
     .command("login")
-    .description("Log in to a remote MCP server with OAuth")
+    .description("log in to a remote MCP server with OAuth")
     .argument("<name>", "the server's name in the configuration")
     .option("--config <file>", "a configuration file")
     .option("--mcp-config <file>", "a file of MCP servers")

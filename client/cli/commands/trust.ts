@@ -9,7 +9,7 @@ import { printable } from "../../../core/text.ts";
 export function registerTrustCommand(program: Command): void {
   program
     .command("trust")
-    .description("Let a project's own configuration and extensions take full effect")
+    .description("let a project's own configuration and extensions take full effect")
     .argument("[dir]", "the project's folder", ".")
     .option("--revoke", "take the trust back")
     .option("--json", "print one JSON value")
