@@ -4,7 +4,7 @@ import { once } from "node:events";
 
 export function serveJobs(jobs) {
   process.on("disconnect", () => process.exit());
-  process.on("message", async ([name, ...args]) => process.send({ value: await jobs[name](...args) }));
+  process.on("message", async ([name, ...args]) => process.send({ value: await jobs[name].apply(undefined, args) }));
   process.send("ready");
 }
 
