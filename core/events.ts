@@ -117,5 +117,6 @@ export type TimedEvent = EventBody & { at: number };
 export type SessionEvent = TimedEvent & { seq: number };
 
 export function timed(event: EventBody, at: number = Date.now()): TimedEvent {
-  return { ...event, at };
+  // Adding a field to a spread copy is many times slower, and this runs twice for every read.
+  return Object.assign({}, event, { at });
 }

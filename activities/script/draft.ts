@@ -20,6 +20,7 @@ export class SliceDraft {
   bytes = 0;
   /** A slice routes at least once, however slow its start, so that every slice makes progress. */
   hasRouted = false;
+  #lastLabel: [ordinal: number, label: CallLabel] | undefined;
 
   constructor(step: Step, toolbox: Toolbox, run: ScriptRun, live: LiveScript, signal: AbortSignal) {
     this.step = step;
@@ -35,8 +36,11 @@ export class SliceDraft {
 
   label({ id, name, args }: AskedCall): CallLabel {
     const { run, toolbox } = this;
+    // A loop of reads asks for each label twice in a row.
+    if (this.#lastLabel?.[0] === id) return this.#lastLabel[1];
     const summary = summaryOf(name, toolbox.tools.get(name)?.tool, args);
-    return { id: callIdOf(run, id), parent: run.direct ? undefined : run.id, name, summary };
+    this.#lastLabel = [id, { id: callIdOf(run, id), parent: run.direct ? undefined : run.id, name, summary }];
+    return this.#lastLabel[1];
   }
 
   park(call: AskedCall, lane: Lane): void {

@@ -178,7 +178,8 @@ async function finishInline(
     event = resultEvent(label, outcome, since);
   }
   draft.bytes += event.bytes;
-  draft.step.emit({ ...event, inline: true });
+  event.inline = true;
+  draft.step.emit(event);
   const { hooks } = draft.toolbox;
   if (hooks.any)
     await hooks.notify({ type: "after_tool", id: label.id, name: call.name, arguments: call.args, outcome });
@@ -188,13 +189,14 @@ async function finishInline(
 function inlineContext({ toolbox, step, signal }: SliceDraft, callId: string): CallContext {
   const needsActivity = (): Promise<never> =>
     Promise.reject(new TransientError("The call needs an activity of its own", { beforeEffect: true }));
-  return {
-    ...toolbox.context,
+  // Adding fields to a spread copy is many times slower, and this runs for every read.
+  return Object.assign({}, toolbox.context, {
     callId,
     recovering: false,
     signal,
     claim: { note: undefined, update: needsActivity },
-    saveMedia: (bytes, mediaType) => saveMedia(step.services.store, step.session.id, bytes, mediaType),
+    saveMedia: (bytes: Uint8Array, mediaType: string) =>
+      saveMedia(step.services.store, step.session.id, bytes, mediaType),
     ask: needsActivity,
-  };
+  });
 }

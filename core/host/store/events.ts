@@ -46,7 +46,9 @@ export class Events {
     return rows.flatMap(({ last, body }): SessionEvent[] => {
       const batch = JSON.parse(body) as TimedEvent[];
       const first = last - batch.length + 1;
-      return batch.map((event, index) => ({ seq: first + index, ...event })).filter((event) => event.seq > after);
+      return batch
+        .map((event, index) => Object.assign(event, { seq: first + index }))
+        .filter((event) => event.seq > after);
     });
   }
 
