@@ -97,7 +97,9 @@ export async function inflict(name, rig, random, meanwhile) {
   const part = await trap(target === "client" ? [rig.client] : rig.workers, { point, signal, skip, afterMs });
   if (!part) return false;
 
-  if (named) part.signal(signal);
+  // A worker stops itself at a point. A SIGSTOP from here could come first, and leave its own for after the thaw.
+  const stopsItself = target === "freeze" && point !== "busy";
+  if (named && !stopsItself) part.signal(signal);
   if (target === "server") rig.server.signal(signal);
   if (target === "full-disk") {
     rig.isFull = true;
