@@ -21,8 +21,8 @@ export class Flights {
   /** Runs `work` under the current activity, unless work with the same key is in flight. */
   async attend<Result>(
     key: string,
-    isNeeded: () => Promise<boolean>,
     work: (signal: AbortSignal) => Promise<Result>,
+    isNeeded?: () => Promise<boolean>,
   ): Promise<Result> {
     const activity = Context.current();
     const flight = this.#flights.get(key) ?? this.#launch(key, work);
@@ -31,7 +31,7 @@ export class Flights {
       return await Promise.race([flight.result as Promise<Result>, activity.cancelled]);
     } finally {
       clearInterval(heartbeat);
-      if (this.#flights.get(key) === flight) flight.watch ??= abortWhenNeedless(flight, isNeeded);
+      if (isNeeded && this.#flights.get(key) === flight) flight.watch ??= abortWhenNeedless(flight, isNeeded);
     }
   }
 

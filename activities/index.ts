@@ -36,17 +36,13 @@ export function createActivities(services: Services): Activities {
     work: (signal: AbortSignal) => Promise<Result>,
   ): Promise<Result> => {
     const isNext = async (): Promise<boolean> => (await store.sessions.get(sessionId))?.step === after;
-    return flights.attend(`${kind} ${sessionId} ${after}`, isNext, work);
+    return flights.attend(`${kind} ${sessionId} ${after}`, work, isNext);
   };
 
   const activities: Activities = {
     openSession(request) {
       const { workflowExecution, activityId } = Context.current().info;
-      return flights.attend(
-        `open ${workflowExecution?.runId} ${activityId}`,
-        async () => true,
-        () => openSession(services, request),
-      );
+      return flights.attend(`open ${workflowExecution?.runId} ${activityId}`, () => openSession(services, request));
     },
     callModel(step) {
       const { attempt } = Context.current().info;
@@ -56,38 +52,25 @@ export function createActivities(services: Services): Activities {
     callTool: ({ id }) =>
       flights.attend(
         id,
-        () => store.calls.isOpen(id),
         (signal) => callTool(services, id, signal),
+        () => store.calls.isOpen(id),
       ),
     async callToolAndContinue({ id, ...step }) {
       const preview = await activities.callTool({ id });
       const position = await activities.runScript({ ...step, finished: [id] });
       return position.next.kind === "script" ? { ...position, preview } : position;
     },
-    runHostCommand: (request) =>
-      flights.attend(
-        request,
-        async () => true,
-        (signal) => runHostCommand(services, request, signal),
-      ),
+    runHostCommand: (request) => flights.attend(request, (signal) => runHostCommand(services, request, signal)),
     createScheduledSession: (request) => createScheduledSession(services, request),
     callWebhook: (delivery) => callWebhook(services, delivery),
     endSession: (sessionId) =>
-      flights.attend(
-        `end ${sessionId}`,
-        async () => true,
-        async () => {
-          const { hooks } = await services.toolboxes.of(await loadSession(services, sessionId));
-          await hooks.notify({ type: "session_end" });
-        },
-      ),
+      flights.attend(`end ${sessionId}`, async () => {
+        const { hooks } = await services.toolboxes.of(await loadSession(services, sessionId));
+        await hooks.notify({ type: "session_end" });
+      }),
     cancelTurn: (request) => attend("cancel", request, () => cancelTurn(services, request)),
     pauseTurn: (request) =>
-      flights.attend(
-        `pause ${request.sessionId} ${request.after}`,
-        async () => true,
-        (signal) => pauseTurn(services, request, signal),
-      ),
+      flights.attend(`pause ${request.sessionId} ${request.after}`, (signal) => pauseTurn(services, request, signal)),
   };
   return activities;
 }

@@ -2,9 +2,11 @@
 export class Recent<Value> {
   readonly #entries = new Map<string, Value>();
   readonly #capacity: number;
+  readonly #onEvict: ((value: Value) => void) | undefined;
 
-  constructor(capacity: number) {
+  constructor(capacity: number, onEvict?: (value: Value) => void) {
     this.#capacity = capacity;
+    this.#onEvict = onEvict;
   }
 
   get(key: string): Value | undefined {
@@ -16,8 +18,16 @@ export class Recent<Value> {
   set(key: string, value: Value): void {
     this.#entries.delete(key);
     this.#entries.set(key, value);
-    const [oldest] = this.#entries.keys();
-    if (this.#entries.size > this.#capacity && oldest !== undefined) this.#entries.delete(oldest);
+    const [oldest] = this.#entries;
+    if (this.#entries.size <= this.#capacity || !oldest) return;
+    this.#entries.delete(oldest[0]);
+    this.#onEvict?.(oldest[1]);
+  }
+
+  getOrMake(key: string, make: () => Value): Value {
+    const value = this.#entries.get(key) ?? make();
+    this.set(key, value);
+    return value;
   }
 
   delete(key: string): void {

@@ -1,4 +1,4 @@
-import type { ScriptRun } from "../../core/session.ts";
+import { rootOf, type ScriptRun, type Session } from "../../core/session.ts";
 import { clip } from "../../core/text.ts";
 import type { ToolResultBlock } from "../../core/transcript.ts";
 import type { ScriptEnd } from "../../sandbox/engine.ts";
@@ -46,8 +46,17 @@ async function dropRequests(step: Step, run: ScriptRun): Promise<void> {
     if (subagent) addToUsage(step, subagent.checkpoint.usage);
   }
   if (run.subagents.length > 0) turn.abandoned = [...(turn.abandoned ?? []), ...run.subagents].slice(-MAX_ABANDONED);
-  Object.assign(changes, { withdrawRequests: true, requests: [], subagents: [] });
+  const neverStarted = run.subagents.length > 0 ? await queuedSubagents(step, run) : [];
+  Object.assign(changes, { withdrawRequests: true, requests: [], subagents: [], neverStarted });
   Object.assign(run, { subagents: [], parked: false });
+}
+
+/** Those that were still waiting for their turn. They have no workflow to cancel. */
+async function queuedSubagents({ session, services }: Step, run: ScriptRun): Promise<Session[]> {
+  const family = await services.store.sessions.subagentsOf(rootOf(session));
+  return family.filter(
+    ({ id, parent, step }) => step === 0 && parent?.callId.startsWith(`${run.id}.`) && !run.subagents.includes(id),
+  );
 }
 
 /** Closes a script's journal, and gives its result to whoever asked for it. */

@@ -1,4 +1,5 @@
 import type { Hash } from "../../core/json.ts";
+import { Recent } from "../../core/recent.ts";
 import type { Machine, Reaction, ScriptEnd } from "../../sandbox/engine.ts";
 import {
   type JournalSlice,
@@ -66,7 +67,13 @@ export class LiveScript {
 
 /** Scripts between two slices. A slice takes its script out, so no two ever drive one machine. */
 export class IdleScripts {
-  readonly #scripts = new Map<string, { live: LiveScript; head: Hash; timer: NodeJS.Timeout }>();
+  readonly #scripts = new Recent<{ live: LiveScript; head: Hash; timer: NodeJS.Timeout }>(
+    MAX_IDLE_SCRIPTS,
+    ({ live, timer }) => {
+      clearTimeout(timer);
+      live.dispose();
+    },
+  );
 
   take(id: string, head: Hash | undefined): LiveScript | undefined {
     const idle = this.#scripts.get(id);
@@ -81,8 +88,6 @@ export class IdleScripts {
   keep(id: string, head: Hash, live: LiveScript, idleMs: number): void {
     this.drop(id);
     this.#scripts.set(id, { live, head, timer: setTimeout(() => this.drop(id), idleMs).unref() });
-    const [oldest] = this.#scripts.keys();
-    if (this.#scripts.size > MAX_IDLE_SCRIPTS && oldest !== undefined) this.drop(oldest);
   }
 
   drop(id: string): void {

@@ -11,14 +11,14 @@ export function hasRoomToRelease({ run, live }: SliceDraft): boolean {
 
 /** Fills the window, in the order of asking. The calls commit with the reads that they may depend on. */
 export async function releaseCalls(draft: SliceDraft): Promise<void> {
-  const { step, run, live, toolbox } = draft;
+  const { step, run, live } = draft;
   const open = new Set(run.open.map((call) => call.id));
   for (const call of live.waiting.activities.values()) {
     if (!hasRoomToRelease(draft)) return;
     if (open.has(callIdOf(run, call.id))) continue;
     const { recovery, effects, priorFaults } = call.lane;
     const label = draft.label(call);
-    await prepareForEffects(step, toolbox, { name: call.name, summary: label.summary, effects });
+    await prepareForEffects(step, label.summary, effects);
     const releasedAt = Date.now();
     step.changes.released.push({
       ...label,

@@ -8,7 +8,7 @@ import type { Services } from "../services.ts";
 import { takeStep } from "../turn/advance.ts";
 import { readInbox } from "../turn/inbox.ts";
 import { stopTurn } from "../turn/lifecycle.ts";
-import { deadlineOf, reasonOfPausedRoot, timeLimitReached } from "../turn/limits.ts";
+import { deadlineOf, reasonOfPausedRoot, rootOfSubagent, timeLimitReached } from "../turn/limits.ts";
 import { stopIfLooping } from "../turn/round.ts";
 import type { Step } from "../turn/step.ts";
 import { windDown } from "./finish.ts";
@@ -120,7 +120,7 @@ async function pauseIfHeld(step: Step, run: ScriptRun): Promise<void> {
   const deadline = step.session.parent ? undefined : deadlineOf(settings, step.turn);
   let reason = deadline === undefined ? undefined : timeLimitReached(settings, step.turn);
   if (deadline !== undefined) run.wakeAt = Math.min(run.wakeAt ?? Infinity, deadline);
-  reason ??= await reasonOfPausedRoot(step);
+  reason ??= reasonOfPausedRoot(await rootOfSubagent(step));
   for (const id of run.subagents) {
     const subagent = await step.services.store.sessions.get(id);
     if (subagent?.checkpoint.state === "paused" && !isActive(subagent)) reason ??= subagent.checkpoint.turn.reason;

@@ -4,19 +4,12 @@ import { rootOf, type Session, type Snapshot, type Turn } from "../../core/sessi
 import type { Effect } from "../../core/tools.ts";
 import { Notebook } from "../snapshots/notebook.ts";
 import { takeSnapshot } from "../snapshots/take.ts";
-import type { Toolbox } from "../toolbox/toolbox.ts";
 import { loadSession, type Step } from "./step.ts";
 
 // A subagent cannot change its root's checkpoint, yet its effects are part of the root's turn. So whichever of them acts
 // first leaves the snapshot in the root's notebook, and the root takes it from there.
 
 const MAX_REMOTE_CALLS = 20;
-
-interface PlannedCall {
-  name: string;
-  summary: string;
-  effects: Effect[];
-}
 
 /** A turn's number comes again after a rewind. Its place in the log does not. */
 const snapshotNote = (turn: Turn): string => `${turn.afterEvent}.before${turn.earlierSpans ?? ""}`;
@@ -34,11 +27,7 @@ async function rootSession(step: Step): Promise<Session> {
 }
 
 /** Notes, before a call is released, what a rewind of this turn will need. */
-export async function prepareForEffects(
-  step: Step,
-  _toolbox: Toolbox,
-  { summary, effects }: PlannedCall,
-): Promise<void> {
+export async function prepareForEffects(step: Step, summary: string, effects: Effect[]): Promise<void> {
   const { turn, session } = step;
   if (!effects.includes("write") && !effects.includes("execute")) return;
   // Also for a remote call: a server on this machine may well write to the workspace.

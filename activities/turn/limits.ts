@@ -19,9 +19,8 @@ export function timeLimitReached(settings: Settings, turn: Turn): string | undef
 }
 
 /** The root's turn with what its live subagents have used so far. Those that have reported are counted in already. */
-export async function familyTurn(step: Step): Promise<Turn> {
+export async function familyTurn(step: Step, root: Session | undefined): Promise<Turn> {
   const { sessions } = step.services.store;
-  const root = await rootOfSubagent(step);
   const turn = root?.checkpoint.turn ?? step.turn;
   if (!turn.script?.subagents.length) return turn;
   const others = (await sessions.subagentsOf(rootOf(step.session))).filter(
@@ -31,20 +30,20 @@ export async function familyTurn(step: Step): Promise<Turn> {
   return { ...turn, usage: live.reduce(addUsage, turn.usage) };
 }
 
-async function rootOfSubagent({ session, services }: Step): Promise<Session | undefined> {
+/** Undefined for a session that a person started. */
+export async function rootOfSubagent({ session, services }: Step): Promise<Session | undefined> {
   return session.parent && services.store.sessions.get(rootOf(session));
 }
 
-export async function reasonOfPausedRoot(step: Step): Promise<string | undefined> {
-  const root = await rootOfSubagent(step);
+export function reasonOfPausedRoot(root: Session | undefined): string | undefined {
   return root?.checkpoint.state === "paused" ? root.checkpoint.turn.reason : undefined;
 }
 
 /** Why the model may not be called again, if it may not. Subagents share the limits of the session that a person started. */
 export async function reasonToPause(step: Step): Promise<string | undefined> {
-  const { checkpoint } = (await rootOfSubagent(step)) ?? step;
-  const settings = settingsSchema.parse(await step.get(checkpoint.settings));
-  return (await reasonOfPausedRoot(step)) ?? limitReached(settings, await familyTurn(step));
+  const root = await rootOfSubagent(step);
+  const settings = settingsSchema.parse(await step.get((root ?? step).checkpoint.settings));
+  return reasonOfPausedRoot(root) ?? limitReached(settings, await familyTurn(step, root));
 }
 
 function limitReached(settings: Settings, turn: Turn): string | undefined {

@@ -8,7 +8,7 @@ import { closeTurn } from "./close.ts";
 import { beginSpan } from "./effects.ts";
 import { nextTurnKind, readInbox, takeInput } from "./inbox.ts";
 import { beginRun, beginTurn } from "./lifecycle.ts";
-import { familyTurn, stepsLeft } from "./limits.ts";
+import { familyTurn, rootOfSubagent, stepsLeft } from "./limits.ts";
 import type { Step } from "./step.ts";
 
 export interface OpenRequest {
@@ -65,7 +65,7 @@ function canResume({ checkpoint: { state }, turn }: Step): boolean {
 
 async function resumeTurn(step: Step): Promise<void> {
   const { turn } = step;
-  const family = await familyTurn(step);
+  const family = await familyTurn(step, await rootOfSubagent(step));
   if (stepsLeft(await step.settings(), family) <= 0) turn.forgivenSteps = family.usage.steps;
   for (const id of turn.script?.subagents ?? []) {
     await step.services.store.inputs.add(id, step.id, { kind: "resume", yes: turn.yes }, []);

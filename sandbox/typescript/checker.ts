@@ -4,6 +4,7 @@ import { join } from "node:path";
 import type { SourceFile } from "typescript/ast";
 import { API, type Diagnostic, ModuleDetectionKind, ModuleKind, ScriptTarget, type Snapshot } from "typescript/async";
 import { createFileSystemWithLib } from "typescript/fs";
+import { Recent } from "../../core/recent.ts";
 import { AMBIENT } from "./ambient.ts";
 
 // TypeScript's API asks for this function, which Node has only from 20.16.
@@ -61,7 +62,9 @@ function filesIn(folder: string): Record<"ambient" | "functions" | "packages" | 
 /** One TypeScript server. Its files exist only in its memory. Each check is a short-lived branch of a warm snapshot. */
 export class Checker {
   readonly #api = new API({ cwd: "/" });
-  readonly #bases = new Map<string, Promise<Snapshot>>();
+  readonly #bases = new Recent<Promise<Snapshot>>(KEPT_SETTINGS, (base) => {
+    base.then((unused) => unused.dispose()).catch(() => {});
+  });
   readonly #failures = new Set<(error: Error) => void>();
   #closed = false;
 
@@ -105,7 +108,7 @@ export class Checker {
 
   async #check({ source, declarations, setting, meanwhile }: Job): Promise<Checked> {
     const { script, functions } = filesIn(setting.folder);
-    const base = await this.#base(setting);
+    const base = await this.#bases.getOrMake(setting.key, () => this.#createBase(setting));
     const server = this.#server();
     if (server?.listenerCount("exit") === 0) server.once("exit", () => this.close());
     const files = { [script]: source, [functions]: declarations };
@@ -125,19 +128,7 @@ export class Checker {
     }
   }
 
-  #base({ key, folder, packages }: Setting): Promise<Snapshot> {
-    const base = this.#bases.get(key) ?? this.#createBase(folder, packages);
-    this.#bases.delete(key);
-    this.#bases.set(key, base);
-    if (this.#bases.size > KEPT_SETTINGS) {
-      const [oldest, snapshot] = this.#bases.entries().next().value!;
-      this.#bases.delete(oldest);
-      snapshot.then((unused) => unused.dispose()).catch(() => {});
-    }
-    return base;
-  }
-
-  #createBase(folder: string, packages: string[]): Promise<Snapshot> {
+  #createBase({ folder, packages }: Setting): Promise<Snapshot> {
     const paths = filesIn(folder);
     const files = {
       [paths.ambient]: AMBIENT,

@@ -1,7 +1,8 @@
 import type { SourceFile } from "typescript/ast";
 import { UsageError } from "../../core/errors.ts";
+import { Recent } from "../../core/recent.ts";
 import type { Compiled, Compiler } from "../adapter.ts";
-import type { ScriptRequest, Surface } from "../engine.ts";
+import type { ScriptRequest } from "../engine.ts";
 import { importRefusal, isNodeModule } from "./advice.ts";
 import { type Checked, Checker, CheckTimeout, type Job, type Setting } from "./checker.ts";
 import type { CompiledScript } from "./compiled.ts";
@@ -27,7 +28,7 @@ function emitProblems(error: unknown, source: string): Problem[] {
 
 class TypeScriptCompiler implements Compiler {
   readonly #libraries = new Libraries();
-  readonly #namespaces = new Map<string, Namespace>();
+  readonly #namespaces = new Recent<Namespace>(KEPT_SURFACES);
   #checker: Checker | undefined;
   #closed = false;
 
@@ -58,7 +59,7 @@ class TypeScriptCompiler implements Compiler {
       ok: false,
       error: refusal(name, problems, source),
     });
-    const namespace = this.#namespace(surface);
+    const namespace = this.#namespaces.getOrMake(surface.id, () => namespaceOf(surface.functions));
     const declarations = declarationsFor(namespace, source);
     let emitted: Promise<Emitted> | undefined;
     const meanwhile = (parsed: SourceFile): void => void (emitted ??= emit(parsed, source)).catch(() => {});
@@ -126,13 +127,6 @@ class TypeScriptCompiler implements Compiler {
       if (retries === 0 || error instanceof CheckTimeout) throw error;
       return this.#check(job, retries - 1);
     }
-  }
-
-  #namespace({ id, functions }: Surface): Namespace {
-    const namespace = this.#namespaces.get(id) ?? namespaceOf(functions);
-    this.#namespaces.set(id, namespace);
-    if (this.#namespaces.size > KEPT_SURFACES) this.#namespaces.delete(this.#namespaces.keys().next().value!);
-    return namespace;
   }
 }
 

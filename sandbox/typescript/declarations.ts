@@ -20,7 +20,7 @@ export function declarationsFor({ root }: Namespace, source: string): string {
       const type = declare(child);
       return [...new Set([child.names.at(-1)!, child.original])].map((key) => `${quote(key)}: ${type}`);
     });
-    if (signature) parts.push(signature.call);
+    if (signature) parts.push(`${signature.takes}: ${signature.gives}`);
     lines.push(...(signature?.types ?? []), `interface ${NAMESPACE_TYPE}${path} { ${parts.join("; ")} }`);
     return NAMESPACE_TYPE + path;
   }

@@ -16,14 +16,25 @@ function namesOf(tool: FunctionDeclaration, all: readonly FunctionDeclaration[])
 }
 
 function stubs(shown: readonly FunctionDeclaration[], all: readonly FunctionDeclaration[]): string {
-  const groups = new Map<string, string[]>([["", []]]);
-  for (const tool of shown.filter(({ intrinsic }) => !intrinsic)) {
-    const names = namesOf(tool, all);
+  const named = shown.filter(({ intrinsic }) => !intrinsic).map((tool) => ({ tool, names: namesOf(tool, all) }));
+  const [globals, members] = [
+    named.filter(({ names }) => names.length === 1),
+    named.filter(({ names }) => names.length > 1),
+  ];
+  const shadowing = new Set(members.flatMap(({ names }) => names.slice(1)));
+  // A long result that several functions share is spelt out only for the first.
+  const references = new Map<string, string>();
+  const groups = new Map<string, string[]>();
+  for (const { tool, names } of [...globals, ...members]) {
     const [parent, name] = [names.slice(0, -1).join("."), names.at(-1)!];
-    const { call, types } = signatureOf(tool, name, true);
+    const { takes, gives, types } = signatureOf(tool, name, true);
+    const result = references.get(gives) ?? gives;
+    const reference = `ReturnType<typeof ${names.join(".")}>`;
+    if (result === gives && gives.length > reference.length * 2 && !shadowing.has(names[0]!))
+      references.set(gives, reference);
     const lines = groups.get(parent) ?? [];
     lines.push(...types, ...(tool.description.trim() ? [lineComment(tool.description)] : []));
-    lines.push(`${parent ? "" : "declare "}function ${name}${call}`);
+    lines.push(`${parent ? "" : "declare "}function ${name}${takes}: ${result}`);
     groups.set(parent, lines);
   }
   return [...groups]

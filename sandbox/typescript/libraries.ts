@@ -4,6 +4,7 @@ import { join, resolve } from "node:path";
 import { build } from "esbuild";
 import { UsageError } from "../../core/errors.ts";
 import { PACKAGE_ROOT } from "../../core/host/paths.ts";
+import { Recent } from "../../core/recent.ts";
 import { complaintsIn, SCRIPT_SYNTAX, withEsbuild } from "./esbuild.ts";
 
 /** A package as one CommonJS text. It is part of the program, so an upgrade cannot change a script that has begun. */
@@ -64,7 +65,7 @@ async function bundle(specifier: string, workspace: string): Promise<Bundle> {
 
 /** Bundles each package once, and again when its files change. */
 export class Libraries {
-  readonly #bundles = new Map<string, Bundle>();
+  readonly #bundles = new Recent<Bundle>(KEPT_BUNDLES);
 
   async get(specifier: string, workspace: string): Promise<Library> {
     const key = JSON.stringify([workspace, specifier]);
@@ -72,7 +73,6 @@ export class Libraries {
     if (kept && stampOf(kept.files) === kept.stamp) return kept.library;
     const fresh = await bundle(specifier, workspace);
     this.#bundles.set(key, fresh);
-    if (this.#bundles.size > KEPT_BUNDLES) this.#bundles.delete(this.#bundles.keys().next().value!);
     return fresh.library;
   }
 }

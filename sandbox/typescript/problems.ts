@@ -122,8 +122,8 @@ export function refusal(name: string, problems: Problem[], source: string): Erro
   if (problems.length > shown.length) lines.push(`… and ${plural(problems.length - shown.length, "more problem")}.`);
   for (const member of new Set(shown.map(({ about }) => about))) {
     if (!member?.declaration) continue;
-    const { call, types } = signatureOf(member.declaration, member.names.at(-1)!, false);
-    lines.push(shorten([`Signature: ${member.names.join(".")}${call}`, ...types].join("\n"), 3000));
+    const { takes, gives, types } = signatureOf(member.declaration, member.names.at(-1)!, false);
+    lines.push(shorten([`Signature: ${member.names.join(".")}${takes}: ${gives}`, ...types].join("\n"), 3000));
   }
   return { name, message: lines.join("\n") };
 }

@@ -11,8 +11,10 @@ interface Style {
 }
 
 export interface Signature {
-  /** `(args: …): Promise<…>` */
-  call: string;
+  /** `(args: …)` */
+  takes: string;
+  /** `Promise<…>` */
+  gives: string;
   /** The `type` declarations that it refers to. */
   types: string[];
 }
@@ -91,5 +93,5 @@ export function signatureOf(tool: FunctionDeclaration, name: string, described: 
   const hint = learned ? ` ${innerComment(`seen: ${learned}`).replace(/ $/, "")}` : "";
   const takesNothing = input.root.kind === "object" && input.root.fields.length === 0 && !input.root.rest;
   const args = described && takesNothing ? "" : parameter(input.root, input.text);
-  return { call: `(${args}): Promise<${output.text}${hint}>`, types: [...input.types, ...output.types] };
+  return { takes: `(${args})`, gives: `Promise<${output.text}${hint}>`, types: [...input.types, ...output.types] };
 }

@@ -105,3 +105,14 @@ test("a cancel that races the start of subagents ends the turn, and them", async
     (await client.backend.store.sessions.subagentsOf(turn.sessionId)).map(({ checkpoint }) => checkpoint.state);
   await until(async () => (await states()).join() === Array(6).fill("cancelled").join());
 });
+
+test("subagents that were still queued when their script was cancelled read as cancelled", async () => {
+  const root = 'await Promise.all(Array.from({ length: 18 }, () => subagent({ prompt: "child" })))';
+  const { client } = await stack.model(byTask({ root, child: "await sleep(86_400_000)" }));
+  const turn = await client.start("root", { workspace: tempFolder() });
+  for await (const event of turn) if (event.type === "tool_call" && event.subagent) break;
+  await client.cancel(turn.sessionId);
+  const queued = (await stack.events(turn.sessionId)).filter((event) => event.subagent).slice(16);
+  const shown = await Promise.all(queued.map(({ subagent }) => client.show(subagent)));
+  expect(shown.map(({ state }) => state)).toEqual(["cancelled", "cancelled"]);
+});

@@ -1,6 +1,7 @@
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { codeOf } from "../../errors.ts";
+import { replaceFile } from "../replace-file.ts";
 import type { ProcessIdentity } from "./identity.ts";
 
 /** One command of one session. */
@@ -77,11 +78,8 @@ export function readRecord<T>(path: string, ifTorn?: T): T | undefined {
   }
 }
 
-/** Readers see the old record or the new one, never a part. */
 export function writeRecord(path: string, record: object): void {
-  const staged = `${path}.${process.pid}`;
-  writeFileSync(staged, JSON.stringify(record));
-  renameSync(staged, path);
+  replaceFile(path, JSON.stringify(record));
 }
 
 export function unlessMissing<T>(act: () => T): T | undefined {

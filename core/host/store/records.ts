@@ -14,16 +14,13 @@ export function hashOf(text: string): Hash {
   return createHash("sha256").update(text).digest("hex");
 }
 
-function recordOfText(body: string, previous?: Hash): StoredRecord {
+export function recordOf(value: unknown, previous?: Hash): StoredRecord {
+  const body = JSON.stringify(value);
   const hash = createHash("sha256")
     .update(`${previous ?? ""}\n`)
     .update(body)
     .digest("hex");
   return { hash, previous, body };
-}
-
-export function recordOf(value: unknown, previous?: Hash): StoredRecord {
-  return recordOfText(JSON.stringify(value), previous);
 }
 
 const HOLD = "INSERT INTO holds SELECT id, ?, step FROM sessions WHERE id = ? ON CONFLICT DO NOTHING";

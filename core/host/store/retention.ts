@@ -1,10 +1,10 @@
 import type { TimedEvent } from "../../events.ts";
 import type { Hash } from "../../json.ts";
-import { rootOf, type Session } from "../../session.ts";
+import type { Session } from "../../session.ts";
 import { type Database, required, type Statement, statement } from "./database.ts";
 import { insertEvents } from "./events.ts";
-import { hashOf, insertRecords } from "./records.ts";
-import type { NewSession } from "./sessions.ts";
+import { hashOf } from "./records.ts";
+import { insertSession, type NewSession } from "./sessions.ts";
 
 // A fork copies no holds. It has one for each ancestor, on the name `session:ID`, which stands for all that the ancestor
 // held up to that hold's step. Its steps go on from its parent's, so the steps of one lineage can be compared.
@@ -23,14 +23,8 @@ export interface SessionWithLog extends NewSession {
   events: TimedEvent[];
 }
 
-function insertWithLog({ origin, checkpoint, records, events, rules = [], step = 0 }: SessionWithLog): Statement[] {
-  const sql = "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, 0, 0, ?, ?, ?) ON CONFLICT DO NOTHING";
-  const identity = [origin.id, rootOf(origin), origin.workspace, JSON.stringify(origin)];
-  return [
-    required(sql, ...identity, step, Date.now(), JSON.stringify(rules), JSON.stringify(checkpoint)),
-    ...insertRecords(origin.id, records),
-    ...insertEvents(origin.id, events),
-  ];
+function insertWithLog(session: SessionWithLog): Statement[] {
+  return [...insertSession(session), ...insertEvents(session.origin.id, session.events)];
 }
 
 /** Decides how long records live: for as long as a session holds them, itself or through an ancestor. */

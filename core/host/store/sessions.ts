@@ -27,13 +27,15 @@ export interface StepChanges {
   /** Drops every request of the session, when its script ends. */
   withdrawRequests: boolean;
   subagents: NewSession[];
+  /** Subagents to mark as cancelled before their first step. */
+  neverStarted: Session[];
   /** A subagent's report to its caller. */
   report?: { requestId: string; answer: Answer };
 }
 
 export function noChanges(checkpoint: Checkpoint): StepChanges {
   const lists = { events: [], released: [], requests: [], takenCalls: [], takenRequests: [], subagents: [] };
-  return { checkpoint, records: new Map(), withdrawRequests: false, ...lists };
+  return { checkpoint, records: new Map(), withdrawRequests: false, neverStarted: [], ...lists };
 }
 
 interface Row {
@@ -58,11 +60,16 @@ function sessionOf(row: Row): Session {
   };
 }
 
-function insertSession({ origin, checkpoint, records, rules = [], step = 0 }: NewSession): Statement[] {
+export function insertSession({ origin, checkpoint, records, rules = [], step = 0 }: NewSession): Statement[] {
   const sql = "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?, ?) ON CONFLICT DO NOTHING";
   const identity = [origin.id, rootOf(origin), origin.workspace, JSON.stringify(origin)];
   const progress = [step, checkpoint.inbox, Date.now(), JSON.stringify(rules), JSON.stringify(checkpoint)];
   return [required(sql, ...identity, ...progress), ...insertRecords(origin.id, records)];
+}
+
+function cancelUnstarted({ id, checkpoint }: Session): Statement {
+  const cancelled: Checkpoint = { ...checkpoint, state: "cancelled", queue: [] };
+  return statement("UPDATE sessions SET checkpoint = ? WHERE id = ? AND step = 0", JSON.stringify(cancelled), id);
 }
 
 interface SessionFilter {
@@ -119,6 +126,7 @@ export class Sessions {
       ...(changes.withdrawRequests ? [statement("DELETE FROM requests WHERE session = ?", id)] : []),
       ...insertRequests(session, changes.requests),
       ...changes.subagents.flatMap(insertSession),
+      ...changes.neverStarted.map(cancelUnstarted),
       ...(report ? [answerRequest(report.requestId, report.answer)] : []),
     ];
     return this.#database.transact(statements, [id, rootOf(session)]);

@@ -34,7 +34,7 @@ test.each(["turn", "fork"])("rewinding a resumed %s takes back each run, and not
   await take((step) => beginTurn(step, "prompt"));
   for (const state of ["failed", "cancelled", "paused", "completed"] as const) {
     await take(async (step) => {
-      await prepareForEffects(step, toolbox, { name: "fetch", summary: "POST", effects: ["write", "network"] });
+      await prepareForEffects(step, "POST", ["write", "network"]);
       write(`by the run that ${state}`);
       await stopTurn(step, state);
     });

@@ -57,6 +57,15 @@ describe("stubs", () => {
     expect(await refusalOf(source.replace("childs", "children"), { functions })).toBe("accepted");
   });
 
+  test("a long result is spelt out once, unless a member hides the function that it would refer to", async () => {
+    const result = object({ standard_output: STRING, standard_error: STRING, process_id: STRING });
+    const functions = [declare(["job", "wait"], object({}), result), declare("run", object({}), result)];
+    expect(dialect.stubs(functions, functions)).toContain("function wait(): ReturnType<typeof run>");
+    expect(await stubProblems(functions)).toEqual([]);
+    const hiding = [...functions, declare(["job", "run"], object({}), STRING)];
+    expect(dialect.stubs(hiding, hiding)).toContain("function wait(): Promise<{standard_output: string");
+  });
+
   test("shared parts are written once", () => {
     const level = (n: number) => object({ a: { $ref: `#/$defs/${n + 1}` }, b: { $ref: `#/$defs/${n + 1}` } });
     const $defs = Object.fromEntries(Array.from({ length: 40 }, (_, n) => [n, level(n)]));
