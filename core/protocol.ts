@@ -1,11 +1,17 @@
 // What workflows, activities and clients say to each other through Temporal. All of it lands in histories, so it is small.
 
 import type { ErrorInfo } from "./errors.ts";
-import type { Json } from "./json.ts";
+import type { Hash, Json } from "./json.ts";
 import type { Settings } from "./settings/index.ts";
 
 export const CONVERSATION_WORKFLOW = "conversation";
 export const HOST_COMMAND_WORKFLOW = "hostCommand";
+export const WEBHOOK_WORKFLOW = "webhook";
+
+/** A delivery's workflow is named after its report, so that one which is started twice is sent once. */
+export function webhookWorkflowId(report: Hash): string {
+  return `webhook-${report.slice(0, 32)}`;
+}
 
 /** `wake` says that the store holds something new: a prompt (it carries the input's number) or an answer. */
 export type SignalName = "cancel" | "pause" | "resume" | "wake";

@@ -1,6 +1,6 @@
 import { CancellationScope, log, proxyActivities, startChild, workflowInfo } from "@temporalio/workflow";
 import type { Activities } from "../activities/index.ts";
-import type { Position } from "../core/protocol.ts";
+import { type Position, webhookWorkflowId } from "../core/protocol.ts";
 
 const { callWebhook } = proxyActivities<Activities>({
   summary: "Call the webhook",
@@ -14,14 +14,13 @@ export function webhook(sessionId: string, report: string): Promise<void> {
   return callWebhook({ sessionId, report });
 }
 
-/** The child's id is the report's, so a position that is seen twice is reported once. */
 export async function sendWebhook({ webhook: report }: Position): Promise<void> {
   if (report === undefined) return;
   try {
     // Shielded, because a start that is cancelled on its way may never settle.
     await CancellationScope.nonCancellable(() =>
       startChild(webhook, {
-        workflowId: `webhook-${report.slice(0, 32)}`,
+        workflowId: webhookWorkflowId(report),
         workflowIdReusePolicy: "REJECT_DUPLICATE",
         parentClosePolicy: "ABANDON",
         args: [workflowInfo().workflowId, report],

@@ -7,6 +7,7 @@ import type { Json } from "../../core/json.ts";
 import type { Request, Session } from "../../core/session.ts";
 import type { Question } from "../../core/tools.ts";
 import type { CallContext, SessionContext } from "../tools/tool.ts";
+import { reportQuestion } from "../turn/webhook.ts";
 import { Superseded } from "./attempt.ts";
 import { abridge } from "./describe.ts";
 import { saveMedia } from "./media.ts";
@@ -37,15 +38,24 @@ export function claimedContext(context: SessionContext, call: ClaimedCall): Call
     signal,
     claim,
     saveMedia: (bytes, mediaType) => saveMedia(store, session.id, bytes, mediaType),
-    ask: (question) => askUser(call, question),
+    ask: (question) => askUser(context, call, question),
   };
 }
 
-async function askUser({ store, session, entry, signal }: ClaimedCall, question: Question): Promise<Json | undefined> {
+async function askUser(
+  { settings, log }: SessionContext,
+  { store, session, entry, signal }: ClaimedCall,
+  question: Question,
+): Promise<Json | undefined> {
   const id = `${entry.id}.${randomUUID().slice(0, 6)}`;
   const about = { id, sessionId: session.id, callId: entry.id, tool: entry.name, arguments: abridge(entry.args) };
   const request: Request = { ...question, ...about, kind: "question" };
   if (!(await store.requests.add(session, request))) return undefined;
+  // Not awaited: the question can be answered while Temporal is down.
+  if (settings.webhook)
+    reportQuestion(store, session, request).catch((error: unknown) =>
+      log.warn({ err: error }, "The webhook was not told of a question"),
+    );
   try {
     const findAnswer = async (): Promise<AnsweredRequest | undefined> =>
       (await store.requests.answered(session.id)).find((answered) => answered.request.id === id);

@@ -1,10 +1,15 @@
+import { Context } from "@temporalio/activity";
 import { ApplicationFailure } from "@temporalio/common";
 import { messageOf } from "../../core/errors.ts";
-import { timed } from "../../core/events.ts";
+import { timed, type TurnStopped } from "../../core/events.ts";
+import type { Store } from "../../core/host/store/index.ts";
+import { recordOf } from "../../core/host/store/records.ts";
 import { expandVariables } from "../../core/host/variables.ts";
 import type { Hash } from "../../core/json.ts";
-import { rootOf } from "../../core/session.ts";
+import { WEBHOOK_WORKFLOW, webhookWorkflowId } from "../../core/protocol.ts";
+import { rootOf, type Session, type Request as SessionRequest } from "../../core/session.ts";
 import { clip } from "../../core/text.ts";
+import type { Usage } from "../../core/usage.ts";
 import { abridge } from "../calls/describe.ts";
 import type { Services } from "../services.ts";
 import type { Step } from "./step.ts";
@@ -26,17 +31,32 @@ export async function draftWebhook(step: Step): Promise<void> {
   const stop = session.parent ? undefined : changes.events.findLast((event) => event.type === "session");
   const ended = stop?.state === "running" ? undefined : stop;
   if ((!ended && pending.length === 0) || !(await step.settings()).webhook) return;
-  step.checkpoint.webhook = step.put({
-    id: step.id,
+  step.checkpoint.webhook = step.put(reportOf(step.id, session, turn.usage, pending, ended));
+}
+
+/** A question that a running call asks is part of no step, so its delivery starts here. */
+export async function reportQuestion(store: Store, session: Session, question: SessionRequest): Promise<void> {
+  const report = recordOf(reportOf(question.id, session, session.checkpoint.turn.usage, [question]));
+  await store.records.put(session.id, [report]);
+  await Context.current().client.workflow.start(WEBHOOK_WORKFLOW, {
+    workflowId: webhookWorkflowId(report.hash),
+    taskQueue: session.taskQueue,
+    args: [session.id, report.hash],
+  });
+}
+
+function reportOf(id: string, session: Session, usage: Usage, pending: SessionRequest[], ended?: TurnStopped): object {
+  return {
+    id,
     sessionId: rootOf(session),
     state: ended?.state ?? "waiting",
     text: clip(ended?.text ?? "", MAX_TEXT_LENGTH),
     value: abridge(ended?.value ?? null),
     error: ended?.error ?? null,
     reason: ended?.reason ?? null,
-    usage: turn.usage,
+    usage,
     pending,
-  });
+  };
 }
 
 export async function callWebhook({ store, toolboxes }: Services, { sessionId, report }: Delivery): Promise<void> {

@@ -7,6 +7,7 @@ import { expect, test } from "@jest/globals";
 import { runs } from "../../client/testing/index.ts";
 import { tempFolder, until } from "../support/basics.ts";
 import { linesOf, useStack } from "../support/harness.ts";
+import { stdioServer } from "../support/mcp/servers.ts";
 
 const stack = useStack();
 const ask = (source: string, options = {}) => stack.script(source, { yes: false, ...options });
@@ -141,30 +142,39 @@ test("ask_user waits for an answer that fits", async () => {
   expect((await finish(sessionId)).value).toEqual(["12", 12]);
 });
 
-test("a webhook hears of waiting, completion and failure, and is retried", async () => {
+async function receiveWebhooks(refusals = 0) {
   const reports: any[] = [];
-  let refusals = 1;
   const server = createServer(async (request, response) => {
     const body = JSON.parse(await text(request));
     if (refusals-- <= 0) reports.push({ ...body, authorization: request.headers.authorization });
     response.writeHead(refusals < 0 ? 204 : 503).end();
   });
-  await new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve));
-  try {
-    const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/`;
-    const settings = { webhook: { url, headers: { authorization: "${PERDURE_HOME}" } } };
-    const { sessionId } = await ask('await mkdir({ path: "a" }); return 7', { settings });
-    await stack.client.approve(sessionId);
-    await finish(sessionId);
-    await ask('throw new Error("Broken")', { sessionId });
-    await until(() => reports.length === 3);
-    for await (const line of stack.client.export(sessionId)) expect(JSON.stringify(line)).not.toContain(url);
-    expect(reports.sort((a, b) => a.state.localeCompare(b.state))).toMatchObject([
-      { sessionId, state: "completed", value: 7, authorization: stack.home },
-      { state: "failed", error: { message: expect.stringContaining("Broken") } },
-      { state: "waiting", pending: [{ tool: "mkdir" }] },
-    ]);
-  } finally {
-    server.close();
-  }
+  await new Promise<void>((resolve) => server.unref().listen(0, "127.0.0.1", resolve));
+  return { reports, url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/` };
+}
+
+test("a webhook hears of waiting, completion and failure, and is retried", async () => {
+  const { reports, url } = await receiveWebhooks(1);
+  const settings = { webhook: { url, headers: { authorization: "${PERDURE_HOME}" } } };
+  const { sessionId } = await ask('await mkdir({ path: "a" }); return 7', { settings });
+  await stack.client.approve(sessionId);
+  await finish(sessionId);
+  await ask('throw new Error("Broken")', { sessionId });
+  await until(() => reports.length === 3);
+  for await (const line of stack.client.export(sessionId)) expect(JSON.stringify(line)).not.toContain(url);
+  expect(reports.sort((a, b) => a.state.localeCompare(b.state))).toMatchObject([
+    { sessionId, state: "completed", value: 7, authorization: stack.home },
+    { state: "failed", error: { message: expect.stringContaining("Broken") } },
+    { state: "waiting", pending: [{ tool: "mkdir" }] },
+  ]);
+});
+
+test("a webhook hears of a question that an MCP server asks in the middle of a call", async () => {
+  const { reports, url } = await receiveWebhooks();
+  const settings = { webhook: { url }, mcp_servers: { s: stdioServer("modern").settings } };
+  const { sessionId } = await ask('return await mcp.s.ask({ message: "Who?" })', { settings, yes: true });
+  await until(() => reports.length > 0);
+  expect(reports).toMatchObject([{ sessionId, state: "waiting", pending: [{ kind: "question", tool: "mcp.s.ask" }] }]);
+  await stack.client.answer(sessionId, '{"name": "Ada"}');
+  expect((await finish(sessionId)).state).toBe("completed");
 });
