@@ -2,18 +2,14 @@ import { messageOf } from "../../core/errors.ts";
 import { StoreError } from "../../core/host/store/database.ts";
 import type { Request } from "../../core/session.ts";
 import { clip } from "../../core/text.ts";
-import { type Outcome, toolName } from "../../core/tools.ts";
+import type { Outcome } from "../../core/tools.ts";
 import type { AskedCall } from "../../sandbox/engine.ts";
 import type { Settled } from "../../sandbox/journal.ts";
-import { attemptCall, MAX_RESULT_BYTES, oversizeFailure, timeoutFailure } from "../calls/attempt.ts";
-import { retryEvent } from "../calls/call-tool.ts";
 import { abridge, callEvent, type CallLabel, resultEvent } from "../calls/describe.ts";
 import { type Admitted, admit, callFailure } from "../calls/gate.ts";
-import { saveMedia } from "../calls/media.ts";
-import { findPattern } from "../toolbox/exposure.ts";
-import { type CallContext, type Tool, TransientError } from "../tools/tool.ts";
 import { callIdOf, type SliceDraft } from "./draft.ts";
 import { type ScriptFunction, Wait } from "./functions/script-function.ts";
+import { finishInline, runInline, runsInline } from "./inline.ts";
 
 /** Inline calls overlap in groups of this many, which also bounds how far a slice can pass its size. */
 const INLINE_AT_ONCE = 16;
@@ -50,13 +46,6 @@ async function screen({ toolbox, run }: SliceDraft, { id, name, args }: AskedCal
     effects: admitted.effects,
   });
   return message === undefined ? admitted : { refusal: callFailure(name, { name: "Denied", message }) };
-}
-
-function runsInline({ toolbox }: SliceDraft, { tool, effects, recovery }: Admitted): boolean {
-  const patterns = toolbox.context.settings.inline;
-  if (patterns?.length === 0 || recovery !== "repeat" || effects.includes("write") || effects.includes("execute"))
-    return false;
-  return tool.inline === true || findPattern(patterns ?? [], toolName(tool)) !== undefined;
 }
 
 /** Sends a call that may run, and is not inline, on its way. */
@@ -137,66 +126,4 @@ async function perform(
   }
   step.emit(callEvent(label, call.args), since);
   return finishInline(draft, call, label, outcome, since);
-}
-
-async function runInline(
-  draft: SliceDraft,
-  call: AskedCall,
-  tool: Tool,
-  { args, effects, recovery }: Admitted,
-): Promise<Settled | undefined> {
-  const label = draft.label(call);
-  const since = Date.now();
-  draft.step.emit(callEvent(label, call.args), since);
-  const attempted = await attemptCall({
-    tool,
-    args,
-    ordinal: call.id,
-    faults: 0,
-    context: inlineContext(draft, label.id),
-  });
-  if (!("fault" in attempted)) {
-    return finishInline(draft, call, label, "outcome" in attempted ? attempted.outcome : timeoutFailure(tool), since);
-  }
-  // Retries have one home: the call goes on as an activity.
-  draft.step.changes.events.push(retryEvent({ id: label.id, attempts: 1 }, attempted.fault));
-  draft.park(call, { kind: "activity", recovery, effects, priorFaults: 1 });
-  return undefined;
-}
-
-async function finishInline(
-  draft: SliceDraft,
-  call: AskedCall,
-  label: CallLabel,
-  result: Outcome,
-  since: number,
-): Promise<Settled> {
-  let outcome = result;
-  let event = resultEvent(label, outcome, since);
-  if (event.bytes > MAX_RESULT_BYTES) {
-    outcome = oversizeFailure(call.name);
-    event = resultEvent(label, outcome, since);
-  }
-  draft.bytes += event.bytes;
-  event.inline = true;
-  draft.step.emit(event);
-  const { hooks } = draft.toolbox;
-  if (hooks.any)
-    await hooks.notify({ type: "after_tool", id: label.id, name: call.name, arguments: call.args, outcome });
-  return { id: call.id, outcome };
-}
-
-function inlineContext({ toolbox, step, signal }: SliceDraft, callId: string): CallContext {
-  const needsActivity = (): Promise<never> =>
-    Promise.reject(new TransientError("The call needs an activity of its own", { beforeEffect: true }));
-  // Adding fields to a spread copy is many times slower, and this runs for every read.
-  return Object.assign({}, toolbox.context, {
-    callId,
-    recovering: false,
-    signal,
-    claim: { note: undefined, update: needsActivity },
-    saveMedia: (bytes: Uint8Array, mediaType: string) =>
-      saveMedia(step.services.store, step.session.id, bytes, mediaType),
-    ask: needsActivity,
-  });
 }

@@ -4,8 +4,8 @@ import type { Json } from "../../core/json.ts";
 import { conversationOf, emptyTurn, type StopState, type Turn, type TurnRecord } from "../../core/session.ts";
 import { clip } from "../../core/text.ts";
 import { concludeEffects } from "./effects.ts";
-import { reportOf } from "./report.ts";
 import type { Step } from "./step.ts";
+import { answerForCaller } from "./subagent-result.ts";
 
 export const PREVIEW_LENGTH = 2000;
 
@@ -55,7 +55,7 @@ export async function stopTurn(
 
   if (state === "paused") return;
   if (session.parent)
-    step.changes.report = { requestId: session.parent.callId, answer: reportOf(session, state, ending) };
+    step.changes.report = { requestId: session.parent.callId, answer: answerForCaller(session, state, ending) };
   await recordTurn(step);
   const { hooks } = await step.toolbox();
   turn.hooked = hooks.any || undefined;
