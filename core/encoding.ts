@@ -19,15 +19,31 @@ export function detectUtf16(bytes: Uint8Array): "utf-16le" | "utf-16be" | undefi
   return big > pairs * 0.6 ? "utf-16be" : undefined;
 }
 
+/** Unless the bytes are `whole`, a character that is cut in two at their end is left out. */
+export function decodeAs(label: string | undefined, bytes: Uint8Array, whole = true): string {
+  const decoder = new TextDecoder(label);
+  // Except in a stream, Node takes Windows-1252 for Latin-1, and so turns € and curly quotes into control characters.
+  return decoder.decode(bytes, { stream: true }) + (whole ? decoder.decode() : "");
+}
+
+/** For bytes that are not valid UTF-8: whether they are UTF-8 with a few strays, rather than a one-byte encoding. */
+export function isMostlyUtf8(bytes: Uint8Array): boolean {
+  const sample = decodeAs("utf-8", bytes.subarray(0, 1024 * 1024), false);
+  const beyondAscii = sample.replace(/\p{ASCII}+/gu, "");
+  const valid = beyondAscii.replaceAll("\ufffd", "").length;
+  const hasMark = bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf;
+  return hasMark || (valid > 0 && 2 * valid >= beyondAscii.length);
+}
+
 /** Text as people save it (UTF-8, UTF-16 or Windows-1252; any line ends), with no byte order mark and LF line ends. */
 export function decodeUserText(bytes: Uint8Array): string {
   const decode = (): string => {
     const utf16 = detectUtf16(bytes);
-    if (utf16) return new TextDecoder(utf16).decode(bytes);
+    if (utf16) return decodeAs(utf16, bytes);
     try {
       return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
     } catch {
-      return new TextDecoder("windows-1252").decode(bytes);
+      return decodeAs(isMostlyUtf8(bytes) ? "utf-8" : "windows-1252", bytes);
     }
   };
   return decode().replace(/\r\n?/g, "\n");

@@ -17,5 +17,10 @@ export function readUserText(path: string, what: string, maxMegabytes = 16): str
     if (error instanceof UsageError) throw error;
     throw refuse(codeOf(error) === "ENOENT" ? "there is no such file. Check the path" : messageOf(error));
   }
-  return decodeUserText(bytes);
+  const text = decodeUserText(bytes);
+  // PowerShell's >> adds UTF-16 to a file of any encoding.
+  const zero = text.indexOf("\0");
+  if (zero < 0) return text;
+  const line = text.slice(0, zero).split("\n").length;
+  throw refuse(`line ${line} holds a zero byte, so it is not text or its encoding is unclear. Save it as UTF-8 text`);
 }

@@ -4,12 +4,15 @@ import { isJsonObject, type JsonObject } from "../json.ts";
 const word = z.string().trim().min(1);
 const patterns = z.array(word);
 const scalar = z.union([z.string(), z.number(), z.boolean()], "Expected text").transform(String);
+const flag = z.union([z.boolean(), z.stringbool()], "Expected true or false");
+const unquoted = (value: unknown): unknown =>
+  typeof value === "string" && /^\s*\d+(\.\d+)?\s*$/.test(value) ? Number(value) : value;
 // Timers overflow after 24 days.
-const seconds = z.number().positive().max(2_000_000);
+const seconds = z.preprocess(unquoted, z.number().positive().max(2_000_000));
 
 const fields = z.strictObject({
   type: z.enum(["stdio", "http", "sse"]).optional(),
-  enabled: z.boolean().default(true),
+  enabled: flag.default(true),
 
   command: word.optional(),
   args: z.array(scalar).default([]),
@@ -26,7 +29,7 @@ const fields = z.strictObject({
       client_id: word.optional(),
       client_secret: word.optional(),
       scope: word.optional(),
-      callback_port: z.int().min(1).max(65_535).optional(),
+      callback_port: z.preprocess(unquoted, z.int().min(1).max(65_535)).optional(),
     })
     .optional(),
 
@@ -34,13 +37,13 @@ const fields = z.strictObject({
   tools: patterns.optional(),
   disabled_tools: patterns.default([]),
   safe_to_repeat: z
-    .union([z.boolean(), patterns], "Expected true, false or a list of tool names")
+    .union([flag, patterns], "Expected true, false or a list of tool names")
     .transform((value) => (Array.isArray(value) ? value : value ? ["*"] : []))
     .default([]),
   /** Whether `readOnlyHint` and `idempotentHint` decide approval and recovery. */
-  trust_hints: z.boolean().default(false),
+  trust_hints: flag.default(false),
   /** Whether sessions with the same configuration, workspace and credentials use one connection. */
-  shared: z.boolean().default(false),
+  shared: flag.default(false),
 
   start_timeout_seconds: seconds.default(30),
   timeout_seconds: seconds.default(300),
@@ -49,11 +52,14 @@ const fields = z.strictObject({
 
 export type McpServer = z.output<typeof fields>;
 
-const fold = (key: string): string => key.toLowerCase().replace(/[-_]/g, "");
+const fold = (key: string): string => key.toLowerCase().replace(/[\s_-]/g, "");
+
+/** Keys of other clients whose values `translate` rewrites. */
+const TRANSLATED = ["disabled", "timeout", "bearer_token_env_var"];
 
 /** Each setting under every spelling that clients give it, folded. */
 const SPELLINGS = new Map<string, string>([
-  ...[...Object.keys(fields.shape), ...Object.keys(fields.shape.oauth.unwrap().shape)].map(
+  ...[...Object.keys(fields.shape), ...Object.keys(fields.shape.oauth.unwrap().shape), ...TRANSLATED].map(
     (key) => [fold(key), key] as const,
   ),
   ...Object.entries({
@@ -72,6 +78,11 @@ const SPELLINGS = new Map<string, string>([
   }).flatMap(([key, spellings]) => spellings.map((spelling) => [spelling, key] as const)),
 ]);
 
+/** Whether these keys lead to one of a server's arguments, variables or headers, which are text. */
+export function isServerText(keys: readonly string[]): boolean {
+  return ["command", "args", "env", "headers"].includes(SPELLINGS.get(fold(keys.at(-2) ?? "")) ?? "");
+}
+
 /** Keys of other clients that mean nothing here. Their approvals are not taken over: policy decides. */
 const IGNORED = /^(name|description|auth|autoapprove|alwaysallow|trust|dev|gallery|version|source|\$?comment)$/;
 
@@ -85,15 +96,19 @@ function respell(entry: JsonObject): JsonObject {
 /** The words of a command line, or the one path that holds spaces. */
 function splitCommand(line: string): string[] {
   const isPath = /^[^\s"']*\//.test(line) && !/\s[-/.~$]|\s\S+\.([cm]?[jt]s|py)$/.test(line);
-  if (isPath) return [line];
-  return (line.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? []).map((part) => part.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
+  if (isPath && !line.includes("\\ ")) return [line];
+  const words = line.match(/(?:"[^"]*"|'[^']*'|\\ |\S)+/g) ?? [];
+  return words.map((part) => part.replace(/"([^"]*)"|'([^']*)'|\\( )/g, "$1$2$3"));
 }
 
 /** Rewrites an entry of another client in Perdure's terms. What it does not know is left for the schema to name. */
 function translate(entry: unknown): unknown {
   if (!isJsonObject(entry)) return entry;
   const { disabled, timeout, bearer_token_env_var: tokenVariable, ...server } = respell(entry);
-  if (disabled !== undefined) server.enabled = typeof disabled === "boolean" ? !disabled : disabled;
+  if (disabled !== undefined) {
+    const { data: isOff } = flag.safeParse(disabled);
+    server.enabled = isOff === undefined ? disabled : !isOff;
+  }
   // Some clients count in seconds and some in milliseconds.
   if (timeout) server.timeout_seconds ??= Number(timeout) / (Number(timeout) > 3600 ? 1000 : 1) || timeout;
   if (typeof tokenVariable === "string") server.bearer_token ??= `\${${tokenVariable}}`;

@@ -85,6 +85,21 @@ describe("a manifest", () => {
     await expect(run({ toString: "\0" })).rejects.toThrow("NUL");
   });
 
+  test("gives defaults and choices their parameter's type", async () => {
+    const { tools, run } = await load({
+      "t.yaml": `name: a
+description: ""
+parameters:
+  version: { default: 3.10, enum: [3.9, 3.10] }
+  n: { type: integer, default: "3" }
+  share: { type: number, default: 0.50 }
+  all: { type: boolean, default: no }
+implementation: { type: shell, command_template: "echo {version} {n} {share} {all}" }`,
+    });
+    expect(tools[0]!.input).toMatchObject({ properties: { version: { enum: ["3.9", "3.10"] }, n: { default: 3 } } });
+    expect((await run({})).stdout).toBe("3.10 3 0.5 false\n");
+  });
+
   test("can set a timeout", async () => {
     const implementation = { type: "shell", command_template: "sleep 40", timeout: "0.02" };
     const { run } = await load({ "t.json": JSON.stringify({ name: "slow", description: "", implementation }) });
@@ -102,6 +117,7 @@ describe("a manifest", () => {
     [{ ...COUNT_LINES, implementation: { type: "http", command_template: "x" } }, "implementation.type"],
     [withTemplate("cat {path}", { path: { type: "file" } }), "parameters.path.type"],
     [withTemplate("cat {a b}", { "a b": {} }), "parameters.a b: use up to 64 letters"],
+    [withTemplate("echo {n}", { n: { type: "integer", default: "few" } }), "n.default: expected the type integer"],
     [withTemplate("cat {pth}"), "never uses the parameter path"],
     [withTemplate("cat ${path}"), "Write {path}"],
     [withTemplate("cat '{path}"), "lacks a closing '"],

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { closeSync, constants, fstatSync, openSync, readFileSync, readSync, type Stats } from "node:fs";
-import { detectUtf16, type TextEncoding } from "../../../core/encoding.ts";
+import { detectUtf16, isMostlyUtf8, type TextEncoding } from "../../../core/encoding.ts";
 import { fileError } from "./errors.ts";
 
 export const MAX_FILE_BYTES: number = 32 * 1024 * 1024;
@@ -27,18 +27,13 @@ export function readBytes(path: string, name: string): Buffer | undefined {
   }
 }
 
-const MULTIBYTE_UTF8 = /[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}/g;
-
 /** Undefined for binary data. UTF-8 with a few stray bytes is still UTF-8. */
 export function encodingOf(bytes: Buffer): TextEncoding | undefined {
   const hasZero = bytes.subarray(0, SNIFF_BYTES).includes(0);
   if (!hasZero && isUtf8(bytes)) return "utf-8";
   const utf16 = detectUtf16(bytes);
   if (utf16 || hasZero) return utf16;
-  const sample = bytes.toString("latin1", 0, 1024 * 1024);
-  const rest = sample.replace(MULTIBYTE_UTF8, "");
-  const strays = rest.replace(/[^\x80-\xff]+/g, "").length;
-  return sample.length - rest.length >= 2 * strays && rest.length < sample.length ? "utf-8" : "latin1";
+  return isMostlyUtf8(bytes) ? "utf-8" : "latin1";
 }
 
 /** Every character, a byte order mark included. */

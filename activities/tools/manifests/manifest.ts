@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { messageOf, UsageError } from "../../../core/errors.ts";
 import { squash } from "../../../core/host/config/schema-walk.ts";
-import { isNoteKey, readDataFile } from "../../../core/host/data-file.ts";
-import { isJsonObject } from "../../../core/json.ts";
+import { isNoteKey, type IsText, readDataFile } from "../../../core/host/data-file.ts";
+import { isJsonObject, type Json } from "../../../core/json.ts";
 import { parseTemplate, type Template } from "./template.ts";
 
 const MAX_TEMPLATE_LENGTH = 100_000;
@@ -28,15 +28,38 @@ function fields<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.output<z
 const lowerCased = (value: unknown): unknown => (typeof value === "string" ? value.trim().toLowerCase() : value);
 const name = z.string().regex(/^[A-Za-z][\w-]{0,63}$/, "use up to 64 letters, digits, _ and -, with a letter first");
 
+const flag = z.union([z.boolean(), z.stringbool()], "expected true or false");
+const numeral = z.string().regex(/\d/).transform(Number);
+
+/** What a default or a choice may be for each type, with or without quotes. */
+const VALUES = {
+  string: z.union([z.string(), z.number(), z.boolean()]).transform(String),
+  number: z.union([z.number(), numeral.pipe(z.number())]),
+  integer: z.union([z.int(), numeral.pipe(z.int())]),
+  boolean: flag,
+  array: z.array(z.json()),
+  object: z.record(z.string(), z.json()),
+};
+
 const parameterSchema = fields({
-  type: z
-    .preprocess(lowerCased, z.enum(["string", "number", "integer", "boolean", "array", "object"]))
-    .default("string"),
-  required: z.union([z.boolean(), z.stringbool()], "expected true or false").default(false),
+  type: z.preprocess(lowerCased, z.object(VALUES).keyof()).default("string"),
+  required: flag.default(false),
   description: z.string().optional(),
   enum: z.array(z.json()).min(1).optional(),
   default: z.json().optional(),
+}).transform((parameter, context) => {
+  const typed = (value: Json, ...path: (string | number)[]): Json => {
+    const { data } = VALUES[parameter.type].safeParse(value);
+    if (data === undefined) context.addIssue({ code: "custom", path, message: `expected the type ${parameter.type}` });
+    return data ?? null;
+  };
+  if (parameter.enum) parameter.enum = parameter.enum.map((value, index) => typed(value, "enum", index));
+  if (parameter.default !== undefined) parameter.default = typed(parameter.default, "default");
+  return parameter;
 });
+
+/** A default or a choice is read as typed, since only its parameter's type says whether `3.10` is a number. */
+const isValue: IsText = (keys) => squash(keys.at(-1) ?? "") === "default" || squash(keys.at(-2) ?? "") === "enum";
 
 const manifestSchema = fields({
   name: z.string().trim().pipe(name),
@@ -56,7 +79,7 @@ export type Manifest = Declared & { template: Template };
 
 /** The tools of one file. Throws a `UsageError` that names the first mistake. */
 export async function readManifests(path: string): Promise<Manifest[]> {
-  const data = await readDataFile(path, "manifest");
+  const data = await readDataFile(path, "manifest", isValue);
   const entries: unknown[] = Array.isArray(data) ? data : [data];
   const refuse = (problem: string): UsageError =>
     new UsageError(`Cannot use the manifest ${path}: ${problem}. Correct it and try again.`);

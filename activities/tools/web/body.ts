@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
 import type { HtmlToTextOptions } from "html-to-text";
-import { detectUtf16 } from "../../../core/encoding.ts";
+import { decodeAs, detectUtf16 } from "../../../core/encoding.ts";
 import { ToolError } from "../tool.ts";
 import type { HttpResponse } from "./exchange.ts";
 
@@ -30,11 +30,10 @@ export function decodeBody({ bytes, headers, truncated }: HttpResponse): string 
     (start.startsWith("\xef\xbb\xbf") ? "utf-8" : detectUtf16(bytes.subarray(0, 2))) ??
     /charset="?([\w-]+)/i.exec(headers["content-type"] ?? "")?.[1] ??
     (isHtml(headers, start) ? /<meta[^>]+charset=["']?([\w-]+)/i.exec(start)?.[1] : undefined);
-  // As a stream, the decoder holds back a character that the size limit cut in two.
   try {
-    return new TextDecoder(label).decode(bytes, { stream: truncated });
+    return decodeAs(label, bytes, !truncated);
   } catch {
-    return new TextDecoder().decode(bytes, { stream: truncated });
+    return decodeAs("utf-8", bytes, !truncated);
   }
 }
 

@@ -3,6 +3,7 @@ import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { codeOf, messageOf, UsageError } from "../../errors.ts";
 import { isJsonObject } from "../../json.ts";
+import { isServerText } from "../../settings/mcp.ts";
 import { readDataFile } from "../data-file.ts";
 import { type Layer, parseLayer } from "./layer.ts";
 
@@ -27,7 +28,7 @@ export function findConfigFile(folder: string): string | undefined {
 }
 
 export async function readLayer(file: string): Promise<Layer> {
-  return resolvePaths(parseLayer(await readDataFile(file, "configuration file"), file), dirname(file));
+  return resolvePaths(parseLayer(await readDataFile(file, "configuration file", isServerText), file), dirname(file));
 }
 
 /** Makes the layer's file names absolute, so that they mean the same wherever the session goes on. */

@@ -1,7 +1,8 @@
 import { UsageError } from "../../errors.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../json.ts";
-import { mcpServer, type McpServer, translateForeignServer } from "../../settings/mcp.ts";
+import { isServerText, mcpServer, type McpServer, translateForeignServer } from "../../settings/mcp.ts";
 import { oneLine } from "../../text.ts";
+import { squash } from "../config/schema-walk.ts";
 import { isNoteKey, readDataFile } from "../data-file.ts";
 
 export { hoistMcpSecrets } from "./secrets.ts";
@@ -18,8 +19,8 @@ function isServer(value: Json | undefined): boolean {
 function findGroups(file: JsonObject): Json[] {
   const groups = Object.entries(file).flatMap(([key, value]): Json[] => {
     if (isServer(value)) return [];
-    if (/^(mcp[-_.]?|context_)?servers$/i.test(key)) return [value ?? {}];
-    return /^mcp$/i.test(key) && isJsonObject(value) ? findGroups(value) : [];
+    if (/^(mcp\.?|context)?servers$/.test(squash(key))) return [value ?? {}];
+    return squash(key) === "mcp" && isJsonObject(value) ? findGroups(value) : [];
   });
   if (groups.length > 0) return groups;
   // A bare map may hold notes beside its servers.
@@ -30,7 +31,7 @@ function findGroups(file: JsonObject): Json[] {
 /** Reads the servers from a file written for Perdure or another MCP client. Variables stay unexpanded. */
 export async function readMcpConfig(path: string): Promise<Record<string, McpServer>> {
   const refuse = (reason: string): UsageError => new UsageError(`Cannot use the ${WHAT} ${path}: ${reason}.`);
-  const file = (await readDataFile(path, WHAT)) as Json | undefined;
+  const file = (await readDataFile(path, WHAT, isServerText)) as Json | undefined;
   const groups = Array.isArray(file) ? [file] : isJsonObject(file) ? findGroups(file) : [];
   if (groups.length === 0) throw refuse(`it names no servers. Write it as ${EXAMPLE}`);
 
@@ -38,7 +39,8 @@ export async function readMcpConfig(path: string): Promise<Record<string, McpSer
     if (isJsonObject(group)) return Object.entries(group).filter(([key]) => !isNoteKey(key));
     if (!Array.isArray(group)) throw refuse(`its servers are neither a map nor a list. Write it as ${EXAMPLE}`);
     return group.map((entry, index) => {
-      if (isJsonObject(entry) && typeof entry.name === "string") return [entry.name, entry];
+      const name = Object.entries(isJsonObject(entry) ? entry : {}).find(([key]) => squash(key) === "name")?.[1];
+      if (typeof name === "string") return [name, entry];
       throw refuse(`server ${index + 1} in the list has no "name". Give it one`);
     });
   });

@@ -3,8 +3,8 @@ import { basename, resolve } from "node:path";
 import { UsageError } from "../../errors.ts";
 import type { McpServer } from "../../settings/mcp.ts";
 import type { Environment } from "../paths.ts";
-import { readUserText } from "../text-file.ts";
 import { expandVariables } from "../variables.ts";
+import { readEnvFile } from "./env-file.ts";
 import { mapTexts } from "./secrets.ts";
 
 /** A server with its variables expanded and its whole environment spelt out. It holds secrets: never store or log it. */
@@ -16,14 +16,6 @@ export interface ResolvedServer extends McpServer {
 /** What programs need in order to run and reach the network. A server gets any other variable only through `env`. */
 const INHERITED =
   /^(HOME|LOGNAME|PATH|SHELL|USER|TMPDIR|LANG|TZ|DISPLAY|XDG_RUNTIME_DIR|SSL_CERT_FILE|NODE_EXTRA_CA_CERTS|(HTTPS?|NO)_PROXY)$/i;
-
-function readEnvFile(path: string): Record<string, string> {
-  const assignment = /^[ \t]*(?:export )?(\w+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*))/gm;
-  const matches = [...readUserText(path, "environment file").matchAll(assignment)];
-  return Object.fromEntries(
-    matches.map(([, name, double, single, bare = ""]) => [name, double ?? single ?? bare.replace(/\s#.*/, "").trim()]),
-  );
-}
 
 /** Throws a `UsageError` when a variable or a file is missing. */
 export function resolveServer(

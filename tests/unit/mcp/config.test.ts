@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "@jest/globals";
 import { loadSettings } from "../../../core/host/config/index.ts";
 import { hoistMcpSecrets, readMcpConfig } from "../../../core/host/mcp/config.ts";
+import { readEnvFile } from "../../../core/host/mcp/env-file.ts";
 import { resolveServer } from "../../../core/host/mcp/resolve.ts";
 import { expandVariables } from "../../../core/host/variables.ts";
 import { settingsSchema } from "../../../core/settings/index.ts";
@@ -25,6 +26,7 @@ describe("files", () => {
     ["a bare map", { _comment: "Mine", a: entry }],
     ["a list", { mcpServers: [{ name: "a", ...entry }] }],
     ["other letter case", { McpServers: { a: { Command: "run", Args: ["-v"] } } }],
+    ["a list in other letter case", { "MCP Servers": [{ Name: "a", "command ": "run", ARGS: ["-v"] }] }],
     ["a command line", { a: { command: "run -v" } }],
     ["a command as a list", { mcp: { a: { command: ["run", "-v"] } } }],
     ["comments", commented],
@@ -57,6 +59,16 @@ describe("files", () => {
 describe("entries", () => {
   test.each([
     [{ command: "a", disabled: true }, { enabled: false }],
+    [
+      { command: "a", Disabled: true, TIMEOUT: 5 },
+      { enabled: false, timeout_seconds: 5 },
+    ],
+    [
+      { command: "a", disabled: "yes", shared: "True", idleSeconds: "5" },
+      { enabled: false, shared: true, idle_seconds: 5 },
+    ],
+    [{ command: "a", disabled: "false" }, { enabled: true }],
+    [{ command: "/opt/My\\ App/run" }, { command: "/opt/My App/run", args: [] }],
     [{ command: "a", timeout: 60 }, { timeout_seconds: 60 }],
     [
       { url: " https://a.example ", timeout: "60" },
@@ -96,8 +108,42 @@ describe("entries", () => {
     expect(settings.mcp_servers).toEqual(parse({ a: { type: "http", url: "https://a.example" } }));
   });
 
+  test.each([
+    [
+      "config.yaml",
+      "mcp_servers:\n  a:\n    command: run\n    Args: [3.10, 007]\n    env: { ID: 1234567890123456789 }",
+    ],
+    ["config.json", '{"mcp_servers": {"a": {"command": ["run", 3.10, "007"], "env": {"ID": 1234567890123456789}}}}'],
+  ])("arguments and variables in %s keep their digits", async (name, content) => {
+    const home = tempFolder({ [name]: content });
+    const expected = parse({ a: { command: "run", args: ["3.10", "007"], env: { ID: "1234567890123456789" } } });
+    const { settings } = await loadSettings({ workspace: tempFolder(), env: { PERDURE_HOME: home } });
+    expect([settings.mcp_servers, await readMcpConfig(join(home, name))]).toEqual([expected, expected]);
+  });
+
   test("a misspelt key in Perdure's own configuration is named", () => {
     expect(() => parse({ a: { command: "a", safe_to_repaet: true } })).toThrow("safe_to_repaet");
+  });
+});
+
+describe("an environment file", () => {
+  const readEnv = (content: string) => readEnvFile(join(tempFolder({ "my env": content }), "my env"));
+
+  test.each([
+    ["\ufeff# mine\r\n\r\nexport  A = x y # note\r\n", "x y"],
+    ["A= # none", ""],
+    ["A=#fff", "#fff"],
+    ["A: b=c", "b=c"],
+    ['A="x # y" # note', "x # y"],
+    [String.raw`A="{\"k\": \"C:\\new\dir\"}\n"`, '{"k": "C:\\new\\dir"}\n'],
+    [String.raw`A='a\n"'`, 'a\\n"'],
+    ['A="one\nB=two"\n', "one\nB=two"],
+  ])("%j", (content, A) => {
+    expect(readEnv(content)).toEqual({ A });
+  });
+
+  test.each(["HIDE", "set B=HIDE", 'B="HIDE', "B=“HIDE”", 'B="HIDE" more'])("%s is refused by line", (line) => {
+    expect(() => readEnv(`A=1\n${line}\n`)).toThrow(/^(?!.*HIDE).*, line 2\. Write it as NAME=value/);
   });
 });
 
