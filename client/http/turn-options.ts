@@ -82,10 +82,11 @@ function boundsOf({
   return { max_steps, max_tokens, max_cost, max_seconds, max_subagent_depth, disabled_tools };
 }
 
+/** The lists come back whole, so that those of a request add to the server's and do not replace them. */
 function restrict(base: Settings, { settings: asked = {} }: TurnFields): TurnOptions["settings"] {
   const { system_prompt: _prompt, effort: _effort, inject_faults: _faults, ...bounds } = asked;
   const { settings, ignored } = applyUntrustedLayer(base, parseLayer(bounds, "the request"));
-  if (ignored.length === 0) return { ...asked, policy: settings.policy };
+  if (ignored.length === 0) return { ...asked, disabled_tools: settings.disabled_tools, policy: settings.policy };
   const fields = ignored.map((name) => `settings.${name}`).join(", ");
   throw new HttpError(403, `${fields}: a request can only lower limits and tighten policy. Leave that out.`);
 }

@@ -355,6 +355,10 @@ describe("guards", () => {
     expect((await lenient.call("/sessions", { script: reads, sessionId })).json.state).toBe("failed");
     const disabled = await lenient.call("/sessions", { script: 'await glob({ pattern: "*" })', sessionId });
     expect(disabled.json.error.message).toContain("glob is unavailable");
+    const other = await stack.script("return 1", { workspace });
+    const adding = { sessionId: other.sessionId, settings: { disabled_tools: ["grep"] } };
+    const added = await lenient.call("/sessions", { script: 'await glob({ pattern: "*" })', ...adding });
+    expect(added.json.error?.message).toContain("glob is unavailable");
     expect(lenient.output.stderr).toContain(`Page: ${lenient.url}/#token=$PERDURE_TOKEN`);
     expect(lenient.output.stderr).not.toContain("chosen-token");
   });
