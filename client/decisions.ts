@@ -93,9 +93,11 @@ async function decide(
 ): Promise<PendingRequest[]> {
   const settled = await record(backend, session, requests, outcome, by);
   if (settled.length > 0) return settled;
+  if (requests.every(hasExpired)) throw new UsageError("That request has expired, and counts as denied.");
   throw new UsageError(`Someone else settled that request first. See "perdure show ${session.id}".`);
 }
 
+/** Returns the requests that this outcome settled. */
 async function record(
   backend: Backend,
   session: Session,
@@ -105,15 +107,18 @@ async function record(
 ): Promise<PendingRequest[]> {
   const { store } = backend;
   const at = Date.now();
-  // An approval that has run out stays a denial, though no worker has noticed yet.
-  const open = requests.filter((request) => !(request.kind === "approval" && (request.expiresAt ?? Infinity) <= at));
+  const open = requests.filter((request) => !hasExpired(request));
   const won = await Promise.all(
     open.map((request) => store.requests.answer(rootOf(session), request, { outcome, by, at })),
   );
   for (const id of new Set(requests.map((request) => request.sessionId)))
     await backend.signal(await findSession(store, id), "wake");
-  if (open.length === 0 && requests.length > 0) throw new UsageError("That request has expired, and counts as denied.");
   return open.filter((_, index) => won[index]);
+}
+
+/** An approval that has run out stays a denial, though no worker has noticed yet. */
+function hasExpired(request: PendingRequest): boolean {
+  return request.kind === "approval" && (request.expiresAt ?? Infinity) <= Date.now();
 }
 
 function currentUser(): string {

@@ -27,9 +27,9 @@ export async function callHost<Result>(
   const remote = backend.isRemote(taskQueue);
   const workspace = resolveWorkspace(target.workspace, remote);
   const request = { ...target, workspace, env: backend.env, remote };
-  // What is offered can depend on the model, but a missing key is no reason to refuse.
+  // What is offered can depend on the model, but a missing key is no reason to refuse, or to ask about trust twice.
   const { settings, env } = await settleSettings({ ...request, usesModel: true }).catch(() =>
-    settleSettings({ ...request, usesModel: false }),
+    settleSettings({ ...request, confirmTrust: undefined, usesModel: false }),
   );
   const sessionId = `.command-${randomBytes(6).toString("hex")}`;
   writeEnvironment(home, sessionId, env);
