@@ -22,7 +22,7 @@ import type { Prompt } from "./media/index.ts";
 import { findSession, type SessionSummary, summaryOf, type TurnResult } from "./sessions.ts";
 import { submit, type TurnOptions } from "./submit.ts";
 import type { Turn } from "./turn.ts";
-import { resolveWorkspace, type SettingsOptions } from "./turn-settings.ts";
+import { placeOf, type SettingsOptions } from "./turn-settings.ts";
 
 export interface ConnectOptions {
   /** Default: `process.env`. It names the home, the store and Temporal, and turns run with it. */
@@ -118,8 +118,8 @@ export class Perdure implements AsyncDisposable {
 
   /** The most recently used first. */
   async list({ workspace, limit }: { workspace?: string; limit?: number } = {}): Promise<SessionSummary[]> {
-    const { store, taskQueue } = this.backend;
-    const folder = workspace === undefined ? undefined : resolveWorkspace(workspace, this.backend.isRemote(taskQueue));
+    const { store } = this.backend;
+    const folder = workspace === undefined ? undefined : placeOf(this.backend, workspace).workspace;
     return Promise.all(
       (await store.sessions.list({ workspace: folder, limit })).map((session) => summaryOf(store, session)),
     );

@@ -5,7 +5,7 @@ import { isActive, type Session } from "../core/session.ts";
 import type { Backend } from "./backend.ts";
 import { approvePending } from "./decisions.ts";
 import type { Prompt } from "./media/index.ts";
-import { findSession, resultOf, type TurnResult } from "./sessions.ts";
+import { currentResult, findSession, resultOf, type TurnResult } from "./sessions.ts";
 import { submit, type TurnOptions } from "./submit.ts";
 import { Turn } from "./turn.ts";
 
@@ -26,7 +26,7 @@ export async function stop(backend: Backend, session: Session, signal: "cancel" 
     return patience.aborted || hasStopped(now) || (signal === "cancel" && now.checkpoint.cancelledAt > session.step);
   };
   await waitFor(store, session.id, tookEffect);
-  return resultOf(store, await findSession(store, session.id));
+  return currentResult(store, session.id);
 }
 
 export async function resume(

@@ -1,10 +1,10 @@
 import { sessionFolder } from "../core/host/paths.ts";
 import { listProcesses, type ProcessInfo } from "../core/host/processes/index.ts";
 import type { Session } from "../core/session.ts";
-import { settingsSchema } from "../core/settings/index.ts";
 import type { Usage } from "../core/usage.ts";
 import type { Backend } from "./backend.ts";
 import { resultOf, type SessionSummary, summaryOf, type TurnResult } from "./sessions.ts";
+import { storedSettings } from "./turn-settings.ts";
 
 /** A session, with the result of its current or last turn. */
 export interface SessionDetails extends Omit<SessionSummary, "usage">, TurnResult {
@@ -24,7 +24,7 @@ export interface SessionDetails extends Omit<SessionSummary, "usage">, TurnResul
 export async function detailsOf(backend: Backend, session: Session): Promise<SessionDetails> {
   const { store, home } = backend;
   const { id, traceId, taskQueue, lastEvent, checkpoint } = session;
-  const { provider, model } = settingsSchema.parse(await store.records.get(checkpoint.settings));
+  const { provider, model } = await storedSettings(store, session);
   return {
     ...(await summaryOf(store, session)),
     ...(await resultOf(store, session)),

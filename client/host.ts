@@ -7,7 +7,7 @@ import type { Hash, Json } from "../core/json.ts";
 import { HOST_COMMAND_WORKFLOW, type HostReply, type HostRequest, WORKFLOW_TASK_TIMEOUT_MS } from "../core/protocol.ts";
 import type { Backend } from "./backend.ts";
 import { findSession } from "./sessions.ts";
-import { resolveWorkspace, type SettingsOptions, settleSettings } from "./turn-settings.ts";
+import { placeOf, type SettingsOptions, settleSettings } from "./turn-settings.ts";
 import { hasWorker, noWorker } from "./watchdog.ts";
 
 const WORKER_CHECK_MS = 5000;
@@ -23,10 +23,10 @@ export async function callHost<Result>(
     const { id, taskQueue } = await findSession(backend.store, target.sessionId);
     return send(backend, taskQueue, { command, args, sessionId: id });
   }
-  const { taskQueue, home } = backend;
-  const remote = backend.isRemote(taskQueue);
-  const workspace = resolveWorkspace(target.workspace, remote);
-  const request = { ...target, workspace, env: backend.env, remote };
+  const { home } = backend;
+  const place = placeOf(backend, target.workspace);
+  const { workspace, taskQueue } = place;
+  const request = { ...target, ...place };
   // What is offered can depend on the model, but a missing key is no reason to refuse, or to ask about trust twice.
   const { settings, env } = await settleSettings({ ...request, usesModel: true }).catch(() =>
     settleSettings({ ...request, confirmTrust: undefined, usesModel: false }),

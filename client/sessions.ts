@@ -39,15 +39,17 @@ export class SessionNotFound extends UsageError {
 
 const SESSION_ID = /^[A-Za-z0-9][\w.-]{0,99}$/;
 
-/** An id names a folder and a workflow, so it is kept plain. */
+/** The id that was asked for, or a random one. An id names a folder and a workflow, so it is kept plain. */
+export function newSessionId(id: string = randomBytes(6).toString("hex")): string {
+  if (SESSION_ID.test(id)) return id;
+  throw new UsageError(
+    `"${oneLine(id)}" cannot be a session id. Use up to 100 letters, digits, dots, dashes and underscores, starting with a letter or digit.`,
+  );
+}
+
 export function newOrigin(id: string | undefined, workspace: string, taskQueue: string): SessionOrigin {
-  if (id !== undefined && !SESSION_ID.test(id)) {
-    throw new UsageError(
-      `"${oneLine(id)}" cannot be a session id. Use up to 100 letters, digits, dots, dashes and underscores, starting with a letter or digit.`,
-    );
-  }
   const traceId = randomBytes(16).toString("hex");
-  return { id: id ?? randomBytes(6).toString("hex"), workspace, taskQueue, traceId, createdAt: Date.now() };
+  return { id: newSessionId(id), workspace, taskQueue, traceId, createdAt: Date.now() };
 }
 
 export function idTaken(id: string): UsageError {
@@ -69,18 +71,23 @@ export async function findSession(store: Store, id: string): Promise<Session> {
   );
 }
 
+function stateWith(session: Session, pending: PendingRequest[]): SessionState {
+  const { state } = session.checkpoint;
+  if (state === "running" && pending.length > 0) return "waiting";
+  return isActive(session) ? "running" : state;
+}
+
 /** @internal */
 export async function stateOf(store: Store, session: Session): Promise<SessionState> {
-  const { state } = session.checkpoint;
-  if (state === "running" && (await store.requests.pending(session, 1)).length > 0) return "waiting";
-  return isActive(session) ? "running" : state;
+  // Only a running session can wait, so a long list costs no query for each of the others.
+  return stateWith(session, session.checkpoint.state === "running" ? await store.requests.pending(session, 1) : []);
 }
 
 /** @internal */
 export async function resultOf(store: Store, session: Session): Promise<TurnResult> {
   const { state: stored, turn } = session.checkpoint;
   const pending = await store.requests.pending(session);
-  const state = stored === "running" && pending.length > 0 ? "waiting" : isActive(session) ? "running" : stored;
+  const state = stateWith(session, pending);
   const blank: TurnResult = {
     sessionId: session.id,
     state,
@@ -101,6 +108,11 @@ export async function resultOf(store: Store, session: Session): Promise<TurnResu
     reason: turn.reason ?? null,
     usage: turn.usage,
   };
+}
+
+/** How a session's turn stands at this moment. @internal */
+export async function currentResult(store: Store, sessionId: string): Promise<TurnResult> {
+  return resultOf(store, await findSession(store, sessionId));
 }
 
 /** @internal */

@@ -6,14 +6,13 @@ import { realPath } from "../core/host/real-path.ts";
 import { recordOf, type StoredRecord } from "../core/host/store/records.ts";
 import type { Hash } from "../core/json.ts";
 import { firstCheckpoint, type Input, type ScriptSource, type Session } from "../core/session.ts";
-import { settingsSchema } from "../core/settings/index.ts";
 import { oneLine, wellFormed } from "../core/text.ts";
 import { textOf } from "../core/transcript.ts";
 import type { Backend } from "./backend.ts";
 import { type Prompt, readPrompt } from "./media/index.ts";
 import { findSession, idTaken, newOrigin } from "./sessions.ts";
 import { Turn } from "./turn.ts";
-import { resolveWorkspace, type SettingsOptions, settleSettings } from "./turn-settings.ts";
+import { placeOf, type SettingsOptions, settleSettings, storedSettings } from "./turn-settings.ts";
 
 export interface TurnOptions extends SettingsOptions {
   /** The id for a new session. */
@@ -52,21 +51,13 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
   if (work.kind === "compact" && existing?.checkpoint.state === "paused") {
     throw new UsageError(`The session ${existing.id} is paused in the middle of a turn. Resume or cancel it first.`);
   }
-  const taskQueue = existing?.taskQueue ?? backend.taskQueue;
-  const remote = backend.isRemote(taskQueue);
-  const workspace = existing?.workspace ?? resolveWorkspace(options.workspace, remote);
+  const place = placeOf(backend, options.workspace, existing);
+  const { workspace, taskQueue } = place;
   const origin = existing ?? newOrigin(options.id, workspace, taskQueue);
 
-  const base = existing && settingsSchema.parse(await store.records.get(existing.checkpoint.settings));
+  const base = existing && (await storedSettings(store, existing));
   const usesModel = work.kind === "resume" ? existing?.checkpoint.turn.kind !== "script" : work.kind !== "script";
-  const { settings, env, warnings } = await settleSettings({
-    ...options,
-    workspace,
-    env: backend.env,
-    base,
-    usesModel,
-    remote,
-  });
+  const { settings, env, warnings } = await settleSettings({ ...options, ...place, base, usesModel });
   const packed = await pack(work, options.mentions === false ? undefined : workspace);
   const settingsRecord = recordOf(settings);
   // Fails before anything is stored if the stack cannot start.
@@ -98,8 +89,8 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
   if (work.kind === "resume") await backend.signal(session, "resume");
   await backend.signal(session, "wake", { title: packed.title, input: receipt.number });
 
-  const place = { input: receipt.number, after: receipt.afterEvent, stopsAfter: receipt.afterEvent };
-  return new Turn(backend, session, place, { warnings: [...warnings, ...packed.warnings], signal: options.signal });
+  const inLog = { input: receipt.number, after: receipt.afterEvent, stopsAfter: receipt.afterEvent };
+  return new Turn(backend, session, inLog, { warnings: [...warnings, ...packed.warnings], signal: options.signal });
 }
 
 async function continued({ store }: Backend, sessionId: string, { id, workspace }: TurnOptions): Promise<Session> {

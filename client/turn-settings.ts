@@ -6,8 +6,11 @@ import { hoistMcpSecrets, readMcpConfig } from "../core/host/mcp/config.ts";
 import { chooseModel, vendorOf } from "../core/host/models.ts";
 import { type Environment, homeOf } from "../core/host/paths.ts";
 import { realPath } from "../core/host/real-path.ts";
+import type { Store } from "../core/host/store/index.ts";
 import { literalPart, SECRET_PREFIX, variableName } from "../core/host/variables.ts";
-import type { Settings, SettingsInput } from "../core/settings/index.ts";
+import type { Session } from "../core/session.ts";
+import { type Settings, type SettingsInput, settingsSchema } from "../core/settings/index.ts";
+import type { Backend } from "./backend.ts";
 
 export interface SettingsOptions {
   /** Default: the current folder. A session keeps the one that it started with. */
@@ -27,14 +30,29 @@ interface TurnSettings {
   warnings: string[];
 }
 
-interface SettingsRequest extends SettingsOptions {
+/** Where a turn runs. */
+interface Place {
   workspace: string;
   env: Environment;
+  /** On another machine, whose keys and programs cannot be checked from here. */
+  remote: boolean;
+}
+
+interface SettingsRequest extends Omit<SettingsOptions, "workspace">, Place {
   /** A session's own settings. Without them, those of a new session are loaded. */
   base?: Settings;
   usesModel: boolean;
-  /** On another machine, whose keys and programs cannot be checked from here. */
-  remote: boolean;
+}
+
+/** The place of `session`, or without one that of a new session in `workspace`. */
+export function placeOf(
+  backend: Backend,
+  workspace: string | undefined,
+  session?: Session,
+): Place & { taskQueue: string } {
+  const { taskQueue } = session ?? backend;
+  const remote = backend.isRemote(taskQueue);
+  return { taskQueue, workspace: session?.workspace ?? resolveWorkspace(workspace, remote), env: backend.env, remote };
 }
 
 export function resolveWorkspace(given: string | undefined, remote: boolean): string {
@@ -42,6 +60,11 @@ export function resolveWorkspace(given: string | undefined, remote: boolean): st
   if (remote) return workspace;
   if (statSync(workspace, { throwIfNoEntry: false })?.isDirectory()) return realPath(workspace);
   throw new UsageError(`The workspace ${workspace} is not a folder. Create it, or name another with --workspace.`);
+}
+
+/** @internal */
+export async function storedSettings(store: Store, session: Session): Promise<Settings> {
+  return settingsSchema.parse(await store.records.get(session.checkpoint.settings));
 }
 
 /** The settings that a turn runs with, checked for all that can be checked before it starts. */

@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import { isAbsolute } from "node:path";
 import { Readable, Writable } from "node:stream";
 import { setImmediate as nextTick } from "node:timers/promises";
@@ -15,7 +14,7 @@ import { messageOf, UsageError } from "../../core/errors.ts";
 import { packageVersion } from "../../core/host/version.ts";
 import { isActive } from "../../core/session.ts";
 import type { Perdure } from "../client.ts";
-import { findSession, SessionNotFound } from "../sessions.ts";
+import { findSession, newSessionId, SessionNotFound } from "../sessions.ts";
 import { Dialogue } from "../slash/index.ts";
 import type { TurnOptions } from "../submit.ts";
 import { mcpSettingsOf } from "./inputs.ts";
@@ -76,7 +75,7 @@ export async function serveAcp(perdure: Perdure, options: TurnOptions): Promise<
       explained(async ({ params: { cwd, mcpServers }, client }) => {
         if (!isAbsolute(cwd)) throw new UsageError(`The folder "${cwd}" is relative. Give its absolute path.`);
         // The session itself is made by its first prompt.
-        const id = randomBytes(6).toString("hex");
+        const id = newSessionId();
         const dialogue = dialogueFor({ id, workspace: cwd }, mcpServers);
         await dialogue.outlook();
         const thread = new Thread(id, cwd, dialogue, client);

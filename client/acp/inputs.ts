@@ -3,6 +3,7 @@
 import { fileURLToPath } from "node:url";
 import type { ContentBlock, McpServer } from "@agentclientprotocol/sdk";
 import type { SettingsInput } from "../../core/settings/index.ts";
+import { fileBlock } from "../media/attachments.ts";
 import type { PromptBlock } from "../media/index.ts";
 
 interface EditorPrompt {
@@ -27,8 +28,7 @@ export function readBlocks(blocks: ContentBlock[]): EditorPrompt {
       const { resource } = block;
       const place = placeOf(resource.uri);
       words.push(place);
-      if ("text" in resource)
-        attachments.push({ type: "text", text: `<file path=${JSON.stringify(place)}>\n${resource.text}\n</file>` });
+      if ("text" in resource) attachments.push(fileBlock(place, resource.text));
       else if (resource.mimeType?.match(/^(image|audio)\//)) attach(resource.blob, resource.mimeType);
     }
   }

@@ -2,6 +2,7 @@ import { type AgentContext, methods, type PermissionOption, type ToolCall } from
 import { UsageError } from "../../core/errors.ts";
 import type { PendingRequest } from "../../core/session.ts";
 import { oneLine } from "../../core/text.ts";
+import { isDiff } from "../asking.ts";
 import type { Perdure } from "../client.ts";
 import { whilePending } from "../while-pending.ts";
 import { kindOf, shown } from "./updates.ts";
@@ -20,9 +21,9 @@ export interface Asking {
 }
 
 export function callOf({ callId, tool, arguments: args, preview }: Approval): ToolCall {
-  const isDiff = /^@@ /m.test(preview);
-  const subject = isDiff ? ((args as { path?: string }).path ?? "") : preview;
-  const content = [shown(preview, isDiff ? "diff" : "")];
+  const isEdit = isDiff(preview);
+  const subject = isEdit ? ((args as { path?: string }).path ?? "") : preview;
+  const content = [shown(preview, isEdit ? "diff" : "")];
   return { toolCallId: callId, title: oneLine(`${tool}: ${subject}`), kind: kindOf(tool), rawInput: args, content };
 }
 

@@ -1,11 +1,10 @@
 import { messageOf } from "../../core/errors.ts";
 import { isActive, type PendingRequest } from "../../core/session.ts";
 import { parseCommand } from "../../core/slash.ts";
-import { type Dialogue, runLine } from "../slash/index.ts";
-import type { Outlook } from "../slash/dialogue.ts";
+import { isYes, readReply } from "../asking.ts";
+import { type Dialogue, type Outlook, runLine } from "../slash/index.ts";
 import type { Turn } from "../turn.ts";
 import { follow, type Standing } from "./follower.ts";
-import { isYes, readReply } from "../replies.ts";
 import { dim, red, yellow } from "./style.ts";
 import { Transcript } from "./transcript.ts";
 

@@ -2,7 +2,7 @@ import { UsageError } from "../../core/errors.ts";
 import type { FollowFlags } from "../cli/follow.ts";
 import { print } from "../cli/terminal.ts";
 import type { Perdure } from "../client.ts";
-import { findSession, idTaken, newOrigin, stateOf } from "../sessions.ts";
+import { findSession, idTaken, newSessionId, stateOf } from "../sessions.ts";
 import { Dialogue, reopenCommand } from "../slash/index.ts";
 import type { TurnOptions } from "../submit.ts";
 
@@ -21,8 +21,7 @@ export async function chat(
 ): Promise<void> {
   const { store } = perdure.backend;
   const sessionId = options.sessionId && (await findSession(store, options.sessionId)).id;
-  if (options.id !== undefined && (await store.sessions.get(newOrigin(options.id, "", "").id)))
-    throw idTaken(options.id);
+  if (options.id !== undefined && (await store.sessions.get(newSessionId(options.id)))) throw idTaken(options.id);
   const dialogue = new Dialogue(perdure, { ...options, sessionId });
   const outlook = await dialogue.outlook({}, confirmTrust);
 

@@ -1,6 +1,7 @@
 import { isJsonObject, type JsonSchema } from "../../core/json.ts";
 import type { PendingRequest } from "../../core/session.ts";
 import { oneLine } from "../../core/text.ts";
+import { isDiff } from "../asking.ts";
 import { highlight } from "./highlight.ts";
 import { bold, clean, cyan, dim, folded, green, hang, type Paint, plain, red, type View, yellow } from "./style.ts";
 
@@ -43,8 +44,8 @@ function linesOf(text: string): string[] {
 
 function previewLines(tool: string, preview: string): string[] {
   if (tool === "shell" || tool === "sql") return highlight(preview.trimEnd(), tool === "sql" ? "sql" : "bash");
-  const isDiff = /^@@ /m.test(preview);
-  return linesOf(preview).map((line) => ((isDiff && DIFF_COLOURS[line[0] ?? ""]) || plain)(line));
+  const colours = isDiff(preview) ? DIFF_COLOURS : {};
+  return linesOf(preview).map((line) => (colours[line[0] ?? ""] ?? plain)(line));
 }
 
 function describeForm(schema: JsonSchema | undefined): string[] {

@@ -7,8 +7,7 @@ import {
   ProcessTerminal,
   TUI,
 } from "@earendil-works/pi-tui";
-import type { Outlook } from "../slash/dialogue.ts";
-import { type Dialogue, viewOf } from "../slash/index.ts";
+import { type Dialogue, type Outlook, viewOf } from "../slash/index.ts";
 import { Chat } from "./chat.ts";
 import { Completion } from "./completion.ts";
 import { History } from "./history.ts";

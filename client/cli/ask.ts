@@ -1,8 +1,8 @@
 import { UsageError } from "../../core/errors.ts";
 import type { PendingRequest } from "../../core/session.ts";
 import { oneLine } from "../../core/text.ts";
+import { isDiff, readReply } from "../asking.ts";
 import type { Perdure } from "../client.ts";
-import { readReply } from "../replies.ts";
 import { whilePending } from "../while-pending.ts";
 import { askLine, remark, type Style } from "./terminal.ts";
 
@@ -49,9 +49,8 @@ function show(request: PendingRequest): void {
     return;
   }
   remark(`? Allow ${request.tool}?`, "bold");
-  const isDiff = /^@@ /m.test(request.preview);
-  for (const line of request.preview.trimEnd().split("\n"))
-    remark(`    ${line}`, isDiff ? DIFF_STYLES[line[0] ?? ""] : undefined);
+  const styles = isDiff(request.preview) ? DIFF_STYLES : {};
+  for (const line of request.preview.trimEnd().split("\n")) remark(`    ${line}`, styles[line[0] ?? ""]);
 }
 
 function choices(rules: string[], waiting: number): string {

@@ -3,16 +3,15 @@ import type { SessionEvent, ToolCall } from "../../core/events.ts";
 import { formatUsage } from "../../core/format.ts";
 import { clip, oneLine, plural } from "../../core/text.ts";
 import type { Perdure } from "../client.ts";
-import { inheritedEvents } from "../history/inherited.ts";
+import { wholeLog } from "../history/inherited.ts";
 import { findSession } from "../sessions.ts";
 import { explainState } from "./outcome.ts";
 import { EventPrinter } from "./printer.ts";
 import { print, printExactly, printJson } from "./terminal.ts";
 
-async function* wholePast(perdure: Perdure, id: string): AsyncGenerator<SessionEvent> {
+async function* logOf(perdure: Perdure, id: string): AsyncGenerator<SessionEvent> {
   const { store } = perdure.backend;
-  yield* await inheritedEvents(store, await findSession(store, id));
-  yield* perdure.events(id);
+  yield* wholeLog(store, await findSession(store, id));
 }
 
 export async function printSession(perdure: Perdure, id: string): Promise<void> {
@@ -32,7 +31,7 @@ export async function printSession(perdure: Perdure, id: string): Promise<void> 
   print("");
 
   const printer = new EventPrinter({ work: process.stdout, echoPrompts: true });
-  for await (const event of wholePast(perdure, session.sessionId)) {
+  for await (const event of logOf(perdure, session.sessionId)) {
     if (event.type === "session" && event.state !== "running" && event.value !== null)
       print(clip(JSON.stringify(event.value), 2000));
     if (event.type !== "delta") printer.print(event);
@@ -49,7 +48,7 @@ export async function printScript(
 ): Promise<void> {
   const scripts = new Map<string, NonNullable<ToolCall["script"]>>();
   let succeeded: string | undefined;
-  for await (const event of wholePast(perdure, id)) {
+  for await (const event of logOf(perdure, id)) {
     if (event.type === "tool_call" && event.script) scripts.set(event.id, event.script);
     if (event.type === "tool_result" && event.ok && scripts.has(event.id)) succeeded = event.id;
   }

@@ -18,3 +18,9 @@ export async function inheritedEvents(store: Store, { ancestors, createdAt }: Se
   }
   return [];
 }
+
+/** All that has happened in a session, with what a fork has inherited. */
+export async function* wholeLog(store: Store, session: Session): AsyncGenerator<SessionEvent, void> {
+  yield* await inheritedEvents(store, session);
+  yield* store.events.read(session.id);
+}

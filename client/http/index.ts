@@ -9,7 +9,7 @@ import { codeOf, describeError, messageOf, UsageError } from "../../core/errors.
 import { createLogger } from "../../core/host/logger.ts";
 import { packageVersion } from "../../core/host/version.ts";
 import type { Perdure } from "../client.ts";
-import { resolveWorkspace, type SettingsOptions, settleSettings } from "../turn-settings.ts";
+import { placeOf, type SettingsOptions, settleSettings } from "../turn-settings.ts";
 import { mountWebPage } from "../web/index.ts";
 import { checkSite, hostName } from "./access.ts";
 import { Api } from "./api.ts";
@@ -21,7 +21,7 @@ import { addTurnRoutes } from "./turn-routes.ts";
 
 const MAX_CONNECTIONS = 2000;
 
-export interface ServeOptions extends SettingsOptions {
+interface ServeOptions extends SettingsOptions {
   token: string;
   /** Default: 127.0.0.1. */
   host?: string;
@@ -44,11 +44,11 @@ export interface HttpServer {
 export async function serveHttp(perdure: Perdure, serving: ServeOptions): Promise<HttpServer> {
   const { token, host = "127.0.0.1", port = 0, allowedHosts = [], yes = false, confirmTrust, ...given } = serving;
   const { backend } = perdure;
-  const remote = backend.isRemote(backend.taskQueue);
-  const workspace = resolveWorkspace(given.workspace, remote);
+  const place = placeOf(backend, given.workspace);
+  const { workspace } = place;
   const options = { ...given, workspace, configFile: given.configFile && resolve(given.configFile) };
-  const { warnings } = await settleSettings({ ...options, confirmTrust, env: backend.env, usesModel: true, remote });
-  await backend.temporal(backend.taskQueue);
+  const { warnings } = await settleSettings({ ...options, ...place, confirmTrust, usesModel: true });
+  await backend.temporal(place.taskQueue);
 
   const names = [host, ...allowedHosts].flatMap((name) => hostName(name) ?? []);
   const app = createApp({ perdure, workspace, options, yes }, token, names);

@@ -6,6 +6,7 @@ import { tighten } from "../../core/policy/index.ts";
 import type { Session } from "../../core/session.ts";
 import { type Settings, settingsSchema } from "../../core/settings/index.ts";
 import type { TurnOptions } from "../submit.ts";
+import { storedSettings } from "../turn-settings.ts";
 import type { ServerContext } from "./context.ts";
 import { HttpError } from "./errors.ts";
 
@@ -64,7 +65,7 @@ export async function turnOptionsFor(
   if (!session) return { ...common, ...options, workspace, settings: { ...flags, ...restrict(served, request) } };
 
   // A session that began elsewhere keeps its settings, but not a freedom that this server forbids.
-  const own = settingsSchema.parse(await store.records.get(session.checkpoint.settings));
+  const own = await storedSettings(store, session);
   const { settings: bound } = applyUntrustedLayer(own, parseLayer(boundsOf(served), "the server"));
   const restricted = restrict({ ...bound, policy: tighten(own.policy, served.policy) }, request);
   const confined = served.sandbox.enabled ? { sandbox: served.sandbox } : {};

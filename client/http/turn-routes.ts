@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Json } from "../../core/json.ts";
 import { language } from "../../core/settings/scripts.ts";
-import { type Prompt, promptSchema } from "../media/index.ts";
+import { needsDownload, type Prompt, promptSchema } from "../media/index.ts";
 import type { TurnResult } from "../sessions.ts";
 import type { TurnOptions } from "../submit.ts";
 import type { Turn } from "../turn.ts";
@@ -13,7 +13,7 @@ import { eventPosition, type Message, numbered, sendEvents } from "./sse.ts";
 import { type TurnFields, turnFields, turnOptionsFor } from "./turn-options.ts";
 
 const prompt = promptSchema.refine(
-  (value) => addressesIn(value).every((address) => /^data:/i.test(address)),
+  (value) => !needsDownload(value),
   "The server downloads nothing for a request. Send images and audio as data URIs",
 );
 const sessionId = z.string().optional().describe("Continues this session instead of starting one.");
@@ -21,15 +21,6 @@ const detach = z.boolean().optional().describe("Answers as soon as the turn is s
 const headers = z.object({
   "idempotency-key": z.string().min(1).max(255).optional().describe("Makes a repeated request one turn."),
 });
-
-function addressesIn(blocks: Prompt): string[] {
-  if (typeof blocks === "string") return [];
-  return blocks.flatMap((block): string[] => {
-    if (block.type === "audio") return "url" in block ? [block.url] : [];
-    if (block.type !== "image_url") return [];
-    return [typeof block.image_url === "string" ? block.image_url : block.image_url.url];
-  });
-}
 
 /** The routes that run a turn. None passes its connection's signal to the turn: leaving only ends the following. */
 export function addTurnRoutes(context: ServerContext): void {

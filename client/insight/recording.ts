@@ -2,8 +2,8 @@ import type { SessionEvent } from "../../core/events.ts";
 import { chainOf, readExportFile } from "../../core/host/export-format.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import type { Hash } from "../../core/json.ts";
-import type { Checkpoint } from "../../core/session.ts";
-import { inheritedEvents } from "../history/inherited.ts";
+import type { Checkpoint, Session } from "../../core/session.ts";
+import { wholeLog } from "../history/inherited.ts";
 import { findSession } from "../sessions.ts";
 
 export interface RecordedScript {
@@ -35,11 +35,7 @@ interface Source {
 
 export async function recordingInStore(store: Store, sessionId: string): Promise<Recording> {
   const session = await findSession(store, sessionId);
-  async function* eventsOf(stored: typeof session): AsyncGenerator<SessionEvent> {
-    yield* await inheritedEvents(store, stored);
-    yield* store.events.read(stored.id);
-  }
-  const sourceOf = (stored: typeof session): Source => ({ ...stored, events: eventsOf(stored) });
+  const sourceOf = (stored: Session): Source => ({ ...stored, events: wholeLog(store, stored) });
   const subagents = (await store.sessions.subagentsOf(session.id)).sort((a, b) => a.createdAt - b.createdAt);
   return recordingOf(sourceOf(session), subagents.map(sourceOf), (head) => store.records.walk(head));
 }

@@ -56,6 +56,11 @@ async function reading<T>(what: string, read: () => Promise<T>): Promise<T> {
   }
 }
 
+/** A text file, as the model is shown it. */
+export function fileBlock(name: string, text: string): TextBlock {
+  return { type: "text", text: `<file path=${JSON.stringify(name)}>\n${text}\n</file>` };
+}
+
 export function fromFile(path: string, name: string): Promise<Attachment> {
   return reading(name, async () => {
     const start = await buffer(createReadStream(path, { end: SNIFFED_BYTES - 1 }));
@@ -66,7 +71,7 @@ export function fromFile(path: string, name: string): Promise<Attachment> {
     checkSize(name, kind, (await stat(path)).size);
     const bytes = await buffer(createReadStream(path));
     if (kind !== "text") return { ...(await toMedia(bytes, kind)), name };
-    return { type: "text", text: `<file path=${JSON.stringify(name)}>\n${decodeUserText(bytes).trimEnd()}\n</file>` };
+    return fileBlock(name, decodeUserText(bytes).trimEnd());
   });
 }
 
@@ -82,9 +87,13 @@ export function fromData(data: string, expected: MediaKind): Promise<Attachment>
   });
 }
 
+export function isDataUri(address: string): boolean {
+  return /^data:/i.test(address);
+}
+
 /** Downloaded once, so that later turns do not depend on the address. */
 export function fromUrl(url: string, expected: MediaKind): Promise<Attachment> {
-  if (/^data:/i.test(url)) return fromData(url, expected);
+  if (isDataUri(url)) return fromData(url, expected);
   const address = URL.canParse(url) ? new URL(url) : undefined;
   if (!address || !/^https?:$/.test(address.protocol) || address.username || address.password) {
     throw refuse(`the ${expected}`, "its address must be a data URI, or an http or https URL with no user or password");

@@ -3,7 +3,7 @@ import { UsageError } from "../../core/errors.ts";
 import type { Hash } from "../../core/json.ts";
 import { wellFormed } from "../../core/text.ts";
 import type { ContentBlock } from "../../core/transcript.ts";
-import { type Attachment, fromData, fromFile, fromUrl, refuseVideo } from "./attachments.ts";
+import { type Attachment, fromData, fromFile, fromUrl, isDataUri, refuseVideo } from "./attachments.ts";
 import { findMentions } from "./mentions.ts";
 
 export type PromptBlock =
@@ -76,6 +76,19 @@ export async function readPrompt(
 
 function fromBlock(block: Exclude<PromptBlock, { type: "text" }>): Promise<Attachment> {
   if (block.type === "video") throw refuseVideo("the video");
-  if (block.type === "audio") return "data" in block ? fromData(block.data, "audio") : fromUrl(block.url, "audio");
-  return fromUrl(typeof block.image_url === "string" ? block.image_url : block.image_url.url, "image");
+  if ("data" in block) return fromData(block.data, "audio");
+  return fromUrl(addressOf(block), block.type === "audio" ? "audio" : "image");
+}
+
+function addressOf(block: { url: string } | { image_url: string | { url: string } }): string {
+  if ("url" in block) return block.url;
+  return typeof block.image_url === "string" ? block.image_url : block.image_url.url;
+}
+
+/** Whether reading the prompt would fetch anything. */
+export function needsDownload(prompt: Prompt): boolean {
+  if (typeof prompt === "string") return false;
+  return prompt.some(
+    (block) => block.type !== "text" && block.type !== "video" && !("data" in block) && !isDataUri(addressOf(block)),
+  );
 }

@@ -15,7 +15,7 @@ import { oneLine } from "../../core/text.ts";
 import type { Backend } from "../backend.ts";
 import { stateOf } from "../sessions.ts";
 import { pack, type Work } from "../submit.ts";
-import { resolveWorkspace, type SettingsOptions, settleSettings } from "../turn-settings.ts";
+import { placeOf, type SettingsOptions, settleSettings } from "../turn-settings.ts";
 
 /** Leaves room in a session's id for the time of its firing. */
 const SCHEDULE_ID = /^[A-Za-z0-9][\w.-]{0,69}$/;
@@ -57,18 +57,16 @@ export async function addSchedule(
       `"${oneLine(scheduleId)}" cannot be a schedule's id. Use up to 70 letters, digits, dots, dashes and underscores, starting with a letter or digit.`,
     );
   }
-  const { store, taskQueue } = backend;
-  const remote = backend.isRemote(taskQueue);
-  const workspace = resolveWorkspace(options.workspace, remote);
-  const usesModel = work.kind === "prompt";
-  const settled = await settleSettings({ ...options, workspace, env: backend.env, usesModel, remote });
+  const place = placeOf(backend, options.workspace);
+  const { workspace, taskQueue } = place;
+  const settled = await settleSettings({ ...options, ...place, usesModel: work.kind === "prompt" });
   const { title, input, records, warnings } = await pack(work, workspace);
   const settings = recordOf(settled.settings);
   const client = await backend.temporal(taskQueue);
 
   const start = { title, settings: settings.hash, input: { ...input, yes }, records: [settings, ...records] };
   const template = { scheduleId, when: timing.when, createdAt: Date.now(), workspace, ...start };
-  const hash = await new Templates(store.database).add(template);
+  const hash = await new Templates(backend.store.database).add(template);
   writeEnvironment(join(backend.home, SCHEDULES_FOLDER), hash, settled.env);
   try {
     await client.schedule.create({

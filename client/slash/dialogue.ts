@@ -1,6 +1,6 @@
 import { messageOf } from "../../core/errors.ts";
 import { chooseModel } from "../../core/host/models.ts";
-import { type Settings, type SettingsInput, settingsSchema } from "../../core/settings/index.ts";
+import type { Settings, SettingsInput } from "../../core/settings/index.ts";
 import type { Json } from "../../core/json.ts";
 import type { Perdure } from "../client.ts";
 import { callHost } from "../host.ts";
@@ -8,7 +8,7 @@ import type { Prompt } from "../media/index.ts";
 import { findSession } from "../sessions.ts";
 import type { TurnOptions } from "../submit.ts";
 import type { Turn } from "../turn.ts";
-import { resolveWorkspace, type SettingsOptions, settleSettings } from "../turn-settings.ts";
+import { placeOf, type SettingsOptions, settleSettings, storedSettings } from "../turn-settings.ts";
 
 /** What the next turn would run with. */
 export interface Outlook extends Pick<Settings, "provider" | "model" | "language"> {
@@ -77,15 +77,13 @@ export class Dialogue {
   async outlook(wish: SettingsInput = {}, confirmTrust?: SettingsOptions["confirmTrust"]): Promise<Outlook> {
     const { backend } = this.perdure;
     const session = this.#sessionId === undefined ? undefined : await findSession(backend.store, this.#sessionId);
-    const remote = backend.isRemote(session?.taskQueue ?? backend.taskQueue);
-    const workspace = session?.workspace ?? resolveWorkspace(this.#unsent.workspace, remote);
-    const place = { workspace, env: backend.env, remote };
-    const base = session && settingsSchema.parse(await backend.store.records.get(session.checkpoint.settings));
+    const place = placeOf(backend, this.#unsent.workspace, session);
+    const base = session && (await storedSettings(backend.store, session));
     const due = await settleSettings({ ...this.#unsent, ...place, base, confirmTrust, usesModel: false });
-    const known = { workspace, language: due.settings.language, warnings: due.warnings };
+    const known = { workspace: place.workspace, language: due.settings.language, warnings: due.warnings };
     try {
       const { settings, env } = await settleSettings({ ...place, base: due.settings, settings: wish, usesModel: true });
-      const { provider, model } = remote ? settings : chooseModel(settings, env);
+      const { provider, model } = place.remote ? settings : chooseModel(settings, env);
       return { ...known, provider, model };
     } catch (error) {
       if (!session || Object.keys(wish).length > 0) throw error;

@@ -4,9 +4,8 @@ import type { ToolListing } from "../../core/tool-listing.ts";
 import { ACTIONS, type CommandOptions, type CommandResult } from "./actions.ts";
 import type { Dialogue } from "./dialogue.ts";
 
-export type { CommandInfo } from "../../core/slash.ts";
 export { type CommandOptions, reopenCommand } from "./actions.ts";
-export { Dialogue } from "./dialogue.ts";
+export { Dialogue, type Outlook } from "./dialogue.ts";
 
 /** The built-in commands, and those of the extensions on the session's host. */
 export function listCommands(dialogue: Dialogue): Promise<CommandInfo[]> {

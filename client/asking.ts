@@ -1,3 +1,5 @@
+// What the front ends share when they put a request to a person.
+
 import type { PendingRequest } from "../core/session.ts";
 import type { Perdure } from "./client.ts";
 
@@ -19,4 +21,9 @@ export function readReply(
 
 export function isYes(line: string): boolean {
   return /^y(es)?$/i.test(line);
+}
+
+/** Whether an approval's preview is a unified diff. */
+export function isDiff(preview: string): boolean {
+  return /^@@ /m.test(preview);
 }
