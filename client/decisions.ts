@@ -1,11 +1,11 @@
 import { userInfo } from "node:os";
-import { z } from "zod";
 import { UsageError } from "../core/errors.ts";
-import { isJsonObject, type Json, type JsonSchema } from "../core/json.ts";
+import type { Json } from "../core/json.ts";
 import { type PendingRequest, rootOf, type Session } from "../core/session.ts";
 import { oneLine, wellFormed } from "../core/text.ts";
 import { failure, type Outcome } from "../core/tools.ts";
 import type { Backend } from "./backend.ts";
+import { fitAnswer } from "./fit-answer.ts";
 import { findSession } from "./sessions.ts";
 
 export interface DecisionOptions {
@@ -28,8 +28,10 @@ export interface DenyOptions extends DecisionOptions {
   reason?: string;
 }
 
+const GRANTED: Outcome = { ok: true, value: null };
+
 export async function approve(backend: Backend, session: Session, options: ApproveOptions): Promise<PendingRequest[]> {
-  const approvals = (await backend.store.requests.pending(session)).filter((request) => request.kind === "approval");
+  const approvals = await pendingOf(backend, session, "approval");
   let chosen = choose(session, approvals, options, "approval");
   if (options.always) {
     const rules = new Set(
@@ -43,13 +45,13 @@ export async function approve(backend: Backend, session: Session, options: Appro
       (request) => asked.has(request) || (request.rules.length > 0 && request.rules.every((rule) => rules.has(rule))),
     );
   }
-  return decide(backend, session, chosen, { ok: true, value: null }, options.by);
+  return decide(backend, session, chosen, GRANTED, options.by);
 }
 
 /** What `--yes` does to a turn that is already waiting. */
 export async function approvePending(backend: Backend, session: Session): Promise<void> {
-  const approvals = (await backend.store.requests.pending(session)).filter((request) => request.kind === "approval");
-  await record(backend, session, approvals, { ok: true, value: null }, undefined);
+  const approvals = await pendingOf(backend, session, "approval");
+  await record(backend, session, approvals, GRANTED);
 }
 
 export async function deny(backend: Backend, session: Session, options: DenyOptions): Promise<PendingRequest[]> {
@@ -64,9 +66,18 @@ export async function answer(
   value: Json,
   options: DecisionOptions,
 ): Promise<PendingRequest[]> {
-  const questions = (await backend.store.requests.pending(session)).filter((request) => request.kind === "question");
+  const questions = await pendingOf(backend, session, "question");
   const chosen = choose(session, questions, options, "question");
   return decide(backend, session, chosen, { ok: true, value: fitAnswer(value, chosen[0]?.schema) }, options.by);
+}
+
+async function pendingOf<Kind extends PendingRequest["kind"]>(
+  { store }: Backend,
+  session: Session,
+  kind: Kind,
+): Promise<Extract<PendingRequest, { kind: Kind }>[]> {
+  const pending = await store.requests.pending(session);
+  return pending.filter((request): request is Extract<PendingRequest, { kind: Kind }> => request.kind === kind);
 }
 
 function choose<Request extends PendingRequest>(
@@ -127,41 +138,5 @@ function currentUser(): string {
   } catch {
     // A container's user need not have a name.
     return `uid ${process.getuid?.()}`;
-  }
-}
-
-/** People type text. It is taken as it is, as JSON, or as the one field of a form: whichever fits the schema. */
-function fitAnswer(value: Json, schema: JsonSchema | undefined): Json {
-  if (schema === undefined) return value;
-  let validator: z.ZodType;
-  try {
-    validator = z.fromJSONSchema(schema);
-  } catch {
-    validator = z.any();
-  }
-  const readings = typeof value === "string" ? readingsOf(value) : [value];
-  const fields = isJsonObject(schema) && isJsonObject(schema.properties) ? Object.keys(schema.properties) : [];
-  const demanded = isJsonObject(schema) && Array.isArray(schema.required) ? schema.required : [];
-  const [field] = fields.length === 1 ? fields : demanded.length === 1 ? demanded : [];
-  const candidates = [
-    ...readings,
-    ...(typeof field === "string" ? readings.map((reading) => ({ [field]: reading })) : []),
-  ];
-  const fitting = candidates.find((candidate) => validator.safeParse(candidate).success);
-  if (fitting !== undefined) return fitting;
-  const problem = oneLine(z.prettifyError(validator.safeParse(readings[0]).error!), 300);
-  throw new UsageError(
-    `That answer does not fit the question: ${problem}. Give JSON for this schema: ${oneLine(JSON.stringify(schema), 1000)}`,
-  );
-}
-
-function readingsOf(text: string): Json[] {
-  if (/^\s*(y|yes|n|no)\s*$/i.test(text)) return [/y/i.test(text), text];
-  try {
-    const parsed = JSON.parse(text) as Json;
-    // Whoever types an object means a form, even one that does not fit.
-    return isJsonObject(parsed) ? [parsed] : [parsed, text];
-  } catch {
-    return [text];
   }
 }

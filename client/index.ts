@@ -2,9 +2,9 @@
 
 export { connect } from "./client.ts";
 export type { ConnectOptions, Perdure, ScriptOptions } from "./client.ts";
-export type { EventOptions } from "./control.ts";
 export type { ApproveOptions, DecisionOptions, DenyOptions } from "./decisions.ts";
 export type { SessionDetails } from "./details.ts";
+export type { EventOptions } from "./events.ts";
 export type { ForkOptions } from "./history/fork.ts";
 export type { Prompt, PromptBlock } from "./media/index.ts";
 export { SessionNotFound } from "./sessions.ts";

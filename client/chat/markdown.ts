@@ -1,6 +1,7 @@
 import { Markdown, type MarkdownTheme, setCapabilities } from "@earendil-works/pi-tui";
+import { Block } from "./block.ts";
 import { highlight } from "./highlight.ts";
-import { Block, blue, bold, clean, cyan, dim, hang, italic, plain, struck, underline, type View } from "./style.ts";
+import { blue, bold, clean, cyan, dim, hang, italic, plain, struck, underline, type View } from "./style.ts";
 
 // A link shows its address, so that a model's text cannot hide where it leads.
 setCapabilities({ images: null, trueColor: false, hyperlinks: false });

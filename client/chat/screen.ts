@@ -8,12 +8,13 @@ import {
   TUI,
 } from "@earendil-works/pi-tui";
 import { type Dialogue, type Outlook, viewOf } from "../slash/index.ts";
+import { Block } from "./block.ts";
 import { Chat } from "./chat.ts";
 import { Completion } from "./completion.ts";
 import { History } from "./history.ts";
 import { confirmationRows, requestRows } from "./requests.ts";
 import { activityRows, bannerRows, SPINNER_MS, statusRows } from "./status.ts";
-import { Block, cyan, dim, fit, yellow } from "./style.ts";
+import { cyan, dim, fit, yellow } from "./style.ts";
 
 const EDITOR_THEME: EditorTheme = {
   borderColor: dim,

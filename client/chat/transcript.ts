@@ -2,9 +2,10 @@ import type { EventBody, SessionEvent, ToolCall, ToolResult, TurnStopped } from 
 import { formatDuration, formatUsage } from "../../core/format.ts";
 import type { Language } from "../../core/settings/scripts.ts";
 import { oneLine } from "../../core/text.ts";
+import { Block } from "./block.ts";
 import type { CallTree } from "./call-tree.ts";
 import { GrowingMarkdown } from "./markdown.ts";
-import { Block, bold, cyan, dim, folded, italic, type Paint, paragraph, red, type View, yellow } from "./style.ts";
+import { bold, cyan, dim, folded, italic, type Paint, paragraph, red, type View, yellow } from "./style.ts";
 import { draftRows, Work } from "./work.ts";
 
 /** Every frame costs time for each row, so past the first figure the oldest rows are let go, down to the second. */

@@ -1,9 +1,10 @@
 import type { ToolCall, ToolResult } from "../../core/events.ts";
 import { formatDuration } from "../../core/format.ts";
 import { oneLine, plural } from "../../core/text.ts";
+import { Block } from "./block.ts";
 import { CallTree, markOf } from "./call-tree.ts";
 import { highlight } from "./highlight.ts";
-import { Block, bold, cyan, dim, folded, hang, paragraph, red, type View } from "./style.ts";
+import { bold, cyan, dim, folded, hang, paragraph, red, type View } from "./style.ts";
 
 // What changes must fit a small window: a change above its top makes the terminal draw everything again.
 const SOURCE_ROWS = 12;

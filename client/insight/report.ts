@@ -1,48 +1,10 @@
-import { formatCost, formatDuration } from "../../core/format.ts";
-import type { Figures, Metrics } from "../../core/metrics.ts";
-import { clip, oneLine, plural } from "../../core/text.ts";
+import { clip, oneLine } from "../../core/text.ts";
 import type { ScriptEnd } from "../../sandbox/engine.ts";
 import { describeCall, type JournalCall } from "../../sandbox/journal.ts";
 import type { Difference } from "./playback.ts";
 import type { Conclusion, ReplayEntry } from "./replay.ts";
 
-// Metrics and replays as text for a person.
-
-const count = (value: number): string => value.toLocaleString("en-US");
-
-function formatBytes(bytes: number): string {
-  if (bytes < 1000) return `${bytes} B`;
-  return bytes < 1e6 ? `${(bytes / 1000).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
-}
-
-const COLUMNS: Record<string, (figures: Figures) => string> = {
-  TOKENS: ({ tokens }) => count(tokens),
-  COST: ({ cost }) => (cost === null ? "unknown" : formatCost(cost)),
-  PROVIDER: ({ providerMs }) => formatDuration(providerMs),
-  TOOLS: ({ toolMs }) => formatDuration(toolMs),
-  CALLS: ({ calls }) => count(calls),
-  ERRORS: ({ errors }) => count(errors),
-  RETRIES: ({ retries }) => count(retries),
-  "KEPT OUT": ({ bytesKeptOut }) => formatBytes(bytesKeptOut),
-};
-
-/** A heading, a row for each step, and the total. */
-export function metricsTable(metrics: Metrics): string[] {
-  const cells = (figures: Figures): string[] => Object.values(COLUMNS).map((cell) => cell(figures));
-  const rows = [
-    ["STEP", "TURN", ...Object.keys(COLUMNS)],
-    ...metrics.perStep.map((step, index) => {
-      const what = step.kind === "reply" ? oneLine(step.model ?? "no reply", 40) : step.kind;
-      const more = step.subagents > 0 ? ` + ${plural(step.subagents, "subagent")}` : "";
-      return [`${index + 1} ${what}${more}`, String(step.turn), ...cells(step)];
-    }),
-    ["total", "", ...cells(metrics)],
-  ];
-  const widths = rows[0]!.map((_, column) => rows.reduce((widest, row) => Math.max(widest, row[column]!.length), 0));
-  return rows.map((row) =>
-    row.map((cell, column) => (column === 0 ? cell.padEnd(widths[0]!) : cell.padStart(widths[column]!))).join("  "),
-  );
-}
+// A replay as text for a person, or as one value.
 
 function describeEnd(end: ScriptEnd): string {
   if (end.ok) return `returned ${clip(JSON.stringify(end.value), 4000)}`;
@@ -68,7 +30,12 @@ function describeDifference({ recorded, made }: Difference): string[] {
   while (same < was.length && was[same] === is[same]) same++;
   if (same < 180) return lines;
   const part = (text: string): string => `…${oneLine(text.slice(same - 30), 150)}`;
-  return [...lines, `  from character ${count(same)}:`, `  recorded: ${part(was)}`, `  made:     ${part(is)}`];
+  return [
+    ...lines,
+    `  from character ${same.toLocaleString("en-US")}:`,
+    `  recorded: ${part(was)}`,
+    `  made:     ${part(is)}`,
+  ];
 }
 
 function describeConclusion({ verdict, end, recordedEnd, difference }: Conclusion): string[] {

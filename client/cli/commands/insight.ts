@@ -17,11 +17,12 @@ export function registerInsightCommands(program: Command): void {
     .description("show a session's tokens, cost, time, calls and errors, in total and per step")
     .option("--json", "print them as JSON")
     .action((id: string, flags: { json?: boolean }) =>
-      withClient({}, async ({ backend }) => {
-        const metrics = await (await import("../../insight/index.ts")).readMetrics(backend.store, id);
+      withClient({}, async (perdure) => {
+        const metrics = await perdure.metrics(id);
         if (flags.json) return printJson(metrics);
-        const rows = (await import("../../insight/report.ts")).metricsTable(metrics);
-        for (const [index, row] of rows.entries()) print(row, index % (rows.length - 1) === 0 ? "bold" : undefined);
+        const rows = (await import("../../insight/metrics-table.ts")).metricsTable(metrics);
+        for (const [index, row] of rows.entries())
+          print(row, index === 0 || index === rows.length - 1 ? "bold" : undefined);
         print(formatUsage(metrics), "dim");
       }),
     );
@@ -31,10 +32,9 @@ export function registerInsightCommands(program: Command): void {
     .description("print a session's spans as JSON lines, with its subagents'")
     .option("--json", "print them as one JSON array")
     .action((id: string, flags: { json?: boolean }) =>
-      withClient({}, async ({ backend }) => {
-        const { readTrace } = await import("../../insight/index.ts");
+      withClient({}, async (perdure) => {
         const spans = [];
-        for await (const span of readTrace(backend.store, id)) {
+        for await (const span of perdure.trace(id)) {
           if (flags.json) spans.push(span);
           else printJson(span, true);
         }
