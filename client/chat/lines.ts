@@ -1,13 +1,11 @@
 import { createInterface } from "node:readline";
 import { describeError, UsageError } from "../../core/errors.ts";
-import { type FollowFlags, followTurn } from "../cli/follow.ts";
-import { EXIT_CODES, USAGE_EXIT_CODE } from "../cli/outcome.ts";
+import { EXIT_CODES, USAGE_EXIT_CODE } from "../cli/exit-codes.ts";
+import { exitCodeOf, type FollowFlags, followTurn, printResult } from "../cli/follow.ts";
 import { askLine, confirm, isInteractive, print, printJson, remark } from "../cli/terminal.ts";
-import { findSession, resultOf, type TurnResult } from "../sessions.ts";
+import type { TurnResult } from "../sessions.ts";
 import { type CommandOptions, type Dialogue, runLine } from "../slash/index.ts";
 import type { Turn } from "../turn.ts";
-
-type Begin = (signal: AbortSignal) => Promise<Turn>;
 
 /** The chat without a screen: each line of input is a prompt or a command. The first line that fails sets the exit code. */
 export async function chatInLines(dialogue: Dialogue, flags: FollowFlags): Promise<void> {
@@ -22,11 +20,11 @@ export async function chatInLines(dialogue: Dialogue, flags: FollowFlags): Promi
     if ("error" in outcome) remark(outcome.error.message, "red");
     else if (!flags.json && !flags.events) print(outcome.text);
   };
-  const follow = async (line: string, begin: Begin): Promise<number> => {
-    if (!flags.json) return followTurn(dialogue.perdure, flags, begin).then(() => Number(process.exitCode));
-    lastTurn = await followSilently(dialogue, flags, begin);
-    outcomes.push({ line, ...lastTurn });
-    return flags.detach ? 0 : EXIT_CODES[lastTurn.state];
+  const follow = async (line: string, begin: (signal: AbortSignal) => Promise<Turn>): Promise<number> => {
+    lastTurn = await followTurn(dialogue.perdure, flags, begin);
+    if (flags.json) outcomes.push({ line, ...lastTurn });
+    else await printResult(dialogue.perdure, lastTurn, flags);
+    return exitCodeOf(lastTurn, flags);
   };
 
   for await (const line of readLines()) {
@@ -65,20 +63,6 @@ function commandOptions({ json, events }: FollowFlags): CommandOptions {
       return confirm(question);
     },
   };
-}
-
-async function followSilently({ perdure }: Dialogue, { detach }: FollowFlags, begin: Begin): Promise<TurnResult> {
-  const { store } = perdure.backend;
-  const interrupt = new AbortController();
-  const cancel = (): void => interrupt.abort();
-  process.on("SIGINT", cancel);
-  try {
-    const turn = await begin(interrupt.signal);
-    for (const warning of turn.warnings) remark(`Warning: ${warning}`, "yellow");
-    return await (detach ? resultOf(store, await findSession(store, turn.sessionId)) : turn.result());
-  } finally {
-    process.off("SIGINT", cancel);
-  }
 }
 
 async function* readLines(): AsyncGenerator<string> {

@@ -1,18 +1,11 @@
 import { UsageError } from "../../core/errors.ts";
 import type { PendingRequest } from "../../core/session.ts";
-import { oneLine } from "../../core/text.ts";
 import { isDiff, readReply } from "../asking.ts";
 import type { Perdure } from "../client.ts";
 import { whilePending } from "../while-pending.ts";
 import { askLine, remark, type Style } from "./terminal.ts";
 
 const DIFF_STYLES: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };
-
-export function describeRequest(request: PendingRequest): string {
-  if (request.kind === "question")
-    return `${oneLine(request.message, 300)}${request.url ? ` (${oneLine(request.url, 2000)})` : ""}`;
-  return `${request.tool} ${oneLine(JSON.stringify(request.arguments), 200)}`;
-}
 
 /** Puts the oldest request to the person at the terminal. False if their input has ended. */
 export async function askAbout(

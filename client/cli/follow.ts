@@ -1,8 +1,9 @@
 import type { Perdure } from "../client.ts";
-import { findSession, resultOf, type TurnResult } from "../sessions.ts";
+import { currentResult, type TurnResult } from "../sessions.ts";
 import type { Turn } from "../turn.ts";
 import { askAbout } from "./ask.ts";
-import { EXIT_CODES, explainState, footerOf } from "./outcome.ts";
+import { EXIT_CODES } from "./exit-codes.ts";
+import { explainState, footerOf } from "./outcome.ts";
 import { EventPrinter } from "./printer.ts";
 import { isInteractive, print, printExactly, printJson, remark } from "./terminal.ts";
 
@@ -12,43 +13,42 @@ export interface FollowFlags {
   events?: boolean;
 }
 
+interface FollowOptions extends FollowFlags {
+  /** For a turn whose prompts were typed elsewhere. */
+  echoPrompts?: boolean;
+}
+
 /** Begins a turn and shows it until it stops. Ctrl-C cancels it; any other end of this process only detaches. */
 export async function followTurn(
   perdure: Perdure,
-  flags: FollowFlags,
+  options: FollowOptions,
   begin: (signal: AbortSignal) => Promise<Turn>,
-  echoPrompts = false,
-): Promise<void> {
+): Promise<TurnResult> {
   const interrupt = new AbortController();
   const listener = onInterrupt(interrupt);
   process.on("SIGINT", listener);
   try {
-    await showTurn(perdure, await begin(interrupt.signal), flags, echoPrompts, interrupt.signal);
+    const turn = await begin(interrupt.signal);
+    for (const warning of turn.warnings) remark(`Warning: ${warning}`, "yellow");
+    if (options.detach) return await currentResult(perdure.backend.store, turn.sessionId);
+    return await watch(perdure, turn, options, interrupt.signal);
   } finally {
     process.off("SIGINT", listener);
   }
 }
 
-async function showTurn(
-  perdure: Perdure,
-  turn: Turn,
-  flags: FollowFlags,
-  echoPrompts: boolean,
-  signal: AbortSignal,
-): Promise<void> {
-  for (const warning of turn.warnings) remark(`Warning: ${warning}`, "yellow");
-  const { store } = perdure.backend;
-  const result = flags.detach
-    ? await resultOf(store, await findSession(store, turn.sessionId))
-    : await watch(perdure, turn, flags, echoPrompts, signal);
-  process.exitCode = flags.detach ? 0 : EXIT_CODES[result.state];
-  if (flags.json || flags.events) return printJson(flags.events ? { type: "result", ...result } : result, flags.events);
-
+export async function printResult(perdure: Perdure, result: TurnResult, flags: FollowFlags): Promise<void> {
+  if (flags.events) return printJson({ type: "result", ...result }, true);
+  if (flags.json) return printJson(result);
   if (flags.detach) print(result.sessionId);
   else if (typeof result.value === "string") printExactly(result.value);
   else if (result.value !== null) printJson(result.value);
-  explainState(result, (await findSession(store, turn.sessionId)).checkpoint.turn.kind === "script");
-  remark(footerOf(result, await perdure.backend.uiUrl(turn.sessionId)), "dim");
+  await explainState(perdure, result);
+  remark(footerOf(result, await perdure.backend.uiUrl(result.sessionId)), "dim");
+}
+
+export function exitCodeOf({ state }: TurnResult, { detach }: FollowFlags): number {
+  return detach ? 0 : EXIT_CODES[state];
 }
 
 /** npm passes a terminal's Ctrl-C on a second time, so only a later one means "leave now". */
@@ -66,8 +66,7 @@ function onInterrupt(interrupt: AbortController): () => void {
 async function watch(
   perdure: Perdure,
   turn: Turn,
-  flags: FollowFlags,
-  echoPrompts: boolean,
+  { echoPrompts = false, ...flags }: FollowOptions,
   signal: AbortSignal,
 ): Promise<TurnResult> {
   const printer = new EventPrinter({ work: process.stderr, echoPrompts });

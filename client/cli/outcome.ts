@@ -1,32 +1,25 @@
 import { formatUsage } from "../../core/format.ts";
-import type { SessionState } from "../../core/session.ts";
-import type { TurnResult } from "../sessions.ts";
-import { describeRequest } from "./ask.ts";
-import { remark } from "./terminal.ts";
-
-export const EXIT_CODES: Record<SessionState, number> = {
-  running: 0,
-  completed: 0,
-  failed: 1,
-  waiting: 3,
-  paused: 3,
-  cancelled: 130,
-};
-export const USAGE_EXIT_CODE = 2;
+import type { PendingRequest } from "../../core/session.ts";
+import { oneLine, plural } from "../../core/text.ts";
+import type { Perdure } from "../client.ts";
+import { currentResult, findSession, type TurnResult } from "../sessions.ts";
+import { print, printJson, remark } from "./terminal.ts";
 
 const LISTED_REQUESTS = 10;
 
 /** Says how a turn stands, and what to type next. */
-export function explainState(
+export async function explainState(
+  perdure: Perdure,
   { sessionId: id, state, error, reason, pending }: TurnResult,
-  isScript: boolean,
   say = remark,
-): void {
+): Promise<void> {
   if (state === "running") say(`Running. Follow it with: perdure attach ${id}`);
   if (state === "failed") say(`Failed. ${error?.name}: ${error?.message}`, "red");
   if (state === "paused") say(`${reason}\nGo on with: perdure resume ${id}`, "yellow");
-  if (state === "cancelled")
-    say(`Cancelled. Go on with: perdure resume ${id} ${isScript ? "PROMPT" : "[PROMPT]"}`, "yellow");
+  if (state === "cancelled") {
+    const { turn } = (await findSession(perdure.backend.store, id)).checkpoint;
+    say(`Cancelled. Go on with: perdure resume ${id} ${turn.kind === "script" ? "PROMPT" : "[PROMPT]"}`, "yellow");
+  }
   if (state !== "waiting") return;
   say("Waiting for:", "yellow");
   for (const request of pending.slice(0, LISTED_REQUESTS)) say(`  ${request.id}  ${describeRequest(request)}`);
@@ -34,6 +27,38 @@ export function explainState(
   const settle =
     pending[0]?.kind === "question" ? `answer ${id} TEXT` : `approve ${id}${pending.length > 1 ? " [--all]" : ""}`;
   say(`Settle it with "perdure ${settle}" or "perdure deny ${id}", then follow it with "perdure attach ${id}".`);
+}
+
+/** Says what a cancel or a pause has done so far. */
+export async function explainStop(perdure: Perdure, signal: "cancel" | "pause", result: TurnResult): Promise<void> {
+  const { sessionId, state } = result;
+  if (state === "cancelled" || state === "paused") return explainState(perdure, result, print);
+  if (state === "completed" || state === "failed")
+    return print(`Session ${sessionId} has no turn to ${signal}: its last one ${state}.`);
+  const when = signal === "pause" ? "once its running calls finish" : "as soon as its worker answers";
+  print(`Session ${sessionId} will ${signal} ${when}.`);
+}
+
+/** Says what was settled, and what still waits. */
+export async function reportDecision(
+  perdure: Perdure,
+  id: string,
+  { verb, settled, json }: { verb: string; settled: PendingRequest[]; json?: boolean },
+): Promise<void> {
+  const result = await currentResult(perdure.backend.store, id);
+  if (json) return printJson({ ...result, settled: settled.map((request) => request.id) });
+  const [first, ...others] = settled;
+  print(`${verb} ${first && others.length === 0 ? describeRequest(first) : plural(settled.length, "request")}`);
+  const left = result.pending.length;
+  const next =
+    left > 0 ? `${plural(left, "request")} still pending.` : `Follow it with: perdure attach ${result.sessionId}`;
+  print(next, "dim");
+}
+
+function describeRequest(request: PendingRequest): string {
+  if (request.kind === "question")
+    return `${oneLine(request.message, 300)}${request.url ? ` (${oneLine(request.url, 2000)})` : ""}`;
+  return `${request.tool} ${oneLine(JSON.stringify(request.arguments), 200)}`;
 }
 
 export function footerOf({ sessionId, usage }: TurnResult, uiUrl: string | null): string {

@@ -7,9 +7,8 @@ const SCRIPT_LINES = 30;
 /** A script's calls past this many are counted instead of listed. Failures are always listed. */
 const LISTED_CALLS = 200;
 
-/** Prints a session's events as plain lines: the model's words on `words`, and what it does on `work`. */
+/** Prints a session's events as plain lines: the model's words on standard output, and what it does on `work`. */
 export class EventPrinter {
-  readonly #words: NodeJS.WriteStream;
   readonly #work: NodeJS.WriteStream;
   readonly #echoPrompts: boolean;
   #midLine = false;
@@ -17,7 +16,6 @@ export class EventPrinter {
   #calls = 0;
 
   constructor(options: { work: NodeJS.WriteStream; echoPrompts: boolean }) {
-    this.#words = process.stdout;
     this.#work = options.work;
     this.#echoPrompts = options.echoPrompts;
   }
@@ -64,7 +62,7 @@ export class EventPrinter {
   }
 
   endLine(): void {
-    if (this.#midLine) write(this.#words, "\n");
+    if (this.#midLine) write(process.stdout, "\n");
     this.#midLine = false;
   }
 
@@ -87,7 +85,7 @@ export class EventPrinter {
   }
 
   #say(text: string): void {
-    write(this.#words, text);
+    write(process.stdout, text);
     if (text) this.#midLine = !text.endsWith("\n");
   }
 

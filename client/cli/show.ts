@@ -36,7 +36,7 @@ export async function printSession(perdure: Perdure, id: string): Promise<void> 
       print(clip(JSON.stringify(event.value), 2000));
     if (event.type !== "delta") printer.print(event);
   }
-  explainState(session, (await findSession(perdure.backend.store, id)).checkpoint.turn.kind === "script", print);
+  await explainState(perdure, session, print);
 }
 
 /** Without a number: the last script that ran to its end, or else the last one. */

@@ -1,9 +1,8 @@
 import type { Command } from "commander";
 import type { PendingRequest } from "../../../core/session.ts";
-import { plural } from "../../../core/text.ts";
 import type { Perdure } from "../../client.ts";
 import { withClient } from "../flags.ts";
-import { print, printJson } from "../terminal.ts";
+import { printJson } from "../terminal.ts";
 
 interface Flags {
   json?: boolean;
@@ -17,24 +16,8 @@ interface Flags {
 function stop(signal: "cancel" | "pause", id: string, { json }: Flags): Promise<void> {
   return withClient({}, async (perdure) => {
     const result = await perdure[signal](id);
-    const { sessionId, state } = result;
     if (json) printJson(result);
-    else if (state === "cancelled" || state === "paused") {
-      const [{ findSession }, { explainState }] = await Promise.all([
-        import("../../sessions.ts"),
-        import("../outcome.ts"),
-      ]);
-      explainState(
-        result,
-        (await findSession(perdure.backend.store, sessionId)).checkpoint.turn.kind === "script",
-        print,
-      );
-    } else if (state === "completed" || state === "failed")
-      print(`Session ${sessionId} has no turn to ${signal}: its last one ${state}.`);
-    else
-      print(
-        `Session ${sessionId} will ${signal} ${signal === "pause" ? "once its running calls finish" : "as soon as its worker answers"}.`,
-      );
+    else await (await import("../outcome.ts")).explainStop(perdure, signal, result);
   });
 }
 
@@ -46,20 +29,7 @@ function decide(
 ): Promise<void> {
   return withClient({}, async (perdure) => {
     const settled = await settle(perdure);
-    const [{ findSession, resultOf }, { describeRequest }] = await Promise.all([
-      import("../../sessions.ts"),
-      import("../ask.ts"),
-    ]);
-    const result = await resultOf(perdure.backend.store, await findSession(perdure.backend.store, id));
-    if (json) return printJson({ ...result, settled: settled.map((request) => request.id) });
-    print(
-      `${verb} ${settled.length === 1 && settled[0] ? describeRequest(settled[0]) : plural(settled.length, "request")}`,
-    );
-    const left = result.pending.length;
-    print(
-      left > 0 ? `${plural(left, "request")} still pending.` : `Follow it with: perdure attach ${result.sessionId}`,
-      "dim",
-    );
+    await (await import("../outcome.ts")).reportDecision(perdure, id, { verb, settled, json });
   });
 }
 

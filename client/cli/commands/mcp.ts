@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import type { Command } from "commander";
 import { UsageError } from "../../../core/errors.ts";
 import { homeOf } from "../../../core/host/paths.ts";
-import { printable } from "../../../core/text.ts";
+import { print, printJson, remark } from "../terminal.ts";
 
 interface LoginOptions {
   config?: string;
@@ -14,7 +14,7 @@ interface LoginOptions {
 
 /** The address is always printed, so a browser that fails to open needs no message. */
 function showPage(page: URL): void {
-  process.stderr.write(`Open this page to log in:\n${page.href}\n`);
+  remark(`Open this page to log in:\n${page.href}`);
   const usual = process.platform === "darwin" ? "open" : "xdg-open";
   const browser = process.env.BROWSER || (process.stderr.isTTY ? usual : undefined);
   if (!browser) return;
@@ -43,8 +43,8 @@ async function login(name: string, options: LoginOptions): Promise<void> {
     throw new UsageError(`No MCP server is named "${name}". ${advice}.`);
   }
   await logIn(resolveServer(name, server, place), homeOf(process.env), showPage);
-  const outcome = options.json ? JSON.stringify({ server: name, loggedIn: true }) : printable(`Logged in to ${name}.`);
-  process.stdout.write(`${outcome}\n`);
+  if (options.json) printJson({ server: name, loggedIn: true }, true);
+  else print(`Logged in to ${name}.`);
 }
 
 export function registerMcpCommands(program: Command): void {

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { type Command, InvalidArgumentError } from "commander";
-import { type ConfigFlags, settingsOptionsOf, withClient, withConfigFlags } from "../flags.ts";
+import { type ConfigFlags, parsePort, settingsOptionsOf, withClient, withConfigFlags } from "../flags.ts";
 import { print, printJson, remark } from "../terminal.ts";
 
 interface ServeFlags extends ConfigFlags {
@@ -8,11 +8,6 @@ interface ServeFlags extends ConfigFlags {
   host: string;
   allowHost?: string[];
   yes?: boolean;
-}
-
-function parsePort(text: string): number {
-  if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text);
-  throw new InvalidArgumentError("Give a port from 1 to 65535, or 0 for a free one.");
 }
 
 /** Node takes an empty host for every interface. */

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { printable } from "../../../core/text.ts";
 import type { Check } from "../../stack/doctor.ts";
 import { ensureStack, type StackStatus, stackStatus, stopStack } from "../../stack/index.ts";
+import { print, printJson } from "../terminal.ts";
 
 interface Report {
   json: unknown;
@@ -42,7 +42,8 @@ export function registerStackCommands(program: Command): void {
       .option("--json", "print one JSON value")
       .action(async (options: { json?: boolean }) => {
         const { json, text } = await run();
-        process.stdout.write(`${options.json ? JSON.stringify(json) : printable(text)}\n`);
+        if (options.json) printJson(json, true);
+        else print(text);
       });
   };
 

@@ -4,7 +4,7 @@ import { UsageError } from "../../../core/errors.ts";
 import { distrustFolder, trustFolder } from "../../../core/host/config/trust.ts";
 import { homeOf } from "../../../core/host/paths.ts";
 import { realPath } from "../../../core/host/real-path.ts";
-import { printable } from "../../../core/text.ts";
+import { print, printJson } from "../terminal.ts";
 
 export function registerTrustCommand(program: Command): void {
   program
@@ -23,6 +23,7 @@ export function registerTrustCommand(program: Command): void {
       const sentence = trusted
         ? `Trusted ${folder}. Its .perdure folder can now run code and allow calls in new sessions. Undo with --revoke.`
         : `${folder} is not trusted. In new sessions, its configuration can only tighten policy.`;
-      process.stdout.write(`${options.json ? JSON.stringify({ folder, trusted }) : printable(sentence)}\n`);
+      if (options.json) printJson({ folder, trusted }, true);
+      else print(sentence);
     });
 }

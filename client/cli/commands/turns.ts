@@ -18,9 +18,13 @@ function runTurn(
   echoPrompts = false,
 ): Promise<void> {
   return withClient(flags, async (perdure) => {
-    const { followTurn } = await import("../follow.ts");
+    const { exitCodeOf, followTurn, printResult } = await import("../follow.ts");
     const options = await turnOptionsOf(perdure, flags);
-    await followTurn(perdure, flags, (signal) => begin(perdure, { ...options, signal }), echoPrompts);
+    const result = await followTurn(perdure, { ...flags, echoPrompts }, (signal) =>
+      begin(perdure, { ...options, signal }),
+    );
+    process.exitCode = exitCodeOf(result, flags);
+    await printResult(perdure, result, flags);
   });
 }
 

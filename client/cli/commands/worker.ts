@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { type Command, Option } from "commander";
 import { builtFile } from "../../../core/host/paths.ts";
-import { parseAmount, parseCount } from "../flags.ts";
+import { parseAmount, parseCount, parsePort } from "../flags.ts";
 
 export function registerWorkerCommand(program: Command): void {
   program
@@ -11,7 +11,7 @@ export function registerWorkerCommand(program: Command): void {
     .addOption(new Option("--task-queue <name>", "the queue to serve (default: this home's)").env("PERDURE_TASK_QUEUE"))
     .option("--concurrency <n>", "how many activities run at once (default 2000)", parseCount)
     .option("--drain-seconds <n>", "how long SIGTERM waits for calls in flight (default 5)", parseAmount)
-    .option("--port <n>", "serve /health and /metrics here; 0 picks a port", parseAmount)
+    .option("--port <n>", "serve /health and /metrics here; 0 picks a port", parsePort)
     .option("--host <address>", "the address for --port (default 127.0.0.1)")
     .action(async (flags: { taskQueue?: string }) => {
       const { namesTemporalServer } = await import("../../../core/host/temporal.ts");
