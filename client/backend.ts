@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Client } from "@temporalio/client";
-import { messageOf, UnavailableError, UsageError } from "../core/errors.ts";
+import { codeOf, messageOf, UnavailableError, UsageError } from "../core/errors.ts";
 import { type Environment, homeOf } from "../core/host/paths.ts";
 import type { Store } from "../core/host/store/index.ts";
 import { homeTaskQueue, namesTemporalServer, temporalConfig } from "../core/host/temporal.ts";
@@ -11,7 +11,8 @@ import { signalOverHttp } from "./stack/shortcut.ts";
 
 /** Long enough for the stack to restart a crashed server. */
 const PATIENCE_MS = 30_000;
-const RETRIED_GRPC_CODES = new Set([4, 8, 14]);
+/** DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED and UNAVAILABLE. */
+const RETRIED_GRPC_CODES = new Set<unknown>([4, 8, 14]);
 
 /** All that a client needs: the store, and Temporal once something has to run. */
 export class Backend {
@@ -79,12 +80,8 @@ export class Backend {
   /** Homes that share a server share its workflow ids, and a signal must not reach another home's session. */
   async checkWorkflowId(id: string, taskQueue: string): Promise<void> {
     if (!namesTemporalServer(this.env)) return;
-    const other = await (
-      await this.temporal()
-    ).workflow
-      .getHandle(id)
-      .describe()
-      .catch(() => undefined);
+    const workflow = (await this.temporal()).workflow.getHandle(id);
+    const other = await workflow.describe().catch(() => undefined);
     if (other?.status.name !== "RUNNING" || other.taskQueue === taskQueue) return;
     throw new UsageError(
       `Temporal runs a workflow ${id} on another task queue, ${other.taskQueue}. Use another id; "perdure fork ${id}" gives a session one.`,
@@ -120,7 +117,7 @@ export class Backend {
         return;
       } catch (error) {
         const cause: unknown = (error as Error).cause ?? error;
-        if (RETRIED_GRPC_CODES.has((cause as { code: number }).code) && Date.now() < deadline) await delay(250);
+        if (RETRIED_GRPC_CODES.has(codeOf(cause)) && Date.now() < deadline) await delay(250);
         else {
           throw new UnavailableError(
             `Temporal did not take the request: ${messageOf(cause)}. Nothing is lost: run "perdure doctor", then "perdure attach ${session.id}".`,

@@ -5,7 +5,8 @@ import type { Backend } from "./backend.ts";
 
 const QUIET_MS = 5000;
 const ACTIVITY_QUEUE = 2;
-const RPC_DEADLINE_MS = 3000;
+/** For a question to Temporal that can go unanswered. */
+export const RPC_DEADLINE_MS = 3000;
 /** A worker polls at least once a minute, and Temporal goes on listing one for minutes after it has gone. */
 const POLL_INTERVAL_MS = 75_000;
 

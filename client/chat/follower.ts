@@ -1,9 +1,9 @@
 import { messageOf } from "../../core/errors.ts";
 import type { SessionEvent } from "../../core/events.ts";
-import { inheritedEvents } from "../history/inherited.ts";
 import { Changes } from "../../core/host/store/changes.ts";
 import type { PendingRequest, Session, SessionState } from "../../core/session.ts";
 import type { Backend } from "../backend.ts";
+import { inheritedEvents } from "../history/inherited.ts";
 import { findSession, stateOf } from "../sessions.ts";
 import { Watchdog } from "../watchdog.ts";
 import { yellow } from "./style.ts";

@@ -187,11 +187,13 @@ export class Transcript {
   #noteRetry({ id, target, cause, attempt, nextAttemptAt, at }: Extract<SessionEvent, { type: "retry" }>): void {
     const wait = nextAttemptAt - at >= 1000 ? ` in ${formatDuration(nextAttemptAt - at)}` : "";
     const text = `↻ ${oneLine(cause, 300)} · attempt ${attempt + 1}${wait}`;
-    for (const work of target === "tool" ? this.#working.values() : []) {
-      work.calls.remark(id, text);
-      work.block.changed();
+    if (target === "tool") {
+      for (const work of this.#working.values()) {
+        work.calls.remark(id, text);
+        work.block.changed();
+      }
+      return;
     }
-    if (target === "tool") return;
     if (this.#retry && this.#blocks.at(-1) === this.#retry) this.#blocks.pop();
     this.say(text, yellow);
     this.#retry = this.#blocks.at(-1);

@@ -5,10 +5,8 @@ import { isActive, type Session } from "../../core/session.ts";
 import type { Backend } from "../backend.ts";
 import { stop } from "../control.ts";
 import { callHost } from "../host.ts";
-import { hasWorker } from "../watchdog.ts";
+import { hasWorker, RPC_DEADLINE_MS } from "../watchdog.ts";
 import { findRoot } from "./root.ts";
-
-const RPC_DEADLINE_MS = 3000;
 
 export interface GcOptions {
   /** Also deletes the sessions that have been idle for this long. Paused ones stay. */

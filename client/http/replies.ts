@@ -67,7 +67,7 @@ export const detailsReply: z.ZodType = z
     lastEvent: z.int().describe("The seq of the newest event."),
     processes: z.array(z.looseObject({})),
     uiUrl: z.string().nullable(),
-  } satisfies Partial<Described<SessionDetails>>)
+  } satisfies Described<SessionDetails>)
   .meta({ id: "Session" });
 
 export const eventsReply: z.ZodType = z.array(

@@ -59,7 +59,7 @@ export function addSessionRoutes(context: ServerContext): void {
       const wantsJson = accept.includes("application/json") && !accept.includes("text/event-stream");
       if (query.follow ? query.follow === "true" : !wantsJson)
         return sendEvents(http, (signal) =>
-          numbered(perdure.events(id, { after, follow: true, signal }), after, after ?? 0),
+          numbered(perdure.events(id, { after, follow: true, signal }), after, after),
         );
       const page: SessionEvent[] = [];
       for await (const event of perdure.events(id, { after })) if (page.push(event) === query.limit) break;
