@@ -167,6 +167,12 @@ describe("the chat in a pipe", () => {
     ]);
   });
 
+  test("with --json still gives a turn's warnings, on standard error", async () => {
+    const servers = tempFolder({ "mcp.json": '{ "mcpServers": { "broken": { "command": "no-such-program" } } }' });
+    const { json, stderr } = await pipe([says("Hi")], ["one"], ["--json", "--mcp-config", `${servers}/mcp.json`]);
+    expect([json.text, stderr]).toEqual(["Hi", expect.stringMatching(/^Warning: .*broken is unavailable/m)]);
+  });
+
   test("with --events stops at an approval, with exit code 3", async () => {
     const script = [runs('await shell({ command: "true" })')];
     const { code, stdout, model } = await pipe(script, ["/cost", "one", "two"], ["--events"]);

@@ -363,6 +363,11 @@ describe("guards", () => {
     expect(lenient.output.stderr).not.toContain("chosen-token");
   });
 
+  test.each(["serve", "worker"])("%s refuses a number that is no port", async (command) => {
+    const { code, stderr } = await stack.cli([command, "--port", "70000"]);
+    expect([code, stderr]).toEqual([2, expect.stringContaining("Give a port from 1 to 65535")]);
+  });
+
   test("a port in use is a usage error", async () => {
     const { code, stderr } = await stack.cli(["serve", "--port", new URL(server.url).port]);
     expect([code, stderr]).toEqual([2, expect.stringContaining("the port is in use")]);
