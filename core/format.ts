@@ -1,4 +1,4 @@
-import { plural } from "./text.ts";
+import { formatCount, plural } from "./text.ts";
 import { totalTokens, type Usage } from "./usage.ts";
 
 export function formatDuration(ms: number): string {
@@ -20,9 +20,6 @@ export function formatRate(share: number): string {
 
 export function formatUsage(usage: Usage): string {
   const { steps, cacheReadTokens: read, cacheWriteTokens: written, cost } = usage;
-  const cache =
-    read + written > 0
-      ? ` (cache: ${read.toLocaleString("en-US")} read, ${written.toLocaleString("en-US")} written)`
-      : "";
+  const cache = read + written > 0 ? ` (cache: ${formatCount(read)} read, ${formatCount(written)} written)` : "";
   return `${plural(steps, "step")} · ${plural(totalTokens(usage), "token")}${cache} · ${formatCost(cost)}`;
 }

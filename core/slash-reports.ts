@@ -2,7 +2,7 @@ import type { ProviderMetadata, SessionEvent } from "./events.ts";
 import { formatCost, formatUsage } from "./format.ts";
 import type { SessionState } from "./session.ts";
 import { type CommandInfo, type ReportName, usageOf, wordsOf, wrongUse } from "./slash.ts";
-import { oneLine, plural } from "./text.ts";
+import { formatCount, oneLine, plural } from "./text.ts";
 import { renderTools, type ToolListing } from "./tool-listing.ts";
 import type { Usage } from "./usage.ts";
 
@@ -83,7 +83,7 @@ async function renderCost(view: SessionView): Promise<string> {
     label,
     model,
     ...[usage.inputTokens, usage.cacheReadTokens, usage.cacheWriteTokens, usage.outputTokens].map((count) =>
-      count.toLocaleString("en-US"),
+      formatCount(count),
     ),
     formatCost(usage.cost),
   ];

@@ -32,8 +32,13 @@ export function printable(text: string): string {
   });
 }
 
+/** `1,234` */
+export function formatCount(count: number): string {
+  return count.toLocaleString("en-US");
+}
+
 export function plural(count: number, noun: string): string {
-  return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 }
 
 /** Whether `text` fits `pattern`, in which `*` stands for any run of characters. It never backtracks. */

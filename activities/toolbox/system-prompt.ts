@@ -13,7 +13,7 @@ import type { Toolbox } from "./toolbox.ts";
 const GUIDE_FILES = ["AGENTS.md", "CLAUDE.md"];
 const MAX_GUIDE_LENGTH = 40_000;
 
-export function systemPrompt(toolbox: Toolbox, warn = (text: string): void => toolbox.context.log.warn(text)): string {
+export function systemPrompt(toolbox: Toolbox, warn: (text: string) => void): string {
   const { context } = toolbox;
   const today = new Date().toISOString().slice(0, 10);
   const system = type() === "Darwin" ? "macOS" : type();

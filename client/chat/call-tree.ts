@@ -1,6 +1,6 @@
 import type { ToolCall, ToolResult } from "../../core/events.ts";
 import { formatDuration } from "../../core/format.ts";
-import { oneLine, plural } from "../../core/text.ts";
+import { formatCount, oneLine, plural } from "../../core/text.ts";
 import { cyan, dim, green, red, yellow } from "./style.ts";
 
 /** More calls of one function than this fold into a line. Reads fold sooner than calls with effects. */
@@ -99,10 +99,10 @@ function describeCall({ summary, result, remark }: Call, isOver: boolean): strin
 function describeGroup({ name, total, failed, open }: Group, isOver: boolean): string {
   const [running] = open.values();
   const facts = [
-    failed > 0 && red(`${failed.toLocaleString("en-US")} failed`),
+    failed > 0 && red(`${formatCount(failed)} failed`),
     running && isOver && dim(`${plural(open.size, "call")} abandoned`),
-    running && !isOver && dim(`${open.size.toLocaleString("en-US")} running · ${oneLine(running.summary)}`),
+    running && !isOver && dim(`${formatCount(open.size)} running · ${oneLine(running.summary)}`),
   ];
   const mark = markOf(running ? undefined : { ok: failed === 0 }, isOver);
-  return `${mark} ${oneLine(name)} × ${total.toLocaleString("en-US")}  ${facts.filter(Boolean).join("  ")}`.trimEnd();
+  return `${mark} ${oneLine(name)} × ${formatCount(total)}  ${facts.filter(Boolean).join("  ")}`.trimEnd();
 }

@@ -1,6 +1,6 @@
 import { isJsonObject, type JsonSchema } from "../../core/json.ts";
 import type { PendingRequest } from "../../core/session.ts";
-import { oneLine } from "../../core/text.ts";
+import { formatCount, oneLine } from "../../core/text.ts";
 import { isDiff } from "../asking.ts";
 import { highlight } from "./highlight.ts";
 import { bold, clean, cyan, dim, folded, green, hang, type Paint, plain, red, type View, yellow } from "./style.ts";
@@ -14,7 +14,7 @@ export function requestRows([request, ...others]: PendingRequest[], view: View):
   if (!request) return [];
   if (request.kind === "approval") {
     const key = (word: string, rest: string): string => bold(cyan(word)) + rest;
-    const waiting = (others.length + 1).toLocaleString("en-US");
+    const waiting = formatCount(others.length + 1);
     return panel(`Allow ${request.tool}?`, previewLines(request.tool, request.preview), view, [
       `${key("y", "es")}, ${key("n", "o [reason]")}${dim(", then Enter")}`,
       ...(request.rules.length > 0

@@ -1,5 +1,5 @@
 import { formatCost, formatDuration, formatRate } from "../../core/format.ts";
-import { oneLine } from "../../core/text.ts";
+import { formatCount, oneLine } from "../../core/text.ts";
 import type { Scorecard, TaskRow } from "./scorecard.ts";
 
 const MEASURES: [label: string, show: (scorecard: Scorecard) => string][] = [
@@ -11,7 +11,7 @@ const MEASURES: [label: string, show: (scorecard: Scorecard) => string][] = [
   ["Faults recovered", ({ faultsRecovered, faultsInjected }) => `${faultsRecovered} of ${faultsInjected}`],
   ["Extra calls", ({ extraCalls }) => String(extraCalls)],
   ["Average steps", ({ averageSteps }) => averageSteps.toFixed(2)],
-  ["Tokens", ({ tokens }) => tokens.toLocaleString("en-US")],
+  ["Tokens", ({ tokens }) => formatCount(tokens)],
   ["Cost", ({ cost }) => formatCost(cost)],
   ["Time", ({ durationMs }) => formatDuration(durationMs)],
 ];

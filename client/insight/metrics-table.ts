@@ -1,8 +1,6 @@
 import { formatCost, formatDuration } from "../../core/format.ts";
 import type { Figures, Metrics } from "../../core/metrics.ts";
-import { oneLine, plural } from "../../core/text.ts";
-
-const count = (value: number): string => value.toLocaleString("en-US");
+import { formatCount, oneLine, plural } from "../../core/text.ts";
 
 function formatBytes(bytes: number): string {
   if (bytes < 1000) return `${bytes} B`;
@@ -10,13 +8,13 @@ function formatBytes(bytes: number): string {
 }
 
 const COLUMNS: Record<string, (figures: Figures) => string> = {
-  TOKENS: ({ tokens }) => count(tokens),
+  TOKENS: ({ tokens }) => formatCount(tokens),
   COST: ({ cost }) => (cost === null ? "unknown" : formatCost(cost)),
   PROVIDER: ({ providerMs }) => formatDuration(providerMs),
   TOOLS: ({ toolMs }) => formatDuration(toolMs),
-  CALLS: ({ calls }) => count(calls),
-  ERRORS: ({ errors }) => count(errors),
-  RETRIES: ({ retries }) => count(retries),
+  CALLS: ({ calls }) => formatCount(calls),
+  ERRORS: ({ errors }) => formatCount(errors),
+  RETRIES: ({ retries }) => formatCount(retries),
   "KEPT OUT": ({ bytesKeptOut }) => formatBytes(bytesKeptOut),
 };
 

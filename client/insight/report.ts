@@ -1,4 +1,4 @@
-import { clip, oneLine } from "../../core/text.ts";
+import { clip, formatCount, oneLine } from "../../core/text.ts";
 import type { ScriptEnd } from "../../sandbox/engine.ts";
 import { describeCall, type JournalCall } from "../../sandbox/journal.ts";
 import type { Difference } from "./playback.ts";
@@ -30,12 +30,7 @@ function describeDifference({ recorded, made }: Difference): string[] {
   while (same < was.length && was[same] === is[same]) same++;
   if (same < 180) return lines;
   const part = (text: string): string => `…${oneLine(text.slice(same - 30), 150)}`;
-  return [
-    ...lines,
-    `  from character ${same.toLocaleString("en-US")}:`,
-    `  recorded: ${part(was)}`,
-    `  made:     ${part(is)}`,
-  ];
+  return [...lines, `  from character ${formatCount(same)}:`, `  recorded: ${part(was)}`, `  made:     ${part(is)}`];
 }
 
 function describeConclusion({ verdict, end, recordedEnd, difference }: Conclusion): string[] {

@@ -131,7 +131,7 @@ async function kindOf(start: Buffer, what: string, name = ""): Promise<MediaKind
   throw refuse(
     what,
     `it is ${found?.mime ?? "of no known type"}. Attach an image (PNG, JPEG, GIF, WebP, BMP, TIFF), ` +
-      "audio (WAV, MP3, Ogg, FLAC, M4A) or a text file",
+      "audio (WAV, MP3, Ogg, FLAC, M4A) or a text file in UTF-8",
   );
 }
 

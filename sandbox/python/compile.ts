@@ -2,6 +2,7 @@ import { Monty, MontyError } from "@pydantic/monty";
 import { type FunctionDeclaration, toolName } from "../../core/tools.ts";
 import type { Compiled } from "../adapter.ts";
 import type { Surface } from "../engine.ts";
+import { pastedCharacterHint } from "../pasted.ts";
 import { type Callables, check } from "./check.ts";
 import { type CompiledPython, INPUTS } from "./compiled.ts";
 import { syntaxHint, withHint } from "./hints.ts";
@@ -54,7 +55,10 @@ function syntaxProblem(source: string): Problem | undefined {
     const { message } = error.exception;
     return {
       at: lines.slice(0, row).join("\n").length + (row > 0 ? 1 : 0) + Math.min(column, line.length),
-      message: withHint(message) === message ? `${message}. ${syntaxHint(line)}`.trim() : withHint(message),
+      message:
+        withHint(message) === message
+          ? `${message}. ${pastedCharacterHint(message.at(-1)) ?? syntaxHint(line)}`.trim()
+          : withHint(message),
     };
   }
 }

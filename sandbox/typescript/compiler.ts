@@ -3,6 +3,7 @@ import { UsageError } from "../../core/errors.ts";
 import { Recent } from "../../core/recent.ts";
 import type { Compiled, Compiler } from "../adapter.ts";
 import type { ScriptRequest } from "../engine.ts";
+import { pastedCharacterHint } from "../pasted.ts";
 import { importRefusal, isNodeModule } from "./advice.ts";
 import { type Checked, Checker, CheckTimeout, type Job, type Setting } from "./checker.ts";
 import type { CompiledScript } from "./compiled.ts";
@@ -69,7 +70,10 @@ class TypeScriptCompiler implements Compiler {
       setting: WITHOUT_PACKAGES,
       meanwhile,
     });
-    const misparsed = syntactic.map(({ pos, text }) => ({ position: pos, message: text }));
+    const misparsed = syntactic.map(({ pos, text }) => ({
+      position: pos,
+      message: `${text} ${pastedCharacterHint(source[pos]) ?? ""}`.trim(),
+    }));
     if (misparsed.length > 0) return refuse("SyntaxError", misparsed);
 
     const { libraries, refused } = await this.#import(file, request);

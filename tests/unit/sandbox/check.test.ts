@@ -40,6 +40,7 @@ describe("the check refuses, and says what to write", () => {
     ["```ts\n'😀'; return read_file({ pth: 'a' })\n```", ["line 2, column 26", READ]],
     ["await read_file({})", ["'path' is missing", READ]],
     ["await read_file()", [READ]],
+    ["return “a”", ["column 8", "curly quote"]],
     ["await read_file('a.txt')", [READ]],
     ["await read_file({ path: 'a' }, 'utf8')", [READ]],
     ["await read_file({ path: 1 })", [READ]],
