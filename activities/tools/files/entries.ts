@@ -6,7 +6,7 @@ import { policyContextOf } from "../../../core/host/policy-context.ts";
 import { isInside } from "../../../core/policy/globs.ts";
 import { builtIn, type Tool, ToolError } from "../tool.ts";
 import { denialFor } from "./denial.ts";
-import { fileError, tolerating } from "./errors.ts";
+import { fileError, requireFileName, tolerating } from "./errors.ts";
 import { type GatedEffect, interruptGated, runGated } from "./gate.ts";
 import type { Attempt } from "./once.ts";
 import { entryAt, identityOf, locate, locateEntry, reads, scratchName, writes } from "./paths.ts";
@@ -61,6 +61,7 @@ function moving(args: { from: string; to: string }, call: Attempt): GatedEffect 
     name: `${args.from} → ${args.to}`,
     async prepare() {
       const entry = source(call, from, args.from);
+      if (!entry.isFolder) requireFileName(args.to);
       if (!entryAt(dirname(to))) throw fileError("ENOENT", args.to, "its folder does not exist. Make it with mkdir");
       if (entry.isFolder) await checkContents(call, from, to);
       return entry;

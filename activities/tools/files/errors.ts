@@ -22,6 +22,11 @@ export function fileError(code: string, path: string, reason: string | undefined
   return new ToolError(`${JSON.stringify(path)}: ${reason} (${code}).`, code);
 }
 
+/** Resolving a path drops a slash at its end, so a file would take the name that was meant for its folder. */
+export function requireFileName(path: string): void {
+  if (/\/\.?$/.test(path)) throw fileError("EISDIR", path, "it names a folder. Add a file name");
+}
+
 /** A system error in words for the script's author. Any other error stays as it is. */
 export function explain(error: unknown, path: string): unknown {
   const code = String(codeOf(error));

@@ -6,7 +6,7 @@ import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { codeOf } from "../../../core/errors.ts";
 import type { Json } from "../../../core/json.ts";
-import { explain, fileError, MISSING, succeeds, tolerating } from "./errors.ts";
+import { explain, fileError, MISSING, requireFileName, succeeds, tolerating } from "./errors.ts";
 import { flush, flushFolder } from "./flush.ts";
 import { type Attempt, type Fence, interruptOnce, once, type Plan, uniqueName } from "./once.ts";
 import { digest, entryAt, locate, scratchName } from "./paths.ts";
@@ -133,7 +133,8 @@ async function plan(call: Attempt, target: string, name: string, fill: Fill): Pr
   }
 }
 
-export function replaceFile(call: Attempt, path: string, fill: Fill): Promise<Json> {
+export async function replaceFile(call: Attempt, path: string, fill: Fill): Promise<Json> {
+  requireFileName(path);
   const target = locate(path, call);
   const prepare = (): Promise<Plan<Token>> =>
     plan(call, target, path, fill).catch((error: unknown) => Promise.reject(explain(error, path)));

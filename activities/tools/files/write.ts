@@ -73,17 +73,15 @@ export const writeFileTool: Tool = builtIn({
     previewChange(args.path, session, (old) =>
       old && args.append ? Buffer.concat([old, contentOf(args, old)]) : contentOf(args),
     ),
-  async run(args, call) {
-    if (args.path.endsWith("/")) throw fileError("EISDIR", args.path, "it names a folder. Add a file name");
-    return replaceFile(call, args.path, async ({ staged, target, exists }) => {
+  run: (args, call) =>
+    replaceFile(call, args.path, async ({ staged, target, exists }) => {
       if (exists && args.overwrite === false) throw fileError("EEXIST", args.path);
       const appending = exists && args.append;
       const content = contentOf(args, appending ? await startOf(target) : undefined);
       if (appending) await copyFile(target, staged, constants.COPYFILE_FICLONE);
       await appendFile(staged, content, { flag: constants.O_WRONLY | constants.O_APPEND });
       return { bytes: content.length };
-    });
-  },
+    }),
   interrupt: ({ path }, call) => interruptReplace(call, path),
 });
 

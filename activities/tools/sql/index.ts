@@ -4,7 +4,7 @@ import { z } from "zod";
 import { makePrivateFolder, SESSION_DATABASE } from "../../../core/host/paths.ts";
 import type { Json } from "../../../core/json.ts";
 import { oneLine } from "../../../core/text.ts";
-import { explaining, fileError, isDiskFault, succeeds } from "../files/errors.ts";
+import { explaining, fileError, isDiskFault, requireFileName, succeeds } from "../files/errors.ts";
 import { type Attempt, unwrap, writeNote } from "../files/once.ts";
 import { entryAt, identityOf, locate, reads, writes } from "../files/paths.ts";
 import { Pool, Turns } from "../files/pool.ts";
@@ -69,6 +69,7 @@ async function databaseOf(
     }
     return { file, identity: identityOf(file), own: true };
   }
+  requireFileName(path);
   const created = changes && explaining(path, () => createIfMissing(locate(path, call)));
   const file = existingFile(path, call);
   const identity = identityOf(file);

@@ -37,10 +37,16 @@ function fileNamedBy(token: Token | undefined, parameter: unknown): string | und
   return typeof file === "string" && file !== "" && !/^(file:|:memory:$)/i.test(file) ? file : undefined;
 }
 
-function pragmaKind(tokens: Token[]): Kind {
+/** In upper case. */
+function pragmaOf(tokens: Token[]): { name: string; value: string | undefined } {
   const [name = "", , value] = tokens
     .slice(tokens[2]?.word === "." ? 3 : 1)
     .map((token) => unquote(token).toUpperCase());
+  return { name, value };
+}
+
+function pragmaKind(tokens: Token[]): Kind {
+  const { name, value } = pragmaOf(tokens);
   const known = [STORED_PRAGMAS, CONNECTION_PRAGMAS, FIXED_PRAGMAS].some((names) => names.has(name));
   if (REPORTING_PRAGMAS.has(name) || (known && value === undefined)) return { kind: "read" };
   if (STORED_PRAGMAS.has(name)) return { kind: "write" };
@@ -99,6 +105,13 @@ function endsWithTheCall(tokens: Token[]): boolean {
   return first === "ATTACH" || (first === "CREATE" && (second === "TEMP" || second === "TEMPORARY"));
 }
 
+/** Whether a pragma changes what the statements after it do. Each call starts with foreign keys on. */
+function changesMeaning(tokens: Token[]): boolean {
+  const { name, value = "" } = pragmaOf(tokens);
+  if (name === "FOREIGN_KEYS") return !/^(ON|1|TRUE|YES)$/.test(value);
+  return name !== "CACHE_SIZE" && name !== "TEMP_STORE" && !/^(OFF|0|FALSE|NO)$/.test(value);
+}
+
 export function parseStatements(sql: string, params: unknown): Statement[] {
   if (sql.includes("\0")) throw refusal("The query holds a NUL character. Pass such text in params.");
   let groups = split(sql).filter((tokens, at, all) => tokens[0]?.word !== "DETACH" || at < all.length - 1);
@@ -121,9 +134,12 @@ export function parseStatements(sql: string, params: unknown): Statement[] {
       throw refusal(`This ${tokens[0]?.word} cannot run inside a transaction. Put it first in the query.`);
     return { text, slots, ...kind };
   });
-  if (endsWithTheCall(groups.at(-1) as Token[])) {
+  // Let through, a lone `PRAGMA foreign_keys = OFF` would leave the next call's DROP TABLE to cascade.
+  const isIdlePragma = (statement: Statement, at: number): boolean =>
+    statement.kind === "setup" && !statement.writes && changesMeaning(groups[at] as Token[]);
+  if (endsWithTheCall(groups.at(-1) as Token[]) || (!started && statements.some(isIdlePragma))) {
     throw refusal(
-      "ATTACH and TEMP last for one call. Put the statements that use them in the same query, after a semicolon.",
+      "ATTACH, TEMP and connection pragmas last for one call. Put the statements that use them in the same query, after a semicolon.",
     );
   }
   return statements;

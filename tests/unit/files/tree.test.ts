@@ -226,6 +226,8 @@ test.each([
   ["move", { from: "none", to: "x" }, "ENOENT"],
   ["move", { from: "file", to: "none/x" }, "ENOENT"],
   ["move", { from: "file", to: "d" }, "EISDIR"],
+  ["move", { from: "file", to: "none/" }, "EISDIR"],
+  ["move", { from: "file", to: "none/." }, "EISDIR"],
   ["move", { from: "d", to: "e" }, "ENOTEMPTY"],
   ["move", { from: "d", to: "d/x" }, "EINVAL"],
   ["remove", { path: "none" }, "ENOENT"],

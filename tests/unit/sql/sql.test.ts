@@ -59,6 +59,10 @@ test.each([
   ["SELECT ?", {}, "1 placeholder (?) but params has 0 values"],
   ["BEGIN", {}, "one transaction"],
   ["CREATE TEMP TABLE t (n)", {}, "last for one call"],
+  ["PRAGMA foreign_keys = OFF", {}, "last for one call"],
+  ["PRAGMA case_sensitive_like = 1; PRAGMA foreign_keys = ON", {}, "last for one call"],
+  ["VACUUM INTO 'backups/'", {}, "names a folder"],
+  ["CREATE TABLE t (n)", { db_path: "data/" }, "names a folder"],
   ["DROP TABLE '_perdure_calls'", {}, "Leave it as it is"],
   ["PRAGMA temp_store_directory = '.'", {}, "not available"],
   ["PRAGMA journal_mode = MEMORY", {}, "not available"],
@@ -219,4 +223,12 @@ test("the pool reuses a member, and stops it once it has been idle", async () =>
   } finally {
     jest.useRealTimers();
   }
+});
+
+test("a pragma for the connection holds for the statements after it", async () => {
+  const { sql } = open();
+  await sql("PRAGMA foreign_keys = ON");
+  await sql("CREATE TABLE a (id INTEGER PRIMARY KEY); CREATE TABLE b (id REFERENCES a ON DELETE CASCADE)");
+  await sql("PRAGMA defer_foreign_keys = ON; INSERT INTO b VALUES (1); INSERT INTO a VALUES (1)");
+  expect(await sql("PRAGMA foreign_keys = OFF; DROP TABLE a; SELECT * FROM b")).toEqual([{ id: 1 }]);
 });
