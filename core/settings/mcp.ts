@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { isJsonObject, type JsonObject } from "../json.ts";
+import { squash } from "./spelling.ts";
 
 const word = z.string().trim().min(1);
 const patterns = z.array(word);
@@ -52,15 +53,13 @@ const fields = z.strictObject({
 
 export type McpServer = z.output<typeof fields>;
 
-const fold = (key: string): string => key.toLowerCase().replace(/[\s_-]/g, "");
-
 /** Keys of other clients whose values `translate` rewrites. */
 const TRANSLATED = ["disabled", "timeout", "bearer_token_env_var"];
 
-/** Each setting under every spelling that clients give it, folded. */
+/** Each setting under every spelling that clients give it, squashed. */
 const SPELLINGS = new Map<string, string>([
   ...[...Object.keys(fields.shape), ...Object.keys(fields.shape.oauth.unwrap().shape), ...TRANSLATED].map(
-    (key) => [fold(key), key] as const,
+    (key) => [squash(key), key] as const,
   ),
   ...Object.entries({
     type: ["transport", "transporttype", "protocol"],
@@ -80,7 +79,7 @@ const SPELLINGS = new Map<string, string>([
 
 /** Whether these keys lead to one of a server's arguments, variables or headers, which are text. */
 export function isServerText(keys: readonly string[]): boolean {
-  return ["command", "args", "env", "headers"].includes(SPELLINGS.get(fold(keys.at(-2) ?? "")) ?? "");
+  return ["command", "args", "env", "headers"].includes(SPELLINGS.get(squash(keys.at(-2) ?? "")) ?? "");
 }
 
 /** Keys of other clients that mean nothing here. Their approvals are not taken over: policy decides. */
@@ -89,8 +88,8 @@ const IGNORED = /^(name|description|auth|autoapprove|alwaysallow|trust|dev|galle
 const TRANSPORTS: Record<string, string> = { local: "stdio", remote: "http", streamablehttp: "http" };
 
 function respell(entry: JsonObject): JsonObject {
-  const kept = Object.entries(entry).filter(([key, value]) => value !== null && !IGNORED.test(fold(key)));
-  return Object.fromEntries(kept.map(([key, value]) => [SPELLINGS.get(fold(key)) ?? key, value]));
+  const kept = Object.entries(entry).filter(([key, value]) => value !== null && !IGNORED.test(squash(key)));
+  return Object.fromEntries(kept.map(([key, value]) => [SPELLINGS.get(squash(key)) ?? key, value]));
 }
 
 /** The words of a command line, or the one path that holds spaces. */
@@ -112,7 +111,7 @@ function translate(entry: unknown): unknown {
   // Some clients count in seconds and some in milliseconds.
   if (timeout) server.timeout_seconds ??= Number(timeout) / (Number(timeout) > 3600 ? 1000 : 1) || timeout;
   if (typeof tokenVariable === "string") server.bearer_token ??= `\${${tokenVariable}}`;
-  if (typeof server.type === "string") server.type = TRANSPORTS[fold(server.type)] ?? fold(server.type);
+  if (typeof server.type === "string") server.type = TRANSPORTS[squash(server.type)] ?? squash(server.type);
   if (typeof server.oauth === "boolean") delete server.oauth;
   if (isJsonObject(server.oauth)) {
     const { enabled: _, ...oauth } = respell(server.oauth);

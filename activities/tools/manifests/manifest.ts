@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { messageOf, UsageError } from "../../../core/errors.ts";
-import { squash } from "../../../core/host/config/schema-walk.ts";
 import { isNoteKey, type IsText, readDataFile } from "../../../core/host/data-file.ts";
 import { isJsonObject, type Json } from "../../../core/json.ts";
+import { squash } from "../../../core/settings/spelling.ts";
 import { parseTemplate, type Template } from "./template.ts";
 
 const MAX_TEMPLATE_LENGTH = 100_000;

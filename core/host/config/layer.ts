@@ -2,9 +2,10 @@ import { z } from "zod";
 import { UsageError } from "../../errors.ts";
 import { isJsonObject } from "../../json.ts";
 import { type Settings, settingsSchema } from "../../settings/index.ts";
+import { squash } from "../../settings/spelling.ts";
 import { oneLine } from "../../text.ts";
 import { isNoteKey } from "../data-file.ts";
-import { bare, fieldsOf, nearest, settingPaths, squash } from "./schema-walk.ts";
+import { bare, fieldsOf, nearest, settingPaths } from "./schema-walk.ts";
 
 /** The settings that one source gives, checked, with no defaults filled in. */
 export type Layer = Partial<Omit<Settings, "policy">> & { policy?: Partial<Settings["policy"]> };

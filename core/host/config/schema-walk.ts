@@ -1,5 +1,6 @@
 import { distance } from "fastest-levenshtein";
 import { z } from "zod";
+import { squash } from "../../settings/spelling.ts";
 
 /** The schema under any default, optional or transform. */
 export function bare(schema: z.core.$ZodType): z.core.$ZodType {
@@ -12,11 +13,6 @@ export function bare(schema: z.core.$ZodType): z.core.$ZodType {
 export function fieldsOf(schema: z.core.$ZodType): Record<string, z.core.$ZodType> | undefined {
   const inner = bare(schema);
   return inner instanceof z.ZodObject ? inner.shape : undefined;
-}
-
-/** What `maxSteps`, `max-steps` and `MAX_STEPS` have in common. */
-export function squash(name: string): string {
-  return name.toLowerCase().replace(/[\s_-]/g, "");
 }
 
 /** The candidate that `name` is most likely a slip for, if any is at most `slips` edits away. */

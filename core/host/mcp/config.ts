@@ -2,7 +2,7 @@ import { UsageError } from "../../errors.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../json.ts";
 import { isServerText, mcpServer, type McpServer, translateForeignServer } from "../../settings/mcp.ts";
 import { oneLine } from "../../text.ts";
-import { squash } from "../config/schema-walk.ts";
+import { squash } from "../../settings/spelling.ts";
 import { isNoteKey, readDataFile } from "../data-file.ts";
 
 export { hoistMcpSecrets } from "./secrets.ts";

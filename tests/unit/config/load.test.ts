@@ -81,6 +81,19 @@ test("variables set scalars, groups and lists; a wrong one is named", async () =
   await expect(loadSettings(setUp({}, { PERDURE_MAX_COST: "1,5" }))).rejects.toThrow("variable PERDURE_MAX_COST");
 });
 
+test("the variables for an object's fields make one value", async () => {
+  const variables = {
+    PERDURE_INJECT_FAULTS_RATE: "0.5",
+    PERDURE_INJECT_FAULTS_SEED: "7",
+    PERDURE_WEBHOOK: '{"url": "https://a.example"}',
+    PERDURE_WEBHOOK_HEADERS: '{"a": "b"}',
+  };
+  expect((await loadSettings(setUp({}, variables))).settings).toMatchObject({
+    inject_faults: { rate: 0.5, seed: 7 },
+    webhook: { url: "https://a.example", headers: { a: "b" } },
+  });
+});
+
 test("a later turn keeps the session's settings and takes the new flags", async () => {
   const options = setUp({ named: { max_steps: 3, model: "a", policy: { deny: ["shell"] } } });
   const { settings } = await loadSettings(options);
