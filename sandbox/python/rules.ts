@@ -1,5 +1,6 @@
 import { replacementFor, USE_CPYTHON } from "./hints.ts";
 import { libraryName, suppliedBy } from "./library/index.ts";
+import { misleadingLoops } from "./loops.ts";
 import { MODULES, SUPPLIED_MODULES } from "./modules.ts";
 import { BUILTINS } from "./names.ts";
 import type { Problem, Script } from "./syntax.ts";
@@ -33,7 +34,7 @@ function refusedImport(imported: string[], allowed: readonly string[]): string |
 
 /** What the script uses that is not there, or that Monty would accept and then silently get wrong. */
 export function breaches(script: Script, allowed: readonly string[]): Problem[] {
-  const problems: Problem[] = [];
+  const problems: Problem[] = misleadingLoops(script);
   const report = (at: number, message: string | undefined): void => void (message && problems.push({ at, message }));
   for (const { statement, imported } of script.imports) report(statement.from, refusedImport(imported, allowed));
   for (const { node, parts } of script.chains) {

@@ -8,8 +8,19 @@ export const FILES: string = String.raw`
 __writers = {}
 
 def __lines_of(text):
-    lines = text.split("\n")
-    return [line + "\n" for line in lines[:-1]] + ([lines[-1]] if lines[-1] else [])
+    end = "\n" if isinstance(text, str) else b"\n"
+    lines = text.split(end)
+    return [line + end for line in lines[:-1]] + ([lines[-1]] if lines[-1] else [])
+
+# What a file in this encoding starts with.
+def __mark_of(encoding):
+    name = (encoding or "utf-8").lower().replace("_", "-")
+    if name not in ("utf-8", "utf8", "ascii", "utf-8-sig"):
+        raise ValueError(f"Text files are UTF-8 here, not {encoding}. Convert it with iconv through shell.")
+    return "\ufeff" if name == "utf-8-sig" else ""
+
+def __with_line_ends(data, newline):
+    return data.replace("\n", newline) if newline else data
 
 def __write(path, data, append=False, overwrite=True):
     args = {"path": str(path), "content": data}
@@ -22,11 +33,8 @@ def __write(path, data, append=False, overwrite=True):
     __block_on("write_file", args)
 
 def __method_read_text(path, encoding=None, errors=None, newline=None):
-    text = __call_now("read_file", {"path": str(path)})
-    if encoding == "utf-8-sig":
-        text = text.removeprefix("\ufeff")
-    elif encoding is not None and encoding.lower() not in ("utf-8", "utf8", "ascii"):
-        raise ValueError(f"Files are read as UTF-8, not {encoding}. Convert it with iconv through shell.")
+    mark = __mark_of(encoding)
+    text = __call_now("read_file", {"path": str(path)}).removeprefix(mark)
     return text if newline is not None else text.replace("\r\n", "\n").replace("\r", "\n")
 
 def __method_read_bytes(path):
@@ -34,24 +42,28 @@ def __method_read_bytes(path):
 
 def __method_write_text(path, data, encoding=None, errors=None, newline=None):
     __flush()
-    __write(path, data)
+    __write(path, __mark_of(encoding) + __with_line_ends(data, newline))
     return len(data)
 
-__method_write_bytes = __method_write_text
+def __method_write_bytes(path, data):
+    __flush()
+    __write(path, data)
+    return len(data)
 
 def __open(file, mode="r", encoding=None, errors=None, newline=None):
     if "+" in mode:
         raise ValueError(f'open: mode "{mode}" is not available. Read the file, then open it with "w".')
     if "r" in mode:
         if "b" in mode:
-            return [__method_read_bytes(file)]
+            return __lines_of(__method_read_bytes(file)) or [b""]
         return __lines_of(__method_read_text(file, encoding, errors, newline))
     handle = []
-    parts = []
+    mark = __mark_of(encoding)
+    parts = [mark] if mark and not ("a" in mode and __method_exists(file)) else []
     empty = b"" if "b" in mode else ""
     state = {"append": "a" in mode}
     def flush():
-        data = empty.join(parts)
+        data = __with_line_ends(empty.join(parts), newline)
         append = state["append"]
         parts.clear()
         state["append"] = True
@@ -77,11 +89,19 @@ def __method_writelines(file, lines):
         __method_write(file, line)
 
 def __method_read(file, size=-1):
-    data = file[0] if len(file) == 1 else "".join(file)
-    file.clear()
+    empty = file[0][:0] if file else ""
     if size < 0:
-        return data
-    file.extend(__lines_of(data[size:]) if isinstance(data, str) else [data[size:]])
+        return empty.join(__method_readlines(file))
+    count = 0
+    taken = 0
+    while count < len(file) and taken < size:
+        taken += len(file[count])
+        count += 1
+    data = empty.join(file[:count])
+    rest = ([data[size:]] if taken > size else []) + file[count:]
+    file.clear()
+    # Only its lines tell that a file is binary, so one that has run out keeps an empty one.
+    file.extend(rest or ([empty] if empty == b"" else []))
     return data[:size]
 
 def __method_readline(file):

@@ -83,6 +83,58 @@ Path("c").read_bytes().hex()`,
   expect(value).toBe("00ff01");
 });
 
+test("a binary file has lines, and is read in pieces", async () => {
+  const { value } = await inWorkspace(
+    `f = open("a", "rb")
+pieces = [f.read(1), f.readline(), f.read(4), f.read(9), f.read(9)]
+[len([line for line in open("a", "rb")]), [piece.decode() for piece in pieces]]`,
+    { a: "one\ntwo\nend" },
+  );
+  expect(value).toEqual([3, ["o", "ne\n", "two\n", "end", ""]]);
+});
+
+test("a write obeys encoding and newline", async () => {
+  const { read } = await inWorkspace(`for mode in "wa":
+    with open("a", mode, encoding="utf-8-sig", newline="\\r\\n") as f:
+        f.write("é\\n")
+Path("b").write_text("é\\n", encoding="UTF-8-SIG", newline="")`);
+  expect([read("a"), read("b")]).toEqual(["\ufeffé\r\né\r\n", "\ufeffé\n"]);
+});
+
+test.each([
+  ['with open("a") as f:\n    for line in f: break\n    f.read()', "position"],
+  ['f = Path("a").open()\nfor line in f: break\nfor line in f: pass', "position"],
+  ['f = open("a")\nfor n, line in enumerate(f):\n    f.readline()', "position"],
+  ['for root, dirs, files in os.walk("."):\n    dirs.remove("d")', "leave out"],
+  ['for root, dirs, files in os.walk("."):\n    dirs[:] = []', "leave out"],
+])("a loop that would go wrong is refused: %j", async (source, reason) => {
+  await expect(inWorkspace(source)).rejects.toThrow(reason);
+});
+
+test("loops that go right are let through", async () => {
+  const { value } = await inWorkspace(
+    `seen = []
+with open("a") as f:
+    f.readline()
+    if seen:
+        for line in f: pass
+    else:
+        for line in f: seen.append(line)
+with open("a") as f:
+    while line := f.readline():
+        seen.append(f.readline())
+f = ["x"]
+for item in f: pass
+for item in f: seen.append(item)
+for root, dirs, files in os.walk("."):
+    dirs.sort()
+    files.remove("a")
+seen`,
+    { a: "1\n2\n" },
+  );
+  expect(value).toEqual(["2\n", "2\n", "x"]);
+});
+
 test("pathlib and os work on the workspace", async () => {
   const { value, workspace } = await inWorkspace(
     `from os import path as p
@@ -122,6 +174,8 @@ test.each([
   ['open("none")', "FileNotFoundError"],
   ['open("a", "x").close()', "FileExistsError"],
   ['Path("secret").write_text("x")', "PermissionError"],
+  ['open("a", "w", encoding="latin-1")', "ValueError"],
+  ['Path("a").write_text("x", encoding="utf-16")', "ValueError"],
   ['os.rmdir("a")', "NotADirectoryError"],
 ])("%s raises %s", async (statement, type) => {
   const { value, read } = await inWorkspace(`try:\n    ${statement}\nexcept ${type}:\n    return "caught"`, {
