@@ -1,5 +1,6 @@
 import { messageOf } from "../../core/errors.ts";
 import { fitImage } from "../../core/host/images.ts";
+import { StoreError } from "../../core/host/store/database.ts";
 import type { Hash } from "../../core/json.ts";
 import type { MediaBlock, Message } from "../../core/transcript.ts";
 import type { Part } from "./adapter.ts";
@@ -32,7 +33,7 @@ export async function loadMedia(
   for (const [index, message] of messages.entries()) {
     const warn = (warning: string): void => void (index > lastReply && media.warnings.push(warning));
     for (const block of mediaIn(message)) {
-      const loaded = objection(block) ?? (await load(block, readMedia).catch(messageOf));
+      const loaded = objection(block) ?? (await load(block, readMedia).catch(reasonToLeaveOut));
       if (typeof loaded === "string") {
         media.parts.set(block, note(block, loaded));
         warn(`The ${label(block)} was left out: ${loaded}.`);
@@ -50,6 +51,12 @@ export async function loadMedia(
     }
   }
   return media;
+}
+
+/** An outage passes, so the step is tried again rather than answered without its media. */
+function reasonToLeaveOut(error: unknown): string {
+  if (error instanceof StoreError) throw error;
+  return messageOf(error);
 }
 
 function mediaIn(message: Message): MediaBlock[] {

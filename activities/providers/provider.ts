@@ -48,7 +48,10 @@ export interface Provider {
   name: NonNullable<Settings["provider"]>;
   model: string;
   capabilities(): Promise<Capabilities>;
-  /** Resolves only with a whole reply, all of its text well-formed. Otherwise rejects with a `ProviderError`. */
+  /**
+   * Resolves only with a whole reply, all of its text well-formed. Otherwise rejects with a `ProviderError`, or with
+   * the `StoreError` of `readMedia`.
+   */
   reply(request: ModelRequest): Promise<ModelReply>;
 }
 

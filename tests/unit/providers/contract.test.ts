@@ -3,6 +3,7 @@ import fc from "fast-check";
 import sharp from "sharp";
 import { breaks, calls, fails, holds, runs, says, thinks, together } from "../../../client/testing/index.ts";
 import { textOf } from "../../../core/transcript.ts";
+import { StoreError } from "../../../core/host/store/database.ts";
 import { until } from "../../support/basics.ts";
 import { callsIn, CODE_TOOL, MODELS, picture, rawServer, result, scripted, text, user } from "./support.ts";
 
@@ -216,6 +217,21 @@ describe.each(Object.keys(MODELS))("%s", (name) => {
     type = "text/html";
     await expect(raw.chat(name).ask("Go")).rejects.toThrow("web page");
   });
+});
+
+test("an outage of the store fails the request, rather than leaving its media out", async () => {
+  const { chat, requests } = await scripted("anthropic", [says("Blind")]);
+  const outage = new StoreError("The store is locked.");
+  const reply = (await chat.provider()).reply({
+    system: "",
+    tools: [],
+    messages: [user(chat.media(Buffer.from("unread")), "Look")],
+    readMedia: () => Promise.reject(outage),
+    onDelta() {},
+    signal: new AbortController().signal,
+  });
+  await expect(reply).rejects.toBe(outage);
+  expect(requests).toEqual([]);
 });
 
 test("a conversation moves between all models, and reasoning returns only to its maker", async () => {
