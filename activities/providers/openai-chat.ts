@@ -17,9 +17,12 @@ export function createAdapter(options: AdapterOptions): Adapter {
   const client = createClient(options);
   // OpenAI's newer models refuse the old name, and many other servers ignore the new one.
   const isOpenAi = isRecentGpt(model) || /^o\d/.test(model) || new URL(endpoint.url).hostname === "api.openai.com";
+  const capabilities = capabilitiesOf(model);
+  // A GPT that does not reason refuses an effort. Other names do not tell, so there the setting decides.
+  const effort = capabilities.thinking || !/(^|\/)(chat)?gpt-/.test(model) ? settings.effort : undefined;
 
   return {
-    capabilities: async () => capabilitiesOf(model),
+    capabilities: async () => capabilities,
     audioTypes: Object.keys(AUDIO_FORMATS),
     async send({ system, tools, turns, deltas, signal }) {
       const chunks = await client.chat.completions.create(
@@ -27,7 +30,7 @@ export function createAdapter(options: AdapterOptions): Adapter {
           model,
           stream: true,
           stream_options: { include_usage: true },
-          reasoning_effort: settings.effort,
+          reasoning_effort: effort,
           [isOpenAi ? "max_completion_tokens" : "max_tokens"]: settings.max_output_tokens,
           ...(tools.length > 0 && {
             tools: tools.map(({ takesSource: _takesSource, ...tool }) => ({ type: "function", function: tool })),

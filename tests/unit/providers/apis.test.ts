@@ -118,6 +118,19 @@ describe("OpenAI Responses", () => {
     expect(requests[0].body).toMatchObject({ store: false, tools: [{ type }] });
   });
 
+  test.each([
+    ["openai", "gpt-4.1", undefined],
+    ["openai-chat", "gpt-4.1", undefined],
+    ["openai-chat", "openai/gpt-5-chat-latest", undefined],
+    ["openai-chat", "gpt-6.2-sol", "low"],
+    ["openai-chat", "gpt-oss-120b", "low"],
+    ["openai-chat", "some-model", "low"],
+  ])("%s sends %s the effort %s", async (provider, model, sent) => {
+    const { chat, requests } = await scripted(provider, [says("Hi")]);
+    await chat.ask("Go", { model, effort: "low" });
+    expect(requests[0].body.reasoning_effort ?? requests[0].body.reasoning?.effort).toBe(sent);
+  });
+
   test("sends effort, and each message's phase back", async () => {
     const { chat, requests } = await scripted("openai", [together(says("Wait"), runs("1")), says("Done")]);
     await chat.ask(user(result(callsIn(await chat.ask("Go"))[0], "1")), { effort: "low" });
