@@ -38,9 +38,12 @@ const TAIL_CHARACTERS = 2000;
 /** Runs a call's command, or takes up the one that an earlier attempt started. */
 export async function runCommand(command: Command, call: Call): Promise<CommandResult> {
   const ref = refOf(call);
-  const earlier = earlierResult(ref, call.claim);
-  if (earlier) return earlier;
+  const result = earlierResult(ref, call.claim) ?? (await resultOf(ref, command, call));
+  if (command.check && result.status !== "running" && result.exit_code !== 0) throw checkFailure(result);
+  return result;
+}
 
+async function resultOf(ref: ProcessRef, command: Command, call: Call): Promise<CommandResult> {
   const ended = readStart(ref) ? undefined : (await start(ref, command, call)).ended;
   const record = readStart(ref);
   if (!record || "fenced" in record) throw new ToolError("The call was interrupted before its command started.");
@@ -50,9 +53,7 @@ export async function runCommand(command: Command, call: Call): Promise<CommandR
 
   if (state.status === "lost") throw outcomeUnknown(record);
   const isHandle = state.status === "running" || command.background;
-  const result = isHandle ? await readOn(ref, state, call.claim) : finalResult(ref, state);
-  if (command.check && result.status !== "running" && result.exit_code !== 0) throw checkFailure(result);
-  return result;
+  return isHandle ? readOn(ref, state, call.claim) : finalResult(ref, state);
 }
 
 /** Stops a call's command, or keeps it from ever starting. Gives the result if the call had already finished. */
@@ -110,7 +111,7 @@ async function prepare(ref: ProcessRef, command: Command, call: Call): Promise<L
   const env = { ...commandEnvironment(call), ...variables, PWD: cwd, [ID_VARIABLE]: ref.id };
   const shell = findProgram("bash", { PATH: `${call.env.PATH ?? ""}:/bin` }) ?? "/bin/sh";
   const plain = [shell, "-c", "--", script];
-  const argv = call.settings.sandbox.enabled ? await confine(plain, cwd, call) : plain;
+  const argv = call.settings.sandbox.enabled ? await confine({ argv: plain, cwd, env }, call) : plain;
   return { ref, command: text, argv, cwd, env, timeoutMs };
 }
 

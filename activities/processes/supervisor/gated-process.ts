@@ -5,6 +5,7 @@ import { Socket } from "node:net";
 import { constants } from "node:os";
 import type { Readable } from "node:stream";
 import { identify, type ProcessIdentity } from "../../../core/host/processes/identity.ts";
+import { relayShell } from "../relay.ts";
 import { takePipe } from "./pipes.ts";
 import type { Launch } from "./protocol.ts";
 
@@ -26,7 +27,8 @@ export async function spawnGated({ argv, cwd, env }: Launch): Promise<GatedProce
   const readers = pipes.map((pipe) => pipe && new Socket({ fd: pipe.readEnd, readable: true, writable: false }));
   try {
     const outputs = pipes.map((pipe) => pipe?.writeEnd ?? ("pipe" as const));
-    const child = spawn("/bin/sh", ["-c", GATE, "sh", ...argv], {
+    const [shell, ...flags] = relayShell(env);
+    const child = spawn(shell, [...flags, "-c", GATE, "sh", ...argv], {
       cwd,
       env,
       detached: true,

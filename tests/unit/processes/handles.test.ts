@@ -51,6 +51,16 @@ test("a retried read gives the same answer, and the next read goes on from it", 
   expect(parallel.map(({ stdout }) => stdout)).toEqual(["€two", ""]);
 });
 
+test("a retried call with `check` fails as its first attempt did", async () => {
+  const { shell, session } = await processSession();
+  const { callId, claim } = callContext(session);
+  await shell("exit 3", {}, { callId });
+  for (const recovering of [false, true]) {
+    const attempt = shell("exit 3", { background: true, check: true }, { callId, claim, recovering });
+    await expect(attempt).rejects.toMatchObject({ code: 3 });
+  }
+});
+
 test("a read whose claim fails loses no output", async () => {
   const { shell, call, open } = await processSession();
   const { process_id } = await shell(`${gate()}; echo kept`, { background: true });

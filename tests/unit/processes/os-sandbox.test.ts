@@ -163,6 +163,17 @@ test("the Seatbelt profile hides a secret after it opens the workspace, and hold
     expect((await allocate(400)).stderr).toContain("allocation failed");
   });
 
+  test("exported functions reach the command, and replace nothing that confines it", async () => {
+    const env = {
+      PATH: process.env.PATH,
+      "BASH_FUNC_ulimit%%": "() { echo own; }",
+      "BASH_FUNC_read%%": "() { echo >gate; }",
+    };
+    const { shell, read } = await sandboxed({}, { file_size_mb: 1 }, { env });
+    expect((await shell("ulimit; builtin ulimit -f")).stdout).toBe("own\n1024\n");
+    expect(read("gate")).toBe("");
+  });
+
   test("a child outlives its command, and a stop ends it", async () => {
     const { shell, call, running } = await sandboxed();
     const { process_id, stdout } = await shell("(trap '' TERM; sleep 40) & echo ok");

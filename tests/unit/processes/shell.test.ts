@@ -112,6 +112,14 @@ describe("surroundings", () => {
     expect(written.join()).not.toContain("-value");
   });
 
+  test("exported functions and names that are no identifiers reach a command", async () => {
+    const env = { PATH: process.env.PATH, "app.mode": "test", "BASH_FUNC_greet%%": "() { echo hello; }" };
+    const { shell } = await processSession({ env });
+    expect((await shell("printenv app.mode; greet; shopt -qo posix || echo plain")).stdout).toBe(
+      "test\nhello\nplain\n",
+    );
+  });
+
   test("git does not wait for an editor", async () => {
     const { shell } = await processSession();
     const result = await shell("git init -q . && git -c user.name=a -c user.email=a@b commit --allow-empty");
