@@ -16,11 +16,19 @@ export interface ListedTool extends Pick<
   nested?: { name: string; stub: string; tokens: number; inPrompt: boolean };
 }
 
+/** A tool, server or extension that is not there. */
+export interface MissingPart {
+  name: string;
+  reason: string;
+  /** Set for a tool that is off until the setting `tools` names it. */
+  optional?: boolean;
+}
+
 export interface ToolListing {
   /** Absent when scripts are off. */
   codeTool?: { name: string; description: string; tokens: number };
   tools: ListedTool[];
-  missing: { name: string; reason: string }[];
+  missing: MissingPart[];
 }
 
 const LARGE_STUB_TOKENS = 500;

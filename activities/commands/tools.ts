@@ -40,5 +40,9 @@ export function listTools(toolbox: Toolbox): ToolListing {
     });
   const code = modelTools(toolbox).find((tool) => tool.takesSource);
   const codeTool = code && { name: code.name, description: code.description, tokens: estimateTokens(code.description) };
-  return { codeTool, tools: listed, missing: missing.map(({ name, reason }) => ({ name, reason })) };
+  return {
+    codeTool,
+    tools: listed,
+    missing: missing.map(({ name, reason, optional }) => ({ name, reason, optional })),
+  };
 }

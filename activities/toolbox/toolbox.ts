@@ -1,6 +1,7 @@
 import { messageOf } from "../../core/errors.ts";
 import { hashOf } from "../../core/host/store/records.ts";
 import type { Hash, JsonSchema } from "../../core/json.ts";
+import type { MissingPart } from "../../core/tool-listing.ts";
 import { type FunctionDeclaration, toolName } from "../../core/tools.ts";
 import { loadDialect } from "../../sandbox/dialects.ts";
 import type { Dialect, Surface } from "../../sandbox/engine.ts";
@@ -24,7 +25,7 @@ export interface Toolbox {
   /** By the name that the model calls. */
   direct: Map<string, AnyTool>;
   surface: Surface;
-  missing: NonNullable<Offer["missing"]>;
+  missing: (MissingPart & { broken?: boolean })[];
   instructions: string[];
   commands: SlashCommand[];
   hooks: Hooks;
@@ -42,7 +43,7 @@ export interface Stock {
 export async function buildToolbox(context: SessionContext, { sources, functions, shapes }: Stock): Promise<Toolbox> {
   const { settings, log } = context;
   const offers = await Promise.all(sources.map((source) => offerOf(source, context)));
-  const missing = offers.flatMap((offer) => offer.missing ?? []);
+  const missing: Toolbox["missing"] = offers.flatMap((offer) => offer.missing ?? []);
   const byName = new Map<string, AnyTool>();
   for (const tool of [...functions, ...offers.flatMap((offer) => offer.tools)]) {
     const name = toolName(tool);
@@ -51,6 +52,7 @@ export async function buildToolbox(context: SessionContext, { sources, functions
       missing.push({
         name,
         reason: tool.optional ? "optional: name it in the setting `tools`" : "switched off in the configuration",
+        optional: Boolean(tool.optional),
       });
     } else if (first) {
       missing.push({

@@ -79,7 +79,7 @@ async function runTasks(perdure: Perdure, tasks: Task[], options: EvalOptions): 
 async function toolsFor(perdure: Perdure, tasks: Task[], options: SettingsOptions): Promise<{ tools?: string[] }> {
   const { tools, missing } = await perdure.tools(options);
   const expected = new Set(tasks.flatMap((task) => task.calls.map(({ tool }) => tool)));
-  const wanted = missing.filter(({ name, reason }) => expected.has(name) && reason.startsWith("optional"));
+  const wanted = missing.filter(({ name, optional }) => optional && expected.has(name));
   const builtIn = tools.filter(({ source }) => source === "built-in");
   return expected.size > 0 ? { tools: [...builtIn, ...wanted].map(({ name }) => name) } : {};
 }
