@@ -29,12 +29,19 @@ export function decodeBody({ bytes, headers, truncated }: HttpResponse): string 
   const label =
     (start.startsWith("\xef\xbb\xbf") ? "utf-8" : detectUtf16(bytes.subarray(0, 2))) ??
     /charset="?([\w-]+)/i.exec(headers["content-type"] ?? "")?.[1] ??
-    (isHtml(headers, start) ? /<meta[^>]+charset=["']?([\w-]+)/i.exec(start)?.[1] : undefined);
+    declaredIn(start, headers);
   try {
     return decodeAs(label, bytes, !truncated);
   } catch {
     return decodeAs("utf-8", bytes, !truncated);
   }
+}
+
+function declaredIn(start: string, headers: Record<string, string>): string | undefined {
+  const meta = isHtml(headers, start) ? /<meta[^>]+charset=["']?([\w-]+)/i.exec(start) : null;
+  const label = (meta ?? /^<\?xml[^>]+encoding=["']([\w-]+)/.exec(start))?.[1];
+  // A declaration that could be read as ASCII is not in UTF-16, whatever it says.
+  return /^utf-?16/i.test(label ?? "") ? undefined : label;
 }
 
 function isHtml(headers: Record<string, string>, text: string): boolean {

@@ -8,6 +8,7 @@ import { planConfinement } from "../../../activities/processes/confinement/plan.
 import { seatbeltArguments } from "../../../activities/processes/confinement/seatbelt.ts";
 import { identify } from "../../../core/host/processes/identity.ts";
 import { requireOsSandbox } from "../../../core/host/processes/index.ts";
+import { findProgram } from "../../../core/host/processes/programs.ts";
 import { processTree } from "../../../core/host/processes/tree.ts";
 import { settingsSchema } from "../../../core/settings/index.ts";
 import { tempFolder, until } from "../../support/basics.ts";
@@ -183,4 +184,10 @@ test("the Seatbelt profile hides a secret after it opens the workspace, and hold
     await call("process.stop", { process_id });
     await until(() => !tree.some(({ pid }) => identify(pid)), "the processes to end", 10_000);
   });
+});
+
+test("a folder on PATH does not pass for the program of its name", () => {
+  const folder = tempFolder({ "a/bwrap/README": "", "b/bwrap": "" });
+  chmodSync(join(folder, "b/bwrap"), 0o755);
+  expect(findProgram("bwrap", { PATH: `${folder}/a:${folder}/b` })).toBe(join(folder, "b/bwrap"));
 });

@@ -61,6 +61,12 @@ describe("bodies", () => {
     expect((await fetchWith({ url, format: "base64" })).body).toBe(Buffer.from(page, "latin1").toString("base64"));
   });
 
+  test("XML is read in the encoding that it declares", async () => {
+    const feed = '<?xml version="1.0" encoding="ISO-8859-1"?><title>Café</title>';
+    const { url } = await serve((response) => response.setHeader("content-type", "text/xml").end(feed, "latin1"));
+    expect((await fetchWith({ url })).body).toBe(feed);
+  });
+
   test("the size limit ends an endless body, between characters", async () => {
     const { url } = await serve((response) => response.write("é".repeat(100)));
     expect(await fetchWith({ url, max_bytes: 5 })).toMatchObject({ body: "éé", truncated: true });
