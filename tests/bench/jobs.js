@@ -3,7 +3,8 @@ import { fork } from "node:child_process";
 import { once } from "node:events";
 
 export function serveJobs(jobs) {
-  process.on("disconnect", () => process.exit());
+  // `process.exit` can wait for ever for an isolate's thread.
+  process.on("disconnect", () => process.kill(process.pid, "SIGKILL"));
   process.on("message", async ([name, ...args]) => process.send({ value: await jobs[name].apply(undefined, args) }));
   process.send("ready");
 }
