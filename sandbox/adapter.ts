@@ -1,6 +1,7 @@
 import type { ErrorInfo } from "../core/errors.ts";
 import type { Json } from "../core/json.ts";
-import type { Machine, Program, ScriptRequest } from "./engine.ts";
+import type { Program, Reaction, ScriptRequest } from "./engine.ts";
+import type { Packed } from "./packed.ts";
 
 // A language is a folder with three modules: `dialect.ts` exports `dialect`, `compiler.ts` exports `createCompiler`,
 // and `runtime.ts` exports `startMachine`. The last is loaded only in the sandbox process.
@@ -14,11 +15,15 @@ export interface Compiler {
   close(): Promise<void>;
 }
 
-export type StartMachine = (program: Program) => Machine;
+/** A `Machine` as the sandbox process holds it. */
+export interface HostedMachine {
+  turn(delivery: Packed, isReplay: boolean): Promise<Reaction>;
+  dispose(): void;
+}
 
 /** What `runtime.ts` exports. */
 export interface Runtime {
-  startMachine: StartMachine;
+  startMachine(program: Program): HostedMachine;
   /** Does ahead of time what the first machine would wait for. */
   warm?(): void;
 }

@@ -1,11 +1,13 @@
 // The entry point of a sandbox process.
+import { Socket } from "node:net";
 import { messageOf } from "../core/errors.ts";
 import type { Language } from "../core/settings/scripts.ts";
-import type { Runtime } from "./adapter.ts";
-import type { Machine } from "./engine.ts";
+import type { HostedMachine, Runtime } from "./adapter.ts";
+import { Channel } from "./channel.ts";
+import type { Packed } from "./packed.ts";
 import type { Order, Reply } from "./process.ts";
 
-const machines = new Map<number, Promise<Machine>>();
+const machines = new Map<number, Promise<HostedMachine>>();
 const runtimes = new Map<Language, Promise<Runtime>>();
 
 function runtimeFor(language: Language): Promise<Runtime> {
@@ -14,10 +16,10 @@ function runtimeFor(language: Language): Promise<Runtime> {
 }
 
 function reply(message: Reply): void {
-  process.send!(message);
+  channel.send([JSON.stringify(message)]);
 }
 
-async function obey(order: Order): Promise<void> {
+async function obey(order: Order, delivery: Packed): Promise<void> {
   if (order.kind === "warm") return (await runtimeFor(order.language)).warm?.();
   const { machine } = order;
   if (order.kind === "dispose") {
@@ -25,12 +27,12 @@ async function obey(order: Order): Promise<void> {
     machines.delete(machine);
     return (await disposed)?.dispose();
   }
-  const { program, delivery } = order;
+  const { program, isReplay } = order;
   if (program) {
     const started = runtimeFor(program.language).then((runtime) => runtime.startMachine(program));
     machines.set(machine, started);
   }
-  reply({ machine, reaction: await (await machines.get(machine)!).turn(delivery) });
+  reply({ machine, reaction: await (await machines.get(machine)!).turn(delivery, isReplay) });
 }
 
 /** `process.exit` would wait for a busy isolate. */
@@ -38,12 +40,13 @@ function die(): void {
   process.kill(process.pid, "SIGKILL");
 }
 
-process.on("message", (order: Order) => {
-  obey(order).catch((error: unknown) => {
+// The socket closes however the parent ends. Ctrl-C is the parent's to handle.
+const socket = new Socket({ fd: 3 }).on("end", die).on("error", die);
+process.on("SIGINT", () => {});
+
+const channel = new Channel(socket, ([header = "", ...delivery]): void => {
+  const order = JSON.parse(header) as Order;
+  obey(order, delivery as Packed).catch((error: unknown) => {
     if (order.kind === "turn") reply({ machine: order.machine, fault: messageOf(error) });
   });
 });
-// The channel closes however the parent ends. Ctrl-C is the parent's to handle.
-process.on("disconnect", die).on("error", die);
-process.on("SIGINT", () => {});
-if (!process.connected) die();

@@ -1,12 +1,15 @@
-import { type ChildProcess, fork } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
+import type { Duplex } from "node:stream";
 import { builtFile } from "../core/host/paths.ts";
 import type { Language } from "../core/settings/scripts.ts";
-import { type Delivery, type Machine, type Program, type Reaction, SandboxDied } from "./engine.ts";
+import { Channel } from "./channel.ts";
+import { type Machine, type Program, type Reaction, SandboxDied } from "./engine.ts";
+import { pack } from "./packed.ts";
 
 export type Order =
   | { kind: "warm"; language: Language }
-  /** A machine's first turn brings its program. */
-  | { kind: "turn"; machine: number; delivery: Delivery; program?: Program }
+  /** Its delivery follows it in the same message. A machine's first turn brings its program. */
+  | { kind: "turn"; machine: number; isReplay: boolean; program?: Program }
   | { kind: "dispose"; machine: number };
 
 export type Reply = { machine: number; reaction: Reaction } | { machine: number; fault: string };
@@ -20,6 +23,7 @@ const KEPT_STDERR = 16_000;
 export class SandboxProcess {
   readonly ended: Promise<void>;
   readonly #child: ChildProcess;
+  readonly #channel: Channel;
   readonly #waiting = new Map<number, { resolve(reaction: Reaction): void; reject(error: Error): void }>();
   #machines = 0;
   #stopped = false;
@@ -27,28 +31,27 @@ export class SandboxProcess {
   #death: SandboxDied | undefined;
 
   constructor() {
-    this.#child = fork(builtFile("sandbox/child.js"), {
-      execArgv: ["--no-node-snapshot"],
+    this.#child = spawn(process.execPath, ["--no-node-snapshot", builtFile("sandbox/child.js")], {
       env: ENVIRONMENT,
-      // Copies text as it is, where JSON would escape it.
-      serialization: "advanced",
-      stdio: ["ignore", "ignore", "pipe", "ipc"],
+      stdio: ["ignore", "ignore", "pipe", "pipe"],
     });
     this.#child.stderr?.on("data", (chunk) => (this.#stderr = (this.#stderr + chunk).slice(-KEPT_STDERR)));
-    this.#child.on("message", (reply: Reply) => {
+    // A failed start or write is followed by `close`.
+    const noteFault = (error: Error): void => void (this.#stderr += `\n${error}`);
+    this.#child.on("error", noteFault);
+    this.#channel = new Channel((this.#child.stdio[3] as Duplex).on("error", noteFault), ([json = ""]) => {
+      const reply = JSON.parse(json) as Reply;
       const turn = this.#take(reply.machine);
       if ("reaction" in reply) turn?.resolve(reply.reaction);
       else turn?.reject(new SandboxDied(`The sandbox failed: ${reply.fault}`, false));
     });
-    // A failed start or send is followed by `close`.
-    this.#child.on("error", (error) => (this.#stderr += `\n${error}`));
     this.ended = new Promise((resolve) => {
       this.#child.once("close", (code, signal) => resolve(this.#mourn(signal ?? `exit code ${code}`)));
     });
   }
 
   get alive(): boolean {
-    return !this.#stopped && this.#child.connected;
+    return !this.#stopped && this.#channel.isOpen;
   }
 
   warm(language: Language): void {
@@ -64,7 +67,10 @@ export class SandboxProcess {
         new Promise((resolve, reject) => {
           if (disposed ?? this.#death) throw disposed ?? this.#death;
           if (this.#waiting.has(machine)) throw new Error("A machine takes one turn at a time.");
-          this.#send({ kind: "turn", machine, delivery, program: unsent });
+          this.#send(
+            { kind: "turn", machine, isReplay: delivery.clock !== undefined, program: unsent },
+            pack(delivery),
+          );
           this.#waiting.set(machine, { resolve, reject });
           unsent = undefined;
         }),
@@ -82,8 +88,8 @@ export class SandboxProcess {
     return this.ended;
   }
 
-  #send(order: Order): void {
-    if (this.#child.connected) this.#child.send(order);
+  #send(order: Order, delivery: string[] = []): void {
+    this.#channel.send([JSON.stringify(order), ...delivery]);
   }
 
   #take(machine: number): { resolve(reaction: Reaction): void; reject(error: Error): void } | undefined {

@@ -41,35 +41,55 @@ export async function attemptCall({ tool, args, ordinal, faults, context }: Call
   if (injectsFault(context.settings, [name, ordinal, args], faults)) {
     return { fault: { kind: "injected", ...INJECTED_FAULT, beforeEffect: true } };
   }
-  context.signal.throwIfAborted();
+  const { signal } = context;
+  signal.throwIfAborted();
   const controller = new AbortController();
-  let giveUp = (): void => {};
-  const givenUp = new Promise<never>((_, reject): void => {
-    giveUp = (): void => {
-      reject(new Error("The attempt was given up."));
-      controller.abort();
-    };
-  });
-  const timer = tool.timeoutMs > 0 ? setTimeout(giveUp, tool.timeoutMs) : undefined;
-  context.signal.addEventListener("abort", giveUp);
   try {
-    const value = await Promise.race([
-      givenUp,
-      (async () => tool.run(args, { ...context, signal: controller.signal }))(),
-    ]);
+    const result = tool.run(args, {
+      ...context,
+      // Making a signal costs about as much as reading a small file, which never asks for it.
+      get signal(): AbortSignal {
+        return controller.signal;
+      },
+    });
+    const value = isPending(result) ? await withinTime(result, tool.timeoutMs, controller, signal) : result;
     return { outcome: { ok: true, value: (value as Json | undefined) ?? null } };
   } catch (error) {
-    context.signal.throwIfAborted();
+    signal.throwIfAborted();
     if (error instanceof StoreError || error instanceof Superseded) throw error;
     if (controller.signal.aborted) return { timedOut: true };
     const transient = transientOf(tool, error);
     if (!transient) return { outcome: callFailure(name, error) };
     const { message: cause, beforeEffect, retryAfterMs } = transient;
     return { fault: { kind: "fault", cause, beforeEffect, delayMs: retryDelay(faults + 1, retryAfterMs) } };
-  } finally {
-    clearTimeout(timer);
-    context.signal.removeEventListener("abort", giveUp);
   }
+}
+
+function isPending(result: Json | Promise<Json> | undefined): result is Promise<Json> {
+  return typeof (result as Partial<Promise<Json>> | null | undefined)?.then === "function";
+}
+
+/** Gives `work` up at the time limit or when `signal` aborts, and tells it so through `controller`. */
+function withinTime(
+  work: Promise<Json>,
+  timeoutMs: number,
+  controller: AbortController,
+  signal: AbortSignal,
+): Promise<Json> {
+  return new Promise((resolve, reject): void => {
+    const release = (): void => {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", giveUp);
+    };
+    const giveUp = (): void => {
+      release();
+      reject(new Error("The attempt was given up."));
+      controller.abort();
+    };
+    const timer = timeoutMs > 0 ? setTimeout(giveUp, timeoutMs) : undefined;
+    signal.addEventListener("abort", giveUp);
+    Promise.resolve(work).finally(release).then(resolve, reject);
+  });
 }
 
 function transientOf(tool: Tool, error: unknown): TransientError | undefined {

@@ -113,9 +113,10 @@ function misspellings(schema: JsonObject, args: Json): string[] {
     return [];
   }
   return Object.keys(args)
+    .filter((key) => !Object.hasOwn(properties, key))
     .slice(0, 1000)
     .flatMap((key) => {
-      const meant = Object.hasOwn(properties, key) ? undefined : closest(key, absentKeys(schema, args));
+      const meant = closest(key, absentKeys(schema, args));
       return meant ? [`${JSON.stringify(key)} is not an argument (did you mean ${JSON.stringify(meant)}?)`] : [];
     });
 }

@@ -76,7 +76,7 @@ export class Interpreter {
 
   #start(delivery: Delivery): Progress {
     const { input, seed, memoryMb } = this.#program;
-    const maxDurationSecs = (budgetMs(this.#program, delivery) + slackMs(this.#program)) / 1000;
+    const maxDurationSecs = (budgetMs(this.#program, delivery.clock !== undefined) + slackMs(this.#program)) / 1000;
     const monty = new Monty(this.#compiled.code, { inputs: INPUTS });
     this.#countingSince = performance.now();
     return monty.start({

@@ -2,9 +2,10 @@ import { once } from "node:events";
 import { Worker } from "node:worker_threads";
 import { codeOf, messageOf } from "../../core/errors.ts";
 import { builtFile } from "../../core/host/paths.ts";
-import type { StartMachine } from "../adapter.ts";
-import { type Delivery, type Machine, type Program, type Reaction, SandboxDied } from "../engine.ts";
+import type { HostedMachine } from "../adapter.ts";
+import { type Program, type Reaction, SandboxDied } from "../engine.ts";
 import { budgetMs, cpuLimit, memoryLimit } from "../limits.ts";
+import type { Packed } from "../packed.ts";
 import type { TurnRequest } from "./thread.ts";
 
 /** Monty stops a script itself, but not in the middle of one long operation, such as a huge power. */
@@ -23,7 +24,7 @@ function takeThread(): Worker {
 }
 
 /** Monty blocks while it runs, so each script has a thread. */
-class PythonMachine implements Machine {
+class PythonMachine implements HostedMachine {
   readonly #program: Program;
   readonly #thread = takeThread();
   readonly #disposed = new AbortController();
@@ -34,7 +35,7 @@ class PythonMachine implements Machine {
     this.#program = program;
   }
 
-  async turn(delivery: Delivery): Promise<Reaction> {
+  async turn(delivery: Packed, isReplay: boolean): Promise<Reaction> {
     const nothing: Reaction = { asked: [], withdrawn: [], logs: [], clock: [] };
     if (this.#returned) return nothing;
     const request: TurnRequest = this.#started ? { delivery } : { delivery, program: this.#program };
@@ -45,7 +46,7 @@ class PythonMachine implements Machine {
         late = true;
         this.dispose();
       },
-      Math.min(budgetMs(this.#program, delivery) + GRACE_MS, 2 ** 31 - 1),
+      Math.min(budgetMs(this.#program, isReplay) + GRACE_MS, 2 ** 31 - 1),
     );
     try {
       this.#thread.postMessage(request);
@@ -73,4 +74,6 @@ class PythonMachine implements Machine {
   }
 }
 
-export const startMachine: StartMachine = (program) => new PythonMachine(program);
+export function startMachine(program: Program): HostedMachine {
+  return new PythonMachine(program);
+}

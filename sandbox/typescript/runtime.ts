@@ -1,8 +1,10 @@
 import { createHash } from "node:crypto";
 import { SourceMap, type SourceMapPayload } from "node:module";
 import { describeError } from "../../core/errors.ts";
-import type { Delivery, Machine, Program, Reaction, ScriptError } from "../engine.ts";
+import type { HostedMachine } from "../adapter.ts";
+import type { Delivery, Program, Reaction, ScriptError } from "../engine.ts";
 import { budgetMs, cpuLimit, memoryLimit } from "../limits.ts";
+import { type Packed, unpack } from "../packed.ts";
 import { adviceFor } from "./advice.ts";
 import type { CompiledScript } from "./compiled.ts";
 import { createIsolate, type FreshIsolate } from "./isolate.ts";
@@ -41,21 +43,13 @@ function watch(check: () => void): void {
   }, WATCH_INTERVAL_MS);
 }
 
-/** A lone text, as in a loop of reads, goes beside the JSON: escaping it would be much of the turn's cost. */
-function pack(delivery: Delivery): [json: string, text?: string] {
-  const only = delivery.settled.length === 1 ? delivery.settled[0] : undefined;
-  if (!only?.outcome.ok || typeof only.outcome.value !== "string") return [JSON.stringify(delivery)];
-  const settled = [{ id: only.id, outcome: { ok: true, value: null } }];
-  return [JSON.stringify({ settled, clock: delivery.clock }), only.outcome.value];
-}
-
 /** The standard library's types declare a few globals that the prelude removes. */
 function withAdvice(error: ScriptError): ScriptError {
   const advice = adviceFor(/^(\S+) is not defined$/.exec(error.message)?.[1] ?? "");
   return advice ? { ...error, message: `${error.message}. ${advice}` } : error;
 }
 
-class IsolateMachine implements Machine {
+class IsolateMachine implements HostedMachine {
   readonly #program: Program;
   readonly #compiled: CompiledScript;
   readonly #fresh: FreshIsolate;
@@ -67,7 +61,7 @@ class IsolateMachine implements Machine {
     this.#fresh = takeIsolate(program.memoryMb);
   }
 
-  async turn(delivery: Delivery): Promise<Reaction> {
+  async turn(delivery: Packed, isReplay: boolean): Promise<Reaction> {
     const entries = await this.#fresh.entries;
     const { isolate, logs } = this.#fresh;
     const { memoryMb } = this.#program;
@@ -76,7 +70,7 @@ class IsolateMachine implements Machine {
     let check = (): void => {};
     try {
       const start = isolate.cpuTime;
-      const budget = budgetMs(this.#program, delivery);
+      const budget = budgetMs(this.#program, isReplay);
       const text = await new Promise<string>((resolve, reject) => {
         check = (): void => {
           if (!isolate.isDisposed && Number(isolate.cpuTime - start) / 1e6 <= budget) return;
@@ -84,8 +78,8 @@ class IsolateMachine implements Machine {
         };
         watch(check);
         // An isolate runs its tasks in order, and drains its microtasks after each.
-        if (isFirst) entries.begin.apply(undefined, [JSON.stringify(this.#beginning(delivery))]).catch(reject);
-        else entries.deliver.applyIgnored(undefined, pack(delivery));
+        if (isFirst) entries.begin.apply(undefined, [JSON.stringify(this.#beginning(unpack(delivery)))]).catch(reject);
+        else entries.deliver.applyIgnored(undefined, delivery);
         entries.collect.apply(undefined, []).then((report) => resolve(report as string), reject);
       });
       return this.#reaction(JSON.parse(text) as Report);
@@ -129,6 +123,6 @@ class IsolateMachine implements Machine {
   }
 }
 
-export function startMachine(program: Program): Machine {
+export function startMachine(program: Program): HostedMachine {
   return new IsolateMachine(program);
 }

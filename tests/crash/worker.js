@@ -1,11 +1,13 @@
 // The product's worker, with the ledger's tools and a trap at each point of interest.
 import { ChildProcess } from "node:child_process";
+import { PassThrough } from "node:stream";
 import { Worker } from "@temporalio/worker";
 import { Flights } from "../../dist/activities/flights.js";
 import { LiveEvents } from "../../dist/activities/turn/stream.js";
 import { createLogger } from "../../dist/core/host/logger.js";
 import { identify } from "../../dist/core/host/processes/identity.js";
 import { Calls } from "../../dist/core/host/store/calls.js";
+import { Channel } from "../../dist/sandbox/channel.js";
 import { serveQueue } from "../../dist/worker/serve.js";
 import { ledgerTools } from "./ledger.js";
 import { arm, around, reached, report, spring } from "./trap.js";
@@ -68,7 +70,7 @@ const aimedAt = new Map();
 const CHILDREN = {
   sandbox: {
     file: "sandbox/child.js",
-    owes: (order) => order.delivery && order.machine,
+    owes: (order) => (order.kind === "turn" ? order.machine : undefined),
     pays: (reply) => reply.machine,
   },
   sqlite: { file: "sql/child.js", owes: () => 0, pays: () => 0 },
@@ -79,19 +81,37 @@ const CHILDREN = {
   },
 };
 
+/** A sandbox has a channel of its own, in which a message's first text is its order or its reply. */
+function tap(child, onOrder, onReply) {
+  if (child.send) {
+    child.on("message", onReply);
+    return around(child, "send", (send, [order]) => {
+      const sent = send();
+      onOrder(order);
+      return sent;
+    });
+  }
+  const orders = new PassThrough();
+  void new Channel(orders, ([order]) => onOrder(JSON.parse(order)));
+  void new Channel(child.stdio[3], ([reply]) => onReply(JSON.parse(reply)));
+  around(child.stdio[3], "write", (write, [text]) => {
+    const written = write();
+    orders.emit("data", text);
+    return written;
+  });
+}
+
 function trapChild(child, name, { owes, pays }) {
   const owed = new Set();
   const scripts = new Map();
-  child.on("message", (message) => owed.delete(pays(message)));
-  around(child, "send", (send, [order]) => {
-    const sent = send();
+  const onOrder = (order) => {
     const key = owes(order);
-    if (key === undefined) return sent;
+    if (key === undefined) return;
     owed.add(key);
     if (order.program) scripts.set(key, order.program.source);
     const script = name === "sandbox" ? scripts.get(key) : undefined;
     const fault = (aimedAt.get(script) ?? 0) < 2 && spring(name);
-    if (!fault) return sent;
+    if (!fault) return;
     if (script) aimedAt.set(script, (aimedAt.get(script) ?? 0) + 1);
     const strike = () => {
       if (owed.has(key) && !child.killed && child.kill("SIGKILL")) report({ hit: fault });
@@ -99,8 +119,8 @@ function trapChild(child, name, { owes, pays }) {
     };
     if (fault.afterMs > 0) setTimeout(strike, fault.afterMs);
     else strike();
-    return sent;
-  });
+  };
+  tap(child, onOrder, (reply) => owed.delete(pays(reply)));
 }
 
 around(ChildProcess.prototype, "spawn", (spawn, [{ args }], child) => {

@@ -1,7 +1,8 @@
 // Runs in each isolate before its script. It is bundled into one file, and nothing of Node is there.
 import type { ErrorInfo } from "../../../core/errors.ts";
 import type { Json } from "../../../core/json.ts";
-import type { ClockReadings, Delivery, Reaction } from "../../engine.ts";
+import type { ClockReadings, Reaction } from "../../engine.ts";
+import { type Packed, unpack } from "../../packed.ts";
 import { PROCESS_ADVICE } from "../advice.ts";
 import type { CompiledScript } from "../compiled.ts";
 import { setClock } from "./clock.ts";
@@ -41,10 +42,10 @@ function begin(text: string): void {
     .catch(fail);
 }
 
-function deliver(json: string, text?: string): void {
-  const { settled, clock } = parse(json) as Delivery;
+function deliver(...delivery: Packed): void {
+  const { settled, clock } = unpack(delivery, parse);
   setClock(clock);
-  for (const { id, outcome } of settled) settleCall(id, text === undefined ? outcome : { ok: true, value: text });
+  for (const { id, outcome } of settled) settleCall(id, outcome);
 }
 
 function connect(log: typeof host.log, assist: typeof host.assist): object {

@@ -1,8 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { describe, expect, test } from "@jest/globals";
 import fc from "fast-check";
-import { startMachine } from "../../../../sandbox/python/runtime.ts";
-import { declared, prepare, result, run } from "./support.ts";
+import { declared, prepare, result, run, startMachine } from "./support.ts";
 
 describe("a script's value", () => {
   test.each([

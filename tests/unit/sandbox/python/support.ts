@@ -2,11 +2,20 @@ import { afterAll } from "@jest/globals";
 import type { Json } from "../../../../core/json.ts";
 import { failure, type FunctionDeclaration, type Outcome } from "../../../../core/tools.ts";
 import type { AskedCall, Delivery, Program, ScriptRequest } from "../../../../sandbox/engine.ts";
+import { pack } from "../../../../sandbox/packed.ts";
 import { createCompiler } from "../../../../sandbox/python/compiler.ts";
-import { startMachine } from "../../../../sandbox/python/runtime.ts";
+import * as runtime from "../../../../sandbox/python/runtime.ts";
 
 const compiler = createCompiler();
 afterAll(() => compiler.close());
+
+export function startMachine(program) {
+  const machine = runtime.startMachine(program);
+  return {
+    turn: (delivery: Delivery) => machine.turn(pack(delivery), !!delivery.clock),
+    dispose: () => machine.dispose(),
+  };
+}
 
 export function object(properties: Record<string, Json>, required = Object.keys(properties)) {
   return { type: "object", properties, required };
