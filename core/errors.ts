@@ -32,3 +32,10 @@ export function messageOf(error: unknown): string {
 export function codeOf(error: unknown): string | number | undefined {
   return describeError(error).code;
 }
+
+/** The innermost cause. Of several, such as one for each address that was tried, the first. */
+export function rootCause(error: unknown): unknown {
+  const { cause, errors }: { cause?: unknown; errors?: unknown[] } = Object(error);
+  const inner = cause ?? errors?.[0];
+  return inner ? rootCause(inner) : error;
+}

@@ -71,3 +71,10 @@ export interface ModelTool {
 export function textOf(blocks: readonly (AssistantBlock | ContentBlock | ToolResultBlock)[]): string {
   return blocks.flatMap((block): string[] => (block.type === "text" ? [block.text] : [])).join("\n\n");
 }
+
+/** How each part begins of the message that tells a model what has changed since its prompt was frozen. */
+export const NEWS = {
+  gone: "These functions are no longer available:",
+  changed: "New or changed functions:",
+  instructions: "Your additional instructions are now:",
+} as const;

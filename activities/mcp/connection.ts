@@ -17,11 +17,12 @@ import {
 import type { ResolvedServer } from "../../core/host/mcp/resolve.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { type CallContext, ToolError, TransientError } from "../tools/tool.ts";
+import { untilAborted } from "../until-aborted.ts";
 import { elicit } from "./elicitation.ts";
 import { lostSession, requestFault } from "./faults.ts";
 import { handshake } from "./handshake.ts";
 import { type ListedResource, type ListedTool, type Listing, listResources, listTools } from "./listing.ts";
-import { NO_TIMEOUT, TimeLimit, untilAborted } from "./waiting.ts";
+import { NO_TIMEOUT, TimeLimit } from "./waiting.ts";
 
 const MAX_ROUNDS = 100;
 

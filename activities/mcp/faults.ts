@@ -7,7 +7,7 @@ import {
   SseError,
   type Transport,
 } from "@modelcontextprotocol/client";
-import { codeOf, messageOf, UsageError } from "../../core/errors.ts";
+import { codeOf, messageOf, rootCause, UsageError } from "../../core/errors.ts";
 import { RefreshError } from "../../core/host/mcp/oauth.ts";
 import { endpointOf, type ResolvedServer } from "../../core/host/mcp/resolve.ts";
 import { hideSecrets } from "../../core/host/mcp/secrets.ts";
@@ -19,11 +19,6 @@ import { ProcessTransport } from "./stdio.ts";
 
 /** Network faults that come before a byte of the request is sent. */
 const UNSENT = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
-
-function rootCause(error: unknown): unknown {
-  const { cause } = Object(error) as { cause?: unknown };
-  return cause ? rootCause(cause) : error;
-}
 
 export function statusOf(error: unknown): number | undefined {
   if (error instanceof SdkHttpError) return error.status;

@@ -1,10 +1,11 @@
 import { Client, ProtocolError, SdkErrorCode, type Transport } from "@modelcontextprotocol/client";
 import { codeOf } from "../../core/errors.ts";
 import type { ResolvedServer } from "../../core/host/mcp/resolve.ts";
+import { untilAborted } from "../until-aborted.ts";
 import { startFault, statusOf } from "./faults.ts";
 import { httpTransport } from "./http.ts";
 import { ProcessTransport } from "./stdio.ts";
-import { NO_TIMEOUT, untilAborted } from "./waiting.ts";
+import { NO_TIMEOUT } from "./waiting.ts";
 
 /** One way to open a connection, and the failures after which the next way is worth a try. */
 interface Approach {

@@ -4,9 +4,10 @@ import { isDeepStrictEqual } from "node:util";
 import { type ResolvedServer, resolveServer } from "../../core/host/mcp/resolve.ts";
 import type { McpServer } from "../../core/settings/mcp.ts";
 import { type CallContext, type SessionContext, TransientError } from "../tools/tool.ts";
+import { untilAborted } from "../until-aborted.ts";
 import type { Connection } from "./connection.ts";
 import type { Listing } from "./listing.ts";
-import { TimeLimit, untilAborted } from "./waiting.ts";
+import { TimeLimit } from "./waiting.ts";
 
 const MAX_IDLE_CONNECTIONS = 32;
 /** How long a turn waits for a server that has already missed its deadline once. */

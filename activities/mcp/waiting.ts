@@ -1,16 +1,6 @@
 /** The SDK always sets a timer. This is the longest that it can be, for requests whose limit is kept elsewhere. */
 export const NO_TIMEOUT: number = 2 ** 31 - 1;
 
-/** Stops waiting when `signal` aborts, and throws its reason. The work itself goes on. */
-export function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener("abort", abort, { once: true });
-    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
-}
-
 /** A time limit that can be held and started afresh. Its signal also aborts with `parent`, and when it ends. */
 export class TimeLimit {
   readonly #controller = new AbortController();

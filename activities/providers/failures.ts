@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { messageOf } from "../../core/errors.ts";
+import { messageOf, rootCause } from "../../core/errors.ts";
 import type { Endpoint } from "../../core/host/models.ts";
 import { oneLine } from "../../core/text.ts";
 import { ProviderError, type ProviderErrorKind } from "./provider.ts";
@@ -40,7 +40,7 @@ export function toProviderError(thrown: unknown, provider: string, endpoint: End
   const body = innermost(failure.error);
   const status = failure.status ?? (typeof body.code === "number" && body.code >= 400 ? body.code : undefined);
   const answered = status !== undefined || failure.error !== undefined;
-  const reason = [body.message ?? rootCause(thrown), body.metadata?.raw].filter(Boolean).join(": ");
+  const reason = [body.message ?? messageOf(rootCause(thrown)), body.metadata?.raw].filter(Boolean).join(": ");
   const codes = [body.type, body.code, body.details?.error_code].join(" ");
   const kind = answered ? kindOf(status, codes, reason, failure.headers) : "transient";
 
@@ -80,12 +80,6 @@ function innermost(body: unknown): z.output<typeof errorBody> {
 }
 
 /** "Connection error" says less than the "connect ECONNREFUSED" behind it. */
-function rootCause(error: unknown): string {
-  const { cause, errors }: { cause?: unknown; errors?: unknown[] } = Object(error);
-  const inner = cause ?? errors?.[0];
-  return inner ? rootCause(inner) : messageOf(error);
-}
-
 function retryAfterMs(headers: Headers | undefined): number | undefined {
   const after = headers?.get("retry-after") ?? "";
   const waits = [Number(headers?.get("retry-after-ms")), Number(after) * 1000];

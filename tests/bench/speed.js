@@ -30,7 +30,7 @@ export async function reads({ folder, script }) {
         check(size);
       },
     },
-    { rounds: 5 },
+    { rounds: 9, warmUp: 2 },
   );
   await peer.stop();
   compare("A script reads 5,000 files", ours, "@utcp/code-mode", codeMode, 1.5);
@@ -143,6 +143,7 @@ export async function check({ folder }) {
   );
   await sandbox.close();
   compare(`Check and start of 30 lines, ${catalogued.length} tools`, many, "10 tools", few, 1.5);
+  compare("The same", many, "the budget", 12, 1);
 }
 
 export async function replay({ folder, script, client }) {

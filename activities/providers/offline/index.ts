@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { estimateTokens } from "../../../core/text.ts";
-import { type AssistantBlock, type Message, textOf, type ToolResultBlock } from "../../../core/transcript.ts";
+import { type AssistantBlock, type Message, NEWS, textOf, type ToolResultBlock } from "../../../core/transcript.ts";
 import type { ModelRequest, Provider } from "../provider.ts";
 import { readClauses } from "./clauses.ts";
 import { type Plan, planClauses, type Quantity } from "./plan.ts";
@@ -8,10 +8,6 @@ import { type Progress, progressOfCalls, progressOfScript } from "./results.ts";
 import { writeScript } from "./script.ts";
 import { NotUnderstood } from "./tokens.ts";
 import { ABILITIES, STANDS_IN, wordAnswer, type Worded } from "./wording.ts";
-
-/** What the session itself tells a model when its tools change. */
-const ANNOUNCEMENT =
-  /^(These functions are no longer available|New or changed functions|Your additional instructions are now):/;
 
 /** An answer carries its exact value as `opaque`, since its text is rounded. */
 const remembered = z.object({ value: z.number(), unit: z.string() });
@@ -37,7 +33,8 @@ export function createOfflineProvider(): Provider {
 /** Attached files come before the prompt's own text. */
 function promptOf({ role, content }: Message): string | undefined {
   const text = textOf(content.slice(-1));
-  return role === "user" && content.at(-1)?.type !== "tool_result" && !ANNOUNCEMENT.test(text) ? text : undefined;
+  const isNews = Object.values(NEWS).some((opening) => text.startsWith(opening));
+  return role === "user" && content.at(-1)?.type !== "tool_result" && !isNews ? text : undefined;
 }
 
 function nextBlock({ messages, tools }: ModelRequest): AssistantBlock {

@@ -1,12 +1,4 @@
-/** Settles as `promise` does, or rejects as soon as `signal` aborts. */
-function abortable<T>(promise: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener("abort", abort);
-    promise.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
-}
+import { untilAborted } from "../../until-aborted.ts";
 
 /** Runs work with the same key in order of arrival. Aborted work holds up nothing. */
 export class Turns {
@@ -15,7 +7,7 @@ export class Turns {
   take<T>(key: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
     const before = this.last.get(key) ?? Promise.resolve();
     const start = (): Promise<T> => (signal.aborted ? Promise.reject(signal.reason) : work());
-    const result = abortable(before.then(start), signal);
+    const result = untilAborted(before.then(start), signal);
     const over = Promise.allSettled([before, result]).then(() => {
       if (this.last.get(key) === over) this.last.delete(key);
     });
@@ -53,7 +45,7 @@ export class Pool<M extends Member> {
         this.free++;
         this.waiting.shift()?.();
       });
-    return abortable(result, signal);
+    return untilAborted(result, signal);
   }
 
   close(): void {
@@ -65,7 +57,7 @@ export class Pool<M extends Member> {
     const member = this.take();
     this.busy.add(member);
     try {
-      const result = await abortable(work(member), signal);
+      const result = await untilAborted(work(member), signal);
       this.idle.push({ member, timer: setTimeout(() => member.stop(), IDLE_MS).unref() });
       return result;
     } catch (error) {

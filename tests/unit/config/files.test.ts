@@ -51,6 +51,12 @@ test.each<[Record<string, string>, string]>([
   [{ "config.json": '{"max_steps": "many"}' }, "max_steps: expected number"],
   [{ "config.json": '{"policy": {"allow": ["shell(ls"]}}' }, 'policy.allow.0: "shell(ls" is not a rule'],
   [{ "config.json": '{\n"model": "a"\n"effort": "low"}' }, "comma expected at line 3"],
+  [
+    { "config.json": '{"policy": {"denied_paths": ["*.{db,sqlite}"]}}' },
+    "policy.denied_paths.0: patterns have no {a,b}",
+  ],
+  [{ "config.json": '{"policy": {"ask": ["write_file({a,b}/**)"]}}' }, "policy.ask.0: patterns have no {a,b}"],
+  [{ "config.json": '{"policy": {"allow": ["web_fetch(https://example.com/docs/*)"]}}' }, "Name only the host"],
   [{ "config.json": "[1]" }, "The top level: expected object"],
   [{ "config.json": "[".repeat(100_000) }, "nested too deeply"],
   [{ "config.yaml": "model: a\nmodel: b" }, "line 2"],
