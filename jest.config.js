@@ -1,5 +1,8 @@
 import { availableParallelism } from "node:os";
 
+// Only live tests leave this machine, and reading extra certificates can treble the start of every process.
+if (!process.env.PERDURE_LIVE) delete process.env.NODE_EXTRA_CA_CERTS;
+
 export default {
   roots: ["<rootDir>/tests"],
   testMatch: ["**/*.test.ts"],

@@ -41,7 +41,9 @@ async function install() {
   console.error("Installing packages. Compiling the native ones can take several minutes, once…");
   // Unlike `npm ci`, this keeps what is already compiled. `npm start --silent` must not hide its errors.
   const args = ["install", "--no-save", "--include=dev", "--include=optional", "--loglevel=error"];
-  await runStep("Installing packages", "npm", args, { JOBS: process.env.JOBS ?? "max" });
+  // isolated-vm asks for debug symbols, which slow its build.
+  const { JOBS = "max", CXXFLAGS = "-g0" } = process.env;
+  await runStep("Installing packages", "npm", args, { JOBS, CXXFLAGS });
 }
 
 export async function installIfStale() {
