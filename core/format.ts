@@ -1,4 +1,5 @@
-import { formatCount, plural } from "./text.ts";
+import type { Retry } from "./events.ts";
+import { formatCount, oneLine, plural } from "./text.ts";
 import { totalTokens, type Usage } from "./usage.ts";
 
 export function formatDuration(ms: number): string {
@@ -22,4 +23,9 @@ export function formatUsage(usage: Usage): string {
   const { steps, cacheReadTokens: read, cacheWriteTokens: written, cost } = usage;
   const cache = read + written > 0 ? ` (cache: ${formatCount(read)} read, ${formatCount(written)} written)` : "";
   return `${plural(steps, "step")} · ${plural(totalTokens(usage), "token")}${cache} · ${formatCost(cost)}`;
+}
+
+export function formatRetry({ cause, attempt, nextAttemptAt, at }: Retry & { at: number }): string {
+  const wait = nextAttemptAt - at >= 1000 ? ` in ${formatDuration(nextAttemptAt - at)}` : "";
+  return `↻ ${oneLine(cause, 300)} · attempt ${attempt + 1}${wait}`;
 }

@@ -1,7 +1,6 @@
 import type { EventBody, SessionEvent, ToolCall, ToolResult, TurnStopped } from "../../core/events.ts";
-import { formatDuration, formatUsage } from "../../core/format.ts";
+import { formatRetry, formatUsage } from "../../core/format.ts";
 import type { Language } from "../../core/settings/scripts.ts";
-import { oneLine } from "../../core/text.ts";
 import { Block } from "./block.ts";
 import type { CallTree } from "./call-tree.ts";
 import { GrowingMarkdown } from "./markdown.ts";
@@ -184,9 +183,9 @@ export class Transcript {
     for (const [id, branch] of this.#branches) if (branch.callId === result.id) this.#branches.delete(id);
   }
 
-  #noteRetry({ id, target, cause, attempt, nextAttemptAt, at }: Extract<SessionEvent, { type: "retry" }>): void {
-    const wait = nextAttemptAt - at >= 1000 ? ` in ${formatDuration(nextAttemptAt - at)}` : "";
-    const text = `↻ ${oneLine(cause, 300)} · attempt ${attempt + 1}${wait}`;
+  #noteRetry(retry: Extract<SessionEvent, { type: "retry" }>): void {
+    const { id, target } = retry;
+    const text = formatRetry(retry);
     if (target === "tool") {
       for (const work of this.#working.values()) {
         work.calls.remark(id, text);

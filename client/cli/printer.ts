@@ -1,5 +1,5 @@
 import type { SessionEvent, ToolCall, ToolResult } from "../../core/events.ts";
-import { formatDuration } from "../../core/format.ts";
+import { formatDuration, formatRetry } from "../../core/format.ts";
 import { clip, oneLine, plural } from "../../core/text.ts";
 import { type Style, write } from "./terminal.ts";
 
@@ -46,10 +46,8 @@ export class EventPrinter {
         return this.#result(event);
       case "log":
         return this.#line(event.text.replace(/^/gm, "  │ "));
-      case "retry": {
-        const when = formatDuration(Math.max(0, event.nextAttemptAt - event.at));
-        return this.#line(`  ↻ ${oneLine(event.cause, 300)} · attempt ${event.attempt + 1} in ${when}`, "yellow");
-      }
+      case "retry":
+        return this.#line(`  ${formatRetry(event)}`, "yellow");
       case "decision":
         return this.#line(`  ${event.tool}: ${event.approved ? "accepted" : "denied"} by ${event.by}`, "dim");
       case "notice":

@@ -47,7 +47,7 @@ async function loads(expression: string, otherwise: typeof error, fix: string): 
 
 const LOAD_ISOLATED_VM = `Object.keys(require("./package.json").optionalDependencies).reverse().find((name) => {
   try { return new (require(name).Isolate)(); } catch { return false; }
-}) ?? require("node:assert").fail("no build of isolated-vm fits this Node")`;
+}) ?? (() => { throw new Error("no build of isolated-vm fits this Node"); })()`;
 
 function checkNode(): Finding {
   const [major = 0, minor = 0] = process.versions.node.split(".").map(Number);
