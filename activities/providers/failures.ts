@@ -40,6 +40,7 @@ export function toProviderError(thrown: unknown, provider: string, endpoint: End
   const body = innermost(failure.error);
   const status = failure.status ?? (typeof body.code === "number" && body.code >= 400 ? body.code : undefined);
   const answered = status !== undefined || failure.error !== undefined;
+  // "Connection error" says less than the "connect ECONNREFUSED" behind it.
   const reason = [body.message ?? messageOf(rootCause(thrown)), body.metadata?.raw].filter(Boolean).join(": ");
   const codes = [body.type, body.code, body.details?.error_code].join(" ");
   const kind = answered ? kindOf(status, codes, reason, failure.headers) : "transient";
@@ -79,7 +80,6 @@ function innermost(body: unknown): z.output<typeof errorBody> {
   return error ? innermost(error) : (errorBody.safeParse(body).data ?? {});
 }
 
-/** "Connection error" says less than the "connect ECONNREFUSED" behind it. */
 function retryAfterMs(headers: Headers | undefined): number | undefined {
   const after = headers?.get("retry-after") ?? "";
   const waits = [Number(headers?.get("retry-after-ms")), Number(after) * 1000];
