@@ -9,16 +9,29 @@ const POOL = { keepAliveTimeout: 60_000, headersTimeout: SILENCE_LIMIT_MS, bodyT
 
 const pools = new Map<string, Dispatcher>();
 
+/** Calls `beforeSend` once a connection is ready, with no wait before the first byte. If it throws, nothing is sent. */
+function guarded(pool: Dispatcher, beforeSend: () => void): Dispatcher {
+  return pool.compose((dispatch) => (options, handler): boolean => {
+    const { onConnect } = handler;
+    handler.onConnect = (abort): void => {
+      beforeSend();
+      onConnect?.call(handler, abort);
+    };
+    return dispatch(options, handler);
+  });
+}
+
 /** A `fetch` that shares its connections with every other turn that has the same proxy settings. */
-export function pooledFetch(env: Environment): typeof fetch {
+export function pooledFetch(env: Environment, beforeSend?: () => void): typeof fetch {
   const httpProxy = env.http_proxy ?? env.HTTP_PROXY ?? "";
   const httpsProxy = env.https_proxy ?? env.HTTPS_PROXY ?? "";
   const bypass = env.no_proxy ?? env.NO_PROXY ?? "";
   const proxies = { httpProxy, httpsProxy, noProxy: bypass === "*" ? bypass : `localhost,127.0.0.1,[::1],${bypass}` };
   const key = JSON.stringify(proxies);
-  const dispatcher =
+  const pool =
     pools.get(key) ?? (httpProxy || httpsProxy ? new EnvHttpProxyAgent({ ...POOL, ...proxies }) : new Agent(POOL));
-  pools.set(key, dispatcher);
+  pools.set(key, pool);
+  const dispatcher = beforeSend ? guarded(pool, beforeSend) : pool;
   const send: typeof undiciFetch = async (url, init) => {
     const response = await undiciFetch(url, { ...init, dispatcher });
     if (!response.ok || !response.headers.get("content-type")?.startsWith("text/html")) return response;

@@ -12,6 +12,7 @@ import { compact, isNearlyFull, requestCompaction } from "./compaction.ts";
 import { PREVIEW_LENGTH, stopTurn } from "./lifecycle.ts";
 import { announceChanges, loadPrefix } from "./prefix.ts";
 import { loadTranscript, type ModelAttempt, requestReply, retryLater } from "./request.ts";
+import { StallWatch } from "./stall-watch.ts";
 import type { Step } from "./step.ts";
 import { acceptSubagentResult } from "./subagent-result.ts";
 
@@ -21,9 +22,12 @@ export function callModel(services: Services, ref: StepRef, attempt: number, sig
   return takeStep(services, ref, signal, async (step): Promise<void> => {
     // New input is committed first, so that it is in the log before the reply that answers it.
     if (step.session.lastInput > step.checkpoint.inbox) return;
+    // A worker that thaws with a request half prepared must not pay for a reply that another has recorded meanwhile.
+    const watch = new StallWatch();
     try {
       const { context } = await step.toolbox();
-      const model = { step, attempt, signal, provider: await createProvider(context.settings, context.env) };
+      const provider = await createProvider(context.settings, context.env, watch.assertSteady);
+      const model = { step, attempt, signal, provider };
       await (step.turn.compact ? compact(model) : reply(model));
     } catch (error) {
       if (signal.aborted || error instanceof StoreError) throw error;
@@ -35,6 +39,8 @@ export function callModel(services: Services, ref: StepRef, attempt: number, sig
           ? " Then resume the session to retry this step."
           : "";
       await stopTurn(step, "failed", { error: { name, message: message + advice } });
+    } finally {
+      watch.stop();
     }
   });
 }

@@ -1,6 +1,7 @@
-import { describe, expect, test } from "@jest/globals";
+import { describe, expect, jest, test } from "@jest/globals";
 import fc from "fast-check";
 import sharp from "sharp";
+import { StallWatch } from "../../../activities/turn/stall-watch.ts";
 import { breaks, calls, fails, holds, runs, says, thinks, together } from "../../../client/testing/index.ts";
 import { textOf } from "../../../core/transcript.ts";
 import { StoreError } from "../../../core/host/store/database.ts";
@@ -29,6 +30,23 @@ describe.each(Object.keys(MODELS))("%s", (name) => {
     expect(ofType(requests[2], "thinking").map((part) => part.text)).toEqual(["Let me see 😀😀😀", "So"]);
     expect(requests[2].parts.slice(0, requests[1].parts.length)).toEqual(requests[1].parts);
     expect(requests).toHaveLength(3);
+  });
+
+  test("sends nothing once the worker has stood still", async () => {
+    const { chat, requests } = await scripted(name, [says("One"), says("Two")]);
+    const watch = new StallWatch();
+    watch.stop();
+    chat.beforeSend = watch.assertSteady;
+    const clock = jest.spyOn(Date, "now").mockReturnValue(Date.now());
+    try {
+      await chat.ask("Go");
+      clock.mockReturnValue(Date.now() + 8000);
+      const refusal = { kind: "transient", message: expect.stringContaining("stood still") };
+      await expect(chat.ask("Again")).rejects.toMatchObject(refusal);
+      expect(requests).toHaveLength(1);
+    } finally {
+      clock.mockRestore();
+    }
   });
 
   test("counts cached tokens apart", async () => {

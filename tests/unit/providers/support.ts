@@ -54,7 +54,9 @@ export function conversation(env, defaults) {
       records.set(hash, bytes.toString("base64"));
       return { type: mediaType.split("/")[0], mediaType, hash, name };
     },
-    provider: (settings = {}) => createProvider(settingsSchema.parse({ ...defaults, ...settings }), env),
+    beforeSend: undefined,
+    provider: (settings = {}) =>
+      createProvider(settingsSchema.parse({ ...defaults, ...settings }), env, chat.beforeSend),
     async ask(message = undefined, settings = {}, signal = new AbortController().signal) {
       if (message) chat.messages.push(typeof message === "string" ? user(message) : message);
       const provider = await chat.provider(settings);
