@@ -7,16 +7,16 @@ export const PROBE_REPLY = "Still here.";
 
 /**
  * A model that writes each session's scripts in turn. Each reply names its place in its conversation, so the model can
- * look in the store as a request arrives, and tell `onRepeat` if the reply to it is already there.
+ * look in the store as a request arrives, and tell `onRepeat` for how long the reply to it has been there.
  */
 export function serveModel({ scenarios, store, onRepeat }) {
-  async function isRecorded(sessionId, text) {
+  async function recordedAt(sessionId, text) {
     for (const { id } of [{ id: sessionId }, ...(await store.sessions.subagentsOf(sessionId))]) {
       for await (const event of store.events.read(id)) {
-        if (event.type === "assistant_message" && event.text === text) return true;
+        if (event.type === "assistant_message" && event.text === text) return event.at;
       }
     }
-    return false;
+    return undefined;
   }
 
   return serveScriptedModel(async ({ parts, prompt }) => {
@@ -26,7 +26,9 @@ export function serveModel({ scenarios, store, onRepeat }) {
     const scripts = task === scenario.id ? scenario.scripts : [scenario.subagents[task]];
     const place = parts.filter((part) => part.type === "call").length;
     const text = `Reply ${place} to ${task}.`;
-    if (await isRecorded(scenario.id, text)) onRepeat(text);
+    const arrivedAt = Date.now();
+    const at = await recordedAt(scenario.id, text);
+    if (at !== undefined) onRepeat(text, arrivedAt - at);
     const reply = place < scripts.length ? together(says(text), runs(scripts[place])) : says(text);
     // The reasoning is signed, so the server also refuses a transcript whose past has changed.
     return { ...thinks("Let me see.", reply), midway: () => delay(60) };
