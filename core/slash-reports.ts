@@ -82,9 +82,7 @@ async function renderCost(view: SessionView): Promise<string> {
   const row = (label: string, model: string, usage: Omit<Usage, "steps">): string[] => [
     label,
     model,
-    ...[usage.inputTokens, usage.cacheReadTokens, usage.cacheWriteTokens, usage.outputTokens].map((count) =>
-      formatCount(count),
-    ),
+    ...[usage.inputTokens, usage.cacheReadTokens, usage.cacheWriteTokens, usage.outputTokens].map(formatCount),
     formatCost(usage.cost),
   ];
   const first = Math.max(0, steps.length - LISTED_STEPS);

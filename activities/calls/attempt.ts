@@ -6,6 +6,7 @@ import { type Outcome, toolName } from "../../core/tools.ts";
 import { INJECTED_FAULT, injectsFault, retryDelay } from "../retries.ts";
 import { isDiskFault } from "../tools/files/errors.ts";
 import { type CallContext, type Tool, ToolError, TransientError } from "../tools/tool.ts";
+import { untilAborted } from "../until-aborted.ts";
 import { callFailure } from "./gate.ts";
 
 /** A result has to fit in a script's memory, and in one record. */
@@ -70,26 +71,21 @@ function isPending(result: Json | Promise<Json> | undefined): result is Promise<
 }
 
 /** Gives `work` up at the time limit or when `signal` aborts, and tells it so through `controller`. */
-function withinTime(
+async function withinTime(
   work: Promise<Json>,
   timeoutMs: number,
   controller: AbortController,
   signal: AbortSignal,
 ): Promise<Json> {
-  return new Promise((resolve, reject): void => {
-    const release = (): void => {
-      clearTimeout(timer);
-      signal.removeEventListener("abort", giveUp);
-    };
-    const giveUp = (): void => {
-      release();
-      reject(new Error("The attempt was given up."));
-      controller.abort();
-    };
-    const timer = timeoutMs > 0 ? setTimeout(giveUp, timeoutMs) : undefined;
-    signal.addEventListener("abort", giveUp);
-    Promise.resolve(work).finally(release).then(resolve, reject);
-  });
+  const giveUp = (): void => controller.abort();
+  const timer = timeoutMs > 0 ? setTimeout(giveUp, timeoutMs) : undefined;
+  signal.addEventListener("abort", giveUp);
+  try {
+    return await untilAborted(Promise.resolve(work), controller.signal);
+  } finally {
+    clearTimeout(timer);
+    signal.removeEventListener("abort", giveUp);
+  }
 }
 
 function transientOf(tool: Tool, error: unknown): TransientError | undefined {

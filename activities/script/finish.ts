@@ -1,4 +1,4 @@
-import { rootOf, type ScriptRun, type Session } from "../../core/session.ts";
+import { rootOf, type ScriptRun } from "../../core/session.ts";
 import { clip } from "../../core/text.ts";
 import type { ToolResultBlock } from "../../core/transcript.ts";
 import type { ScriptEnd } from "../../sandbox/engine.ts";
@@ -9,6 +9,7 @@ import { addToUsage } from "../turn/request.ts";
 import { answerCalls } from "../turn/round.ts";
 import type { Step } from "../turn/step.ts";
 import { takeFinishedCall } from "./arrivals.ts";
+import { ordinalOf } from "./draft.ts";
 import { mediaIn } from "./functions/attach-media.ts";
 import { noteCompleted } from "./progress.ts";
 import { CANCELLED, reportOnCall, reportOnScript } from "./report.ts";
@@ -39,24 +40,22 @@ export async function keepLateOutcomes(step: Step, run: ScriptRun, ids: string[]
 }
 
 async function dropRequests(step: Step, run: ScriptRun): Promise<void> {
-  const { turn, changes, services } = step;
+  const { changes } = step;
   if (!run.parked && run.subagents.length + changes.requests.length === 0) return;
-  for (const id of run.subagents) {
-    const subagent = await services.store.sessions.get(id);
-    if (subagent) addToUsage(step, subagent.checkpoint.usage);
-  }
-  if (run.subagents.length > 0) turn.abandoned = [...(turn.abandoned ?? []), ...run.subagents].slice(-MAX_ABANDONED);
-  const neverStarted = run.subagents.length > 0 ? await queuedSubagents(step, run) : [];
-  Object.assign(changes, { withdrawRequests: true, requests: [], subagents: [], neverStarted });
+  if (run.subagents.length > 0) await abandonSubagents(step, run);
+  Object.assign(changes, { withdrawRequests: true, requests: [], subagents: [] });
   Object.assign(run, { subagents: [], parked: false });
 }
 
-/** Those that were still waiting for their turn. They have no workflow to cancel. */
-async function queuedSubagents({ session, services }: Step, run: ScriptRun): Promise<Session[]> {
-  const family = await services.store.sessions.subagentsOf(rootOf(session));
-  return family.filter(
-    ({ id, parent, step }) => step === 0 && parent?.callId.startsWith(`${run.id}.`) && !run.subagents.includes(id),
-  );
+/** The workflow cancels those that it started. Those that still waited for their turn have no workflow to cancel. */
+async function abandonSubagents(step: Step, run: ScriptRun): Promise<void> {
+  const { session, turn, changes, services } = step;
+  for (const subagent of await services.store.sessions.subagentsOf(rootOf(session))) {
+    if (run.subagents.includes(subagent.id)) addToUsage(step, subagent.checkpoint.usage);
+    else if (subagent.step === 0 && ordinalOf(run, subagent.parent?.callId ?? "") >= 0)
+      changes.neverStarted.push(subagent);
+  }
+  turn.abandoned = [...(turn.abandoned ?? []), ...run.subagents].slice(-MAX_ABANDONED);
 }
 
 /** Closes a script's journal, and gives its result to whoever asked for it. */
