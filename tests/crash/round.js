@@ -15,8 +15,6 @@ const FOREIGN = /^(ANTHROPIC_|OPENAI_|OLLAMA_|TEMPORAL_|OTEL_|PERDURE_)/;
 /** How many faults one lane may run ahead of another. */
 const MAX_LEAD = 20;
 const LEFTOVER_PATIENCE_MS = 20_000;
-/** A thawed worker can commit the reply that it held while the request of the one that took over is on its way. */
-const CROSSING_MS = 5000;
 
 async function build(folder, plan, cleanUps) {
   const disk = join(folder, "disk");
@@ -39,6 +37,7 @@ async function build(folder, plan, cleanUps) {
     TEMPORAL_ADDRESS: address,
     CRASH_LEDGER: ledger,
     CRASH_CLAIMS: plan.claims,
+    CRASH_WORKERS: String(plan.workers),
     ...(postgres && { PERDURE_STORE: postgres.url }),
   };
   const ballast = unmount && join(disk, "ballast");
@@ -73,11 +72,12 @@ async function play(rig, plan, { folder, cleanUps, tally, find }) {
   const scenarios = new Map();
   const operator = await connect({ env: rig.env });
   const { store } = operator.backend;
-  const onRepeat = (text, ageMs) =>
-    plan.workers > 1 && ageMs < CROSSING_MS
-      ? tally.count("work", "model requests that crossed another worker's commit")
-      : find("reply", `asked again, after ${ageMs} ms, for ${text}`);
-  const model = await serveModel({ scenarios, store, onRepeat });
+  const model = await serveModel({
+    scenarios,
+    store,
+    onRepeat: (text) => find("reply", `asked again for ${text}`),
+    onCrossing: () => tally.count("work", "model requests that crossed another worker's commit"),
+  });
   cleanUps.push(() => operator.close(), model.close);
   Object.assign(rig.env, model.env);
 

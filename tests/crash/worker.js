@@ -9,10 +9,13 @@ import { identify } from "../../dist/core/host/processes/identity.js";
 import { Calls } from "../../dist/core/host/store/calls.js";
 import { Channel } from "../../dist/sandbox/channel.js";
 import { serveQueue } from "../../dist/worker/serve.js";
+import { stampModelRequests } from "./crossing.js";
 import { ledgerTools } from "./ledger.js";
 import { arm, around, reached, report, spring } from "./trap.js";
 
 const { env } = process;
+
+if (Number(env.CRASH_WORKERS) > 1) await stampModelRequests(env);
 
 // For kills from outside, which count only while an activity runs.
 let activities = 0;
