@@ -37,7 +37,7 @@ export async function approve(backend: Backend, session: Session, options: Appro
     const rules = new Set(
       await backend.store.sessions.addRules(
         rootOf(session),
-        chosen.flatMap((request) => request.rules),
+        chosen.flatMap((request) => (hasExpired(request) ? [] : request.rules)),
       ),
     );
     const asked = new Set(chosen);

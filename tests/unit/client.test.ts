@@ -16,7 +16,7 @@ async function offlineClient() {
 
 function approval(expiresAt?: number): Request {
   const call = { sessionId: "s", callId: "c", tool: "shell", arguments: {} };
-  return { id: "r", kind: "approval", ...call, preview: "ls", rules: [], expiresAt };
+  return { id: "r", kind: "approval", ...call, preview: "ls", rules: ["shell(ls *)"], expiresAt };
 }
 
 async function addSession({ backend: { store } }: Perdure, state: Checkpoint["state"], requests: Request[]) {
@@ -43,7 +43,8 @@ test.each([
 test("an approval that expired unnoticed cannot be granted, and does not keep --yes from attaching", async () => {
   await using perdure = await offlineClient();
   await addSession(perdure, "running", [approval(1)]);
-  await expect(perdure.approve("s")).rejects.toThrow("That request has expired");
+  await expect(perdure.approve("s", { always: true })).rejects.toThrow("That request has expired");
+  expect((await perdure.backend.store.sessions.get("s"))!.rules).toEqual([]);
   expect((await perdure.attach("s", { yes: true })).sessionId).toBe("s");
   expect(await perdure.backend.store.requests.answered("s")).toEqual([]);
 });
