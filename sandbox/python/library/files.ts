@@ -150,7 +150,10 @@ def __method_iterdir(path):
     return [path.joinpath(name) for name in __os_listdir(path)]
 
 def __os_walk(top):
-    entries = __call_now("list_directory", {"path": str(top)})
+    try:
+        entries = __call_now("list_directory", {"path": str(top)})
+    except (FileNotFoundError, NotADirectoryError):
+        return []
     folders = [entry["name"] for entry in entries if entry["type"] == "directory"]
     found = [(str(top), folders, [entry["name"] for entry in entries if entry["type"] != "directory"])]
     for name in folders:
@@ -158,7 +161,10 @@ def __os_walk(top):
     return found
 
 def __method_glob(path, pattern):
-    found = __call_now("glob", {"pattern": pattern, "path": str(path), "gitignore": False})
+    try:
+        found = __call_now("glob", {"pattern": pattern, "path": str(path), "gitignore": False})
+    except (FileNotFoundError, NotADirectoryError):
+        return []
     return [__Path(name) for name in found]
 
 def __method_rglob(path, pattern):

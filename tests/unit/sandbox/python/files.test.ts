@@ -164,6 +164,14 @@ seen`,
   expect(existsSync(join(workspace, "d/e"))).toBe(false);
 });
 
+test("as in CPython, a walk or a glob of what is no folder finds nothing", async () => {
+  const source = '[[os.walk(name), Path(name).glob("*"), Path(name).rglob("*")] for name in ["none", "a"]]';
+  expect((await inWorkspace(source, { a: "" })).value).toEqual([
+    [[], [], []],
+    [[], [], []],
+  ]);
+});
+
 test("paths join, sort and shorten, and numbers still divide", async () => {
   const { value } = await inWorkspace(`name = "B".lower()
 [Path("a") / name / Path("c"), sorted([Path("b"), Path("a")]), Path("a/b").relative_to("a"), 1 + 12 / 2 / 3 * -2 ** 2, sorted([2, 1])]`);
@@ -174,6 +182,8 @@ test.each([
   ['open("none")', "FileNotFoundError"],
   ['open("a", "x").close()', "FileExistsError"],
   ['Path("secret").write_text("x")', "PermissionError"],
+  ['os.walk("secret")', "PermissionError"],
+  ['os.listdir("none")', "FileNotFoundError"],
   ['open("a", "w", encoding="latin-1")', "ValueError"],
   ['Path("a").write_text("x", encoding="utf-16")', "ValueError"],
   ['os.rmdir("a")', "NotADirectoryError"],
