@@ -29,7 +29,9 @@ export const isKill = (name) => KILLS.includes(name);
 
 /** Longer than the heartbeat timeout and the first retry together. */
 const FREEZE_MS = 8000;
-const TRAP_PATIENCE_MS = 120_000;
+/** A trap is given up once the sessions have taken this many steps past it, or none between two looks. */
+const TRAP_PATIENCE_STEPS = 1000;
+const TRAP_LOOK_MS = 120_000;
 /** How long after taking an order each kind of child may be killed. */
 const LATEST_STRIKE_MS = { sandbox: 0, sqlite: 4, supervisor: 120 };
 
@@ -39,8 +41,18 @@ export function laneOf(name) {
   return target === "client" || target in LATEST_STRIKE_MS ? target : "worker";
 }
 
+/** Counts work and not time, which a busy machine would use up before the point is reached. */
+async function waitForHit(hit, sessions) {
+  const first = await sessions.steps();
+  for (let last = first; !(await Promise.race([hit, delay(TRAP_LOOK_MS, undefined, { ref: false })]));) {
+    const now = await sessions.steps();
+    if (now === last || now - first > TRAP_PATIENCE_STEPS) return;
+    last = now;
+  }
+}
+
 /** Arms the parts, and again one that another fault kills first. Gives the part whose trap was the first to hit. */
-async function trap(parts, fault) {
+async function trap(parts, fault, sessions) {
   await Promise.all(parts.map((part) => part.whenReady()));
   let settle;
   const settled = new Promise((resolve) => (settle = resolve));
@@ -53,7 +65,7 @@ async function trap(parts, fault) {
     part.on("hit", hear).on("ready", arm);
     arm();
   }
-  await Promise.race([settled, delay(TRAP_PATIENCE_MS, undefined, { ref: false })]);
+  await waitForHit(settled, sessions);
   for (const { part, arm } of traps) part.off("ready", arm).send({ disarm: fault });
   // It may have sprung while that order was on its way.
   const struck = await Promise.race([settled, delay(2000)]);
@@ -87,14 +99,14 @@ async function lockStore({ home, postgresUrl }) {
 }
 
 /** Tries one fault, and tells whether it hit. `meanwhile` is called as it does. */
-export async function inflict(name, rig, random, meanwhile) {
+export async function inflict(name, rig, sessions, random, meanwhile) {
   const [target, named] = name.split(":");
   const point = target in LATEST_STRIKE_MS ? target : (named ?? "busy");
   const signal = target === "freeze" ? "SIGSTOP" : "SIGKILL";
   const skip = point === "busy" ? random.int(0, 12) : 0;
   const afterMs = random.int(0, LATEST_STRIKE_MS[target] ?? 0);
   const lastsMs = random.int(1000, 7000);
-  const part = await trap(target === "client" ? [rig.client] : rig.workers, { point, signal, skip, afterMs });
+  const part = await trap(target === "client" ? [rig.client] : rig.workers, { point, signal, skip, afterMs }, sessions);
   if (!part) return false;
 
   // A worker stops itself at a point. A SIGSTOP from here could come first, and leave its own for after the thaw.

@@ -136,7 +136,7 @@ async function strike(rig, sessions, name, random, tally) {
     if (action !== "none" && sessions.intervene(action, random)) tally.count(action, name.split(":")[0]);
   };
   await sessions.waitForProgress();
-  if (await inflict(name, rig, random, meanwhile)) tally.hit(name);
+  if (await inflict(name, rig, sessions, random, meanwhile)) tally.hit(name);
   else tally.count("skipped", `${name} (not reached)`);
   // None is added while the disk is full.
   sessions.refill();

@@ -35,8 +35,8 @@ export class Sessions {
 
   /** Lets some work happen between two faults, so that the next one has something to hit. */
   async waitForProgress() {
-    const before = await this.#steps();
-    await within(30_000, async () => (await this.#steps()) > before);
+    const before = await this.steps();
+    await within(30_000, async () => (await this.steps()) > before);
   }
 
   /** Cancels, pauses or terminates a session that has begun. Each gets at most one of these. */
@@ -86,13 +86,13 @@ export class Sessions {
 
   async #whileMoving(isDone) {
     while (!(await isDone())) {
-      const before = await this.#steps();
-      if (!(await within(WEDGED_MS, async () => (await this.#steps()) > before || isDone()))) return false;
+      const before = await this.steps();
+      if (!(await within(WEDGED_MS, async () => (await this.steps()) > before || isDone()))) return false;
     }
     return true;
   }
 
-  async #steps() {
+  async steps() {
     const rows = await this.#rig.store.database.rows("SELECT id, step FROM sessions");
     for (const session of this.#live()) session.begun = rows.some(({ id, step }) => id === session.scenario.id && step);
     return rows.reduce((sum, { step }) => sum + step, 0);

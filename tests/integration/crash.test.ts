@@ -8,7 +8,7 @@ import { PACKAGE_ROOT } from "../../core/host/paths.ts";
 import { tempFolder } from "../support/basics.ts";
 import { postgresPrograms } from "../support/postgres.js";
 
-const PATIENCE_MS = 480_000;
+const PATIENCE_MS = 900_000;
 const running = new AbortController();
 afterAll(() => running.abort());
 
