@@ -51,7 +51,8 @@ export function toolName(tool: Pick<FunctionDeclaration, "path">): string {
 
 /** What a call touches, for policy to judge. Paths are absolute, with symbolic links resolved. */
 export type Subject =
-  | { kind: "path"; path: string; access: "read" | "write" }
+  /** `deep`: the path is a folder, and the call reaches what is below it. */
+  | { kind: "path"; path: string; access: "read" | "write"; deep?: boolean }
   | { kind: "command"; command: string; sandboxed: boolean }
   | { kind: "host"; host: string };
 

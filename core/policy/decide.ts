@@ -3,8 +3,8 @@ import { mentions, missingPatterns, readingsOf } from "./commands.ts";
 import type { PolicyContext } from "./context.ts";
 import { isInside, namesOf } from "./globs.ts";
 import { matchesHost } from "./hosts.ts";
-import { grantsPath, pathDenial, restrictsPath } from "./paths.ts";
-import { formatRule, type Rule, rulesFor } from "./rule.ts";
+import { grantsPath, pathDenial, restrictsPartOf, restrictsPath } from "./paths.ts";
+import { formatRule, restrictionsFor, type Rule, rulesFor } from "./rule.ts";
 
 export interface PolicyCall {
   name: string;
@@ -43,7 +43,7 @@ function denial(call: PolicyCall, context: PolicyContext): string | undefined {
       if (denied) return `The command is refused by ${JSON.stringify(denied)} in policy.denied_commands.`;
     }
   }
-  const [rule] = restricting(context.deny, call, context);
+  const [rule] = restricting("deny", call, context);
   return rule && `The call is refused by the rule ${rule.text} in policy.deny.`;
 }
 
@@ -53,11 +53,14 @@ function ruledSubjects({ subjects }: PolicyCall): Subject[] {
 }
 
 /** The deny or ask rules that fit any part of the call. */
-function restricting(rules: Rule[], call: PolicyCall, context: PolicyContext): Rule[] {
-  const relevant = rulesFor(rules, call.name);
+function restricting(list: "deny" | "ask", call: PolicyCall, context: PolicyContext): Rule[] {
+  const relevant = restrictionsFor(context[list], call.name);
   if (relevant.length === 0) return relevant;
   const tests = ruledSubjects(call).map((subject): ((pattern: string) => boolean) => {
     if (subject.kind === "host") return (pattern) => matchesHost(pattern, subject.host);
+    // A call keeps away from denied paths as it meets them, but can ask only before it starts.
+    if (subject.kind === "path" && subject.deep && list === "ask")
+      return (pattern) => restrictsPartOf(pattern, subject.path, context);
     if (subject.kind === "path") return (pattern) => restrictsPath(pattern, subject.path, subject.access, context);
     const readings = readingsOf(subject.command);
     return (pattern) => mentions(pattern, readings);
@@ -66,7 +69,7 @@ function restricting(rules: Rule[], call: PolicyCall, context: PolicyContext): R
 }
 
 function missingRules(call: PolicyCall, context: PolicyContext): string[] {
-  const asking = restricting(context.ask, call, context);
+  const asking = restricting("ask", call, context);
   const onlyReads = call.effects.every((effect) => effect === "read");
   if (onlyReads && asking.length === 0) return [];
 

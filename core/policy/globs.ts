@@ -55,6 +55,12 @@ export function fixedStart(glob: Glob): string[] {
   return wild < 0 ? glob : glob.slice(0, wild);
 }
 
+/** Whether the glob could fit something in the folder, whatever that holds. */
+export function reachesInto(glob: Glob, folder: readonly string[]): boolean {
+  const bounded = glob.includes("**") ? glob.slice(0, glob.indexOf("**")) : glob;
+  return bounded.slice(0, folder.length).every((wanted, index) => matchesWildcard(wanted, folder[index] ?? ""));
+}
+
 /** Whether the glob fits the path or a folder above it. It takes at most glob × path steps. */
 export function matchesGlob(glob: Glob, names: readonly string[]): boolean {
   let at = 0;

@@ -1,5 +1,5 @@
 import type { PolicyContext } from "./context.ts";
-import { fixedStart, fold, isInside, matchesGlob, namesOf } from "./globs.ts";
+import { fixedStart, fold, isInside, matchesGlob, namesOf, reachesInto } from "./globs.ts";
 import { isSecret, SECRETS_OF_USER } from "./secrets.ts";
 
 type Access = "read" | "write";
@@ -31,6 +31,11 @@ export function restrictsPath(pattern: string, path: string, access: Access, con
     .folded.some(
       (glob) => matchesGlob(glob, names) || (access === "write" && isBelowWorkspace && liesAbove(fixedStart(glob))),
     );
+}
+
+/** Whether a pattern that restricts could fit something in the folder. */
+export function restrictsPartOf(pattern: string, folder: string, context: PolicyContext): boolean {
+  return context.globs(pattern).folded.some((glob) => reachesInto(glob, namesOf(fold(folder))));
 }
 
 function problemWith(path: string, access: Access, context: PolicyContext): string | undefined {

@@ -30,6 +30,13 @@ export function rulesFor(rules: readonly Rule[], name: string): Rule[] {
   return rules.filter(({ tool }) => matchesWildcard(tool, lower) || lower.startsWith(`${tool}.`));
 }
 
+/** Like `rulesFor`, for deny and ask rules. `grep` shows what files hold, so paths kept from `read_file` are kept from it. */
+export function restrictionsFor(rules: readonly Rule[], name: string): Rule[] {
+  const own = rulesFor(rules, name);
+  if (name !== "grep") return own;
+  return [...new Set([...own, ...rulesFor(rules, "read_file").filter(({ pattern }) => pattern !== undefined)])];
+}
+
 export function malformedRule(text: unknown): string {
   return `${JSON.stringify(text)} is not a rule. Write tool or tool(pattern), such as shell(npm test*)`;
 }

@@ -1,15 +1,26 @@
-import { pathDenial, type PolicyContext } from "../../../core/policy/index.ts";
+import { isInside } from "../../../core/policy/globs.ts";
+import { decide, pathDenial, type PolicyContext } from "../../../core/policy/index.ts";
 import { restrictsPath } from "../../../core/policy/paths.ts";
-import { rulesFor } from "../../../core/policy/rule.ts";
+import { restrictionsFor } from "../../../core/policy/rule.ts";
+import { reads } from "./paths.ts";
 
 /** Why a path is off limits, or undefined. */
 export type Denial = (path: string) => string | undefined;
 
-/** Judges the paths that a call meets below the one it named. The deny rules of `tools` count, as in `grep(private/**)`. */
-export function denialFor(tools: string[], access: "read" | "write", policy: PolicyContext): Denial {
-  const rules = tools.flatMap((tool) => rulesFor(policy.deny, tool));
+/** Judges the paths that a call meets below the one it named. The deny rules of `tool` count, as in `grep(private/**)`. */
+export function denialFor(tool: string, access: "read" | "write", policy: PolicyContext): Denial {
+  const rules = restrictionsFor(policy.deny, tool);
   return (path) => {
     const rule = rules.find(({ pattern }) => pattern !== undefined && restrictsPath(pattern, path, access, policy));
     return rule ? `the rule ${rule.text} in policy.deny covers part of it.` : pathDenial(path, access, policy);
   };
+}
+
+/** For a search of `root`. Its approval does not cover a file that a link leads out to, so that must need none. */
+export function searchDenial(tool: string, root: string, policy: PolicyContext): Denial {
+  const denial = denialFor(tool, "read", policy);
+  const asks = (path: string): boolean =>
+    decide({ name: tool, effects: ["read"], subjects: [reads(path)] }, policy).verdict === "ask";
+  return (path) =>
+    denial(path) ?? (!isInside(path, root) && asks(path) ? "it needs an approval of its own." : undefined);
 }

@@ -9,11 +9,11 @@ import { denialFor } from "./denial.ts";
 import { fileError, requireFileName, tolerating } from "./errors.ts";
 import { type GatedEffect, interruptGated, runGated } from "./gate.ts";
 import type { Attempt } from "./once.ts";
-import { entryAt, identityOf, locate, locateEntry, reads, scratchName, writes } from "./paths.ts";
+import { entryAt, identityOf, isFolderAt, locate, locateEntry, reads, scratchName, writes } from "./paths.ts";
 
 /** Refuses a folder that holds something protected, or that would put something in a protected place. */
 async function checkContents(call: Attempt, folder: string, destination?: string): Promise<void> {
-  const denial = denialFor([destination ? "move" : "remove"], "write", policyContextOf(call));
+  const denial = denialFor(destination ? "move" : "remove", "write", policyContextOf(call));
   for (const entry of await readdir(folder, { withFileTypes: true })) {
     call.signal.throwIfAborted();
     const [from, to] = [join(folder, entry.name), destination && join(destination, entry.name)];
@@ -29,7 +29,7 @@ function source(call: Attempt, entry: string, name: string): { folder: string; i
     throw fileError("EBUSY", name, "the workspace itself must stay. Name something in it");
   const identity = identityOf(entry);
   if (identity === null) throw fileError("ENOENT", name);
-  return { folder: dirname(entry), identity, isFolder: entryAt(entry)?.isDirectory() ?? false };
+  return { folder: dirname(entry), identity, isFolder: isFolderAt(entry) };
 }
 
 function making({ path }: { path: string }, call: Attempt): GatedEffect {
@@ -50,7 +50,7 @@ function making({ path }: { path: string }, call: Attempt): GatedEffect {
       }
       if (!fs.statSync(next).isDirectory()) throw fileError("EEXIST", path);
     },
-    happened: () => entryAt(target)?.isDirectory() ?? false,
+    happened: () => isFolderAt(target),
   };
 }
 
@@ -132,7 +132,8 @@ export const move: Tool = builtIn({
   inspect({ from, to }, session) {
     // Under its new name the content can be read, so it must be readable under the old one.
     const entry = locateEntry(from, session);
-    return { subjects: [writes(entry), reads(entry), writes(locateEntry(to, session))] };
+    const deep = isFolderAt(entry);
+    return { subjects: [writes(entry, deep), reads(entry), writes(locateEntry(to, session), deep)] };
   },
   summarize: ({ from, to }) => `${from} → ${to}`,
   run: (args, call) => runGated(call, moving(args, call)),
@@ -146,7 +147,10 @@ export const remove: Tool = builtIn({
   output: z.null(),
   effects: ["write"],
   recovery: "reconcile",
-  inspect: ({ path }, session) => ({ subjects: [writes(locateEntry(path, session))] }),
+  inspect({ path, recursive = false }, session) {
+    const entry = locateEntry(path, session);
+    return { subjects: [writes(entry, recursive && isFolderAt(entry))] };
+  },
   summarize: ({ path, recursive }) => (recursive ? `${path} (recursive)` : path),
   run: (args, call) => runGated(call, removing(args, call)),
   interrupt: (args, call) => interruptGated(call, removing(args, call)),

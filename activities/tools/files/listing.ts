@@ -37,7 +37,7 @@ export const listDirectory: Tool = builtIn({
   display: (entries) => (entries as Entry[]).map(describe).join("\n") || "(empty folder)",
   async run({ path = "." }, call) {
     const folder = locate(path, call);
-    const denial = denialFor(["list_directory"], "read", policyContextOf(call));
+    const denial = denialFor("list_directory", "read", policyContextOf(call));
     const names = await readdir(folder).catch((error: unknown) => Promise.reject(explain(error, path)));
     const entries: Entry[] = [];
     for (const [index, name] of names.sort().entries()) {

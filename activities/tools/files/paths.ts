@@ -52,16 +52,20 @@ export function locateEntry(path: string, place: Place): string {
   return isLink ? entry : locate(entry, place);
 }
 
-export function reads(path: string): Subject {
-  return { kind: "path", path, access: "read" };
+export function reads(path: string, deep: boolean = false): Subject {
+  return { kind: "path", path, access: "read", deep };
 }
 
-export function writes(path: string): Subject {
-  return { kind: "path", path, access: "write" };
+export function writes(path: string, deep: boolean = false): Subject {
+  return { kind: "path", path, access: "write", deep };
 }
 
 export function entryAt(path: string): BigIntStats | undefined {
   return tolerating(["ENOTDIR"], () => lstatSync(path, { bigint: true, throwIfNoEntry: false }));
+}
+
+export function isFolderAt(path: string): boolean {
+  return entryAt(path)?.isDirectory() ?? false;
 }
 
 /** Stays with a file through renames, and differs for a new one that reuses its inode. Null if nothing is there. */

@@ -8,7 +8,7 @@ import { policyContextOf } from "../../../core/host/policy-context.ts";
 import { plural } from "../../../core/text.ts";
 import type { Outcome } from "../../../core/tools.ts";
 import { ToolError } from "../tool.ts";
-import { denialFor } from "./denial.ts";
+import { searchDenial } from "./denial.ts";
 import { explaining, tolerating } from "./errors.ts";
 import { compileFinder, excerpt, linesOfFile, type Pattern } from "./grep-file.ts";
 import { UNREADABLE, walk } from "./walk.ts";
@@ -39,7 +39,7 @@ function findFiles({ session, root, named, shown, glob, gitignore, grep }: Searc
   const pattern = glob.slice(excludes ? 1 : 0).replace(/(?<![?*+@!\\])\(([^()|]*)\)/g, "\\($1\\)");
   const regex = picomatch.makeRe(pattern, { dot: true, nonegate: true, posix: true, flags: "s" });
   const depth = excludes || glob.includes("**") ? Infinity : glob.split("/").length;
-  const denial = denialFor(grep ? ["grep", "read_file"] : ["glob"], "read", policyContextOf(session));
+  const denial = searchDenial(grep ? "grep" : "glob", root, policyContextOf(session));
   const options = { root, named, depth, gitignore, workspace: session.workspace, denial, tick };
   // A filter for grep may be spelt from its folder or from the workspace.
   const fits = (path: string): boolean =>

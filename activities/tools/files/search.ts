@@ -4,7 +4,7 @@ import { z } from "zod";
 import { isInside } from "../../../core/policy/globs.ts";
 import { builtIn, type SessionContext, type Tool, ToolError } from "../tool.ts";
 import { explaining, fileError } from "./errors.ts";
-import { absolute, locate, reads } from "./paths.ts";
+import { absolute, isFolderAt, locate, reads } from "./paths.ts";
 import type { Match, Search } from "./search-thread.ts";
 import { runSearch } from "./searcher.ts";
 
@@ -43,9 +43,11 @@ export const glob: Tool = builtIn({
   effects: ["read"],
   recovery: "repeat",
   inline: true,
-  inspect: ({ pattern, path = "." }, session) => ({
-    subjects: [reads(locate(splitGlob(pattern, path, session).folder, session))],
-  }),
+  inspect({ pattern, path = "." }, session) {
+    const { folder, rest } = splitGlob(pattern, path, session);
+    const descends = rest.includes("/") || rest.includes("**");
+    return { subjects: [reads(locate(folder, session), descends)] };
+  },
   summarize: ({ pattern, path }) => (path ? `${pattern} in ${path}` : pattern),
   display: (paths) => (paths as string[]).join("\n") || "(no files match)",
   run({ pattern, path = ".", gitignore = true }, call) {
@@ -75,7 +77,10 @@ export const grep: Tool = builtIn({
   effects: ["read"],
   recovery: "repeat",
   inline: true,
-  inspect: ({ path = "." }, session) => ({ subjects: [reads(locate(path, session))] }),
+  inspect({ path = "." }, session) {
+    const root = locate(path, session);
+    return { subjects: [reads(root, isFolderAt(root))] };
+  },
   summarize: ({ pattern, path }) => (path ? `${pattern} in ${path}` : pattern),
   display: (matches) =>
     (matches as Match[])

@@ -3,6 +3,8 @@ import { chmodSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "@jest/globals";
 import { fileTools } from "../../../activities/tools/files/index.ts";
+import { policyContextOf } from "../../../core/host/policy-context.ts";
+import { decide } from "../../../core/policy/index.ts";
 import { tempFolder } from "../../support/basics.ts";
 import { toolNamed, workspaceWith } from "./harness.ts";
 
@@ -173,6 +175,42 @@ describe("policy", () => {
       `read ${outside}/secret`,
       `write ${at("leak")}`,
     ]);
+  });
+
+  test.each([
+    ["ask", "grep(notes/**)", "grep", { pattern: "hit" }, "ask"],
+    ["ask", "read_file(notes/**)", "grep", { pattern: "hit" }, "ask"],
+    ["ask", "*(NOTES/c.db)", "grep", { pattern: "hit", path: "notes" }, "ask"],
+    ["ask", "*(*.db)", "grep", { pattern: "hit", path: "app" }, "ask"],
+    ["ask", "*(*.db)", "grep", { pattern: "hit", path: "app/b" }, "allow"],
+    ["ask", "*(notes/**)", "grep", { pattern: "hit", path: "app" }, "allow"],
+    ["ask", "read_file", "grep", { pattern: "hit" }, "allow"],
+    ["ask", "glob(notes/**)", "glob", { pattern: "**" }, "ask"],
+    ["ask", "glob(notes/**)", "glob", { pattern: "*.md" }, "allow"],
+    ["ask", "remove(*.db)", "remove", { path: "notes", recursive: true }, "ask"],
+    ["ask", "remove(*.db)", "remove", { path: "app/b", recursive: true }, "allow"],
+    ["ask", "move(*.db)", "move", { from: "notes", to: "old" }, "ask"],
+    ["ask", "move(live/*/c.db)", "move", { from: "notes", to: "live/x" }, "ask"],
+    ["ask", "move(*.db)", "move", { from: "app/b", to: "b" }, "allow"],
+    ["deny", "read_file(notes/**)", "grep", { pattern: "hit", path: "notes/c.db" }, "deny"],
+    ["deny", "read_file(notes/**)", "grep", { pattern: "hit" }, "allow"],
+  ])("under the %s rule %s, %s %j is judged %s", async (list, rule, name, args, verdict) => {
+    const policy = { allow: ["move", "remove"], [list]: [rule] };
+    const { session } = workspaceWith(filled(["app/b", "notes/c.db"]), { policy });
+    const { effects, inspect } = toolNamed(name);
+    const call = { name, effects, subjects: (await inspect!(args, session)).subjects! };
+    const decision = decide(call, policyContextOf(session));
+    expect(decision.verdict).toBe(verdict);
+    if (decision.verdict !== "ask") return;
+    expect(decide(call, policyContextOf({ ...session, rules: decision.rules })).verdict).toBe("allow");
+  });
+
+  test("a search follows no link out of its folder to a file that would ask", async () => {
+    const { call, at } = workspaceWith(filled(["app/b", "notes/c"]), { policy: { ask: ["read_file(notes/**)"] } });
+    symlinkSync("../notes/c", at("app/link"));
+    const found = async (path: string) => (await call("grep", { pattern: "hit", path })).map((row: any) => row.path);
+    expect(await found("app")).toEqual(["app/b"]);
+    expect(await found(".")).toEqual(["app/b", "app/link", "notes/c"]);
   });
 
   test("every tool can be judged and summarised, and only reads run inline", () => {
