@@ -6,17 +6,16 @@ import {
   StreamableHTTPClientTransport,
   type Transport,
 } from "@modelcontextprotocol/client";
-import { Agent, fetch, type RequestInit } from "undici";
+import { fetch, type RequestInit } from "undici";
 import { loginFile, withLogin } from "../../core/host/mcp/oauth.ts";
 import { endpointOf, type ResolvedServer } from "../../core/host/mcp/resolve.ts";
+import { poolFor } from "../../core/host/network/pool.ts";
 
 /** The `data` of the error that stands in for an answer that never came. */
 export const STREAM_ENDED = "perdure/stream-ended";
 
 // A response stays silent for as long as a person takes to answer, and by default fetch gives up after five minutes.
-const dispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
-const patientFetch: FetchLike = (url, init) =>
-  fetch(url, { ...(init as RequestInit), dispatcher }) as unknown as Promise<Response>;
+const PATIENT = { headersTimeout: 0, bodyTimeout: 0 };
 
 /** The SDK leaves a request waiting for its timeout when its stream ends with no answer. This fails it at once. */
 class WatchedTransport extends StreamableHTTPClientTransport {
@@ -31,9 +30,12 @@ class WatchedTransport extends StreamableHTTPClientTransport {
 
 export function httpTransport(server: ResolvedServer, home: string, type: "http" | "sse"): Transport {
   const { url, headers } = endpointOf(server);
+  const dispatcher = poolFor(server.env, PATIENT);
+  const patientFetch: FetchLike = (address, init) =>
+    fetch(address, { ...(init as RequestInit), dispatcher }) as unknown as Promise<Response>;
   const options = {
     requestInit: { headers },
-    fetch: headers.authorization ? patientFetch : withLogin(loginFile(home, url), patientFetch),
+    fetch: headers.authorization ? patientFetch : withLogin(loginFile(home, url), server.env, patientFetch),
   };
   return type === "sse" ? new SSEClientTransport(url, options) : new WatchedTransport(url, options);
 }

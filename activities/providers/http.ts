@@ -1,4 +1,5 @@
-import { Agent, type Dispatcher, EnvHttpProxyAgent, fetch as undiciFetch } from "undici";
+import { type Dispatcher, fetch as undiciFetch } from "undici";
+import { poolFor } from "../../core/host/network/pool.ts";
 import type { Environment } from "../../core/host/paths.ts";
 
 /** A reasoning model, or a local one reading a long prompt, can be silent for minutes. */
@@ -6,8 +7,6 @@ export const SILENCE_LIMIT_MS: number = 15 * 60_000;
 
 /** Idle connections outlast a typical script, so the next step needs no new handshake. */
 const POOL = { keepAliveTimeout: 60_000, headersTimeout: SILENCE_LIMIT_MS, bodyTimeout: SILENCE_LIMIT_MS };
-
-const pools = new Map<string, Dispatcher>();
 
 /** Calls `beforeSend` once a connection is ready, with no wait before the first byte. If it throws, nothing is sent. */
 function guarded(pool: Dispatcher, beforeSend: () => void): Dispatcher {
@@ -23,14 +22,7 @@ function guarded(pool: Dispatcher, beforeSend: () => void): Dispatcher {
 
 /** A `fetch` that shares its connections with every other turn that has the same proxy settings. */
 export function pooledFetch(env: Environment, beforeSend?: () => void): typeof fetch {
-  const httpProxy = env.http_proxy ?? env.HTTP_PROXY ?? "";
-  const httpsProxy = env.https_proxy ?? env.HTTPS_PROXY ?? "";
-  const bypass = env.no_proxy ?? env.NO_PROXY ?? "";
-  const proxies = { httpProxy, httpsProxy, noProxy: bypass === "*" ? bypass : `localhost,127.0.0.1,[::1],${bypass}` };
-  const key = JSON.stringify(proxies);
-  const pool =
-    pools.get(key) ?? (httpProxy || httpsProxy ? new EnvHttpProxyAgent({ ...POOL, ...proxies }) : new Agent(POOL));
-  pools.set(key, pool);
+  const pool = poolFor(env, POOL);
   const dispatcher = beforeSend ? guarded(pool, beforeSend) : pool;
   const send: typeof undiciFetch = async (url, init) => {
     const response = await undiciFetch(url, { ...init, dispatcher });

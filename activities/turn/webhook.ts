@@ -2,6 +2,7 @@ import { Context } from "@temporalio/activity";
 import { ApplicationFailure } from "@temporalio/common";
 import { messageOf } from "../../core/errors.ts";
 import { timed, type TurnStopped } from "../../core/events.ts";
+import { fetchVia } from "../../core/host/network/fetch.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import { recordOf } from "../../core/host/store/records.ts";
 import { expandVariables } from "../../core/host/variables.ts";
@@ -76,17 +77,22 @@ export async function callWebhook({ store, toolboxes }: Services, { sessionId, r
   try {
     const headers = new Headers({ "content-type": "application/json", "idempotency-key": body.id });
     for (const [name, value] of Object.entries(webhook.headers)) headers.set(name, expandVariables(value, context.env));
-    request = new Request(expandVariables(webhook.url, context.env), {
-      method: "POST",
-      headers,
-      body: JSON.stringify(body),
-      redirect: "manual",
-    });
+    request = new Request(expandVariables(webhook.url, context.env), { headers });
   } catch (error) {
     // A TypeError would quote the address or the header, with its secret.
     return giveUp(error instanceof TypeError ? "its address or a header is malformed." : messageOf(error));
   }
-  const { ok, status, body: reply } = await fetch(request, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+  const {
+    ok,
+    status,
+    body: reply,
+  } = await fetchVia(context.env, request.url, {
+    method: "POST",
+    headers: request.headers,
+    body: JSON.stringify(body),
+    redirect: "manual",
+    signal: AbortSignal.timeout(TIMEOUT_MS),
+  });
   await reply?.cancel();
   if (status >= 500 || status === 408 || status === 429) throw new Error(`The webhook answered ${status}.`);
   if (!ok) await giveUp(`it answered ${status}.`);

@@ -3,6 +3,7 @@ import { stat } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
 import { messageOf, UsageError } from "../../core/errors.ts";
 import { fitImage } from "../../core/host/images.ts";
+import { fetchVia } from "../../core/host/network/fetch.ts";
 import { decodeUserText, detectUtf16 } from "../../core/encoding.ts";
 import { oneLine } from "../../core/text.ts";
 import type { MediaBlock, TextBlock } from "../../core/transcript.ts";
@@ -101,7 +102,7 @@ export function fromUrl(url: string, expected: MediaKind): Promise<Attachment> {
   // The query may hold a signature, so it is neither shown nor stored.
   const name = oneLine(address.origin + address.pathname, 200);
   return reading(name, async () => {
-    const response = await fetch(address, { signal: AbortSignal.timeout(DOWNLOAD_MS) });
+    const response = await fetchVia(process.env, address, { signal: AbortSignal.timeout(DOWNLOAD_MS) });
     if (!response.ok) {
       await response.body?.cancel();
       throw new Error(`the server answered ${response.status}`);

@@ -6,6 +6,7 @@ import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { messageOf, UnavailableError } from "../../core/errors.ts";
+import { fetchVia } from "../../core/host/network/fetch.ts";
 import type { Environment } from "../../core/host/paths.ts";
 import { findProgram } from "../../core/host/processes/programs.ts";
 import { oneLine } from "../../core/text.ts";
@@ -45,14 +46,14 @@ function condaSources(env: Environment): Source[] {
   });
 }
 
-async function get(url: string): Promise<Response> {
-  const response = await fetch(url, { signal: AbortSignal.timeout(INSTALL_TIMEOUT_MS) });
+async function get(url: string, env: Environment): Promise<Response> {
+  const response = await fetchVia(env, url, { signal: AbortSignal.timeout(INSTALL_TIMEOUT_MS) });
   if (!response.ok) throw new Error(`${url} answered ${response.status}`);
   return response;
 }
 
 /** The download that Temporal's SDKs use, which picks the version that suits the SDK. */
-async function download(origin: string, scratch: string): Promise<string> {
+async function download(origin: string, scratch: string, env: Environment): Promise<string> {
   const { z } = await import("zod");
   const query = new URLSearchParams({
     platform: process.platform,
@@ -63,8 +64,8 @@ async function download(origin: string, scratch: string): Promise<string> {
   });
   const { archiveUrl, fileToExtract } = z
     .object({ archiveUrl: z.string(), fileToExtract: z.string().regex(/^\w[\w.-]*$/) })
-    .parse(await (await get(`${origin}/cli/default?${query}`)).json());
-  await writeFile(join(scratch, "cli.tar.gz"), new Uint8Array(await (await get(archiveUrl)).arrayBuffer()));
+    .parse(await (await get(`${origin}/cli/default?${query}`, env)).json());
+  await writeFile(join(scratch, "cli.tar.gz"), new Uint8Array(await (await get(archiveUrl, env)).arrayBuffer()));
   await run("tar", ["-xzf", "cli.tar.gz", fileToExtract], { cwd: scratch });
   return join(scratch, fileToExtract);
 }
@@ -89,7 +90,7 @@ export async function ensureTemporalCli(env: Environment, origin = "https://temp
   const found = findTemporalCli(env);
   if (found) return found;
   const failures: string[] = [];
-  const official: Source = { name: origin, fetch: (scratch) => download(origin, scratch) };
+  const official: Source = { name: origin, fetch: (scratch) => download(origin, scratch, env) };
   for (const source of [...condaSources(env), official]) {
     process.stderr.write(`Installing Temporal's CLI from ${source.name}. This happens once.\n`);
     try {

@@ -23,19 +23,26 @@ export function matchesHost(pattern: string, host: string): boolean {
   return matchesWildcard(wanted.name, name) && ports.some((each) => matchesWildcard(wanted.port ?? "*", each));
 }
 
+function patternsFor(rules: Rule[], tool: string): string[] {
+  return rulesFor(rules, tool).flatMap(({ pattern }) => pattern ?? []);
+}
+
 /**
- * Whether a tool may connect to `host` at a private `address`. A rule must name the address, or be in the configuration
- * and name the host in full. Whoever owns a public name can point it inward, so "always" for a name is not enough.
+ * Whether a tool may connect to `host` at any address: a rule in the configuration names it in full. Whoever owns a public
+ * name can point it inward, so "always" for a name is not enough.
  */
+export function trustsHost(tool: string, host: string, context: PolicyContext): boolean {
+  return patternsFor(context.allow, tool).some(
+    (pattern) => !splitHost(pattern).name.includes("*") && matchesHost(pattern, host),
+  );
+}
+
+/** Whether a tool may connect to `host` at a private `address`: the host is trusted, or a rule names the address. */
 export function allowsPrivateAddress(tool: string, host: string, address: string, context: PolicyContext): boolean {
   const { port } = splitHost(host);
   const isLoopback = address === "::1" || address.startsWith("127.");
   const places = [address, ...(isLoopback ? ["localhost"] : [])].map((name) => `[${name}]${port ? `:${port}` : ""}`);
-  const patternsOf = (rules: Rule[]): string[] => rulesFor(rules, tool).flatMap(({ pattern }) => pattern ?? []);
   const namesAddress = (pattern: string): boolean =>
     !splitHost(pattern).name.startsWith("*") && places.some((place) => matchesHost(pattern, place));
-  const namesHost = (pattern: string): boolean => !splitHost(pattern).name.includes("*") && matchesHost(pattern, host);
-  return (
-    patternsOf([...context.allow, ...context.always]).some(namesAddress) || patternsOf(context.allow).some(namesHost)
-  );
+  return patternsFor([...context.allow, ...context.always], tool).some(namesAddress) || trustsHost(tool, host, context);
 }

@@ -10,6 +10,7 @@ import { logFile } from "../../client/stack/keeper/log-file.ts";
 import { restartDelay } from "../../client/stack/keeper/service.ts";
 import { ensureTemporalCli } from "../../client/stack/temporal-cli.ts";
 import { tempFolder } from "../support/basics.ts";
+import { startProxy, viaProxy } from "../support/proxy.ts";
 
 function programs(scripts: Record<string, string>) {
   const files = Object.entries(scripts).map(([name, body]) => [name, `#!/bin/sh\nPATH=/bin:/usr/bin\n${body}\n`]);
@@ -74,6 +75,12 @@ describe("finding Temporal's CLI", () => {
     const env = { XDG_CACHE_HOME: tempFolder() };
     expect(await Promise.all([versionFor(env), versionFor(env)])).toEqual(["downloaded", "downloaded"]);
     expect(readdirSync(join(env.XDG_CACHE_HOME, "perdure"))).toEqual(["temporal"]);
+  });
+
+  test("the download goes through a proxy", async () => {
+    const proxy = await startProxy();
+    expect(await versionFor({ XDG_CACHE_HOME: tempFolder(), ...proxy.env }, viaProxy(origin()))).toBe("downloaded");
+    expect(proxy.targets).toHaveLength(1);
   });
 
   test("when every way fails, the error gives each cause and says how to install it", async () => {

@@ -1,5 +1,6 @@
+import { proxyFor } from "../../../core/host/network/proxy.ts";
 import { policyContextOf } from "../../../core/host/policy-context.ts";
-import { allowsPrivateAddress } from "../../../core/policy/hosts.ts";
+import { allowsPrivateAddress, trustsHost } from "../../../core/policy/hosts.ts";
 import { createPolicyContext, type Decision, decide, type PolicyContext } from "../../../core/policy/index.ts";
 import { type CallContext, ToolError, TransientError } from "../tool.ts";
 import { isPrivateAddress } from "./address.ts";
@@ -33,18 +34,24 @@ export async function send(first: HttpRequest, call: CallContext, options: SendO
   for (let redirects = 0; ; redirects++) {
     const { url } = request;
     const refusal = (address: string): string | undefined =>
-      !isPrivateAddress(address) ||
-      url.origin === configuredOrigin ||
-      allowsPrivateAddress(tool, url.host, address, policy)
+      !isPrivateAddress(address) || allowsPrivateAddress(tool, url.host, address, policy)
         ? undefined
         : `${url.host} is at a private or loopback address (${address}). To reach it, the user must add ${tool}(${url.host}) to policy.allow.`;
+    const isTrusted = url.origin === configuredOrigin || trustsHost(tool, url.host, policy);
+    const byName = proxyFor(url, call.env) && !isTrusted ? `${tool}(${url.host})` : undefined;
 
     let response: HttpResponse;
     try {
-      response = await exchange(request, { maxBytes, signal, refusal, onConnect });
+      response = await exchange(request, {
+        env: call.env,
+        maxBytes,
+        signal,
+        onConnect,
+        ...(!isTrusted && { refusal }),
+      });
     } catch (error) {
       call.signal.throwIfAborted();
-      if (!timeout.aborted) throw afterEffect(explainFault(error, url, mayHaveActed), mayHaveActed);
+      if (!timeout.aborted) throw afterEffect(explainFault(error, url, mayHaveActed, byName), mayHaveActed);
       const message = `${url.host} did not finish answering within the timeout of ${timeoutMs / 1000} s.`;
       throw mayHaveActed ? new TransientError(message, { beforeEffect: false }) : new ToolError(message, "ETIMEDOUT");
     }

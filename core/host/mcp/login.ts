@@ -29,7 +29,7 @@ function awaitReturn(listener: Server, state: string): Promise<URLSearchParams> 
 /** A server's refusal says where its authorization is described, and which scope it wants. */
 async function readChallenge(server: ResolvedServer): Promise<{ resourceMetadataUrl?: URL; scope?: string }> {
   const { url, headers } = endpointOf(server);
-  const response = await fetchForOAuth(url, {
+  const response = await fetchForOAuth(server.env)(url, {
     redirect: "manual",
     headers: { ...headers, accept: "application/json, text/event-stream", "content-type": "application/json" },
     ...(server.type === "sse" ? {} : { method: "POST", body: '{"jsonrpc":"2.0","id":0,"method":"ping"}' }),
@@ -75,7 +75,7 @@ async function authorize(server: ResolvedServer, listener: Server, visit: (page:
 
   const challenge = await readChallenge(server);
   const serverUrl = endpointOf(server).url;
-  const options = { ...challenge, scope: scope ?? challenge.scope, serverUrl, fetchFn: fetchForOAuth };
+  const options = { ...challenge, scope: scope ?? challenge.scope, serverUrl, fetchFn: fetchForOAuth(server.env) };
   await auth(provider, options);
   const query = await returned;
   const authorizationCode = query.get("code");

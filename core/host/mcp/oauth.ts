@@ -10,7 +10,8 @@ import {
   type StoredOAuthTokens,
 } from "@modelcontextprotocol/client";
 import { z } from "zod";
-import { makePrivateFolder } from "../paths.ts";
+import { fetchVia } from "../network/fetch.ts";
+import { type Environment, makePrivateFolder } from "../paths.ts";
 import { replaceFile } from "../replace-file.ts";
 
 /** What `mcp login` leaves for workers: all that a refresh needs. */
@@ -46,14 +47,16 @@ export function saveLogin(file: string, login: Login): void {
   replaceFile(file, JSON.stringify(login));
 }
 
-export const fetchForOAuth: FetchLike = (url, init) => fetch(url, { ...init, signal: AbortSignal.timeout(20_000) });
+export function fetchForOAuth(env: Environment): FetchLike {
+  return (url, init) => fetchVia(env, url, { ...init, signal: AbortSignal.timeout(20_000) });
+}
 
 /** The server refused a request, and the authorization server could not be asked for a new token. */
 export class RefreshError extends Error {
   override name = "RefreshError";
 }
 
-async function refresh(file: string, refused: string): Promise<void> {
+async function refresh(file: string, env: Environment, refused: string): Promise<void> {
   const login = readLogin(file);
   if (!login?.tokens.refresh_token || login.tokens.access_token !== refused) return;
   try {
@@ -62,7 +65,7 @@ async function refresh(file: string, refused: string): Promise<void> {
       clientInformation: login.client,
       refreshToken: login.tokens.refresh_token,
       resource: login.resource,
-      fetchFn: fetchForOAuth,
+      fetchFn: fetchForOAuth(env),
     });
     saveLogin(file, { ...login, tokens });
   } catch (error) {
@@ -75,7 +78,7 @@ async function refresh(file: string, refused: string): Promise<void> {
 const refreshes = new Map<string, Promise<void>>();
 
 /** Adds the saved token to each request, and renews it when the server refuses it. */
-export function withLogin(file: string, next: FetchLike): FetchLike {
+export function withLogin(file: string, env: Environment, next: FetchLike): FetchLike {
   const current = (): string | undefined => readLogin(file)?.tokens.access_token;
   return async (url, init) => {
     const send = (token: string | undefined): Promise<Response> => {
@@ -86,7 +89,7 @@ export function withLogin(file: string, next: FetchLike): FetchLike {
     const token = current();
     const response = await send(token);
     if (response.status !== 401 || !token) return response;
-    const renewal = refreshes.get(file) ?? refresh(file, token).finally(() => refreshes.delete(file));
+    const renewal = refreshes.get(file) ?? refresh(file, env, token).finally(() => refreshes.delete(file));
     refreshes.set(file, renewal);
     await renewal;
     if (current() === token) return response;

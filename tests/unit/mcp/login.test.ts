@@ -7,6 +7,7 @@ import { mcpServer } from "../../../core/settings/mcp.ts";
 import { tempFolder } from "../../support/basics.ts";
 import { oauthServer } from "../../support/mcp/oauth-server.ts";
 import { openSession } from "../../support/mcp/source.ts";
+import { startProxy, viaProxy } from "../../support/proxy.ts";
 
 const logInTo = (settings: object, home: string, visit = (page: URL): unknown => fetch(page)) =>
   logIn(resolveServer("s", mcpServer.parse(settings), { env: {}, workspace: home }), home, visit);
@@ -32,6 +33,16 @@ test("a login serves sessions, is renewed unattended, and is asked for again onc
 
   Object.assign(state, { access: "revoked", refresh: "revoked" });
   await expect(call("echo")).rejects.toThrow("perdure mcp login s");
+});
+
+test("a login and a session reach their server through a proxy", async () => {
+  const settings = { url: viaProxy((await oauthServer()).settings.url) };
+  const [home, down, up] = [tempFolder(), await startProxy(503), await startProxy()];
+  const server = resolveServer("s", mcpServer.parse(settings), { env: down.env, workspace: home });
+  await expect(logIn(server, home, () => {})).rejects.toThrow(`the proxy at ${down.host} answered 503`);
+  const { offer } = await openSession({ s: settings }, { home, env: up.env });
+  expect(offer.missing?.[0]?.reason).toContain("wants a login");
+  expect(up.targets).not.toEqual([]);
 });
 
 test("a token goes only to the address that it is for", async () => {

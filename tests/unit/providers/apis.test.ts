@@ -1,10 +1,9 @@
-import { connect } from "node:net";
-import { pipeline } from "node:stream";
 import { json } from "node:stream/consumers";
 import { describe, expect, jest, test } from "@jest/globals";
 import fc from "fast-check";
 import { createDeltas } from "../../../activities/providers/deltas.ts";
 import { fails, runs, says, thinks, together } from "../../../client/testing/index.ts";
+import { startProxy, viaProxy } from "../../support/proxy.ts";
 import { callsIn, CODE_TOOL, conversation, MODELS, picture, rawServer, result, scripted, user } from "./support.ts";
 
 const sse = (...events) => events.map((event) => `data: ${JSON.stringify(event)}\n\n`).join("");
@@ -326,17 +325,10 @@ test("source streams exactly, wherever its JSON is cut", () => {
 
 test("goes through the turn's proxy, except to the usual names for this machine", async () => {
   const { model } = await scripted("anthropic", () => says("Hi"));
-  const port = Number(new URL(model.url).port);
-  const proxy = await rawServer(() => {});
-  let tunnels = 0;
-  proxy.server.on("connect", (_request, socket) => {
-    tunnels++;
-    socket.write("HTTP/1.1 200 OK\r\n\r\n");
-    pipeline(socket, connect(port, "127.0.0.1"), socket, () => {});
-  });
-  const env = { ...model.env, HTTP_PROXY: proxy.url };
+  const proxy = await startProxy();
+  const env = { ...model.env, ...proxy.env };
   await conversation(env, {}).ask("Go");
-  expect(tunnels).toBe(0);
-  await conversation({ ...env, ANTHROPIC_BASE_URL: `http://[::ffff:127.0.0.1]:${port}` }, {}).ask("Go");
-  expect(tunnels).toBe(1);
+  expect(proxy.targets).toHaveLength(0);
+  await conversation({ ...env, ANTHROPIC_BASE_URL: viaProxy(model.url) }, {}).ask("Go");
+  expect(proxy.targets).toHaveLength(1);
 });
