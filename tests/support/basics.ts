@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
-import { afterAll, describe } from "@jest/globals";
+import { afterAll, describe, test } from "@jest/globals";
 
 const folders: string[] = [];
 /** Run after the test file, while its folders are still there. */
@@ -34,10 +34,17 @@ export async function until<T>(probe: () => T | Promise<T>, what = probe.toStrin
   }
 }
 
+/** Says why tests did not run. It leaves a skipped test in their place, because Jest fails a file that has none. */
+export function skipped(title: string, reason: string) {
+  process.stderr.write(`Skipped "${title}": ${reason}.\n`);
+  // oxlint-disable-next-line jest/expect-expect, jest/no-disabled-tests
+  test.skip(`${title} (${reason})`, () => {});
+}
+
 export const CORPORA = process.env.PERDURE_CORPORA ?? "";
 
 /** `describe` for tests that read the public data in PERDURE_CORPORA. `body` runs only if it is set. */
 export function describeWithCorpora(title: string, body: () => void) {
   if (CORPORA) return describe(title, body);
-  process.stderr.write(`Skipped "${title}": PERDURE_CORPORA is not set.\n`);
+  skipped(title, "PERDURE_CORPORA is not set");
 }

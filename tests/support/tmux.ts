@@ -1,14 +1,14 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { join } from "node:path";
 import { describe } from "@jest/globals";
-import { finalizers, tempFolder, until } from "./basics.ts";
+import { finalizers, skipped, tempFolder, until } from "./basics.ts";
 
 type Env = Record<string, string | undefined>;
 
 /** `describe` for tests that need tmux. `body` runs only if it is installed. */
 export function describeWithTmux(title: string, body: () => void) {
   if (spawnSync("tmux", ["-V"]).status === 0) return describe(title, body);
-  process.stderr.write(`Skipped "${title}": tmux is not installed.\n`);
+  skipped(title, "tmux is not installed");
 }
 
 /** Runs a program in a tmux server of its own. The window outlives it, and then shows its exit code. */
