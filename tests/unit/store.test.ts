@@ -1,10 +1,11 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "@jest/globals";
 import Sqlite from "better-sqlite3";
 import { findSession } from "../../client/sessions.ts";
 import { timed } from "../../core/events.ts";
+import { builtFile } from "../../core/host/paths.ts";
 import { openStore, type Store } from "../../core/host/store/index.ts";
 import { recordOf } from "../../core/host/store/records.ts";
 import { Retention } from "../../core/host/store/retention.ts";
@@ -194,6 +195,13 @@ describe("SQLite", () => {
     const before = readFileSync(file);
     await expect(openStore({ PERDURE_HOME: home })).rejects.toThrow(/format 999, from a newer Perdure/);
     expect(readFileSync(file).equals(before)).toBe(true);
+  });
+
+  test("a native module that does not load is not blamed on the disk", () => {
+    const source = "import(process.argv[1]).then((store) => store.openSqlite(process.argv[2]))";
+    const args = [builtFile("core/host/store/sqlite.js"), join(tempFolder(), "store.db")];
+    const { stderr } = spawnSync(process.execPath, ["--no-addons", "-e", source, ...args], { encoding: "utf8" });
+    expect(stderr).toContain(`SQLite is not built for Node ${process.version}. Install Perdure again`);
   });
 
   test("a write waits for another program's lock, without blocking the process", async () => {

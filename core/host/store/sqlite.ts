@@ -7,6 +7,7 @@ import { migrationsFrom, STORE_VERSION } from "./migrations.ts";
 
 const LOCK_PATIENCE_MS = 30_000;
 const WATCH_INTERVAL_MS = 10;
+const NOT_BUILT = `SQLite is not built for Node ${process.version}. Install Perdure again with this Node, or run "perdure doctor".`;
 
 interface Write {
   statements: Statement[];
@@ -46,6 +47,11 @@ function migrate(connection: Sqlite.Database, path: string): void {
   connection.pragma(`journal_size_limit = ${64 * 1024 * 1024}`);
 }
 
+/** After a change of Node, or an install that ran no scripts. */
+function isNotBuilt(error: unknown): boolean {
+  return String(codeOf(error)).startsWith("ERR_DLOPEN") || messageOf(error).startsWith("Could not locate the bindings");
+}
+
 async function patiently<Result>(path: string, attempt: () => Result): Promise<Result> {
   const deadline = Date.now() + LOCK_PATIENCE_MS;
   for (let wait = 1; ; wait = Math.min(wait * 2, 50)) {
@@ -53,6 +59,7 @@ async function patiently<Result>(path: string, attempt: () => Result): Promise<R
       return attempt();
     } catch (error) {
       if (error instanceof StoreError) throw error;
+      if (isNotBuilt(error)) throw new StoreError(NOT_BUILT, { cause: error });
       const locked = String(codeOf(error)).startsWith("SQLITE_BUSY");
       if (!locked || Date.now() > deadline) {
         const advice = locked ? "Close the program that holds it." : "Check the file and the free space on its disk.";
