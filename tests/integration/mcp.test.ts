@@ -121,7 +121,9 @@ test("a literal secret reaches the server, and nothing but the session's environ
   const { json } = await run("return await mcp.s.reversed({ variable: 'API_KEY' });", servers);
   expect(json.value).toBe(secret.split("").reverse().join(""));
   const holders = readdirSync(stack.home, { recursive: true, withFileTypes: true })
-    .filter((entry) => entry.isFile() && readFileSync(join(entry.path, entry.name)).includes(secret))
+    .filter(
+      (entry) => entry.isFile() && readFileSync(join(entry.parentPath ?? entry.path, entry.name)).includes(secret),
+    )
     .map((entry) => entry.name);
   expect(holders).toEqual(["environment.json"]);
 });
