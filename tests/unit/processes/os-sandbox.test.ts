@@ -158,10 +158,10 @@ test("the Seatbelt profile hides a secret after it opens the workspace, and hold
   });
 
   (process.platform === "linux" ? test : test.skip)("memory is limited", async () => {
-    const { shell } = await sandboxed({}, { memory_mb: 300 });
+    const { shell } = await sandboxed({}, { memory_mb: 1000 });
     const allocate = (megabytes: number) => shell(`${NODE} -e 'Buffer.alloc(${megabytes} * 2 ** 20)'`);
     expect((await allocate(20)).exit_code).toBe(0);
-    expect((await allocate(400)).stderr).toContain("allocation failed");
+    expect((await allocate(1200)).stderr).toContain("allocation failed");
   });
 
   test("exported functions reach the command, and replace nothing that confines it", async () => {
