@@ -20,7 +20,7 @@ async function listen(server: Server, host: string, port: number): Promise<numbe
 export async function serveHealth(host: string, port: number, log: Logger): Promise<Health> {
   const probe = createServer();
   const metricsAddress = `127.0.0.1:${await listen(probe, "127.0.0.1", 0)}`;
-  await once(probe.close(), "close");
+  await new Promise((resolve) => probe.close(resolve));
   let worker: RunningWorker | undefined;
 
   const answer = async (path: string | undefined): Promise<[status: number, body: string]> => {

@@ -63,7 +63,8 @@ export async function serveHttp(perdure: Perdure, serving: ServeOptions): Promis
     url: `http://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`,
     warnings,
     async close(): Promise<void> {
-      server.close().closeAllConnections();
+      server.close();
+      server.closeAllConnections();
       await once(server, "close");
     },
   };

@@ -134,6 +134,7 @@ const CHECKS: Record<string, (env: Environment) => Finding | Promise<Finding>> =
     ),
   "Temporal SDK": () => loads('require("@temporalio/worker") && "loads"', error, REINSTALL),
   "Python scripts": () => loads('(await import("@pydantic/monty")) && "Monty loads"', warning, REINSTALL),
+  Images: () => loads('(await import("sharp")) && "sharp loads"', warning, `Use Node 20.10 or later. ${REINSTALL}`),
   Home: checkHome,
   Temporal: checkTemporal,
   Stack: checkStack,

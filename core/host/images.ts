@@ -1,4 +1,4 @@
-import type { Sharp } from "sharp";
+import type { default as createSharp, Sharp } from "sharp";
 import { messageOf } from "../errors.ts";
 
 /** Every provider takes this, however many images a request holds. So an image never has to change once it is sent. */
@@ -19,8 +19,11 @@ interface FittedImage {
  * Throws, with the reason, when the bytes are not a whole image.
  */
 export async function fitImage(bytes: Buffer): Promise<FittedImage> {
+  const { default: sharp } = await import("sharp").catch((cause: unknown) => {
+    throw new Error(`the image library does not load on Node ${process.version}. Run "perdure doctor"`, { cause });
+  });
   try {
-    const image = await open(bytes);
+    const image = await open(bytes, sharp);
     const { format, width, height, orientation = 1, space } = await image.metadata();
     const fits = Math.max(width, height) <= MAX_SIDE && bytes.length <= MAX_BYTES && orientation === 1;
     if (fits && (format === "png" || format === "jpeg") && space !== "cmyk") {
@@ -37,8 +40,7 @@ export async function fitImage(bytes: Buffer): Promise<FittedImage> {
   }
 }
 
-async function open(bytes: Buffer): Promise<Sharp> {
-  const { default: sharp } = await import("sharp");
+async function open(bytes: Buffer, sharp: typeof createSharp): Promise<Sharp> {
   const { fileTypeFromBuffer } = await import("file-type");
   const type = (await fileTypeFromBuffer(bytes))?.mime.replace(/^image\/(a(?=png))?/, "");
   if (type === "bmp") {

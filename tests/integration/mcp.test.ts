@@ -1,5 +1,5 @@
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { lstatSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { basename, join } from "node:path";
 import { expect, test } from "@jest/globals";
 import { tempFolder, until } from "../support/basics.ts";
 import { useStack } from "../support/harness.ts";
@@ -120,11 +120,10 @@ test("a literal secret reaches the server, and nothing but the session's environ
   const servers = { s: { ...stdioServer().settings, env }, broken: { ...stdioServer("broken").settings, env } };
   const { json } = await run("return await mcp.s.reversed({ variable: 'API_KEY' });", servers);
   expect(json.value).toBe(secret.split("").reverse().join(""));
-  const holders = readdirSync(stack.home, { recursive: true, withFileTypes: true })
-    .filter(
-      (entry) => entry.isFile() && readFileSync(join(entry.parentPath ?? entry.path, entry.name)).includes(secret),
-    )
-    .map((entry) => entry.name);
+  const holders = readdirSync(stack.home, { recursive: true, encoding: "utf8" })
+    .map((name) => join(stack.home, name))
+    .filter((path) => lstatSync(path).isFile() && readFileSync(path).includes(secret))
+    .map((path) => basename(path));
   expect(holders).toEqual(["environment.json"]);
 });
 

@@ -1,4 +1,5 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import type { Server } from "node:http";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
@@ -32,6 +33,13 @@ export async function until<T>(probe: () => T | Promise<T>, what = probe.toStrin
     if (Date.now() > deadline) throw new Error(`Timed out waiting for ${what}`);
     await delay(25);
   }
+}
+
+/** Also ends the connections that are open. */
+export function stopServer(server: Server) {
+  const stopped = new Promise((resolve) => server.close(resolve));
+  server.closeAllConnections();
+  return stopped;
 }
 
 /** Says why tests did not run. It leaves a skipped test in their place, because Jest fails a file that has none. */

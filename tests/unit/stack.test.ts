@@ -9,7 +9,7 @@ import { stackEnvironment } from "../../client/stack/environment.ts";
 import { logFile } from "../../client/stack/keeper/log-file.ts";
 import { restartDelay } from "../../client/stack/keeper/service.ts";
 import { ensureTemporalCli } from "../../client/stack/temporal-cli.ts";
-import { tempFolder } from "../support/basics.ts";
+import { stopServer, tempFolder } from "../support/basics.ts";
 import { startProxy, viaProxy } from "../support/proxy.ts";
 
 function programs(scripts: Record<string, string>) {
@@ -61,7 +61,7 @@ describe("finding Temporal's CLI", () => {
   });
   afterAll(() => {
     jest.restoreAllMocks();
-    downloads.close().closeAllConnections();
+    return stopServer(downloads);
   });
 
   test("PATH comes before the cache, the cache before conda, and conda before the download", async () => {
@@ -102,6 +102,7 @@ test("doctor explains each missing piece, and changes nothing", async () => {
     SQLite: { status: "ok" },
     "Temporal SDK": { status: "ok" },
     "Python scripts": { status: "ok" },
+    Images: { status: "ok" },
     Home: needs("error", "PERDURE_HOME"),
     Temporal: needs("warning", "brew install temporal"),
     Model: needs("warning", "ANTHROPIC_API_KEY"),

@@ -3,7 +3,7 @@ import { createServer } from "node:http";
 import { gunzipSync } from "node:zlib";
 import type { SessionEvent } from "../../core/events.ts";
 import { NO_USAGE } from "../../core/usage.ts";
-import { finalizers } from "../support/basics.ts";
+import { finalizers, stopServer } from "../support/basics.ts";
 
 export const TRACE_ID = "0123456789abcdef0123456789abcdef";
 
@@ -101,6 +101,6 @@ export async function serveCollector() {
   }).listen(0, "127.0.0.1");
   await once(server, "listening");
   collector.url = `http://127.0.0.1:${(server.address() as { port: number }).port}`;
-  finalizers.push(() => server.close().closeAllConnections());
+  finalizers.push(() => stopServer(server));
   return collector;
 }

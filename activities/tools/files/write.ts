@@ -34,7 +34,7 @@ function contentOf({ content, encoding }: Write, before?: Buffer): Buffer {
 
 async function startOf(path: string): Promise<Buffer> {
   const file = await open(path);
-  const { buffer, bytesRead } = await file.read(Buffer.alloc(SNIFF_BYTES)).finally(() => file.close());
+  const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(SNIFF_BYTES) }).finally(() => file.close());
   return buffer.subarray(0, bytesRead);
 }
 

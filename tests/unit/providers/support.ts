@@ -6,6 +6,7 @@ import sharp from "sharp";
 import { createProvider } from "../../../activities/providers/index.ts";
 import { serveScriptedModel } from "../../../client/testing/index.ts";
 import { settingsSchema } from "../../../core/settings/index.ts";
+import { stopServer } from "../../support/basics.ts";
 
 export const MODELS = {
   anthropic: "claude-opus-5-6",
@@ -85,7 +86,7 @@ export async function scripted(provider, script, options = {}) {
 export async function rawServer(handler) {
   const server = createServer(handler).listen(0, "127.0.0.1");
   await once(server, "listening");
-  const close = () => new Promise((resolve) => server.close(resolve).closeAllConnections());
+  const close = () => stopServer(server);
   servers.push({ close });
   const url = `http://127.0.0.1:${server.address().port}`;
   const key = "sk-secret-0123456789";

@@ -7,7 +7,7 @@ import { fileTools } from "../../../activities/tools/files/index.ts";
 import { validateArguments } from "../../../activities/tools/validation.ts";
 import { webFetch } from "../../../activities/tools/web/web-fetch.ts";
 import { toolName } from "../../../core/tools.ts";
-import { tempFolder } from "../../support/basics.ts";
+import { stopServer, tempFolder } from "../../support/basics.ts";
 import { callContext, sessionContext } from "../../support/tool-context.ts";
 import { errorOf, valueOf } from "./harness.ts";
 
@@ -63,7 +63,7 @@ describe("fetch, through web_fetch", () => {
   });
   const address = () => `http://127.0.0.1:${(server.address() as any).port}`;
   beforeAll(() => new Promise<void>((resolve) => server.listen(0, "127.0.0.1", resolve)));
-  afterAll(() => void server.close().closeAllConnections());
+  afterAll(() => stopServer(server));
 
   test("sends and reads text, forms and bytes", async () => {
     const source = `

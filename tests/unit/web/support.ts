@@ -3,6 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { afterEach } from "@jest/globals";
+import { stopServer } from "../../support/basics.ts";
 
 const stops: (() => Promise<unknown>)[] = [];
 afterEach(() => Promise.all(stops.splice(0).map((stop) => stop())));
@@ -15,7 +16,7 @@ export async function serve(answer: (response: ServerResponse, request: Incoming
     answer(response, request);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  const stop = () => new Promise((resolve) => server.close(resolve).closeAllConnections());
+  const stop = () => stopServer(server);
   stops.push(stop);
   const { port } = server.address() as AddressInfo;
   return { port, url: `http://127.0.0.1:${port}`, rule: `web_fetch(127.0.0.1:${port})`, requests, stop };
