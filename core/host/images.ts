@@ -19,8 +19,8 @@ interface FittedImage {
  * Throws, with the reason, when the bytes are not a whole image.
  */
 export async function fitImage(bytes: Buffer): Promise<FittedImage> {
-  const { default: sharp } = await import("sharp").catch((cause: unknown) => {
-    throw new Error(`the image library does not load on Node ${process.version}. Run "perdure doctor"`, { cause });
+  const { default: sharp } = await import("sharp").catch(() => {
+    throw new Error(`the image library does not load on Node ${process.version}. Run "perdure doctor"`);
   });
   try {
     const image = await open(bytes, sharp);

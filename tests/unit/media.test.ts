@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { describe, expect, test } from "@jest/globals";
+import { describe, expect, jest, test } from "@jest/globals";
 import sharp from "sharp";
 import { promptSchema, readPrompt } from "../../client/media/index.ts";
 import { decodeBmp } from "../../core/host/bmp.ts";
@@ -203,4 +203,12 @@ describe("images", () => {
     expect(() => decodeBmp(bmp({ width: 5000, height: 5000, depth: 24, data: [0] }))).toThrow("cut short");
     expect(() => decodeBmp(bmp({ width: 1e6, height: 1e6, depth: 8, compression: 1, data: [0, 1] }))).toThrow("pixels");
   });
+});
+
+test("an image library that does not load is not blamed on the picture", async () => {
+  jest.unstable_mockModule("sharp", () => Promise.reject(new SyntaxError("Unexpected token")));
+  const reading = readPrompt("@a.png", { folder: tempFolder({ "a.png": PNG }), saveMedia: async () => "" });
+  await expect(reading.finally(() => jest.unstable_unmockModule("sharp"))).rejects.toThrow(
+    `Cannot attach a.png: the image library does not load on Node ${process.version}`,
+  );
 });
