@@ -123,8 +123,10 @@ function check(source, folder) {
   checkContents(join(project, "node_modules/perdure"));
 }
 
-for (const source of positionals.length > 0 ? positionals : Object.keys(SOURCES)) {
-  assert(source in SOURCES, `"${source}" is no source. Name tarball or git.`);
+// An install from git is built by its scripts.
+const possible = values["borrow-native"] ? ["tarball"] : Object.keys(SOURCES);
+for (const source of positionals.length > 0 ? positionals : possible) {
+  assert(possible.includes(source), `"${source}" is no source for this run. Name ${possible.join(" or ")}.`);
   const folder = mkdtempSync(join(tmpdir(), "perdure-install-"));
   try {
     check(source, folder);
