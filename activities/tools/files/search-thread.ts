@@ -10,6 +10,7 @@ import type { Outcome } from "../../../core/tools.ts";
 import { ToolError } from "../tool.ts";
 import { searchDenial } from "./denial.ts";
 import { explaining, tolerating } from "./errors.ts";
+import { depthOf, isExclusion } from "./glob-depth.ts";
 import { compileFinder, excerpt, linesOfFile, type Pattern } from "./grep-file.ts";
 import { UNREADABLE, walk } from "./walk.ts";
 
@@ -34,11 +35,11 @@ const progress = workerData as Int32Array;
 const tick = (): void => void Atomics.add(progress, 0, 1);
 
 function findFiles({ session, root, named, shown, glob, gitignore, grep }: Search): string[] {
-  const excludes = /^!(?!\()/.test(glob);
+  const excludes = isExclusion(glob);
   // Plain parentheses are part of a name, as in "app/(shop)/*.tsx".
   const pattern = glob.slice(excludes ? 1 : 0).replace(/(?<![?*+@!\\])\(([^()|]*)\)/g, "\\($1\\)");
   const regex = picomatch.makeRe(pattern, { dot: true, nonegate: true, posix: true, flags: "s" });
-  const depth = excludes || glob.includes("**") ? Infinity : glob.split("/").length;
+  const depth = depthOf(glob);
   const denial = searchDenial(grep ? "grep" : "glob", root, policyContextOf(session));
   const options = { root, named, depth, gitignore, workspace: session.workspace, denial, tick };
   // A filter for grep may be spelt from its folder or from the workspace.

@@ -4,6 +4,7 @@ import { z } from "zod";
 import { isInside } from "../../../core/policy/globs.ts";
 import { builtIn, type SessionContext, type Tool, ToolError } from "../tool.ts";
 import { explaining, fileError } from "./errors.ts";
+import { depthOf } from "./glob-depth.ts";
 import { absolute, isFolderAt, locate, reads } from "./paths.ts";
 import type { Match, Search } from "./search-thread.ts";
 import { runSearch } from "./searcher.ts";
@@ -45,8 +46,7 @@ export const glob: Tool = builtIn({
   inline: true,
   inspect({ pattern, path = "." }, session) {
     const { folder, rest } = splitGlob(pattern, path, session);
-    const descends = rest.includes("/") || rest.includes("**");
-    return { subjects: [reads(locate(folder, session), descends)] };
+    return { subjects: [reads(locate(folder, session), depthOf(rest) > 1)] };
   },
   summarize: ({ pattern, path }) => (path ? `${pattern} in ${path}` : pattern),
   display: (paths) => (paths as string[]).join("\n") || "(no files match)",

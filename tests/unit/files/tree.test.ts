@@ -186,6 +186,7 @@ describe("policy", () => {
     ["ask", "*(notes/**)", "grep", { pattern: "hit", path: "app" }, "allow"],
     ["ask", "read_file", "grep", { pattern: "hit" }, "allow"],
     ["ask", "glob(notes/**)", "glob", { pattern: "**" }, "ask"],
+    ["ask", "glob(notes/**)", "glob", { pattern: "!*.md" }, "ask"],
     ["ask", "glob(notes/**)", "glob", { pattern: "*.md" }, "allow"],
     ["ask", "remove(*.db)", "remove", { path: "notes", recursive: true }, "ask"],
     ["ask", "remove(*.db)", "remove", { path: "app/b", recursive: true }, "allow"],
