@@ -1,6 +1,6 @@
 import { validateHeaderName, validateHeaderValue } from "node:http";
-import { unescape } from "node:querystring";
 import { z } from "zod";
+import { basicAuthOf } from "../../../core/host/network/basic-auth.ts";
 import { oneLine } from "../../../core/text.ts";
 import { type Inspection, ToolError } from "../tool.ts";
 import type { HttpRequest } from "./exchange.ts";
@@ -69,8 +69,9 @@ export function buildRequest(
   const headers: Record<string, string> = { "user-agent": "perdure" };
   if (!isSafe(method)) headers["idempotency-key"] = callId;
   if (body !== undefined && typeof args.body !== "string") headers["content-type"] = "application/json";
-  if (url.username || url.password) {
-    headers.authorization = `Basic ${Buffer.from(unescape(`${url.username}:${url.password}`)).toString("base64")}`;
+  const credentials = basicAuthOf(url);
+  if (credentials) {
+    headers.authorization = credentials;
     url.username = url.password = "";
   }
   for (const [name, value] of Object.entries(args.headers ?? {})) {

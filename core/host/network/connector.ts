@@ -3,11 +3,11 @@ import { once } from "node:events";
 import { request as httpRequest, type IncomingMessage } from "node:http";
 import { request as httpsRequest } from "node:https";
 import { isIP, isIPv6, type LookupFunction, type Socket } from "node:net";
-import { unescape } from "node:querystring";
 import { promisify } from "node:util";
 import { buildConnector } from "undici";
 import { codeOf, messageOf } from "../../errors.ts";
 import type { Environment } from "../paths.ts";
+import { basicAuthOf } from "./basic-auth.ts";
 import { hostNameOf, portOf, proxyFor } from "./proxy.ts";
 
 const TUNNEL_TIMEOUT_MS = 30_000;
@@ -43,10 +43,8 @@ async function addressOf(name: string, lookup: LookupFunction): Promise<string> 
 
 async function tunnel(proxy: URL, target: string): Promise<Socket> {
   const headers: Record<string, string> = { host: target };
-  if (proxy.username || proxy.password) {
-    const pair = `${unescape(proxy.username)}:${unescape(proxy.password)}`;
-    headers["proxy-authorization"] = `Basic ${Buffer.from(pair).toString("base64")}`;
-  }
+  const credentials = basicAuthOf(proxy);
+  if (credentials) headers["proxy-authorization"] = credentials;
   const fault = (problem: string, code: string): Error =>
     Object.assign(new Error(`the proxy at ${proxy.host} ${problem}`), { code });
   // Without a server name, the proxy's certificate would be checked against the host header.
