@@ -73,26 +73,19 @@ export async function callWebhook({ store, toolboxes }: Services, { sessionId, r
   };
 
   const body = await store.records.get<{ id: string }>(report);
-  let request: Request;
+  const headers = new Headers({ "content-type": "application/json", "idempotency-key": body.id });
+  let url: string;
   try {
-    const headers = new Headers({ "content-type": "application/json", "idempotency-key": body.id });
     for (const [name, value] of Object.entries(webhook.headers)) headers.set(name, expandVariables(value, context.env));
-    request = new Request(expandVariables(webhook.url, context.env), { headers });
+    // Unlike URL, Request also refuses a user name and password, as fetch would.
+    url = new Request(expandVariables(webhook.url, context.env)).url;
   } catch (error) {
     // A TypeError would quote the address or the header, with its secret.
     return giveUp(error instanceof TypeError ? "its address or a header is malformed." : messageOf(error));
   }
-  const {
-    ok,
-    status,
-    body: reply,
-  } = await fetchVia(context.env, request.url, {
-    method: "POST",
-    headers: request.headers,
-    body: JSON.stringify(body),
-    redirect: "manual",
-    signal: AbortSignal.timeout(TIMEOUT_MS),
-  });
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  const init: RequestInit = { method: "POST", headers, body: JSON.stringify(body), redirect: "manual", signal };
+  const { ok, status, body: reply } = await fetchVia(context.env, url, init);
   await reply?.cancel();
   if (status >= 500 || status === 408 || status === 429) throw new Error(`The webhook answered ${status}.`);
   if (!ok) await giveUp(`it answered ${status}.`);
