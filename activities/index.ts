@@ -1,16 +1,16 @@
 import { Context } from "@temporalio/activity";
 import type { Hash } from "../core/json.ts";
 import type { Position, StepRef } from "../core/protocol.ts";
-import { callTool } from "./calls/call-tool.ts";
+import { callTool } from "./engine/calls/call-tool.ts";
 import { runHostCommand } from "./commands/index.ts";
 import { createScheduledSession, type ScheduledSession } from "./schedules.ts";
-import { runScript, type SliceRequest } from "./script/run-script.ts";
-import type { Services } from "./services.ts";
-import { cancelTurn, pauseTurn, type StopRequest } from "./turn/close.ts";
-import { callModel } from "./turn/model.ts";
-import { type OpenRequest, openSession } from "./turn/open.ts";
-import { loadSession } from "./turn/step.ts";
-import { callWebhook, type Delivery } from "./turn/webhook.ts";
+import { runScript, type SliceRequest } from "./engine/script/run-script.ts";
+import type { Services } from "./engine/services.ts";
+import { cancelTurn, pauseTurn, type StopRequest } from "./engine/turn/close.ts";
+import { callModel } from "./engine/turn/model.ts";
+import { type OpenRequest, openSession } from "./engine/turn/open.ts";
+import { loadSession } from "./engine/turn/step.ts";
+import { callWebhook, type Delivery } from "./reports/webhook.ts";
 
 export interface Activities {
   openSession(request: OpenRequest): Promise<Position>;

@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
-import { readEnvironment, writeEnvironment } from "../core/host/environment.ts";
+import { readEnvironment, writeEnvironment } from "../core/host/environment/saved.ts";
 import { homeOf } from "../core/host/paths.ts";
 import type { Template } from "../core/host/store/templates.ts";
 import type { Hash } from "../core/json.ts";
 import { SCHEDULES_FOLDER } from "../core/schedule.ts";
 import { firstCheckpoint } from "../core/session.ts";
-import type { Services } from "./services.ts";
+import type { Services } from "./engine/services.ts";
 
 export interface ScheduledSession {
   template: Hash;

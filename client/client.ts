@@ -1,10 +1,10 @@
 import type { SessionEvent } from "../core/events.ts";
-import type { ExportLine } from "../core/host/export-format.ts";
+import type { ExportLine } from "./history/export-format.ts";
 import type { RewindPlan, RewindRequest } from "../core/host/history/rewind-plan.ts";
 import type { Environment } from "../core/host/paths.ts";
 import { openStore } from "../core/host/store/index.ts";
 import type { Json } from "../core/json.ts";
-import type { Metrics } from "../core/metrics.ts";
+import type { Metrics } from "./insight/metrics.ts";
 import type { PendingRequest, Session } from "../core/session.ts";
 import type { Language } from "../core/settings/scripts.ts";
 import type { Span } from "../core/spans.ts";

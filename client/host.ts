@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
 import { UnavailableError, UsageError } from "../core/errors.ts";
-import { writeEnvironment } from "../core/host/environment.ts";
+import { writeEnvironment } from "../core/host/environment/saved.ts";
 import { sessionFolder } from "../core/host/paths.ts";
 import type { Hash, Json } from "../core/json.ts";
 import { HOST_COMMAND_WORKFLOW, type HostReply, type HostRequest, WORKFLOW_TASK_TIMEOUT_MS } from "../core/protocol.ts";

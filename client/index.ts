@@ -16,7 +16,7 @@ export { UnavailableError, UsageError } from "../core/errors.ts";
 export type { SessionEvent } from "../core/events.ts";
 export type { RewindPlan, RewindRequest } from "../core/host/history/rewind-plan.ts";
 export type { Json } from "../core/json.ts";
-export type { Metrics } from "../core/metrics.ts";
+export type { Metrics } from "./insight/metrics.ts";
 export type { PendingRequest, SessionState } from "../core/session.ts";
 export type { SettingsInput as Settings } from "../core/settings/index.ts";
 export type { Span } from "../core/spans.ts";

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { resolve } from "node:path";
 import { UsageError } from "../core/errors.ts";
-import { writeEnvironment } from "../core/host/environment.ts";
-import { realPath } from "../core/host/real-path.ts";
+import { writeEnvironment } from "../core/host/environment/saved.ts";
+import { realPath } from "../core/host/files/real-path.ts";
 import { recordOf, type StoredRecord } from "../core/host/store/records.ts";
 import type { Hash } from "../core/json.ts";
 import { firstCheckpoint, type Input, type ScriptSource, type Session } from "../core/session.ts";

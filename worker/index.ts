@@ -1,5 +1,5 @@
 // `import … from "perdure/worker"`: a worker inside the user's program, so that tools can be closures.
-import { offererOf } from "../activities/extensions/offer.ts";
+import { offererOf } from "../activities/tools/extensions/offer.ts";
 import { connect, type Perdure } from "../client/client.ts";
 import { ensureStack } from "../client/stack/index.ts";
 import type { ToolDefinition } from "../core/define-tool.ts";

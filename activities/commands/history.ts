@@ -2,7 +2,7 @@ import { z } from "zod";
 import { releaseSession } from "../../core/host/history/reclaim.ts";
 import { inheritFiles } from "../../core/host/history/session-files.ts";
 import { homeOf } from "../../core/host/paths.ts";
-import { rewind } from "../snapshots/rewind.ts";
+import { rewind } from "../rewind/rewind.ts";
 import type { HostCommand } from "./command.ts";
 
 const rewindRequest = z

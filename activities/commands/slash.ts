@@ -6,7 +6,7 @@ import type { Session } from "../../core/session.ts";
 import { allCommands, BUILT_IN_COMMANDS, findCommand, parseCommand } from "../../core/slash.ts";
 import { REPORTS, type SessionView } from "../../core/slash-reports.ts";
 import { oneLine } from "../../core/text.ts";
-import type { Toolbox } from "../toolbox/toolbox.ts";
+import type { Toolbox } from "../engine/toolbox/toolbox.ts";
 import { glob } from "../tools/files/search.ts";
 import {
   builtIn,
@@ -15,7 +15,7 @@ import {
   type SlashCommand,
   ToolError,
   type ToolSource,
-} from "../tools/tool.ts";
+} from "../engine/tool.ts";
 import type { HostCommand } from "./command.ts";
 import { listTools } from "./tools.ts";
 

@@ -1,9 +1,9 @@
 import { estimateTokens } from "../../core/text.ts";
 import type { ListedTool, ToolListing } from "../../core/tool-listing.ts";
 import { toolName } from "../../core/tools.ts";
-import { directName } from "../toolbox/exposure.ts";
-import { divideFunctions, modelTools } from "../toolbox/model-tools.ts";
-import type { Toolbox } from "../toolbox/toolbox.ts";
+import { directName } from "../engine/toolbox/exposure.ts";
+import { divideFunctions, modelTools } from "../engine/toolbox/model-tools.ts";
+import type { Toolbox } from "../engine/toolbox/toolbox.ts";
 
 export function listTools(toolbox: Toolbox): ToolListing {
   const { dialect, surface, tools, missing } = toolbox;

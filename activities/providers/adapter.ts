@@ -1,10 +1,10 @@
-import type { Endpoint } from "../../core/host/models.ts";
+import type { Endpoint } from "../../core/host/models/choice.ts";
 import type { Environment } from "../../core/host/paths.ts";
 import type { Json, JsonObject } from "../../core/json.ts";
 import type { Settings } from "../../core/settings/index.ts";
 import type { ReasoningBlock, TextBlock } from "../../core/transcript.ts";
 import type { Deltas } from "./deltas.ts";
-import type { Capabilities, ModelReply } from "./provider.ts";
+import type { Capabilities, ModelReply } from "../engine/provider.ts";
 
 /** Text, or media that the model can take, as base64. */
 export type Part = TextBlock | { type: "image" | "audio"; mediaType: string; data: string };

@@ -6,7 +6,7 @@ import { readCall } from "./calls.ts";
 import type { Deltas } from "./deltas.ts";
 import { streamEndedEarly } from "./failures.ts";
 import { useOnlyHeaders } from "./http.ts";
-import type { ModelReply, StopReason } from "./provider.ts";
+import type { ModelReply, StopReason } from "../engine/provider.ts";
 
 /** Models from before adaptive thinking and effort. Any other name is taken for a current model. */
 const EARLIER_MODEL = /claude-(3|(opus|sonnet|haiku)-4([-.][015]\b|-\d{8}|$))/;

@@ -1,6 +1,6 @@
 import { wellFormed } from "../../core/text.ts";
 import type { WireTool } from "./adapter.ts";
-import type { ModelRequest } from "./provider.ts";
+import type { ModelRequest } from "../engine/provider.ts";
 
 type Write = (piece: string | null | undefined) => void;
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { messageOf, rootCause } from "../../core/errors.ts";
-import type { Endpoint } from "../../core/host/models.ts";
+import type { Endpoint } from "../../core/host/models/choice.ts";
 import { oneLine } from "../../core/text.ts";
-import { ProviderError, type ProviderErrorKind } from "./provider.ts";
+import { ProviderError, type ProviderErrorKind } from "../engine/provider.ts";
 
 const optionalText = z.string().optional().catch(undefined);
 

@@ -1,9 +1,9 @@
 import { messageOf } from "../../core/errors.ts";
-import { chooseModel, endpointOf, type ModelChoice, type RemoteProvider } from "../../core/host/models.ts";
+import { chooseModel, endpointOf, type ModelChoice, type RemoteProvider } from "../../core/host/models/choice.ts";
 import type { Environment } from "../../core/host/paths.ts";
 import type { Settings } from "../../core/settings/index.ts";
 import type { Adapter, AdapterOptions } from "./adapter.ts";
-import { type Provider, ProviderError } from "./provider.ts";
+import { type Provider, ProviderError } from "../engine/provider.ts";
 import { remoteProvider } from "./remote.ts";
 
 const ADAPTERS: Record<RemoteProvider, () => Promise<{ createAdapter(options: AdapterOptions): Adapter }>> = {
@@ -16,7 +16,7 @@ const ADAPTERS: Record<RemoteProvider, () => Promise<{ createAdapter(options: Ad
 /** Cheap enough to call for every step. Keys and addresses come from `env` alone. `beforeSend` can stop a request by throwing. */
 export async function createProvider(settings: Settings, env: Environment, beforeSend?: () => void): Promise<Provider> {
   const { provider, model } = chooseOrRefuse(settings, env);
-  if (provider === "offline") return (await import("./offline/index.ts")).createOfflineProvider();
+  if (provider === "offline") return (await import("../planner/index.ts")).createOfflineProvider();
   const [{ createAdapter }, { pooledFetch }] = await Promise.all([ADAPTERS[provider](), import("./http.ts")]);
   const options = { model, settings, env, endpoint: endpointOf(provider, env), fetch: pooledFetch(env, beforeSend) };
   return remoteProvider(provider, createAdapter(options), options);

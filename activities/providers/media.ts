@@ -1,10 +1,10 @@
 import { messageOf } from "../../core/errors.ts";
-import { fitImage } from "../../core/host/images.ts";
+import { fitImage } from "../../core/host/models/images.ts";
 import { StoreError } from "../../core/host/store/database.ts";
 import type { Hash } from "../../core/json.ts";
 import type { MediaBlock, Message } from "../../core/transcript.ts";
 import type { Part } from "./adapter.ts";
-import type { ModelRequest } from "./provider.ts";
+import type { ModelRequest } from "../engine/provider.ts";
 
 /** Per request, below the lowest limits among providers: 100 images and 32 MB. */
 const MAX_COUNT = 100;

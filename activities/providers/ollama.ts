@@ -5,7 +5,7 @@ import type { Adapter, AdapterOptions, Turn } from "./adapter.ts";
 import { readCall } from "./calls.ts";
 import type { Deltas } from "./deltas.ts";
 import { type ApiFailure, streamEndedEarly } from "./failures.ts";
-import type { Capabilities, ModelReply } from "./provider.ts";
+import type { Capabilities, ModelReply } from "../engine/provider.ts";
 import { partsAfterResults, resultText, textIn } from "./results.ts";
 
 /** Memory grows with the context, so a model's full window is used only when `context_window` asks for it. */

@@ -6,7 +6,7 @@ import { readCall } from "./calls.ts";
 import type { Deltas } from "./deltas.ts";
 import { streamEndedEarly } from "./failures.ts";
 import { capabilitiesOf, createClient, dataUri, isRecentGpt, toTokens } from "./openai-client.ts";
-import type { ModelReply, StopReason } from "./provider.ts";
+import type { ModelReply, StopReason } from "../engine/provider.ts";
 import { partsAfterResults, resultText, textIn } from "./results.ts";
 
 const AUDIO_FORMATS: Record<string, "wav" | "mp3"> = { "audio/wav": "wav", "audio/mpeg": "mp3" };

@@ -2,7 +2,7 @@ import OpenAI from "openai";
 import type { Tokens } from "../../core/usage.ts";
 import type { AdapterOptions, Part } from "./adapter.ts";
 import { useOnlyHeaders, SILENCE_LIMIT_MS } from "./http.ts";
-import type { Capabilities } from "./provider.ts";
+import type { Capabilities } from "../engine/provider.ts";
 
 export function createClient({ endpoint, env, fetch }: AdapterOptions): OpenAI {
   const client = new OpenAI({

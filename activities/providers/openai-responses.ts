@@ -6,7 +6,7 @@ import { CUT_SHORT, readCall } from "./calls.ts";
 import type { Deltas } from "./deltas.ts";
 import { streamEndedEarly } from "./failures.ts";
 import { capabilitiesOf, createClient, dataUri, isRecentGpt, toTokens } from "./openai-client.ts";
-import type { ModelReply, StopReason } from "./provider.ts";
+import type { ModelReply, StopReason } from "../engine/provider.ts";
 import { resultText } from "./results.ts";
 
 /** Any text at all: the type check reports mistakes better than a grammar could prevent them. */

@@ -1,4 +1,4 @@
-import type { RemoteProvider } from "../../core/host/models.ts";
+import type { RemoteProvider } from "../../core/host/models/choice.ts";
 import { wellFormed } from "../../core/text.ts";
 import type { AssistantBlock, MediaBlock, ModelTool } from "../../core/transcript.ts";
 import type { Adapter, AdapterOptions } from "./adapter.ts";
@@ -6,7 +6,7 @@ import { wireName, wireTool } from "./calls.ts";
 import { createDeltas } from "./deltas.ts";
 import { toProviderError } from "./failures.ts";
 import { loadMedia } from "./media.ts";
-import type { Capabilities, ModelReply, ModelRequest, Provider, ProviderError } from "./provider.ts";
+import type { Capabilities, ModelReply, ModelRequest, Provider, ProviderError } from "../engine/provider.ts";
 import { toTurns } from "./turns.ts";
 
 type Optional = "media" | "reasoning";

@@ -11,7 +11,7 @@ import {
   RequestError,
 } from "@agentclientprotocol/sdk";
 import { messageOf, UsageError } from "../../core/errors.ts";
-import { packageVersion } from "../../core/host/version.ts";
+import { packageVersion } from "../version.ts";
 import { isActive } from "../../core/session.ts";
 import type { Perdure } from "../client.ts";
 import { findSession, newSessionId, SessionNotFound } from "../sessions.ts";

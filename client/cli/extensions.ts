@@ -1,6 +1,6 @@
 import { Console } from "node:console";
 import { messageOf, UsageError } from "../../core/errors.ts";
-import { loadSettings } from "../../core/host/config/index.ts";
+import { loadSettings } from "../config/index.ts";
 import { findExtensions, type FoundExtension } from "../../core/host/extensions/find.ts";
 import { loadExtension } from "../../core/host/extensions/load.ts";
 import { installPackage, removePackage } from "../../core/host/extensions/packages.ts";

@@ -1,7 +1,7 @@
 import { basename, extname } from "node:path";
 import { messageOf, UsageError } from "../../core/errors.ts";
-import { parseLenientJson, readDataFile } from "../../core/host/data-file.ts";
-import { readUserText } from "../../core/host/text-file.ts";
+import { parseLenientJson, readDataFile } from "../../core/host/files/data-file.ts";
+import { readUserText } from "../../core/host/files/text-file.ts";
 import type { Json } from "../../core/json.ts";
 import type { ScriptSource } from "../../core/session.ts";
 

@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { codeOf } from "../../core/errors.ts";
 import { makePrivateFolder } from "../../core/host/paths.ts";
-import { replaceFile } from "../../core/host/replace-file.ts";
+import { replaceFile } from "../../core/host/files/replace-file.ts";
 import type { Scorecard } from "./scorecard.ts";
 
 const FILE = "scorecard.json";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { messageOf, UsageError } from "../../core/errors.ts";
-import { parseLenientJson } from "../../core/host/data-file.ts";
-import { readUserText } from "../../core/host/text-file.ts";
+import { parseLenientJson } from "../../core/host/files/data-file.ts";
+import { readUserText } from "../../core/host/files/text-file.ts";
 import { isJsonObject, type JsonObject } from "../../core/json.ts";
 import type { SettingsInput } from "../../core/settings/index.ts";
 

@@ -1,4 +1,4 @@
-import { EXPORT_FORMAT, type ExportLine } from "../../core/host/export-format.ts";
+import { EXPORT_FORMAT, type ExportLine } from "./export-format.ts";
 import { readDatabase } from "../../core/host/history/session-files.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import { recordOf } from "../../core/host/store/records.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { chainOf, damagedExport, type ExportedSession, type SessionExport } from "../../core/host/export-format.ts";
-import { announcedShape, messageShape, prefixShape, turnShape, valuesShape } from "../../core/host/history/shapes.ts";
+import { chainOf, damagedExport, type ExportedSession, type SessionExport } from "./export-format.ts";
+import { announcedShape, messageShape, prefixShape, turnShape, valuesShape } from "./shapes.ts";
 import type { Hash } from "../../core/json.ts";
 import type { Conversation } from "../../core/session.ts";
 

@@ -3,9 +3,9 @@ import { chmodSync } from "node:fs";
 import { isIP } from "node:net";
 import { join } from "node:path";
 import { UsageError } from "../../core/errors.ts";
-import { createOnce } from "../../core/host/create-once.ts";
+import { createOnce } from "../../core/host/files/create-once.ts";
 import { type Environment, homeOf, makePrivateFolder } from "../../core/host/paths.ts";
-import { readUserText } from "../../core/host/text-file.ts";
+import { readUserText } from "../../core/host/files/text-file.ts";
 import { oneLine } from "../../core/text.ts";
 import { HttpError } from "./errors.ts";
 

@@ -7,7 +7,7 @@ import { Hono } from "hono";
 import { z } from "zod";
 import { codeOf, describeError, messageOf, UsageError } from "../../core/errors.ts";
 import { createLogger } from "../../core/host/logger.ts";
-import { packageVersion } from "../../core/host/version.ts";
+import { packageVersion } from "../version.ts";
 import type { Perdure } from "../client.ts";
 import { placeOf, type SettingsOptions, settleSettings } from "../turn-settings.ts";
 import { mountWebPage } from "../web/index.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { loadSettings } from "../../core/host/config/index.ts";
-import { parseLayer } from "../../core/host/config/layer.ts";
-import { applyUntrustedLayer } from "../../core/host/config/merge.ts";
+import { loadSettings } from "../config/index.ts";
+import { parseLayer } from "../config/layer.ts";
+import { applyUntrustedLayer } from "../config/merge.ts";
 import { tighten } from "../../core/policy/index.ts";
 import type { Session } from "../../core/session.ts";
 import { type Settings, settingsSchema } from "../../core/settings/index.ts";

@@ -1,6 +1,6 @@
 import type { SessionEvent } from "../../core/events.ts";
 import type { Store } from "../../core/host/store/index.ts";
-import { type Metrics, metricsOf } from "../../core/metrics.ts";
+import { type Metrics, metricsOf } from "./metrics.ts";
 import { rootOf } from "../../core/session.ts";
 import { type Caller, type Span, spansOf } from "../../core/spans.ts";
 import { findSession } from "../sessions.ts";

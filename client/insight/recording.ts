@@ -1,5 +1,5 @@
 import type { SessionEvent } from "../../core/events.ts";
-import { chainOf, readExportFile } from "../../core/host/export-format.ts";
+import { chainOf, readExportFile } from "../history/export-format.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import type { Hash } from "../../core/json.ts";
 import type { Checkpoint, Session } from "../../core/session.ts";

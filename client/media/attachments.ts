@@ -2,7 +2,7 @@ import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
 import { messageOf, UsageError } from "../../core/errors.ts";
-import { fitImage } from "../../core/host/images.ts";
+import { fitImage } from "../../core/host/models/images.ts";
 import { fetchVia } from "../../core/host/network/fetch.ts";
 import { decodeUserText, detectUtf16 } from "../../core/encoding.ts";
 import { oneLine } from "../../core/text.ts";

@@ -3,7 +3,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import type { Client, ScheduleDescription, ScheduleSpec } from "@temporalio/client";
 import { codeOf, describeError, messageOf, UnavailableError, UsageError } from "../../core/errors.ts";
-import { writeEnvironment } from "../../core/host/environment.ts";
+import { writeEnvironment } from "../../core/host/environment/saved.ts";
 import { sessionFolder } from "../../core/host/paths.ts";
 import { recordOf } from "../../core/host/store/records.ts";
 import { type Template, Templates } from "../../core/host/store/templates.ts";

@@ -1,5 +1,5 @@
 import { messageOf } from "../../core/errors.ts";
-import { chooseModel } from "../../core/host/models.ts";
+import { chooseModel } from "../../core/host/models/choice.ts";
 import type { Settings, SettingsInput } from "../../core/settings/index.ts";
 import type { Json } from "../../core/json.ts";
 import type { Perdure } from "../client.ts";

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { builtFile } from "../../core/host/paths.ts";
 import { isAlive, type ProcessIdentity } from "../../core/host/processes/identity.ts";
-import { replaceFile } from "../../core/host/replace-file.ts";
+import { replaceFile } from "../../core/host/files/replace-file.ts";
 
 export interface Ports {
   grpc: number;

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ClientConnectConfig } from "@temporalio/envconfig";
 import { messageOf, UsageError } from "../errors.ts";
-import { createOnce } from "./create-once.ts";
+import { createOnce } from "./files/create-once.ts";
 import { type Environment, homeOf, makePrivateFolder } from "./paths.ts";
 
 /** The queue that this home's worker serves. Its name is random, so homes that share a server never share work. */

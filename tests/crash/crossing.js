@@ -2,7 +2,7 @@
 // way. No clock tells that from a repeat, so each request says how far the log went when its attempt began.
 import { AsyncLocalStorage } from "node:async_hooks";
 import { subscribe } from "node:diagnostics_channel";
-import { Flights } from "../../dist/activities/flights.js";
+import { Flights } from "../../dist/activities/engine/flights.js";
 import { openStore } from "../../dist/core/host/store/index.js";
 import { around } from "./trap.js";
 

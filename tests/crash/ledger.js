@@ -8,7 +8,7 @@ import { LABEL } from "./scenario.js";
 
 /** Tools that write a line to the ledger: its tool, label, call id and what the script had seen. */
 export async function ledgerTools(path, reached) {
-  const { builtIn, ToolError } = await import("../../dist/activities/tools/tool.js");
+  const { builtIn, ToolError } = await import("../../dist/activities/engine/tool.js");
   const tool = (name, recovery) =>
     builtIn({
       name,

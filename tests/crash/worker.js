@@ -2,8 +2,8 @@
 import { ChildProcess } from "node:child_process";
 import { PassThrough } from "node:stream";
 import { Worker } from "@temporalio/worker";
-import { Flights } from "../../dist/activities/flights.js";
-import { LiveEvents } from "../../dist/activities/turn/stream.js";
+import { Flights } from "../../dist/activities/engine/flights.js";
+import { LiveEvents } from "../../dist/activities/engine/turn/stream.js";
 import { createLogger } from "../../dist/core/host/logger.js";
 import { identify } from "../../dist/core/host/processes/identity.js";
 import { Calls } from "../../dist/core/host/store/calls.js";

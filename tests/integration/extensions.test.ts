@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { afterEach, describe, expect, test } from "@jest/globals";
 import { Dialogue, runLine } from "../../client/slash/index.ts";
 import { calls, runs, says } from "../../client/testing/index.ts";
-import { trustFolder } from "../../core/host/config/index.ts";
+import { trustFolder } from "../../client/config/index.ts";
 import { PACKAGE_ROOT } from "../../core/host/paths.ts";
 import { tempFolder, until } from "../support/basics.ts";
 import { linesOf, useStack } from "../support/harness.ts";

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { expect, test } from "@jest/globals";
 import { connect, type Perdure } from "../../client/client.ts";
 import { runs, says, thinks } from "../../client/testing/index.ts";
-import { chainOf, readExportFile } from "../../core/host/export-format.ts";
+import { chainOf, readExportFile } from "../../client/history/export-format.ts";
 import { Repository } from "../../core/host/history/repository.ts";
 import { tempFolder, until } from "../support/basics.ts";
 import { cleanEnv, linesOf, useStack } from "../support/harness.ts";

@@ -1,7 +1,7 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "@jest/globals";
-import { readCursor } from "../../activities/traces/cursor.ts";
+import { readCursor } from "../../activities/reports/traces/cursor.ts";
 import { connect } from "../../client/client.ts";
 import { runs, says, thinks } from "../../client/testing/index.ts";
 import { sessionFolder } from "../../core/host/paths.ts";

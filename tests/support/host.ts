@@ -1,10 +1,10 @@
 import { pino } from "pino";
-import { Flights } from "../../activities/flights.ts";
-import { scriptFunctions } from "../../activities/script/functions/index.ts";
-import { IdleScripts } from "../../activities/script/live.ts";
-import type { Services } from "../../activities/services.ts";
-import { Toolboxes } from "../../activities/toolbox/toolboxes.ts";
-import type { Tool } from "../../activities/tools/tool.ts";
+import { Flights } from "../../activities/engine/flights.ts";
+import { scriptFunctions } from "../../activities/engine/script/functions/index.ts";
+import { IdleScripts } from "../../activities/engine/script/live.ts";
+import type { Services } from "../../activities/engine/services.ts";
+import { Toolboxes } from "../../activities/engine/toolbox/toolboxes.ts";
+import type { Tool } from "../../activities/engine/tool.ts";
 import { openStore } from "../../core/host/store/index.ts";
 import { recordOf } from "../../core/host/store/records.ts";
 import { firstCheckpoint } from "../../core/session.ts";

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { pino } from "pino";
-import type { CallContext, SessionContext } from "../../activities/tools/tool.ts";
+import type { CallContext, SessionContext } from "../../activities/engine/tool.ts";
 import { sessionFolder } from "../../core/host/paths.ts";
 import { type SettingsInput, settingsSchema } from "../../core/settings/index.ts";
 import { tempFolder } from "./basics.ts";

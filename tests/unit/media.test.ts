@@ -2,8 +2,8 @@ import { randomBytes } from "node:crypto";
 import { describe, expect, jest, test } from "@jest/globals";
 import sharp from "sharp";
 import { promptSchema, readPrompt } from "../../client/media/index.ts";
-import { decodeBmp } from "../../core/host/bmp.ts";
-import { fitImage } from "../../core/host/images.ts";
+import { decodeBmp } from "../../core/host/models/bmp.ts";
+import { fitImage } from "../../core/host/models/images.ts";
 import { tempFolder } from "../support/basics.ts";
 import { picture, rawServer, text } from "./providers/support.ts";
 

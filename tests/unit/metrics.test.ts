@@ -1,5 +1,5 @@
 import { expect, test } from "@jest/globals";
-import { metricsOf } from "../../core/metrics.ts";
+import { metricsOf } from "../../client/insight/metrics.ts";
 import { begins, call, logOf, replies, result, retry, script, stops } from "./traces-support.ts";
 
 const measure = (logs: Record<string, object[]>) => metricsOf("s", (id) => logOf(...(logs[id] ?? [])));

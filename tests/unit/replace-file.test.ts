@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "@jest/globals";
-import { replaceFile } from "../../core/host/replace-file.ts";
+import { replaceFile } from "../../core/host/files/replace-file.ts";
 import { tempFolder } from "../support/basics.ts";
 
 test("the new content is private, whatever the old file's mode", () => {

@@ -1,9 +1,9 @@
 import { appendFileSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "@jest/globals";
-import { collectorOf } from "../../activities/traces/collector.ts";
-import { moveCursor, readCursor } from "../../activities/traces/cursor.ts";
-import { createTracer } from "../../activities/traces/index.ts";
+import { collectorOf } from "../../activities/reports/traces/collector.ts";
+import { moveCursor, readCursor } from "../../activities/reports/traces/cursor.ts";
+import { createTracer } from "../../activities/reports/traces/index.ts";
 import { createLogger } from "../../core/host/logger.ts";
 import { sessionFolder } from "../../core/host/paths.ts";
 import { openStore } from "../../core/host/store/index.ts";

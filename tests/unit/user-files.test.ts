@@ -1,10 +1,10 @@
 import { join } from "node:path";
 import { describe, expect, test } from "@jest/globals";
-import { systemPrompt } from "../../activities/toolbox/system-prompt.ts";
-import { buildToolbox } from "../../activities/toolbox/toolbox.ts";
+import { systemPrompt } from "../../activities/engine/toolbox/system-prompt.ts";
+import { buildToolbox } from "../../activities/engine/toolbox/toolbox.ts";
 import { decodeBody } from "../../activities/tools/web/body.ts";
-import { readDataFile } from "../../core/host/data-file.ts";
-import { readUserText } from "../../core/host/text-file.ts";
+import { readDataFile } from "../../core/host/files/data-file.ts";
+import { readUserText } from "../../core/host/files/text-file.ts";
 import { tempFolder } from "../support/basics.ts";
 import { sessionContext } from "../support/tool-context.ts";
 

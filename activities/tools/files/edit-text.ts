@@ -1,6 +1,6 @@
 import { distance } from "fastest-levenshtein";
 import { plural, shorten } from "../../../core/text.ts";
-import { ToolError } from "../tool.ts";
+import { ToolError } from "../../engine/tool.ts";
 import {
   binaryError,
   decode,

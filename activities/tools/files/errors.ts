@@ -1,5 +1,5 @@
 import { codeOf } from "../../../core/errors.ts";
-import { ToolError } from "../tool.ts";
+import { ToolError } from "../../engine/tool.ts";
 
 const REASONS: Record<string, string> = {
   EACCES: "permission denied. Check its mode and its folder's",

@@ -1,7 +1,7 @@
 import { closeSync, constants, openSync, readSync } from "node:fs";
 import { messageOf } from "../../../core/errors.ts";
 import { wellFormed } from "../../../core/text.ts";
-import { ToolError } from "../tool.ts";
+import { ToolError } from "../../engine/tool.ts";
 import { fileError } from "./errors.ts";
 import { encodingOf, linesOf, MAX_FILE_BYTES, readBytes, SIZE_LIMIT, textOf } from "./text.ts";
 

@@ -1,4 +1,4 @@
-import type { Tool } from "../tool.ts";
+import type { Tool } from "../../engine/tool.ts";
 import { mkdir, move, remove } from "./entries.ts";
 import { listDirectory, stat } from "./listing.ts";
 import { readFile } from "./read.ts";

@@ -9,7 +9,7 @@ import { describeError, type ErrorInfo } from "../../../core/errors.ts";
 import { StoreError } from "../../../core/host/store/database.ts";
 import type { Json } from "../../../core/json.ts";
 import { failure, type Outcome } from "../../../core/tools.ts";
-import { type CallContext, ToolError } from "../tool.ts";
+import { type CallContext, ToolError } from "../../engine/tool.ts";
 
 export type Attempt = Omit<CallContext, "ask">;
 

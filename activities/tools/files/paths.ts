@@ -3,7 +3,7 @@ import { type BigIntStats, lstatSync, readlinkSync, realpathSync } from "node:fs
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import type { Subject } from "../../../core/tools.ts";
-import type { SessionContext } from "../tool.ts";
+import type { SessionContext } from "../../engine/tool.ts";
 import { explaining, fileError, MISSING, tolerating } from "./errors.ts";
 
 type Place = Pick<SessionContext, "workspace">;

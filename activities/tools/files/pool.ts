@@ -1,4 +1,4 @@
-import { untilAborted } from "../../until-aborted.ts";
+import { untilAborted } from "../../engine/until-aborted.ts";
 
 /** Runs work with the same key in order of arrival. Aborted work holds up nothing. */
 export class Turns {

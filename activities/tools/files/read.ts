@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
 import { z } from "zod";
 import { detectUtf16 } from "../../../core/encoding.ts";
-import { builtIn, type Tool, ToolError } from "../tool.ts";
+import { builtIn, type Tool, ToolError } from "../../engine/tool.ts";
 import { explaining, fileError } from "./errors.ts";
 import { absolute, locate, reads } from "./paths.ts";
 import {

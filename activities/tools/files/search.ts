@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { relative, resolve } from "node:path";
 import { z } from "zod";
 import { isInside } from "../../../core/policy/globs.ts";
-import { builtIn, type SessionContext, type Tool, ToolError } from "../tool.ts";
+import { builtIn, type SessionContext, type Tool, ToolError } from "../../engine/tool.ts";
 import { explaining, fileError } from "./errors.ts";
 import { depthOf } from "./glob-depth.ts";
 import { absolute, isFolderAt, locate, reads } from "./paths.ts";

@@ -3,7 +3,7 @@ import { Worker } from "node:worker_threads";
 import { builtFile } from "../../../core/host/paths.ts";
 import type { Json } from "../../../core/json.ts";
 import type { Outcome } from "../../../core/tools.ts";
-import { ToolError } from "../tool.ts";
+import { ToolError } from "../../engine/tool.ts";
 import { unwrap } from "./once.ts";
 import { type Member, Pool } from "./pool.ts";
 import type { Search } from "./search-thread.ts";

@@ -4,7 +4,7 @@ import { z } from "zod";
 import { messageOf } from "../../../core/errors.ts";
 import { detectUtf16 } from "../../../core/encoding.ts";
 import { plural } from "../../../core/text.ts";
-import { builtIn, type SessionContext, type Tool, ToolError } from "../tool.ts";
+import { builtIn, type SessionContext, type Tool, ToolError } from "../../engine/tool.ts";
 import { applyEdit } from "./edit-text.ts";
 import { explain, fileError, MISSING, tolerating } from "./errors.ts";
 import { locate, reads, writes } from "./paths.ts";

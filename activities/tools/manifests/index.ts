@@ -2,9 +2,9 @@ import { basename } from "node:path";
 import { messageOf } from "../../../core/errors.ts";
 import type { JsonObject } from "../../../core/json.ts";
 import { toolName } from "../../../core/tools.ts";
-import { commandBehaviour } from "../../processes/command-tool.ts";
-import { commandResult } from "../../processes/result.ts";
-import { type Offer, type SessionContext, toJsonSchema, type Tool, type ToolSource } from "../tool.ts";
+import { commandBehaviour } from "../processes/command-tool.ts";
+import { commandResult } from "../processes/result.ts";
+import { type Offer, type SessionContext, toJsonSchema, type Tool, type ToolSource } from "../../engine/tool.ts";
 import { type Manifest, readManifests } from "./manifest.ts";
 import { type FilledTemplate, fillTemplate } from "./template.ts";
 

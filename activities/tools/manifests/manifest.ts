@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { messageOf, UsageError } from "../../../core/errors.ts";
-import { isNoteKey, type IsText, readDataFile } from "../../../core/host/data-file.ts";
+import { isNoteKey, type IsText, readDataFile } from "../../../core/host/files/data-file.ts";
 import { isJsonObject, type Json } from "../../../core/json.ts";
 import { squash } from "../../../core/settings/spelling.ts";
 import { parseTemplate, type Template } from "./template.ts";

@@ -8,7 +8,7 @@ import type { JsonObject } from "../../../core/json.ts";
 import type { Outcome } from "../../../core/tools.ts";
 import { CANCELLED } from "../files/once.ts";
 import { identityOf } from "../files/paths.ts";
-import { ToolError } from "../tool.ts";
+import { ToolError } from "../../engine/tool.ts";
 import { changesDatabase, LEDGER, type Statement } from "./statements.ts";
 import { bindingsOf, type Params, rowsOf } from "./values.ts";
 

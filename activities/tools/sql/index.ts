@@ -10,7 +10,7 @@ import { entryAt, identityOf, locate, reads, writes } from "../files/paths.ts";
 import { Pool, Turns } from "../files/pool.ts";
 import { interruptReplace, replaceFile } from "../files/replace.ts";
 import { requireRegular } from "../files/text.ts";
-import { builtIn, type Inspection, type SessionContext, type ToolSource, TransientError } from "../tool.ts";
+import { builtIn, type Inspection, type SessionContext, type ToolSource, TransientError } from "../../engine/tool.ts";
 import type { Reply, Request } from "./database.ts";
 import { Runner } from "./runner.ts";
 import { changesDatabase, parseStatements, type Statement } from "./statements.ts";

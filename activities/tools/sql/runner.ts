@@ -1,7 +1,7 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { builtFile } from "../../../core/host/paths.ts";
 import type { Member } from "../files/pool.ts";
-import { TransientError } from "../tool.ts";
+import { TransientError } from "../../engine/tool.ts";
 import type { Reply, Request } from "./database.ts";
 
 /** A child process that runs one request at a time. Killing it is the only way to stop a query. */

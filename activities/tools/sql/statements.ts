@@ -1,6 +1,6 @@
 // Tells what each statement of a query does. Policy needs that before any database is opened. It errs only
 // towards refusing: SQLite itself accepts one statement at a time, and runs reads with writing switched off.
-import { ToolError } from "../tool.ts";
+import { ToolError } from "../../engine/tool.ts";
 import { split, type Token, unquote } from "./tokens.ts";
 
 export const LEDGER = "_perdure_calls";

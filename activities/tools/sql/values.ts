@@ -1,7 +1,7 @@
 import type Database from "better-sqlite3";
 import type { Json, JsonObject } from "../../../core/json.ts";
 import { plural } from "../../../core/text.ts";
-import { ToolError } from "../tool.ts";
+import { ToolError } from "../../engine/tool.ts";
 import { LEDGER, type Statement } from "./statements.ts";
 
 export type Params = Json[] | JsonObject;

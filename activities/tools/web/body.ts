@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
 import type { HtmlToTextOptions } from "html-to-text";
 import { decodeAs, detectUtf16 } from "../../../core/encoding.ts";
-import { ToolError } from "../tool.ts";
+import { ToolError } from "../../engine/tool.ts";
 import type { HttpResponse } from "./exchange.ts";
 
 const CONVERSION_SECONDS = 20;

@@ -3,7 +3,7 @@ import { isIP, type LookupFunction } from "node:net";
 import { codeOf, messageOf } from "../../../core/errors.ts";
 import { hostNameOf } from "../../../core/host/network/proxy.ts";
 import type { Environment } from "../../../core/host/paths.ts";
-import { ToolError, TransientError } from "../tool.ts";
+import { ToolError, TransientError } from "../../engine/tool.ts";
 
 export interface HttpRequest {
   url: URL;

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Environment } from "../../../core/host/paths.ts";
 import { isJsonObject, type Json } from "../../../core/json.ts";
 import { oneLine } from "../../../core/text.ts";
-import { builtIn, type CallContext, type Tool, ToolError, TransientError } from "../tool.ts";
+import { builtIn, type CallContext, type Tool, ToolError, TransientError } from "../../engine/tool.ts";
 import { decodeBody } from "./body.ts";
 import type { HttpRequest, HttpResponse } from "./exchange.ts";
 import { buildRequest, inspectRequest, parseUrl, previewRequest, requestBody, summarizeRequest } from "./request.ts";

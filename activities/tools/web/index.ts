@@ -1,4 +1,4 @@
-import type { Offer, ToolSource } from "../tool.ts";
+import type { Offer, ToolSource } from "../../engine/tool.ts";
 import { githubApi, githubToken } from "./github.ts";
 import { webFetch } from "./web-fetch.ts";
 

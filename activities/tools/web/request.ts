@@ -2,7 +2,7 @@ import { validateHeaderName, validateHeaderValue } from "node:http";
 import { z } from "zod";
 import { basicAuthOf } from "../../../core/host/network/basic-auth.ts";
 import { oneLine } from "../../../core/text.ts";
-import { type Inspection, ToolError } from "../tool.ts";
+import { type Inspection, ToolError } from "../../engine/tool.ts";
 import type { HttpRequest } from "./exchange.ts";
 
 const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];

@@ -1,8 +1,8 @@
 import { proxyFor } from "../../../core/host/network/proxy.ts";
-import { policyContextOf } from "../../../core/host/policy-context.ts";
+import { policyContextOf } from "../../engine/policy-context.ts";
 import { allowsPrivateAddress, trustsHost } from "../../../core/policy/hosts.ts";
 import { createPolicyContext, type Decision, decide, type PolicyContext } from "../../../core/policy/index.ts";
-import { type CallContext, ToolError, TransientError } from "../tool.ts";
+import { type CallContext, ToolError, TransientError } from "../../engine/tool.ts";
 import { isPrivateAddress } from "./address.ts";
 import { exchange, explainFault, type HttpRequest, type HttpResponse, isRedirect } from "./exchange.ts";
 import { inspectRequest, isSafe, parseUrl } from "./request.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { builtIn, type Tool } from "../tool.ts";
+import { builtIn, type Tool } from "../../engine/tool.ts";
 import { decodeBody, readableBody } from "./body.ts";
 import { buildRequest, inspectRequest, parseUrl, previewRequest, requestBody, summarizeRequest } from "./request.ts";
 import { send } from "./send.ts";

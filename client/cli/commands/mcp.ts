@@ -25,10 +25,10 @@ function showPage(page: URL): void {
 
 async function login(name: string, options: LoginOptions): Promise<void> {
   const [{ loadSettings }, { readMcpConfig }, { resolveServer }, { logIn }] = await Promise.all([
-    import("../../../core/host/config/index.ts"),
-    import("../../../core/host/mcp/config.ts"),
+    import("../../config/index.ts"),
+    import("../../config/mcp.ts"),
     import("../../../core/host/mcp/resolve.ts"),
-    import("../../../core/host/mcp/login.ts"),
+    import("../../config/mcp-login.ts"),
   ]);
   const place = { workspace: resolve(options.workspace), env: process.env };
   const overrides = options.mcpConfig ? { mcp_servers: await readMcpConfig(options.mcpConfig) } : {};

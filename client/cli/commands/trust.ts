@@ -1,9 +1,9 @@
 import { statSync } from "node:fs";
 import type { Command } from "commander";
 import { UsageError } from "../../../core/errors.ts";
-import { distrustFolder, trustFolder } from "../../../core/host/config/trust.ts";
+import { distrustFolder, trustFolder } from "../../../core/host/trust.ts";
 import { homeOf } from "../../../core/host/paths.ts";
-import { realPath } from "../../../core/host/real-path.ts";
+import { realPath } from "../../../core/host/files/real-path.ts";
 import { print, printJson } from "../terminal.ts";
 
 export function registerTrustCommand(program: Command): void {

@@ -1,8 +1,8 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import { codeOf, messageOf } from "../../errors.ts";
-import { isTrusted } from "../config/trust.ts";
-import { realPath } from "../real-path.ts";
+import { isTrusted } from "../trust.ts";
+import { realPath } from "../files/real-path.ts";
 import { installedPackages } from "./packages.ts";
 
 export interface FoundExtension {

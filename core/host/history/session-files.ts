@@ -1,7 +1,7 @@
 import { createReadStream, existsSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { readEnvironment, writeEnvironment } from "../environment.ts";
+import { readEnvironment, writeEnvironment } from "../environment/saved.ts";
 import { SESSION_DATABASE, sessionFolder } from "../paths.ts";
 import { stopProcesses } from "../processes/index.ts";
 

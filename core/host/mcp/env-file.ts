@@ -1,5 +1,5 @@
 import { UsageError } from "../../errors.ts";
-import { readUserText } from "../text-file.ts";
+import { readUserText } from "../files/text-file.ts";
 
 const WHAT = "environment file";
 

@@ -12,7 +12,7 @@ import {
 import { z } from "zod";
 import { fetchVia } from "../network/fetch.ts";
 import { type Environment, makePrivateFolder } from "../paths.ts";
-import { replaceFile } from "../replace-file.ts";
+import { replaceFile } from "../files/replace-file.ts";
 
 /** What `mcp login` leaves for workers: all that a refresh needs. */
 export interface Login {

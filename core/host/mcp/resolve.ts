@@ -3,7 +3,7 @@ import { basename, resolve } from "node:path";
 import { UsageError } from "../../errors.ts";
 import type { McpServer } from "../../settings/mcp.ts";
 import type { Environment } from "../paths.ts";
-import { expandVariables } from "../variables.ts";
+import { expandVariables } from "../environment/variables.ts";
 import { readEnvFile } from "./env-file.ts";
 import { mapTexts } from "./secrets.ts";
 

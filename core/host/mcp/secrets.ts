@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { McpServer } from "../../settings/mcp.ts";
-import { literalPart, SECRET_PREFIX, variableName } from "../variables.ts";
+import { literalPart, SECRET_PREFIX, variableName } from "../environment/variables.ts";
 
 const SECRET_WORD = /token|secret|passw|pwd|key|auth|credential|cookie|bearer|(^|[^a-z])(pat|pass|dsn)($|[^a-z])/i;
 

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { afterAll } from "@jest/globals";
-import { createMcpSource } from "../../../activities/mcp/index.ts";
-import type { CallContext } from "../../../activities/tools/tool.ts";
+import { createMcpSource } from "../../../activities/tools/mcp/index.ts";
+import type { CallContext } from "../../../activities/engine/tool.ts";
 import { toolName } from "../../../core/tools.ts";
 import { callContext, sessionContext } from "../tool-context.ts";
 

@@ -3,7 +3,7 @@ import { chmodSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "@jest/globals";
 import { fileTools } from "../../../activities/tools/files/index.ts";
-import { policyContextOf } from "../../../core/host/policy-context.ts";
+import { policyContextOf } from "../../../activities/engine/policy-context.ts";
 import { decide } from "../../../core/policy/index.ts";
 import { tempFolder } from "../../support/basics.ts";
 import { toolNamed, workspaceWith } from "./harness.ts";

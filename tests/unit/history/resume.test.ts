@@ -1,11 +1,11 @@
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "@jest/globals";
-import { rewind } from "../../../activities/snapshots/rewind.ts";
-import { prepareForEffects } from "../../../activities/turn/effects.ts";
-import { beginTurn, stopTurn } from "../../../activities/turn/lifecycle.ts";
-import { openSession } from "../../../activities/turn/open.ts";
-import { Step } from "../../../activities/turn/step.ts";
+import { rewind } from "../../../activities/rewind/rewind.ts";
+import { prepareForEffects } from "../../../activities/engine/turn/effects.ts";
+import { beginTurn, stopTurn } from "../../../activities/engine/turn/lifecycle.ts";
+import { openSession } from "../../../activities/engine/turn/open.ts";
+import { Step } from "../../../activities/engine/turn/step.ts";
 import { connect } from "../../../client/client.ts";
 import { newOrigin } from "../../../client/sessions.ts";
 import { Repository } from "../../../core/host/history/repository.ts";

@@ -3,9 +3,9 @@ import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "@jest/globals";
 import fc from "fast-check";
-import { captureWorkspace } from "../../../activities/snapshots/capture.ts";
-import { planRestoration, restore } from "../../../activities/snapshots/restore.ts";
-import { takeSnapshot } from "../../../activities/snapshots/take.ts";
+import { captureWorkspace } from "../../../activities/rewind/capture.ts";
+import { planRestoration, restore } from "../../../activities/rewind/restore.ts";
+import { takeSnapshot } from "../../../activities/rewind/take.ts";
 import { Repository } from "../../../core/host/history/repository.ts";
 import { tempFolder } from "../../support/basics.ts";
 

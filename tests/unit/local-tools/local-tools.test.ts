@@ -1,7 +1,7 @@
 import { expect, test } from "@jest/globals";
 import fc from "fast-check";
-import { readClock } from "../../../activities/tools/local/clock.ts";
-import { CORPUS } from "../../../activities/tools/local/corpus.ts";
+import { readClock } from "../../../activities/planner/tools/clock.ts";
+import { CORPUS } from "../../../activities/planner/tools/corpus.ts";
 import { evaluate } from "../../../core/arithmetic.ts";
 import { findUnit, UNITS } from "../../../core/units.ts";
 import { callTool } from "../planner/support.ts";

@@ -1,7 +1,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "@jest/globals";
-import { logIn } from "../../../core/host/mcp/login.ts";
+import { logIn } from "../../../client/config/mcp-login.ts";
 import { resolveServer } from "../../../core/host/mcp/resolve.ts";
 import { mcpServer } from "../../../core/settings/mcp.ts";
 import { tempFolder } from "../../support/basics.ts";

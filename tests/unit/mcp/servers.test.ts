@@ -160,7 +160,7 @@ test("an idle server is stopped, though never mid-call, and comes back for the n
 /** A process that stands for a worker, running the built source. */
 function startHost(servers: object, flags: string[] = []) {
   const program = `
-    import { createMcpSource } from ${JSON.stringify(builtFile("activities/mcp/index.js"))};
+    import { createMcpSource } from ${JSON.stringify(builtFile("activities/tools/mcp/index.js"))};
     import { settingsSchema } from ${JSON.stringify(builtFile("core/settings/index.js"))};
     const settings = settingsSchema.parse({ mcp_servers: ${JSON.stringify(servers)} });
     const { tools } = await createMcpSource().offer({ settings, env: {}, workspace: "/", home: "/", log: { warn() {} } });

@@ -1,5 +1,5 @@
-import { createOfflineProvider } from "../../../activities/providers/offline/index.ts";
-import { localTools } from "../../../activities/tools/local/index.ts";
+import { createOfflineProvider } from "../../../activities/planner/index.ts";
+import { localTools } from "../../../activities/planner/tools/index.ts";
 import { type Message, textOf } from "../../../core/transcript.ts";
 import { callContext, sessionContext } from "../../support/tool-context.ts";
 

@@ -1,7 +1,7 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "@jest/globals";
-import { policyContextOf } from "../../../core/host/policy-context.ts";
+import { policyContextOf } from "../../../activities/engine/policy-context.ts";
 import { decide, pathDenial } from "../../../core/policy/index.ts";
 import { tempFolder } from "../../support/basics.ts";
 import { sessionContext } from "../../support/tool-context.ts";

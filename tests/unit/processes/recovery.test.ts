@@ -4,7 +4,7 @@ import { existsSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { afterEach, describe, expect, test } from "@jest/globals";
-import type { SessionContext } from "../../../activities/tools/tool.ts";
+import type { SessionContext } from "../../../activities/engine/tool.ts";
 import { PACKAGE_ROOT } from "../../../core/host/paths.ts";
 import { identify, isAlive } from "../../../core/host/processes/identity.ts";
 import { listProcesses, stopProcesses } from "../../../core/host/processes/index.ts";

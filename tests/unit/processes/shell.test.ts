@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, readdirSync, readFileSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, describe, expect, test } from "@jest/globals";
-import { SEGMENT_BYTES } from "../../../activities/processes/spool.ts";
+import { SEGMENT_BYTES } from "../../../activities/tools/processes/spool.ts";
 import { identify } from "../../../core/host/processes/identity.ts";
 import { processFolder } from "../../../core/host/processes/records.ts";
 import { tempFolder, until } from "../../support/basics.ts";

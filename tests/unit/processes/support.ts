@@ -1,8 +1,8 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll } from "@jest/globals";
-import { createProcessSource } from "../../../activities/processes/index.ts";
-import type { CallContext } from "../../../activities/tools/tool.ts";
+import { createProcessSource } from "../../../activities/tools/processes/index.ts";
+import type { CallContext } from "../../../activities/engine/tool.ts";
 import { stopProcesses } from "../../../core/host/processes/index.ts";
 import { indexed, readStart, type StartRecord } from "../../../core/host/processes/records.ts";
 import { toolName } from "../../../core/tools.ts";

@@ -1,12 +1,12 @@
 import { expect, test } from "@jest/globals";
 import fc from "fast-check";
 import { z } from "zod";
-import { callTool } from "../../../activities/calls/call-tool.ts";
-import { LiveScript } from "../../../activities/script/live.ts";
-import { runScript } from "../../../activities/script/run-script.ts";
-import { builtIn, ToolError } from "../../../activities/tools/tool.ts";
-import { openSession } from "../../../activities/turn/open.ts";
-import { Step } from "../../../activities/turn/step.ts";
+import { callTool } from "../../../activities/engine/calls/call-tool.ts";
+import { LiveScript } from "../../../activities/engine/script/live.ts";
+import { runScript } from "../../../activities/engine/script/run-script.ts";
+import { builtIn, ToolError } from "../../../activities/engine/tool.ts";
+import { openSession } from "../../../activities/engine/turn/open.ts";
+import { Step } from "../../../activities/engine/turn/step.ts";
 import { createHost, NEVER, untilCrash } from "../../support/host.ts";
 
 let acted: number[] = [];

@@ -2,13 +2,13 @@ import { expect, test } from "@jest/globals";
 import { ApplicationFailure } from "@temporalio/common";
 import fc from "fast-check";
 import { z } from "zod";
-import { callTool } from "../../../activities/calls/call-tool.ts";
-import { runScript } from "../../../activities/script/run-script.ts";
-import { builtIn } from "../../../activities/tools/tool.ts";
-import { cancelTurn, pauseTurn } from "../../../activities/turn/close.ts";
-import { callModel } from "../../../activities/turn/model.ts";
-import { openSession } from "../../../activities/turn/open.ts";
-import { positionOf } from "../../../activities/turn/position.ts";
+import { callTool } from "../../../activities/engine/calls/call-tool.ts";
+import { runScript } from "../../../activities/engine/script/run-script.ts";
+import { builtIn } from "../../../activities/engine/tool.ts";
+import { cancelTurn, pauseTurn } from "../../../activities/engine/turn/close.ts";
+import { callModel } from "../../../activities/engine/turn/model.ts";
+import { openSession } from "../../../activities/engine/turn/open.ts";
+import { positionOf } from "../../../activities/engine/turn/position.ts";
 import {
   breaks,
   calls,

@@ -1,6 +1,6 @@
 import { expect, test } from "@jest/globals";
-import { chooseModel, endpointOf } from "../../../core/host/models.ts";
-import { costOf, requirePrice } from "../../../core/host/pricing.ts";
+import { chooseModel, endpointOf } from "../../../core/host/models/choice.ts";
+import { costOf, requirePrice } from "../../../core/host/models/pricing.ts";
 
 const BOTH = { ANTHROPIC_API_KEY: "a", OPENAI_API_KEY: "o" };
 

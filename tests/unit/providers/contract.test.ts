@@ -1,7 +1,7 @@
 import { describe, expect, jest, test } from "@jest/globals";
 import fc from "fast-check";
 import sharp from "sharp";
-import { StallWatch } from "../../../activities/turn/stall-watch.ts";
+import { StallWatch } from "../../../activities/engine/turn/stall-watch.ts";
 import { breaks, calls, fails, holds, runs, says, thinks, together } from "../../../client/testing/index.ts";
 import { textOf } from "../../../core/transcript.ts";
 import { StoreError } from "../../../core/host/store/database.ts";

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect, test } from "@jest/globals";
-import { validateArguments } from "../../../activities/tools/validation.ts";
+import { validateArguments } from "../../../activities/engine/validation.ts";
 import { dialect } from "../../../sandbox/typescript/dialect.ts";
 import { CORPORA, describeWithCorpora } from "../../support/basics.ts";
 import { compile, declare, drive, prepare, refusalOf, run, stubProblems } from "./harness.ts";

@@ -4,7 +4,7 @@ import { createRequire } from "node:module";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "@jest/globals";
 import { fileTools } from "../../../activities/tools/files/index.ts";
-import { validateArguments } from "../../../activities/tools/validation.ts";
+import { validateArguments } from "../../../activities/engine/validation.ts";
 import { webFetch } from "../../../activities/tools/web/web-fetch.ts";
 import { toolName } from "../../../core/tools.ts";
 import { stopServer, tempFolder } from "../../support/basics.ts";

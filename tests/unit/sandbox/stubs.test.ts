@@ -1,6 +1,6 @@
 import { describe, expect, test } from "@jest/globals";
 import fc from "fast-check";
-import { validateArguments } from "../../../activities/tools/validation.ts";
+import { validateArguments } from "../../../activities/engine/validation.ts";
 import { estimateTokens } from "../../../core/text.ts";
 import { loadDialect } from "../../../sandbox/dialects.ts";
 import { scriptNames } from "../../../sandbox/names.ts";

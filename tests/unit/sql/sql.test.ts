@@ -5,7 +5,7 @@ import { afterAll, describe, expect, jest, test } from "@jest/globals";
 import { Pool } from "../../../activities/tools/files/pool.ts";
 import { createSqlSource } from "../../../activities/tools/sql/index.ts";
 import { builtFile } from "../../../core/host/paths.ts";
-import { policyContextOf } from "../../../core/host/policy-context.ts";
+import { policyContextOf } from "../../../activities/engine/policy-context.ts";
 import { decide } from "../../../core/policy/index.ts";
 import { tempFolder, until } from "../../support/basics.ts";
 import { callContext, sessionContext } from "../../support/tool-context.ts";

@@ -1,0 +1,124 @@
+import { type TimedEvent, timed } from "../../../core/events.ts";
+import type { CallEntry } from "../../../core/host/store/calls.ts";
+import type { JsonObject } from "../../../core/json.ts";
+import { shorten } from "../../../core/text.ts";
+import type { Outcome } from "../../../core/tools.ts";
+import { persistently, tryAgain } from "../retries.ts";
+import type { Services } from "../services.ts";
+import type { Toolbox } from "../toolbox/toolbox.ts";
+import type { CallContext, Tool } from "../tool.ts";
+import { loadSession } from "../turn/step.ts";
+import { attemptCall, type Fault, MAX_RESULT_BYTES, oversizeFailure, Superseded, timeoutFailure } from "./attempt.ts";
+import { claimedContext } from "./context.ts";
+import { abridge, resultEvent, textOfOutcome } from "./describe.ts";
+import { admit, callFailure } from "./gate.ts";
+
+const PREVIEW_SHARE = 1000;
+
+/** Brings a released call to its one outcome, and returns a preview for the history. */
+export async function callTool(services: Services, id: string, signal: AbortSignal): Promise<string> {
+  const entry = await services.store.calls.get(id);
+  // Its row is gone once its script has the outcome.
+  if (!entry) return "Already done.";
+  const outcome = entry.finished?.outcome ?? (await settle(services, entry, signal));
+  return `${shorten(JSON.stringify(abridge(entry.args)), PREVIEW_SHARE)}\n→ ${shorten(textOfOutcome(outcome), PREVIEW_SHARE)}`;
+}
+
+async function settle(services: Services, found: CallEntry, signal: AbortSignal): Promise<Outcome> {
+  const { store, toolboxes, reached } = services;
+  const session = await loadSession(services, found.sessionId);
+  const toolbox = await toolboxes.of(session);
+  const record = (entry: CallEntry, outcome: Outcome): Promise<Outcome> =>
+    recordOutcome(services, toolbox, entry, outcome, signal);
+
+  const tool = toolbox.tools.get(found.name)?.tool;
+  const runnable = tool && "run" in tool ? tool : undefined;
+  if (found.claimed && (found.recovery === "unknown" || (!runnable && found.recovery !== "repeat"))) {
+    return record(found, outcomeUnknown(found, "was interrupted"));
+  }
+  if (!found.claimed || !runnable) {
+    // The workspace may have changed, by a new link for instance, since the call was admitted.
+    const admission = await admit(toolbox, found.name, found.args);
+    if ("refusal" in admission) return record(found, admission.refusal);
+  }
+  if (!runnable) return record(found, callFailure(found.name, { name: "ToolError", message: "it cannot run here." }));
+
+  reached?.("before-claim");
+  const restarted = found.attempts > found.faults && found.claimed;
+  const restart: Fault = { kind: "restart", cause: "The worker was interrupted", delayMs: 0, beforeEffect: false };
+  if (!(await store.calls.claim(found, restarted ? [retryEvent(found, restart)] : []))) {
+    throw new Superseded(`Another attempt has taken over ${found.id}.`);
+  }
+  reached?.("after-claim");
+
+  const entry = { ...found, claimed: true, attempts: found.attempts + 1 };
+  const context = claimedContext(toolbox.context, { store, session, entry, recovering: found.claimed, signal });
+  if (found.claimed) await store.requests.withdraw(entry.id);
+  const outcome = await attempt(services, runnable, entry, context);
+  reached?.("after-effect");
+  return record(entry, outcome);
+}
+
+async function attempt({ store }: Services, tool: Tool, entry: CallEntry, context: CallContext): Promise<Outcome> {
+  const args = entry.args as JsonObject;
+  const attempted = await attemptCall({ tool, args, ordinal: entry.ordinal, faults: entry.faults, context });
+  if ("outcome" in attempted) return attempted.outcome;
+  if ("timedOut" in attempted) {
+    if (entry.recovery === "unknown") return outcomeUnknown(entry, `gave no result within ${tool.timeoutMs / 1000} s`);
+    const done = await tool.interrupt?.(args, context);
+    return done ? { ok: true, value: done.value } : timeoutFailure(tool);
+  }
+
+  const { fault } = attempted;
+  const mayHaveActed = context.recovering || !fault.beforeEffect;
+  if (mayHaveActed && entry.recovery === "unknown") return outcomeUnknown(entry, `broke off (${fault.cause})`);
+  if (fault.kind !== "injected" && entry.faults + 1 >= tool.attempts) {
+    if (mayHaveActed && entry.recovery === "reconcile") return outcomeUnknown(entry, `kept failing (${fault.cause})`);
+    return callFailure(entry.name, {
+      name: "TransientError",
+      message: `${fault.cause} (attempts: ${entry.faults + 1})`,
+    });
+  }
+  await store.calls.fault(entry, !mayHaveActed, [retryEvent(entry, fault)]);
+  throw tryAgain(fault.cause, fault.delayMs);
+}
+
+export function retryEvent(
+  { id, attempts }: Pick<CallEntry, "id" | "attempts">,
+  { kind, cause, delayMs }: Fault,
+): TimedEvent {
+  return timed({
+    type: "retry",
+    id,
+    target: "tool",
+    attempt: attempts,
+    kind,
+    cause,
+    nextAttemptAt: Date.now() + delayMs,
+  });
+}
+
+function outcomeUnknown({ id, name, summary }: CallEntry, what: string): Outcome {
+  const message = `call ${id} (${summary}) ${what}, and may or may not have taken effect. It was not repeated; check before you call it again.`;
+  return callFailure(name, { name: "OutcomeUnknown", message });
+}
+
+async function recordOutcome(
+  { store, reached }: Services,
+  { hooks, context }: Toolbox,
+  entry: CallEntry,
+  result: Outcome,
+  signal: AbortSignal,
+): Promise<Outcome> {
+  const outcome = result.ok && textOfOutcome(result).length > MAX_RESULT_BYTES ? oversizeFailure(entry.name) : result;
+  const event = timed(resultEvent(entry, outcome, entry.releasedAt, Math.max(1, entry.attempts)));
+  // A failure, such as "it never started", may no longer be true once another attempt has begun.
+  const finish = (): Promise<boolean> => store.calls.finish(entry, outcome, [event], !outcome.ok);
+  const isFirst = await persistently(finish, context.log, signal);
+  if (!isFirst && (await store.calls.isOpen(entry.id)))
+    throw new Superseded(`Another attempt has taken over ${entry.id}.`);
+  reached?.("after-result");
+  if (isFirst)
+    await hooks.notify({ type: "after_tool", id: entry.id, name: entry.name, arguments: entry.args, outcome });
+  return outcome;
+}

@@ -1,0 +1,42 @@
+import { describeError } from "../../../core/errors.ts";
+import { policyContextOf } from "../policy-context.ts";
+import type { Json, JsonObject } from "../../../core/json.ts";
+import { decide } from "../../../core/policy/index.ts";
+import type { Effect, Outcome, Recovery, Subject } from "../../../core/tools.ts";
+import type { AnyTool, Toolbox } from "../toolbox/toolbox.ts";
+import { validateArguments } from "../validation.ts";
+
+export interface Admitted {
+  tool: AnyTool;
+  args: JsonObject;
+  effects: Effect[];
+  subjects: Subject[];
+  recovery: Recovery;
+  /** Set when a person has to approve: the rules that "always" would add. */
+  ask?: string[];
+}
+
+/** Every failed call's message starts with its function's name. */
+export function callFailure(name: string, error: unknown): Outcome {
+  const info = describeError(error);
+  return { ok: false, error: { ...info, message: `${name}: ${info.message}` } };
+}
+
+/** Validation and policy. Every call passes here, direct or nested, inline or not. */
+export async function admit(toolbox: Toolbox, name: string, args: Json): Promise<Admitted | { refusal: Outcome }> {
+  const refuse = (error: unknown): { refusal: Outcome } => ({ refusal: callFailure(name, error) });
+  const tool = toolbox.tools.get(name)?.tool;
+  if (!tool) return refuse({ name: "ToolError", message: "this function is no longer available." });
+  try {
+    const problem = await validateArguments(tool.input, args);
+    if (problem) return refuse({ name: "InvalidArguments", message: problem });
+    const inspection = await tool.inspect?.(args as JsonObject, toolbox.context);
+    const { effects = tool.effects, recovery = tool.recovery, subjects = [] } = inspection ?? {};
+    const decision = decide({ name, effects, subjects }, policyContextOf(toolbox.context));
+    if (decision.verdict === "deny") return refuse({ name: "Denied", message: `denied by policy. ${decision.reason}` });
+    const ask = decision.verdict === "ask" ? decision.rules : undefined;
+    return { tool, args: args as JsonObject, effects, subjects, recovery, ask };
+  } catch (error) {
+    return refuse(error);
+  }
+}

@@ -1,0 +1,34 @@
+import { homedir } from "node:os";
+import { resolve } from "node:path";
+import { createPolicyContext, type PolicyContext } from "../../core/policy/index.ts";
+import type { Settings } from "../../core/settings/index.ts";
+import type { Environment } from "../../core/host/paths.ts";
+import { realPath } from "../../core/host/files/real-path.ts";
+
+interface Session {
+  workspace: string;
+  home: string;
+  settings: Settings;
+  rules: readonly string[];
+  env: Environment;
+}
+
+const contexts = new WeakMap<Session, PolicyContext>();
+
+/** Cached for each session object, until its rules or its policy change. */
+export function policyContextOf(session: Session): PolicyContext {
+  const { workspace, home, settings, rules, env } = session;
+  const cached = contexts.get(session);
+  if (cached?.policy === settings.policy && cached.always.length === rules.length) return cached;
+  const context = createPolicyContext({
+    workspace: realPath(workspace),
+    home: realPath(home),
+    userHome: realPath(env.HOME || homedir()),
+    policy: settings.policy,
+    rules,
+    codeFiles: [...settings.manifests, ...settings.extensions].map((file) => resolve(workspace, file)),
+    realPath,
+  });
+  contexts.set(session, context);
+  return context;
+}

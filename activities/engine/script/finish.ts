@@ -1,0 +1,108 @@
+import { rootOf, type ScriptRun } from "../../../core/session.ts";
+import { clip } from "../../../core/text.ts";
+import type { ToolResultBlock } from "../../../core/transcript.ts";
+import type { ScriptEnd } from "../../../sandbox/engine.ts";
+import { callsOf, type JournalSlice, type JournalStart, type Settled } from "../../../sandbox/journal.ts";
+import { resultEvent } from "../calls/describe.ts";
+import { PREVIEW_LENGTH, stopTurn } from "../turn/lifecycle.ts";
+import { addToUsage } from "../turn/request.ts";
+import { answerCalls } from "../turn/round.ts";
+import type { Step } from "../turn/step.ts";
+import { takeFinishedCall } from "./arrivals.ts";
+import { ordinalOf } from "./draft.ts";
+import { mediaIn } from "./functions/attach-media.ts";
+import { noteCompleted } from "./progress.ts";
+import { CANCELLED, reportOnCall, reportOnScript } from "./report.ts";
+
+const MAX_ABANDONED = 100;
+
+/** A failed script starts nothing more, but lets the calls that it had started finish, so that their results are kept. */
+export async function windDown(step: Step, run: ScriptRun, finished: string[]): Promise<void> {
+  await keepLateOutcomes(step, run, finished);
+  await dropRequests(step, run);
+  Object.assign(run, { wakeAt: undefined, parked: false, ready: false });
+  if (run.open.length === 0 && run.error) await finishScript(step, run, { ok: false, error: run.error });
+}
+
+/** Journals the outcomes of calls that the script will never see. Returns a line for each that failed. */
+export async function keepLateOutcomes(step: Step, run: ScriptRun, ids: string[]): Promise<string[]> {
+  const late: Settled[] = [];
+  const failures: string[] = [];
+  for (const { id, summary } of run.open.filter((call) => ids.includes(call.id))) {
+    const settled = (await takeFinishedCall(step, run, id))?.settled;
+    if (!settled) continue;
+    late.push(settled);
+    if (settled.outcome.ok) noteCompleted(run, summary);
+    else failures.push(`${summary} (${settled.outcome.error.name})`);
+  }
+  if (late.length > 0) run.journal = step.put({ turns: [], lanes: [], late } satisfies JournalSlice, run.journal);
+  return failures;
+}
+
+async function dropRequests(step: Step, run: ScriptRun): Promise<void> {
+  const { changes } = step;
+  if (!run.parked && run.subagents.length + changes.requests.length === 0) return;
+  if (run.subagents.length > 0) await abandonSubagents(step, run);
+  Object.assign(changes, { withdrawRequests: true, requests: [], subagents: [] });
+  Object.assign(run, { subagents: [], parked: false });
+}
+
+/** The workflow cancels those that it started. Those that still waited for their turn have no workflow to cancel. */
+async function abandonSubagents(step: Step, run: ScriptRun): Promise<void> {
+  const { session, turn, changes, services } = step;
+  for (const subagent of await services.store.sessions.subagentsOf(rootOf(session))) {
+    if (run.subagents.includes(subagent.id)) addToUsage(step, subagent.checkpoint.usage);
+    else if (subagent.step === 0 && ordinalOf(run, subagent.parent?.callId ?? "") >= 0)
+      changes.neverStarted.push(subagent);
+  }
+  turn.abandoned = [...(turn.abandoned ?? []), ...run.subagents].slice(-MAX_ABANDONED);
+}
+
+/** Closes a script's journal, and gives its result to whoever asked for it. */
+export async function finishScript(step: Step, run: ScriptRun, end: ScriptEnd): Promise<void> {
+  const { turn, checkpoint } = step;
+  await dropRequests(step, run);
+  const journal = step.put({ turns: [], lanes: [], end } satisfies JournalSlice, run.journal);
+  step.services.idleScripts.drop(run.id);
+  turn.script = undefined;
+  if (run.direct) return answerCalls(step, await directResults(step, run));
+
+  const text = await reportOnScript(step, run, end);
+  const content = [{ type: "text" as const, text }, ...run.attachments];
+  step.emit({ ...resultEvent(run, end, run.startedAt), preview: text, journal });
+  checkpoint.preview = clip(text, PREVIEW_LENGTH);
+  // A script that called nothing, such as one that only looked at earlier results, does not hide those.
+  if (run.completed.count > 0 && !run.completed.recent.every((summary) => summary === "previous_results"))
+    checkpoint.lastJournal = journal;
+
+  const [callId] = run.answers;
+  if (callId !== undefined) return answerCalls(step, [{ type: "tool_result", callId, content, isError: !end.ok }]);
+  await recordOwnScript(step, run, content);
+  if (end.ok) Object.assign(turn, { value: step.put(end.value), answered: true });
+  else if (end.error !== CANCELLED) {
+    const { name, message, line } = end.error;
+    await stopTurn(step, "failed", {
+      error: { name, message: clip(line && !run.refused ? `${message} (line ${line})` : message, 20_000) },
+    });
+  }
+}
+
+/** The user's own script enters the transcript, so that a later prompt can build on it. */
+async function recordOwnScript(step: Step, run: ScriptRun, result: ToolResultBlock["content"]): Promise<void> {
+  const start = (await step.walk<JournalStart>(run.journal).next()).value as JournalStart;
+  const source = "program" in start ? start.program.source : "refused" in start ? start.refused.source : "";
+  const text = `I ran this script myself:\n\n${clip(source, 8000)}\n\nIts result:`;
+  step.append({ role: "user", content: [{ type: "text", text }, ...result] });
+}
+
+async function directResults(step: Step, run: ScriptRun): Promise<ToolResultBlock[]> {
+  const { tools } = await step.toolbox();
+  const results = run.answers.map((callId) => reportOnCall(callId, undefined, undefined));
+  for await (const call of callsOf(step.walk<JournalStart | JournalSlice>(run.journal))) {
+    const result = reportOnCall(run.answers[call.id] ?? "", call, tools.get(call.name)?.tool);
+    if (call.outcome?.ok) result.content.push(...(await mediaIn(step, call.outcome.value)));
+    results[call.id] = result;
+  }
+  results.at(-1)?.content.push(...run.attachments);
+  return results;
+}

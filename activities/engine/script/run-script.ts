@@ -1,0 +1,129 @@
+import { describeError } from "../../../core/errors.ts";
+import type { Position, StepRef } from "../../../core/protocol.ts";
+import { isActive, type ScriptRun } from "../../../core/session.ts";
+import { SandboxDied } from "../../../sandbox/engine.ts";
+import { Diverged } from "../../../sandbox/journal.ts";
+import { memoryLimit } from "../../../sandbox/limits.ts";
+import type { Services } from "../services.ts";
+import { takeStep } from "../turn/advance.ts";
+import { readInbox } from "../turn/inbox.ts";
+import { stopTurn } from "../turn/lifecycle.ts";
+import { deadlineOf, reasonOfPausedRoot, rootOfSubagent, timeLimitReached } from "../turn/limits.ts";
+import { stopIfLooping } from "../turn/round.ts";
+import type { Step } from "../turn/step.ts";
+import { windDown } from "./finish.ts";
+import { LiveScript } from "./live.ts";
+import { Slice } from "./slice.ts";
+import { startNext } from "./start.ts";
+
+export interface SliceRequest extends StepRef {
+  /** Calls whose activities have ended. */
+  finished: string[];
+}
+
+/** A script whose process keeps dying at one step fails, though the first death may have been a neighbour's doing. */
+const MAX_DEATHS = 4;
+const DEAR_REPLAY = { calls: 500, bytes: 16 * 1024 * 1024 };
+const KEEP_MS = { busy: 30 * 60_000, parked: 60_000 };
+
+/** Runs one slice of the session's script, starting the script first if need be. */
+export async function runScript(services: Services, request: SliceRequest, signal: AbortSignal): Promise<Position> {
+  for (let deaths = 0; ; deaths++) {
+    try {
+      return await takeStep(services, request, signal, (step) => goOn(step, request.finished, deaths > 0, signal));
+    } catch (error) {
+      const isFatal = error instanceof SandboxDied && ((error.outOfMemory && deaths > 0) || deaths + 1 >= MAX_DEATHS);
+      if (isFatal || error instanceof Diverged)
+        return takeStep(services, request, signal, (step) => failFor(step, error));
+      if (!(error instanceof SandboxDied)) throw error;
+      services.log.warn(
+        { sessionId: request.sessionId, err: error },
+        "A sandbox process died; its script is replayed alone",
+      );
+    }
+  }
+}
+
+async function goOn(step: Step, finished: string[], alone: boolean, signal: AbortSignal): Promise<void> {
+  if (step.checkpoint.state !== "running") return;
+  await readInbox(step);
+  if (!step.turn.script) await startNext(step);
+  signal.throwIfAborted();
+  const run = step.turn.script;
+  if (run && !run.error) await runSlice(step, run, finished, alone, signal);
+  if (step.turn.script?.error) await windDown(step, step.turn.script, finished);
+  await (step.turn.script ? pauseIfHeld(step, step.turn.script) : stopIfLooping(step));
+}
+
+async function runSlice(
+  step: Step,
+  run: ScriptRun,
+  finished: string[],
+  alone: boolean,
+  signal: AbortSignal,
+): Promise<void> {
+  const { idleScripts } = step.services;
+  const live = idleScripts.take(run.id, run.journal) ?? (await replay(step, run, alone, signal));
+  const dispose = (): void => live.dispose();
+  signal.addEventListener("abort", dispose);
+  try {
+    await new Slice(step, await step.toolbox(), run, live, signal).run(finished);
+  } catch (error) {
+    dispose();
+    signal.throwIfAborted();
+    throw error;
+  } finally {
+    signal.removeEventListener("abort", dispose);
+  }
+  signal.throwIfAborted();
+  const idleMs = step.turn.script && !run.error ? timeToKeep(run, live) : 0;
+  if (idleMs > 0) idleScripts.keep(run.id, run.journal, live, idleMs);
+  else dispose();
+}
+
+/** How long an isolate is worth keeping. A parked script that is cheap to replay keeps none. */
+function timeToKeep(run: ScriptRun, live: LiveScript): number {
+  if (run.ready || run.open.length > 0) return KEEP_MS.busy;
+  const wakesSoon = (run.wakeAt ?? Infinity) < Date.now() + KEEP_MS.parked / 2;
+  return wakesSoon || live.calls >= DEAR_REPLAY.calls || run.bytes >= DEAR_REPLAY.bytes ? KEEP_MS.parked : 0;
+}
+
+async function replay(step: Step, run: ScriptRun, alone: boolean, signal: AbortSignal): Promise<LiveScript> {
+  const since = Date.now();
+  const live = await LiveScript.replay(step, run.journal, alone, signal);
+  const wasBusy = run.ready || run.open.length > 0;
+  if (live.started && wasBusy)
+    step.emit({ type: "replay", parent: run.id, calls: live.calls, durationMs: Date.now() - since });
+  return live;
+}
+
+async function failFor(step: Step, cause: SandboxDied | Diverged): Promise<void> {
+  if (!step.turn.script) await startNext(step);
+  const run = step.turn.script;
+  if (run) {
+    const { script_memory_mb: memoryMb } = await step.settings();
+    if (cause instanceof Diverged) run.error = describeError(cause);
+    else if (cause.outOfMemory) run.error = memoryLimit({ memoryMb });
+    else
+      run.error = {
+        name: "SandboxDied",
+        message: `The script's process kept dying at the same step: ${cause.message}`,
+      };
+    await windDown(step, run, []);
+  }
+  await stopIfLooping(step);
+}
+
+/** A turn that is out of time pauses in the middle of its script, and so does one whose subagent or root has paused. */
+async function pauseIfHeld(step: Step, run: ScriptRun): Promise<void> {
+  const { settings } = (await step.toolbox()).context;
+  const deadline = step.session.parent ? undefined : deadlineOf(settings, step.turn);
+  let reason = deadline === undefined ? undefined : timeLimitReached(settings, step.turn);
+  if (deadline !== undefined) run.wakeAt = Math.min(run.wakeAt ?? Infinity, deadline);
+  reason ??= reasonOfPausedRoot(await rootOfSubagent(step));
+  for (const id of run.subagents) {
+    const subagent = await step.services.store.sessions.get(id);
+    if (subagent?.checkpoint.state === "paused" && !isActive(subagent)) reason ??= subagent.checkpoint.turn.reason;
+  }
+  if (reason) await stopTurn(step, "paused", { reason });
+}

@@ -1,0 +1,144 @@
+import { randomBytes } from "node:crypto";
+import { describeError, type ErrorInfo } from "../../../core/errors.ts";
+import { isJsonObject } from "../../../core/json.ts";
+import type { ScriptRun, ScriptSource } from "../../../core/session.ts";
+import type { Language } from "../../../core/settings/scripts.ts";
+import { oneLine } from "../../../core/text.ts";
+import { toolName } from "../../../core/tools.ts";
+import type { ToolCallBlock } from "../../../core/transcript.ts";
+import type { AskedCall, Prepared } from "../../../sandbox/engine.ts";
+import type { JournalStart } from "../../../sandbox/journal.ts";
+import { callEvent, resultEvent, summaryOf } from "../calls/describe.ts";
+import { directName } from "../toolbox/exposure.ts";
+import type { Toolbox } from "../toolbox/toolbox.ts";
+import { answerCalls, unansweredCalls } from "../turn/round.ts";
+import type { Step } from "../turn/step.ts";
+import { finishScript } from "./finish.ts";
+
+const CODE_TOOLS = new Map<string, Language>([
+  ["execute_code", "typescript"],
+  ["execute_python", "python"],
+]);
+
+/** Starts the user's script, or what the model asked for next. A call that cannot start is answered at once. */
+export async function startNext(step: Step): Promise<void> {
+  const { turn } = step;
+  if (turn.request) {
+    const script = await step.get<ScriptSource>(turn.request);
+    turn.request = undefined;
+    return startScript(step, script, []);
+  }
+  const toolbox = await step.toolbox();
+  const calls = await unansweredCalls(step);
+  const [first] = calls;
+  if (!first) return;
+  const language = toolbox.context.settings.scripts ? CODE_TOOLS.get(first.name) : undefined;
+  const source = isJsonObject(first.input) ? (first.input.code ?? first.input.input) : undefined;
+  if (first.malformed)
+    return refuse(
+      step,
+      first,
+      `its arguments could not be read (${first.malformed}). Nothing ran. Send the call again, whole.`,
+    );
+  if (language && typeof source !== "string")
+    return refuse(step, first, 'it takes the script as the string argument "code".');
+  if (language && typeof source === "string")
+    return startScript(step, { language, source, input: null, name: first.name }, [first.id]);
+  if (!toolbox.direct.has(first.name)) return refuse(step, first, explainUnknownTool(toolbox, first));
+
+  const asked: AskedCall[] = [];
+  for (const { name, input, malformed } of calls) {
+    const tool = toolbox.direct.get(name);
+    if (!tool || malformed) break;
+    asked.push({ id: asked.length, name: toolName(tool), args: input });
+  }
+  const answers = calls.slice(0, asked.length).map((call) => call.id);
+  turn.script = {
+    ...newRun(step, { calls: asked }, `Call ${oneLine(asked.map((call) => call.name).join(", "), 80)}`, answers),
+    direct: true,
+  };
+}
+
+function newRun(step: Step, start: JournalStart, summary: string, answers: string[]): ScriptRun {
+  return {
+    id: step.id,
+    summary,
+    answers,
+    direct: false,
+    name: "",
+    startedAt: Date.now(),
+    journal: step.put(start),
+    bytes: 0,
+    open: [],
+    subagents: [],
+    parked: false,
+    ready: true,
+    logs: { head: "", tail: "", omitted: 0 },
+    completed: { count: 0, recent: [] },
+    attachments: [],
+    notes: [],
+  };
+}
+
+async function startScript(step: Step, script: ScriptSource, answers: string[]): Promise<void> {
+  const { language, source, input, name } = script;
+  const { surface, context, missing } = await step.toolbox();
+  const { workspace, settings } = context;
+  const firstLine = source.split("\n").find((line) => /\w/.test(line) && !line.startsWith("```")) ?? "";
+  const summary = oneLine(answers.length > 0 ? `${name}: ${firstLine}` : `script: ${name}`, 100);
+  const label = { id: step.id, name: answers.length > 0 ? name : "script", summary };
+  step.emit({ ...callEvent(label, input === null ? {} : { input }), script: { language, source } });
+
+  const startedAt = Date.now();
+  const seed = randomBytes(16).toString("hex");
+  const prepare = (): Promise<Prepared> =>
+    step.services.sandbox.prepare({ language, source, input, seed, surface, workspace, settings });
+  // A checker that was killed starts again. One that cannot run fails the script, rather than hang it.
+  const prepared = await prepare()
+    .catch(prepare)
+    .catch((error: unknown): Prepared => ({ ok: false, error: describeError(error) }));
+  const run = newRun(
+    step,
+    prepared.ok ? { program: prepared.program } : { refused: { language, source, input } },
+    summary,
+    answers,
+  );
+  step.turn.script = { ...run, name: label.name, startedAt, refused: !prepared.ok };
+  if (prepared.ok) return;
+  // The check knows only that a function is not there, not why.
+  const absent = missing.filter((entry) => entry.broken || source.includes(`${entry.name}(`));
+  const causes = absent.slice(0, 10).map((entry) => `\n${entry.name} is unavailable: ${entry.reason}`);
+  await finishScript(step, step.turn.script, {
+    ok: false,
+    error: { ...prepared.error, message: prepared.error.message + causes.join("") },
+  });
+}
+
+async function refuse(step: Step, call: ToolCallBlock, problem: string): Promise<void> {
+  const name = oneLine(call.name, 64);
+  const error: ErrorInfo = { name: "InvalidCall", message: `${name}: ${problem}` };
+  const label = { id: step.id, name, summary: summaryOf(name, undefined, call.input) };
+  step.emit(callEvent(label, call.input));
+  step.emit(resultEvent(label, { ok: false, error }, Date.now()));
+  await answerCalls(step, [
+    { type: "tool_result", callId: call.id, content: [{ type: "text", text: error.message }], isError: true },
+  ]);
+}
+
+function explainUnknownTool({ surface, dialect, direct, context }: Toolbox, { name, input }: ToolCallBlock): string {
+  const callNameOf = (declared: (typeof surface.functions)[number]): string =>
+    dialect.callName(declared, surface.functions);
+  const meant = surface.functions.find((declared) =>
+    [toolName(declared), directName(declared), declared.path.at(-1)].includes(name),
+  );
+  if (meant && context.settings.scripts) {
+    const args = oneLine(JSON.stringify(input), 500);
+    const code =
+      context.settings.language === "python"
+        ? `await ${callNameOf(meant)}(**${args})`
+        : `return await ${callNameOf(meant)}(${args});`;
+    return `this is a function for scripts, not a tool. Call the tool ${dialect.toolName} with this code: ${code}`;
+  }
+  const names = [...(context.settings.scripts ? [dialect.toolName] : []), ...direct.keys()];
+  return `there is no such tool. The tools are: ${oneLine(names.join(", "), 1000)}.`;
+}

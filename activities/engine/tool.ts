@@ -1,0 +1,150 @@
+import { z } from "zod";
+import type { Logger } from "../../core/host/logger.ts";
+import type { Environment } from "../../core/host/paths.ts";
+import type { Json, JsonObject } from "../../core/json.ts";
+import type { Settings } from "../../core/settings/index.ts";
+import type { Effect, MediaHandle, Question, Recovery, Subject, ToolDeclaration } from "../../core/tools.ts";
+import type { Hook } from "./toolbox/hooks.ts";
+
+/** A session as its host sees it. */
+export interface SessionContext {
+  sessionId: string;
+  /** Absolute, with symbolic links resolved. */
+  workspace: string;
+  home: string;
+  /** The session's own folder under `home`. It may not exist yet. */
+  folder: string;
+  settings: Settings;
+  /** The environment of the command that started the turn, keys included. */
+  env: Environment;
+  /** Rules that a person added by answering "always". */
+  rules: string[];
+  log: Logger;
+}
+
+/** What a reconcilable tool writes down before it acts, so that a retry can tell what happened. */
+export interface Claim {
+  /** As an earlier attempt, or `update`, left it. */
+  readonly note: Json | undefined;
+  /** Durably replaces the note. Throws, ending this attempt, if another attempt changed it or the call is settled. */
+  update(note: Json): Promise<void>;
+}
+
+export interface CallContext extends SessionContext {
+  /** The same on every attempt, unique across sessions, and made of `[A-Za-z0-9_.-]`: an idempotency key. */
+  callId: string;
+  /** Whether an earlier attempt may have acted. */
+  recovering: boolean;
+  /**
+   * Aborts when this attempt is to stop waiting: on a cancel, but also at the time limit or when the worker shuts down.
+   * So it must not end an effect that a retry can reattach to; `Tool.interrupt` does that.
+   */
+  signal: AbortSignal;
+  claim: Claim;
+  saveMedia(bytes: Uint8Array, mediaType: string): Promise<MediaHandle>;
+  /** Asks the session's user, and waits. Undefined if they decline. */
+  ask(question: Question): Promise<Json | undefined>;
+}
+
+/** What one call would do, where that depends on its arguments. */
+export interface Inspection {
+  subjects?: Subject[];
+  effects?: Effect[];
+  recovery?: Recovery;
+}
+
+/** Every method gets arguments that passed `input`. A thrown error becomes the call's failure, but see `TransientError`. */
+export interface Tool<Args = JsonObject> extends ToolDeclaration {
+  /** Off unless the setting `tools` names it. `for-planner` tools are also on when no real model is in use. */
+  optional?: true | "for-planner";
+  /** Callable, but left out of the model's prompt. */
+  unlisted?: boolean;
+  run(args: Args, call: CallContext): Promise<Json> | Json;
+  inspect?(args: Args, session: SessionContext): Promise<Inspection> | Inspection;
+  /** The call's main argument, for one-line displays: `npm test`. */
+  summarize?(args: Args): string;
+  /** What a person should see before approving: a command or a unified diff. */
+  preview?(args: Args, session: SessionContext): Promise<string> | string;
+  /** The result as text, when the model calls the tool directly. Without it, JSON. */
+  display?(value: Json, args: Args): string;
+  /**
+   * Ends a claimed call for good after a user's cancel, so that no attempt still alive can act later. Returns the
+   * result if the call turns out to have finished.
+   */
+  interrupt?(args: Args, call: Omit<CallContext, "ask">): Promise<{ value: Json } | undefined>;
+}
+
+/** A mistake that the script's author can fix. The message names the cause and the next step. */
+export class ToolError extends Error {
+  override name = "ToolError";
+  readonly code: string | number | undefined;
+
+  constructor(message: string, code?: string | number) {
+    super(message);
+    this.code = code;
+  }
+}
+
+export { TransientError } from "../../core/define-tool.ts";
+
+/** A slash command that runs on the session's host. It gives text to show, or a prompt to send. */
+export interface SlashCommand {
+  name: string;
+  description: string;
+  /** It changes nothing, so the model may run it too. */
+  readOnly: boolean;
+  run(argument: string): Promise<{ text: string } | { prompt: string }>;
+}
+
+export interface Offer {
+  tools: Tool[];
+  /** Tools or servers that are not there, and what would bring them. */
+  missing?: { name: string; reason: string; broken?: boolean }[];
+  hooks?: Hook[];
+  /** Text for the system prompt. */
+  instructions?: string[];
+  commands?: SlashCommand[];
+}
+
+/** Offers tools to sessions. One instance serves a whole worker. */
+export interface ToolSource {
+  /** Called at each turn's start and after a restart. It reports a broken part in `missing` rather than throwing. */
+  offer(session: SessionContext): Promise<Offer> | Offer;
+  /** Lines for the end of a script's result and for a compacted conversation, such as the processes still running. */
+  remarks?(session: SessionContext): Promise<string[]>;
+  close?(): Promise<void>;
+}
+
+type Defaulted = "source" | "timeoutMs" | "attempts" | "exposure";
+
+export type BuiltInSpec<Input extends z.ZodType> = Omit<Tool<z.input<Input>>, "path" | "input" | "output" | Defaulted> &
+  Partial<Pick<Tool, Defaulted>> & { name: string; input: Input; output?: z.ZodType };
+
+/** Declares a built-in tool. `input` gives the schema and the type; it is not run, so it can hold no default or transform. */
+export function builtIn<Input extends z.ZodType>({ name, input, output, ...rest }: BuiltInSpec<Input>): Tool {
+  const tool: Tool<z.input<Input>> = {
+    path: name.split("."),
+    source: "built-in",
+    timeoutMs: 60_000,
+    attempts: 3,
+    exposure: "nested",
+    input: toJsonSchema(input, "input"),
+    ...(output ? { output: toJsonSchema(output, "output") } : {}),
+    ...rest,
+  };
+  return tool as Tool;
+}
+
+export function toJsonSchema(schema: z.ZodType, io: "input" | "output"): JsonObject {
+  const { $schema: _, ...rest } = z.toJSONSchema(schema, {
+    io,
+    target: "draft-7",
+    unrepresentable: "any",
+    // zod bounds every integer by the safe range, which would only cost tokens.
+    override({ jsonSchema }): void {
+      if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+    },
+  });
+  return rest as JsonObject;
+}

@@ -1,0 +1,48 @@
+import { hashOf } from "../../../core/host/store/records.ts";
+import type { Settings } from "../../../core/settings/index.ts";
+import { matchesWildcard } from "../../../core/text.ts";
+import { type ToolDeclaration, toolName } from "../../../core/tools.ts";
+import type { Tool } from "../tool.ts";
+
+export interface Placement {
+  /** Why the tool is sent to the model, if it is. */
+  direct: string | undefined;
+  nested: boolean;
+}
+
+/** A pattern for a namespace, such as `process` or `mcp.github`, covers the functions in it. */
+export function findPattern(patterns: readonly string[], name: string): string | undefined {
+  return patterns.find((pattern) => matchesWildcard(pattern, name) || matchesWildcard(`${pattern}.*`, name));
+}
+
+export function isEnabled(tool: Omit<Tool, "run">, settings: Settings): boolean {
+  const name = toolName(tool);
+  if (tool.intrinsic) return true;
+  if (findPattern(settings.disabled_tools, name)) return false;
+  if (tool.source !== "built-in") return true;
+  if (settings.tools) return findPattern(settings.tools, name) !== undefined;
+  return !tool.optional || (tool.optional === "for-planner" && (settings.provider ?? "offline") === "offline");
+}
+
+export function placeTool(tool: Omit<Tool, "run">, settings: Settings): Placement {
+  const name = toolName(tool);
+  if (tool.intrinsic || tool.unlisted) return { direct: undefined, nested: true };
+  // The user's own scripts still run when the model's are off.
+  if (!settings.scripts) return { direct: "scripts are off", nested: tool.exposure !== "direct" };
+  const pattern = findPattern(settings.direct_tools, name);
+  if (pattern) return { direct: `matches "${pattern}" in direct_tools`, nested: tool.exposure !== "direct" };
+  if (findPattern(settings.nested_tools, name)) return { direct: undefined, nested: true };
+  return {
+    direct: tool.exposure === "nested" ? undefined : "the tool declares it",
+    nested: tool.exposure !== "direct",
+  };
+}
+
+/** A name that every provider takes. It depends on no other tool, so it never changes. */
+export function directName(tool: Pick<ToolDeclaration, "path">): string {
+  const joined = tool.path.join("__");
+  const isPlain = /^[\w-]{1,64}$/.test(joined) && tool.path.every((part) => !part.includes("__"));
+  return isPlain
+    ? joined
+    : `${joined.replace(/[^\w-]/g, "_").slice(0, 55)}_${hashOf(JSON.stringify(tool.path)).slice(0, 8)}`;
+}

@@ -1,0 +1,121 @@
+import { messageOf } from "../../../core/errors.ts";
+import { hashOf } from "../../../core/host/store/records.ts";
+import type { Hash, JsonSchema } from "../../../core/json.ts";
+import type { MissingPart } from "../../../core/tool-listing.ts";
+import { type FunctionDeclaration, toolName } from "../../../core/tools.ts";
+import { loadDialect } from "../../../sandbox/dialects.ts";
+import type { Dialect, Surface } from "../../../sandbox/engine.ts";
+import type { ScriptFunction } from "../script/functions/script-function.ts";
+import type { Offer, SessionContext, SlashCommand, Tool, ToolSource } from "../tool.ts";
+import { directName, isEnabled, type Placement, placeTool } from "./exposure.ts";
+import { Hooks } from "./hooks.ts";
+
+export type AnyTool = Tool | ScriptFunction;
+
+interface PlacedTool extends Placement {
+  tool: AnyTool;
+}
+
+/** The tools of one session in one turn. */
+export interface Toolbox {
+  context: SessionContext;
+  dialect: Dialect;
+  /** By `toolName`, sorted. */
+  tools: Map<string, PlacedTool>;
+  /** By the name that the model calls. */
+  direct: Map<string, AnyTool>;
+  surface: Surface;
+  missing: (MissingPart & { broken?: boolean })[];
+  instructions: string[];
+  commands: SlashCommand[];
+  hooks: Hooks;
+  remarks(): Promise<string[]>;
+  /** A record of announced functions that is known to match this toolbox. */
+  announcedAs?: Hash;
+}
+
+export interface Stock {
+  sources: readonly ToolSource[];
+  functions: readonly ScriptFunction[];
+  shapes: ReadonlyMap<string, JsonSchema>;
+}
+
+export async function buildToolbox(context: SessionContext, { sources, functions, shapes }: Stock): Promise<Toolbox> {
+  const { settings, log } = context;
+  const offers = await Promise.all(sources.map((source) => offerOf(source, context)));
+  const missing: Toolbox["missing"] = offers.flatMap((offer) => offer.missing ?? []);
+  const byName = new Map<string, AnyTool>();
+  for (const tool of [...functions, ...offers.flatMap((offer) => offer.tools)]) {
+    const name = toolName(tool);
+    const first = byName.get(name);
+    if (!isEnabled(tool, settings)) {
+      missing.push({
+        name,
+        reason: tool.optional ? "optional: name it in the setting `tools`" : "switched off in the configuration",
+        optional: Boolean(tool.optional),
+      });
+    } else if (first) {
+      missing.push({
+        name,
+        reason: `the one from ${tool.source} has the same name as one from ${first.source}`,
+        broken: true,
+      });
+    } else byName.set(name, tool);
+  }
+
+  const placed = [...byName]
+    .sort(([a], [b]) => (a < b ? -1 : 1))
+    .map(([name, tool]): [string, PlacedTool] => [name, { tool, ...placeTool(tool, settings) }]);
+  const all = placed.map(([, entry]) => entry);
+  return {
+    context,
+    dialect: await loadDialect(settings.language),
+    tools: new Map(placed),
+    direct: new Map(all.filter((entry) => entry.direct).map(({ tool }) => [directName(tool), tool])),
+    surface: surfaceOf(all, shapes),
+    missing,
+    instructions: offers.flatMap((offer) => offer.instructions ?? []),
+    commands: offers.flatMap((offer) => offer.commands ?? []),
+    hooks: new Hooks(
+      offers.flatMap((offer) => offer.hooks ?? []),
+      (hook, error) => log.warn({ hook, err: error }, "A hook failed"),
+    ),
+    remarks: async () =>
+      (
+        await Promise.all(sources.map(async (source) => (await source.remarks?.(context).catch(() => [])) ?? []))
+      ).flat(),
+  };
+}
+
+/** A source that breaks must not take the session's other tools with it. */
+async function offerOf(source: ToolSource, context: SessionContext): Promise<Offer> {
+  try {
+    return await source.offer(context);
+  } catch (error) {
+    context.log.error({ err: error }, "A tool source failed");
+    return { tools: [], missing: [{ name: "A source of tools", reason: messageOf(error), broken: true }] };
+  }
+}
+
+/** The key of a learned shape. Two servers can share a name, so it covers the declaration too. */
+export function shapeKey(tool: FunctionDeclaration): string {
+  return hashOf(JSON.stringify([tool.path, tool.description, tool.input]));
+}
+
+function surfaceOf(placed: PlacedTool[], shapes: Stock["shapes"]): Surface {
+  const functions = placed
+    .filter((entry) => entry.nested)
+    .map(({ tool: { path, description, input, output, intrinsic } }): FunctionDeclaration => ({
+      path,
+      description,
+      input,
+      output,
+      intrinsic,
+    }));
+  const directOnly = placed.filter((entry) => !entry.nested).map(({ tool }) => directName(tool));
+  // Learned shapes are only hints, so they are no part of a surface's identity.
+  const id = hashOf(JSON.stringify([functions, directOnly]));
+  if (shapes.size > 0)
+    for (const tool of functions) if (tool.output === undefined) tool.learnedOutput = shapes.get(shapeKey(tool));
+  return { id, functions, directOnly };
+}

@@ -1,0 +1,74 @@
+import { readEnvironment } from "../../../core/host/environment/saved.ts";
+import type { Logger } from "../../../core/host/logger.ts";
+import { type Environment, homeOf, sessionFolder } from "../../../core/host/paths.ts";
+import { realPath } from "../../../core/host/files/real-path.ts";
+import type { Store } from "../../../core/host/store/index.ts";
+import { Recent } from "../../../core/recent.ts";
+import { rootOf, type Session } from "../../../core/session.ts";
+import { type Settings, settingsSchema } from "../../../core/settings/index.ts";
+import type { SessionContext } from "../tool.ts";
+import { buildToolbox, type Stock, type Toolbox } from "./toolbox.ts";
+
+interface ToolboxParts extends Omit<Stock, "shapes"> {
+  store: Store;
+  env: Environment;
+  log: Logger;
+}
+
+/** Keeps each active session's toolbox for as long as its settings and environment cannot have changed. */
+export class Toolboxes {
+  readonly #parts: ToolboxParts;
+  readonly #recent = new Recent<{ version: string; toolbox: Promise<Toolbox> }>(256);
+
+  constructor(parts: ToolboxParts) {
+    this.#parts = parts;
+  }
+
+  async of(session: Session): Promise<Toolbox> {
+    const { settings, inbox, turn } = session.checkpoint;
+    const version = [session.traceId, settings, inbox, turn.runId].join();
+    let entry = this.#recent.get(session.id);
+    if (entry?.version !== version) {
+      entry = { version, toolbox: this.#build(session) };
+      entry.toolbox.catch(() => this.#recent.delete(session.id));
+      this.#recent.set(session.id, entry);
+    }
+    const toolbox = await entry.toolbox;
+    if (session.rules.length > toolbox.context.rules.length) toolbox.context.rules = session.rules;
+    return toolbox;
+  }
+
+  /** Built afresh and not kept, for a listing. The session need not be stored. */
+  inspect(session: Session, settings?: Settings): Promise<Toolbox> {
+    return this.#build(session, settings);
+  }
+
+  async close(): Promise<void> {
+    await Promise.allSettled(this.#parts.sources.map(async (source) => source.close?.()));
+  }
+
+  async #build(session: Session, settings?: Settings): Promise<Toolbox> {
+    const { store, sources, functions } = this.#parts;
+    return buildToolbox(await this.contextOf(session, settings), {
+      sources,
+      functions,
+      shapes: await store.shapes.all(),
+    });
+  }
+
+  async contextOf(session: Session, settings?: Settings): Promise<SessionContext> {
+    const { store, env, log } = this.#parts;
+    const home = homeOf(env);
+    return {
+      sessionId: session.id,
+      workspace: realPath(session.workspace),
+      home,
+      folder: sessionFolder(home, session.id),
+      settings: settingsSchema.parse(settings ?? (await store.records.get(session.checkpoint.settings))),
+      // A client on another machine leaves no file here.
+      env: readEnvironment(home, rootOf(session)) ?? env,
+      rules: session.rules,
+      log: log.child({ sessionId: session.id, runId: session.checkpoint.turn.runId, traceId: session.traceId }),
+    };
+  }
+}

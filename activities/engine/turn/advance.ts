@@ -1,0 +1,49 @@
+import type { Position, StepRef } from "../../../core/protocol.ts";
+import type { Services } from "../services.ts";
+import { readInbox, takePrompts } from "./inbox.ts";
+import { stopTurn } from "./lifecycle.ts";
+import { reasonToPause } from "./limits.ts";
+import { positionOf } from "./position.ts";
+import { loadSession, Step } from "./step.ts";
+
+/** Ends every step of a running turn. Between scripts, it takes in new prompts and decides whether the turn goes on. */
+export async function advance(step: Step): Promise<void> {
+  const { checkpoint, turn } = step;
+  if (checkpoint.state !== "running") return;
+  await readInbox(step);
+  if (turn.script ?? turn.request ?? turn.round) return;
+  if (turn.kind === "prompt") await takePrompts(step);
+  if (turn.answered) return stopTurn(step, "completed");
+  const reason = turn.kind === "prompt" ? await reasonToPause(step) : undefined;
+  if (reason) await stopTurn(step, "paused", { reason });
+}
+
+/** Runs a step at most once. A retry, or a worker that lost the race, drops its own work and reports what was committed. */
+export async function takeStep(
+  services: Services,
+  { sessionId, after }: StepRef,
+  signal: AbortSignal,
+  work: (step: Step) => Promise<void>,
+): Promise<Position> {
+  const session = await loadSession(services, sessionId);
+  if (session.step !== after) return positionOf(session);
+  const step = new Step(services, session);
+  step.checkpoint.preview = "";
+  await work(step);
+  await advance(step);
+  const committed = await step.commit(signal);
+  return committed ? positionOf(committed, true) : positionOf(await loadSession(services, sessionId));
+}
+
+/** Runs `work` on the session as it stands, and again if another step commits first. If it returns false, nothing is written. */
+export async function insistOnStep(
+  services: Services,
+  sessionId: string,
+  work: (step: Step) => Promise<boolean>,
+): Promise<Position> {
+  for (;;) {
+    const step = new Step(services, await loadSession(services, sessionId));
+    const session = (await work(step)) ? await step.commit() : step.session;
+    if (session) return positionOf(session);
+  }
+}

@@ -1,0 +1,81 @@
+import { waitFor } from "../../../core/host/store/changes.ts";
+import type { Position, StepRef } from "../../../core/protocol.ts";
+import { interruptScript } from "../script/interrupt.ts";
+import type { Services } from "../services.ts";
+import { insistOnStep } from "./advance.ts";
+import { nextTurnKind, readInbox, takeInput } from "./inbox.ts";
+import { beginTurn, stopTurn } from "./lifecycle.ts";
+import { answerCalls, unansweredCalls } from "./round.ts";
+import type { Step } from "./step.ts";
+
+export interface StopRequest extends StepRef {
+  /** Inputs past this number came after the signal, and are left alone. */
+  throughInput: number;
+}
+
+/** Leaves the transcript valid: finished calls keep their results, and every other call gets one that says what became of it. */
+async function closeCalls(step: Step): Promise<void> {
+  await interruptScript(step);
+  const unstarted = await unansweredCalls(step);
+  const content = [{ type: "text" as const, text: "Cancelled by the user before it started." }];
+  await answerCalls(
+    step,
+    unstarted.map((call) => ({ type: "tool_result", callId: call.id, content, isError: true })),
+  );
+  step.turn.request = undefined;
+}
+
+export async function closeTurn(step: Step): Promise<void> {
+  await closeCalls(step);
+  await stopTurn(step, "cancelled");
+}
+
+export function cancelTurn(services: Services, { sessionId, after, throughInput }: StopRequest): Promise<Position> {
+  return insistOnStep(services, sessionId, async (step): Promise<boolean> => {
+    const { checkpoint } = step;
+    if (checkpoint.cancelledAt > after) return false;
+    checkpoint.cancelledAt = step.number;
+    await readInbox(step, throughInput);
+    const isCancelled = (): boolean => (checkpoint.queue[0]?.number ?? Infinity) <= throughInput;
+
+    if (checkpoint.state === "running" || checkpoint.state === "paused") await closeCalls(step);
+    else if (isCancelled()) beginTurn(step, nextTurnKind(step));
+    else return true;
+    // Prompts that never reached the model stay in the conversation.
+    while (isCancelled()) await takeInput(step);
+    Object.assign(step.turn, { request: undefined, compact: undefined });
+    // A prompt that came after the signal may have slipped into the turn before the cancel did. It gets a turn of its own.
+    const { lastPrompt } = step.turn;
+    const isSpared = lastPrompt !== undefined && lastPrompt.number > throughInput;
+    await stopTurn(step, "cancelled", isSpared ? { through: throughInput } : {});
+    if (isSpared) {
+      beginTurn(step, "prompt");
+      Object.assign(step.turn, { lastPrompt, yes: lastPrompt.yes === true });
+    }
+    return true;
+  });
+}
+
+export async function pauseTurn(
+  services: Services,
+  request: StopRequest & { modelRuns: boolean },
+  signal: AbortSignal,
+): Promise<Position> {
+  const { store } = services;
+  const { sessionId, after, throughInput, modelRuns } = request;
+  const modelIsDoneOrWaits = async (): Promise<boolean> => {
+    const session = await store.sessions.get(sessionId);
+    if (session?.step !== after) return true;
+    const last = (await store.events.page(sessionId, session.lastEvent - 1)).at(-1);
+    return last?.type === "retry" && last.nextAttemptAt > Date.now();
+  };
+  if (modelRuns) await waitFor(store, sessionId, modelIsDoneOrWaits, signal);
+
+  return insistOnStep(services, sessionId, async (step): Promise<boolean> => {
+    const later = modelRuns ? await store.inputs.after(sessionId, throughInput) : [];
+    if (step.checkpoint.state !== "running" || later.some((input) => input.kind === "resume")) return false;
+    await readInbox(step, throughInput);
+    await stopTurn(step, "paused", { reason: "Paused on request." });
+    return true;
+  });
+}

@@ -1,0 +1,76 @@
+import { recordOf } from "../../../core/host/store/records.ts";
+import type { Position } from "../../../core/protocol.ts";
+import type { PromptContent } from "../../../core/session.ts";
+import { wellFormed } from "../../../core/text.ts";
+import type { Services } from "../services.ts";
+import { advance, insistOnStep } from "./advance.ts";
+import { closeTurn } from "./close.ts";
+import { beginSpan } from "./effects.ts";
+import { nextTurnKind, readInbox, takeInput } from "./inbox.ts";
+import { beginRun, beginTurn } from "./lifecycle.ts";
+import { familyTurn, rootOfSubagent, stepsLeft } from "./limits.ts";
+import type { Step } from "./step.ts";
+
+export interface OpenRequest {
+  sessionId: string;
+  /** From the `resume` signal. `id` makes a retry of this activity add nothing. */
+  resume?: { id: string; prompt?: string };
+}
+
+/** Loads the checkpoint, and starts or resumes a turn if the inbox asks for one. */
+export async function openSession(services: Services, { sessionId, resume }: OpenRequest): Promise<Position> {
+  if (resume) await storeResume(services, sessionId, resume);
+  return insistOnStep(services, sessionId, async (step): Promise<boolean> => {
+    const { checkpoint } = step;
+    // A running turn reads its own inbox. A step here would only race with one that is in flight.
+    if (checkpoint.state === "running") return false;
+    const inputs = await readInbox(step);
+    const resumes = inputs.some((input) => input.kind === "resume");
+    const interrupts = inputs.some((input) => input.kind !== "resume" && input.kind !== "approve");
+
+    if (checkpoint.state === "paused" && interrupts) await closeTurn(step);
+    if (checkpoint.state !== "paused" && checkpoint.queue.length > 0) await startTurn(step);
+    else if (resumes && canResume(step)) await resumeTurn(step);
+    else return inputs.length > 0;
+    await advance(step);
+    return true;
+  });
+}
+
+async function storeResume(
+  { store }: Services,
+  sessionId: string,
+  { id, prompt }: NonNullable<OpenRequest["resume"]>,
+): Promise<void> {
+  if (prompt === undefined) return void (await store.inputs.add(sessionId, id, { kind: "resume" }, []));
+  const content = recordOf([{ type: "text", text: wellFormed(prompt) }] satisfies PromptContent);
+  await store.inputs.add(sessionId, id, { kind: "prompt", content: content.hash }, [content]);
+}
+
+async function startTurn(step: Step): Promise<void> {
+  beginTurn(step, nextTurnKind(step));
+  await takeInput(step);
+  const { hooks, missing } = await step.toolbox();
+  for (const { name, reason, broken } of missing) {
+    if (broken) step.emit({ type: "notice", level: "warning", text: `${name} is unavailable: ${reason}` });
+  }
+  if (step.turn.number === 1) await hooks.notify({ type: "session_start" });
+  await hooks.notify({ type: "turn_start", turn: step.turn.number });
+}
+
+/** A script of the user's own that failed or was cancelled is over. A model can be asked again. */
+function canResume({ checkpoint: { state }, turn }: Step): boolean {
+  return state === "paused" || (state !== "completed" && turn.kind !== "script");
+}
+
+async function resumeTurn(step: Step): Promise<void> {
+  const { turn } = step;
+  const family = await familyTurn(step, await rootOfSubagent(step));
+  if (stepsLeft(await step.settings(), family) <= 0) turn.forgivenSteps = family.usage.steps;
+  for (const id of turn.script?.subagents ?? []) {
+    await step.services.store.inputs.add(id, step.id, { kind: "resume", yes: turn.yes }, []);
+  }
+  Object.assign(turn, { repeats: undefined, compactions: undefined, compact: turn.compact ?? turn.kind === "compact" });
+  if (step.checkpoint.state !== "paused") beginSpan(turn);
+  beginRun(step);
+}

@@ -1,0 +1,81 @@
+import { hashOf } from "../../../core/host/store/records.ts";
+import { clip, wellFormed } from "../../../core/text.ts";
+import { type FunctionDeclaration, toolName } from "../../../core/tools.ts";
+import { type Message, type ModelTool, NEWS } from "../../../core/transcript.ts";
+import { modelTools } from "../toolbox/model-tools.ts";
+import { instructionsOf, systemPrompt } from "../toolbox/system-prompt.ts";
+import type { Toolbox } from "../toolbox/toolbox.ts";
+import type { Step } from "./step.ts";
+
+// Thinking signatures and prompt caches bind the system prompt and the tool definitions, so these are frozen when a
+// conversation starts. Whatever changes later is told in a message.
+
+interface Prefix {
+  system: string;
+  tools: ModelTool[];
+}
+
+/** What the model believes, as fingerprints. */
+interface Announced {
+  surface: string;
+  instructions: string;
+  functions: Record<string, string>;
+}
+
+const MAX_NEWS_LENGTH = 8000;
+
+function fingerprint({ description, input, output }: FunctionDeclaration): string {
+  return hashOf(JSON.stringify([description, input, output])).slice(0, 12);
+}
+
+function announcedOf(toolbox: Toolbox): Announced {
+  const functions = toolbox.surface.functions.filter((tool) => !tool.intrinsic);
+  return {
+    surface: toolbox.surface.id,
+    instructions: hashOf(instructionsOf(toolbox)),
+    functions: Object.fromEntries(functions.map((tool) => [toolName(tool), fingerprint(tool)])),
+  };
+}
+
+export async function loadPrefix(step: Step): Promise<Prefix> {
+  const { checkpoint } = step;
+  if (checkpoint.prefix) return step.get<Prefix>(checkpoint.prefix);
+  const toolbox = await step.toolbox();
+  const warn = (text: string): void => step.emit({ type: "notice", level: "warning", text });
+  const prefix: Prefix = { system: wellFormed(systemPrompt(toolbox, warn)), tools: modelTools(toolbox) };
+  checkpoint.prefix = step.put(prefix);
+  checkpoint.announced = step.put(announcedOf(toolbox));
+  return prefix;
+}
+
+/** Appends, and returns, a message on what has changed since the model was last told. */
+export async function announceChanges(step: Step): Promise<Message[]> {
+  const { checkpoint } = step;
+  const toolbox = await step.toolbox();
+  if (!checkpoint.announced || toolbox.announcedAs === checkpoint.announced) return [];
+  const before = await step.get<Announced>(checkpoint.announced);
+  const now = announcedOf(toolbox);
+  const { functions } = toolbox.surface;
+  const changed = functions.filter((tool) => now.functions[toolName(tool)] !== before.functions[toolName(tool)]);
+  const gone = Object.keys(before.functions).filter((name) => !Object.hasOwn(now.functions, name));
+
+  const news = [
+    gone.length > 0 && `${NEWS.gone} ${clip(gone.join(", "), MAX_NEWS_LENGTH / 4)}`,
+    changed.length > 0 && `${NEWS.changed}\n${describe(changed, toolbox)}`,
+    now.instructions !== before.instructions && `${NEWS.instructions}\n${instructionsOf(toolbox) || "(none)"}`,
+  ].filter(Boolean);
+  if (news.length === 0) {
+    toolbox.announcedAs = checkpoint.announced;
+    return [];
+  }
+  const message: Message = { role: "user", content: [{ type: "text", text: wellFormed(news.join("\n\n")) }] };
+  step.append(message);
+  checkpoint.announced = step.put(now);
+  return [message];
+}
+
+function describe(tools: FunctionDeclaration[], { dialect, surface }: Toolbox): string {
+  const stubs = dialect.stubs(tools, surface.functions);
+  if (stubs.length <= MAX_NEWS_LENGTH) return stubs;
+  return `${tools.length} of them, too many to list. Find them with the function search_tools, which takes a query.`;
+}

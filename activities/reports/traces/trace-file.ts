@@ -1,0 +1,88 @@
+import { constants } from "node:fs";
+import { open } from "node:fs/promises";
+import { join } from "node:path";
+import { setImmediate as yieldTurn } from "node:timers/promises";
+import { makePrivateFolder } from "../../../core/host/paths.ts";
+import type { Store } from "../../../core/host/store/index.ts";
+import { Recent } from "../../../core/recent.ts";
+import type { Session } from "../../../core/session.ts";
+import { type Span, SpanBuilder } from "../../../core/spans.ts";
+import { moveCursor, readCursor, START } from "./cursor.ts";
+
+const FILE = "trace.jsonl";
+const KEPT_BUILDERS = 128;
+/** A few milliseconds of work, after which the sessions get their turn. */
+const EVENTS_AT_ONCE = 250;
+/** Far above the longest line, whose texts are clipped, and below the 4 MB that collectors take. */
+const BATCH_BYTES = 1024 * 1024;
+
+/** A session, its folder, and the trace that its spans belong to: for a subagent, its root's. */
+export interface Traced {
+  session: Session;
+  folder: string;
+  traceId: string;
+}
+
+/**
+ * Writes finished spans as JSONL. The same events give the same bytes, and each goes to its own offset rather than to
+ * the end. So a write that is repeated, after a kill or by a second worker, changes nothing.
+ */
+export class TraceWriter {
+  readonly #store: Store;
+  /** Only a cache: a parked or evicted session's builder is made again from the start of its turn. */
+  readonly #builders = new Recent<{ builder: SpanBuilder; through: number }>(KEPT_BUILDERS);
+
+  constructor(store: Store) {
+    this.#store = store;
+  }
+
+  async catchUp({ session, folder, traceId }: Traced): Promise<void> {
+    const file = await open(join(makePrivateFolder(folder), FILE), constants.O_CREAT | constants.O_WRONLY, 0o600);
+    try {
+      const saved = readCursor(folder);
+      let { through, written, restartAfter } = (await file.stat()).size < saved.written ? START : saved;
+      const kept = this.#builders.get(session.traceId);
+      this.#builders.delete(session.traceId);
+      const caller = session.parent && { traceId, callId: session.parent.callId };
+      const isCurrent = kept !== undefined && kept.through <= through;
+      const builder = isCurrent ? kept.builder : new SpanBuilder(session.id, caller);
+      let read = isCurrent ? kept.through : restartAfter;
+
+      while (read < session.lastEvent) {
+        const page = await this.#store.events.page(session.id, read);
+        if (page.length === 0) return;
+        let lines = "";
+        for (const event of page) {
+          for (const span of builder.add(event))
+            if (event.seq > through && span.end !== undefined) lines += `${JSON.stringify(span)}\n`;
+          if (event.seq % EVENTS_AT_ONCE === 0) await yieldTurn();
+        }
+        read += page.length;
+        if (read <= through) continue;
+        const bytes = Buffer.from(lines);
+        const { bytesWritten } = await file.write(bytes, 0, bytes.length, written);
+        if (bytesWritten < bytes.length) throw new Error(`The disk has no room for ${join(folder, FILE)}.`);
+        [through, written, restartAfter] = [read, written + bytes.length, builder.restartAfter];
+        moveCursor(folder, { through, written, restartAfter });
+      }
+      const { state, turn } = session.checkpoint;
+      if (state === "running" && !turn.script?.parked) this.#builders.set(session.traceId, { builder, through: read });
+    } finally {
+      await file.close();
+    }
+  }
+}
+
+/** The next whole lines between two offsets, and the offset after them. */
+export async function readSpans(folder: string, from: number, to: number): Promise<{ spans: Span[]; next: number }> {
+  const file = await open(join(folder, FILE));
+  try {
+    const { buffer, bytesRead } = await file.read(Buffer.alloc(Math.min(to - from, BATCH_BYTES)), { position: from });
+    const length = buffer.subarray(0, bytesRead).lastIndexOf("\n") + 1;
+    if (length === 0) throw new Error(`${join(folder, FILE)} has been changed. Delete it to have it written again.`);
+    const lines = buffer.toString("utf8", 0, length - 1).split("\n");
+    return { spans: lines.map((line) => JSON.parse(line) as Span), next: from + length };
+  } finally {
+    await file.close();
+  }
+}

@@ -1,0 +1,92 @@
+import { Context } from "@temporalio/activity";
+import { ApplicationFailure } from "@temporalio/common";
+import { messageOf } from "../../core/errors.ts";
+import { timed, type TurnStopped } from "../../core/events.ts";
+import { fetchVia } from "../../core/host/network/fetch.ts";
+import type { Store } from "../../core/host/store/index.ts";
+import { recordOf } from "../../core/host/store/records.ts";
+import { expandVariables } from "../../core/host/environment/variables.ts";
+import type { Hash } from "../../core/json.ts";
+import { WEBHOOK_WORKFLOW, webhookWorkflowId } from "../../core/protocol.ts";
+import { rootOf, type Session, type Request as SessionRequest } from "../../core/session.ts";
+import { clip } from "../../core/text.ts";
+import type { Usage } from "../../core/usage.ts";
+import { abridge } from "../engine/calls/describe.ts";
+import type { Services } from "../engine/services.ts";
+import type { Step } from "../engine/turn/step.ts";
+
+const TIMEOUT_MS = 20_000;
+const MAX_TEXT_LENGTH = 20_000;
+const MAX_PENDING = 100;
+
+export interface Delivery {
+  sessionId: string;
+  report: Hash;
+}
+
+/** Adds to a step the report that its webhook is due, if the step has begun a wait or stopped the turn. */
+export async function draftWebhook(step: Step): Promise<void> {
+  const { session, changes, turn } = step;
+  const pending = changes.requests.filter((request) => request.kind !== "subagent").slice(0, MAX_PENDING);
+  // A subagent's waits concern people; its end concerns only its caller.
+  const stop = session.parent ? undefined : changes.events.findLast((event) => event.type === "session");
+  const ended = stop?.state === "running" ? undefined : stop;
+  if ((!ended && pending.length === 0) || !(await step.settings()).webhook) return;
+  step.checkpoint.webhook = step.put(reportOf(step.id, session, turn.usage, pending, ended));
+}
+
+/** A question that a running call asks is part of no step, so its delivery starts here. */
+export async function reportQuestion(store: Store, session: Session, question: SessionRequest): Promise<void> {
+  const report = recordOf(reportOf(question.id, session, session.checkpoint.turn.usage, [question]));
+  await store.records.put(session.id, [report]);
+  await Context.current().client.workflow.start(WEBHOOK_WORKFLOW, {
+    workflowId: webhookWorkflowId(report.hash),
+    taskQueue: session.taskQueue,
+    args: [session.id, report.hash],
+  });
+}
+
+function reportOf(id: string, session: Session, usage: Usage, pending: SessionRequest[], ended?: TurnStopped): object {
+  return {
+    id,
+    sessionId: rootOf(session),
+    state: ended?.state ?? "waiting",
+    text: clip(ended?.text ?? "", MAX_TEXT_LENGTH),
+    value: abridge(ended?.value ?? null),
+    error: ended?.error ?? null,
+    reason: ended?.reason ?? null,
+    usage,
+    pending,
+  };
+}
+
+export async function callWebhook({ store, toolboxes }: Services, { sessionId, report }: Delivery): Promise<void> {
+  const session = await store.sessions.get(sessionId);
+  const context = session && (await toolboxes.contextOf(session));
+  const webhook = context?.settings.webhook;
+  if (!context || !webhook) return;
+  const giveUp = async (reason: string): Promise<never> => {
+    await store.events.append(sessionId, [
+      timed({ type: "notice", level: "warning", text: `The webhook was not delivered: ${reason}` }),
+    ]);
+    throw ApplicationFailure.nonRetryable(reason, "WebhookRefused");
+  };
+
+  const body = await store.records.get<{ id: string }>(report);
+  const headers = new Headers({ "content-type": "application/json", "idempotency-key": body.id });
+  let url: string;
+  try {
+    for (const [name, value] of Object.entries(webhook.headers)) headers.set(name, expandVariables(value, context.env));
+    // Unlike URL, Request also refuses a user name and password, as fetch would.
+    url = new Request(expandVariables(webhook.url, context.env)).url;
+  } catch (error) {
+    // A TypeError would quote the address or the header, with its secret.
+    return giveUp(error instanceof TypeError ? "its address or a header is malformed." : messageOf(error));
+  }
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  const init: RequestInit = { method: "POST", headers, body: JSON.stringify(body), redirect: "manual", signal };
+  const { ok, status, body: reply } = await fetchVia(context.env, url, init);
+  await reply?.cancel();
+  if (status >= 500 || status === 408 || status === 429) throw new Error(`The webhook answered ${status}.`);
+  if (!ok) await giveUp(`it answered ${status}.`);
+}

@@ -1,0 +1,82 @@
+import {
+  describeIssues,
+  isZodSchema,
+  type SessionInfo,
+  type ToolDefinition,
+  type ToolSchema,
+} from "../../../core/define-tool.ts";
+import { describeError, messageOf } from "../../../core/errors.ts";
+import type { Json, JsonObject } from "../../../core/json.ts";
+import { wellFormed } from "../../../core/text.ts";
+import { type SessionContext, toJsonSchema, type Tool, ToolError, TransientError } from "../../engine/tool.ts";
+
+const NO_ARGUMENTS = { type: "object", properties: {}, additionalProperties: false };
+
+export function sessionInfoOf({ sessionId, workspace, env }: SessionContext): SessionInfo {
+  return { sessionId, workspace, env: { ...env } };
+}
+
+/** A user's definition as a tool like any other. */
+export function customTool(definition: ToolDefinition, source: string): Tool {
+  const { name, description, input, output, effects, promptSnippet, guidelines } = definition;
+  return {
+    path: name.split("."),
+    description,
+    source,
+    input: input ? jsonSchemaOf(input, "input") : NO_ARGUMENTS,
+    output: output && jsonSchemaOf(output, "output"),
+    effects,
+    recovery: definition.recovery ?? (effects.every((effect) => effect === "read") ? "repeat" : "unknown"),
+    exposure: definition.exposure ?? "nested",
+    timeoutMs: definition.timeoutMs ?? 60_000,
+    attempts: definition.attempts ?? 3,
+    promptSnippet,
+    guidelines,
+    // JSON Schema cannot hold a refinement, and nobody should be asked to approve a call that would fail one.
+    inspect: (args) => parseArguments(input, args).then(() => ({})),
+    async run(args, call): Promise<Json> {
+      const { callId, recovering, signal, saveMedia, ask } = call;
+      const context = { ...sessionInfoOf(call), callId, recovering, signal, saveMedia, ask };
+      try {
+        return plainJson(await definition.run(await parseArguments(input, args), context));
+      } catch (error) {
+        // A CommonJS program has its own copy of the class.
+        if (describeError(error).name !== "TransientError") throw error;
+        throw new TransientError(messageOf(error), error as TransientError);
+      }
+    },
+  };
+}
+
+function jsonSchemaOf(schema: ToolSchema, io: "input" | "output"): JsonObject {
+  return isZodSchema(schema) ? toJsonSchema(schema, io) : (JSON.parse(JSON.stringify(schema)) as JsonObject);
+}
+
+async function parseArguments(schema: ToolSchema | undefined, args: JsonObject): Promise<JsonObject> {
+  const copy = structuredClone(args);
+  if (!isZodSchema(schema)) return copy;
+  const result = await schema["~standard"].validate(copy);
+  if (!result.issues) return result.value as JsonObject;
+  const problems = describeIssues(result.issues as Parameters<typeof describeIssues>[0]);
+  throw Object.assign(new Error(`Invalid arguments: ${problems}.`), { name: "InvalidArguments" });
+}
+
+/** As `JSON.stringify` has it, except for the values that it would refuse or silently empty. */
+function plainJson(result: unknown): Json {
+  function convert(this: Record<string, unknown>, key: string, value: unknown): unknown {
+    // A buffer has turned itself into a list of numbers by now.
+    if (ArrayBuffer.isView(this[key]) || value instanceof ArrayBuffer) {
+      throw new Error("it holds bytes. Return text, or a handle from saveMedia");
+    }
+    if (typeof value === "string") return wellFormed(value);
+    if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
+    if (value instanceof Map) return Object.fromEntries(value);
+    if (value instanceof Set) return [...value];
+    return value instanceof Error ? describeError(value) : value;
+  }
+  try {
+    return JSON.parse(JSON.stringify(result, convert) ?? "null") as Json;
+  } catch (error) {
+    throw new ToolError(`the call ran, but its result is not JSON: ${messageOf(error).split("\n")[0]}.`);
+  }
+}

@@ -1,0 +1,198 @@
+import { createHash } from "node:crypto";
+import { setMaxListeners } from "node:events";
+import { isDeepStrictEqual } from "node:util";
+import { type ResolvedServer, resolveServer } from "../../../core/host/mcp/resolve.ts";
+import type { McpServer } from "../../../core/settings/mcp.ts";
+import { type CallContext, type SessionContext, TransientError } from "../../engine/tool.ts";
+import { untilAborted } from "../../engine/until-aborted.ts";
+import type { Connection } from "./connection.ts";
+import type { Listing } from "./listing.ts";
+import { TimeLimit } from "./waiting.ts";
+
+const MAX_IDLE_CONNECTIONS = 32;
+/** How long a turn waits for a server that has already missed its deadline once. */
+const SECOND_CHANCE_MS = 1000;
+
+/** A server as one session uses it (or all alike, if it is shared), across however many connections that takes. */
+interface Slot {
+  key: string;
+  /** The same for the same configuration, workspace and credentials. */
+  identity: string;
+  server: ResolvedServer;
+  home: string;
+  connection?: Promise<Connection>;
+  listing?: Listing;
+  /** Set while its last start has ended in silence. */
+  silence?: Error;
+  users: number;
+  /** Whether a call may have left state in the server. */
+  called?: boolean;
+  idleTimer?: NodeJS.Timeout;
+}
+
+/** Opens connections when they are needed, remakes dead ones and closes idle ones. */
+export class Pool {
+  /** Least recently used first. */
+  readonly #slots = new Map<string, Slot>();
+  readonly #listings = new Map<string, Promise<Listing>>();
+  readonly #users = new Map<Connection, number>();
+  readonly #closing = new Set<Promise<void>>();
+  readonly #shutdown = new AbortController();
+
+  constructor() {
+    setMaxListeners(0, this.#shutdown.signal);
+  }
+
+  /** A server's tools. The same object comes back for as long as they are the same. */
+  async list(name: string, settings: McpServer, session: SessionContext): Promise<Listing> {
+    const slot = this.#slotOf(name, settings, session);
+    // Many servers answer nothing else during a call.
+    if (slot.listing && slot.users > 0 && !slot.silence) return slot.listing;
+    // Sessions that start together, as subagents do, share one listing. The others connect only if they call.
+    const key = slot.connection ? slot.key : slot.identity;
+    const listing = this.#hold(slot, () => {
+      const pending = this.#listings.get(key) ?? this.#fetchListing(slot).finally(() => this.#listings.delete(key));
+      this.#listings.set(key, pending);
+      return pending;
+    });
+    const { silence } = slot;
+    if (!silence) return listing;
+    return untilAborted(listing, AbortSignal.timeout(SECOND_CHANCE_MS)).catch(() => Promise.reject(silence));
+  }
+
+  run<T>(
+    name: string,
+    settings: McpServer,
+    call: CallContext,
+    work: (connection: Connection, server: ResolvedServer) => Promise<T>,
+  ): Promise<T> {
+    const slot = this.#slotOf(name, settings, call);
+    slot.called = true;
+    return this.#hold(slot, () => this.#use(slot, call.signal, (connection) => work(connection, slot.server)));
+  }
+
+  async close(): Promise<void> {
+    this.#shutdown.abort(new TransientError("The worker is shutting down.", { beforeEffect: true }));
+    for (const slot of this.#slots.values()) this.#drop(slot);
+    await Promise.all([...this.#closing, ...[...this.#users.keys()].map((connection) => connection.close())]);
+  }
+
+  #slotOf(name: string, settings: McpServer, session: SessionContext): Slot {
+    const { home, workspace, sessionId } = session;
+    const server = resolveServer(name, settings, session);
+    const identity = createHash("sha256")
+      .update(JSON.stringify([server, workspace, home]))
+      .digest("hex");
+    const key = server.shared ? identity : JSON.stringify([sessionId, name]);
+    const known = this.#slots.get(key);
+    if (known && known.identity !== identity) this.#drop(known);
+    const slot = known?.identity === identity ? known : { key, identity, server, home, users: 0 };
+    this.#slots.delete(key);
+    this.#slots.set(key, slot);
+    return slot;
+  }
+
+  /** Keeps a slot from going idle during `work`. */
+  async #hold<T>(slot: Slot, work: () => Promise<T>): Promise<T> {
+    slot.users++;
+    clearTimeout(slot.idleTimer);
+    try {
+      return await work();
+    } finally {
+      if (--slot.users === 0) this.#rest(slot);
+    }
+  }
+
+  #rest(slot: Slot): void {
+    if (this.#slots.get(slot.key) !== slot) return this.#drop(slot);
+    slot.idleTimer = setTimeout(() => this.#drop(slot), slot.server.idle_seconds * 1000).unref();
+    for (const oldest of this.#idleSlots().slice(0, -MAX_IDLE_CONNECTIONS)) this.#drop(oldest);
+  }
+
+  #idleSlots(): Slot[] {
+    return [...this.#slots.values()].filter(({ users, connection }) => users === 0 && connection);
+  }
+
+  /** Calls in flight keep their connection, and the last of them closes it. */
+  #drop(slot: Slot): void {
+    clearTimeout(slot.idleTimer);
+    if (this.#slots.get(slot.key) === slot) this.#slots.delete(slot.key);
+    if (slot.users > 0 || !slot.connection) return;
+    const closing = slot.connection.then((connection) => connection.close()).catch(() => {});
+    slot.connection = undefined;
+    this.#closing.add(closing);
+    void closing.then(() => this.#closing.delete(closing));
+  }
+
+  async #withinDeadline<T>(slot: Slot, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    const seconds = slot.server.start_timeout_seconds;
+    const message = `The MCP server gave no answer in ${seconds} s. Check it, or raise its "start_timeout_seconds".`;
+    const silence = (): Error => (slot.silence = new TransientError(message, { beforeEffect: true }));
+    const limit = new TimeLimit(seconds, this.#shutdown.signal, silence);
+    try {
+      return await work(limit.signal);
+    } finally {
+      if (!limit.signal.aborted) slot.silence = undefined;
+      limit.end();
+    }
+  }
+
+  async #open(slot: Slot): Promise<Connection> {
+    const { Connection } = await import("./connection.ts");
+    const open = (): Promise<Connection> =>
+      this.#withinDeadline(slot, (signal) => Connection.open(slot.server, slot.home, signal));
+    try {
+      await this.#closeIdleTwins(slot, (twin) => !twin.called);
+      return await open().catch(async (error: unknown) => {
+        // A program that can run only once may have found its port or lock held for an earlier session.
+        const crashed = !slot.server.url && !slot.silence;
+        if (crashed && (await this.#closeIdleTwins(slot, () => true))) return open();
+        throw error;
+      });
+    } catch (error) {
+      slot.connection = undefined;
+      throw error;
+    }
+  }
+
+  /** Closes other sessions' idle connections to the same server, and says whether there were any. */
+  async #closeIdleTwins({ identity }: Slot, chosen: (twin: Slot) => boolean): Promise<boolean> {
+    const twins = this.#idleSlots().filter((twin) => twin.identity === identity && chosen(twin));
+    for (const twin of twins) this.#drop(twin);
+    if (twins.length > 0) await Promise.all(this.#closing);
+    return twins.length > 0;
+  }
+
+  async #use<T>(slot: Slot, signal: AbortSignal, work: (connection: Connection) => Promise<T>): Promise<T> {
+    const opening = (slot.connection ??= this.#open(slot));
+    const connection = await untilAborted(opening, signal);
+    if (!connection.usable) {
+      if (slot.connection === opening) slot.connection = undefined;
+      return this.#use(slot, signal, work);
+    }
+    this.#users.set(connection, (this.#users.get(connection) ?? 0) + 1);
+    try {
+      return await work(connection);
+    } finally {
+      const left = (this.#users.get(connection) ?? 1) - 1;
+      if (left > 0) this.#users.set(connection, left);
+      else this.#users.delete(connection);
+      if (left === 0 && !connection.usable) void connection.close();
+    }
+  }
+
+  async #fetchListing(slot: Slot): Promise<Listing> {
+    const wasOpen = slot.connection !== undefined;
+    const fetch = (): Promise<Listing> =>
+      this.#use(slot, this.#shutdown.signal, (connection) =>
+        this.#withinDeadline(slot, (signal) => connection.list(signal)),
+      );
+    // An old connection may have died unnoticed.
+    const listing = await fetch().catch((error: unknown) =>
+      wasOpen && !slot.silence ? fetch() : Promise.reject(error),
+    );
+    if (!slot.listing || (slot.listing !== listing && !isDeepStrictEqual(slot.listing, listing)))
+      slot.listing = listing;
+    return slot.listing;
+  }
+}

@@ -1,0 +1,137 @@
+import { createHash } from "node:crypto";
+import { existsSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import {
+  createExclusively,
+  type ProcessRef,
+  readStart,
+  type StartRecord,
+} from "../../../core/host/processes/records.ts";
+import { findProgram } from "../../../core/host/processes/programs.ts";
+import { ID_VARIABLE, stateOf, stopCommand } from "../../../core/host/processes/state.ts";
+import { realPath } from "../../../core/host/files/real-path.ts";
+import { oneLine } from "../../../core/text.ts";
+import { type CallContext, type SessionContext, ToolError, TransientError } from "../../engine/tool.ts";
+import { confine } from "./confinement/index.ts";
+import { commandEnvironment } from "./environment.ts";
+import { type CommandResult, earlierResult, finalResult, readOn } from "./result.ts";
+import { launchUnderSupervisor } from "./supervisor/link.ts";
+import type { Launch } from "./supervisor/protocol.ts";
+import { before, waitForEnd } from "./waiting.ts";
+
+export interface Command {
+  /** What people and policy see. */
+  text: string;
+  /** What the shell runs, where that is `text` with its values moved into `variables`. */
+  script?: string;
+  variables?: Record<string, string>;
+  /** From the workspace. */
+  cwd?: string;
+  timeoutSeconds?: number;
+  background?: boolean;
+  /** Whether anything but exit code 0 is an error. */
+  check?: boolean;
+}
+
+type Call = Omit<CallContext, "ask">;
+
+/** Linux takes no longer argument. */
+const MAX_COMMAND_BYTES = 128_000;
+const MAX_TIMEOUT_DAYS = 24;
+const TAIL_CHARACTERS = 2000;
+
+/** Runs a call's command, or takes up the one that an earlier attempt started. */
+export async function runCommand(command: Command, call: Call): Promise<CommandResult> {
+  const ref = refOf(call);
+  const result = earlierResult(ref, call.claim) ?? (await resultOf(ref, command, call));
+  if (command.check && result.status !== "running" && result.exit_code !== 0) throw checkFailure(result);
+  return result;
+}
+
+async function resultOf(ref: ProcessRef, command: Command, call: Call): Promise<CommandResult> {
+  const ended = readStart(ref) ? undefined : (await start(ref, command, call)).ended;
+  const record = readStart(ref);
+  if (!record || "fenced" in record) throw new ToolError("The call was interrupted before its command started.");
+  const until = command.background ? 0 : record.startedAt + call.settings.foreground_seconds * 1000;
+  if (ended) await before(Math.min(until, record.deadline ?? until), ended, call.signal);
+  const state = await waitForEnd(ref, record, stateOf, until, call.signal);
+
+  if (state.status === "lost") throw outcomeUnknown(record);
+  const isHandle = state.status === "running" || command.background;
+  return isHandle ? readOn(ref, state, call.claim) : finalResult(ref, state);
+}
+
+/** Stops a call's command, or keeps it from ever starting. Gives the result if the call had already finished. */
+export async function interruptCommand(command: Command, call: Call): Promise<{ value: CommandResult } | undefined> {
+  const ref = refOf(call);
+  if (!readStart(ref)) createExclusively(ref, { fenced: true });
+  const record = readStart(ref);
+  if (!record || "fenced" in record) return undefined;
+
+  const state = stateOf(ref, record);
+  if (state.status === "exited" || state.status === "timed_out") {
+    const value = finalResult(ref, state);
+    return command.check && value.exit_code !== 0 ? undefined : { value };
+  }
+  await stopCommand(ref, record, "stopped");
+  return undefined;
+}
+
+export function folderOf({ cwd }: Command, { workspace }: SessionContext): string {
+  return cwd === undefined ? workspace : realPath(resolve(workspace, cwd));
+}
+
+function refOf({ folder, callId }: Call): ProcessRef {
+  return { sessionFolder: folder, id: createHash("sha256").update(callId).digest("hex").slice(0, 12) };
+}
+
+async function start(ref: ProcessRef, command: Command, call: Call): Promise<{ ended?: Promise<void> }> {
+  const launch = await prepare(ref, command, call);
+  call.signal.throwIfAborted();
+  const launched = await before(Infinity, launchUnderSupervisor(launch), call.signal);
+  if (launched && "reason" in launched && !readStart(ref)) {
+    throw new TransientError(`The command was not started: ${launched.reason}.`, {
+      beforeEffect: launched.kind === "failed",
+    });
+  }
+  return { ended: launched?.ended };
+}
+
+async function prepare(ref: ProcessRef, command: Command, call: Call): Promise<Launch> {
+  const { text, script = text, variables = {}, timeoutSeconds } = command;
+  const timeoutMs = timeoutSeconds && timeoutSeconds * 1000;
+  const cwd = folderOf(command, call);
+  for (const part of [script, ...Object.values(variables)]) {
+    if (part.includes("\0")) throw new ToolError("A command cannot hold a NUL character. Pass such data in a file.");
+    if (Buffer.byteLength(part) > MAX_COMMAND_BYTES) {
+      throw new ToolError(`The command is over the limit of ${MAX_COMMAND_BYTES} bytes. Put the long part in a file.`);
+    }
+  }
+  if (timeoutMs !== undefined && timeoutMs > MAX_TIMEOUT_DAYS * 86_400_000) {
+    throw new ToolError(`The timeout is over the limit of ${MAX_TIMEOUT_DAYS} days. Leave it out to have none.`);
+  }
+  if (!existsSync(cwd) || !statSync(cwd).isDirectory()) {
+    throw new ToolError(`There is no folder ${cwd} to run the command in. Create it, or name another.`, "ENOENT");
+  }
+  const env = { ...commandEnvironment(call), ...variables, PWD: cwd, [ID_VARIABLE]: ref.id };
+  const shell = findProgram("bash", { PATH: `${call.env.PATH ?? ""}:/bin` }) ?? "/bin/sh";
+  const plain = [shell, "-c", "--", script];
+  const argv = call.settings.sandbox.enabled ? await confine({ argv: plain, cwd, env }, call) : plain;
+  return { ref, command: text, argv, cwd, env, timeoutMs };
+}
+
+function outcomeUnknown({ command }: StartRecord): Error {
+  const message =
+    `The command \`${oneLine(command)}\` was started, but its supervisor was killed or the machine restarted, so ` +
+    "nothing tells how far it got. It was not run again: check what it did before you repeat it.";
+  return Object.assign(new ToolError(message), { name: "OutcomeUnknown" });
+}
+
+function checkFailure({ status, exit_code, stdout, stderr }: CommandResult): ToolError {
+  const ending =
+    { timed_out: "timed out", stopped: "was stopped" }[status as string] ?? `exited with code ${exit_code}`;
+  const tails = Object.entries({ stdout, stderr })
+    .filter(([, text]) => text.trim())
+    .map(([name, text]) => `\n[${name}]\n${text.trimEnd().slice(-TAIL_CHARACTERS).toWellFormed()}`);
+  return new ToolError(`The command ${ending}.${tails.join("")}`, exit_code ?? status);
+}

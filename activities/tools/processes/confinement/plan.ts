@@ -1,0 +1,129 @@
+import { lstatSync, mkdirSync, statSync } from "node:fs";
+import { readdir } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import { makePrivateFolder } from "../../../../core/host/paths.ts";
+import { policyContextOf } from "../../../engine/policy-context.ts";
+import { realPath } from "../../../../core/host/files/real-path.ts";
+import { fixedStart, isInside } from "../../../../core/policy/globs.ts";
+import { pathDenial, type PolicyContext } from "../../../../core/policy/index.ts";
+import { restrictsPath } from "../../../../core/policy/paths.ts";
+import { isSecret, READ_ONLY_PLACES, SECRET_PLACES, SECRETS_OF_USER } from "../../../../core/policy/secrets.ts";
+import { type SessionContext, ToolError } from "../../../engine/tool.ts";
+
+/** `pinned` is a writable folder that cannot be moved, since that would carry what lies in it away from its rule. */
+export type Access = "writable" | "pinned" | "read-only" | "hidden";
+
+export type Place = { path: string; access: Access; isFolder: boolean };
+
+/** What a confined command sees. Everything else is read-only. Paths have their links resolved. */
+export interface Plan {
+  /** Outermost first, so that each overrides those before it. */
+  places: Place[];
+  /** The session's temporary folder. */
+  temp: string;
+  network: boolean;
+}
+
+/** Installed packages hold test keys and certificate bundles, not the user's secrets, and most of a workspace's files. */
+const UNSEARCHED = new Set([".git", "node_modules", "site-packages"]);
+const MAX_ENTRIES = 1_000_000;
+const MAX_PLACES = 1500;
+
+export async function planConfinement(session: SessionContext): Promise<Plan> {
+  const context = policyContextOf(session);
+  const { workspace } = context;
+  if (pathDenial(workspace, "read", context)) {
+    throw new ToolError(`The OS sandbox must hide ${workspace}, so no command can run there. Use another workspace.`);
+  }
+  const found = [...secretsOutside(context), ...(await secretsInWorkspace(context))].map(realPath);
+  // A link with a secret's name may lead to the workspace itself.
+  const hidden = [...new Set(found)].filter((path) => path !== workspace && exists(path));
+  const isOpen = (path: string): boolean =>
+    isInside(path, workspace) && !hidden.some((other) => isInside(other, workspace) && isInside(path, other));
+  const readOnly = protectedPlaces(context).filter((path) => exists(path) && isOpen(path));
+
+  const access = new Map<string, Access>();
+  for (const path of [...hidden.filter((secret) => !isSecret(basename(secret))), ...readOnly]) {
+    for (let above = dirname(path); above !== workspace && isOpen(above); above = dirname(above)) {
+      if (!readOnly.some((other) => isInside(above, other))) access.set(above, "pinned");
+    }
+  }
+  access.set(workspace, "writable");
+  for (const path of readOnly) access.set(path, "read-only");
+  for (const path of hidden) access.set(path, "hidden");
+  if (access.size > MAX_PLACES) throw tooLarge(workspace, `${MAX_PLACES} secret or denied files`);
+
+  const places = Array.from(access, ([path, kind]) => ({ path, access: kind, isFolder: isFolder(path) }));
+  return {
+    places: places.sort((a, b) => a.path.length - b.path.length),
+    temp: realPath(makePrivateFolder(join(session.folder, "tmp"))),
+    network: session.settings.sandbox.network,
+  };
+}
+
+function secretsOutside(context: PolicyContext): string[] {
+  const denied = context.policy.denied_paths
+    .flatMap((pattern) => context.globs(pattern).exact)
+    .filter((glob) => glob.slice(fixedStart(glob).length).every((name) => name === "**" || name === "*"))
+    .map((glob) => `/${fixedStart(glob).join("/")}`);
+  const ofUser = [...SECRET_PLACES, ...SECRETS_OF_USER].map((name) => join(context.userHome, name));
+  return [context.home, ...ofUser, ...denied];
+}
+
+/** What decides what runs later, outside the sandbox. */
+function protectedPlaces({ workspace, codeFiles = [] }: PolicyContext): string[] {
+  const git = join(workspace, ".git");
+  // Only what exists can be made read-only.
+  for (const folder of [join(workspace, ".perdure"), join(git, "hooks")]) {
+    if (isFolder(dirname(folder)) && !lstatSync(folder, { throwIfNoEntry: false }))
+      mkdirSync(folder, { recursive: true });
+  }
+  const places = READ_ONLY_PLACES.map((name) => join(workspace, name));
+  return [...places, ...codeFiles, ...(isFolder(git) ? [] : [git])].map(realPath);
+}
+
+const searches = new Map<string, Promise<string[]>>();
+
+/** Commands that start together share one search. */
+function secretsInWorkspace(context: PolicyContext): Promise<string[]> {
+  const key = JSON.stringify([context.workspace, context.userHome, context.policy.denied_paths]);
+  const search = searches.get(key) ?? searchForSecrets(context).finally(() => searches.delete(key));
+  searches.set(key, search);
+  return search;
+}
+
+async function searchForSecrets(context: PolicyContext): Promise<string[]> {
+  const { workspace, userHome, home, policy } = context;
+  const isDenied = (path: string): boolean =>
+    isSecret(path) || policy.denied_paths.some((pattern) => restrictsPath(pattern, path, "read", context));
+  const secrets: string[] = [];
+  let seen = 0;
+  const search = async (folder: string, deep: boolean): Promise<void> => {
+    const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
+    if ((seen += entries.length) > MAX_ENTRIES) throw tooLarge(workspace, `${MAX_ENTRIES} files`);
+    const below: string[] = [];
+    for (const entry of entries) {
+      const path = join(folder, entry.name);
+      if (isDenied(path)) secrets.push(path);
+      else if (deep && entry.isDirectory() && !UNSEARCHED.has(entry.name) && path !== home) below.push(path);
+    }
+    await Promise.all(below.map((path) => search(path, true)));
+  };
+  await Promise.all([search(workspace, true), search(userHome, false)]);
+  return secrets;
+}
+
+function tooLarge(workspace: string, limit: string): ToolError {
+  return new ToolError(`The OS sandbox cannot guard ${workspace}: it holds over ${limit}. Use a smaller workspace.`);
+}
+
+function kindOf(path: string): "folder" | "file" | undefined {
+  try {
+    return statSync(path).isDirectory() ? "folder" : "file";
+  } catch {
+    return undefined;
+  }
+}
+
+const exists = (path: string): boolean => kindOf(path) !== undefined;
+const isFolder = (path: string): boolean => kindOf(path) === "folder";

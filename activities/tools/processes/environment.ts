@@ -1,0 +1,45 @@
+import { matchesWildcard } from "../../../core/text.ts";
+import type { SessionContext } from "../../engine/tool.ts";
+
+const WITHHELD = [
+  "ANTHROPIC_*_KEY",
+  "ANTHROPIC_*_TOKEN",
+  "ANTHROPIC_CUSTOM_HEADERS",
+  "OPENAI_*_KEY",
+  "OPENAI_CUSTOM_HEADERS",
+  "OLLAMA_API_KEY",
+  "PERDURE_TOKEN",
+  "PERDURE_STORE",
+  "PERDURE_SECRET_*",
+  "TEMPORAL_API_KEY",
+  "TEMPORAL_TLS_CLIENT_KEY_DATA",
+];
+
+/** A sandboxed command needs no approval, so it sees no variable that is named like a secret. */
+const WITHHELD_IN_SANDBOX = [...WITHHELD, "*TOKEN", "*SECRET*", "*PASSWORD*", "*_KEY", "*APIKEY", "*CREDENTIALS"];
+
+/** Nobody is at a terminal. `false` as the editor makes `git commit` without a message fail, not hang. */
+const UNATTENDED = {
+  PAGER: "cat",
+  GIT_PAGER: "cat",
+  GH_PAGER: "cat",
+  MANPAGER: "cat",
+  AWS_PAGER: "",
+  EDITOR: "false",
+  VISUAL: "false",
+  GIT_EDITOR: "false",
+  GIT_SEQUENCE_EDITOR: "false",
+  GIT_MERGE_AUTOEDIT: "no",
+  GIT_TERMINAL_PROMPT: "0",
+  TERM: "dumb",
+};
+
+/** The turn's environment, less the providers' keys and Perdure's own secrets. */
+export function commandEnvironment({ env, settings }: SessionContext): Record<string, string> {
+  const withheld = settings.sandbox.enabled ? WITHHELD_IN_SANDBOX : WITHHELD;
+  const passed = Object.entries(env).filter(
+    (entry): entry is [string, string] =>
+      entry[1] !== undefined && !withheld.some((pattern) => matchesWildcard(pattern, entry[0].toUpperCase())),
+  );
+  return { ...Object.fromEntries(passed), ...UNATTENDED };
+}

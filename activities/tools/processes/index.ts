@@ -1,0 +1,26 @@
+import { listProcesses } from "../../../core/host/processes/index.ts";
+import { oneLine } from "../../../core/text.ts";
+import type { SessionContext, ToolSource } from "../../engine/tool.ts";
+import { processTools } from "./process-tools.ts";
+import { shellTool } from "./shell.ts";
+import { releaseSupervisor } from "./supervisor/link.ts";
+
+const MAX_REMARKED = 10;
+
+export function createProcessSource(): ToolSource {
+  return {
+    offer: () => ({ tools: [shellTool, ...processTools] }),
+    remarks,
+    close: async () => releaseSupervisor(),
+  };
+}
+
+async function remarks({ folder }: SessionContext): Promise<string[]> {
+  const running = (await listProcesses(folder)).filter(({ status }) => status === "running");
+  if (!running[0]) return [];
+  const lines = running
+    .slice(0, MAX_REMARKED)
+    .map(({ id, command, urls }) => [`Still running as ${id}: ${oneLine(command)}`, ...urls].join(" at "));
+  if (running.length > MAX_REMARKED) lines.push(`${running.length - MAX_REMARKED} more run; see process.list({}).`);
+  return [...lines, `Wait with process.wait({ process_id: "${running[0].id}" }), or end it with process.stop.`];
+}

@@ -1,0 +1,93 @@
+import { z } from "zod";
+import { listProcesses } from "../../../core/host/processes/index.ts";
+import { type ProcessRef, readStart, type StartRecord } from "../../../core/host/processes/records.ts";
+import { handleStateOf, PROCESS_STATUSES, stopCommand } from "../../../core/host/processes/state.ts";
+import { oneLine } from "../../../core/text.ts";
+import { builtIn, type CallContext, type Tool, ToolError } from "../../engine/tool.ts";
+import { type CommandResult, commandResult, displayResult, earlierResult, readOn } from "./result.ts";
+import { waitForEnd } from "./waiting.ts";
+
+/** How long a stop waits for the supervisor to record the end. */
+const STOP_MS = 5000;
+
+const handle = z.strictObject({ process_id: z.string() });
+
+// A read moves the cursor, so these are reconciled through their claim rather than repeated.
+const reading = {
+  output: commandResult,
+  recovery: "reconcile",
+  summarize: ({ process_id }: { process_id: string }): string => process_id,
+  display: displayResult,
+} as const;
+
+function find(id: string, { folder }: CallContext): { ref: ProcessRef; start: StartRecord } {
+  const ref = { sessionFolder: folder, id };
+  const start = /^[0-9a-f]{12}$/.test(id) ? readStart(ref) : undefined;
+  if (start && !("fenced" in start)) return { ref, start };
+  throw new ToolError(`This session has no process "${oneLine(id, 40)}". Call process.list for the ids.`);
+}
+
+async function readAfter(waitMs: number, id: string, call: CallContext): Promise<CommandResult> {
+  const { ref, start } = find(id, call);
+  const earlier = earlierResult(ref, call.claim);
+  if (earlier) return earlier;
+  const state = await waitForEnd(ref, start, handleStateOf, Date.now() + waitMs, call.signal);
+  // A command that ended within its own call has no cursor, and that call gave its output up to the exit.
+  return readOn(ref, state, call.claim, state.exit?.written);
+}
+
+export const processTools: Tool[] = [
+  builtIn({
+    ...reading,
+    name: "process.status",
+    description: "A process's status and its output since the last read.",
+    input: handle,
+    effects: ["read"],
+    run: ({ process_id }, call) => readAfter(0, process_id, call),
+  }),
+  builtIn({
+    ...reading,
+    name: "process.wait",
+    description: 'Wait for a process to end. Gives status "running" if it takes too long.',
+    input: handle.extend({ timeout: z.number().nonnegative().describe("seconds").optional() }),
+    effects: ["read"],
+    timeoutMs: 0,
+    run: ({ process_id, timeout }, call) =>
+      readAfter((timeout ?? call.settings.foreground_seconds) * 1000, process_id, call),
+  }),
+  builtIn({
+    ...reading,
+    name: "process.stop",
+    description: "Stop a process and its children.",
+    input: handle,
+    // It can only end what this session was allowed to start.
+    effects: [],
+    async run({ process_id }, call) {
+      const { ref, start } = find(process_id, call);
+      await stopCommand(ref, start, "stopped");
+      return readAfter(STOP_MS, process_id, call);
+    },
+  }),
+  builtIn({
+    name: "process.list",
+    description: "This session's processes, with the URLs they listen on.",
+    input: z.strictObject({}),
+    output: z.array(
+      z.object({
+        process_id: z.string(),
+        command: z.string(),
+        status: z.enum(PROCESS_STATUSES),
+        exit_code: z.number().nullable(),
+        urls: z.array(z.string()),
+      }),
+    ),
+    effects: ["read"],
+    recovery: "repeat",
+    run: async (_, { folder }) =>
+      (await listProcesses(folder)).map(({ id, exitCode, ...rest }) => ({
+        process_id: id,
+        exit_code: exitCode,
+        ...rest,
+      })),
+  }),
+];

@@ -1,0 +1,58 @@
+import { type FSWatcher, watch } from "node:fs";
+import { processFolder, type ProcessRef, type StartRecord } from "../../../core/host/processes/records.ts";
+import { type ProcessState, stopCommand } from "../../../core/host/processes/state.ts";
+
+/** An exit is announced, but nothing announces the death of another worker's supervisor. */
+const LIVENESS_CHECK_MS = 500;
+
+/** The promise's value, or undefined at the time `until`. Throws when `signal` aborts. */
+export function before<T>(until: number, promise: Promise<T>, signal: AbortSignal): Promise<T | undefined> {
+  let cleanUp: () => void;
+  return new Promise<T | undefined>((resolve, reject) => {
+    const timer = setTimeout(() => resolve(undefined), Math.min(Math.max(until - Date.now(), 0), 2 ** 31 - 1));
+    const abort = (): void => reject(signal.reason);
+    cleanUp = (): void => {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", abort);
+    };
+    if (signal.aborted) abort();
+    signal.addEventListener("abort", abort);
+    promise.then(resolve, reject);
+  }).finally(() => cleanUp());
+}
+
+/** Waits, by its files alone, until `look` finds a command ended, or for the time `until`. */
+export async function waitForEnd(
+  ref: ProcessRef,
+  start: StartRecord,
+  look: (ref: ProcessRef, start: StartRecord) => ProcessState,
+  until: number,
+  signal: AbortSignal,
+): Promise<ProcessState> {
+  let wake = (): void => {};
+  let watcher: FSWatcher | undefined;
+  try {
+    for (;;) {
+      const state = look(ref, start);
+      if (state.status !== "running") return state;
+      // A supervisor that is dead, or held up by a full disk, enforces no timeout.
+      const overdue = !state.exit && Date.now() > (start.deadline ?? Infinity) + LIVENESS_CHECK_MS;
+      if (overdue) await stopCommand(ref, start, "timed_out");
+      if (Date.now() >= until) return look(ref, start);
+      if (!watcher && (watcher = watchForExit(ref, () => wake()))) continue;
+      const woken = new Promise<void>((resolve) => (wake = resolve));
+      await before(Math.min(until, Date.now() + LIVENESS_CHECK_MS), woken, signal);
+    }
+  } finally {
+    watcher?.close();
+  }
+}
+
+/** Undefined past the system's limit on watches, where the liveness check finds the exit. */
+function watchForExit(ref: ProcessRef, onExit: () => void): FSWatcher | undefined {
+  try {
+    return watch(processFolder(ref), (_, name) => name === "exit.json" && onExit()).on("error", onExit);
+  } catch {
+    return undefined;
+  }
+}

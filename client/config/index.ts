@@ -1,0 +1,75 @@
+import { join, resolve } from "node:path";
+import { isInside } from "../../core/policy/globs.ts";
+import { type Settings, type SettingsInput, settingsSchema } from "../../core/settings/index.ts";
+import { type Environment, homeOf } from "../../core/host/paths.ts";
+import { realPath } from "../../core/host/files/real-path.ts";
+import { findConfigFile, readLayer, resolvePaths } from "./files.ts";
+import { type Layer, parseLayer } from "./layer.ts";
+import { applyLayer, applyUntrustedLayer } from "./merge.ts";
+import { isTrusted } from "../../core/host/trust.ts";
+import { readVariables } from "./variables.ts";
+
+export { isTrusted, trustFolder } from "../../core/host/trust.ts";
+
+export interface TurnOptions {
+  workspace: string;
+  /** The file of `--config`. The user named it, so it is trusted. */
+  configFile?: string;
+  /** From flags. */
+  overrides?: SettingsInput;
+}
+
+export interface LoadedSettings {
+  settings: Settings;
+  warnings: string[];
+  /** Present when trusting the workspace would change the settings. */
+  untrusted?: { file: string; ignored: string[] };
+}
+
+/** The settings of a new session: the user's file, the project's, `configFile`, variables, then `overrides`. */
+export async function loadSettings(options: TurnOptions & { env: Environment }): Promise<LoadedSettings> {
+  const { workspace, configFile, env } = options;
+  const home = homeOf(env);
+  const projectFolder = join(workspace, ".perdure");
+  let settings = settingsSchema.parse({});
+  let untrusted: LoadedSettings["untrusted"];
+
+  const userFile = findConfigFile(home);
+  if (userFile) settings = applyLayer(guard(settings, userFile, realPath(home)), await readLayer(userFile));
+
+  const projectFile = findConfigFile(projectFolder);
+  if (projectFile && ![userFile, configFile].some((file) => file && realPath(file) === realPath(projectFile))) {
+    const layer = await readLayer(projectFile);
+    settings = guard(settings, projectFile, join(realPath(workspace), ".perdure"));
+    if (isTrusted(home, workspace)) settings = applyLayer(settings, layer);
+    else {
+      const { ignored, settings: tightened } = applyUntrustedLayer(settings, layer);
+      settings = tightened;
+      if (ignored.length > 0) untrusted = { file: projectFile, ignored };
+    }
+  }
+
+  const { layers, warnings } = readVariables(env);
+  return { settings: await applyTurn(settings, options, layers), warnings, ...(untrusted && { untrusted }) };
+}
+
+/** A session's settings for a later turn. It keeps its own, and takes only what this turn's command names. */
+export async function amendSettings(base: Settings, options: TurnOptions): Promise<Settings> {
+  // The session may be older than some settings.
+  return applyTurn({ ...settingsSchema.parse({}), ...base }, options, []);
+}
+
+async function applyTurn(base: Settings, options: TurnOptions, variables: Layer[]): Promise<Settings> {
+  const { workspace, configFile, overrides } = options;
+  const settings = configFile ? applyLayer(guard(base, configFile), await readLayer(resolve(configFile))) : base;
+  return [...variables, parseLayer(overrides, "the options")]
+    .map((layer) => resolvePaths(layer, workspace))
+    .reduce(applyLayer, settings);
+}
+
+/** Keeps file tools from a configuration file, unless it lies in a folder that they refuse anyway. */
+function guard(settings: Settings, file: string, refusedFolder?: string): Settings {
+  const real = realPath(file);
+  if (refusedFolder !== undefined && isInside(real, refusedFolder)) return settings;
+  return applyLayer(settings, { policy: { denied_paths: [real] } });
+}

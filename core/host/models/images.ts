@@ -1,0 +1,52 @@
+import type { default as createSharp, Sharp } from "sharp";
+import { messageOf } from "../../errors.ts";
+
+/** Every provider takes this, however many images a request holds. So an image never has to change once it is sent. */
+const MAX_SIDE = 2000;
+/** 5 MB as base64. */
+const MAX_BYTES = 3_750_000;
+const MAX_PIXELS = 16_384 * 16_384;
+
+const READABLE = new Set(["png", "jpeg", "gif", "webp", "tiff"]);
+
+interface FittedImage {
+  mediaType: "image/png" | "image/jpeg";
+  bytes: Buffer;
+}
+
+/**
+ * A PNG or JPEG within every provider's limits. One that is so already comes back unchanged.
+ * Throws, with the reason, when the bytes are not a whole image.
+ */
+export async function fitImage(bytes: Buffer): Promise<FittedImage> {
+  const { default: sharp } = await import("sharp").catch(() => {
+    throw new Error(`the image library does not load on Node ${process.version}. Run "perdure doctor"`);
+  });
+  try {
+    const image = await open(bytes, sharp);
+    const { format, width, height, orientation = 1, space } = await image.metadata();
+    const fits = Math.max(width, height) <= MAX_SIDE && bytes.length <= MAX_BYTES && orientation === 1;
+    if (fits && (format === "png" || format === "jpeg") && space !== "cmyk") {
+      // A sound header says nothing of the rest, so decode it all.
+      await image.raw().toBuffer();
+      return { mediaType: `image/${format}`, bytes };
+    }
+    const scaled = image.autoOrient().resize(MAX_SIDE, MAX_SIDE, { fit: "inside", withoutEnlargement: true });
+    const lossless = format === "jpeg" ? undefined : await scaled.clone().png().toBuffer();
+    if (lossless && lossless.length <= MAX_BYTES) return { mediaType: "image/png", bytes: lossless };
+    return { mediaType: "image/jpeg", bytes: await scaled.flatten({ background: "white" }).jpeg().toBuffer() };
+  } catch (error) {
+    throw new Error(`it is not a readable image (${messageOf(error).split("\n")[0]?.replace(/:\s*$/, "")})`);
+  }
+}
+
+async function open(bytes: Buffer, sharp: typeof createSharp): Promise<Sharp> {
+  const { fileTypeFromBuffer } = await import("file-type");
+  const type = (await fileTypeFromBuffer(bytes))?.mime.replace(/^image\/(a(?=png))?/, "");
+  if (type === "bmp") {
+    const { pixels, width, height } = (await import("./bmp.ts")).decodeBmp(bytes);
+    return sharp(pixels, { raw: { width, height, channels: 3 } });
+  }
+  if (!type || !READABLE.has(type)) throw new Error("only PNG, JPEG, GIF, WebP, BMP and TIFF are supported");
+  return sharp(bytes, { failOn: "error", limitInputPixels: MAX_PIXELS });
+}
