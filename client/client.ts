@@ -9,21 +9,28 @@ import type { PendingRequest, Session } from "../core/session.ts";
 import type { Language } from "../core/settings/scripts.ts";
 import type { Span } from "../core/spans.ts";
 import type { ToolListing } from "../core/tool-listing.ts";
-import { Backend } from "./backend.ts";
-import { attach, resume, stop } from "./control.ts";
-import { answer, approve, type ApproveOptions, type DecisionOptions, deny, type DenyOptions } from "./decisions.ts";
-import { detailsOf, type SessionDetails } from "./details.ts";
-import { type EventOptions, readEvents } from "./events.ts";
+import { Backend } from "./sessions/backend.ts";
+import { attach, resume, stop } from "./sessions/control.ts";
+import {
+  answer,
+  approve,
+  type ApproveOptions,
+  type DecisionOptions,
+  deny,
+  type DenyOptions,
+} from "./sessions/decisions.ts";
+import { detailsOf, type SessionDetails } from "./sessions/details.ts";
+import { type EventOptions, readEvents } from "./sessions/events.ts";
 import type { GcOptions, GcResult } from "./history/delete.ts";
 import type { ForkOptions } from "./history/fork.ts";
 import type { ImportOptions, ImportResult } from "./history/import.ts";
 import { findRoot } from "./history/root.ts";
-import { callHost } from "./host.ts";
+import { callHost } from "./sessions/host.ts";
 import type { Prompt } from "./media/index.ts";
-import { findSession, type SessionSummary, summaryOf, type TurnResult } from "./sessions.ts";
-import { submit, type TurnOptions } from "./submit.ts";
-import type { Turn } from "./turn.ts";
-import { placeOf, type SettingsOptions } from "./turn-settings.ts";
+import { findSession, type SessionSummary, summaryOf, type TurnResult } from "./sessions/lookup.ts";
+import { submit, type TurnOptions } from "./sessions/submit.ts";
+import type { Turn } from "./sessions/turn.ts";
+import { placeOf, type SettingsOptions } from "./sessions/turn-settings.ts";
 
 export interface ConnectOptions {
   /** Default: `process.env`. It names the home, the store and Temporal, and turns run with it. */

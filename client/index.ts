@@ -2,15 +2,15 @@
 
 export { connect } from "./client.ts";
 export type { ConnectOptions, Perdure, ScriptOptions } from "./client.ts";
-export type { ApproveOptions, DecisionOptions, DenyOptions } from "./decisions.ts";
-export type { SessionDetails } from "./details.ts";
-export type { EventOptions } from "./events.ts";
+export type { ApproveOptions, DecisionOptions, DenyOptions } from "./sessions/decisions.ts";
+export type { SessionDetails } from "./sessions/details.ts";
+export type { EventOptions } from "./sessions/events.ts";
 export type { ForkOptions } from "./history/fork.ts";
 export type { Prompt, PromptBlock } from "./media/index.ts";
-export { SessionNotFound } from "./sessions.ts";
-export type { SessionSummary, TurnResult } from "./sessions.ts";
-export type { TurnOptions } from "./submit.ts";
-export type { EventOf, Turn } from "./turn.ts";
+export { SessionNotFound } from "./sessions/lookup.ts";
+export type { SessionSummary, TurnResult } from "./sessions/lookup.ts";
+export type { TurnOptions } from "./sessions/submit.ts";
+export type { EventOf, Turn } from "./sessions/turn.ts";
 
 export { UnavailableError, UsageError } from "../core/errors.ts";
 export type { SessionEvent } from "../core/events.ts";

@@ -14,9 +14,9 @@ import { messageOf, UsageError } from "../../core/errors.ts";
 import { packageVersion } from "../version.ts";
 import { isActive } from "../../core/session.ts";
 import type { Perdure } from "../client.ts";
-import { findSession, newSessionId, SessionNotFound } from "../sessions.ts";
+import { findSession, newSessionId, SessionNotFound } from "../sessions/lookup.ts";
 import { Dialogue } from "../slash/index.ts";
-import type { TurnOptions } from "../submit.ts";
+import type { TurnOptions } from "../sessions/submit.ts";
 import { mcpSettingsOf } from "./inputs.ts";
 import { Thread } from "./thread.ts";
 

@@ -2,9 +2,9 @@ import { type AgentContext, methods, type PermissionOption, type ToolCall } from
 import { UsageError } from "../../core/errors.ts";
 import type { PendingRequest } from "../../core/session.ts";
 import { oneLine } from "../../core/text.ts";
-import { isDiff } from "../asking.ts";
+import { isDiff } from "../terminal/replies.ts";
 import type { Perdure } from "../client.ts";
-import { whilePending } from "../while-pending.ts";
+import { whilePending } from "../sessions/while-pending.ts";
 import { kindOf, shown } from "./updates.ts";
 
 export type Approval = Extract<PendingRequest, { kind: "approval" }>;

@@ -2,9 +2,9 @@ import type { AgentContext, ContentBlock, StopReason } from "@agentclientprotoco
 import { messageOf, UnavailableError, UsageError } from "../../core/errors.ts";
 import type { PendingRequest } from "../../core/session.ts";
 import { BUILT_IN_COMMANDS, type CommandInfo } from "../../core/slash.ts";
-import type { TurnResult } from "../sessions.ts";
+import type { TurnResult } from "../sessions/lookup.ts";
 import { type Dialogue, listCommands, runLine } from "../slash/index.ts";
-import type { Turn } from "../turn.ts";
+import type { Turn } from "../sessions/turn.ts";
 import { readBlocks } from "./inputs.ts";
 import { type Approval, type Asking, askPermission, callOf } from "./permission.ts";
 import { Relay } from "./relay.ts";

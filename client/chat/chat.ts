@@ -1,9 +1,9 @@
 import { messageOf } from "../../core/errors.ts";
 import { isActive, type PendingRequest } from "../../core/session.ts";
 import { parseCommand } from "../../core/slash.ts";
-import { isYes, readReply } from "../asking.ts";
+import { isYes, readReply } from "../terminal/replies.ts";
 import { type Dialogue, type Outlook, runLine } from "../slash/index.ts";
-import type { Turn } from "../turn.ts";
+import type { Turn } from "../sessions/turn.ts";
 import { follow, type Standing } from "./follower.ts";
 import { dim, red, yellow } from "./style.ts";
 import { Transcript } from "./transcript.ts";

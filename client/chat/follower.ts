@@ -2,10 +2,10 @@ import { messageOf } from "../../core/errors.ts";
 import type { SessionEvent } from "../../core/events.ts";
 import { Changes } from "../../core/host/store/changes.ts";
 import type { PendingRequest, Session, SessionState } from "../../core/session.ts";
-import type { Backend } from "../backend.ts";
+import type { Backend } from "../sessions/backend.ts";
 import { inheritedEvents } from "../history/inherited.ts";
-import { findSession, stateOf } from "../sessions.ts";
-import { Watchdog } from "../watchdog.ts";
+import { findSession, stateOf } from "../sessions/lookup.ts";
+import { Watchdog } from "../sessions/watchdog.ts";
 import { yellow } from "./style.ts";
 import type { Transcript } from "./transcript.ts";
 

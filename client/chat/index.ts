@@ -1,10 +1,10 @@
 import { UsageError } from "../../core/errors.ts";
-import type { FollowFlags } from "../cli/follow.ts";
-import { print } from "../cli/terminal.ts";
+import type { FollowFlags } from "../terminal/follow.ts";
+import { print } from "../terminal/io.ts";
 import type { Perdure } from "../client.ts";
-import { findSession, idTaken, newSessionId, stateOf } from "../sessions.ts";
+import { findSession, idTaken, newSessionId, stateOf } from "../sessions/lookup.ts";
 import { Dialogue, reopenCommand } from "../slash/index.ts";
-import type { TurnOptions } from "../submit.ts";
+import type { TurnOptions } from "../sessions/submit.ts";
 
 const LINGER_MS = 1000;
 const FAREWELLS: Record<string, string> = {

@@ -1,7 +1,7 @@
 import { isJsonObject, type JsonSchema } from "../../core/json.ts";
 import type { PendingRequest } from "../../core/session.ts";
 import { formatCount, oneLine } from "../../core/text.ts";
-import { isDiff } from "../asking.ts";
+import { isDiff } from "../terminal/replies.ts";
 import { highlight } from "./highlight.ts";
 import { bold, clean, cyan, dim, folded, green, hang, type Paint, plain, red, type View, yellow } from "./style.ts";
 

@@ -7,8 +7,8 @@ import { installPackage, removePackage } from "../../core/host/extensions/packag
 import type { Registration } from "../../core/host/extensions/register.ts";
 import { homeOf } from "../../core/host/paths.ts";
 import { oneLine, plural } from "../../core/text.ts";
-import { resolveWorkspace } from "../turn-settings.ts";
-import { print, printJson } from "./terminal.ts";
+import { resolveWorkspace } from "../sessions/turn-settings.ts";
+import { print, printJson } from "../terminal/io.ts";
 
 export interface ExtensionFlags {
   workspace?: string;

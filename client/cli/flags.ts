@@ -2,10 +2,10 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { UsageError } from "../../core/errors.ts";
 import type { SettingsInput } from "../../core/settings/index.ts";
 import type { Perdure } from "../client.ts";
-import type { TurnOptions } from "../submit.ts";
-import type { SettingsOptions } from "../turn-settings.ts";
-import type { FollowFlags } from "./follow.ts";
-import { confirm, isInteractive, remark } from "./terminal.ts";
+import type { TurnOptions } from "../sessions/submit.ts";
+import type { SettingsOptions } from "../sessions/turn-settings.ts";
+import type { FollowFlags } from "../terminal/follow.ts";
+import { confirm, isInteractive, remark } from "../terminal/io.ts";
 
 export interface ConfigFlags {
   workspace?: string;

@@ -1,8 +1,8 @@
 import { CommanderError } from "commander";
 import { codeOf, describeError, UnavailableError, UsageError } from "../../core/errors.ts";
-import { EXIT_CODES, USAGE_EXIT_CODE } from "./exit-codes.ts";
+import { EXIT_CODES, USAGE_EXIT_CODE } from "../terminal/exit-codes.ts";
 import { createProgram } from "./program.ts";
-import { printJson, remark } from "./terminal.ts";
+import { printJson, remark } from "../terminal/io.ts";
 
 /** A reader that has gone, such as `head` or a closed terminal, only detaches this command. */
 for (const stream of [process.stdout, process.stderr]) {

@@ -4,10 +4,10 @@ import { formatUsage } from "../../core/format.ts";
 import { clip, oneLine, plural } from "../../core/text.ts";
 import type { Perdure } from "../client.ts";
 import { wholeLog } from "../history/inherited.ts";
-import { findSession } from "../sessions.ts";
-import { explainState } from "./outcome.ts";
-import { EventPrinter } from "./printer.ts";
-import { print, printExactly, printJson } from "./terminal.ts";
+import { findSession } from "../sessions/lookup.ts";
+import { explainState } from "../terminal/outcome.ts";
+import { EventPrinter } from "../terminal/printer.ts";
+import { print, printExactly, printJson } from "../terminal/io.ts";
 
 async function* logOf(perdure: Perdure, id: string): AsyncGenerator<SessionEvent> {
   const { store } = perdure.backend;

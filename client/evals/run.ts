@@ -1,7 +1,7 @@
 import { UsageError } from "../../core/errors.ts";
 import type { SessionEvent } from "../../core/events.ts";
 import type { Perdure } from "../client.ts";
-import type { SettingsOptions } from "../turn-settings.ts";
+import type { SettingsOptions } from "../sessions/turn-settings.ts";
 import { saveScorecard } from "./latest.ts";
 import { type Scorecard, scoreTask, summarize, type TaskRow } from "./scorecard.ts";
 import type { Task } from "./tasks.ts";

@@ -2,10 +2,10 @@ import { GRACE_MS, reclaimHost, releaseSession } from "../../core/host/history/r
 import { removeFiles } from "../../core/host/history/session-files.ts";
 import { Retention } from "../../core/host/store/retention.ts";
 import { isActive, type Session } from "../../core/session.ts";
-import type { Backend } from "../backend.ts";
-import { stop } from "../control.ts";
-import { callHost } from "../host.ts";
-import { hasWorker, RPC_DEADLINE_MS } from "../watchdog.ts";
+import type { Backend } from "../sessions/backend.ts";
+import { stop } from "../sessions/control.ts";
+import { callHost } from "../sessions/host.ts";
+import { hasWorker, RPC_DEADLINE_MS } from "../sessions/watchdog.ts";
 import { findRoot } from "./root.ts";
 
 export interface GcOptions {

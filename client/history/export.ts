@@ -5,7 +5,7 @@ import { recordOf } from "../../core/host/store/records.ts";
 import { Retention } from "../../core/host/store/retention.ts";
 import type { Hash } from "../../core/json.ts";
 import type { Session } from "../../core/session.ts";
-import type { Backend } from "../backend.ts";
+import type { Backend } from "../sessions/backend.ts";
 import { inheritedEvents } from "./inherited.ts";
 import { findRoot } from "./root.ts";
 

@@ -5,9 +5,9 @@ import { checkpointAfter, type PastTurn, turnsBack } from "../../core/host/histo
 import { Retention } from "../../core/host/store/retention.ts";
 import type { Session } from "../../core/session.ts";
 import { plural } from "../../core/text.ts";
-import type { Backend } from "../backend.ts";
-import { callHost } from "../host.ts";
-import { findSession, idTaken, newOrigin } from "../sessions.ts";
+import type { Backend } from "../sessions/backend.ts";
+import { callHost } from "../sessions/host.ts";
+import { findSession, idTaken, newOrigin } from "../sessions/lookup.ts";
 import { findRoot } from "./root.ts";
 
 export interface ForkOptions {

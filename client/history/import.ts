@@ -13,9 +13,9 @@ import type { SessionOrigin, TurnRecord } from "../../core/session.ts";
 import { settingsSchema } from "../../core/settings/index.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Message } from "../../core/transcript.ts";
-import type { Backend } from "../backend.ts";
-import { newOrigin } from "../sessions.ts";
-import { resolveWorkspace, type SettingsOptions, settleSettings } from "../turn-settings.ts";
+import type { Backend } from "../sessions/backend.ts";
+import { newOrigin } from "../sessions/lookup.ts";
+import { resolveWorkspace, type SettingsOptions, settleSettings } from "../sessions/turn-settings.ts";
 import { ImportChecks } from "./import-checks.ts";
 import { importedSettings } from "./import-settings.ts";
 

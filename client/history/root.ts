@@ -1,7 +1,7 @@
 import { UsageError } from "../../core/errors.ts";
 import type { Session } from "../../core/session.ts";
-import type { Backend } from "../backend.ts";
-import { findSession } from "../sessions.ts";
+import type { Backend } from "../sessions/backend.ts";
+import { findSession } from "../sessions/lookup.ts";
 
 /** A subagent's history is part of that of the session that a person started. */
 export async function findRoot({ store }: Backend, sessionId: string): Promise<Session> {

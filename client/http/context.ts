@@ -2,8 +2,8 @@ import { UsageError } from "../../core/errors.ts";
 import type { Session } from "../../core/session.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Perdure } from "../client.ts";
-import { findSession, SessionNotFound } from "../sessions.ts";
-import type { SettingsOptions } from "../turn-settings.ts";
+import { findSession, SessionNotFound } from "../sessions/lookup.ts";
+import type { SettingsOptions } from "../sessions/turn-settings.ts";
 import type { Api } from "./api.ts";
 
 /** What every route works with. */

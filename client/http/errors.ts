@@ -1,7 +1,7 @@
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { UnavailableError, UsageError } from "../../core/errors.ts";
 import { StoreError } from "../../core/host/store/database.ts";
-import { SessionNotFound } from "../sessions.ts";
+import { SessionNotFound } from "../sessions/lookup.ts";
 
 const NAMES = {
   400: "BadRequest",

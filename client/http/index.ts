@@ -9,8 +9,8 @@ import { codeOf, describeError, messageOf, UsageError } from "../../core/errors.
 import { createLogger } from "../../core/host/logger.ts";
 import { packageVersion } from "../version.ts";
 import type { Perdure } from "../client.ts";
-import { placeOf, type SettingsOptions, settleSettings } from "../turn-settings.ts";
-import { mountWebPage } from "../web/index.ts";
+import { placeOf, type SettingsOptions, settleSettings } from "../sessions/turn-settings.ts";
+import { mountWebPage } from "./page-routes.ts";
 import { checkSite, hostName } from "./access.ts";
 import { Api } from "./api.ts";
 import type { ServerContext } from "./context.ts";

@@ -1,8 +1,8 @@
 // The shapes of answers, for the OpenAPI document. `Described` ties each to the client's own type.
 
 import { z } from "zod";
-import type { SessionDetails } from "../details.ts";
-import type { SessionSummary, TurnResult } from "../sessions.ts";
+import type { SessionDetails } from "../sessions/details.ts";
+import type { SessionSummary, TurnResult } from "../sessions/lookup.ts";
 
 /** Fails to compile when the type gains a field that its schema lacks. */
 type Described<Type> = Record<keyof Type, z.ZodType>;

@@ -3,7 +3,7 @@ import { UsageError } from "../../core/errors.ts";
 import type { SessionEvent } from "../../core/events.ts";
 import type { Json } from "../../core/json.ts";
 import type { PendingRequest } from "../../core/session.ts";
-import { resultOf } from "../sessions.ts";
+import { resultOf } from "../sessions/lookup.ts";
 import { servedSession, type ServerContext } from "./context.ts";
 import { HttpError } from "./errors.ts";
 import { decisionReply, detailsReply, eventsReply, listReply, turnReply } from "./replies.ts";

@@ -5,8 +5,8 @@ import { applyUntrustedLayer } from "../config/merge.ts";
 import { tighten } from "../../core/policy/index.ts";
 import type { Session } from "../../core/session.ts";
 import { type Settings, settingsSchema } from "../../core/settings/index.ts";
-import type { TurnOptions } from "../submit.ts";
-import { storedSettings } from "../turn-settings.ts";
+import type { TurnOptions } from "../sessions/submit.ts";
+import { storedSettings } from "../sessions/turn-settings.ts";
 import type { ServerContext } from "./context.ts";
 import { HttpError } from "./errors.ts";
 

@@ -3,7 +3,7 @@ import type { Store } from "../../core/host/store/index.ts";
 import { type Metrics, metricsOf } from "./metrics.ts";
 import { rootOf } from "../../core/session.ts";
 import { type Caller, type Span, spansOf } from "../../core/spans.ts";
-import { findSession } from "../sessions.ts";
+import { findSession } from "../sessions/lookup.ts";
 
 export async function readMetrics(store: Store, sessionId: string): Promise<Metrics> {
   return metricsOf((await findSession(store, sessionId)).id, (id) => store.events.read(id));

@@ -4,7 +4,7 @@ import type { Store } from "../../core/host/store/index.ts";
 import type { Hash } from "../../core/json.ts";
 import type { Checkpoint, Session } from "../../core/session.ts";
 import { wholeLog } from "../history/inherited.ts";
-import { findSession } from "../sessions.ts";
+import { findSession } from "../sessions/lookup.ts";
 
 export interface RecordedScript {
   /** From 1: the session's scripts in order, then its subagents'. */

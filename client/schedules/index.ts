@@ -12,10 +12,10 @@ import { WORKFLOW_TASK_TIMEOUT_MS } from "../../core/protocol.ts";
 import { type Firing, isSessionOf, SCHEDULED_RUN_WORKFLOW, SCHEDULES_FOLDER } from "../../core/schedule.ts";
 import type { SessionState } from "../../core/session.ts";
 import { oneLine } from "../../core/text.ts";
-import type { Backend } from "../backend.ts";
-import { stateOf } from "../sessions.ts";
-import { pack, type Work } from "../submit.ts";
-import { placeOf, type SettingsOptions, settleSettings } from "../turn-settings.ts";
+import type { Backend } from "../sessions/backend.ts";
+import { stateOf } from "../sessions/lookup.ts";
+import { pack, type Work } from "../sessions/submit.ts";
+import { placeOf, type SettingsOptions, settleSettings } from "../sessions/turn-settings.ts";
 
 /** Leaves room in a session's id for the time of its firing. */
 const SCHEDULE_ID = /^[A-Za-z0-9][\w.-]{0,69}$/;

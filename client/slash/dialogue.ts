@@ -3,12 +3,12 @@ import { chooseModel } from "../../core/host/models/choice.ts";
 import type { Settings, SettingsInput } from "../../core/settings/index.ts";
 import type { Json } from "../../core/json.ts";
 import type { Perdure } from "../client.ts";
-import { callHost } from "../host.ts";
+import { callHost } from "../sessions/host.ts";
 import type { Prompt } from "../media/index.ts";
-import { findSession } from "../sessions.ts";
-import type { TurnOptions } from "../submit.ts";
-import type { Turn } from "../turn.ts";
-import { placeOf, type SettingsOptions, settleSettings, storedSettings } from "../turn-settings.ts";
+import { findSession } from "../sessions/lookup.ts";
+import type { TurnOptions } from "../sessions/submit.ts";
+import type { Turn } from "../sessions/turn.ts";
+import { placeOf, type SettingsOptions, settleSettings, storedSettings } from "../sessions/turn-settings.ts";
 
 /** What the next turn would run with. */
 export interface Outlook extends Pick<Settings, "provider" | "model" | "language"> {

@@ -1,7 +1,7 @@
 // A user of the library who sees sessions through: starts them, settles what they ask and resumes them after a pause.
 // It remembers nothing, so after a kill it sends the same requests again, under the same keys.
 import { setTimeout as delay } from "node:timers/promises";
-import { Backend } from "../../dist/client/backend.js";
+import { Backend } from "../../dist/client/sessions/backend.js";
 import { connect } from "../../dist/client/client.js";
 import { Inputs } from "../../dist/core/host/store/inputs.js";
 import { LABEL } from "./scenario.js";

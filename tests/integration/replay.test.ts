@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "@jest/globals";
 import { recordingInStore } from "../../client/insight/recording.ts";
 import { replay, type ReplayOptions } from "../../client/insight/replay.ts";
-import { collectReplay } from "../../client/insight/report.ts";
+import { collectReplay } from "../../client/cli/replay-report.ts";
 import { runs, says } from "../../client/testing/index.ts";
 import { tempFolder } from "../support/basics.ts";
 import { useStack } from "../support/harness.ts";

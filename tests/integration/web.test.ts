@@ -6,7 +6,7 @@ import { connect, type Perdure } from "../../client/client.ts";
 import { saveScorecard } from "../../client/evals/latest.ts";
 import { type HttpServer, serveHttp } from "../../client/http/index.ts";
 import { holds, runs, says, thinks } from "../../client/testing/index.ts";
-import { SAVED_TRACES, samples } from "../../client/web/catalogue.ts";
+import { SAVED_TRACES, samples } from "../../client/http/catalogue.ts";
 import { sessionFolder } from "../../core/host/paths.ts";
 import { spansOf } from "../../core/spans.ts";
 import { CHROMIUM, launchChromium } from "../../tooling/chromium.js";

@@ -9,7 +9,7 @@ import { openStore } from "../../core/host/store/index.ts";
 import { recordOf } from "../../core/host/store/records.ts";
 import { firstCheckpoint } from "../../core/session.ts";
 import { type SettingsInput, settingsSchema } from "../../core/settings/index.ts";
-import { newOrigin } from "../../client/sessions.ts";
+import { newOrigin } from "../../client/sessions/lookup.ts";
 import { createSandbox } from "../../sandbox/index.ts";
 import { finalizers, tempFolder } from "./basics.ts";
 

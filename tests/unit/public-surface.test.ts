@@ -9,7 +9,7 @@ import { createProgram } from "../../client/cli/program.ts";
 import { Perdure } from "../../client/client.ts";
 import { serveHttp } from "../../client/http/index.ts";
 import { connect, defineTool, UsageError } from "../../client/index.ts";
-import { Turn } from "../../client/turn.ts";
+import { Turn } from "../../client/sessions/turn.ts";
 import { createLogger } from "../../core/host/logger.ts";
 import { builtFile, PACKAGE_ROOT } from "../../core/host/paths.ts";
 import { settingsSchema } from "../../core/settings/index.ts";

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "@jest/globals";
 import Sqlite from "better-sqlite3";
-import { findSession } from "../../client/sessions.ts";
+import { findSession } from "../../client/sessions/lookup.ts";
 import { timed } from "../../core/events.ts";
 import { builtFile } from "../../core/host/paths.ts";
 import { openStore, type Store } from "../../core/host/store/index.ts";

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { PendingRequest } from "../../../core/session.ts";
 import type { Perdure } from "../../client.ts";
 import { withClient } from "../flags.ts";
-import { printJson } from "../terminal.ts";
+import { printJson } from "../../terminal/io.ts";
 
 interface Flags {
   json?: boolean;
@@ -17,7 +17,7 @@ function stop(signal: "cancel" | "pause", id: string, { json }: Flags): Promise<
   return withClient({}, async (perdure) => {
     const result = await perdure[signal](id);
     if (json) printJson(result);
-    else await (await import("../outcome.ts")).explainStop(perdure, signal, result);
+    else await (await import("../../terminal/outcome.ts")).explainStop(perdure, signal, result);
   });
 }
 
@@ -29,7 +29,7 @@ function decide(
 ): Promise<void> {
   return withClient({}, async (perdure) => {
     const settled = await settle(perdure);
-    await (await import("../outcome.ts")).reportDecision(perdure, id, { verb, settled, json });
+    await (await import("../../terminal/outcome.ts")).reportDecision(perdure, id, { verb, settled, json });
   });
 }
 

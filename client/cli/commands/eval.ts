@@ -4,7 +4,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { UsageError } from "../../../core/errors.ts";
 import type { EvalOptions, EvalProgress, Scorecard, SuiteName } from "../../evals/index.ts";
 import { type ConfigFlags, settingsOptionsOf, withClient, withConfigFlags } from "../flags.ts";
-import { print, printJson, remark } from "../terminal.ts";
+import { print, printJson, remark } from "../../terminal/io.ts";
 
 interface EvalFlags extends ConfigFlags {
   suite?: SuiteName;

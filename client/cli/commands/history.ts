@@ -5,7 +5,7 @@ import { describeRewind, type RewindRequest } from "../../../core/host/history/r
 import { plural } from "../../../core/text.ts";
 import type { Perdure } from "../../client.ts";
 import { type ConfigFlags, parseCount, parseDuration, withClient } from "../flags.ts";
-import { confirm, isInteractive, print, printJson, remark } from "../terminal.ts";
+import { confirm, isInteractive, print, printJson, remark } from "../../terminal/io.ts";
 
 const JSON_HELP = "print the result as JSON";
 

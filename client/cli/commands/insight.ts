@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import { formatUsage } from "../../../core/format.ts";
 import type { Recording } from "../../insight/recording.ts";
 import { parseAmount, withClient } from "../flags.ts";
-import { print, printJson } from "../terminal.ts";
+import { print, printJson } from "../../terminal/io.ts";
 
 interface ReplayFlags {
   script?: string;
@@ -20,7 +20,7 @@ export function registerInsightCommands(program: Command): void {
       withClient({}, async (perdure) => {
         const metrics = await perdure.metrics(id);
         if (flags.json) return printJson(metrics);
-        const rows = (await import("../../insight/metrics-table.ts")).metricsTable(metrics);
+        const rows = (await import("../metrics-table.ts")).metricsTable(metrics);
         for (const [index, row] of rows.entries())
           print(row, index === 0 || index === rows.length - 1 ? "bold" : undefined);
         print(formatUsage(metrics), "dim");
@@ -59,7 +59,7 @@ export function registerInsightCommands(program: Command): void {
 
 async function printReplay(recording: Recording, { script, number, json }: ReplayFlags): Promise<void> {
   const { replay } = await import("../../insight/replay.ts");
-  const { collectReplay, describeEntry } = await import("../../insight/report.ts");
+  const { collectReplay, describeEntry } = await import("../replay-report.ts");
   const { readScriptFile } = await import("../script-file.ts");
   const edit = script === undefined ? undefined : await readScriptFile(script, undefined);
   const entries = replay(recording, { number, edit });

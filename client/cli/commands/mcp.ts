@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import type { Command } from "commander";
 import { UsageError } from "../../../core/errors.ts";
 import { homeOf } from "../../../core/host/paths.ts";
-import { print, printJson, remark } from "../terminal.ts";
+import { print, printJson, remark } from "../../terminal/io.ts";
 
 interface LoginOptions {
   config?: string;

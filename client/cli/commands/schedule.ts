@@ -3,7 +3,7 @@ import { UsageError } from "../../../core/errors.ts";
 import { oneLine, plural } from "../../../core/text.ts";
 import type { ScheduleOptions, ScheduleSummary } from "../../schedules/index.ts";
 import { type ConfigFlags, parseDuration, settingsOptionsOf, withClient, withConfigFlags } from "../flags.ts";
-import { print, printJson, remark } from "../terminal.ts";
+import { print, printJson, remark } from "../../terminal/io.ts";
 
 interface AddFlags extends ConfigFlags {
   prompt?: string;

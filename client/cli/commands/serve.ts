@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { type Command, InvalidArgumentError } from "commander";
 import { type ConfigFlags, parsePort, settingsOptionsOf, withClient, withConfigFlags } from "../flags.ts";
-import { print, printJson, remark } from "../terminal.ts";
+import { print, printJson, remark } from "../../terminal/io.ts";
 
 interface ServeFlags extends ConfigFlags {
   port: number;

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { formatDuration } from "../../../core/format.ts";
 import { oneLine } from "../../../core/text.ts";
 import { parseCount, withClient } from "../flags.ts";
-import { print, printJson } from "../terminal.ts";
+import { print, printJson } from "../../terminal/io.ts";
 
 export function registerSessionCommands(program: Command): void {
   program

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Check } from "../../stack/doctor.ts";
 import { ensureStack, type StackStatus, stackStatus, stopStack } from "../../stack/index.ts";
-import { print, printJson } from "../terminal.ts";
+import { print, printJson } from "../../terminal/io.ts";
 
 interface Report {
   json: unknown;

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { findTools, renderTools } from "../../../core/tool-listing.ts";
 import { type ConfigFlags, settingsOptionsOf, withClient, withConfigFlags } from "../flags.ts";
-import { print, printJson } from "../terminal.ts";
+import { print, printJson } from "../../terminal/io.ts";
 
 export function registerToolsCommand(program: Command): void {
   withConfigFlags(program.command("tools [name]"))

@@ -4,7 +4,7 @@ import { UsageError } from "../../../core/errors.ts";
 import { distrustFolder, trustFolder } from "../../../core/host/trust.ts";
 import { homeOf } from "../../../core/host/paths.ts";
 import { realPath } from "../../../core/host/files/real-path.ts";
-import { print, printJson } from "../terminal.ts";
+import { print, printJson } from "../../terminal/io.ts";
 
 export function registerTrustCommand(program: Command): void {
   program

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { Perdure } from "../../client.ts";
-import type { TurnOptions } from "../../submit.ts";
-import type { Turn } from "../../turn.ts";
+import type { TurnOptions } from "../../sessions/submit.ts";
+import type { Turn } from "../../sessions/turn.ts";
 import {
   type TurnFlags,
   turnOptionsOf,
@@ -18,7 +18,7 @@ function runTurn(
   echoPrompts = false,
 ): Promise<void> {
   return withClient(flags, async (perdure) => {
-    const { exitCodeOf, followTurn, printResult } = await import("../follow.ts");
+    const { exitCodeOf, followTurn, printResult } = await import("../../terminal/follow.ts");
     const options = await turnOptionsOf(perdure, flags);
     const result = await followTurn(perdure, { ...flags, echoPrompts }, (signal) =>
       begin(perdure, { ...options, signal }),

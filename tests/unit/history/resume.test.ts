@@ -7,7 +7,7 @@ import { beginTurn, stopTurn } from "../../../activities/engine/turn/lifecycle.t
 import { openSession } from "../../../activities/engine/turn/open.ts";
 import { Step } from "../../../activities/engine/turn/step.ts";
 import { connect } from "../../../client/client.ts";
-import { newOrigin } from "../../../client/sessions.ts";
+import { newOrigin } from "../../../client/sessions/lookup.ts";
 import { Repository } from "../../../core/host/history/repository.ts";
 import { recordOf } from "../../../core/host/store/records.ts";
 import { firstCheckpoint } from "../../../core/session.ts";

@@ -5,7 +5,7 @@ import fc from "fast-check";
 import { connect, type Perdure } from "../../../client/client.ts";
 import { inheritedEvents } from "../../../client/history/inherited.ts";
 import { recordingInStore } from "../../../client/insight/recording.ts";
-import { newOrigin } from "../../../client/sessions.ts";
+import { newOrigin } from "../../../client/sessions/lookup.ts";
 import { UsageError } from "../../../core/errors.ts";
 import { timed } from "../../../core/events.ts";
 import { readEnvironment, writeEnvironment } from "../../../core/host/environment/saved.ts";

@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { oneLine } from "../../../../core/text.ts";
-import type { TurnResult } from "../../../sessions.ts";
-import type { Sample } from "../../catalogue.ts";
+import type { TurnResult } from "../../../sessions/lookup.ts";
+import type { Sample } from "../../../http/catalogue.ts";
 import { post } from "../api.ts";
 import { useAction, useResource } from "../hooks.ts";
 import { Problem, sessionLink } from "../parts.tsx";

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { formatCost, formatDuration, formatRate } from "../../../../core/format.ts";
 import { oneLine, plural } from "../../../../core/text.ts";
 import type { Scorecard, TaskRow } from "../../../evals/index.ts";
-import type { ScorecardStatus } from "../../scorecard.ts";
+import type { ScorecardStatus } from "../../../http/scorecard-routes.ts";
 import { post } from "../api.ts";
 import { useAction, useResource } from "../hooks.ts";
 import { Empty, formatCount, formatTime, Problem, sessionLink, State, Table } from "../parts.tsx";

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { Span } from "../../../../core/spans.ts";
 import { oneLine } from "../../../../core/text.ts";
-import type { SavedTrace } from "../../catalogue.ts";
+import type { SavedTrace } from "../../../http/catalogue.ts";
 import { useAction, useResource } from "../hooks.ts";
 import { Empty, Problem } from "../parts.tsx";
 import { readTraceFile, type TraceFile } from "../trace/file.ts";

@@ -1,5 +1,5 @@
 import { printable } from "../../core/text.ts";
-import { isYes } from "../asking.ts";
+import { isYes } from "./replies.ts";
 
 const CODES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, cyan: 36 } as const;
 export type Style = keyof typeof CODES;

@@ -1,16 +1,16 @@
 import { randomUUID } from "node:crypto";
 import { resolve } from "node:path";
-import { UsageError } from "../core/errors.ts";
-import { writeEnvironment } from "../core/host/environment/saved.ts";
-import { realPath } from "../core/host/files/real-path.ts";
-import { recordOf, type StoredRecord } from "../core/host/store/records.ts";
-import type { Hash } from "../core/json.ts";
-import { firstCheckpoint, type Input, type ScriptSource, type Session } from "../core/session.ts";
-import { oneLine, wellFormed } from "../core/text.ts";
-import { textOf } from "../core/transcript.ts";
+import { UsageError } from "../../core/errors.ts";
+import { writeEnvironment } from "../../core/host/environment/saved.ts";
+import { realPath } from "../../core/host/files/real-path.ts";
+import { recordOf, type StoredRecord } from "../../core/host/store/records.ts";
+import type { Hash } from "../../core/json.ts";
+import { firstCheckpoint, type Input, type ScriptSource, type Session } from "../../core/session.ts";
+import { oneLine, wellFormed } from "../../core/text.ts";
+import { textOf } from "../../core/transcript.ts";
 import type { Backend } from "./backend.ts";
-import { type Prompt, readPrompt } from "./media/index.ts";
-import { findSession, idTaken, newOrigin } from "./sessions.ts";
+import { type Prompt, readPrompt } from "../media/index.ts";
+import { findSession, idTaken, newOrigin } from "./lookup.ts";
 import { Turn } from "./turn.ts";
 import { placeOf, type SettingsOptions, settleSettings, storedSettings } from "./turn-settings.ts";
 

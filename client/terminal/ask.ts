@@ -1,9 +1,9 @@
 import { UsageError } from "../../core/errors.ts";
 import type { PendingRequest } from "../../core/session.ts";
-import { isDiff, readReply } from "../asking.ts";
+import { isDiff, readReply } from "./replies.ts";
 import type { Perdure } from "../client.ts";
-import { whilePending } from "../while-pending.ts";
-import { askLine, remark, type Style } from "./terminal.ts";
+import { whilePending } from "../sessions/while-pending.ts";
+import { askLine, remark, type Style } from "./io.ts";
 
 const DIFF_STYLES: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };
 

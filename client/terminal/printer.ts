@@ -1,7 +1,7 @@
 import type { SessionEvent, ToolCall, ToolResult } from "../../core/events.ts";
 import { formatDuration, formatRetry } from "../../core/format.ts";
 import { clip, oneLine, plural } from "../../core/text.ts";
-import { type Style, write } from "./terminal.ts";
+import { type Style, write } from "./io.ts";
 
 const SCRIPT_LINES = 30;
 /** A script's calls past this many are counted instead of listed. Failures are always listed. */

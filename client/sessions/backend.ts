@@ -1,13 +1,13 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Client } from "@temporalio/client";
-import { codeOf, messageOf, UnavailableError, UsageError } from "../core/errors.ts";
-import { type Environment, homeOf } from "../core/host/paths.ts";
-import type { Store } from "../core/host/store/index.ts";
-import { homeTaskQueue, namesTemporalServer, temporalConfig } from "../core/host/temporal.ts";
-import { CONVERSATION_WORKFLOW, type SignalName, WORKFLOW_TASK_TIMEOUT_MS } from "../core/protocol.ts";
-import type { Session } from "../core/session.ts";
-import { ensureStack, type StackAddress, stackStatus } from "./stack/index.ts";
-import { signalOverHttp } from "./stack/shortcut.ts";
+import { codeOf, messageOf, UnavailableError, UsageError } from "../../core/errors.ts";
+import { type Environment, homeOf } from "../../core/host/paths.ts";
+import type { Store } from "../../core/host/store/index.ts";
+import { homeTaskQueue, namesTemporalServer, temporalConfig } from "../../core/host/temporal.ts";
+import { CONVERSATION_WORKFLOW, type SignalName, WORKFLOW_TASK_TIMEOUT_MS } from "../../core/protocol.ts";
+import type { Session } from "../../core/session.ts";
+import { ensureStack, type StackAddress, stackStatus } from "../stack/index.ts";
+import { signalOverHttp } from "../stack/shortcut.ts";
 
 /** Long enough for the stack to restart a crashed server. */
 const PATIENCE_MS = 30_000;

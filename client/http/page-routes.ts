@@ -3,10 +3,10 @@ import type { Hono } from "hono";
 import { z } from "zod";
 import { builtFile } from "../../core/host/paths.ts";
 import { oneLine } from "../../core/text.ts";
-import type { ServerContext } from "../http/context.ts";
-import { HttpError } from "../http/errors.ts";
+import type { ServerContext } from "./context.ts";
+import { HttpError } from "./errors.ts";
 import { SAVED_TRACES, samples } from "./catalogue.ts";
-import { addScorecardRoutes } from "./scorecard.ts";
+import { addScorecardRoutes } from "./scorecard-routes.ts";
 
 const ASSETS = {
   "/": ["index.html", "text/html"],

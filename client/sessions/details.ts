@@ -1,9 +1,9 @@
-import { sessionFolder } from "../core/host/paths.ts";
-import { listProcesses, type ProcessInfo } from "../core/host/processes/index.ts";
-import type { Session } from "../core/session.ts";
-import type { Usage } from "../core/usage.ts";
+import { sessionFolder } from "../../core/host/paths.ts";
+import { listProcesses, type ProcessInfo } from "../../core/host/processes/index.ts";
+import type { Session } from "../../core/session.ts";
+import type { Usage } from "../../core/usage.ts";
 import type { Backend } from "./backend.ts";
-import { resultOf, type SessionSummary, summaryOf, type TurnResult } from "./sessions.ts";
+import { resultOf, type SessionSummary, summaryOf, type TurnResult } from "./lookup.ts";
 import { storedSettings } from "./turn-settings.ts";
 
 /** A session, with the result of its current or last turn. */

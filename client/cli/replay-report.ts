@@ -1,8 +1,8 @@
 import { clip, formatCount, oneLine } from "../../core/text.ts";
 import type { ScriptEnd } from "../../sandbox/engine.ts";
 import { describeCall, type JournalCall } from "../../sandbox/journal.ts";
-import type { Difference } from "./playback.ts";
-import type { Conclusion, ReplayEntry } from "./replay.ts";
+import type { Difference } from "../insight/playback.ts";
+import type { Conclusion, ReplayEntry } from "../insight/replay.ts";
 
 // A replay as text for a person, or as one value.
 

@@ -1,12 +1,12 @@
 import { userInfo } from "node:os";
-import { UsageError } from "../core/errors.ts";
-import type { Json } from "../core/json.ts";
-import { type PendingRequest, rootOf, type Session } from "../core/session.ts";
-import { oneLine, wellFormed } from "../core/text.ts";
-import { failure, type Outcome } from "../core/tools.ts";
+import { UsageError } from "../../core/errors.ts";
+import type { Json } from "../../core/json.ts";
+import { type PendingRequest, rootOf, type Session } from "../../core/session.ts";
+import { oneLine, wellFormed } from "../../core/text.ts";
+import { failure, type Outcome } from "../../core/tools.ts";
 import type { Backend } from "./backend.ts";
 import { fitAnswer } from "./fit-answer.ts";
-import { findSession } from "./sessions.ts";
+import { findSession } from "./lookup.ts";
 
 export interface DecisionOptions {
   /** The id of a pending request. Default: the oldest. */

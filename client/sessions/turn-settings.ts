@@ -1,15 +1,15 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
-import { UsageError } from "../core/errors.ts";
-import { amendSettings, type LoadedSettings, loadSettings, trustFolder } from "./config/index.ts";
-import { hoistMcpSecrets, readMcpConfig } from "./config/mcp.ts";
-import { chooseModel, vendorOf } from "../core/host/models/choice.ts";
-import { type Environment, homeOf } from "../core/host/paths.ts";
-import { realPath } from "../core/host/files/real-path.ts";
-import type { Store } from "../core/host/store/index.ts";
-import { literalPart, SECRET_PREFIX, variableName } from "../core/host/environment/variables.ts";
-import type { Session } from "../core/session.ts";
-import { type Settings, type SettingsInput, settingsSchema } from "../core/settings/index.ts";
+import { UsageError } from "../../core/errors.ts";
+import { amendSettings, type LoadedSettings, loadSettings, trustFolder } from "../config/index.ts";
+import { hoistMcpSecrets, readMcpConfig } from "../config/mcp.ts";
+import { chooseModel, vendorOf } from "../../core/host/models/choice.ts";
+import { type Environment, homeOf } from "../../core/host/paths.ts";
+import { realPath } from "../../core/host/files/real-path.ts";
+import type { Store } from "../../core/host/store/index.ts";
+import { literalPart, SECRET_PREFIX, variableName } from "../../core/host/environment/variables.ts";
+import type { Session } from "../../core/session.ts";
+import { type Settings, type SettingsInput, settingsSchema } from "../../core/settings/index.ts";
 import type { Backend } from "./backend.ts";
 
 export interface SettingsOptions {
@@ -75,12 +75,13 @@ export async function settleSettings(request: SettingsRequest): Promise<TurnSett
   settings.mcp_servers = lifted.servers;
   if (request.remote) return { settings, env, warnings };
 
-  if (settings.sandbox.enabled) await (await import("../core/host/processes/index.ts")).requireOsSandbox(settings, env);
+  if (settings.sandbox.enabled)
+    await (await import("../../core/host/processes/index.ts")).requireOsSandbox(settings, env);
   if (request.usesModel) {
     const choice = chooseModel(settings, env);
     // The offline planner is never pinned by default, so that a key which is set later takes effect.
     if (choice.provider !== "offline") Object.assign(settings, choice);
-    if (settings.max_cost > 0) await (await import("../core/host/models/pricing.ts")).requirePrice(settings, choice);
+    if (settings.max_cost > 0) await (await import("../../core/host/models/pricing.ts")).requirePrice(settings, choice);
   }
   return { settings, env, warnings };
 }

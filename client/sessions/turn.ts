@@ -1,9 +1,9 @@
-import { messageOf } from "../core/errors.ts";
-import type { SessionEvent } from "../core/events.ts";
-import { Changes } from "../core/host/store/changes.ts";
-import type { Session } from "../core/session.ts";
+import { messageOf } from "../../core/errors.ts";
+import type { SessionEvent } from "../../core/events.ts";
+import { Changes } from "../../core/host/store/changes.ts";
+import type { Session } from "../../core/session.ts";
 import type { Backend } from "./backend.ts";
-import { findSession, resultOf, stateOf, type TurnResult } from "./sessions.ts";
+import { findSession, resultOf, stateOf, type TurnResult } from "./lookup.ts";
 import { Watchdog } from "./watchdog.ts";
 
 export type EventOf<Type extends SessionEvent["type"] | "*"> = Type extends "*"

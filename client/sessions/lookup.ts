@@ -1,10 +1,16 @@
 import { randomBytes } from "node:crypto";
-import { type ErrorInfo, UsageError } from "../core/errors.ts";
-import type { Store } from "../core/host/store/index.ts";
-import type { Json } from "../core/json.ts";
-import { isActive, type PendingRequest, type Session, type SessionOrigin, type SessionState } from "../core/session.ts";
-import { oneLine } from "../core/text.ts";
-import { NO_USAGE, type Usage } from "../core/usage.ts";
+import { type ErrorInfo, UsageError } from "../../core/errors.ts";
+import type { Store } from "../../core/host/store/index.ts";
+import type { Json } from "../../core/json.ts";
+import {
+  isActive,
+  type PendingRequest,
+  type Session,
+  type SessionOrigin,
+  type SessionState,
+} from "../../core/session.ts";
+import { oneLine } from "../../core/text.ts";
+import { NO_USAGE, type Usage } from "../../core/usage.ts";
 
 /** How a turn stands. This is what `--json` prints. */
 export interface TurnResult {

@@ -1,11 +1,11 @@
 import type { Perdure } from "../client.ts";
-import { currentResult, type TurnResult } from "../sessions.ts";
-import type { Turn } from "../turn.ts";
+import { currentResult, type TurnResult } from "../sessions/lookup.ts";
+import type { Turn } from "../sessions/turn.ts";
 import { askAbout } from "./ask.ts";
 import { EXIT_CODES } from "./exit-codes.ts";
 import { explainState, footerOf } from "./outcome.ts";
 import { EventPrinter } from "./printer.ts";
-import { isInteractive, print, printExactly, printJson, remark } from "./terminal.ts";
+import { isInteractive, print, printExactly, printJson, remark } from "./io.ts";
 
 export interface FollowFlags {
   detach?: boolean;

@@ -1,6 +1,6 @@
-import type { SessionEvent } from "../core/events.ts";
-import { Changes } from "../core/host/store/changes.ts";
-import type { Session } from "../core/session.ts";
+import type { SessionEvent } from "../../core/events.ts";
+import { Changes } from "../../core/host/store/changes.ts";
+import type { Session } from "../../core/session.ts";
 import type { Backend } from "./backend.ts";
 
 export interface EventOptions {

@@ -1,12 +1,17 @@
 import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
-import { UnavailableError, UsageError } from "../core/errors.ts";
-import { writeEnvironment } from "../core/host/environment/saved.ts";
-import { sessionFolder } from "../core/host/paths.ts";
-import type { Hash, Json } from "../core/json.ts";
-import { HOST_COMMAND_WORKFLOW, type HostReply, type HostRequest, WORKFLOW_TASK_TIMEOUT_MS } from "../core/protocol.ts";
+import { UnavailableError, UsageError } from "../../core/errors.ts";
+import { writeEnvironment } from "../../core/host/environment/saved.ts";
+import { sessionFolder } from "../../core/host/paths.ts";
+import type { Hash, Json } from "../../core/json.ts";
+import {
+  HOST_COMMAND_WORKFLOW,
+  type HostReply,
+  type HostRequest,
+  WORKFLOW_TASK_TIMEOUT_MS,
+} from "../../core/protocol.ts";
 import type { Backend } from "./backend.ts";
-import { findSession } from "./sessions.ts";
+import { findSession } from "./lookup.ts";
 import { placeOf, type SettingsOptions, settleSettings } from "./turn-settings.ts";
 import { hasWorker, noWorker } from "./watchdog.ts";
 

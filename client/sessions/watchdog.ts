@@ -1,6 +1,6 @@
 import type { Client } from "@temporalio/client";
-import { UnavailableError } from "../core/errors.ts";
-import type { Session } from "../core/session.ts";
+import { UnavailableError } from "../../core/errors.ts";
+import type { Session } from "../../core/session.ts";
 import type { Backend } from "./backend.ts";
 
 const QUIET_MS = 5000;

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { UsageError } from "../core/errors.ts";
-import { isJsonObject, type Json, type JsonSchema } from "../core/json.ts";
-import { oneLine } from "../core/text.ts";
+import { UsageError } from "../../core/errors.ts";
+import { isJsonObject, type Json, type JsonSchema } from "../../core/json.ts";
+import { oneLine } from "../../core/text.ts";
 
 /** People type text. It is taken as it is, as JSON, or as the one field of a form: whichever fits the schema. */
 export function fitAnswer(value: Json, schema: JsonSchema | undefined): Json {

@@ -1,6 +1,6 @@
-import { waitFor } from "../core/host/store/changes.ts";
-import type { Store } from "../core/host/store/index.ts";
-import { findSession } from "./sessions.ts";
+import { waitFor } from "../../core/host/store/changes.ts";
+import type { Store } from "../../core/host/store/index.ts";
+import { findSession } from "./lookup.ts";
 
 /**
  * Runs `ask` about a session's oldest request. That can be settled from anywhere, or expire, while a person looks at it:

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { waitFor } from "../core/host/store/changes.ts";
-import { isActive, type Session } from "../core/session.ts";
+import { waitFor } from "../../core/host/store/changes.ts";
+import { isActive, type Session } from "../../core/session.ts";
 import type { Backend } from "./backend.ts";
 import { approvePending } from "./decisions.ts";
-import type { Prompt } from "./media/index.ts";
-import { currentResult, findSession, resultOf, type TurnResult } from "./sessions.ts";
+import type { Prompt } from "../media/index.ts";
+import { currentResult, findSession, resultOf, type TurnResult } from "./lookup.ts";
 import { submit, type TurnOptions } from "./submit.ts";
 import { Turn } from "./turn.ts";
 

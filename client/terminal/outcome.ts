@@ -2,8 +2,8 @@ import { formatUsage } from "../../core/format.ts";
 import type { PendingRequest } from "../../core/session.ts";
 import { oneLine, plural } from "../../core/text.ts";
 import type { Perdure } from "../client.ts";
-import { currentResult, findSession, type TurnResult } from "../sessions.ts";
-import { print, printJson, remark } from "./terminal.ts";
+import { currentResult, findSession, type TurnResult } from "../sessions/lookup.ts";
+import { print, printJson, remark } from "./io.ts";
 
 const LISTED_REQUESTS = 10;
 

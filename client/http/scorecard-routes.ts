@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { messageOf } from "../../core/errors.ts";
 import { bundledTasks, latestScorecard, runEval, type Scorecard, type TaskRow } from "../evals/index.ts";
-import { servedSession, type ServerContext } from "../http/context.ts";
-import { SessionNotFound } from "../sessions.ts";
+import { servedSession, type ServerContext } from "./context.ts";
+import { SessionNotFound } from "../sessions/lookup.ts";
 
 export interface ScorecardStatus {
   latest: Scorecard | null;
