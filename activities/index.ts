@@ -5,11 +5,11 @@ import { callTool } from "./engine/calls/call-tool.ts";
 import { runHostCommand } from "./commands/index.ts";
 import { createScheduledSession, type ScheduledSession } from "./schedules.ts";
 import { runScript, type SliceRequest } from "./engine/script/run-script.ts";
-import type { Services } from "./engine/services.ts";
-import { cancelTurn, pauseTurn, type StopRequest } from "./engine/turn/close.ts";
+import type { Services } from "./engine/step/services.ts";
+import { cancelTurn, pauseTurn, type StopRequest } from "./engine/control/close.ts";
 import { callModel } from "./engine/turn/model.ts";
-import { type OpenRequest, openSession } from "./engine/turn/open.ts";
-import { loadSession } from "./engine/turn/step.ts";
+import { type OpenRequest, openSession } from "./engine/control/open.ts";
+import { loadSession } from "./engine/step/step.ts";
 import { callWebhook, type Delivery } from "./reports/webhook.ts";
 
 export interface Activities {
@@ -29,28 +29,30 @@ export interface Activities {
 }
 
 export function createActivities(services: Services): Activities {
-  const { flights, store } = services;
-  const attend = <Result>(
+  const { runningWork, store } = services;
+  const runStep = <Result>(
     kind: string,
     { sessionId, after }: StepRef,
     work: (signal: AbortSignal) => Promise<Result>,
   ): Promise<Result> => {
     const isNext = async (): Promise<boolean> => (await store.sessions.get(sessionId))?.step === after;
-    return flights.attend(`${kind} ${sessionId} ${after}`, work, isNext);
+    return runningWork.runOrJoin(`${kind} ${sessionId} ${after}`, work, isNext);
   };
 
   const activities: Activities = {
     openSession(request) {
       const { workflowExecution, activityId } = Context.current().info;
-      return flights.attend(`open ${workflowExecution?.runId} ${activityId}`, () => openSession(services, request));
+      return runningWork.runOrJoin(`open ${workflowExecution?.runId} ${activityId}`, () =>
+        openSession(services, request),
+      );
     },
     callModel(step) {
       const { attempt } = Context.current().info;
-      return attend("model", step, (signal) => callModel(services, step, attempt, signal));
+      return runStep("model", step, (signal) => callModel(services, step, attempt, signal));
     },
-    runScript: (request) => attend("script", request, (signal) => runScript(services, request, signal)),
+    runScript: (request) => runStep("script", request, (signal) => runScript(services, request, signal)),
     callTool: ({ id }) =>
-      flights.attend(
+      runningWork.runOrJoin(
         id,
         (signal) => callTool(services, id, signal),
         () => store.calls.isOpen(id),
@@ -60,17 +62,19 @@ export function createActivities(services: Services): Activities {
       const position = await activities.runScript({ ...step, finished: [id] });
       return position.next.kind === "script" ? { ...position, preview } : position;
     },
-    runHostCommand: (request) => flights.attend(request, (signal) => runHostCommand(services, request, signal)),
+    runHostCommand: (request) => runningWork.runOrJoin(request, (signal) => runHostCommand(services, request, signal)),
     createScheduledSession: (request) => createScheduledSession(services, request),
     callWebhook: (delivery) => callWebhook(services, delivery),
     endSession: (sessionId) =>
-      flights.attend(`end ${sessionId}`, async () => {
+      runningWork.runOrJoin(`end ${sessionId}`, async () => {
         const { hooks } = await services.toolboxes.of(await loadSession(services, sessionId));
         await hooks.notify({ type: "session_end" });
       }),
-    cancelTurn: (request) => attend("cancel", request, () => cancelTurn(services, request)),
+    cancelTurn: (request) => runStep("cancel", request, () => cancelTurn(services, request)),
     pauseTurn: (request) =>
-      flights.attend(`pause ${request.sessionId} ${request.after}`, (signal) => pauseTurn(services, request, signal)),
+      runningWork.runOrJoin(`pause ${request.sessionId} ${request.after}`, (signal) =>
+        pauseTurn(services, request, signal),
+      ),
   };
   return activities;
 }

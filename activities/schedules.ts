@@ -6,7 +6,7 @@ import type { Template } from "../core/host/store/templates.ts";
 import type { Hash } from "../core/json.ts";
 import { SCHEDULES_FOLDER } from "../core/schedule.ts";
 import { firstCheckpoint } from "../core/session.ts";
-import type { Services } from "./engine/services.ts";
+import type { Services } from "./engine/step/services.ts";
 
 export interface ScheduledSession {
   template: Hash;

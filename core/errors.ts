@@ -39,3 +39,8 @@ export function rootCause(error: unknown): unknown {
   const inner = cause ?? errors?.[0];
   return inner ? rootCause(inner) : error;
 }
+
+/** The disk is full or failing, which says nothing about the call that met it. */
+export function isDiskFault(error: unknown): boolean {
+  return /^(ENOSPC|EDQUOT|EIO|SQLITE_FULL|SQLITE_IOERR.*)$/.test(String(codeOf(error)));
+}

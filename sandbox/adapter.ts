@@ -17,7 +17,7 @@ export interface Compiler {
 
 /** A `Machine` as the sandbox process holds it. */
 export interface HostedMachine {
-  turn(delivery: Packed, isReplay: boolean): Promise<Reaction>;
+  react(delivery: Packed, isReplay: boolean): Promise<Reaction>;
   dispose(): void;
 }
 

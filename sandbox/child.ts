@@ -32,7 +32,7 @@ async function obey(order: Order, delivery: Packed): Promise<void> {
     const started = runtimeFor(program.language).then((runtime) => runtime.startMachine(program));
     machines.set(machine, started);
   }
-  reply({ machine, reaction: await (await machines.get(machine)!).turn(delivery, isReplay) });
+  reply({ machine, reaction: await (await machines.get(machine)!).react(delivery, isReplay) });
 }
 
 /** `process.exit` would wait for a busy isolate. */
@@ -47,6 +47,6 @@ process.on("SIGINT", () => {});
 const channel = new Channel(socket, ([header = "", ...delivery]): void => {
   const order = JSON.parse(header) as Order;
   obey(order, delivery as Packed).catch((error: unknown) => {
-    if (order.kind === "turn") reply({ machine: order.machine, fault: messageOf(error) });
+    if (order.kind === "deliver") reply({ machine: order.machine, fault: messageOf(error) });
   });
 });

@@ -52,7 +52,7 @@ export interface AskedCall {
 export type ClockReadings = [value: number, count: number][];
 
 export interface Delivery {
-  /** Outcomes of earlier calls, in the order that the script is to see them. Empty for the first turn. */
+  /** Outcomes of earlier calls, in the order that the script is to see them. Empty for the first exchange. */
   settled: { id: number; outcome: Outcome }[];
   /** Given on replay only: what the clock read the first time. */
   clock?: ClockReadings;
@@ -92,7 +92,7 @@ export interface Machine {
    * Runs the script until it can only wait. Passing the limit on CPU time, memory or logs is a failed `end`.
    * Rejects with `SandboxDied` when the process is lost and the script may not be to blame.
    */
-  turn(delivery: Delivery): Promise<Reaction>;
+  react(delivery: Delivery): Promise<Reaction>;
   dispose(): void;
 }
 

@@ -49,7 +49,7 @@ export function createSandbox(): Sandbox {
     start(program, options): Machine {
       if (!options?.alone) return sharedProcess().host(program);
       const own = spawn();
-      return { turn: own.host(program).turn, dispose: () => void own.stop() };
+      return { react: own.host(program).react, dispose: () => void own.stop() };
     },
 
     warm(): void {

@@ -10,8 +10,8 @@ export type JournalStart =
 
 export type Settled = Delivery["settled"][number];
 
-/** What a script was given in one turn, and what it asked for in return. */
-export interface JournalTurn {
+/** What a script was given in one exchange, and what it asked for in return. */
+export interface Exchange {
   settled: Settled[];
   clock: ClockReadings;
   asked: AskedCall[];
@@ -25,7 +25,8 @@ export type Lane =
   | { kind: "question" | "subagent"; since: number; childId?: string };
 
 export interface JournalSlice {
-  turns: JournalTurn[];
+  /** Stored under this name. They have nothing to do with the turns of a conversation. */
+  turns: Exchange[];
   lanes: [id: number, lane: Lane][];
   /** Outcomes that came after the script had failed or been cancelled, so it never saw them. */
   late?: Settled[];
@@ -43,8 +44,8 @@ export function describeCall(call: AskedCall | undefined): string {
 }
 
 /** Gives a machine what it was given the first time, and insists on the same calls in return. */
-export async function replayTurn(machine: Machine, { settled, clock, asked }: JournalTurn): Promise<Reaction> {
-  const reaction = await machine.turn({ settled, clock });
+export async function replayExchange(machine: Machine, { settled, clock, asked }: Exchange): Promise<Reaction> {
+  const reaction = await machine.react({ settled, clock });
   for (let index = 0; index < Math.max(asked.length, reaction.asked.length); index++) {
     const [recorded, repeated] = [asked[index], reaction.asked[index]];
     if (recorded?.name === repeated?.name && JSON.stringify(recorded?.args) === JSON.stringify(repeated?.args))
@@ -65,7 +66,7 @@ export function startMachine(sandbox: Sandbox, start: JournalStart, options?: { 
 function callEach(calls: AskedCall[]): Machine {
   const outcomes = new Map<number, Outcome>();
   return {
-    async turn({ settled }: Delivery): Promise<Reaction> {
+    async react({ settled }: Delivery): Promise<Reaction> {
       for (const { id, outcome } of settled) outcomes.set(id, outcome);
       const reaction: Reaction = { asked: settled.length === 0 ? calls : [], withdrawn: [], logs: [], clock: [] };
       return outcomes.size < calls.length ? reaction : { ...reaction, end: { ok: true, value: null } };
@@ -90,9 +91,9 @@ export async function* callsOf(records: AsyncIterable<JournalStart | JournalSlic
   }
   for await (const record of records) {
     if (!("turns" in record)) continue;
-    for (const turn of record.turns) {
-      yield* settle(turn.settled);
-      for (const call of turn.asked) open.set(call.id, call);
+    for (const exchange of record.turns) {
+      yield* settle(exchange.settled);
+      for (const call of exchange.asked) open.set(call.id, call);
     }
     yield* settle(record.late ?? []);
   }

@@ -4,7 +4,7 @@ import type { Program } from "./engine.ts";
 export const MAX_LOG_LINES = 100_000;
 export const MAX_LOG_CHARACTERS = 8_000_000;
 
-/** A replayed turn has kept to the budget once already, and must not fail because the machine is now slower. */
+/** A replayed exchange has kept to the budget once already, and must not fail because the machine is now slower. */
 export function budgetMs({ cpuMs }: Program, isReplay: boolean): number {
   return isReplay ? cpuMs * 10 : cpuMs;
 }

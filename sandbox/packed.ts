@@ -2,7 +2,7 @@ import type { Delivery } from "./engine.ts";
 
 /**
  * A delivery as it travels from the worker to the script, which is the first to read it. A lone text, as in a loop of
- * reads, goes beside the JSON: escaping it would be much of the turn's cost.
+ * reads, goes beside the JSON: escaping it would be much of the exchange's cost.
  */
 export type Packed = [json: string] | [json: string, text: string];
 

@@ -8,8 +8,8 @@ import { pack } from "./packed.ts";
 
 export type Order =
   | { kind: "warm"; language: Language }
-  /** Its delivery follows it in the same message. A machine's first turn brings its program. */
-  | { kind: "turn"; machine: number; isReplay: boolean; program?: Program }
+  /** Its delivery follows it in the same message. A machine's first exchange brings its program. */
+  | { kind: "deliver"; machine: number; isReplay: boolean; program?: Program }
   | { kind: "dispose"; machine: number };
 
 export type Reply = { machine: number; reaction: Reaction } | { machine: number; fault: string };
@@ -41,9 +41,9 @@ export class SandboxProcess {
     this.#child.on("error", noteFault);
     this.#channel = new Channel((this.#child.stdio[3] as Duplex).on("error", noteFault), ([json = ""]) => {
       const reply = JSON.parse(json) as Reply;
-      const turn = this.#take(reply.machine);
-      if ("reaction" in reply) turn?.resolve(reply.reaction);
-      else turn?.reject(new SandboxDied(`The sandbox failed: ${reply.fault}`, false));
+      const exchange = this.#take(reply.machine);
+      if ("reaction" in reply) exchange?.resolve(reply.reaction);
+      else exchange?.reject(new SandboxDied(`The sandbox failed: ${reply.fault}`, false));
     });
     this.ended = new Promise((resolve) => {
       this.#child.once("close", (code, signal) => resolve(this.#mourn(signal ?? `exit code ${code}`)));
@@ -63,12 +63,12 @@ export class SandboxProcess {
     let unsent: Program | undefined = program;
     let disposed: SandboxDied | undefined;
     return {
-      turn: (delivery) =>
+      react: (delivery) =>
         new Promise((resolve, reject) => {
           if (disposed ?? this.#death) throw disposed ?? this.#death;
-          if (this.#waiting.has(machine)) throw new Error("A machine takes one turn at a time.");
+          if (this.#waiting.has(machine)) throw new Error("A machine takes one delivery at a time.");
           this.#send(
-            { kind: "turn", machine, isReplay: delivery.clock !== undefined, program: unsent },
+            { kind: "deliver", machine, isReplay: delivery.clock !== undefined, program: unsent },
             pack(delivery),
           );
           this.#waiting.set(machine, { resolve, reject });
@@ -93,9 +93,9 @@ export class SandboxProcess {
   }
 
   #take(machine: number): { resolve(reaction: Reaction): void; reject(error: Error): void } | undefined {
-    const turn = this.#waiting.get(machine);
+    const exchange = this.#waiting.get(machine);
     this.#waiting.delete(machine);
-    return turn;
+    return exchange;
   }
 
   #mourn(cause: string): void {
@@ -103,7 +103,7 @@ export class SandboxProcess {
     const detail = /^\w*Error\b.*/m.exec(this.#stderr)?.[0];
     const message = outOfMemory ? "ran out of memory" : `ended (${cause}${detail ? `, ${detail}` : ""})`;
     this.#death = new SandboxDied(`The sandbox process ${message}.`, outOfMemory);
-    for (const turn of this.#waiting.values()) turn.reject(this.#death);
+    for (const exchange of this.#waiting.values()) exchange.reject(this.#death);
     this.#waiting.clear();
   }
 }

@@ -1,15 +1,17 @@
 import { NativeConnection, Worker } from "@temporalio/worker";
-import { Flights } from "../activities/engine/flights.ts";
+import { RunningWork } from "../activities/engine/running-work.ts";
 import { createActivities } from "../activities/index.ts";
-import { scriptFunctions } from "../activities/engine/script/functions/index.ts";
-import { IdleScripts } from "../activities/engine/script/live.ts";
-import type { Services } from "../activities/engine/services.ts";
+import { IdleScripts } from "../activities/engine/live/idle-scripts.ts";
+import type { Services } from "../activities/engine/step/services.ts";
 import { Toolboxes } from "../activities/engine/toolbox/toolboxes.ts";
 import type { ToolSource } from "../activities/engine/tool.ts";
+import { createProvider } from "../activities/providers/index.ts";
 import { createTracer } from "../activities/reports/traces/index.ts";
+import { webhookHooks } from "../activities/reports/webhook.ts";
+import { rewindHooks } from "../activities/rewind/effects.ts";
 import { messageOf, UnavailableError } from "../core/errors.ts";
 import type { Logger } from "../core/host/logger.ts";
-import { builtFile, type Environment } from "../core/host/paths.ts";
+import { builtFile, type Environment, homeOf } from "../core/host/paths.ts";
 import { openStore } from "../core/host/store/index.ts";
 import { temporalConfig } from "../core/host/temporal.ts";
 import type { Session } from "../core/session.ts";
@@ -56,9 +58,9 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
   });
 
   const sandbox = createSandbox();
-  const flights = new Flights();
+  const runningWork = new RunningWork();
   const sources = [...createSources(store, (session) => toolboxes.of(session)), ...(options.sources ?? [])];
-  const toolboxes: Toolboxes = new Toolboxes({ store, env, log, sources, functions: scriptFunctions });
+  const toolboxes: Toolboxes = new Toolboxes({ store, env, log, sources });
   const tracer = createTracer({ store, toolboxes, env, log, taskQueue });
   const committed = (session: Session): void => tracer.committed(session);
   const worker = await Worker.create({
@@ -70,8 +72,10 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
       store,
       sandbox,
       toolboxes,
-      flights,
+      runningWork,
       idleScripts: new IdleScripts(),
+      hooks: [rewindHooks(homeOf(env)), webhookHooks(store)],
+      createProvider,
       env,
       log,
       committed,
@@ -89,7 +93,7 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
   sandbox.warm();
 
   const stopped = worker.run().finally(async (): Promise<void> => {
-    await flights.close();
+    await runningWork.close();
     await Promise.allSettled([tracer.close(), toolboxes.close(), sandbox.close(), connection.close()]);
     await store.database.close();
   });

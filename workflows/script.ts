@@ -1,7 +1,7 @@
 import { condition, workflowInfo } from "@temporalio/workflow";
 import type { CallRef, Position, ScriptWaits } from "../core/protocol.ts";
 import { activities } from "./activities.ts";
-import type { Wishes } from "./signals.ts";
+import type { PendingSignals } from "./signals.ts";
 import { stepAfter } from "./steps.ts";
 import { signalSubagent } from "./subagents.ts";
 import { sendWebhook } from "./webhook.ts";
@@ -13,7 +13,7 @@ const LONGEST_TIMER_MS = 365 * 86_400_000;
  * Runs what a script waits for and hands back whatever has finished, until the script ends or has to be put down.
  * The position is the whole truth: a call that it lists is started unless it runs here, wherever it ran before.
  */
-export async function driveScript(position: Position, wishes: Wishes): Promise<Position> {
+export async function driveScript(position: Position, pending: PendingSignals): Promise<Position> {
   const running = new Map<string, CallRef>();
   const finished = new Set<string>();
   const subagents = new Set<string>();
@@ -27,7 +27,7 @@ export async function driveScript(position: Position, wishes: Wishes): Promise<P
     // Only a cancel rejects it, and that ends the driver too.
     activities(call.summary).callTool({ id: call.id }).then(finish, finish);
   };
-  const mustPause = (): boolean => wishes.pause !== undefined;
+  const mustPause = (): boolean => pending.pause !== undefined;
   const mustStop = (): boolean => mustPause() || workflowInfo().continueAsNewSuggested;
   const canLeave = (call: CallRef): boolean => !mustPause() && !call.once;
 
@@ -53,12 +53,12 @@ export async function driveScript(position: Position, wishes: Wishes): Promise<P
       subagents.add(id);
       await signalSubagent(id, "wake");
     }
-    const hasNews = (): boolean => script.ready || finished.size > 0 || wishes.woken || mustPause();
+    const hasNews = (): boolean => script.ready || finished.size > 0 || pending.woken || mustPause();
     if (!hasNews()) await waitUntil(hasNews, script.wakeAt);
 
     if (mustPause()) continue;
 
-    wishes.woken = false;
+    pending.woken = false;
     position = await activities(script.summary).runScript({ ...stepAfter(position), finished: [...finished] });
   }
   return position;

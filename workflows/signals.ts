@@ -8,7 +8,7 @@ const resumeSignal = signal("resume");
 const wakeSignal = signal("wake");
 
 /** What signals have asked for and the workflow has yet to do. It is all that continue-as-new carries over. */
-export interface Wishes {
+export interface PendingSignals {
   /** The number of the newest input that the workflow has heard of. */
   lastInput: number;
   woken: boolean;
@@ -21,26 +21,26 @@ export interface Wishes {
 }
 
 /** People send these signals by hand too, so their arguments can be anything. */
-export function listen(wishes: Wishes, interrupt: () => void): void {
+export function listen(pending: PendingSignals, interrupt: () => void): void {
   const cancel = (): void => {
-    Object.assign(wishes, { cancel: wishes.lastInput, pause: undefined, resume: undefined });
+    Object.assign(pending, { cancel: pending.lastInput, pause: undefined, resume: undefined });
     interrupt();
   };
   setHandler(wakeSignal, (input): void => {
-    if (typeof input === "number") wishes.lastInput = Math.max(wishes.lastInput, input);
-    wishes.woken = true;
+    if (typeof input === "number") pending.lastInput = Math.max(pending.lastInput, input);
+    pending.woken = true;
   });
   setHandler(cancelSignal, cancel);
   setHandler(pauseSignal, (): void => {
-    Object.assign(wishes, { pause: wishes.lastInput, resume: undefined });
+    Object.assign(pending, { pause: pending.lastInput, resume: undefined });
   });
   setHandler(resumeSignal, (prompt): void => {
     const hasPrompt = typeof prompt === "string" && prompt.trim() !== "";
     if (hasPrompt) cancel();
-    Object.assign(wishes, { pause: undefined, resume: hasPrompt ? { prompt } : {} });
+    Object.assign(pending, { pause: undefined, resume: hasPrompt ? { prompt } : {} });
   });
   CancellationScope.current().cancelRequested.catch((): void => {
-    wishes.exit = true;
+    pending.exit = true;
     cancel();
   });
 }

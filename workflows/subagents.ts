@@ -1,19 +1,19 @@
 import { CancellationScope, getExternalWorkflowHandle, log, startChild } from "@temporalio/workflow";
 import { CONVERSATION_WORKFLOW, type SignalName, WORKFLOW_TASK_TIMEOUT_MS } from "../core/protocol.ts";
-import type { Wishes } from "./signals.ts";
+import type { PendingSignals } from "./signals.ts";
 
 /**
  * Signals a subagent, starting its workflow if need be. It outlives its parent's run and reports through the store, so
  * starting one again does no harm.
  */
 export function signalSubagent(sessionId: string, signal: "wake" | "cancel"): Promise<void> {
-  const wishes: Wishes = { lastInput: 0, woken: false, cancel: signal === "cancel" ? 0 : undefined };
+  const pending: PendingSignals = { lastInput: 0, woken: false, cancel: signal === "cancel" ? 0 : undefined };
   // Shielded, because a start that is cancelled on its way may never settle.
   return CancellationScope.nonCancellable(async (): Promise<void> => {
     try {
       await startChild(CONVERSATION_WORKFLOW, {
         workflowId: sessionId,
-        args: [wishes],
+        args: [pending],
         parentClosePolicy: "ABANDON",
         workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
         staticSummary: "Subagent",

@@ -3,7 +3,7 @@ import { releaseSession } from "../../core/host/history/reclaim.ts";
 import { inheritFiles } from "../../core/host/history/session-files.ts";
 import { homeOf } from "../../core/host/paths.ts";
 import { rewind } from "../rewind/rewind.ts";
-import type { HostCommand } from "./command.ts";
+import type { HostCommand } from "../engine/step/host-command.ts";
 
 const rewindRequest = z
   .object({ turns: z.number(), undo: z.boolean(), dryRun: z.boolean(), step: z.number() })

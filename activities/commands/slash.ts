@@ -16,7 +16,7 @@ import {
   ToolError,
   type ToolSource,
 } from "../engine/tool.ts";
-import type { HostCommand } from "./command.ts";
+import type { HostCommand } from "../engine/step/host-command.ts";
 import { listTools } from "./tools.ts";
 
 export const slashCommands: Record<string, HostCommand> = {

@@ -12,8 +12,9 @@ import { rootOf, type Session, type Request as SessionRequest } from "../../core
 import { clip } from "../../core/text.ts";
 import type { Usage } from "../../core/usage.ts";
 import { abridge } from "../engine/calls/describe.ts";
-import type { Services } from "../engine/services.ts";
-import type { Step } from "../engine/turn/step.ts";
+import type { StepDraft } from "../engine/step/draft.ts";
+import type { StepHooks } from "../engine/step/hooks.ts";
+import type { Services } from "../engine/step/services.ts";
 
 const TIMEOUT_MS = 20_000;
 const MAX_TEXT_LENGTH = 20_000;
@@ -24,8 +25,20 @@ export interface Delivery {
   report: Hash;
 }
 
+export function webhookHooks(store: Store): StepHooks {
+  return {
+    beforeCommit: draftWebhook,
+    questionAsked(session, question, { settings, log }) {
+      if (!settings.webhook) return;
+      reportQuestion(store, session, question).catch((error: unknown) =>
+        log.warn({ err: error }, "The webhook was not told of a question"),
+      );
+    },
+  };
+}
+
 /** Adds to a step the report that its webhook is due, if the step has begun a wait or stopped the turn. */
-export async function draftWebhook(step: Step): Promise<void> {
+async function draftWebhook(step: StepDraft): Promise<void> {
   const { session, changes, turn } = step;
   const pending = changes.requests.filter((request) => request.kind !== "subagent").slice(0, MAX_PENDING);
   // A subagent's waits concern people; its end concerns only its caller.
@@ -36,7 +49,7 @@ export async function draftWebhook(step: Step): Promise<void> {
 }
 
 /** A question that a running call asks is part of no step, so its delivery starts here. */
-export async function reportQuestion(store: Store, session: Session, question: SessionRequest): Promise<void> {
+async function reportQuestion(store: Store, session: Session, question: SessionRequest): Promise<void> {
   const report = recordOf(reportOf(question.id, session, session.checkpoint.turn.usage, [question]));
   await store.records.put(session.id, [report]);
   await Context.current().client.workflow.start(WEBHOOK_WORKFLOW, {

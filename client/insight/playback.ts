@@ -50,7 +50,7 @@ export class Playback {
         this.waiting.delete(id);
       }
       // Past its recorded readings, the clock stands still.
-      const reaction = await this.#machine.turn({ settled: ready, clock: [...readings, [this.#now, ENDLESS]] });
+      const reaction = await this.#machine.react({ settled: ready, clock: [...readings, [this.#now, ENDLESS]] });
       for (const text of reaction.logs) yield { type: "log", text };
       for (const call of reaction.asked) this.#ask(call);
       for (const id of reaction.withdrawn) this.waiting.delete(id);

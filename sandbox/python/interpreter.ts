@@ -57,7 +57,7 @@ export class Interpreter {
     this.#callable = new Set([...INTRINSICS, ...program.functions.map((path) => toolName({ path }))]);
   }
 
-  turn(delivery: Delivery): Reaction {
+  react(delivery: Delivery): Reaction {
     const { settled, clock } = delivery;
     const reaction: Reaction = (this.#reaction = { asked: [], withdrawn: [], logs: [], clock: [] });
     if (this.#ended) return reaction;

@@ -6,7 +6,7 @@ import type { HostedMachine } from "../adapter.ts";
 import { type Program, type Reaction, SandboxDied } from "../engine.ts";
 import { budgetMs, cpuLimit, memoryLimit } from "../limits.ts";
 import type { Packed } from "../packed.ts";
-import type { TurnRequest } from "./thread.ts";
+import type { ExchangeRequest } from "./thread.ts";
 
 /** Monty stops a script itself, but not in the middle of one long operation, such as a huge power. */
 const GRACE_MS = 5000;
@@ -35,10 +35,10 @@ class PythonMachine implements HostedMachine {
     this.#program = program;
   }
 
-  async turn(delivery: Packed, isReplay: boolean): Promise<Reaction> {
+  async react(delivery: Packed, isReplay: boolean): Promise<Reaction> {
     const nothing: Reaction = { asked: [], withdrawn: [], logs: [], clock: [] };
     if (this.#returned) return nothing;
-    const request: TurnRequest = this.#started ? { delivery } : { delivery, program: this.#program };
+    const request: ExchangeRequest = this.#started ? { delivery } : { delivery, program: this.#program };
     this.#started = true;
     let late = false;
     const timer = setTimeout(

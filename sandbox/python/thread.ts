@@ -3,15 +3,15 @@ import type { Program } from "../engine.ts";
 import { type Packed, unpack } from "../packed.ts";
 import { Interpreter } from "./interpreter.ts";
 
-export interface TurnRequest {
-  /** Given with a script's first turn. */
+export interface ExchangeRequest {
+  /** Given with a script's first exchange. */
   program?: Program;
   delivery: Packed;
 }
 
 let interpreter: Interpreter;
 
-parentPort!.on("message", ({ program, delivery }: TurnRequest) => {
+parentPort!.on("message", ({ program, delivery }: ExchangeRequest) => {
   if (program) interpreter = new Interpreter(program);
-  parentPort!.postMessage(interpreter.turn(unpack(delivery)));
+  parentPort!.postMessage(interpreter.react(unpack(delivery)));
 });

@@ -29,7 +29,7 @@ function takeIsolate(memoryMb: number): FreshIsolate {
   return fresh;
 }
 
-/** The checks of the turns that are running. One timer serves them all, which keeps a turn cheap. */
+/** The checks of the exchanges that are running. One timer serves them all, which keeps an exchange cheap. */
 const watches = new Set<() => void>();
 let watchdog: NodeJS.Timeout | undefined;
 
@@ -61,7 +61,7 @@ class IsolateMachine implements HostedMachine {
     this.#fresh = takeIsolate(program.memoryMb);
   }
 
-  async turn(delivery: Packed, isReplay: boolean): Promise<Reaction> {
+  async react(delivery: Packed, isReplay: boolean): Promise<Reaction> {
     const entries = await this.#fresh.entries;
     const { isolate, logs } = this.#fresh;
     const { memoryMb } = this.#program;

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { builtFile } from "../../dist/core/host/paths.js";
 import { runs, says } from "../../dist/client/testing/index.js";
 import { createSandbox } from "../../dist/sandbox/index.js";
-import { replayTurn, startMachine } from "../../dist/sandbox/journal.js";
+import { replayExchange, startMachine } from "../../dist/sandbox/journal.js";
 import { startPostgres } from "../support/postgres.js";
 import { startContender } from "./jobs.js";
 import { compare, interleave, note, summarize, time } from "./measure.js";
@@ -133,7 +133,7 @@ export async function check({ folder }) {
         settings,
       });
       const machine = sandbox.start(prepared.program);
-      assert.equal((await machine.turn({ settled: [] })).asked.length, 1);
+      assert.equal((await machine.react({ settled: [] })).asked.length, 1);
       machine.dispose();
     };
   };
@@ -162,7 +162,7 @@ export async function replay({ folder, script, client }) {
     let end;
     for await (const record of records.walk(lastJournal)) {
       machine ??= startMachine(sandbox, record);
-      for (const turn of record.turns ?? []) ({ end } = await replayTurn(machine, turn));
+      for (const turn of record.turns ?? []) ({ end } = await replayExchange(machine, turn));
     }
     assert.equal(end?.ok, true);
     machine.dispose();

@@ -2,7 +2,7 @@
 // way. No clock tells that from a repeat, so each request says how far the log went when its attempt began.
 import { AsyncLocalStorage } from "node:async_hooks";
 import { subscribe } from "node:diagnostics_channel";
-import { Flights } from "../../dist/activities/engine/flights.js";
+import { RunningWork } from "../../dist/activities/engine/running-work.js";
 import { openStore } from "../../dist/core/host/store/index.js";
 import { around } from "./trap.js";
 
@@ -12,12 +12,12 @@ const HEADER = "x-last-event";
 export async function stampModelRequests(env) {
   const { sessions } = await openStore(env);
   const lastEvent = new AsyncLocalStorage();
-  around(Flights.prototype, "attend", (attend, args) => {
+  around(RunningWork.prototype, "runOrJoin", (runOrJoin, args) => {
     const [key, work] = args;
     const [kind, sessionId] = key.split(" ");
     if (kind === "model")
       args[1] = async (signal) => lastEvent.run((await sessions.get(sessionId)).lastEvent, work, signal);
-    return attend();
+    return runOrJoin();
   });
   subscribe("undici:request:create", ({ request }) => request.addHeader(HEADER, String(lastEvent.getStore())));
 }

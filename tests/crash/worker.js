@@ -2,7 +2,7 @@
 import { ChildProcess } from "node:child_process";
 import { PassThrough } from "node:stream";
 import { Worker } from "@temporalio/worker";
-import { Flights } from "../../dist/activities/engine/flights.js";
+import { RunningWork } from "../../dist/activities/engine/running-work.js";
 import { LiveEvents } from "../../dist/activities/engine/turn/stream.js";
 import { createLogger } from "../../dist/core/host/logger.js";
 import { identify } from "../../dist/core/host/processes/identity.js";
@@ -19,9 +19,9 @@ if (Number(env.CRASH_WORKERS) > 1) await stampModelRequests(env);
 
 // For kills from outside, which count only while an activity runs.
 let activities = 0;
-around(Flights.prototype, "attend", (attend) => {
+around(RunningWork.prototype, "runOrJoin", (runOrJoin) => {
   activities++;
-  return attend().finally(() => activities--);
+  return runOrJoin().finally(() => activities--);
 });
 setInterval(() => {
   const fault = activities > 0 && spring("busy");
@@ -73,7 +73,7 @@ const aimedAt = new Map();
 const CHILDREN = {
   sandbox: {
     file: "sandbox/child.js",
-    owes: (order) => (order.kind === "turn" ? order.machine : undefined),
+    owes: (order) => (order.kind === "deliver" ? order.machine : undefined),
     pays: (reply) => reply.machine,
   },
   sqlite: { file: "sql/child.js", owes: () => 0, pays: () => 0 },

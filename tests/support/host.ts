@@ -1,10 +1,12 @@
 import { pino } from "pino";
-import { Flights } from "../../activities/engine/flights.ts";
-import { scriptFunctions } from "../../activities/engine/script/functions/index.ts";
-import { IdleScripts } from "../../activities/engine/script/live.ts";
-import type { Services } from "../../activities/engine/services.ts";
+import { RunningWork } from "../../activities/engine/running-work.ts";
+import { IdleScripts } from "../../activities/engine/live/idle-scripts.ts";
+import type { Services } from "../../activities/engine/step/services.ts";
 import { Toolboxes } from "../../activities/engine/toolbox/toolboxes.ts";
 import type { Tool } from "../../activities/engine/tool.ts";
+import { createProvider } from "../../activities/providers/index.ts";
+import { webhookHooks } from "../../activities/reports/webhook.ts";
+import { rewindHooks } from "../../activities/rewind/effects.ts";
 import { openStore } from "../../core/host/store/index.ts";
 import { recordOf } from "../../core/host/store/records.ts";
 import { firstCheckpoint } from "../../core/session.ts";
@@ -29,9 +31,10 @@ export async function createHost(tools: Tool[], extraEnv = {}) {
     () => store.database.close(),
   );
   const sources = [{ offer: () => ({ tools }) }];
-  const toolboxes = new Toolboxes({ store, env, log, sources, functions: scriptFunctions });
-  const parts = { store, sandbox, toolboxes, env, log, flights: new Flights(), idleScripts: new IdleScripts() };
-  const services: Services = { ...parts, committed() {} };
+  const toolboxes = new Toolboxes({ store, env, log, sources });
+  const parts = { store, sandbox, toolboxes, env, log, runningWork: new RunningWork(), idleScripts: new IdleScripts() };
+  const hooks = [rewindHooks(env.PERDURE_HOME), webhookHooks(store)];
+  const services: Services = { ...parts, hooks, createProvider, committed() {} };
   let inputs = 0;
 
   return {

@@ -4,7 +4,7 @@ import { join, relative } from "node:path";
 import { describe, expect, jest, test } from "@jest/globals";
 import type { Command } from "commander";
 import { z } from "zod";
-import { scriptFunctions } from "../../activities/engine/script/functions/index.ts";
+import { scriptFunctions } from "../../activities/engine/toolbox/script-functions.ts";
 import { createProgram } from "../../client/cli/program.ts";
 import { Perdure } from "../../client/client.ts";
 import { serveHttp } from "../../client/http/index.ts";

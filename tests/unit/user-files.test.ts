@@ -73,7 +73,7 @@ describe("data", () => {
 describe("a workspace's guide", () => {
   async function promptFor(files: Record<string, string | Uint8Array>) {
     const context = sessionContext({ workspace: tempFolder(files) });
-    const toolbox = await buildToolbox(context, { sources: [], functions: [], shapes: new Map() });
+    const toolbox = await buildToolbox(context, { sources: [], shapes: new Map() });
     const warnings: string[] = [];
     return { prompt: systemPrompt(toolbox, (text) => void warnings.push(text)), warnings };
   }

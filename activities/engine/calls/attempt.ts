@@ -1,10 +1,9 @@
-import { messageOf } from "../../../core/errors.ts";
+import { isDiskFault, messageOf } from "../../../core/errors.ts";
 import type { Retry } from "../../../core/events.ts";
 import { StoreError } from "../../../core/host/store/database.ts";
 import type { Json, JsonObject } from "../../../core/json.ts";
 import { type Outcome, toolName } from "../../../core/tools.ts";
 import { INJECTED_FAULT, injectsFault, retryDelay } from "../retries.ts";
-import { isDiskFault } from "../../tools/files/errors.ts";
 import { type CallContext, type Tool, ToolError, TransientError } from "../tool.ts";
 import { untilAborted } from "../until-aborted.ts";
 import { callFailure } from "./gate.ts";

@@ -4,10 +4,10 @@ import type { JsonObject } from "../../../core/json.ts";
 import { shorten } from "../../../core/text.ts";
 import type { Outcome } from "../../../core/tools.ts";
 import { persistently, tryAgain } from "../retries.ts";
-import type { Services } from "../services.ts";
+import type { Services } from "../step/services.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 import type { CallContext, Tool } from "../tool.ts";
-import { loadSession } from "../turn/step.ts";
+import { loadSession } from "../step/step.ts";
 import { attemptCall, type Fault, MAX_RESULT_BYTES, oversizeFailure, Superseded, timeoutFailure } from "./attempt.ts";
 import { claimedContext } from "./context.ts";
 import { abridge, resultEvent, textOfOutcome } from "./describe.ts";
@@ -52,7 +52,7 @@ async function settle(services: Services, found: CallEntry, signal: AbortSignal)
   reached?.("after-claim");
 
   const entry = { ...found, claimed: true, attempts: found.attempts + 1 };
-  const context = claimedContext(toolbox.context, { store, session, entry, recovering: found.claimed, signal });
+  const context = claimedContext(toolbox.context, { services, session, entry, recovering: found.claimed, signal });
   if (found.claimed) await store.requests.withdraw(entry.id);
   const outcome = await attempt(services, runnable, entry, context);
   reached?.("after-effect");

@@ -1,19 +1,18 @@
 import { randomUUID } from "node:crypto";
 import type { CallEntry } from "../../../core/host/store/calls.ts";
 import { waitFor } from "../../../core/host/store/changes.ts";
-import type { Store } from "../../../core/host/store/index.ts";
 import type { AnsweredRequest } from "../../../core/host/store/requests.ts";
 import type { Json } from "../../../core/json.ts";
 import type { Request, Session } from "../../../core/session.ts";
 import type { Question } from "../../../core/tools.ts";
+import type { Services } from "../step/services.ts";
 import type { CallContext, SessionContext } from "../tool.ts";
-import { reportQuestion } from "../../reports/webhook.ts";
 import { Superseded } from "./attempt.ts";
 import { abridge } from "./describe.ts";
 import { saveMedia } from "./media.ts";
 
 interface ClaimedCall {
-  store: Store;
+  services: Services;
   session: Session;
   /** As the attempt's own claim left it. */
   entry: CallEntry;
@@ -22,7 +21,8 @@ interface ClaimedCall {
 }
 
 export function claimedContext(context: SessionContext, call: ClaimedCall): CallContext {
-  const { store, session, entry, recovering, signal } = call;
+  const { services, session, entry, recovering, signal } = call;
+  const { store } = services;
   const claim = {
     note: entry.note,
     async update(note: Json): Promise<void> {
@@ -43,19 +43,15 @@ export function claimedContext(context: SessionContext, call: ClaimedCall): Call
 }
 
 async function askUser(
-  { settings, log }: SessionContext,
-  { store, session, entry, signal }: ClaimedCall,
+  context: SessionContext,
+  { services: { store, hooks }, session, entry, signal }: ClaimedCall,
   question: Question,
 ): Promise<Json | undefined> {
   const id = `${entry.id}.${randomUUID().slice(0, 6)}`;
   const about = { id, sessionId: session.id, callId: entry.id, tool: entry.name, arguments: abridge(entry.args) };
   const request: Request = { ...question, ...about, kind: "question" };
   if (!(await store.requests.add(session, request))) return undefined;
-  // Not awaited: the question can be answered while Temporal is down.
-  if (settings.webhook)
-    reportQuestion(store, session, request).catch((error: unknown) =>
-      log.warn({ err: error }, "The webhook was not told of a question"),
-    );
+  for (const { questionAsked } of hooks) questionAsked?.(session, request, context);
   try {
     const findAnswer = async (): Promise<AnsweredRequest | undefined> =>
       (await store.requests.answered(session.id)).find((answered) => answered.request.id === id);

@@ -1,11 +1,10 @@
-import { messageOf } from "../../../core/errors.ts";
+import { isDiskFault, messageOf } from "../../../core/errors.ts";
 import { timed } from "../../../core/events.ts";
 import type { CallEntry } from "../../../core/host/store/calls.ts";
 import { StoreError } from "../../../core/host/store/database.ts";
 import type { JsonObject } from "../../../core/json.ts";
 import type { Outcome } from "../../../core/tools.ts";
-import { isDiskFault } from "../../tools/files/errors.ts";
-import type { Step } from "../turn/step.ts";
+import type { Step } from "../step/step.ts";
 import { Superseded } from "./attempt.ts";
 import { claimedContext } from "./context.ts";
 import { resultEvent } from "./describe.ts";
@@ -13,8 +12,8 @@ import { callFailure } from "./gate.ts";
 
 /** Settles a released call after a user's cancel: it keeps its result, or never starts, or is stopped. */
 export async function interruptCall(step: Step, id: string): Promise<CallEntry | undefined> {
-  const { store, flights } = step.services;
-  flights.abort(id);
+  const { store, runningWork } = step.services;
+  runningWork.abort(id);
   for (;;) {
     const entry = await store.calls.get(id);
     if (!entry || entry.finished) return entry;
@@ -39,7 +38,7 @@ async function stop(step: Step, found: CallEntry): Promise<Outcome | undefined> 
   // With a claim of its own, so that an attempt on another worker cannot write over its note and go on.
   if (!(await store.calls.claim(found))) return undefined;
   const call = claimedContext(context, {
-    store,
+    services: step.services,
     session: step.session,
     entry: { ...found, attempts: found.attempts + 1 },
     recovering: true,

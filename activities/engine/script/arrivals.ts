@@ -5,7 +5,7 @@ import type { Settled } from "../../../sandbox/journal.ts";
 import { resultEvent } from "../calls/describe.ts";
 import { admit, callFailure } from "../calls/gate.ts";
 import { addToUsage } from "../turn/request.ts";
-import type { Step } from "../turn/step.ts";
+import type { Step } from "../step/step.ts";
 import { callIdOf, ordinalOf, type SliceDraft } from "./draft.ts";
 import { dispatch, settleHere } from "./route.ts";
 

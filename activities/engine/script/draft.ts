@@ -3,8 +3,8 @@ import type { AskedCall } from "../../../sandbox/engine.ts";
 import type { JournalSlice, Lane } from "../../../sandbox/journal.ts";
 import { type CallLabel, summaryOf } from "../calls/describe.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
-import type { Step } from "../turn/step.ts";
-import type { LiveScript } from "./live.ts";
+import type { Step } from "../step/step.ts";
+import type { LiveScript } from "../live/live-script.ts";
 
 const SLICE_BYTES = 8 * 1024 * 1024;
 

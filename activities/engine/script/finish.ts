@@ -7,7 +7,7 @@ import { resultEvent } from "../calls/describe.ts";
 import { PREVIEW_LENGTH, stopTurn } from "../turn/lifecycle.ts";
 import { addToUsage } from "../turn/request.ts";
 import { answerCalls } from "../turn/round.ts";
-import type { Step } from "../turn/step.ts";
+import type { Step } from "../step/step.ts";
 import { takeFinishedCall } from "./arrivals.ts";
 import { ordinalOf } from "./draft.ts";
 import { mediaIn } from "./functions/attach-media.ts";

@@ -1,5 +1,5 @@
 import { interruptCall } from "../calls/interrupt.ts";
-import type { Step } from "../turn/step.ts";
+import type { Step } from "../step/step.ts";
 import { finishScript, keepLateOutcomes } from "./finish.ts";
 import { CANCELLED } from "./report.ts";
 

@@ -1,7 +1,7 @@
 import type { ScriptRun } from "../../../core/session.ts";
 import { wellFormed } from "../../../core/text.ts";
 import type { Outcome } from "../../../core/tools.ts";
-import type { Step } from "../turn/step.ts";
+import type { Step } from "../step/step.ts";
 import type { SliceDraft } from "./draft.ts";
 import { learnShape } from "./learned-shapes.ts";
 

@@ -1,5 +1,4 @@
 import { callEvent } from "../calls/describe.ts";
-import { prepareForEffects } from "../turn/effects.ts";
 import { callIdOf, type SliceDraft } from "./draft.ts";
 
 /** How many of a script's calls run at once. It keeps a script far from Temporal's limits on activities and payloads. */
@@ -18,7 +17,7 @@ export async function releaseCalls(draft: SliceDraft): Promise<void> {
     if (open.has(callIdOf(run, call.id))) continue;
     const { recovery, effects, priorFaults } = call.lane;
     const label = draft.label(call);
-    await prepareForEffects(step, label.summary, effects);
+    await step.runHooks((hooks) => hooks.beforeCall?.(step, { summary: label.summary, effects }));
     const releasedAt = Date.now();
     step.changes.released.push({
       ...label,

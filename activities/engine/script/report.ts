@@ -7,7 +7,7 @@ import type { ScriptEnd } from "../../../sandbox/engine.ts";
 import type { JournalCall } from "../../../sandbox/journal.ts";
 import { textOfOutcome, textOfValue } from "../calls/describe.ts";
 import type { AnyTool } from "../toolbox/toolbox.ts";
-import type { Step } from "../turn/step.ts";
+import type { Step } from "../step/step.ts";
 import { logsOf } from "./progress.ts";
 
 // What the model is told. Each part is capped, keeping its head and tail.

@@ -8,7 +8,8 @@ import type { Settled } from "../../../sandbox/journal.ts";
 import { abridge, callEvent, type CallLabel, resultEvent } from "../calls/describe.ts";
 import { type Admitted, admit, callFailure } from "../calls/gate.ts";
 import { callIdOf, type SliceDraft } from "./draft.ts";
-import { type ScriptFunction, Wait } from "./functions/script-function.ts";
+import { Wait } from "./functions/handler.ts";
+import { runFunction } from "./functions/index.ts";
 import { finishInline, runInline, runsInline } from "./inline.ts";
 
 /** Inline calls overlap in groups of this many, which also bounds how far a slice can pass its size. */
@@ -51,7 +52,7 @@ async function screen({ toolbox, run }: SliceDraft, { id, name, args }: AskedCal
 /** Sends a call that may run, and is not inline, on its way. */
 export async function dispatch(draft: SliceDraft, call: AskedCall, admitted: Admitted): Promise<Settled | undefined> {
   const { tool, effects, recovery } = admitted;
-  if ("perform" in tool) return perform(draft, call, tool, admitted);
+  if (!("run" in tool)) return perform(draft, call, admitted);
   draft.park(call, { kind: "activity", recovery, effects, priorFaults: 0 });
   return undefined;
 }
@@ -100,18 +101,13 @@ async function requestApproval(
   return undefined;
 }
 
-async function perform(
-  draft: SliceDraft,
-  call: AskedCall,
-  tool: ScriptFunction,
-  { args }: Admitted,
-): Promise<Settled | undefined> {
+async function perform(draft: SliceDraft, call: AskedCall, { args }: Admitted): Promise<Settled | undefined> {
   const { step, run, toolbox } = draft;
   const label = draft.label(call);
   const since = Date.now();
   let outcome: Outcome;
   try {
-    const result = await tool.perform(args, { step, run, toolbox, callId: label.id, ordinal: call.id });
+    const result = await runFunction(call.name, args, { step, run, toolbox, callId: label.id, ordinal: call.id });
     if (result instanceof Wait) {
       const { lane, request } = result;
       draft.park(call, lane);

@@ -4,15 +4,15 @@ import { isActive, type ScriptRun } from "../../../core/session.ts";
 import { SandboxDied } from "../../../sandbox/engine.ts";
 import { Diverged } from "../../../sandbox/journal.ts";
 import { memoryLimit } from "../../../sandbox/limits.ts";
-import type { Services } from "../services.ts";
+import type { Services } from "../step/services.ts";
 import { takeStep } from "../turn/advance.ts";
 import { readInbox } from "../turn/inbox.ts";
 import { stopTurn } from "../turn/lifecycle.ts";
 import { deadlineOf, reasonOfPausedRoot, rootOfSubagent, timeLimitReached } from "../turn/limits.ts";
 import { stopIfLooping } from "../turn/round.ts";
-import type { Step } from "../turn/step.ts";
+import type { Step } from "../step/step.ts";
 import { windDown } from "./finish.ts";
-import { LiveScript } from "./live.ts";
+import { LiveScript } from "../live/live-script.ts";
 import { Slice } from "./slice.ts";
 import { startNext } from "./start.ts";
 
@@ -90,7 +90,7 @@ function timeToKeep(run: ScriptRun, live: LiveScript): number {
 
 async function replay(step: Step, run: ScriptRun, alone: boolean, signal: AbortSignal): Promise<LiveScript> {
   const since = Date.now();
-  const live = await LiveScript.replay(step, run.journal, alone, signal);
+  const live = await LiveScript.replay(step.services.sandbox, step.walk(run.journal), alone, signal);
   const wasBusy = run.ready || run.open.length > 0;
   if (live.started && wasBusy)
     step.emit({ type: "replay", parent: run.id, calls: live.calls, durationMs: Date.now() - since });

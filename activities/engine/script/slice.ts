@@ -2,12 +2,12 @@ import type { ScriptRun } from "../../../core/session.ts";
 import { plural } from "../../../core/text.ts";
 import type { Settled } from "../../../sandbox/journal.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
-import type { Step } from "../turn/step.ts";
+import type { Step } from "../step/step.ts";
+import { saveValues } from "../step/stored-values.ts";
 import { type Arrival, dueTimers, gatherArrivals } from "./arrivals.ts";
 import { SliceDraft } from "./draft.ts";
 import { finishScript } from "./finish.ts";
-import { saveValues } from "./functions/values.ts";
-import type { LiveScript } from "./live.ts";
+import type { LiveScript } from "../live/live-script.ts";
 import { noteLogs, noteSettled } from "./progress.ts";
 import { hasRoomToRelease, releaseCalls } from "./release.ts";
 import { routeCalls } from "./route.ts";
@@ -59,8 +59,8 @@ export class Slice {
     signal.throwIfAborted();
     for (const { id, outcome } of settled) await noteSettled(this.#draft, id, outcome);
     if (live.end?.ok === false) return void (record.late = [...(record.late ?? []), ...settled]);
-    const { logs, ...turn } = await live.turn(settled);
-    record.turns.push(turn);
+    const { logs, ...exchange } = await live.react(settled);
+    record.turns.push(exchange);
     noteLogs(step, run, logs);
   }
 

@@ -12,7 +12,7 @@ import { callEvent, resultEvent, summaryOf } from "../calls/describe.ts";
 import { directName } from "../toolbox/exposure.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 import { answerCalls, unansweredCalls } from "../turn/round.ts";
-import type { Step } from "../turn/step.ts";
+import type { Step } from "../step/step.ts";
 import { finishScript } from "./finish.ts";
 
 const CODE_TOOLS = new Map<string, Language>([

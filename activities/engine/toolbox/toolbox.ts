@@ -5,10 +5,10 @@ import type { MissingPart } from "../../../core/tool-listing.ts";
 import { type FunctionDeclaration, toolName } from "../../../core/tools.ts";
 import { loadDialect } from "../../../sandbox/dialects.ts";
 import type { Dialect, Surface } from "../../../sandbox/engine.ts";
-import type { ScriptFunction } from "../script/functions/script-function.ts";
 import type { Offer, SessionContext, SlashCommand, Tool, ToolSource } from "../tool.ts";
 import { directName, isEnabled, type Placement, placeTool } from "./exposure.ts";
 import { Hooks } from "./hooks.ts";
+import { type ScriptFunction, scriptFunctions } from "./script-functions.ts";
 
 export type AnyTool = Tool | ScriptFunction;
 
@@ -36,16 +36,15 @@ export interface Toolbox {
 
 export interface Stock {
   sources: readonly ToolSource[];
-  functions: readonly ScriptFunction[];
   shapes: ReadonlyMap<string, JsonSchema>;
 }
 
-export async function buildToolbox(context: SessionContext, { sources, functions, shapes }: Stock): Promise<Toolbox> {
+export async function buildToolbox(context: SessionContext, { sources, shapes }: Stock): Promise<Toolbox> {
   const { settings, log } = context;
   const offers = await Promise.all(sources.map((source) => offerOf(source, context)));
   const missing: Toolbox["missing"] = offers.flatMap((offer) => offer.missing ?? []);
   const byName = new Map<string, AnyTool>();
-  for (const tool of [...functions, ...offers.flatMap((offer) => offer.tools)]) {
+  for (const tool of [...scriptFunctions, ...offers.flatMap((offer) => offer.tools)]) {
     const name = toolName(tool);
     const first = byName.get(name);
     if (!isEnabled(tool, settings)) {

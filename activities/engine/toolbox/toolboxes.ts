@@ -48,12 +48,8 @@ export class Toolboxes {
   }
 
   async #build(session: Session, settings?: Settings): Promise<Toolbox> {
-    const { store, sources, functions } = this.#parts;
-    return buildToolbox(await this.contextOf(session, settings), {
-      sources,
-      functions,
-      shapes: await store.shapes.all(),
-    });
+    const { store, sources } = this.#parts;
+    return buildToolbox(await this.contextOf(session, settings), { sources, shapes: await store.shapes.all() });
   }
 
   async contextOf(session: Session, settings?: Settings): Promise<SessionContext> {

@@ -1,10 +1,10 @@
 import type { Position, StepRef } from "../../../core/protocol.ts";
-import type { Services } from "../services.ts";
+import type { Services } from "../step/services.ts";
 import { readInbox, takePrompts } from "./inbox.ts";
 import { stopTurn } from "./lifecycle.ts";
 import { reasonToPause } from "./limits.ts";
 import { positionOf } from "./position.ts";
-import { loadSession, Step } from "./step.ts";
+import { loadSession, Step } from "../step/step.ts";
 
 /** Ends every step of a running turn. Between scripts, it takes in new prompts and decides whether the turn goes on. */
 export async function advance(step: Step): Promise<void> {
@@ -36,7 +36,7 @@ export async function takeStep(
 }
 
 /** Runs `work` on the session as it stands, and again if another step commits first. If it returns false, nothing is written. */
-export async function insistOnStep(
+export async function takeStepFromLatest(
   services: Services,
   sessionId: string,
   work: (step: Step) => Promise<boolean>,

@@ -1,9 +1,9 @@
 import { clip, estimateTokens, plural } from "../../../core/text.ts";
 import { type ContentBlock, type Message, textOf } from "../../../core/transcript.ts";
 import { type Capabilities, ProviderError } from "../provider.ts";
-import { storedKeys } from "../script/functions/values.ts";
+import { storedKeys } from "../step/stored-values.ts";
 import { loadTranscript, type ModelAttempt, requestReply } from "./request.ts";
-import type { Step } from "./step.ts";
+import type { Step } from "../step/step.ts";
 
 // Compaction starts a new chain that holds a summary and no earlier message of the model's. So it cannot part a call from
 // its result, or show a signature after a changed prefix. The old chain stays in the store.

@@ -2,7 +2,7 @@ import type { NumberedInput, PromptContent, ScriptSource, Turn } from "../../../
 import { clip, oneLine } from "../../../core/text.ts";
 import { textOf } from "../../../core/transcript.ts";
 import { PREVIEW_LENGTH } from "./lifecycle.ts";
-import type { Step } from "./step.ts";
+import type { Step } from "../step/step.ts";
 
 /** Moves new inputs to the queue, and returns them. `resume` and `approve` take effect at once instead. */
 export async function readInbox(step: Step, throughInput = Infinity): Promise<NumberedInput[]> {

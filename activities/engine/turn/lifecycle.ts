@@ -3,8 +3,7 @@ import type { ErrorInfo } from "../../../core/errors.ts";
 import type { Json } from "../../../core/json.ts";
 import { conversationOf, emptyTurn, type StopState, type Turn, type TurnRecord } from "../../../core/session.ts";
 import { clip } from "../../../core/text.ts";
-import { concludeEffects } from "./effects.ts";
-import type { Step } from "./step.ts";
+import type { Step } from "../step/step.ts";
 import { answerForCaller } from "./subagent-result.ts";
 
 export const PREVIEW_LENGTH = 2000;
@@ -64,7 +63,8 @@ export async function stopTurn(
 
 /** A turn that was resumed after it ended has several records in a row. The last holds its conversation. */
 async function recordTurn(step: Step): Promise<void> {
-  await concludeEffects(step);
+  await step.reportIfCallsEnded();
+  await step.runHooks((hooks) => hooks.turnEnded?.(step));
   const { checkpoint, turn } = step;
   const { number, snapshot, remoteCalls } = turn;
   const conversation = conversationOf(checkpoint);

@@ -2,7 +2,7 @@ import { rootOf, type Session, type Turn } from "../../../core/session.ts";
 import { type Settings, settingsSchema } from "../../../core/settings/index.ts";
 import { plural } from "../../../core/text.ts";
 import { addUsage, totalTokens } from "../../../core/usage.ts";
-import type { Step } from "./step.ts";
+import type { Step } from "../step/step.ts";
 
 export function stepsLeft({ max_steps }: Settings, turn: Turn): number {
   return max_steps === 0 ? Infinity : max_steps - (turn.usage.steps - turn.forgivenSteps);

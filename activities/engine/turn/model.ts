@@ -4,16 +4,15 @@ import type { Position, StepRef } from "../../../core/protocol.ts";
 import { clip } from "../../../core/text.ts";
 import { type Message, textOf } from "../../../core/transcript.ts";
 import { totalTokens } from "../../../core/usage.ts";
-import { createProvider } from "../../providers/index.ts";
 import { type ModelReply, ProviderError } from "../provider.ts";
-import type { Services } from "../services.ts";
+import type { Services } from "../step/services.ts";
 import { takeStep } from "./advance.ts";
 import { compact, isNearlyFull, requestCompaction } from "./compaction.ts";
 import { PREVIEW_LENGTH, stopTurn } from "./lifecycle.ts";
 import { announceChanges, loadPrefix } from "./prefix.ts";
 import { loadTranscript, type ModelAttempt, requestReply, retryLater } from "./request.ts";
 import { StallWatch } from "./stall-watch.ts";
-import type { Step } from "./step.ts";
+import type { Step } from "../step/step.ts";
 import { acceptSubagentResult } from "./subagent-result.ts";
 
 const MAX_DISCARDS = 3;
@@ -26,7 +25,7 @@ export function callModel(services: Services, ref: StepRef, attempt: number, sig
     const watch = new StallWatch();
     try {
       const { context } = await step.toolbox();
-      const provider = await createProvider(context.settings, context.env, watch.assertSteady);
+      const provider = await services.createProvider(context.settings, context.env, watch.assertSteady);
       const model = { step, attempt, signal, provider };
       await (step.turn.compact ? compact(model) : reply(model));
     } catch (error) {

@@ -5,7 +5,7 @@ import { type Message, type ModelTool, NEWS } from "../../../core/transcript.ts"
 import { modelTools } from "../toolbox/model-tools.ts";
 import { instructionsOf, systemPrompt } from "../toolbox/system-prompt.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
-import type { Step } from "./step.ts";
+import type { Step } from "../step/step.ts";
 
 // Thinking signatures and prompt caches bind the system prompt and the tool definitions, so these are frozen when a
 // conversation starts. Whatever changes later is told in a message.

@@ -6,7 +6,7 @@ import type { Message } from "../../../core/transcript.ts";
 import { addUsage, type Usage } from "../../../core/usage.ts";
 import { type ModelReply, type ModelRequest, type Provider, ProviderError } from "../provider.ts";
 import { INJECTED_FAULT, injectsFault, retryDelay, tryAgain } from "../retries.ts";
-import type { Step } from "./step.ts";
+import type { Step } from "../step/step.ts";
 import { LiveEvents } from "./stream.ts";
 
 export interface ModelAttempt {

@@ -1,7 +1,7 @@
 import { hashOf } from "../../../core/host/store/records.ts";
 import type { AssistantMessage, ToolCallBlock, ToolResultBlock } from "../../../core/transcript.ts";
 import { stopTurn } from "./lifecycle.ts";
-import type { Step } from "./step.ts";
+import type { Step } from "../step/step.ts";
 
 // A round is one reply's calls and their results. The results enter the transcript together, as one message.
 

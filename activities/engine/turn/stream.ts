@@ -1,5 +1,5 @@
 import { type EventBody, type TimedEvent, timed } from "../../../core/events.ts";
-import type { Step } from "./step.ts";
+import type { Step } from "../step/step.ts";
 
 const FLUSH_MS = 30;
 

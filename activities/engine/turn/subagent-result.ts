@@ -4,7 +4,7 @@ import type { Json } from "../../../core/json.ts";
 import type { Answer, Session, StopState } from "../../../core/session.ts";
 import { failure, type Outcome } from "../../../core/tools.ts";
 import { validateArguments } from "../validation.ts";
-import type { Step } from "./step.ts";
+import type { Step } from "../step/step.ts";
 
 /** Whether a final reply will do. A subagent whose reply does not fit its caller's schema is told so, and goes on. */
 export async function acceptSubagentResult(step: Step, text: string): Promise<boolean> {

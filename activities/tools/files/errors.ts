@@ -56,9 +56,4 @@ export function succeeds(codes: string[], action: () => void): boolean {
   return tolerating(codes, () => [action()]) !== undefined;
 }
 
-/** The disk is full or failing, which says nothing about the call that met it. */
-export function isDiskFault(error: unknown): boolean {
-  return /^(ENOSPC|EDQUOT|EIO|SQLITE_FULL|SQLITE_IOERR.*)$/.test(String(codeOf(error)));
-}
-
 export const MISSING: string[] = ["ENOENT", "ENOTDIR"];

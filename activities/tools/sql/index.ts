@@ -1,10 +1,11 @@
 import { closeSync, mkdirSync, openSync, rmSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { z } from "zod";
+import { isDiskFault } from "../../../core/errors.ts";
 import { makePrivateFolder, SESSION_DATABASE } from "../../../core/host/paths.ts";
 import type { Json } from "../../../core/json.ts";
 import { oneLine } from "../../../core/text.ts";
-import { explaining, fileError, isDiskFault, requireFileName, succeeds } from "../files/errors.ts";
+import { explaining, fileError, requireFileName, succeeds } from "../files/errors.ts";
 import { type Attempt, unwrap, writeNote } from "../files/once.ts";
 import { entryAt, identityOf, locate, reads, writes } from "../files/paths.ts";
 import { Pool, Turns } from "../files/pool.ts";

@@ -3,7 +3,7 @@
  *
  * Monty's Node binding has no futures: `__host` stops the whole interpreter. But awaiting a native `gather` sends a task
  * to the back of Monty's queue. So a task that waits for a call keeps stepping aside, and only when no task is active
- * does one of them stop in the host, which ends the turn.
+ * does one of them stop in the host, which ends the exchange.
  */
 export const CALLS: string = String.raw`
 import asyncio as __asyncio

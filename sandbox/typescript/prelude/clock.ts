@@ -9,7 +9,7 @@ let value = 0;
 let count = 0;
 let origin: number | undefined;
 
-/** Sets the clock for one turn: to `readings` on a replay, and otherwise to the real one. */
+/** Sets the clock for one exchange: to `readings` on a replay, and otherwise to the real one. */
 export function setClock(readings: ClockReadings | undefined): void {
   recorded = readings?.reverse();
 }
@@ -35,7 +35,7 @@ function now(): number {
   return reading;
 }
 
-/** This turn's readings, as the JSON inside an array. */
+/** This exchange's readings, as the JSON inside an array. */
 export function takeReadings(): string {
   closeRun();
   const readings = finished;

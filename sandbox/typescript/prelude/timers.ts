@@ -24,7 +24,7 @@ function startTimer(repeats: boolean, run: (...args: unknown[]) => unknown, ms?:
     if (repeats) arm();
     run(...args);
   };
-  // As a microtask, it keeps its place among the calls that settle in the same turn.
+  // As a microtask, it keeps its place among the calls that settle in the same exchange.
   const arm = (): void =>
     void timers.set(
       timer,

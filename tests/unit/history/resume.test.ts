@@ -2,10 +2,10 @@ import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "@jest/globals";
 import { rewind } from "../../../activities/rewind/rewind.ts";
-import { prepareForEffects } from "../../../activities/engine/turn/effects.ts";
+import { rewindHooks } from "../../../activities/rewind/effects.ts";
 import { beginTurn, stopTurn } from "../../../activities/engine/turn/lifecycle.ts";
-import { openSession } from "../../../activities/engine/turn/open.ts";
-import { Step } from "../../../activities/engine/turn/step.ts";
+import { openSession } from "../../../activities/engine/control/open.ts";
+import { Step } from "../../../activities/engine/step/step.ts";
 import { connect } from "../../../client/client.ts";
 import { newOrigin } from "../../../client/sessions/lookup.ts";
 import { Repository } from "../../../core/host/history/repository.ts";
@@ -20,7 +20,8 @@ test.each(["turn", "fork"])("rewinding a resumed %s takes back each run, and not
   await using client = await connect({ env });
   const { store, taskQueue } = client.backend;
   const toolbox: any = { hooks: { notify: async () => {} } };
-  const services: any = { store, env, toolboxes: { of: async () => toolbox }, committed: () => {} };
+  const hooks = rewindHooks(env.PERDURE_HOME);
+  const services: any = { store, env, hooks: [hooks], toolboxes: { of: async () => toolbox }, committed: () => {} };
   const settings = recordOf(settingsSchema.parse({}));
   const origin = newOrigin("turn", workspace, taskQueue);
   await store.sessions.create({ origin, checkpoint: firstCheckpoint(settings.hash, ""), records: [settings] });
@@ -34,7 +35,7 @@ test.each(["turn", "fork"])("rewinding a resumed %s takes back each run, and not
   await take((step) => beginTurn(step, "prompt"));
   for (const state of ["failed", "cancelled", "paused", "completed"] as const) {
     await take(async (step) => {
-      await prepareForEffects(step, "POST", ["write", "network"]);
+      await hooks.beforeCall!(step, { summary: "POST", effects: ["write", "network"] });
       write(`by the run that ${state}`);
       await stopTurn(step, state);
     });

@@ -2,11 +2,10 @@ import { expect, test } from "@jest/globals";
 import fc from "fast-check";
 import { z } from "zod";
 import { callTool } from "../../../activities/engine/calls/call-tool.ts";
-import { LiveScript } from "../../../activities/engine/script/live.ts";
+import { LiveScript } from "../../../activities/engine/live/live-script.ts";
 import { runScript } from "../../../activities/engine/script/run-script.ts";
 import { builtIn, ToolError } from "../../../activities/engine/tool.ts";
-import { openSession } from "../../../activities/engine/turn/open.ts";
-import { Step } from "../../../activities/engine/turn/step.ts";
+import { openSession } from "../../../activities/engine/control/open.ts";
 import { createHost, NEVER, untilCrash } from "../../support/host.ts";
 
 let acted: number[] = [];
@@ -124,7 +123,7 @@ test("a journal replays to its result, clock and random numbers included, and ru
       let journal = "";
       for await (const event of store.events.read(session.id)) journal = (event as any).journal ?? journal;
       acted = [];
-      const replayed = await LiveScript.replay(new Step(services, session), journal, false, NEVER);
+      const replayed = await LiveScript.replay(services.sandbox, services.store.records.walk(journal), false, NEVER);
       replayed.dispose();
       expect([replayed.end, acted]).toEqual([{ ok: true, value }, []]);
     }),

@@ -5,9 +5,9 @@ import { z } from "zod";
 import { callTool } from "../../../activities/engine/calls/call-tool.ts";
 import { runScript } from "../../../activities/engine/script/run-script.ts";
 import { builtIn } from "../../../activities/engine/tool.ts";
-import { cancelTurn, pauseTurn } from "../../../activities/engine/turn/close.ts";
+import { cancelTurn, pauseTurn } from "../../../activities/engine/control/close.ts";
 import { callModel } from "../../../activities/engine/turn/model.ts";
-import { openSession } from "../../../activities/engine/turn/open.ts";
+import { openSession } from "../../../activities/engine/control/open.ts";
 import { positionOf } from "../../../activities/engine/turn/position.ts";
 import {
   breaks,

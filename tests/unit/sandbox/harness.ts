@@ -66,7 +66,7 @@ export async function drive(program: Program, answer: Options["answer"] = ({ arg
   let end: ScriptEnd | undefined;
   try {
     for (let delivery: Delivery = { settled: [] }; ;) {
-      const reaction = await machine.turn(delivery);
+      const reaction = await machine.react(delivery);
       turns.push({ delivery, reaction });
       end = reaction.end ?? end;
       waiting = [...waiting, ...reaction.asked].filter(({ id }) => !reaction.withdrawn.includes(id));

@@ -48,7 +48,7 @@ describe("runaways", () => {
   test("growth that V8 cannot stop ends only the script's own process, and is named", async () => {
     const source = "const all = new Map(); for (let i = 0; ; i++) all.set(i, i)";
     const machine = sandbox.start(await compile(source, { settings: { script_memory_mb: 64 } }), { alone: true });
-    const outcome = await machine.turn(FIRST).then(
+    const outcome = await machine.react(FIRST).then(
       ({ end }: any) => end.error.name === "MemoryLimitError",
       (died) => died.outOfMemory,
     );
@@ -70,8 +70,8 @@ describe("runaways", () => {
     const machine = sandbox.start(
       await compile("(await Promise.all(Array.from({ length: 5000 }, () => echo()))).length"),
     );
-    const { asked } = await machine.turn(FIRST);
-    const { end } = await machine.turn({ settled: asked.map(({ id }) => ({ id, outcome: { ok: true, value: id } })) });
+    const { asked } = await machine.react(FIRST);
+    const { end } = await machine.react({ settled: asked.map(({ id }) => ({ id, outcome: { ok: true, value: id } })) });
     machine.dispose();
     expect(end).toEqual({ ok: true, value: 5000 });
   });
@@ -81,10 +81,10 @@ describe("processes", () => {
   test("busy scripts do not hold up another", async () => {
     const program = await compile("await echo(); for (;;) {}", { settings: { script_cpu_seconds: 600 } });
     const busy = [1, 2, 3, 4].map(() => sandbox.start(program));
-    await Promise.all(busy.map((machine) => machine.turn(FIRST)));
+    await Promise.all(busy.map((machine) => machine.react(FIRST)));
     const quick = await compile("(await echo({ n: 1 })).n");
     const settled = [{ id: 0, outcome: { ok: true as const, value: null } }];
-    const turns = Promise.allSettled(busy.map((machine) => machine.turn({ settled })));
+    const turns = Promise.allSettled(busy.map((machine) => machine.react({ settled })));
     expect((await drive(quick)).end.value).toBe(1);
     for (const machine of busy) machine.dispose();
     expect((await turns).map(({ status }) => status)).toEqual(Array(4).fill("rejected"));
@@ -92,9 +92,9 @@ describe("processes", () => {
 
   test("a killed process rejects its scripts' turns, and is replaced", async () => {
     const machine = sandbox.start(await compile("await echo()"));
-    await machine.turn(FIRST);
+    await machine.react(FIRST);
     for (const pid of childrenOf(process.pid, SANDBOX)) process.kill(pid, "SIGKILL");
-    await expect(machine.turn(FIRST)).rejects.toMatchObject({ name: "SandboxDied", outOfMemory: false });
+    await expect(machine.react(FIRST)).rejects.toMatchObject({ name: "SandboxDied", outOfMemory: false });
     expect(await valueOf("1")).toBe(1);
   });
 
@@ -111,8 +111,8 @@ describe("processes", () => {
     const script = `
       const sandbox = (await import(${JSON.stringify(builtFile("sandbox/index.js"))})).createSandbox();
       const machine = sandbox.start(${JSON.stringify(program)});
-      await machine.turn({ settled: [] });
-      machine.turn({ settled: [{ id: 0, outcome: { ok: true, value: null } }] });
+      await machine.react({ settled: [] });
+      machine.react({ settled: [{ id: 0, outcome: { ok: true, value: null } }] });
       console.log("busy");`;
     const env = { ...process.env, MADE_UP_KEY: "made-up-secret" };
     const parent = spawn(process.execPath, ["--input-type=module", "-e", script], {

@@ -228,7 +228,7 @@ describe("replay", () => {
     expect(turns[0].reaction.clock.length).toBeLessThanOrEqual(7);
     const again = sandbox.start(JSON.parse(JSON.stringify(program)), { alone: true });
     for (const { delivery, reaction } of turns) {
-      expect(await again.turn({ ...delivery, clock: reaction.clock })).toEqual(reaction);
+      expect(await again.react({ ...delivery, clock: reaction.clock })).toEqual(reaction);
     }
     again.dispose();
   });
@@ -250,8 +250,8 @@ describe("replay", () => {
       [1, 0],
     ]) {
       const machine = sandbox.start(program);
-      await machine.turn({ settled: [] });
-      const { end } = await machine.turn({ settled: order.map((id) => ({ id, outcome: { ok: true, value: id } })) });
+      await machine.react({ settled: [] });
+      const { end } = await machine.react({ settled: order.map((id) => ({ id, outcome: { ok: true, value: id } })) });
       expect(end).toEqual({ ok: true, value: order[0] });
       machine.dispose();
     }

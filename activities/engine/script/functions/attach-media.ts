@@ -3,8 +3,8 @@ import { isJsonObject, type Json } from "../../../../core/json.ts";
 import type { MediaBlock } from "../../../../core/transcript.ts";
 import { HANDLE_PREFIX, type StoredMedia } from "../../calls/media.ts";
 import { ToolError } from "../../tool.ts";
-import type { Step } from "../../turn/step.ts";
-import { type ScriptFunction, scriptFunction } from "./script-function.ts";
+import type { Step } from "../../step/step.ts";
+import type { Handler } from "./handler.ts";
 
 const MAX_ATTACHMENTS = 20;
 
@@ -32,21 +32,14 @@ export async function mediaIn(step: Step, value: Json): Promise<MediaBlock[]> {
   return blocks.flatMap((block) => (block.status === "fulfilled" ? [block.value] : []));
 }
 
-export const attachMedia: ScriptFunction = scriptFunction({
-  name: "attach_media",
-  description: "Show yourself the images behind a media handle, or a list of them.",
-  // Loose, so that a handle itself will do as the argument.
-  input: z.looseObject({ media: z.any() }),
-  summarize: () => "",
-  async perform({ media }, { step, run }): Promise<null> {
-    const parsed = handles.safeParse(media);
-    for (const one of parsed.success ? [parsed.data].flat() : [""]) {
-      const block = await blockOf(step, one);
-      if (run.attachments.some(({ hash }) => hash === block.hash)) continue;
-      if (run.attachments.length >= MAX_ATTACHMENTS)
-        throw new ToolError(`one script can attach up to ${MAX_ATTACHMENTS} media.`);
-      run.attachments.push(block);
-    }
-    return null;
-  },
-});
+export const attachMedia: Handler<"attach_media"> = async ({ media }, { step, run }) => {
+  const parsed = handles.safeParse(media);
+  for (const one of parsed.success ? [parsed.data].flat() : [""]) {
+    const block = await blockOf(step, one);
+    if (run.attachments.some(({ hash }) => hash === block.hash)) continue;
+    if (run.attachments.length >= MAX_ATTACHMENTS)
+      throw new ToolError(`one script can attach up to ${MAX_ATTACHMENTS} media.`);
+    run.attachments.push(block);
+  }
+  return null;
+};

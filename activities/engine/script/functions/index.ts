@@ -1,17 +1,26 @@
+import type { JsonObject } from "../../../../core/json.ts";
+import type { FunctionName } from "../../toolbox/script-functions.ts";
 import { attachMedia } from "./attach-media.ts";
+import type { FunctionScope, Handler } from "./handler.ts";
 import { previousResults } from "./previous-results.ts";
-import type { ScriptFunction } from "./script-function.ts";
 import { searchTools } from "./search-tools.ts";
 import { subagent } from "./subagent.ts";
-import { valueFunctions } from "./values.ts";
+import { load, store, stored } from "./values.ts";
 import { askUser, sleep } from "./waits.ts";
 
-export const scriptFunctions: ScriptFunction[] = [
+const HANDLERS: { [Name in FunctionName]: Handler<Name> } = {
   sleep,
-  ...valueFunctions,
-  askUser,
-  attachMedia,
-  previousResults,
-  searchTools,
+  store,
+  load,
+  stored,
+  ask_user: askUser,
+  attach_media: attachMedia,
+  previous_results: previousResults,
+  search_tools: searchTools,
   subagent,
-];
+};
+
+/** For a call that has been admitted, so its name is a script function's and its arguments fit the declaration. */
+export function runFunction(name: string, args: JsonObject, scope: FunctionScope): ReturnType<Handler<FunctionName>> {
+  return HANDLERS[name as FunctionName](args as never, scope);
+}

@@ -1,10 +1,9 @@
 import type MiniSearch from "minisearch";
-import { z } from "zod";
-import { isJsonObject, type Json } from "../../../../core/json.ts";
+import { isJsonObject } from "../../../../core/json.ts";
 import { Recent } from "../../../../core/recent.ts";
 import { type FunctionDeclaration, toolName } from "../../../../core/tools.ts";
 import type { Surface } from "../../../../sandbox/engine.ts";
-import { type ScriptFunction, scriptFunction } from "./script-function.ts";
+import type { Handler } from "./handler.ts";
 
 const indexes = new Recent<MiniSearch>(8);
 
@@ -46,19 +45,10 @@ async function searchFunctions(surface: Surface, query: string, limit: number): 
   return [...new Set([...exact, ...ranked])].slice(0, limit);
 }
 
-export const searchTools: ScriptFunction = scriptFunction({
-  name: "search_tools",
-  // It is listed only when stubs have given way to it.
-  unlisted: true,
-  description: "Find functions by keywords, best first. Return the result to read their signatures.",
-  input: z.object({ query: z.string().min(1).max(500), limit: z.int().min(1).max(50).optional() }),
-  output: z.array(z.object({ name: z.string(), signature: z.string() })),
-  summarize: ({ query }) => query,
-  async perform({ query, limit = 8 }, { toolbox: { surface, dialect } }): Promise<Json> {
-    const found = await searchFunctions(surface, query, limit);
-    return found.map((declared) => ({
-      name: dialect.callName(declared, surface.functions),
-      signature: dialect.stubs([declared], surface.functions),
-    }));
-  },
-});
+export const searchTools: Handler<"search_tools"> = async ({ query, limit = 8 }, { toolbox: { surface, dialect } }) => {
+  const found = await searchFunctions(surface, query, limit);
+  return found.map((declared) => ({
+    name: dialect.callName(declared, surface.functions),
+    signature: dialect.stubs([declared], surface.functions),
+  }));
+};

@@ -6,53 +6,40 @@ import { firstCheckpoint, type PromptContent, rootOf } from "../../../../core/se
 import { type Settings, settingsSchema } from "../../../../core/settings/index.ts";
 import { oneLine, wellFormed } from "../../../../core/text.ts";
 import { ToolError } from "../../tool.ts";
-import { type ScriptFunction, scriptFunction, Wait } from "./script-function.ts";
+import type { ArgumentsOf } from "../../toolbox/script-functions.ts";
+import { type Handler, Wait } from "./handler.ts";
 
-const input = z.object({
-  prompt: z.string().min(1),
-  schema: z.record(z.string(), z.any()).optional(),
-  read_only: z.boolean().optional(),
-  deny: z.array(z.string()).optional().describe("function names"),
-});
-
-function settingsFor(settings: Settings, { read_only, deny }: z.input<typeof input>): Settings {
+function settingsFor(settings: Settings, { read_only, deny }: ArgumentsOf<"subagent">): Settings {
   const policy = tighten(settings.policy, { read_only, deny });
   const parsed = settingsSchema.safeParse({ ...settings, policy });
   if (!parsed.success) throw new ToolError(z.prettifyError(parsed.error));
   return parsed.data;
 }
 
-export const subagent: ScriptFunction = scriptFunction({
-  name: "subagent",
-  description:
-    "Give a task to a fresh agent that sees only the prompt. Gives its answer: text, or a value that fits a JSON schema.",
-  input,
-  summarize: ({ prompt }) => prompt,
-  perform(args, { step, toolbox, callId }): Wait {
-    const { session } = step;
-    const depth = (session.parent?.depth ?? 0) + 1;
-    const { settings: inherited, rules } = toolbox.context;
-    if (depth > inherited.max_subagent_depth) {
-      throw new ToolError(
-        `subagents may nest ${inherited.max_subagent_depth} deep, and this one would be at depth ${depth}. Do the task yourself.`,
-      );
-    }
-    const resultSchema = args.schema as JsonSchema | undefined;
-    const form = resultSchema
-      ? `\n\nYour last message must be only JSON that fits this schema: ${JSON.stringify(resultSchema)}`
-      : "";
-    const content = recordOf([{ type: "text", text: wellFormed(args.prompt + form) }] satisfies PromptContent);
-    const settings = recordOf(settingsFor(inherited, args));
-    const checkpoint = firstCheckpoint(settings.hash, oneLine(args.prompt));
-    checkpoint.queue.push({ kind: "prompt", content: content.hash, yes: step.turn.yes, number: 0 });
+export const subagent: Handler<"subagent"> = (args, { step, toolbox, callId }) => {
+  const { session } = step;
+  const depth = (session.parent?.depth ?? 0) + 1;
+  const { settings: inherited, rules } = toolbox.context;
+  if (depth > inherited.max_subagent_depth) {
+    throw new ToolError(
+      `subagents may nest ${inherited.max_subagent_depth} deep, and this one would be at depth ${depth}. Do the task yourself.`,
+    );
+  }
+  const resultSchema = args.schema as JsonSchema | undefined;
+  const form = resultSchema
+    ? `\n\nYour last message must be only JSON that fits this schema: ${JSON.stringify(resultSchema)}`
+    : "";
+  const content = recordOf([{ type: "text", text: wellFormed(args.prompt + form) }] satisfies PromptContent);
+  const settings = recordOf(settingsFor(inherited, args));
+  const checkpoint = firstCheckpoint(settings.hash, oneLine(args.prompt));
+  checkpoint.queue.push({ kind: "prompt", content: content.hash, yes: step.turn.yes, number: 0 });
 
-    const rootId = rootOf(session);
-    const digest = hashOf(callId);
-    const childId = `${rootId}.sub-${digest.slice(0, 10)}`;
-    const { workspace, taskQueue } = session;
-    const parent = { sessionId: session.id, rootId, callId, depth, resultSchema };
-    const origin = { id: childId, workspace, taskQueue, traceId: digest.slice(-32), createdAt: Date.now(), parent };
-    step.changes.subagents.push({ origin, checkpoint, records: [content, settings], rules });
-    return new Wait({ kind: "subagent", since: Date.now(), childId }, { kind: "subagent", childId });
-  },
-});
+  const rootId = rootOf(session);
+  const digest = hashOf(callId);
+  const childId = `${rootId}.sub-${digest.slice(0, 10)}`;
+  const { workspace, taskQueue } = session;
+  const parent = { sessionId: session.id, rootId, callId, depth, resultSchema };
+  const origin = { id: childId, workspace, taskQueue, traceId: digest.slice(-32), createdAt: Date.now(), parent };
+  step.changes.subagents.push({ origin, checkpoint, records: [content, settings], rules });
+  return new Wait({ kind: "subagent", since: Date.now(), childId }, { kind: "subagent", childId });
+};

@@ -111,7 +111,7 @@ await asyncio.gather(branch(0), branch(2), branch(4))`;
       ]);
       const again = startMachine(program);
       for (const { delivery, reaction } of turns) {
-        expect(await again.turn({ ...delivery, clock: reaction.clock })).toEqual(reaction);
+        expect(await again.react({ ...delivery, clock: reaction.clock })).toEqual(reaction);
       }
       again.dispose();
     });
@@ -186,7 +186,7 @@ await echo()`);
 describe("limits", () => {
   test("a busy script holds up no other", async () => {
     const busy = startMachine(await prepare("while True:\n    pass", { cpuMs: 2000 }));
-    const first = await Promise.race([busy.turn({ settled: [] }).catch(() => {}), result("1 + 1")]);
+    const first = await Promise.race([busy.react({ settled: [] }).catch(() => {}), result("1 + 1")]);
     busy.dispose();
     expect(first).toBe(2);
   });
@@ -251,7 +251,7 @@ r.shuffle(items)
     const program = await prepare(`import time, datetime as d
 [time.time(), d.datetime.now(), d.datetime.now(d.timezone(d.timedelta(hours=2))), d.date.today()]`);
     const machine = startMachine(program);
-    const { end } = await machine.turn({ settled: [], clock: [[86_400_250, 4]] });
+    const { end } = await machine.react({ settled: [], clock: [[86_400_250, 4]] });
     machine.dispose();
     const value = [86_400.25, "1970-01-02T00:00:00.250000", "1970-01-02T02:00:00.250000+02:00", "1970-01-02"];
     expect(end).toEqual({ ok: true, value });

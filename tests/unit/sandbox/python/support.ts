@@ -12,7 +12,7 @@ afterAll(() => compiler.close());
 export function startMachine(program) {
   const machine = runtime.startMachine(program);
   return {
-    turn: (delivery: Delivery) => machine.turn(pack(delivery), !!delivery.clock),
+    react: (delivery: Delivery) => machine.react(pack(delivery), !!delivery.clock),
     dispose: () => machine.dispose(),
   };
 }
@@ -86,7 +86,7 @@ export async function run(source: string, options: Options = {}) {
   const waiting: AskedCall[] = [];
   try {
     for (let delivery: Delivery = { settled: [] }; ;) {
-      const reaction = await machine.turn(delivery);
+      const reaction = await machine.react(delivery);
       turns.push({ delivery, reaction });
       waiting.push(...reaction.asked);
       const { end } = reaction;

@@ -1,7 +1,7 @@
-import type { Json } from "../../core/json.ts";
-import type { Session } from "../../core/session.ts";
-import type { Services } from "../engine/services.ts";
-import type { Toolbox } from "../engine/toolbox/toolbox.ts";
+import type { Json } from "../../../core/json.ts";
+import type { Session } from "../../../core/session.ts";
+import type { Services } from "./services.ts";
+import type { Toolbox } from "../toolbox/toolbox.ts";
 
 export interface HostScope {
   services: Services;

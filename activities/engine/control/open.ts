@@ -2,14 +2,13 @@ import { recordOf } from "../../../core/host/store/records.ts";
 import type { Position } from "../../../core/protocol.ts";
 import type { PromptContent } from "../../../core/session.ts";
 import { wellFormed } from "../../../core/text.ts";
-import type { Services } from "../services.ts";
-import { advance, insistOnStep } from "./advance.ts";
+import type { Services } from "../step/services.ts";
+import { advance, takeStepFromLatest } from "../turn/advance.ts";
 import { closeTurn } from "./close.ts";
-import { beginSpan } from "./effects.ts";
-import { nextTurnKind, readInbox, takeInput } from "./inbox.ts";
-import { beginRun, beginTurn } from "./lifecycle.ts";
-import { familyTurn, rootOfSubagent, stepsLeft } from "./limits.ts";
-import type { Step } from "./step.ts";
+import { nextTurnKind, readInbox, takeInput } from "../turn/inbox.ts";
+import { beginRun, beginTurn } from "../turn/lifecycle.ts";
+import { familyTurn, rootOfSubagent, stepsLeft } from "../turn/limits.ts";
+import type { Step } from "../step/step.ts";
 
 export interface OpenRequest {
   sessionId: string;
@@ -20,7 +19,7 @@ export interface OpenRequest {
 /** Loads the checkpoint, and starts or resumes a turn if the inbox asks for one. */
 export async function openSession(services: Services, { sessionId, resume }: OpenRequest): Promise<Position> {
   if (resume) await storeResume(services, sessionId, resume);
-  return insistOnStep(services, sessionId, async (step): Promise<boolean> => {
+  return takeStepFromLatest(services, sessionId, async (step): Promise<boolean> => {
     const { checkpoint } = step;
     // A running turn reads its own inbox. A step here would only race with one that is in flight.
     if (checkpoint.state === "running") return false;
@@ -71,6 +70,6 @@ async function resumeTurn(step: Step): Promise<void> {
     await step.services.store.inputs.add(id, step.id, { kind: "resume", yes: turn.yes }, []);
   }
   Object.assign(turn, { repeats: undefined, compactions: undefined, compact: turn.compact ?? turn.kind === "compact" });
-  if (step.checkpoint.state !== "paused") beginSpan(turn);
+  if (step.checkpoint.state !== "paused") await step.runHooks((hooks) => hooks.turnReopened?.(step));
   beginRun(step);
 }

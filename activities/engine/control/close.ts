@@ -1,12 +1,12 @@
 import { waitFor } from "../../../core/host/store/changes.ts";
 import type { Position, StepRef } from "../../../core/protocol.ts";
 import { interruptScript } from "../script/interrupt.ts";
-import type { Services } from "../services.ts";
-import { insistOnStep } from "./advance.ts";
-import { nextTurnKind, readInbox, takeInput } from "./inbox.ts";
-import { beginTurn, stopTurn } from "./lifecycle.ts";
-import { answerCalls, unansweredCalls } from "./round.ts";
-import type { Step } from "./step.ts";
+import type { Services } from "../step/services.ts";
+import { takeStepFromLatest } from "../turn/advance.ts";
+import { nextTurnKind, readInbox, takeInput } from "../turn/inbox.ts";
+import { beginTurn, stopTurn } from "../turn/lifecycle.ts";
+import { answerCalls, unansweredCalls } from "../turn/round.ts";
+import type { Step } from "../step/step.ts";
 
 export interface StopRequest extends StepRef {
   /** Inputs past this number came after the signal, and are left alone. */
@@ -31,7 +31,7 @@ export async function closeTurn(step: Step): Promise<void> {
 }
 
 export function cancelTurn(services: Services, { sessionId, after, throughInput }: StopRequest): Promise<Position> {
-  return insistOnStep(services, sessionId, async (step): Promise<boolean> => {
+  return takeStepFromLatest(services, sessionId, async (step): Promise<boolean> => {
     const { checkpoint } = step;
     if (checkpoint.cancelledAt > after) return false;
     checkpoint.cancelledAt = step.number;
@@ -71,7 +71,7 @@ export async function pauseTurn(
   };
   if (modelRuns) await waitFor(store, sessionId, modelIsDoneOrWaits, signal);
 
-  return insistOnStep(services, sessionId, async (step): Promise<boolean> => {
+  return takeStepFromLatest(services, sessionId, async (step): Promise<boolean> => {
     const later = modelRuns ? await store.inputs.after(sessionId, throughInput) : [];
     if (step.checkpoint.state !== "running" || later.some((input) => input.kind === "resume")) return false;
     await readInbox(step, throughInput);

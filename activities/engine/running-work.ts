@@ -4,7 +4,7 @@ import { Context } from "@temporalio/activity";
 const HEARTBEAT_MS = 1000;
 const RELEVANCE_POLL_MS = 250;
 
-interface Flight {
+interface Task {
   result: Promise<unknown>;
   controller: AbortController;
   watch?: NodeJS.Timeout;
@@ -15,51 +15,51 @@ interface Flight {
  * of the server and continue-as-new cancel activities too. The work goes on and commits to the store, and a retry that
  * lands here joins it. It is aborted once the store shows that nobody needs it, or when the worker shuts down.
  */
-export class Flights {
-  readonly #flights = new Map<string, Flight>();
+export class RunningWork {
+  readonly #tasks = new Map<string, Task>();
 
-  /** Runs `work` under the current activity, unless work with the same key is in flight. */
-  async attend<Result>(
+  /** Runs `work` under the current activity, unless work with the same key is under way. */
+  async runOrJoin<Result>(
     key: string,
     work: (signal: AbortSignal) => Promise<Result>,
     isNeeded?: () => Promise<boolean>,
   ): Promise<Result> {
     const activity = Context.current();
-    const flight = this.#flights.get(key) ?? this.#launch(key, work);
+    const task = this.#tasks.get(key) ?? this.#launch(key, work);
     const heartbeat = setInterval(() => activity.heartbeat(), HEARTBEAT_MS);
     try {
-      return await Promise.race([flight.result as Promise<Result>, activity.cancelled]);
+      return await Promise.race([task.result as Promise<Result>, activity.cancelled]);
     } finally {
       clearInterval(heartbeat);
-      if (isNeeded && this.#flights.get(key) === flight) flight.watch ??= abortWhenNeedless(flight, isNeeded);
+      if (isNeeded && this.#tasks.get(key) === task) task.watch ??= abortWhenNeedless(task, isNeeded);
     }
   }
 
   /** Tells work here at once what it would soon learn from the store. */
   abort(key: string): void {
-    this.#flights.get(key)?.controller.abort();
+    this.#tasks.get(key)?.controller.abort();
   }
 
   async close(): Promise<void> {
-    const flights = [...this.#flights.values()];
-    for (const flight of flights) flight.controller.abort();
-    await Promise.allSettled(flights.map((flight) => flight.result));
+    const tasks = [...this.#tasks.values()];
+    for (const task of tasks) task.controller.abort();
+    await Promise.allSettled(tasks.map((task) => task.result));
   }
 
-  #launch(key: string, work: (signal: AbortSignal) => Promise<unknown>): Flight {
+  #launch(key: string, work: (signal: AbortSignal) => Promise<unknown>): Task {
     const controller = new AbortController();
     setMaxListeners(0, controller.signal);
     const result = work(controller.signal).finally((): void => {
-      this.#flights.delete(key);
-      clearInterval(flight.watch);
+      this.#tasks.delete(key);
+      clearInterval(task.watch);
     });
-    const flight: Flight = { result, controller };
-    this.#flights.set(key, flight);
-    return flight;
+    const task: Task = { result, controller };
+    this.#tasks.set(key, task);
+    return task;
   }
 }
 
-function abortWhenNeedless({ controller }: Flight, isNeeded: () => Promise<boolean>): NodeJS.Timeout {
+function abortWhenNeedless({ controller }: Task, isNeeded: () => Promise<boolean>): NodeJS.Timeout {
   return setInterval(async (): Promise<void> => {
     if (!(await isNeeded().catch(() => true))) controller.abort();
   }, RELEVANCE_POLL_MS);

@@ -1,0 +1,81 @@
+import { z } from "zod";
+import { builtIn, type BuiltInSpec, type Tool } from "../tool.ts";
+
+/** A function that works on the session itself. It has no `run`: its handler is in script/functions. */
+export type ScriptFunction = Omit<Tool, "run">;
+
+type Spec<Input extends z.ZodType> = Omit<BuiltInSpec<Input>, "name" | "run" | "effects" | "recovery">;
+
+/** Ties the type of `summarize` to `input`. */
+const declare = <Input extends z.ZodType>(spec: Spec<Input>): Spec<Input> => spec;
+
+const key = z.string().min(1).max(200);
+const jsonSchema = z.record(z.string(), z.any());
+
+const DECLARATIONS = {
+  sleep: declare({
+    intrinsic: true,
+    description: "Wait, for free, for any length of time.",
+    input: z.object({ ms: z.number() }),
+    summarize: ({ ms }) => `${ms} ms`,
+  }),
+  store: declare({
+    intrinsic: true,
+    description: "Keep a value for later scripts.",
+    input: z.object({ key, format: z.string(), data: z.string() }),
+    summarize: (args) => args.key,
+  }),
+  load: declare({
+    intrinsic: true,
+    description: "Read a stored value.",
+    input: z.object({ key }),
+    summarize: (args) => args.key,
+  }),
+  stored: declare({ intrinsic: true, description: "List the stored keys.", input: z.object({}) }),
+  ask_user: declare({
+    description: "Ask the user and wait. Gives text, or a value that fits a JSON schema.",
+    input: z.object({ question: z.string().min(1).max(20_000), schema: jsonSchema.optional() }),
+    summarize: ({ question }) => question,
+  }),
+  attach_media: declare({
+    description: "Show yourself the images behind a media handle, or a list of them.",
+    // Loose, so that a handle itself will do as the argument.
+    input: z.looseObject({ media: z.any() }),
+    summarize: () => "",
+  }),
+  previous_results: declare({
+    // The report on a failed script tells of it, when it is of use.
+    unlisted: true,
+    description: "The completed calls of the previous script, in the order of asking, without running them again.",
+    input: z.object({ name: z.string().optional().describe("Only this function's") }),
+    output: z.array(z.object({ name: z.string(), arguments: z.any(), value: z.any() })),
+  }),
+  search_tools: declare({
+    // It is listed only when stubs have given way to it.
+    unlisted: true,
+    description: "Find functions by keywords, best first. Return the result to read their signatures.",
+    input: z.object({ query: z.string().min(1).max(500), limit: z.int().min(1).max(50).optional() }),
+    output: z.array(z.object({ name: z.string(), signature: z.string() })),
+    summarize: ({ query }) => query,
+  }),
+  subagent: declare({
+    description:
+      "Give a task to a fresh agent that sees only the prompt. Gives its answer: text, or a value that fits a JSON schema.",
+    input: z.object({
+      prompt: z.string().min(1),
+      schema: jsonSchema.optional(),
+      read_only: z.boolean().optional(),
+      deny: z.array(z.string()).optional().describe("function names"),
+    }),
+    summarize: ({ prompt }) => prompt,
+  }),
+};
+
+export type FunctionName = keyof typeof DECLARATIONS;
+export type ArgumentsOf<Name extends FunctionName> = z.input<(typeof DECLARATIONS)[Name]["input"]>;
+
+export const scriptFunctions: ScriptFunction[] = Object.entries(DECLARATIONS).map(([name, spec]) => {
+  const declared = { ...(spec as Spec<z.ZodType>), name };
+  const { run: _, ...rest } = builtIn({ ...declared, effects: [], recovery: "repeat", run: () => null });
+  return rest;
+});
