@@ -1,8 +1,9 @@
+import { isUtf8 } from "node:buffer";
 import type { Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { z } from "zod";
 import { messageOf } from "../../core/errors.ts";
-import { decodeUserText } from "../../core/encoding.ts";
+import { decode } from "../../core/host/files/encoding.ts";
 import { oneLine } from "../../core/text.ts";
 import { checkToken } from "./access.ts";
 import { HttpError } from "./errors.ts";
@@ -102,9 +103,10 @@ export class Api {
 
 /** Whatever the Content-Type says, since `curl -d` calls everything a form. */
 function parseJson(bytes: ArrayBuffer): unknown {
+  if (!isUtf8(bytes)) throw new HttpError(400, "The body is not valid UTF-8, as JSON must be. Send it in UTF-8.");
   let value: unknown;
   try {
-    value = JSON.parse(decodeUserText(Buffer.from(bytes)).trim() || "{}");
+    value = JSON.parse(decode(new Uint8Array(bytes), "utf-8").trim() || "{}");
   } catch (error) {
     throw new HttpError(400, `The body is not JSON: ${oneLine(messageOf(error), 200)}. Send a JSON object.`);
   }

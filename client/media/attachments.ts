@@ -4,7 +4,7 @@ import { buffer } from "node:stream/consumers";
 import { messageOf, UsageError } from "../../core/errors.ts";
 import { fitImage } from "../../core/host/models/images.ts";
 import { fetchVia } from "../../core/host/network/fetch.ts";
-import { decodeUserText, detectUtf16 } from "../../core/encoding.ts";
+import { decodeUserText, isBinary } from "../../core/host/files/encoding.ts";
 import { oneLine } from "../../core/text.ts";
 import type { MediaBlock, TextBlock } from "../../core/transcript.ts";
 
@@ -65,8 +65,7 @@ export function fileBlock(name: string, text: string): TextBlock {
 export function fromFile(path: string, name: string): Promise<Attachment> {
   return reading(name, async () => {
     const start = await buffer(createReadStream(path, { end: SNIFFED_BYTES - 1 }));
-    const isText =
-      detectUtf16(start) !== undefined || !(start.includes(0) || start.subarray(0, 5).toString() === "%PDF-");
+    const isText = !isBinary(start) && start.subarray(0, 5).toString() !== "%PDF-";
     // The content decides. The name only says which complaint fits a file that is not what it claims to be.
     const kind = isText && !kindByExtension(name) ? "text" : await kindOf(start, name, name);
     checkSize(name, kind, (await stat(path)).size);

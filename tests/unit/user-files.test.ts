@@ -15,10 +15,9 @@ const APPENDED = Buffer.concat([Buffer.from("Use tabs.\r\n"), Buffer.from("No em
 describe("text", () => {
   test.each([
     ["Windows-1252", bytes("\x93caf\xe9\x94 \x96 5 \x80"), "“café” – 5 €"],
-    ["UTF-8 with a stray byte", Buffer.concat([Buffer.from("café 日本 "), bytes("\x96")]), "café 日本 \ufffd"],
     ["a BOM and a stray byte", bytes("\xef\xbb\xbfa\x96\x96"), "a\ufffd\ufffd"],
     ["lone CRs", "a\rb\r", "a\nb\n"],
-    ["UTF-16 BE with no BOM", Buffer.from("café\r\n", "utf16le").swap16(), "café\n"],
+    ["UTF-16 BE", Buffer.from("\ufeffcafé\r\n", "utf16le").swap16(), "café\n"],
   ])("in %s", (_, content, text) => {
     expect(readUserText(saved("a", content), "script")).toBe(text);
   });
@@ -31,9 +30,16 @@ describe("text", () => {
     expect(() => readUserText(saved("a", content), "script")).toThrow(new RegExp(`line ${line} .* Save it as UTF-8`));
   });
 
-  test("from the web keeps the signs that Windows-1252 adds to Latin-1", () => {
-    const headers = { "content-type": "text/plain; charset=windows-1252" };
-    expect(decodeBody({ bytes: bytes("5 \x80"), headers, truncated: false } as any)).toBe("5 €");
+  test.each([
+    ["text/plain; charset=windows-1252", "5 \x80", false, "5 €"],
+    ["text/csv", "\x805 \x93hi\x94", false, "€5 “hi”"],
+    ["text/plain; charset=unheard-of", "\xc3\xa9", false, "é"],
+    ["text/plain; charset=shift_jis", "\x93\xfa", false, "日"],
+    ["text/plain; charset=latin1", "\xff\xfe\xac\x20", false, "€"],
+    ["application/json", '"\xc3\xa9\xff"', false, '"é\ufffd"'],
+    ["text/plain", "\xc3\xa9 \xc3", true, "é "],
+  ])("from the web, as %s: %j", (type, content, truncated, text) => {
+    expect(decodeBody({ bytes: bytes(content), headers: { "content-type": type }, truncated } as any)).toBe(text);
   });
 });
 

@@ -5,7 +5,7 @@ import { basename, join } from "node:path";
 import { build } from "esbuild";
 import { listFiles, writeIfChanged } from "../files.js";
 
-const BUNDLED = /^(zod|commander)($|\/)/;
+const BUNDLED = /^(zod|commander|iconv-lite)($|\/)/;
 
 /** The sandbox loads modules by computed names, and other packages are needed by few commands. */
 const leaveTheRest = (root) => ({

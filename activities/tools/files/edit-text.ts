@@ -1,17 +1,9 @@
 import { distance } from "fastest-levenshtein";
-import { plural, shorten } from "../../../core/text.ts";
+import { decode, encodingOf, isBinary } from "../../../core/host/files/encoding.ts";
+import { plural, shorten, wellFormed } from "../../../core/text.ts";
 import { ToolError } from "../../engine/tool.ts";
-import {
-  binaryError,
-  decode,
-  encode,
-  encodingOf,
-  linesOf,
-  MAX_FILE_BYTES,
-  numbered,
-  requireEncodable,
-  SIZE_LIMIT,
-} from "./text.ts";
+import { encodeFor, offsetFinder } from "./keep-encoding.ts";
+import { binaryError, linesOf, MAX_FILE_BYTES, numbered, SIZE_LIMIT } from "./text.ts";
 
 type Edit = { path: string; old_string: string; new_string: string; replace_all?: boolean | undefined };
 
@@ -45,22 +37,17 @@ function findAll(text: string, wanted: string, overlapping: boolean): Span[] {
   return spans;
 }
 
-/** Line ends come from the matched text in order, the last one repeating; failing that, from the match's own line. */
-function splice(text: string, spans: Span[], replacement: string): string {
+/** The new text for each span. Its line ends are the matched text's, the last one repeating, or else its own line's. */
+function replacementsFor(text: string, spans: Span[], replacement: string): string[] {
   const [first = "", ...rest] = replacement.split(/\r?\n/);
-  const parts: string[] = [];
-  let position = 0;
   const lastLineEnd = text.lastIndexOf("\n");
   let lineEnd = -1;
-  for (const { start, end } of spans) {
-    parts.push(text.slice(position, start), first);
-    position = end;
-    if (rest.length === 0) continue;
+  return spans.map(({ start, end }) => {
+    if (rest.length === 0) return first;
     if (lineEnd < end) lineEnd = end > lastLineEnd ? lastLineEnd : text.indexOf("\n", end);
     const ends = text.slice(start, end).match(/\r?\n/g) ?? [text[lineEnd - 1] === "\r" ? "\r\n" : "\n"];
-    rest.forEach((line, index) => parts.push(ends[Math.min(index, ends.length - 1)] as string, line));
-  }
-  return parts.join("") + text.slice(position);
+    return first + rest.map((line, index) => ends[Math.min(index, ends.length - 1)] + line).join("");
+  });
 }
 
 const MAX_COMPARED_LINES = 50_000;
@@ -91,17 +78,13 @@ function nearest(text: string, wanted: string): string {
 /** Changes no byte outside the matches. */
 export function applyEdit(bytes: Buffer, edit: Edit): { bytes: Buffer; replacements: number } {
   const name = JSON.stringify(edit.path);
+  if (isBinary(bytes)) throw binaryError(edit.path);
   const encoding = encodingOf(bytes);
-  if (!encoding) throw binaryError(edit.path);
-  requireEncodable(edit.new_string, encoding, edit.path);
-  // UTF-8 is edited byte by byte, which keeps invalid bytes as they are.
-  const working = encoding === "utf-8" ? "latin1" : encoding;
-  const convert = (text: string): string => (encoding === "utf-8" ? Buffer.from(text).toString("latin1") : text);
-  const text = decode(bytes, working);
+  const text = decode(bytes, encoding);
 
-  const spans = findAll(text, convert(edit.old_string), !edit.replace_all);
+  const spans = findAll(text, wellFormed(edit.old_string), !edit.replace_all);
   if (spans.length === 0) {
-    const hint = nearest(decode(bytes, encoding), edit.old_string);
+    const hint = nearest(text, edit.old_string);
     throw new ToolError(`old_string is not in ${name}. Copy it exactly, spaces included. ${hint}`, "NO_MATCH");
   }
   if (spans.length > 1 && !edit.replace_all) {
@@ -115,7 +98,14 @@ export function applyEdit(bytes: Buffer, edit: Edit): { bytes: Buffer; replaceme
   if (spans.length * edit.new_string.length > MAX_FILE_BYTES) {
     throw new ToolError(`The replacements in ${name} would pass ${SIZE_LIMIT}. Narrow old_string.`, "EFBIG");
   }
-  const edited = encode(splice(text, spans, convert(edit.new_string)), working);
-  const oddByte = bytes.subarray(working === "latin1" ? bytes.length : text.length * 2);
-  return { bytes: Buffer.concat([edited, oddByte]), replacements: spans.length };
+  const offsetOf = offsetFinder(bytes, text, encoding);
+  const replacements = replacementsFor(text, spans, edit.new_string);
+  const encoded = new Map([...new Set(replacements)].map((piece) => [piece, encodeFor(edit.path, piece, encoding)]));
+  const parts: Buffer[] = [];
+  let position = 0;
+  for (const [index, { start, end }] of spans.entries()) {
+    parts.push(bytes.subarray(position, offsetOf(start)), encoded.get(replacements[index] as string) as Buffer);
+    position = offsetOf(end);
+  }
+  return { bytes: Buffer.concat([...parts, bytes.subarray(position)]), replacements: spans.length };
 }

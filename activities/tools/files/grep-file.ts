@@ -1,9 +1,8 @@
-import { closeSync, constants, openSync, readSync } from "node:fs";
 import { messageOf } from "../../../core/errors.ts";
+import { decode, isBinary } from "../../../core/host/files/encoding.ts";
 import { wellFormed } from "../../../core/text.ts";
 import { ToolError } from "../../engine/tool.ts";
-import { fileError } from "./errors.ts";
-import { encodingOf, linesOf, MAX_FILE_BYTES, readBytes, SIZE_LIMIT, textOf } from "./text.ts";
+import { linesOf, PIECE_BYTES, piecesOf, readBytes, readPart } from "./text.ts";
 
 export type Pattern = { pattern: string; ignore_case?: boolean | undefined; literal?: boolean | undefined };
 
@@ -45,30 +44,12 @@ export function excerpt(line: string, matchStart: number): string {
 }
 
 function* linesOfLargeFile(path: string, name: string): Generator<string> {
-  const file = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
-  try {
-    const chunk = Buffer.allocUnsafe(1024 * 1024);
-    let size = readSync(file, chunk);
-    const encoding = encodingOf(chunk.subarray(0, size));
-    if (!encoding) return;
-    const decoder = new TextDecoder(encoding);
-    let partial = "";
-    for (; size > 0; size = readSync(file, chunk)) {
-      const lines = decoder.decode(chunk.subarray(0, size), { stream: true }).split("\n");
-      lines[0] = partial + lines[0];
-      partial = lines.pop() ?? "";
-      if (partial.length > MAX_FILE_BYTES)
-        throw fileError("EFBIG", name, `a line passes ${SIZE_LIMIT}. Leave it out with glob`);
-      for (const line of lines) yield line.endsWith("\r") ? line.slice(0, -1) : line;
-    }
-    if (partial) yield partial;
-  } finally {
-    closeSync(file);
-  }
+  for (const piece of piecesOf(path, name)) yield* linesOf(piece);
 }
 
 /** A binary file has none. */
 export function linesOfFile(path: string, name: string): Iterable<string> {
   const bytes = readBytes(path, name);
-  return bytes ? linesOf(textOf(bytes) ?? "") : linesOfLargeFile(path, name);
+  if (isBinary(bytes ?? readPart(path, 0, PIECE_BYTES))) return [];
+  return bytes ? linesOf(decode(bytes)) : linesOfLargeFile(path, name);
 }

@@ -1,19 +1,20 @@
-import { createReadStream } from "node:fs";
+import { setImmediate as breathe } from "node:timers/promises";
 import { z } from "zod";
-import { detectUtf16 } from "../../../core/encoding.ts";
+import { isBinary, withoutMark } from "../../../core/host/files/encoding.ts";
 import { builtIn, type Tool, ToolError } from "../../engine/tool.ts";
 import { explaining, fileError } from "./errors.ts";
 import { absolute, locate, reads } from "./paths.ts";
 import {
   binaryError,
-  decode,
   linesOf,
   MAX_FILE_BYTES,
   numbered,
+  PIECE_BYTES,
+  piecesOf,
   readBytes,
+  readPart,
   SIZE_LIMIT,
   textOf,
-  withoutMark,
 } from "./text.ts";
 
 const input = z.strictObject({
@@ -57,19 +58,15 @@ async function readRangeOfLargeFile(
   range: LineRange,
   signal: AbortSignal,
 ): Promise<string> {
-  let encoding: "utf-16le" | "utf-16be" | "latin1" | undefined;
-  for await (const chunk of createReadStream(path, { highWaterMark: 1024 * 1024, signal }) as AsyncIterable<Buffer>) {
-    if (!encoding && textOf(chunk) === undefined) throw binaryError(name);
-    // Latin-1 keeps each byte, so a character split between chunks comes together again below.
-    encoding ??= detectUtf16(chunk) ?? "latin1";
-    const wantsMore = range.add(decode(chunk, encoding));
+  if (isBinary(readPart(path, 0, PIECE_BYTES))) throw binaryError(name);
+  for (const piece of piecesOf(path, name)) {
+    const wantsMore = range.add(piece);
     if (range.text.length > MAX_FILE_BYTES)
       throw fileError("EFBIG", name, `these lines pass ${SIZE_LIMIT}. Read fewer`);
     if (!wantsMore) break;
+    await breathe(undefined, { signal });
   }
-  const text = encoding === "latin1" ? textOf(Buffer.from(range.text, "latin1")) : withoutMark(range.text);
-  if (text === undefined) throw binaryError(name);
-  return text;
+  return withoutMark(range.text);
 }
 
 export const readFile: Tool = builtIn({

@@ -1,20 +1,31 @@
-import { isUtf8 } from "node:buffer";
 import { closeSync, constants, fstatSync, openSync, readFileSync, readSync, type Stats } from "node:fs";
-import { detectUtf16, isMostlyUtf8, type TextEncoding } from "../../../core/encoding.ts";
+import {
+  decode,
+  encode,
+  encodingOf,
+  isBinary,
+  markedEncoding,
+  withoutMark,
+} from "../../../core/host/files/encoding.ts";
 import { fileError } from "./errors.ts";
 
 export const MAX_FILE_BYTES: number = 32 * 1024 * 1024;
 export const SIZE_LIMIT = "the limit of 32 MB";
-export const SNIFF_BYTES = 8192;
+export const PIECE_BYTES: number = 1024 * 1024;
 
 export function requireRegular(stats: Pick<Stats, "isFile" | "isDirectory">, name: string): void {
   if (stats.isDirectory()) throw fileError("EISDIR", name);
   if (!stats.isFile()) throw fileError("EINVAL", name, "it is a FIFO, socket or device. Name a regular file");
 }
 
-/** The whole of a regular file, or undefined if it is over the limit. Opening never waits, even for a FIFO. */
+/** Opening never waits, even for a FIFO. */
+function openToRead(path: string): number {
+  return openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+}
+
+/** The whole of a regular file, or undefined if it is over the limit. */
 export function readBytes(path: string, name: string): Buffer | undefined {
-  const file = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
+  const file = openToRead(path);
   try {
     const stats = fstatSync(file);
     requireRegular(stats, name);
@@ -27,37 +38,43 @@ export function readBytes(path: string, name: string): Buffer | undefined {
   }
 }
 
-/** Undefined for binary data. UTF-8 with a few stray bytes is still UTF-8. */
-export function encodingOf(bytes: Buffer): TextEncoding | undefined {
-  const hasZero = bytes.subarray(0, SNIFF_BYTES).includes(0);
-  if (!hasZero && isUtf8(bytes)) return "utf-8";
-  const utf16 = detectUtf16(bytes);
-  if (utf16 || hasZero) return utf16;
-  return isMostlyUtf8(bytes) ? "utf-8" : "latin1";
+export function readPart(path: string, position: number, length: number): Buffer {
+  const file = openToRead(path);
+  try {
+    const bytes = Buffer.allocUnsafe(length);
+    return bytes.subarray(0, readSync(file, bytes, 0, length, position));
+  } finally {
+    closeSync(file);
+  }
 }
 
-/** Every character, a byte order mark included. */
-export function decode(bytes: Buffer, encoding: TextEncoding): string {
-  if (encoding !== "utf-16be") return bytes.toString(encoding);
-  return Buffer.from(bytes.subarray(0, bytes.length & ~1))
-    .swap16()
-    .toString("utf-16le");
+/** The text of a file that is too large to read whole, in pieces that end where a line does. */
+export function* piecesOf(path: string, name: string): Generator<string> {
+  const marked = markedEncoding(readPart(path, 0, 3));
+  const lineEnd = encode("\n", marked ?? "utf-8");
+  for (let position = 0, length = PIECE_BYTES; ;) {
+    const bytes = readPart(path, position, length);
+    const isLast = bytes.length < length;
+    let at = bytes.lastIndexOf(lineEnd);
+    // In UTF-16, the halves of two neighbouring characters can look like a line end.
+    while (at > 0 && at % lineEnd.length !== 0) at = bytes.lastIndexOf(lineEnd, at - 1);
+    if (at < 0 && !isLast) {
+      if (length > MAX_FILE_BYTES) throw fileError("EFBIG", name, `a line passes ${SIZE_LIMIT}. Use a command`);
+      length *= 2;
+      continue;
+    }
+    const piece = isLast ? bytes : bytes.subarray(0, at + lineEnd.length);
+    yield decode(piece, marked);
+    if (isLast) return;
+    position += piece.length;
+  }
 }
 
-export function encode(text: string, encoding: TextEncoding): Buffer {
-  return encoding === "utf-16be" ? Buffer.from(text, "utf-16le").swap16() : Buffer.from(text, encoding);
-}
-
-export function withoutMark(text: string): string {
-  return text.startsWith("\ufeff") ? text.slice(1) : text;
-}
-
-/** A file's text, or undefined if it is binary. UTF-8 keeps its mark, so that writing the text back changes nothing. */
+/** A file's text, or undefined if it is binary. Only UTF-8 shows its mark, as it does in Node and Python. */
 export function textOf(bytes: Buffer): string | undefined {
+  if (isBinary(bytes)) return undefined;
   const encoding = encodingOf(bytes);
-  if (!encoding) return undefined;
-  const text = decode(bytes, encoding);
-  return encoding === "utf-8" ? text : withoutMark(text);
+  return encoding === "utf-8" ? decode(bytes, encoding) : withoutMark(decode(bytes, encoding));
 }
 
 /** Lines without their ends. */
@@ -73,15 +90,4 @@ export function numbered(lines: string[], first: number): string {
 
 export function binaryError(name: string): Error {
   return fileError("EILSEQ", name, 'it is binary, not text. Read and write it with encoding: "base64"');
-}
-
-export function requireEncodable(text: string, encoding: TextEncoding, name: string): void {
-  const alien = encoding === "latin1" ? /[\u0100-\u{10ffff}]/u.exec(text)?.[0] : undefined;
-  if (alien) {
-    throw fileError(
-      "EILSEQ",
-      name,
-      `it is Latin-1, which has no "${alien}". Leave that out, or rewrite the whole file`,
-    );
-  }
 }

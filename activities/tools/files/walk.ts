@@ -1,11 +1,12 @@
 import { type Dirent, readdirSync, realpathSync, statSync } from "node:fs";
 import { join, relative } from "node:path";
 import ignore, { type Ignore } from "ignore";
+import { decodeUserText } from "../../../core/host/files/encoding.ts";
 import { isInside } from "../../../core/policy/globs.ts";
 import type { Denial } from "./denial.ts";
 import { MISSING, tolerating } from "./errors.ts";
 import { SCRATCH_PREFIX } from "./paths.ts";
-import { readBytes, textOf, withoutMark } from "./text.ts";
+import { readBytes } from "./text.ts";
 
 /** What a walk passes over: entries that vanish, loop or may not be read. */
 export const UNREADABLE: string[] = [...MISSING, "EACCES", "EPERM", "ELOOP", "EISDIR", "EINVAL", "ENXIO"];
@@ -31,7 +32,7 @@ const below = (folder: string, path: string): string => path.slice(folder === "/
 
 function layersIn(folder: string, file: string): Layer[] {
   const bytes = tolerating(UNREADABLE, () => readBytes(join(folder, file), file));
-  return bytes ? [{ folder, rules: newRules().add(withoutMark(textOf(bytes) ?? "")) }] : [];
+  return bytes ? [{ folder, rules: newRules().add(decodeUserText(bytes)) }] : [];
 }
 
 /** `layers` go from the nearest folder outwards, and the first with an opinion wins. Folders end in a slash. */

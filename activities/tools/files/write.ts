@@ -1,41 +1,36 @@
 import { constants } from "node:fs";
-import { appendFile, copyFile, open, writeFile } from "node:fs/promises";
+import { appendFile, copyFile, writeFile } from "node:fs/promises";
 import { z } from "zod";
 import { messageOf } from "../../../core/errors.ts";
-import { detectUtf16 } from "../../../core/encoding.ts";
 import { plural } from "../../../core/text.ts";
 import { builtIn, type SessionContext, type Tool, ToolError } from "../../engine/tool.ts";
 import { applyEdit } from "./edit-text.ts";
 import { explain, fileError, MISSING, tolerating } from "./errors.ts";
+import { encodeAppended, encodeRewritten, sampleOf } from "./keep-encoding.ts";
 import { locate, reads, writes } from "./paths.ts";
 import { interruptReplace, replaceFile } from "./replace.ts";
-import { encode, readBytes, SIZE_LIMIT, SNIFF_BYTES, textOf } from "./text.ts";
+import { readBytes, SIZE_LIMIT, textOf } from "./text.ts";
 
 const DIFF_TIMEOUT_MS = 250;
 
 const writeInput = z.strictObject({
   path: z.string(),
   content: z.string(),
-  encoding: z.literal("base64").optional(),
+  encoding: z.enum(["base64", "utf-8"]).optional(),
   overwrite: z.boolean().optional(),
   append: z.boolean().optional(),
 });
 type Write = z.input<typeof writeInput>;
 
-/** `before` is the start of what the content is appended to: UTF-16 must go on as UTF-16. */
-function contentOf({ content, encoding }: Write, before?: Buffer): Buffer {
-  if (!encoding) return encode(content, (before && detectUtf16(before)) ?? "utf-8");
+/** The bytes to write. Text takes the encoding of the file's `old` bytes, if there are any. */
+function contentOf({ path, content, encoding, append }: Write, old?: Buffer): Buffer {
+  if (!encoding && old) return (append ? encodeAppended : encodeRewritten)(path, content, old);
+  if (encoding !== "base64") return Buffer.from(content);
   const digits = content.replace(/\s+/g, "").replace(/={1,2}$/, "");
   if (/[^\w+/-]/.test(digits) || digits.length % 4 === 1) {
     throw new ToolError("content is not base64. Encode it, or leave out encoding to write text.", "EINVAL");
   }
   return Buffer.from(digits, "base64");
-}
-
-async function startOf(path: string): Promise<Buffer> {
-  const file = await open(path);
-  const { buffer, bytesRead } = await file.read({ buffer: Buffer.alloc(SNIFF_BYTES) }).finally(() => file.close());
-  return buffer.subarray(0, bytesRead);
 }
 
 function readForEdit(target: string, name: string): Buffer {
@@ -71,13 +66,13 @@ export const writeFileTool: Tool = builtIn({
   summarize: ({ path }) => path,
   preview: (args, session) =>
     previewChange(args.path, session, (old) =>
-      old && args.append ? Buffer.concat([old, contentOf(args, old)]) : contentOf(args),
+      old && args.append ? Buffer.concat([old, contentOf(args, old)]) : contentOf(args, old),
     ),
   run: (args, call) =>
     replaceFile(call, args.path, async ({ staged, target, exists }) => {
       if (exists && args.overwrite === false) throw fileError("EEXIST", args.path);
       const appending = exists && args.append;
-      const content = contentOf(args, appending ? await startOf(target) : undefined);
+      const content = contentOf(args, exists && !args.encoding ? sampleOf(target, args.path) : undefined);
       if (appending) await copyFile(target, staged, constants.COPYFILE_FICLONE);
       await appendFile(staged, content, { flag: constants.O_WRONLY | constants.O_APPEND });
       return { bytes: content.length };

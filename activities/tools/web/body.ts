@@ -2,7 +2,8 @@ import { once } from "node:events";
 import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
 import type { HtmlToTextOptions } from "html-to-text";
-import { decodeAs, detectUtf16 } from "../../../core/encoding.ts";
+import iconv from "iconv-lite";
+import { decode, encodingOf, markedEncoding, withoutMark } from "../../../core/host/files/encoding.ts";
 import { ToolError } from "../../engine/tool.ts";
 import type { HttpResponse } from "./exchange.ts";
 
@@ -23,18 +24,15 @@ const READABLE: HtmlToTextOptions = {
   ],
 };
 
-/** The body in the encoding that its byte order mark, header or page names; otherwise as UTF-8. */
+/** The body in the encoding that its mark, type or page names. Where none does, it is read as a file would be. */
 export function decodeBody({ bytes, headers, truncated }: HttpResponse): string {
-  const start = bytes.toString("latin1", 0, 1024);
-  const label =
-    (start.startsWith("\xef\xbb\xbf") ? "utf-8" : detectUtf16(bytes.subarray(0, 2))) ??
-    /charset="?([\w-]+)/i.exec(headers["content-type"] ?? "")?.[1] ??
-    declaredIn(start, headers);
-  try {
-    return decodeAs(label, bytes, !truncated);
-  } catch {
-    return decodeAs("utf-8", bytes, !truncated);
-  }
+  const type = headers["content-type"] ?? "";
+  const label = /charset="?([\w-]+)/i.exec(type)?.[1] ?? declaredIn(bytes.toString("latin1", 0, 1024), headers);
+  const named = label && iconv.encodingExists(label) ? label : /^[^;]*json/i.test(type) ? "utf-8" : undefined;
+  // A cut may have split the last character, whose half says nothing about the encoding and is left out.
+  const whole = truncated ? bytes.subarray(0, bytes.findLastIndex((byte) => byte < 0x80) + 1) : bytes;
+  const text = withoutMark(decode(bytes, markedEncoding(bytes) ?? named ?? encodingOf(whole)));
+  return truncated ? text.replace(/\ufffd$/, "") : text;
 }
 
 function declaredIn(start: string, headers: Record<string, string>): string | undefined {

@@ -1,5 +1,5 @@
 import { readFileSync, statSync } from "node:fs";
-import { decodeUserText } from "../../encoding.ts";
+import { decodeUserText } from "./encoding.ts";
 import { codeOf, messageOf, UsageError } from "../../errors.ts";
 
 const MEGABYTE = 1024 * 1024;

@@ -20,7 +20,7 @@ const yaml = "provider: openai\nmax_steps: 7\nsystem_prompt: Café\npolicy:\n  r
 test.each<[string, string, string | Uint8Array]>([
   ["a BOM and CRLF", "config.json", `\ufeff${json.replaceAll("\n", "\r\n")}`],
   ["UTF-16 LE", "config.json", Buffer.from(`\ufeff${json}`, "utf16le")],
-  ["UTF-16 BE with no BOM", "config.yml", Buffer.from(yaml, "utf16le").swap16()],
+  ["UTF-16 BE", "config.yml", Buffer.from(`\ufeff${yaml}`, "utf16le").swap16()],
   ["Windows-1252", "config.yaml", Buffer.from(yaml, "latin1")],
   [
     "comments and a trailing comma",

@@ -3,19 +3,25 @@ import { appendFileSync, chmodSync, statSync, symlinkSync } from "node:fs";
 import { describe, expect, test } from "@jest/globals";
 import fc from "fast-check";
 import { applyEdit } from "../../../activities/tools/files/edit-text.ts";
+import { encodeRewritten } from "../../../activities/tools/files/keep-encoding.ts";
+import { piecesOf, textOf } from "../../../activities/tools/files/text.ts";
 import { toolNamed, workspaceWith } from "./harness.ts";
 
 const utf16 = (text: string) => Buffer.from(`\ufeff${text}`, "utf16le");
 const latin1 = (text: string) => Buffer.from(text, "latin1");
+const stray = (text: string) => Buffer.concat([Buffer.from(text), latin1("\xff")]);
+const marks = fc.constantFrom("", "\ufeff");
+const anyBytes = fc
+  .array(fc.constantFrom(10, 13, 32, 97, 0x81, 0x9f, 0xa9, 0xbd, 0xbf, 0xc3, 0xe9, 0xef, 0xf0))
+  .map((list) => Buffer.from(list));
 
 describe("read_file", () => {
   test.each([
     ["CRLF and a mark", "\ufeffé\r\nb", "\ufeffé\r\nb"],
     ["UTF-16LE", utf16("é😀\r\n"), "é😀\r\n"],
     ["UTF-16BE", utf16("é😀\n").swap16(), "é😀\n"],
-    ["UTF-16 with no mark", Buffer.from("hello", "utf16le"), "hello"],
-    ["Latin-1", latin1("café"), "café"],
-    ["UTF-8 with a stray byte", Buffer.concat([Buffer.from("café"), latin1("\xff")]), "café\ufffd"],
+    ["Windows-1252", latin1("\x805 \x93hi\x94 café"), "€5 “hi” café"],
+    ["a mark and a stray byte", stray("\ufeffcafé"), "\ufeffcafé\ufffd"],
     ["nothing", "", ""],
   ])("reads %s", async (_, content, text) => {
     expect(await workspaceWith({ "a b\nc": content }).call("read_file", { path: "a b\nc" })).toBe(text);
@@ -29,6 +35,17 @@ describe("read_file", () => {
     expect(await call("read_file", { path: "a", start_line: 4 })).toBe("four");
     expect(await call("read_file", { path: "a", start_line: 9 })).toBe("");
     await expect(call("read_file", { ...args, end_line: 1 })).rejects.toThrow("before start_line");
+  });
+
+  test.each([
+    ["Windows-1252 after a megabyte of ASCII", `${"a\n".repeat(600_000)}café`, latin1],
+    [
+      "UTF-16 whose characters hold a line end's bytes",
+      `\ufeff\n${"\u0a05\u0100😀".repeat(200_000)}\n`,
+      (text: string) => Buffer.from(text, "utf16le"),
+    ],
+  ])("reads %s in pieces", (_, text, save) => {
+    expect([...piecesOf(workspaceWith({ a: save(text) }).at("a"), "a")].join("") === text).toBe(true);
   });
 
   test("an oversized file is refused whole, but can be read in ranges and searched", async () => {
@@ -101,6 +118,36 @@ describe("write_file", () => {
     expect(bytes("wide")).toEqual(utf16("aé"));
   });
 
+  test.each([
+    ["Windows-1252", latin1("café"), latin1("caféé\x80"), latin1("é\x80")],
+    ["UTF-16BE", utf16("a").swap16(), utf16("aé€").swap16(), utf16("é€").swap16()],
+    ["UTF-8 with a mark", "\ufeffa", "\ufeffaé€", "\ufeffé€"],
+    ["a binary file", latin1("\0\xff"), Buffer.concat([latin1("\0\xff"), Buffer.from("é€")]), "é€"],
+  ])("appends to and rewrites %s in its own encoding, unless told to convert", async (_, old, appended, rewritten) => {
+    const { call, bytes } = workspaceWith({ a: old, b: old, c: old });
+    await call("write_file", { path: "a", content: "é€", append: true });
+    await call("write_file", { path: "b", content: "é€" });
+    await call("write_file", { path: "c", content: "é€", encoding: "utf-8" });
+    expect(["a", "b", "c"].map(bytes)).toEqual([appended, rewritten, "é€"].map((content) => Buffer.from(content)));
+  });
+
+  test("writing back what was read changes no byte", () => {
+    const property = fc.property(marks, anyBytes, (mark, rest) => {
+      const old = Buffer.concat([Buffer.from(mark), rest]);
+      expect(encodeRewritten("a", `${textOf(old)}!`, old)).toEqual(Buffer.concat([old, Buffer.from("!")]));
+    });
+    fc.assert(property, { seed: 1, numRuns: 500 });
+  });
+
+  test.each([
+    [latin1("café"), "✓"],
+    [stray("\ufeffa"), "\ufffd\ufffd"],
+  ])("refuses text that it could not keep", async (old, content) => {
+    const { call, bytes } = workspaceWith({ a: old });
+    await expect(call("write_file", { path: "a", content })).rejects.toThrow('encoding: "utf-8"');
+    expect(bytes("a")).toEqual(old);
+  });
+
   test("previews are unified diffs that change nothing", async () => {
     const { session, tree } = workspaceWith({ a: "one\ntwo\n" });
     const edit = { path: "a", old_string: "two", new_string: "2" };
@@ -116,8 +163,6 @@ describe("write_file", () => {
 });
 
 describe("edit_file", () => {
-  const stray = (text: string) => Buffer.concat([Buffer.from(text), latin1("\xff")]);
-
   test.each([
     ["a mark and CRLF", "\ufeffa\r\nb\r\nc\r\n", "a\nb", "x\ny\nz", "\ufeffx\r\ny\r\nz\r\nc\r\n"],
     ["mixed line ends", "a\r\nb\nc\r\nd\n", "a\nb\nc", "1\n2\n3", "1\r\n2\n3\r\nd\n"],
@@ -126,8 +171,11 @@ describe("edit_file", () => {
     ["a match that starts with a line end", "a\r\nb\r\n", "\nb", "", "a\r\n"],
     ["CRLF asked of an LF file", "a\nb\n", "a\r\nb", "c\r\nd", "c\nd\n"],
     ["dollar signs", "a", "a", "$& $1 $$", "$& $1 $$"],
-    ["Latin-1", latin1("café £"), "é", "è", latin1("cafè £")],
-    ["a stray byte in UTF-8", stray("café"), "é", "€", stray("caf€")],
+    ["Windows-1252", latin1("\x93café\x94 £\x81"), "é” £", "è” €", latin1("\x93cafè\x94 \x80\x81")],
+    ["a stray byte in UTF-8", stray("café 日本"), "caf", "th", stray("thé 日本")],
+    ["a mark and a stray byte", stray("\ufeffcafé"), "é", "€", stray("\ufeffcaf€")],
+    ["the stray byte itself", stray("\ufeffcafé"), "\ufffd", "!", "\ufeffcafé!"],
+    ["half a pair in UTF-16", utf16("\ud800 a"), "a", "b", utf16("\ud800 b")],
     ["UTF-16LE", utf16("a\r\nb"), "a\nb", "😀\n", utf16("😀\r\n")],
     ["UTF-16BE", utf16("ab").swap16(), "b", "é", utf16("aé").swap16()],
   ])("keeps the rest with %s", async (_, before, old_string, new_string, after) => {
@@ -137,9 +185,8 @@ describe("edit_file", () => {
   });
 
   test("changes no byte outside the match", () => {
-    const bytes = fc.array(fc.constantFrom(10, 13, 32, 97, 0xa9, 0xc3, 0xe9)).map((list) => Buffer.from(list));
-    const property = fc.property(bytes, bytes, (head, tail) => {
-      const around = (text: string) => Buffer.concat([head, Buffer.from(text), tail]);
+    const property = fc.property(marks, anyBytes, anyBytes, (mark, head, tail) => {
+      const around = (text: string) => Buffer.concat([Buffer.from(mark), head, Buffer.from(text), tail]);
       expect(applyEdit(around("X\r\nY"), { path: "a", old_string: "X\nY", new_string: "Z\n!" }).bytes).toEqual(
         around("Z\r\n!"),
       );
@@ -166,9 +213,9 @@ describe("edit_file", () => {
     );
   });
 
-  test("refuses a character that Latin-1 cannot hold", async () => {
+  test("refuses a character that Windows-1252 cannot hold", async () => {
     const { call } = workspaceWith({ a: latin1("café") });
-    await expect(call("edit_file", { path: "a", old_string: "é", new_string: "€" })).rejects.toThrow("Latin-1");
+    await expect(call("edit_file", { path: "a", old_string: "é", new_string: "é✓" })).rejects.toThrow('has no "✓"');
   });
 
   test("parallel edits of one file all apply", async () => {

@@ -4,7 +4,7 @@ import Sqlite from "better-sqlite3";
 import fc from "fast-check";
 import { split } from "../../../activities/tools/sql/tokens.ts";
 import { findMentions } from "../../../client/media/mentions.ts";
-import { decodeUserText } from "../../../core/encoding.ts";
+import { decodeUserText } from "../../../core/host/files/encoding.ts";
 import { matchesWildcard } from "../../../core/text.ts";
 import { tempFolder } from "../../support/basics.ts";
 

@@ -1,5 +1,4 @@
 import * as z from "zod/mini";
-import { decodeUserText } from "../../../../core/encoding.ts";
 import type { Span, SpanAttributes } from "../../../../core/spans.ts";
 import { oneLine, plural } from "../../../../core/text.ts";
 import { CONTENT_ATTRIBUTES } from "../../../../core/traces/span.ts";
@@ -60,6 +59,15 @@ function readLine(line: string): Span | string {
   return field ? `has no valid "${oneLine(field, 60)}"` : "is not an object";
 }
 
+/** Unlike `file.text()`, a FileReader obeys a byte order mark. */
+function textOf(file: File): Promise<string> {
+  const reader = new FileReader();
+  reader.readAsText(file);
+  return new Promise((resolve, reject) => {
+    reader.onloadend = () => (reader.error ? reject(reader.error) : resolve(reader.result as string));
+  });
+}
+
 /** Keeps every good line, since a trace whose last line was cut off is still worth reading. */
 export async function readTraceFile(file: File): Promise<TraceFile> {
   if (file.size > MAX_MEGABYTES * 1e6)
@@ -67,9 +75,7 @@ export async function readTraceFile(file: File): Promise<TraceFile> {
   const spans = new Map<string, Span>();
   const faults: string[] = [];
   let bad = 0;
-  for (const [index, text] of decodeUserText(new Uint8Array(await file.arrayBuffer()))
-    .split("\n")
-    .entries()) {
+  for (const [index, text] of (await textOf(file)).split(/\r\n?|\n/).entries()) {
     const line = text.trim();
     if (!line) continue;
     const span = readLine(line);
