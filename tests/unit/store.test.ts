@@ -11,7 +11,8 @@ import { recordOf } from "../../core/host/store/records.ts";
 import { Retention } from "../../core/host/store/retention.ts";
 import { noChanges } from "../../core/host/store/sessions.ts";
 import { firstCheckpoint } from "../../core/session.ts";
-import { tempFolder, until } from "../support/basics.ts";
+import { finalizers, skipped, tempFolder, until } from "../support/basics.ts";
+import { PGBOUNCER, startPgBouncer } from "../support/pgbouncer.ts";
 import { postgresPrograms, startPostgres } from "../support/postgres.js";
 
 const notice = (text: string) => timed({ type: "notice", level: "info", text });
@@ -219,7 +220,47 @@ describe("SQLite", () => {
   let server: any;
   beforeAll(async () => void (server = await startPostgres()));
   afterAll(() => server.stop());
-  contract(async () => ({ PERDURE_STORE: await server.create() }));
+  // A role with the schema's name finds the tables even in a query that does not name the schema.
+  const asRole = (url: string, role: string) => url.replace("perdure@", `${role}@`);
+  beforeAll(() => server.query(server.url, "CREATE ROLE app LOGIN SUPERUSER; CREATE ROLE tenant LOGIN"));
+  const create = async () => asRole(await server.create(), "app");
+  contract(async () => ({ PERDURE_STORE: await create() }));
+
+  if (!PGBOUNCER) skipped("through PgBouncer", "pgbouncer is not installed");
+  else
+    describe("through PgBouncer", () => {
+      let pooler: Awaited<ReturnType<typeof startPgBouncer>>;
+      beforeAll(async () => void (pooler = await startPgBouncer(server.url)));
+      afterAll(() => pooler.stop());
+      contract(async () => ({ PERDURE_STORE: pooler.through(await create()) }));
+
+      test("a pool that swaps connections between transactions is named as the cause", async () => {
+        const swapping = await startPgBouncer(server.url, "pool_mode = transaction\ndefault_pool_size = 1");
+        finalizers.push(swapping.stop);
+        const env = { PERDURE_STORE: swapping.through(await create()) };
+        await addSession(await open(env));
+        await expect(addSession(await open(env), "t")).rejects.toThrow("pooler in session mode");
+      });
+    });
+
+  test("options in the URL hold, and the tables still go in their own schema", async () => {
+    const url = await create();
+    await server.query(url, "CREATE TABLE public.sessions (theirs TEXT)");
+    const env = { PERDURE_STORE: `${url}?options=-c%20statement_timeout%3D50s` };
+    await addSession(await open(env));
+    const again = await open(env);
+    expect(await again.sessions.list()).toHaveLength(1);
+    expect(await again.database.rows("SHOW statement_timeout")).toEqual([{ statement_timeout: "50s" }]);
+    expect(await server.query(url, "SELECT 1 FROM pg_tables WHERE schemaname = 'public'")).toHaveLength(1);
+  });
+
+  test("a role that cannot create a schema can use one that it owns", async () => {
+    const url = await server.create();
+    const env = { PERDURE_STORE: asRole(url, "tenant") };
+    await expect(openStore(env)).rejects.toThrow("permission denied");
+    await server.query(url, "CREATE SCHEMA perdure AUTHORIZATION tenant");
+    expect((await addSession(await open(env))).id).toBe("s");
+  });
 
   test("a store from a newer version is refused", async () => {
     const url = await server.create();

@@ -42,6 +42,7 @@ const MIGRATIONS: readonly string[] = [
 ];
 
 export const STORE_VERSION: number = MIGRATIONS.length;
+export const TABLES: readonly string[] = MIGRATIONS.join().match(/(?<=CREATE TABLE )\w+/g) ?? [];
 
 /** The SQL that brings a store up to date. Refuses one from a newer release, before anything is written to it. */
 export function migrationsFrom(version: number, where: string): readonly string[] {

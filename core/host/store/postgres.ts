@@ -1,14 +1,21 @@
 import pg from "pg";
 import { codeOf, messageOf } from "../../errors.ts";
 import { type Database, type Param, type Statement, StoreError } from "./database.ts";
-import { migrationsFrom, STORE_VERSION } from "./migrations.ts";
+import { migrationsFrom, STORE_VERSION, TABLES } from "./migrations.ts";
+import { hashOf } from "./records.ts";
+
+// No setting is tied to a connection: poolers refuse start-up options, and may lend the connection to another program.
+// So each query names the schema, and each transaction makes its own settings.
 
 const SCHEMA = "perdure";
+const TABLE_IN_QUERY = new RegExp(`\\b(FROM|JOIN|INTO|UPDATE)\\s+(${TABLES.join("|")})\\b`, "g");
 const CHANNEL = "perdure";
 const MIGRATION_LOCK = 0x70657264;
 const RECORDS_LOCK = MIGRATION_LOCK + 1;
 const DEADLOCK = "40P01";
 const ENDED_AS_IDLE = "25P03";
+/** A prepared statement is missing, or is there already: the connection was swapped under this client. */
+const SWAPPED_CONNECTION = new Set<unknown>(["26000", "42P05"]);
 const MAX_LOSSES = 2;
 const RELISTEN_MS = 1000;
 /** The server ends a transaction whose client has frozen, so that its locks do not hold up the worker that takes over. */
@@ -38,11 +45,9 @@ class PostgresDatabase implements Database {
   constructor(url: string) {
     const types = new pg.TypeOverrides();
     types.setTypeParser(pg.types.builtins.INT8, Number);
-    const options = `-c search_path=${SCHEMA} -c idle_in_transaction_session_timeout=${FROZEN_CLIENT_MS}`;
     this.#config = {
       connectionString: url,
       types,
-      options,
       application_name: "perdure",
       connectionTimeoutMillis: 30_000,
       keepAlive: true,
@@ -69,9 +74,11 @@ class PostgresDatabase implements Database {
       await client.query("SELECT pg_advisory_xact_lock($1)", [MIGRATION_LOCK]);
       const migrations = await pending(client);
       if (migrations.length === 0) return false;
-      await client.query(
-        `CREATE SCHEMA IF NOT EXISTS ${SCHEMA}; CREATE TABLE IF NOT EXISTS format (version INTEGER NOT NULL)`,
-      );
+      // Even with IF NOT EXISTS, creating a schema takes a right that the owner of a ready-made one may lack.
+      const schema = await client.query("SELECT 1 FROM pg_namespace WHERE nspname = $1", [SCHEMA]);
+      if (!schema.rowCount) await client.query(`CREATE SCHEMA ${SCHEMA}`);
+      await client.query(`SET LOCAL search_path = ${SCHEMA}`);
+      await client.query("CREATE TABLE IF NOT EXISTS format (version INTEGER NOT NULL)");
       for (const sql of migrations) await client.query(sql);
       await client.query(`DELETE FROM format; INSERT INTO format VALUES (${STORE_VERSION})`);
       return true;
@@ -129,7 +136,7 @@ class PostgresDatabase implements Database {
       const lose = (): void => void (isLost = true);
       try {
         client = (await this.#pool.connect()).on("error", lose);
-        await client.query("BEGIN");
+        await client.query(`BEGIN; SET LOCAL idle_in_transaction_session_timeout = ${FROZEN_CLIENT_MS}`);
         const applied = await work(client);
         mayHaveCommitted = !isLost;
         await client.query(applied ? "COMMIT" : "ROLLBACK");
@@ -173,12 +180,12 @@ class PostgresDatabase implements Database {
     this.#listener = undefined;
   }
 
-  /** Named, so that each connection plans it once. */
+  /** Named, so that each connection plans it once. The name comes from the text, so all processes mean the same by it. */
   #query(sql: string, values: Param[]): pg.QueryConfig {
     let position = 0;
     const query = this.#queries.get(sql) ?? {
-      name: `q${this.#queries.size}`,
-      text: sql.replace(/\?/g, () => `$${++position}`),
+      name: hashOf(sql).slice(0, 32),
+      text: sql.replace(TABLE_IN_QUERY, `$1 ${SCHEMA}.$2`).replace(/\?/g, () => `$${++position}`),
     };
     this.#queries.set(sql, query);
     return { ...query, values };
@@ -187,8 +194,9 @@ class PostgresDatabase implements Database {
   #fault(error: unknown): StoreError {
     if (error instanceof StoreError) return error;
     const reason = messageOf(error) || codeOf(error);
-    return new StoreError(`Cannot use the store ${this.#name}: ${reason}. Check PERDURE_STORE and the server.`, {
-      cause: error,
-    });
+    const advice = SWAPPED_CONNECTION.has(codeOf(error))
+      ? "Connect directly, or through a pooler in session mode"
+      : "Check PERDURE_STORE and the server";
+    return new StoreError(`Cannot use the store ${this.#name}: ${reason}. ${advice}.`, { cause: error });
   }
 }

@@ -90,7 +90,7 @@ describe.each(postgresPrograms() ? ["SQLite", "PostgreSQL"] : ["SQLite"])("fork,
   let server: Awaited<ReturnType<typeof startPostgres>> | undefined;
   beforeAll(async () => void (server = kind === "PostgreSQL" ? await startPostgres() : undefined), 60_000);
   afterAll(() => server?.stop());
-  const newHome = async () => openHome(await server?.create());
+  const newHome = async () => openHome((await server?.create())?.concat("?options=-c%20search_path%3Dpublic"));
 
   test("a fork writes the same few rows however long its parent is, and has its parent's lifted secrets", async () => {
     const { home, client, start, rows } = await newHome();
