@@ -3,6 +3,7 @@ import type { ErrorObject, Options } from "ajv";
 import { distance } from "fastest-levenshtein";
 import { isJsonObject, type Json, type JsonObject, type JsonSchema } from "../../core/json.ts";
 import { shorten } from "../../core/text.ts";
+import { withLongIntegersAs } from "../../sandbox/long-integers.ts";
 
 const SHOWN_PROBLEMS = 5;
 const LATER_KEYWORDS = /"(prefixItems|unevaluated(Items|Properties)|dependent(Required|Schemas)|\$dynamicRef)":/;
@@ -146,7 +147,9 @@ async function violations(schema: JsonObject, args: Json): Promise<string[]> {
 export async function validateArguments(schema: JsonSchema, args: Json): Promise<string | undefined> {
   if (!isJsonObject(schema)) return schema === false ? "Invalid arguments: the schema allows none." : undefined;
   const slips = misspellings(schema, args);
-  const others = (await violations(schema, args)).filter((text) => !slips.some((slip) => slip.startsWith(text)));
+  const others = (await violations(schema, withLongIntegersAs(Number, args, schema))).filter(
+    (text) => !slips.some((slip) => slip.startsWith(text)),
+  );
   const problems = [...new Set([...slips, ...others])].slice(0, SHOWN_PROBLEMS);
   return problems.length > 0
     ? `Invalid arguments: ${problems.map((text) => shorten(text, 400)).join("; ")}.`

@@ -1,6 +1,6 @@
 import { createHash, randomBytes } from "node:crypto";
 import { messageOf } from "../../core/errors.ts";
-import { isJsonObject, type Json } from "../../core/json.ts";
+import { isJsonObject, parseJson } from "../../core/json.ts";
 import type { ModelTool, ToolCallBlock } from "../../core/transcript.ts";
 import type { WireTool } from "./adapter.ts";
 
@@ -18,7 +18,7 @@ export function readCall(id: string | undefined, name: string, json: string, cut
   });
   if (!json.trim() && !cut) return { ...call, input: {} };
   try {
-    const input: Json = JSON.parse(json);
+    const input = parseJson(json);
     return isJsonObject(input) ? { ...call, input } : unreadable("are not an object");
   } catch (error) {
     return unreadable(`are not valid JSON (${messageOf(error)})`);

@@ -1,5 +1,7 @@
 import { type ChatRequest, type ChatResponse, type Message, Ollama, type Tool } from "ollama/browser";
 import { z } from "zod";
+import { rewriteLines } from "../../core/host/network/lines.ts";
+import { quoteLongIntegers } from "../../core/json.ts";
 import { type AssistantBlock, textOf } from "../../core/transcript.ts";
 import type { Adapter, AdapterOptions, Turn } from "./adapter.ts";
 import { readCall } from "./calls.ts";
@@ -30,7 +32,7 @@ export function createAdapter({ model, settings, endpoint, fetch }: AdapterOptio
           ...(endpoint.key && { authorization: `Bearer ${endpoint.key}` }),
         };
         const response = await fetch(url, { ...init, headers, signal });
-        if (response.ok) return response;
+        if (response.ok) return rewriteLines(response, quoteLongIntegers);
         const { status } = response;
         const text = await response.text();
         const error = await Promise.resolve(text)

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { messageOf, UsageError } from "../../core/errors.ts";
-import { isJsonObject } from "../../core/json.ts";
+import { isJsonObject, parseJson } from "../../core/json.ts";
 import { settingsSchema } from "../../core/settings/index.ts";
 import type { Environment } from "../../core/host/paths.ts";
 import { isGroup, type Layer, parseLayer } from "./layer.ts";
@@ -51,7 +51,7 @@ function valueOf(name: string, text: string, wrapped: z.core.$ZodType): unknown 
   if (schema instanceof z.ZodString) return text;
   if (/^[[{]/.test(text)) {
     try {
-      return JSON.parse(text);
+      return parseJson(text);
     } catch (error) {
       throw new UsageError(`The variable ${name} is not valid JSON: ${messageOf(error)}. Correct it and try again.`);
     }

@@ -4,6 +4,7 @@ import { bodyLimit } from "hono/body-limit";
 import { z } from "zod";
 import { messageOf } from "../../core/errors.ts";
 import { decode } from "../../core/host/files/encoding.ts";
+import { parseJson } from "../../core/json.ts";
 import { oneLine } from "../../core/text.ts";
 import { checkToken } from "./access.ts";
 import { HttpError } from "./errors.ts";
@@ -77,7 +78,7 @@ export class Api {
       async (http) => {
         const { req } = http;
         const answer = await handle({
-          body: check(route.body, route.body && parseJson(await req.arrayBuffer()), "body"),
+          body: check(route.body, route.body && readBody(await req.arrayBuffer()), "body"),
           query: check(route.query, req.query(), "query"),
           headers: check(route.headers, req.header(), "headers"),
           params: req.param(),
@@ -102,11 +103,11 @@ export class Api {
 }
 
 /** Whatever the Content-Type says, since `curl -d` calls everything a form. */
-function parseJson(bytes: ArrayBuffer): unknown {
+function readBody(bytes: ArrayBuffer): unknown {
   if (!isUtf8(bytes)) throw new HttpError(400, "The body is not valid UTF-8, as JSON must be. Send it in UTF-8.");
   let value: unknown;
   try {
-    value = JSON.parse(decode(new Uint8Array(bytes), "utf-8").trim() || "{}");
+    value = parseJson(decode(new Uint8Array(bytes), "utf-8").trim() || "{}");
   } catch (error) {
     throw new HttpError(400, `The body is not JSON: ${oneLine(messageOf(error), 200)}. Send a JSON object.`);
   }

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { UsageError } from "../../core/errors.ts";
-import { isJsonObject, type Json, type JsonSchema } from "../../core/json.ts";
+import { isJsonObject, type Json, type JsonSchema, parseJson } from "../../core/json.ts";
 import { oneLine } from "../../core/text.ts";
+import { withLongIntegersAs } from "../../sandbox/long-integers.ts";
 
 /** People type text. It is taken as it is, as JSON, or as the one field of a form: whichever fits the schema. */
 export function fitAnswer(value: Json, schema: JsonSchema | undefined): Json {
@@ -20,7 +21,10 @@ export function fitAnswer(value: Json, schema: JsonSchema | undefined): Json {
     ...readings,
     ...(typeof field === "string" ? readings.map((reading) => ({ [field]: reading })) : []),
   ];
-  const fitting = candidates.find((candidate) => validator.safeParse(candidate).success);
+  // zod's integers end at 2^53, so the largest of them stands in for a longer one.
+  const fitting = candidates.find(
+    (candidate) => validator.safeParse(withLongIntegersAs(() => Number.MAX_SAFE_INTEGER, candidate, schema)).success,
+  );
   if (fitting !== undefined) return fitting;
   const problem = oneLine(z.prettifyError(validator.safeParse(readings[0]).error!), 300);
   throw new UsageError(
@@ -31,7 +35,7 @@ export function fitAnswer(value: Json, schema: JsonSchema | undefined): Json {
 function readingsOf(text: string): Json[] {
   if (/^\s*(y|yes|n|no)\s*$/i.test(text)) return [/y/i.test(text), text];
   try {
-    const parsed = JSON.parse(text) as Json;
+    const parsed = parseJson(text);
     // Whoever types an object means a form, even one that does not fit.
     return isJsonObject(parsed) ? [parsed] : [parsed, text];
   } catch {

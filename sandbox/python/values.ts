@@ -1,4 +1,4 @@
-import type { Json } from "../../core/json.ts";
+import { exactInteger, type Json } from "../../core/json.ts";
 
 type Tagged = Record<string, number | string | undefined>;
 
@@ -34,7 +34,7 @@ export function toJson(value: unknown): Json {
   if (value === null || value === undefined) return null;
   if (typeof value === "string" || typeof value === "boolean") return value;
   if (typeof value === "number") return Number.isFinite(value) ? value : null;
-  if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
+  if (typeof value === "bigint") return exactInteger(value);
   if (value instanceof Uint8Array) return Buffer.from(value).toString("base64");
   if (Array.isArray(value) || value instanceof Set) return [...value].map(toJson);
   if (!(value instanceof Map)) return taggedJson(value as Tagged);

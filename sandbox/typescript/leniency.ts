@@ -23,6 +23,8 @@ interface Context {
   /** Whether the diagnostic is about a call to one of the surface's functions. */
   inCall(): boolean;
   isAssigned(property: string): boolean;
+  /** Whether the script spells out a long integer, which it has to write as text or as a bigint. */
+  hasLongInteger: boolean;
 }
 
 /** Each line of reasoning in a diagnostic, from the general to the particular. */
@@ -30,7 +32,7 @@ function chains({ text, messageChain }: Diagnostic): string[][] {
   return messageChain?.length ? messageChain.flatMap(chains).map((rest) => [text, ...rest]) : [[text]];
 }
 
-function isHarmlessMismatch(chain: string[], inCall: boolean): boolean {
+function isHarmlessMismatch(chain: string[], inCall: boolean, hasLongInteger: boolean): boolean {
   // `[["a", 1]]` is a list of lists to the checker, and a list of pairs to its author.
   if (/^Target (requires|allows only) \d+ element/.test(chain.at(-1)!)) return true;
   const mismatches = chain.map((text) => /ype '(.*)' is not assignable to (?:parameter of )?type '(.*)'/.exec(text));
@@ -45,11 +47,12 @@ function isHarmlessMismatch(chain: string[], inCall: boolean): boolean {
   const grewFromEmpty = !inCall && ["never", "never[]", "null", "undefined"].includes(to);
   // `const order = { by: "name" }` forgets the literal. Validation sees the real value.
   const wasWidened = (from === "string" && /(^|\| )"/.test(to)) || (from === "number" && /(^|\| )-?\d/.test(to));
-  return isUntyped || grewFromEmpty || wasWidened;
+  const mayBeInteger = from === "bigint" || (hasLongInteger && /^(string|"-?\d+")$/.test(from));
+  return isUntyped || grewFromEmpty || wasWidened || (inCall && mayBeInteger && /^number\b/.test(to));
 }
 
 /** The check runs under `strict`, so that `null` is not taken for "absent". This lets through what would run. */
-export function isHarmless(diagnostic: Diagnostic, { inCall, isAssigned }: Context): boolean {
+export function isHarmless(diagnostic: Diagnostic, { inCall, isAssigned, hasLongInteger }: Context): boolean {
   const { code, text, messageChain } = diagnostic;
   if (HARMLESS.has(code)) return true;
   if (INDEXING.includes(code)) {
@@ -66,6 +69,6 @@ export function isHarmless(diagnostic: Diagnostic, { inCall, isAssigned }: Conte
   if (CHECKED_ONLY_IN_CALLS.includes(code)) return !inCall();
   const reasons = chains(diagnostic);
   // Of several overloads, one that nearly fits is enough.
-  const harmless = (chain: string[]): boolean => isHarmlessMismatch(chain, inCall());
+  const harmless = (chain: string[]): boolean => isHarmlessMismatch(chain, inCall(), hasLongInteger);
   return code === 2769 ? reasons.some(harmless) : reasons.every(harmless);
 }

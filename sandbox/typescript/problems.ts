@@ -2,13 +2,14 @@ import { distance } from "fastest-levenshtein";
 import * as ts from "typescript/ast";
 import type { Diagnostic } from "typescript/async";
 import type { ErrorInfo } from "../../core/errors.ts";
+import { isLongInteger } from "../../core/json.ts";
 import { oneLine, plural, shorten } from "../../core/text.ts";
 import { adviceFor, PROCESS_ADVICE } from "./advice.ts";
 import { NAMESPACE_TYPE } from "./declarations.ts";
 import { isHarmless } from "./leniency.ts";
 import { type Member, memberAt, type Namespace } from "./namespace.ts";
 import { signatureOf } from "./signature.ts";
-import { assignedProperties, calledAt, keysOf, nodesAt, originOf } from "./syntax.ts";
+import { assignedProperties, calledAt, keysOf, nodesAt, originOf, walk } from "./syntax.ts";
 
 export interface Problem {
   position: number;
@@ -98,15 +99,28 @@ function explain(diagnostic: Diagnostic, nodes: ts.Node[], scope: Scope): Omit<P
   return { message, about: calledAt(nodes, scope.namespace.root) };
 }
 
+/** An id that is written as a number would silently become another id. */
+function roundedLiterals(file: ts.SourceFile): Problem[] {
+  const problems: Problem[] = [];
+  walk(file, (node) => {
+    const digits = ts.isNumericLiteral(node) ? node.getText().replaceAll("_", "") : undefined;
+    if (!isLongInteger(digits) || Number(digits).toLocaleString("en", { useGrouping: false }) === digits) return;
+    const message = `A number cannot hold all the digits of ${digits}. Write "${digits}", which tools also take where they want a number.`;
+    problems.unshift({ position: node.getStart(), message });
+  });
+  return problems;
+}
+
 /** The diagnostics that refuse a script, each with what to write instead. */
 export function typeProblems(diagnostics: readonly Diagnostic[], scope: Scope): Problem[] {
   let assigned: Set<string> | undefined;
   const isAssigned = (name: string): boolean => (assigned ??= assignedProperties(scope.file)).has(name);
-  const problems: Problem[] = [];
+  const hasLongInteger = /\d{16}/.test(scope.file.text);
+  const problems = roundedLiterals(scope.file);
   for (const diagnostic of diagnostics) {
     const nodes = (): ts.Node[] => nodesAt(scope.file, diagnostic.pos);
     const inCall = (): boolean => calledAt(nodes(), scope.namespace.root) !== undefined;
-    if (isHarmless(diagnostic, { inCall, isAssigned })) continue;
+    if (isHarmless(diagnostic, { inCall, isAssigned, hasLongInteger })) continue;
     const isShown = problems.length < SHOWN_PROBLEMS;
     problems.push({ position: diagnostic.pos, ...(isShown ? explain(diagnostic, nodes(), scope) : { message: "" }) });
   }

@@ -46,15 +46,15 @@ describe("text", () => {
 describe("data", () => {
   test.each([
     ["a.yaml", "a:\n\u00a0\u00a0b: 1.50\n", { a: { b: 1.5 } }],
-    ["a.json", '{\n\u00a0 "a": [1.50, 100000000000000000000]\n}', { a: [1.5, 1e20] }],
+    ["a.json", '{\n\u00a0 "a": [1.50, 100000000000000000000]\n}', { a: [1.5, "100000000000000000000"] }],
+    ["a.json", '{"id": 1234567890123456789, "n": 1e20}', { id: "1234567890123456789", n: 1e20 }],
+    ["a.yaml", "[-1234567890123456789, 0x112210F47DE98115]", ["-1234567890123456789", "1234567890123456789"]],
     ["a.yaml", "007: x", { "007": "x" }],
   ])("%s: %j", async (name, content, value) => {
     expect(await readDataFile(saved(name, content), "input file")).toEqual(value);
   });
 
   test.each([
-    ["a.json", '{"id": 1234567890123456789}', "lose digits at line 1, column 8 (put it in quotes)"],
-    ["a.yaml", "a: 1\nid: 1234567890123456789", "lose digits at line 2, column 5"],
     ["a.json", "```json\n{}\n```", "remove the ``` lines"],
     ["a.yaml", "```yaml\na: 1\n```", "remove the ``` lines"],
     ["a.json", "{“a”: 1}", "straight double quotes"],

@@ -1,6 +1,6 @@
 import { messageOf } from "../../../core/errors.ts";
 import type { TurnStopped } from "../../../core/events.ts";
-import type { Json } from "../../../core/json.ts";
+import { parseJson } from "../../../core/json.ts";
 import type { Answer, Session, StopState } from "../../../core/session.ts";
 import { failure, type Outcome } from "../../../core/tools.ts";
 import { validateArguments } from "../validation.ts";
@@ -12,7 +12,7 @@ export async function acceptSubagentResult(step: Step, text: string): Promise<bo
   if (schema === undefined) return true;
   let problem: string | undefined;
   try {
-    const value = JSON.parse(/```(?:json)?\s*\n([\s\S]*?)```/.exec(text)?.[1] ?? text) as Json;
+    const value = parseJson(/```(?:json)?\s*\n([\s\S]*?)```/.exec(text)?.[1] ?? text);
     problem = await validateArguments(schema, value);
     if (!problem) step.turn.value = step.put(value);
   } catch (error) {

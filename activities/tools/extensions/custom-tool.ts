@@ -1,3 +1,4 @@
+import type { z } from "zod";
 import {
   describeIssues,
   isZodSchema,
@@ -6,7 +7,7 @@ import {
   type ToolSchema,
 } from "../../../core/define-tool.ts";
 import { describeError, messageOf } from "../../../core/errors.ts";
-import type { Json, JsonObject } from "../../../core/json.ts";
+import { exactInteger, isLongInteger, type Json, type JsonObject } from "../../../core/json.ts";
 import { wellFormed } from "../../../core/text.ts";
 import { type SessionContext, toJsonSchema, type Tool, ToolError, TransientError } from "../../engine/tool.ts";
 
@@ -55,10 +56,28 @@ function jsonSchemaOf(schema: ToolSchema, io: "input" | "output"): JsonObject {
 async function parseArguments(schema: ToolSchema | undefined, args: JsonObject): Promise<JsonObject> {
   const copy = structuredClone(args);
   if (!isZodSchema(schema)) return copy;
-  const result = await schema["~standard"].validate(copy);
+  let result = await schema["~standard"].validate(copy);
+  if (result.issues && fillBigints(copy, result.issues as z.core.$ZodIssue[])) {
+    result = await schema["~standard"].validate(copy);
+  }
   if (!result.issues) return result.value as JsonObject;
   const problems = describeIssues(result.issues as Parameters<typeof describeIssues>[0]);
   throw Object.assign(new Error(`Invalid arguments: ${problems}.`), { name: "InvalidArguments" });
+}
+
+/** JSON has no bigints. This makes one of each integer that the schema refused for not being one, and says if it did. */
+function fillBigints(args: JsonObject, issues: z.core.$ZodIssue[], above: PropertyKey[] = []): boolean {
+  const filled = issues.map((issue) => {
+    const path = [...above, ...issue.path];
+    if (issue.code === "invalid_union") return issue.errors.some((inner) => fillBigints(args, inner, path));
+    if (issue.code !== "invalid_type" || issue.expected !== "bigint") return false;
+    const holder = Object(path.slice(0, -1).reduce((part, key) => Object(part)[key], args));
+    const key = path.at(-1) ?? "";
+    if (!Number.isSafeInteger(holder[key]) && !isLongInteger(holder[key])) return false;
+    holder[key] = BigInt(holder[key]);
+    return true;
+  });
+  return filled.includes(true);
 }
 
 /** As `JSON.stringify` has it, except for the values that it would refuse or silently empty. */
@@ -69,7 +88,7 @@ function plainJson(result: unknown): Json {
       throw new Error("it holds bytes. Return text, or a handle from saveMedia");
     }
     if (typeof value === "string") return wellFormed(value);
-    if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
+    if (typeof value === "bigint") return exactInteger(value);
     if (value instanceof Map) return Object.fromEntries(value);
     if (value instanceof Set) return [...value];
     return value instanceof Error ? describeError(value) : value;

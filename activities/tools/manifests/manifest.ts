@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { messageOf, UsageError } from "../../../core/errors.ts";
 import { isNoteKey, type IsText, readDataFile } from "../../../core/host/files/data-file.ts";
-import { isJsonObject, type Json } from "../../../core/json.ts";
+import { isJsonObject, isLongInteger, type Json } from "../../../core/json.ts";
 import { squash } from "../../../core/settings/spelling.ts";
 import { parseTemplate, type Template } from "./template.ts";
 
@@ -29,13 +29,14 @@ const lowerCased = (value: unknown): unknown => (typeof value === "string" ? val
 const name = z.string().regex(/^[A-Za-z][\w-]{0,63}$/, "use up to 64 letters, digits, _ and -, with a letter first");
 
 const flag = z.union([z.boolean(), z.stringbool()], "expected true or false");
+const longInteger = z.string().refine(isLongInteger);
 const numeral = z.string().regex(/\d/).transform(Number);
 
 /** What a default or a choice may be for each type, with or without quotes. */
 const VALUES = {
   string: z.union([z.string(), z.number(), z.boolean()]).transform(String),
-  number: z.union([z.number(), numeral.pipe(z.number())]),
-  integer: z.union([z.int(), numeral.pipe(z.int())]),
+  number: z.union([z.number(), longInteger, numeral.pipe(z.number())]),
+  integer: z.union([z.int(), longInteger, numeral.pipe(z.int())]),
   boolean: flag,
   array: z.array(z.json()),
   object: z.record(z.string(), z.json()),

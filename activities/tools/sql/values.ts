@@ -1,5 +1,5 @@
 import type Database from "better-sqlite3";
-import type { Json, JsonObject } from "../../../core/json.ts";
+import { exactInteger, type Json, type JsonObject } from "../../../core/json.ts";
 import { plural } from "../../../core/text.ts";
 import { ToolError } from "../../engine/tool.ts";
 import { LEDGER, type Statement } from "./statements.ts";
@@ -15,7 +15,7 @@ function toSql(value: Json): unknown {
 }
 
 function fromSql(value: unknown): Json {
-  if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
+  if (typeof value === "bigint") return exactInteger(value);
   if (typeof value === "number" && !Number.isFinite(value)) return String(value);
   return Buffer.isBuffer(value) ? value.toString("base64") : (value as Json);
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Environment } from "../../../core/host/paths.ts";
-import { isJsonObject, type Json } from "../../../core/json.ts";
+import { isJsonObject, type Json, parseJson } from "../../../core/json.ts";
 import { oneLine } from "../../../core/text.ts";
 import { builtIn, type CallContext, type Tool, ToolError, TransientError } from "../../engine/tool.ts";
 import { decodeBody } from "./body.ts";
@@ -110,7 +110,7 @@ function refusalOf(response: HttpResponse): Error {
 function dataOf(response: HttpResponse): Json {
   const text = decodeBody(response);
   try {
-    return /json/.test(response.headers["content-type"] ?? "") ? JSON.parse(text) : text || null;
+    return /json/.test(response.headers["content-type"] ?? "") ? parseJson(text) : text || null;
   } catch {
     return text || null;
   }

@@ -2,6 +2,7 @@ import { extname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Node, ParseError } from "jsonc-parser";
 import { messageOf, UsageError } from "../../errors.ts";
+import { exactInteger } from "../../json.ts";
 import { readUserText } from "./text-file.ts";
 
 const FENCE = "remove the ``` lines";
@@ -51,13 +52,10 @@ function refusal(text: string, offset: number, problem: string, hint?: string): 
   return new SyntaxError(`${problem} at ${place}${hint ? ` (${hint})` : ""}`);
 }
 
-/** What the number that is typed at `offset` stands for. */
-function numberAt(text: string, offset: number, typed: string, value: number, isText: boolean): number | string {
-  if (typed === String(value)) return value;
-  if (isText) return typed;
-  const isRounded = /^-?\d{16,}$/.test(typed) && !(Number.isFinite(value) && BigInt(typed) === BigInt(value));
-  if (!isRounded) return value;
-  throw refusal(text, offset, "a number would lose digits", "put it in quotes");
+/** What a number that was typed as `typed`, and parsed as `value`, stands for. */
+function numberOf(typed: string, value: number, isText: boolean): number | string {
+  if (isText && typed !== String(value)) return typed;
+  return /^([+-]?\d+|0x[\da-f]+)$/i.test(typed) && !Number.isSafeInteger(value) ? exactInteger(BigInt(typed)) : value;
 }
 
 async function parseYaml(text: string, isText: IsText): Promise<unknown> {
@@ -75,7 +73,7 @@ async function parseYaml(text: string, isText: IsText): Promise<unknown> {
       Scalar(role, node, ancestors) {
         if (typeof node.value !== "number" || node.source === undefined) return;
         const keys = ancestors.flatMap((above) => (isPair(above) ? [String(above.key)] : isSeq(above) ? [ITEM] : []));
-        node.value = numberAt(text, node.range?.[0] ?? 0, node.source, node.value, role === "key" || isText(keys));
+        node.value = numberOf(node.source, node.value, role === "key" || isText(keys));
       },
     });
     const value: unknown = document.toJS();
@@ -97,7 +95,7 @@ export async function parseLenientJson(source: string, isText: IsText = () => fa
   const valueOf = (node: Node, keys: string[]): unknown => {
     if (node.type === "array") return node.children?.map((item) => valueOf(item, [...keys, ITEM]));
     if (node.type === "number") {
-      return numberAt(text, node.offset, text.slice(node.offset, node.offset + node.length), node.value, isText(keys));
+      return numberOf(text.slice(node.offset, node.offset + node.length), node.value, isText(keys));
     }
     if (node.type !== "object") return node.value;
     const fields = new Map<string, unknown>();

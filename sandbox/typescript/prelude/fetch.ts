@@ -1,7 +1,7 @@
 import { Buffer } from "buffer/index.js";
 import { TextDecoder } from "./bytes.ts";
 import { callFor } from "./functions.ts";
-import { parse } from "./host.ts";
+import { parseJson } from "./host.ts";
 import type { AbortSignal } from "./timers.ts";
 import { Headers, URLSearchParams } from "./url.ts";
 
@@ -43,7 +43,7 @@ class Response {
   }
 
   async json(): Promise<unknown> {
-    return parse(new TextDecoder().decode(this.#body()));
+    return parseJson(new TextDecoder().decode(this.#body()));
   }
 }
 

@@ -5,6 +5,7 @@ import * as bytes from "./bytes.ts";
 import { installClock, performance } from "./clock.ts";
 import { console } from "./console.ts";
 import { fetch } from "./fetch.ts";
+import { parseJson } from "./host.ts";
 import { ScriptPromise, settle } from "./promise.ts";
 import { crypto, random } from "./random.ts";
 import { load, store, stored } from "./state.ts";
@@ -41,6 +42,7 @@ export function installGlobals(): void {
   });
   installClock();
   Math.random = random;
+  JSON.parse = parseJson;
   Error.stackTraceLimit = 20;
   Object.assign(globalThis, bytes, timers, url, {
     Promise: ScriptPromise,

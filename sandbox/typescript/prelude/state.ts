@@ -1,4 +1,5 @@
 import * as devalue from "devalue";
+import { parse } from "./host.ts";
 import { ScriptPromise } from "./promise.ts";
 import { call } from "./run.ts";
 
@@ -39,7 +40,7 @@ export async function load(key: unknown): Promise<unknown> {
   checkKey(key, 'load("key")');
   const found = await call<{ format: string; data: string } | null>("load", { key });
   if (!found) return undefined;
-  if (found.format === FORMAT) return devalue.parse(found.data, REVIVERS);
+  if (found.format === FORMAT) return devalue.unflatten(parse(found.data), REVIVERS);
   throw new TypeError(`load: ${key} was stored by another language. Pass data between languages in a file.`);
 }
 

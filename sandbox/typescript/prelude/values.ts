@@ -1,3 +1,4 @@
+import { exactInteger } from "../../../core/json.ts";
 import { stringify } from "./host.ts";
 import { ScriptPromise } from "./promise.ts";
 
@@ -28,7 +29,7 @@ function plain(value: unknown, key: string, use: Use): unknown {
   };
   switch (typeof value) {
     case "bigint":
-      return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
+      return exactInteger(value);
     case "number":
       return Number.isFinite(value) ? value : describe(String(value));
     case "function":
