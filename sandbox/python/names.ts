@@ -13,7 +13,7 @@ export const BUILTINS: ReadonlySet<string> = words(`
   iter len list map max min next oct open ord pow print property range repr reversed round set setattr slice sorted str
   sum tuple type zip`);
 
-const GLOBALS = words("input load settle sleep store stored Denied OutcomeUnknown ToolError Exception");
+const GLOBALS = words("input load settle sleep store stored Denied OutcomeUnknown StillRunning ToolError Exception");
 
 function isReserved(name: string, depth: number): boolean {
   if (KEYWORDS.has(name)) return true;

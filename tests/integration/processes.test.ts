@@ -85,6 +85,41 @@ test("the model is told what still runs, and how to wait for it", async () => {
   expect(told).toContain("Wait with process.wait(");
 });
 
+const impatient = { settings: { foreground_seconds: 0.05 } };
+const UNTIL_GO = "until [ -e go ]; do sleep 0.05; done; echo done";
+
+test.each([
+  [
+    "typescript",
+    `const slow = await shell({ command: "${UNTIL_GO}" }).catch((error) => error);
+    await write_file({ path: "go", content: "" });
+    return [slow.name, (await process.wait({ process_id: slow.code, timeout: 60 })).stdout];`,
+  ],
+  [
+    "python",
+    [
+      "result = None",
+      "try:",
+      `    await shell(command="${UNTIL_GO}")`,
+      "except (ToolError, OutcomeUnknown):",
+      "    pass",
+      "except StillRunning as e:",
+      '    await write_file(path="go", content="")',
+      '    result = [e.name, (await process.wait(process_id=e.code, timeout=60))["stdout"]]',
+      "result",
+    ].join("\n"),
+  ],
+] as const)("a %s script catches StillRunning, and waits for the command", async (language, source) => {
+  expect(await stack.script(source, { language, ...impatient })).toMatchObject({ value: ["StillRunning", "done\n"] });
+});
+
+test("the model is told of cut output that its script did not look at", async () => {
+  const script = `return (await shell({ command: "seq 1000000" })).stdout.split("\\n").length;`;
+  const { model, client } = await stack.model([runs(script), says("Counted")]);
+  await client.run("Count", { yes: true, workspace: tempFolder() });
+  expect(model.requests[1]!.lastResult).toContain("its middle was left out");
+});
+
 test("a script gets OutcomeUnknown when its command's supervisor is killed, and goes on", async () => {
   const source = `const command = "echo $PPID >> ledger; until [ -e go ]; do sleep 0.05; done";
     const error = await shell({ command }).catch((thrown) => thrown);

@@ -5,6 +5,7 @@ import { describe, expect, test } from "@jest/globals";
 import fc from "fast-check";
 import { createManifestSource } from "../../activities/tools/manifests/index.ts";
 import { fillTemplate, parseTemplate } from "../../activities/tools/manifests/template.ts";
+import { stopProcesses } from "../../core/host/processes/index.ts";
 import { tempFolder } from "../support/basics.ts";
 import { callContext, sessionContext } from "../support/tool-context.ts";
 
@@ -98,6 +99,23 @@ implementation: { type: shell, command_template: "echo {version} {n} {share} {al
     });
     expect(tools[0]!.input).toMatchObject({ properties: { version: { enum: ["3.9", "3.10"] }, n: { default: 3 } } });
     expect((await run({})).stdout).toBe("3.10 3 0.5 false\n");
+  });
+
+  test("whose command is slow throws StillRunning, unless it has a timeout", async () => {
+    const run = async (extra: object) => {
+      const implementation = { type: "shell", command_template: "until [ -e go ]; do sleep 0.02; done", ...extra };
+      const { tools, session } = await load({
+        "t.json": JSON.stringify({ name: "t", description: "", implementation }),
+      });
+      const settings = { ...session.settings, foreground_seconds: 0.001 };
+      try {
+        return await tools[0]!.run({}, callContext({ ...session, settings }));
+      } finally {
+        await stopProcesses(session.folder);
+      }
+    };
+    await expect(run({})).rejects.toMatchObject({ name: "StillRunning" });
+    expect(await run({ timeout: 0.2 })).toMatchObject({ status: "timed_out" });
   });
 
   test("can set a timeout", async () => {

@@ -37,5 +37,7 @@ export async function noteSettled(draft: SliceDraft, id: number, outcome: Outcom
   if (!call || !outcome.ok || call.name === "sleep") return;
   noteCompleted(run, draft.label(call).summary);
   if (step.turn.round && WAITS_ON_A_PROCESS.has(call.name)) step.turn.round.waited = true;
+  const warning = draft.toolbox.tools.get(call.name)?.tool.warn?.(outcome.value);
+  if (warning && !run.notes.includes(warning)) run.notes.push(warning);
   await learnShape(draft, call.name, outcome.value);
 }

@@ -1,10 +1,10 @@
 import type { Subject } from "../../../core/tools.ts";
 import type { Tool } from "../../engine/tool.ts";
 import { type Command, folderOf, interruptCommand, runCommand } from "./command.ts";
-import { displayResult } from "./result.ts";
+import { displayResult, warnOfCut } from "./result.ts";
 
 type Behaviour =
-  "effects" | "recovery" | "timeoutMs" | "run" | "interrupt" | "inspect" | "summarize" | "preview" | "display";
+  "effects" | "recovery" | "timeoutMs" | "run" | "interrupt" | "inspect" | "summarize" | "preview" | "display" | "warn";
 
 /** The part of a tool that follows from its arguments making one shell command. */
 export function commandBehaviour<Args>(commandOf: (args: Args) => Command): Pick<Tool<Args>, Behaviour> {
@@ -28,5 +28,6 @@ export function commandBehaviour<Args>(commandOf: (args: Args) => Command): Pick
       return cwd === undefined ? text : `# in ${JSON.stringify(cwd)}\n${text}`;
     },
     display: displayResult,
+    warn: warnOfCut,
   };
 }

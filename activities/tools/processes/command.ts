@@ -1,20 +1,16 @@
 import { createHash } from "node:crypto";
 import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
-import {
-  createExclusively,
-  type ProcessRef,
-  readStart,
-  type StartRecord,
-} from "../../../core/host/processes/records.ts";
+import { createExclusively, type ProcessRef, readStart } from "../../../core/host/processes/records.ts";
 import { findProgram } from "../../../core/host/processes/programs.ts";
 import { ID_VARIABLE, stateOf, stopCommand } from "../../../core/host/processes/state.ts";
 import { realPath } from "../../../core/host/files/real-path.ts";
-import { oneLine } from "../../../core/text.ts";
 import { type CallContext, type SessionContext, ToolError, TransientError } from "../../engine/tool.ts";
 import { confine } from "./confinement/index.ts";
 import { commandEnvironment } from "./environment.ts";
-import { type CommandResult, earlierResult, finalResult, readOn } from "./result.ts";
+import { checkFailure, outcomeUnknown, stillRunning } from "./failures.ts";
+import { watchPipelines } from "./pipelines.ts";
+import { type CommandResult, earlierResult, keepAsHandle, readOn, resultSoFar } from "./result.ts";
 import { launchUnderSupervisor } from "./supervisor/link.ts";
 import type { Launch } from "./supervisor/protocol.ts";
 import { before, waitForEnd } from "./waiting.ts";
@@ -29,7 +25,7 @@ export interface Command {
   cwd?: string;
   timeoutSeconds?: number;
   background?: boolean;
-  /** Whether anything but exit code 0 is an error. */
+  /** Whether anything but exit code 0 is an error, also early in a pipeline. */
   check?: boolean;
 }
 
@@ -38,12 +34,11 @@ type Call = Omit<CallContext, "ask">;
 /** Linux takes no longer argument. */
 const MAX_COMMAND_BYTES = 128_000;
 const MAX_TIMEOUT_DAYS = 24;
-const TAIL_CHARACTERS = 2000;
 
 /** Runs a call's command, or takes up the one that an earlier attempt started. */
 export async function runCommand(command: Command, call: Call): Promise<CommandResult> {
   const ref = refOf(call);
-  const result = earlierResult(ref, call.claim) ?? (await resultOf(ref, command, call));
+  const result = (command.background && earlierResult(ref, call.claim)) || (await resultOf(ref, command, call));
   if (command.check && result.status !== "running" && result.exit_code !== 0) throw checkFailure(result);
   return result;
 }
@@ -52,13 +47,21 @@ async function resultOf(ref: ProcessRef, command: Command, call: Call): Promise<
   const ended = readStart(ref) ? undefined : (await start(ref, command, call)).ended;
   const record = readStart(ref);
   if (!record || "fenced" in record) throw new ToolError("The call was interrupted before its command started.");
-  const until = command.background ? 0 : record.startedAt + call.settings.foreground_seconds * 1000;
+  const until = record.startedAt + patienceMs(command, call);
   if (ended) await before(Math.min(until, record.deadline ?? until), ended, call.signal);
   const state = await waitForEnd(ref, record, stateOf, until, call.signal);
 
   if (state.status === "lost") throw outcomeUnknown(record);
-  const isHandle = state.status === "running" || command.background;
-  return isHandle ? readOn(ref, state, call.claim) : finalResult(ref, state);
+  if (command.background) return readOn(ref, state, call.claim);
+  if (state.status !== "running") return resultSoFar(ref, state);
+  keepAsHandle(ref);
+  throw stillRunning(resultSoFar(ref, state), call.settings.foreground_seconds);
+}
+
+/** How long after a command's start its call stops waiting for it. */
+function patienceMs({ background, check, timeoutSeconds }: Command, { settings }: Call): number {
+  if (background) return -Infinity;
+  return check || timeoutSeconds !== undefined ? Infinity : settings.foreground_seconds * 1000;
 }
 
 /** Stops a call's command, or keeps it from ever starting. Gives the result if the call had already finished. */
@@ -70,7 +73,7 @@ export async function interruptCommand(command: Command, call: Call): Promise<{ 
 
   const state = stateOf(ref, record);
   if (state.status === "exited" || state.status === "timed_out") {
-    const value = finalResult(ref, state);
+    const value = resultSoFar(ref, state);
     return command.check && value.exit_code !== 0 ? undefined : { value };
   }
   await stopCommand(ref, record, "stopped");
@@ -113,25 +116,10 @@ async function prepare(ref: ProcessRef, command: Command, call: Call): Promise<L
   if (!existsSync(cwd) || !statSync(cwd).isDirectory()) {
     throw new ToolError(`There is no folder ${cwd} to run the command in. Create it, or name another.`, "ENOENT");
   }
-  const env = { ...commandEnvironment(call), ...variables, PWD: cwd, [ID_VARIABLE]: ref.id };
-  const shell = findProgram("bash", { PATH: `${call.env.PATH ?? ""}:/bin` }) ?? "/bin/sh";
-  const plain = [shell, "-c", "--", script];
+  const bash = findProgram("bash", { PATH: `${call.env.PATH ?? ""}:/bin` });
+  const watched = bash && command.check && script.includes("|") ? watchPipelines(script) : undefined;
+  const env = { ...commandEnvironment(call), ...variables, ...watched?.variables, PWD: cwd, [ID_VARIABLE]: ref.id };
+  const plain = [bash ?? "/bin/sh", "-c", "--", watched?.script ?? script];
   const argv = call.settings.sandbox.enabled ? await confine({ argv: plain, cwd, env }, call) : plain;
   return { ref, command: text, argv, cwd, env, timeoutMs };
-}
-
-function outcomeUnknown({ command }: StartRecord): Error {
-  const message =
-    `The command \`${oneLine(command)}\` was started, but its supervisor was killed or the machine restarted, so ` +
-    "nothing tells how far it got. It was not run again: check what it did before you repeat it.";
-  return Object.assign(new ToolError(message), { name: "OutcomeUnknown" });
-}
-
-function checkFailure({ status, exit_code, stdout, stderr }: CommandResult): ToolError {
-  const ending =
-    { timed_out: "timed out", stopped: "was stopped" }[status as string] ?? `exited with code ${exit_code}`;
-  const tails = Object.entries({ stdout, stderr })
-    .filter(([, text]) => text.trim())
-    .map(([name, text]) => `\n[${name}]\n${text.trimEnd().slice(-TAIL_CHARACTERS).toWellFormed()}`);
-  return new ToolError(`The command ${ending}.${tails.join("")}`, exit_code ?? status);
 }

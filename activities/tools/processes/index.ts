@@ -17,10 +17,10 @@ export function createProcessSource(): ToolSource {
 
 async function remarks({ folder }: SessionContext): Promise<string[]> {
   const running = (await listProcesses(folder)).filter(({ status }) => status === "running");
-  if (!running[0]) return [];
+  if (running.length === 0) return [];
   const lines = running
-    .slice(0, MAX_REMARKED)
+    .slice(-MAX_REMARKED)
     .map(({ id, command, urls }) => [`Still running as ${id}: ${oneLine(command)}`, ...urls].join(" at "));
   if (running.length > MAX_REMARKED) lines.push(`${running.length - MAX_REMARKED} more run; see process.list({}).`);
-  return [...lines, `Wait with process.wait({ process_id: "${running[0].id}" }), or end it with process.stop.`];
+  return [...lines, "Wait with process.wait({ process_id }), or end one with process.stop."];
 }

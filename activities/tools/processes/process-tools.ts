@@ -4,7 +4,7 @@ import { type ProcessRef, readStart, type StartRecord } from "../../../core/host
 import { handleStateOf, PROCESS_STATUSES, stopCommand } from "../../../core/host/processes/state.ts";
 import { oneLine } from "../../../core/text.ts";
 import { builtIn, type CallContext, type Tool, ToolError } from "../../engine/tool.ts";
-import { type CommandResult, commandResult, displayResult, earlierResult, readOn } from "./result.ts";
+import { type CommandResult, commandResult, displayResult, earlierResult, readOn, warnOfCut } from "./result.ts";
 import { waitForEnd } from "./waiting.ts";
 
 /** How long a stop waits for the supervisor to record the end. */
@@ -18,6 +18,7 @@ const reading = {
   recovery: "reconcile",
   summarize: ({ process_id }: { process_id: string }): string => process_id,
   display: displayResult,
+  warn: warnOfCut,
 } as const;
 
 function find(id: string, { folder }: CallContext): { ref: ProcessRef; start: StartRecord } {

@@ -29,14 +29,21 @@ type Reading = { result: CommandResult; next: Offsets };
 
 const BEGINNING: Offsets = { stdout: 0, stderr: 0 };
 
-/** The output that a command wrote before it ended. It is the same at every reading, so it needs no note. */
-export function finalResult(ref: ProcessRef, state: ProcessState): CommandResult {
+/** All output up to now, or up to the command's end. It moves no cursor, so a retry needs no note of it. */
+export function resultSoFar(ref: ProcessRef, state: ProcessState): CommandResult {
   return read(ref, state, BEGINNING, state.exit?.written).result;
 }
 
 /** What an earlier attempt at this call read, which its retry must give again. */
 export function earlierResult(ref: ProcessRef, claim: Claim): CommandResult | undefined {
-  return claim.note ? moveCursor(ref, claim.note as Reading) : undefined;
+  const reading = claim.note as Reading | undefined;
+  if (reading) moveCursor(ref, reading.next);
+  return reading?.result;
+}
+
+/** Keeps a command in `process.list` after its end, with all of its output left to read. */
+export function keepAsHandle(ref: ProcessRef): void {
+  moveCursor(ref, BEGINNING);
 }
 
 const readers = new Map<string, Promise<unknown>>();
@@ -52,7 +59,8 @@ export function readOn(
     const reading = read(ref, state, cursorOf(ref) ?? ifUnread);
     // Noted before the cursor moves: a crash between the two then loses no output.
     await claim.update(reading);
-    return moveCursor(ref, reading);
+    moveCursor(ref, reading.next);
+    return reading.result;
   };
   const key = processFolder(ref);
   const turn: Promise<CommandResult> = (readers.get(key) ?? Promise.resolve()).then(take, take).finally(() => {
@@ -86,17 +94,23 @@ function cursorOf(ref: ProcessRef): Offsets | undefined {
   return readRecord(indexFile(ref, "cursors"), BEGINNING);
 }
 
-function moveCursor(ref: ProcessRef, { result, next }: Reading): CommandResult {
+function moveCursor(ref: ProcessRef, next: Offsets): void {
   const { stdout, stderr } = cursorOf(ref) ?? BEGINNING;
   const path = indexFile(ref, "cursors");
   mkdirSync(dirname(path), { recursive: true });
   writeRecord(path, { stdout: Math.max(stdout, next.stdout), stderr: Math.max(stderr, next.stderr) });
-  return result;
+}
+
+export function warnOfCut(value: Json): string | undefined {
+  if (!(value as CommandResult).truncated) return undefined;
+  return "A command's output was too long, and its middle was left out. To have all of it, redirect it to a file.";
 }
 
 /** A result as the model reads it after a direct call. */
 export function displayResult(value: Json): string {
   const { stdout, stderr, exit_code, status, process_id } = value as CommandResult;
   const ending = status === "exited" ? `[exit code ${exit_code}]` : `[${status}, process_id ${process_id}]`;
-  return [stdout.trimEnd(), stderr && `[stderr]\n${stderr.trimEnd()}`, ending].filter(Boolean).join("\n");
+  return [stdout.trimEnd(), stderr && `[stderr]\n${stderr.trimEnd()}`, ending, warnOfCut(value)]
+    .filter(Boolean)
+    .join("\n");
 }

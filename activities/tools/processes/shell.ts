@@ -13,7 +13,8 @@ const input = z.strictObject({
 
 export const shellTool: Tool = builtIn({
   name: "shell",
-  description: 'Run a bash command in the workspace. A background or slow one returns status "running".',
+  description:
+    "Run a bash command in the workspace. A slow one with no timeout or check throws StillRunning, and runs on.",
   input,
   output: commandResult,
   ...commandBehaviour(({ command, cwd, timeout, background, check }: z.infer<typeof input>) => ({

@@ -13,6 +13,7 @@ __name__ = "__main__"
 ToolError = OSError
 Denied = PermissionError
 OutcomeUnknown = TimeoutError
+StillRunning = RecursionError
 
 __inbox = {}
 __failures = {}
@@ -21,7 +22,7 @@ __unflushed = {}
 __tasks = {"active": 1}
 __exceptions = {
     "Denied": Denied, "OutcomeUnknown": OutcomeUnknown, "ENOENT": FileNotFoundError, "EEXIST": FileExistsError,
-    "EISDIR": IsADirectoryError, "ENOTDIR": NotADirectoryError,
+    "EISDIR": IsADirectoryError, "ENOTDIR": NotADirectoryError, "StillRunning": StillRunning,
 }
 
 def __receive():
@@ -142,7 +143,7 @@ def __attribute_code(value):
     return __describe(value).get("code") if isinstance(value, BaseException) else value.code
 
 def __type_name(value):
-    stands_in = type(value).__name__ in ("OSError", "PermissionError", "TimeoutError")
+    stands_in = type(value).__name__ in ("OSError", "PermissionError", "TimeoutError", "RecursionError")
     return __attribute_name(value) if stands_in else type(value).__name__
 
 def __bind(method, receiver):

@@ -12,24 +12,40 @@ afterEach(stopAll);
 
 const SERVER = `"${process.execPath}" -e 'require("http").createServer((_, r) => r.end("hi")).listen(0, "127.0.0.1")'`;
 
-test("a slow command returns running, is remarked on, and can be waited for", async () => {
+test("a slow command throws StillRunning with its own id, is remarked on, and can be waited for", async () => {
   const { shell, call, open, session } = await processSession({ settings: { foreground_seconds: 0.05 } });
-  const first = await shell(`echo one; ${gate()}; echo two; exit 4`, { check: true });
-  const { process_id } = first;
-  expect(first).toMatchObject({ status: "running", exit_code: null });
-  expect((await source.remarks!(session)).join("\n")).toMatch(
-    new RegExp(
-      `Still running as ${process_id}: echo one.*\nWait with process.wait\\({ process_id: "${process_id}" }\\)`,
-    ),
-  );
-  const second = await call("process.wait", { process_id });
-  expect(second.status).toBe("running");
+  const server = await shell("sleep 40", { background: true });
+  const attempt = callContext(session);
+  const error = await until(async () => {
+    const thrown = await shell(`echo one; ${gate()}; echo two; exit 4`, {}, attempt).catch((cause) => cause);
+    return thrown.message.endsWith("[stdout]\none") && thrown;
+  });
+  const process_id = error.code;
+  expect(error.name).toBe("StillRunning");
+  expect(error.message).toContain(`process.wait({ process_id: "${process_id}" })`);
+  const remarks = await source.remarks!(session);
+  expect(remarks[1]).toContain(`Still running as ${process_id}: echo one`);
+  expect(remarks.at(-1)).not.toContain(server.process_id);
+  await call("process.stop", { process_id: server.process_id });
   open();
   const last = await call("process.wait", { process_id, timeout: 60 });
-  expect(last).toMatchObject({ status: "exited", exit_code: 4 });
-  expect(first.stdout + second.stdout + last.stdout).toBe("one\ntwo\n");
+  expect(last).toMatchObject({ status: "exited", exit_code: 4, stdout: "one\ntwo\n" });
   expect(await call("process.status", { process_id })).toMatchObject({ stdout: "", exit_code: 4 });
   expect(await source.remarks!(session)).toEqual([]);
+});
+
+test.each([{ check: true }, { timeout: 600 }])("with %j, a call waits for a slow command's end", async (args) => {
+  const { shell } = await processSession({ settings: { foreground_seconds: 0.001 } });
+  expect(await shell("sleep 0.2; echo done", args)).toMatchObject({ status: "exited", stdout: "done\n" });
+});
+
+test("a call whose first attempt noted a running command still waits for its end", async () => {
+  const { shell, session, open } = await processSession();
+  const attempt = callContext(session);
+  await shell(`echo one; ${gate()}; echo two`, { background: true }, attempt);
+  const retry = shell("", { check: true }, { ...attempt, recovering: true });
+  open();
+  expect(await retry).toMatchObject({ exit_code: 0, stdout: "one\ntwo\n" });
 });
 
 test("a retried read gives the same answer, and the next read goes on from it", async () => {

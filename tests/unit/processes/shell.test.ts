@@ -44,10 +44,46 @@ describe("results", () => {
     const { shell } = await processSession();
     const error = await shell("seq 5000; echo broken >&2; exit 2", { check: true }).catch((thrown) => thrown);
     expect(error).toMatchObject({ name: "ToolError", code: 2 });
-    expect(error.message).toMatch(/^The command exited with code 2\.\n\[stdout\][\d\n]{2001}\n\[stderr\]\nbroken$/);
+    expect(error.message).toMatch(
+      /^The command exited with code 2\.\n\[the end of stdout\][\d\n]{2001}\n\[stderr\]\nbroken$/,
+    );
     expect(error.message).toContain("\n5000\n");
-    await expect(shell("sleep 40", { check: true, timeout: 0.02 })).rejects.toThrow("timed out");
+    await expect(shell("sleep 40", { check: true, timeout: 0.02 })).rejects.toMatchObject({ name: "TimeoutError" });
     expect(await shell("true", { check: true })).toMatchObject({ exit_code: 0 });
+  });
+
+  test("check tells a command that was stopped from one that failed", async () => {
+    const { shell, call, running } = await processSession();
+    const thrown = shell("sleep 40", { check: true }).catch((error) => error);
+    await call("process.stop", { process_id: (await running()).id });
+    expect(await thrown).toMatchObject({ name: "Interrupted", code: "stopped" });
+  });
+
+  test.each([
+    ["cat nosuch | sort", 1, ""],
+    ["cat nosuch | sort > sorted && echo went on > ran", 1, ""],
+    ["(exit 7) | yes | head -1", 7, ""],
+    ["(cd . && cat nosuch | sort)", 1, ""],
+    ["lines=$(cat nosuch | sort)", 1, ""],
+    ["f() { cat nosuch | sort; }; f; echo went on > ran", 1, ""],
+    ["trap 'echo cleaned $? > ran' EXIT; cat nosuch | sort", 1, "cleaned 1\n"],
+    ["yes | head -1 && exit 5", 5, ""],
+  ])("check throws for %j", async (command, code, ran) => {
+    const { shell, read } = await processSession();
+    await expect(shell(command, { check: true })).rejects.toMatchObject({ name: "ToolError", code });
+    expect(read("ran")).toBe(ran);
+  });
+
+  test.each([
+    ["yes | head -1", "y\n"],
+    ["yes | head -1 && echo next", "y\nnext\n"],
+    ["if yes | grep -q y; then echo found; fi", "found\n"],
+    ["cat nosuch | sort || true; echo a | cat", "a\n"],
+    ["{ cat nosuch || true; } | sort", ""],
+    ['echo "$(false | cat; echo whole)"', "whole\n"],
+    ["set -eu; : a b; echo $_ $LINENO | cat; true | false || echo $?", "b 1\n1\n"],
+  ])("check leaves %j as it is", async (command, stdout) => {
+    expect(await (await processSession()).shell(command, { check: true })).toMatchObject({ exit_code: 0, stdout });
   });
 
   test("a timeout is a value, and ends the command's children", async () => {
