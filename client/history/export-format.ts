@@ -7,12 +7,12 @@ import { checkpointShape, eventShape, hashShape, parentShape } from "./shapes.ts
 import { recordOf, type StoredRecord } from "../../core/host/store/records.ts";
 import { readUserText } from "../../core/host/files/text-file.ts";
 
-export const EXPORT_FORMAT = 1;
+export const EXPORT_FORMAT = 2;
 const MAX_MEGABYTES = 500;
 
 const sessionLine = z.object({
   type: z.literal("session"),
-  format: z.literal(EXPORT_FORMAT, "it was written by another release of Perdure; upgrade this one"),
+  format: z.literal([1, EXPORT_FORMAT], "it was written by another release of Perdure; upgrade this one"),
   id: z.string(),
   workspace: z.string(),
   traceId: z.string(),
@@ -38,7 +38,8 @@ const exportLine = z.discriminatedUnion("type", [
   }),
   // The next piece of the session's SQL database.
   z.object({ type: z.literal("database"), hash: hashShape, value: z.string() }),
-  z.object({ type: z.literal("end") }),
+  // `lines` counts those before it, so that none can go missing unseen. Format 1 has no count.
+  z.object({ type: z.literal("end"), lines: z.int().optional() }),
 ]);
 
 export type ExportLine = z.input<typeof exportLine>;
@@ -63,6 +64,7 @@ export function parseExport(text: string, name: string): SessionExport {
   const database: Buffer[] = [];
   let lastPiece: Hash | undefined;
   let ended = false;
+  let lines = 0;
 
   const take = (line: z.output<typeof exportLine>): void => {
     const current = sessions.at(-1);
@@ -71,8 +73,13 @@ export function parseExport(text: string, name: string): SessionExport {
       if (Boolean(line.parent) !== Boolean(current)) throw new Error("a file holds one session, then its subagents");
       sessions.push({ ...line, events: [] });
     } else if (!current) throw new Error('the first line must have the type "session"');
-    else if (line.type === "end") ended = true;
-    else if (line.type === "event") {
+    else if (line.type === "end") {
+      if (current.format > 1 && line.lines !== lines)
+        throw new Error(
+          `it counts ${line.lines ?? "no"} lines before it, but there are ${lines}, so some were lost or added`,
+        );
+      ended = true;
+    } else if (line.type === "event") {
       const expected = current.events.length + 1;
       if (line.event.seq !== expected) throw new Error(`event ${expected} should be here, not ${line.event.seq}`);
       current.events.push(line.event as SessionEvent);
@@ -88,7 +95,10 @@ export function parseExport(text: string, name: string): SessionExport {
   for (const [index, raw] of text.split("\n").entries()) {
     const line = raw.trim();
     try {
-      if (line !== "" && !/^(#|\/\/)/.test(line)) take(parseLine(line));
+      if (line !== "" && !/^(#|\/\/)/.test(line)) {
+        take(parseLine(line));
+        lines++;
+      }
     } catch (error) {
       throw damagedExport(`${name}, line ${index + 1}`, oneLine(messageOf(error), 300));
     }
@@ -96,7 +106,17 @@ export function parseExport(text: string, name: string): SessionExport {
   const [session, ...subagents] = sessions;
   if (!session) throw damagedExport(name, "it holds no session");
   if (!ended) throw damagedExport(name, "its last line is missing, so it has been cut short");
+  if (!isWholeDatabase(database)) throw damagedExport(name, "a line of its SQL database is missing");
   return { session, subagents, records, database };
+}
+
+/** SQLite's header gives the size of a page, where 1 stands for 65,536, and the number of pages. */
+function isWholeDatabase(pieces: Buffer[]): boolean {
+  const [header] = pieces;
+  if (!header) return true;
+  if (header.length < 100) return false;
+  const pageSize = header.readUInt16BE(16) === 1 ? 65_536 : header.readUInt16BE(16);
+  return pieces.reduce((bytes, piece) => bytes + piece.length, 0) >= pageSize * header.readUInt32BE(28);
 }
 
 function parseLine(text: string): z.output<typeof exportLine> {

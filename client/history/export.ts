@@ -12,8 +12,17 @@ import { findRoot } from "./root.ts";
 /** Records name each other in many shapes, media handles in a script's results among them, but always like this. */
 const HASHES = /(?<![0-9a-f])[0-9a-f]{64}(?![0-9a-f])/g;
 
-/** One line at a time: each session with its events, the conversation, the records that these lead to, the database. */
 export async function* exportSession(backend: Backend, sessionId: string): AsyncGenerator<ExportLine, void> {
+  let lines = 0;
+  for await (const line of contentOf(backend, sessionId)) {
+    lines++;
+    yield line;
+  }
+  yield { type: "end", lines };
+}
+
+/** Each session with its events, the conversation, the records that these lead to, and the database. */
+async function* contentOf(backend: Backend, sessionId: string): AsyncGenerator<ExportLine, void> {
   const { store } = backend;
   const root = await findRoot(backend, sessionId);
   const sessions = [root, ...(await store.sessions.subagentsOf(root.id))];
@@ -40,7 +49,6 @@ export async function* exportSession(backend: Backend, sessionId: string): Async
     hash = recordOf(value, hash).hash;
     yield { type: "database", hash, value };
   }
-  yield { type: "end" };
 }
 
 /** A fork has no parent where it is imported, so its past goes first in its own log. */

@@ -8,7 +8,7 @@ import { databaseFile, removeFiles } from "../../core/host/history/session-files
 import { checkpointAfter, type PastTurn } from "../../core/host/history/turns.ts";
 import { recordOf, type StoredRecord } from "../../core/host/store/records.ts";
 import { Retention, type SessionWithLog } from "../../core/host/store/retention.ts";
-import type { Hash } from "../../core/json.ts";
+import { type Hash, isJsonObject } from "../../core/json.ts";
 import type { SessionOrigin, TurnRecord } from "../../core/session.ts";
 import { settingsSchema } from "../../core/settings/index.ts";
 import { oneLine } from "../../core/text.ts";
@@ -57,6 +57,10 @@ export async function importSession(backend: Backend, path: string, options: Imp
     );
   if (remote && file.database.length > 0)
     warnings.push("Its SQL database was left out. To keep it, import on the machine that runs the session.");
+  if (file.database.length === 0 && session.events.some(usesOwnDatabase))
+    warnings.push(
+      "The session used its SQL database, but the file has none. To keep its tables, export it again on the machine that runs it.",
+    );
   if (!hasEnded(session))
     warnings.push(`Turn ${session.checkpoint.turn.number} had not ended, so the conversation goes on from before it.`);
 
@@ -97,6 +101,12 @@ function isFolder(path: string): boolean {
   } catch {
     return false;
   }
+}
+
+function usesOwnDatabase(event: TimedEvent): boolean {
+  return (
+    event.type === "tool_call" && event.name === "sql" && isJsonObject(event.arguments) && !event.arguments.db_path
+  );
 }
 
 function hasEnded({ checkpoint: { state } }: ExportedSession): boolean {

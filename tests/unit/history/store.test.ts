@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "@jest/globals";
+import Sqlite from "better-sqlite3";
 import fc from "fast-check";
 import { connect, type Perdure } from "../../../client/client.ts";
 import { inheritedEvents } from "../../../client/history/inherited.ts";
@@ -10,6 +11,7 @@ import { UsageError } from "../../../core/errors.ts";
 import { timed } from "../../../core/events.ts";
 import { readEnvironment, writeEnvironment } from "../../../core/host/environment/saved.ts";
 import { parseExport } from "../../../client/history/export-format.ts";
+import { databaseFile } from "../../../core/host/history/session-files.ts";
 import { recordOf } from "../../../core/host/store/records.ts";
 import { Retention } from "../../../core/host/store/retention.ts";
 import { noChanges } from "../../../core/host/store/sessions.ts";
@@ -231,17 +233,51 @@ describe("import", () => {
     expect(await said("trip")).toEqual(["première", "second"]);
   });
 
+  const asFormat1 = (text: string) => text.replace('"format":2', '"format":1').replace(/,"lines":\d+/, "");
+
+  /** Its database takes two lines. */
+  async function sampleWithTables() {
+    const { home, store, start, exported } = await openHome();
+    await start("trip", ["one"]);
+    const call = { id: "c", name: "sql", summary: "", arguments: { query: "CREATE TABLE t" } };
+    await store.events.append("trip", [timed({ type: "tool_call", ...call })]);
+    mkdirSync(join(home, "sessions/trip"), { recursive: true });
+    new Sqlite(databaseFile(home, "trip")).exec("CREATE TABLE t AS SELECT zeroblob(1100000) AS x").close();
+    return exported("trip");
+  }
+
+  test("a file that has lost any one line, or half of one, is refused", async () => {
+    const lines = (await sampleWithTables()).trim().split("\n");
+    expect(parseExport(lines.join("\n"), "file").database).toHaveLength(2);
+    for (const [index, line] of lines.entries())
+      for (const rest of ["", line.slice(0, line.length / 2)])
+        expect(() => parseExport(lines.with(index, rest).join("\n"), "file")).toThrow(UsageError);
+  });
+
+  test("a file of format 1 is imported, and the loss of its database does not go unseen", async () => {
+    const { home, load } = await openHome();
+    const text = asFormat1(await sampleWithTables());
+    expect((await load(text)).warnings).toEqual([]);
+    const database = new Sqlite(databaseFile(home, "trip"));
+    expect(database.prepare("SELECT length(x) FROM t").pluck().get()).toBe(1100000);
+    database.close();
+    const cut = text.replace(/\{"type":"database".*\n(?=\{"type":"end")/, "");
+    await expect(load(cut, { id: "cut" })).rejects.toThrow("a line of its SQL database is missing");
+    const { warnings } = await load(text.replace(/\{"type":"database".*/g, ""), { id: "bare" });
+    expect(warnings).toEqual([expect.stringContaining("SQL database")]);
+  });
+
   const without = (pattern: RegExp) => (text: string) => text.replace(pattern, "");
   test.each<[RegExp, (text: string) => string]>([
     [/holds no session/, () => ""],
-    [/cut short/, without(/\{"type":"end"\}/)],
+    [/cut short/, without(/\{"type":"end".*/)],
     [/line 1: each line must be one whole JSON/, (text) => JSON.stringify(JSON.parse(text.split("\n")[0]!), null, 2)],
-    [/line 1: format: .*another release/, (text) => text.replace('"format":1', '"format":2')],
+    [/line 1: format: .*another release/, (text) => text.replace('"format":2', '"format":3')],
     [/line 1: type: /, (text) => text.replace('"session"', '"Session"')],
     [/line 3: event 1 should be here/, without(/\{"type":"event".*/)],
     [/line 2: event.text: /, (text) => text.replace('"text":"première"', '"text":1')],
     [/line 4: .* does not match its hash/, (text) => text.replaceAll("première", "edited")],
-    [/lacks the record .*a message/, without(/\{"type":"message".*/)],
+    [/lacks the record .*a message/, (text) => asFormat1(text).replace(/\{"type":"message".*/, "")],
     [/holds only one/, (text) => text + text],
     [/cannot be a session id/, (text) => text.replace('"id":"trip"', '"id":"../trip"')],
   ])("a damaged file is refused with %s, and nothing is stored", async (message, damage) => {
