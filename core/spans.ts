@@ -3,6 +3,7 @@ import { oneLine, plural } from "./text.ts";
 import { countRestart, endCall, failAttempt } from "./traces/attempts.ts";
 import { callAttributes, content, replyAttributes, resultAttributes, stopAttributes } from "./traces/attributes.ts";
 import { type Attributes, errorAttributes, OpenSpans } from "./traces/open-spans.ts";
+import { Redactor } from "./traces/redactor.ts";
 import { type Span, spanIdOf } from "./traces/span.ts";
 
 export type { Span, SpanAttributes } from "./traces/span.ts";
@@ -31,6 +32,7 @@ export class SpanBuilder {
   #reply: string | undefined;
   #script: string | undefined;
   #lastAt = 0;
+  #redactor = new Redactor();
 
   constructor(sessionId: string, caller?: Caller) {
     this.#spans = new OpenSpans(sessionId);
@@ -49,7 +51,7 @@ export class SpanBuilder {
     if (event.type === "session" && event.state === "running") this.#beginRun(event);
     else if (this.#turn) this.#apply(event);
     if (event.type !== "retract") this.#lastAt = event.at;
-    return this.#spans.takeChanged();
+    return this.#spans.takeChanged().map((span) => this.#redactor.span(span));
   }
 
   #apply(event: SessionEvent): void {
@@ -91,7 +93,10 @@ export class SpanBuilder {
     const caller = this.#caller;
     const last = this.#turn;
     const first = last?.number === turn && last.traceId === traceId && !last.completed ? last.firstSpan : undefined;
-    if (!first) this.#abandon(at);
+    if (!first) {
+      this.#abandon(at);
+      this.#redactor = new Redactor();
+    }
     const agent = caller ? "subagent" : "perdure";
     this.#run = runId;
     this.#spans.traceId = caller?.traceId ?? traceId;
@@ -181,7 +186,7 @@ export class SpanBuilder {
       label: summary,
       start: at,
       parentId: this.#parentId,
-      attributes: callAttributes(event),
+      attributes: callAttributes(event, this.#redactor),
     });
     if (script) this.#script = id;
   }

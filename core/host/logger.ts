@@ -1,27 +1,12 @@
 import { type DestinationStream, type Logger, pino } from "pino";
+import { MIN_SECRET_LENGTH, redact, REDACTED, SECRET_NAME } from "../redact.ts";
 import { clip } from "../text.ts";
 import type { Environment } from "./paths.ts";
 
 export type { Logger };
 
-const REDACTED = "[redacted]";
 const MAX_TEXT = 4000;
 const MAX_LINE = 32_000;
-/** Shorter values, such as `1` or `true`, would blank out ordinary text. */
-const MIN_SECRET_LENGTH = 8;
-
-/** Fields that hold a secret, or a whole environment. Counts such as `inputTokens` and `taskQueueKey` do not match. */
-const SECRET_NAME =
-  /(api.?key|access.?key|private.?key|_key|key_data|token|secret|password|passphrase|credentials?|authorization|cookie|_headers|^env)$/i;
-
-/** In each, the first group is kept and the rest is a secret. */
-const SECRET_SHAPES = [
-  /(:\/\/[^\s:/@]{0,256}:)[^\s/]{1,1024}(?=@)/g,
-  /\b(Bearer )[\w.~+/=-]{8,}/gi,
-  /\b(Basic )[A-Za-z0-9+/=]{16,}/g,
-  /((?:api.?key|token|secret|password|signature|[?&_]key)(?:=|["']: ?["']))[^\s&"']+/gi,
-  /\b()(?:sk-|gh[pousr]_|github_pat_|xox[abprs]-|AKIA)[\w-]{16,}/g,
-];
 
 function secretsOf(env: Environment): string[] {
   return Object.entries(env).flatMap(([name, value = ""]) =>
@@ -34,9 +19,7 @@ function cleanLine(line: string, secrets: string[]): string {
   const record: Record<string, unknown> = JSON.parse(line, (name, value: unknown) => {
     if (SECRET_NAME.test(name)) return REDACTED;
     if (typeof value !== "string") return value;
-    const known = secrets.reduce((text, secret) => text.replaceAll(secret, REDACTED), value);
-    const redacted = SECRET_SHAPES.reduce((text, shape) => text.replace(shape, `$1${REDACTED}`), known);
-    return clip(redacted, MAX_TEXT);
+    return clip(redact(value, secrets), MAX_TEXT);
   });
   const whole = JSON.stringify(record);
   if (whole.length <= MAX_LINE) return `${whole}\n`;

@@ -2,6 +2,7 @@ import type { ProviderMetadata, ToolCall, ToolResult, TurnStopped } from "../eve
 import { clip } from "../text.ts";
 import { totalTokens } from "../usage.ts";
 import { type Attributes, errorAttributes } from "./open-spans.ts";
+import type { Redactor } from "./redactor.ts";
 
 const CONTENT_LENGTH = 8000;
 
@@ -25,12 +26,15 @@ export function replyAttributes({ provider, model, purpose, response, tokens, co
   };
 }
 
-export function callAttributes({ id, name, arguments: args, script, subagent }: ToolCall): Attributes {
+export function callAttributes(
+  { id, name, arguments: args, script, subagent }: ToolCall,
+  redactor: Redactor,
+): Attributes {
   return {
     "gen_ai.operation.name": "execute_tool",
     "gen_ai.tool.name": name,
     "gen_ai.tool.call.id": id,
-    "gen_ai.tool.call.arguments": JSON.stringify(args),
+    "gen_ai.tool.call.arguments": redactor.arguments(args),
     ...(script && { "perdure.script.language": script.language, "perdure.script.source": content(script.source) }),
     ...(subagent && { "perdure.subagent": subagent }),
   };

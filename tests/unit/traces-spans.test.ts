@@ -142,3 +142,40 @@ test("20,000 neighbouring calls get distinct ids", () => {
   expect(new Set(ids).size).toBe(ids.length);
   expect(ids.filter((id) => !/^[0-9a-f]{16}$/.test(id))).toEqual([]);
 });
+
+const KEY = "hunter2-0123456789";
+const url = "https://api.example/orders";
+
+test.each<[string, object]>([
+  ...["Authorization", "proxy-authorization", "X-API-Key", "Cookie", "PRIVATE-TOKEN", "X-Auth"].map(
+    (name): [string, object] => [name, { url, headers: { [name]: `token ${KEY}` } }],
+  ),
+  ["shortened headers", { url, headers: JSON.stringify({ Authorization: `token ${KEY}` }).slice(0, -6) }],
+  ["a URL's password", { url: `https://me:${KEY}@api.example/orders` }],
+  ["a URL's parameter", { url: `${url}?api_key=${KEY}&page=2` }],
+  ["a body", { url, body: JSON.stringify({ client_secret: KEY }) }],
+  ["curl's header", { command: `curl -H "X-Api-Key: ${KEY}" ${url}` }],
+  ["a variable", { command: `API_TOKEN=${KEY} curl ${url}` }],
+])("a credential in %s is in no span, and the arguments stay JSON", (_, args) => {
+  const summary = Object.values(args)[0];
+  const spans = spansOf("s", logOf(begins(1), call("a", { arguments: args, summary }), result("a"), stops(1)));
+  expect(JSON.stringify(spans)).not.toContain("hunter2");
+  const shown = spans[1]!.attributes["gen_ai.tool.call.arguments"]!;
+  expect(Object.keys(JSON.parse(shown))).toEqual(Object.keys(args));
+  expect(shown).toContain("api.example/orders");
+});
+
+test("a header's value is also left out of the prompt, the script and the reply that hold it under no name", () => {
+  const events = logOf(
+    begins(1),
+    { type: "user_message", text: `Use ${KEY}`, media: [] },
+    call("a", { arguments: {}, script: { language: "typescript", source: `const k = "${KEY}"` } }),
+    call("a.0", { arguments: { url, headers: { Authorization: `Bearer ${KEY}`, Accept: "text/csv" } } }),
+    result("a.0", { preview: `{"headers":{"set-cookie":"id=hunter2"},"body":"${KEY} has expired"}` }),
+    result("a"),
+    stops(1),
+  );
+  const text = JSON.stringify(spansOf("s", events));
+  expect(text).not.toContain("hunter2");
+  expect(text).toMatch(/const k = .*text\/csv.*has expired/);
+});
