@@ -6,8 +6,8 @@ import { intendedError, LABEL } from "./scenario.js";
 const WITHOUT_EFFECT = new Set(["read", "question", "subagent", "timer", "refused", "forbidden"]);
 /** Calls that are their own lock, so that no attempt can act after a cancel. */
 const FENCED = new Set(["shell", "append", "edit", "move", "sql", "sqlFile"]);
-/** Calls that an interruption may leave uncertain: `unknown` tools, and those whose own process the campaign kills. */
-const MAY_BE_UNKNOWN = new Set(["once", "approved", "failing", "shell", "sql", "sqlFile"]);
+/** Calls that an interruption may leave uncertain: `unknown` tools, appends, and those whose own process is killed. */
+const MAY_BE_UNKNOWN = new Set(["append", "once", "approved", "failing", "shell", "sql", "sqlFile"]);
 const DISK_FULL = /ENOSPC|SQLITE_(FULL|IOERR|CANTOPEN)|no space|disk is full/i;
 
 async function readLog(store, id, find) {
@@ -79,8 +79,10 @@ export async function audit(rig, { scenario, workspace, ending, intervention, ef
     else if (count < bounds[0]) find("lost", about);
     else if (count > bounds[1]) find("outcome", `${about}: ${result?.error?.message}`);
     if (status === "OutcomeUnknown") unknown++;
+    // A worker that froze in the very act of appending can still write, and the call's outcome says so.
+    const fenced = FENCED.has(kind) && !(kind === "append" && status === "OutcomeUnknown");
     // A subagent is cancelled a moment after its caller.
-    if (FENCED.has(kind) && !inSubagent && effectsAtEnd && count > countOf(effectsAtEnd, label))
+    if (fenced && !inSubagent && effectsAtEnd && count > countOf(effectsAtEnd, label))
       find("outcome", `${about}, after its turn had ended`);
 
     const trace = traces.find((text) => text.includes(`,${label}=`));

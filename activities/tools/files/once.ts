@@ -33,6 +33,10 @@ type Note<Token> = { token?: Token; value?: Json; outcome?: Outcome };
 
 export const CANCELLED: ErrorInfo = { name: "Cancelled", message: "The call was cancelled before it took effect." };
 
+export function outcomeUnknown(message: string): ToolError {
+  return Object.assign(new ToolError(message), { name: "OutcomeUnknown" });
+}
+
 export function uniqueName(): string {
   return randomBytes(8).toString("hex");
 }
@@ -53,7 +57,10 @@ function takeOver<Token>(call: Attempt, fence: Fence<Token>): Outcome | undefine
   if (token === undefined) return outcome;
   const used = fence.revoke(token);
   if (used !== undefined) return used ? { ok: true, value } : undefined;
-  return failure("OutcomeUnknown", `Call ${call.callId} was interrupted and its files have changed since. Check them.`);
+  return failure(
+    "OutcomeUnknown",
+    `Call ${call.callId} was interrupted, and nothing shows whether it took effect. Check its files.`,
+  );
 }
 
 async function settle<Token>(call: Attempt, fence: Fence<Token>, outcome: Outcome): Promise<Outcome> {
@@ -106,5 +113,7 @@ export async function once<Token extends Json>(
 
 export async function interruptOnce<Token>(call: Attempt, fence: Fence<Token>): Promise<{ value: Json } | undefined> {
   const outcome = await settle(call, fence, takeOver(call, fence) ?? { ok: false, error: CANCELLED });
-  return outcome.ok ? { value: outcome.value } : undefined;
+  if (outcome.ok) return { value: outcome.value };
+  if (outcome.error.name === "OutcomeUnknown") throw outcomeUnknown(outcome.error.message);
+  return undefined;
 }

@@ -13,13 +13,13 @@ import { digest, entryAt, locate, scratchName } from "./paths.ts";
 import { Turns } from "./pool.ts";
 import { requireRegular } from "./text.ts";
 
-type Token = { staged: string; target: string; version: string | null };
+export type Token = { staged: string; target: string; version: string | null };
 
 /** Fills the empty file `staged`, and returns the call's result. */
 type Fill = (file: { staged: string; target: string; exists: boolean }) => Json | Promise<Json>;
 
-const REVOKED = ".revoked";
-const writers = new Turns();
+export const REVOKED = ".revoked";
+export const writers: Turns = new Turns();
 
 function stageOf(target: string): string {
   return join(dirname(target), scratchName(basename(target)));
@@ -34,7 +34,7 @@ function namesIn(stage: string): string[] {
   return tolerating([...MISSING, "EACCES"], () => fs.readdirSync(stage)) ?? [];
 }
 
-function revoke(staged: string): void {
+export function revoke(staged: string): void {
   tolerating(MISSING, () => fs.renameSync(staged, staged + REVOKED));
 }
 
@@ -42,14 +42,17 @@ function removeIfEmpty(folder: string): void {
   tolerating([...MISSING, "ENOTEMPTY", "EEXIST", "EACCES", "EROFS"], () => fs.rmdirSync(folder));
 }
 
+export function revokeToken({ staged, target, version }: Token): boolean | undefined {
+  revoke(staged);
+  if (entryAt(staged + REVOKED)) return false;
+  if (versionOf(target) !== version) return true;
+  // Something else, such as `git clean`, took the staged file. Or a new file was written, and deleted since.
+  return version === null ? undefined : false;
+}
+
 function fenceOf(call: Attempt, target: string): Fence<Token> {
   return {
-    revoke(token) {
-      revoke(token.staged);
-      if (entryAt(token.staged + REVOKED)) return false;
-      // An untouched target means that something else, such as `git clean`, took the staged file.
-      return token.version === null || versionOf(token.target) !== token.version;
-    },
+    revoke: revokeToken,
     sweep() {
       const stage = stageOf(target);
       const own = namesIn(stage).filter((name) => name.startsWith(digest(call.callId)));
@@ -60,7 +63,7 @@ function fenceOf(call: Attempt, target: string): Fence<Token> {
 }
 
 /** Creates the staged file and the folders above it. Returns the topmost folder that was new. */
-function createStaged(staged: string, name: string): string | undefined {
+function createStaged(staged: string, name: string, mode: number | undefined): string | undefined {
   let top: string | undefined;
   for (let tries = 1; ; tries++) {
     try {
@@ -73,7 +76,7 @@ function createStaged(staged: string, name: string): string | undefined {
           `a link has taken the name ${basename(dirname(staged))} beside it. Remove that`,
         );
       }
-      fs.writeFileSync(staged, "", { flag: "wx" });
+      fs.writeFileSync(staged, "", { flag: "wx", mode: mode });
       return top;
     } catch (error) {
       // Another writer may remove the stage while it is empty.
@@ -82,16 +85,19 @@ function createStaged(staged: string, name: string): string | undefined {
   }
 }
 
+/** Makes every writer that has staged content for `target`, but for the one that staged `own`, start again. */
+export function revokeStaged(target: string, own = ""): void {
+  const stage = stageOf(target);
+  for (const name of namesIn(stage)) if (name !== basename(own) && /^[0-9a-f]+$/.test(name)) revoke(join(stage, name));
+}
+
 function commit({ staged, target, version }: Token): boolean {
-  const stage = dirname(staged);
-  for (const name of namesIn(stage)) {
-    if (name !== basename(staged) && /^[0-9a-f]+$/.test(name)) revoke(join(stage, name));
-  }
+  revokeStaged(target, staged);
   if (versionOf(target) !== version) return false;
   return succeeds(MISSING, () => fs.renameSync(staged, target));
 }
 
-async function plan(call: Attempt, target: string, name: string, fill: Fill): Promise<Plan<Token>> {
+async function plan(call: Attempt, target: string, name: string, fill: Fill, mode?: number): Promise<Plan<Token>> {
   const version = versionOf(target);
   const old = fs.statSync(target, { throwIfNoEntry: false });
   if (old) {
@@ -99,7 +105,7 @@ async function plan(call: Attempt, target: string, name: string, fill: Fill): Pr
     fs.accessSync(target, fs.constants.W_OK);
   }
   const staged = join(stageOf(target), digest(call.callId) + uniqueName());
-  const top = createStaged(staged, name) ?? dirname(staged);
+  const top = createStaged(staged, name, mode) ?? dirname(staged);
   const discard = (): void => {
     for (const path of [staged, staged + REVOKED]) tolerating(MISSING, () => fs.unlinkSync(path));
     for (let folder = dirname(staged); folder.length >= top.length; folder = dirname(folder)) removeIfEmpty(folder);
@@ -107,14 +113,14 @@ async function plan(call: Attempt, target: string, name: string, fill: Fill): Pr
   const token = { staged, target, version };
   const overtaken = (): boolean => entryAt(staged + REVOKED) !== undefined;
   try {
-    if (old) {
-      tolerating(["EPERM", "EINVAL"], () => fs.chownSync(staged, old.uid, old.gid));
-      fs.chmodSync(staged, old.mode);
-    }
+    const finalMode = (old ?? fs.statSync(staged)).mode;
+    if (old) tolerating(["EPERM", "EINVAL"], () => fs.chownSync(staged, old.uid, old.gid));
+    fs.chmodSync(staged, finalMode | 0o600);
     const value = await fill({ staged, target, exists: old !== undefined });
     // `fill` may have made the file anew after a rival revoked it, and a token cannot be both live and revoked.
     if (overtaken()) throw new Error("Overtaken by another writer");
     await flush(staged);
+    fs.chmodSync(staged, finalMode);
     return {
       token,
       value,
@@ -128,16 +134,17 @@ async function plan(call: Attempt, target: string, name: string, fill: Fill): Pr
   } catch (error) {
     const again = overtaken();
     discard();
-    if (again) return plan(call, target, name, fill);
+    if (again) return plan(call, target, name, fill, mode);
     throw error;
   }
 }
 
-export async function replaceFile(call: Attempt, path: string, fill: Fill): Promise<Json> {
+/** A file that exists keeps its mode. A new one gets `mode`, less the umask. */
+export async function replaceFile(call: Attempt, path: string, fill: Fill, mode?: number): Promise<Json> {
   requireFileName(path);
   const target = locate(path, call);
   const prepare = (): Promise<Plan<Token>> =>
-    plan(call, target, path, fill).catch((error: unknown) => Promise.reject(explain(error, path)));
+    plan(call, target, path, fill, mode).catch((error: unknown) => Promise.reject(explain(error, path)));
   return writers.take(target, call.signal, () => once(call, fenceOf(call, target), prepare));
 }
 

@@ -1,15 +1,15 @@
-import { constants } from "node:fs";
-import { appendFile, copyFile, writeFile } from "node:fs/promises";
+import { writeFile } from "node:fs/promises";
 import { z } from "zod";
 import { messageOf } from "../../../core/errors.ts";
 import { plural } from "../../../core/text.ts";
 import { builtIn, type SessionContext, type Tool, ToolError } from "../../engine/tool.ts";
+import { appendToFile, interruptAppend } from "./append.ts";
 import { applyEdit } from "./edit-text.ts";
 import { explain, fileError, MISSING, tolerating } from "./errors.ts";
 import { encodeAppended, encodeRewritten, sampleOf } from "./keep-encoding.ts";
 import { locate, reads, writes } from "./paths.ts";
 import { interruptReplace, replaceFile } from "./replace.ts";
-import { readBytes, SIZE_LIMIT, textOf } from "./text.ts";
+import { readBytes, readPart, SIZE_LIMIT, textOf } from "./text.ts";
 
 const DIFF_TIMEOUT_MS = 250;
 
@@ -19,6 +19,7 @@ const writeInput = z.strictObject({
   encoding: z.enum(["base64", "utf-8"]).optional(),
   overwrite: z.boolean().optional(),
   append: z.boolean().optional(),
+  mode: z.int().min(0).max(0o7777).optional(),
 });
 type Write = z.input<typeof writeInput>;
 
@@ -31,6 +32,13 @@ function contentOf({ path, content, encoding, append }: Write, old?: Buffer): Bu
     throw new ToolError("content is not base64. Encode it, or leave out encoding to write text.", "EINVAL");
   }
   return Buffer.from(digits, "base64");
+}
+
+function contentFor(args: Write, { target, exists }: { target: string; exists: boolean }): Buffer {
+  if (!exists || args.encoding) return contentOf(args);
+  // ASCII is the same in every encoding that has no mark, so the file's first bytes are all that must be read.
+  const isAscii = Buffer.byteLength(args.content) === args.content.length;
+  return contentOf(args, isAscii ? readPart(target, 0, 3) : sampleOf(target, args.path));
 }
 
 function readForEdit(target: string, name: string): Buffer {
@@ -57,7 +65,7 @@ async function previewChange(path: string, session: SessionContext, change: (old
 
 export const writeFileTool: Tool = builtIn({
   name: "write_file",
-  description: "Write or append to a file atomically, making its folders. overwrite: false refuses an existing file.",
+  description: "Write or append to a file, making its folders. overwrite: false refuses an existing file.",
   input: writeInput,
   output: z.strictObject({ bytes: z.number() }),
   effects: ["write"],
@@ -68,16 +76,23 @@ export const writeFileTool: Tool = builtIn({
     previewChange(args.path, session, (old) =>
       old && args.append ? Buffer.concat([old, contentOf(args, old)]) : contentOf(args, old),
     ),
-  run: (args, call) =>
-    replaceFile(call, args.path, async ({ staged, target, exists }) => {
-      if (exists && args.overwrite === false) throw fileError("EEXIST", args.path);
-      const appending = exists && args.append;
-      const content = contentOf(args, exists && !args.encoding ? sampleOf(target, args.path) : undefined);
-      if (appending) await copyFile(target, staged, constants.COPYFILE_FICLONE);
-      await appendFile(staged, content, { flag: constants.O_WRONLY | constants.O_APPEND });
-      return { bytes: content.length };
-    }),
-  interrupt: ({ path }, call) => interruptReplace(call, path),
+  run(args, call) {
+    const { path, mode } = args;
+    const exclusive = args.overwrite === false;
+    if (args.append) return appendToFile(call, { path, mode, exclusive, content: (file) => contentFor(args, file) });
+    return replaceFile(
+      call,
+      path,
+      async (file) => {
+        if (file.exists && exclusive) throw fileError("EEXIST", path);
+        const content = contentFor(args, file);
+        await writeFile(file.staged, content, { flag: "r+" });
+        return { bytes: content.length };
+      },
+      mode,
+    );
+  },
+  interrupt: ({ path, append }, call) => (append ? interruptAppend(call) : interruptReplace(call, path)),
 });
 
 export const editFile: Tool = builtIn({

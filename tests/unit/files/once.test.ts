@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { appendFileSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { Worker } from "node:worker_threads";
 import { afterAll, describe, expect, test } from "@jest/globals";
@@ -61,7 +61,6 @@ async function* frozenAttempts(files: Record<string, string>, name: string, args
 describe.each([
   ["write_file", { path: "a", content: "new" }, { a: "old" }, { a: "new" }, { bytes: 3 }],
   ["write_file", { path: "d/a", content: "x", overwrite: false }, {}, { "d/": "", "d/a": "x" }, { bytes: 1 }],
-  ["write_file", { path: "a", content: "+", append: true }, { a: "x" }, { a: "x+" }, { bytes: 1 }],
   ["edit_file", { path: "a", old_string: "x", new_string: "xy" }, { a: "x" }, { a: "xy" }, { replacements: 1 }],
   ["edit_file", { path: "a", old_string: "x", new_string: "z" }, { a: "x" }, { a: "z" }, { replacements: 1 }],
   ["mkdir", { path: "d/e" }, {}, { "d/": "", "d/e/": "" }, null],
@@ -109,8 +108,55 @@ test.each([
   }
 });
 
+describe("an append", () => {
+  const append = { path: "a", content: "+", append: true };
+  const endOf = (attempt: Promise<unknown>) =>
+    attempt.then(
+      (result) => (result ? "done" : "stopped"),
+      (error) => error.name,
+    );
+
+  test.each([
+    ["retry", ["done", "OutcomeUnknown"]],
+    ["interrupt", ["stopped", "OutcomeUnknown", "done"]],
+  ] as const)("never happens twice, and a %s tells what it can know", async (next, endings) => {
+    const seen = new Set();
+    for await (const first of frozenAttempts({ a: "x" }, "write_file", append)) {
+      // Another program adds the same text, which must not pass for this call's.
+      appendFileSync(first.at("a"), "+");
+      const ending = await endOf(first[next]());
+      expect(await endOf(first[next]())).toBe(ending);
+      await first.thaw();
+      expect(first.tree()).toEqual({ a: ending === "stopped" ? "x+" : "x++" });
+      seen.add(ending);
+    }
+    expect([...seen]).toEqual(endings);
+  });
+
+  test("is not undone by another worker's edit", async () => {
+    for await (const first of frozenAttempts({ a: "x" }, "edit_file", {
+      path: "a",
+      old_string: "x",
+      new_string: "y",
+    })) {
+      await first.call("write_file", append);
+      await first.thaw();
+      expect(first.tree()).toEqual({ a: "y+" });
+    }
+  });
+});
+
+test("a new file whose staged content something else deleted does not pass for written", async () => {
+  for await (const first of frozenAttempts({}, "write_file", { path: "a", content: "x" })) {
+    for (const entry of readdirSync(first.at("."))) if (entry !== "a") rmSync(first.at(entry), { recursive: true });
+    const ending = await first.retry().catch((error) => error.name);
+    await first.thaw();
+    expect(visible(first.tree())).toEqual(ending === "OutcomeUnknown" ? {} : { a: "x" });
+  }
+});
+
 test("a staged file that something else deleted does not pass for a finished write", async () => {
-  for await (const first of frozenAttempts({ a: "x" }, "write_file", { path: "a", content: "+", append: true })) {
+  for await (const first of frozenAttempts({ a: "x" }, "edit_file", { path: "a", old_string: "x", new_string: "x+" })) {
     for (const entry of readdirSync(first.at("."))) if (entry !== "a") rmSync(first.at(entry), { recursive: true });
     await first.retry();
     await first.thaw();

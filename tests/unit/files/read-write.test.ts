@@ -1,10 +1,19 @@
 import { execFileSync } from "node:child_process";
-import { appendFileSync, chmodSync, statSync, symlinkSync } from "node:fs";
+import {
+  appendFileSync,
+  chmodSync,
+  closeSync,
+  ftruncateSync,
+  openSync,
+  statSync,
+  symlinkSync,
+  writeSync,
+} from "node:fs";
 import { describe, expect, test } from "@jest/globals";
 import fc from "fast-check";
 import { applyEdit } from "../../../activities/tools/files/edit-text.ts";
 import { encodeRewritten } from "../../../activities/tools/files/keep-encoding.ts";
-import { piecesOf, textOf } from "../../../activities/tools/files/text.ts";
+import { piecesOf, readPart, textOf } from "../../../activities/tools/files/text.ts";
 import { toolNamed, workspaceWith } from "./harness.ts";
 
 const utf16 = (text: string) => Buffer.from(`\ufeff${text}`, "utf16le");
@@ -70,6 +79,9 @@ test.each([
   ["read_file", { path: "binary" }, "EILSEQ"],
   ["write_file", { path: "fifo", content: "" }, "EINVAL"],
   ["write_file", { path: "folder", content: "" }, "EISDIR"],
+  ["write_file", { path: "fifo", content: "", append: true }, "EINVAL"],
+  ["write_file", { path: "binary/x", content: "", append: true }, "ENOTDIR"],
+  ["write_file", { path: "binary", content: "", append: true, overwrite: false }, "EEXIST"],
   ["write_file", { path: "new/", content: "" }, "EISDIR"],
   ["write_file", { path: "binary/x", content: "" }, "ENOTDIR"],
   ["write_file", { path: "binary", content: "", overwrite: false }, "EEXIST"],
@@ -108,6 +120,27 @@ describe("write_file", () => {
     await call("write_file", { path: "dangling", content: "made" });
     expect(tree()).toEqual({ script: "new", link: "-> script", dangling: "-> later", later: "made" });
     expect(statSync(at("script")).mode & 0o777).toBe(0o750);
+  });
+
+  test("gives a new file its mode, and leaves an old one's", async () => {
+    const { call, at } = workspaceWith({ old: "" });
+    chmodSync(at("old"), 0o640);
+    for (const path of ["new", "old"]) await call("write_file", { path, content: "x", mode: 0o400 });
+    await call("write_file", { path: "log", content: "x", mode: 0o600, append: true });
+    expect(["new", "old", "log"].map((path) => statSync(at(path)).mode & 0o777)).toEqual([0o400, 0o640, 0o600]);
+  });
+
+  test("appends to a log that a program holds open, without copying it", async () => {
+    const { call, at } = workspaceWith({ log: "" });
+    const log = openSync(at("log"), "a+");
+    // A hole, which takes no room on the disk.
+    const size = 2 ** 36;
+    ftruncateSync(log, size);
+    writeSync(log, "1\n");
+    await call("write_file", { path: "log", content: "é\n", append: true });
+    writeSync(log, "3\n");
+    closeSync(log);
+    expect(readPart(at("log"), size, 99).toString()).toBe("1\né\n3\n");
   });
 
   test("appends in order, and in UTF-16 to UTF-16", async () => {
