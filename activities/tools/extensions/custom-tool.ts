@@ -10,6 +10,7 @@ import { describeError, messageOf } from "../../../core/errors.ts";
 import { exactInteger, isLongInteger, type Json, type JsonObject } from "../../../core/json.ts";
 import { wellFormed } from "../../../core/text.ts";
 import { type SessionContext, toJsonSchema, type Tool, ToolError, TransientError } from "../../engine/tool.ts";
+import { lostAnswer } from "./lost-answer.ts";
 
 const NO_ARGUMENTS = { type: "object", properties: {}, additionalProperties: false };
 
@@ -20,6 +21,7 @@ export function sessionInfoOf({ sessionId, workspace, env }: SessionContext): Se
 /** A user's definition as a tool like any other. */
 export function customTool(definition: ToolDefinition, source: string): Tool {
   const { name, description, input, output, effects, promptSnippet, guidelines } = definition;
+  const recovery = definition.recovery ?? (effects.every((effect) => effect === "read") ? "repeat" : "unknown");
   return {
     path: name.split("."),
     description,
@@ -27,7 +29,7 @@ export function customTool(definition: ToolDefinition, source: string): Tool {
     input: input ? jsonSchemaOf(input, "input") : NO_ARGUMENTS,
     output: output && jsonSchemaOf(output, "output"),
     effects,
-    recovery: definition.recovery ?? (effects.every((effect) => effect === "read") ? "repeat" : "unknown"),
+    recovery,
     exposure: definition.exposure ?? "nested",
     timeoutMs: definition.timeoutMs ?? 60_000,
     attempts: definition.attempts ?? 3,
@@ -41,6 +43,8 @@ export function customTool(definition: ToolDefinition, source: string): Tool {
       try {
         return plainJson(await definition.run(await parseArguments(input, args), context));
       } catch (error) {
+        const lost = recovery !== "repeat" && lostAnswer(error);
+        if (lost) throw new TransientError(lost, { beforeEffect: false });
         // A CommonJS program has its own copy of the class.
         if (describeError(error).name !== "TransientError") throw error;
         throw new TransientError(messageOf(error), error as TransientError);
