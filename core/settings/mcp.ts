@@ -8,8 +8,9 @@ const scalar = z.union([z.string(), z.number(), z.boolean()], "Expected text").t
 const flag = z.union([z.boolean(), z.stringbool()], "Expected true or false");
 const unquoted = (value: unknown): unknown =>
   typeof value === "string" && /^\s*\d+(\.\d+)?\s*$/.test(value) ? Number(value) : value;
-// Timers overflow after 24 days.
-const seconds = z.preprocess(unquoted, z.number().positive().max(2_000_000));
+/** Timers overflow after 24 days. */
+const MAX_SECONDS = 2_000_000;
+const seconds = z.preprocess(unquoted, z.number().positive().max(MAX_SECONDS));
 
 const fields = z.strictObject({
   type: z.enum(["stdio", "http", "sse"]).optional(),
@@ -100,6 +101,16 @@ function splitCommand(line: string): string[] {
   return words.map((part) => part.replace(/"([^"]*)"|'([^']*)'|\\( )/g, "$1$2$3"));
 }
 
+/**
+ * Some clients count `timeout` in seconds and some in milliseconds. A limit that is too short cuts off a call that may
+ * have acted, so a value counts as milliseconds only if nobody would have meant it as seconds.
+ */
+function secondsOf(timeout: number): number {
+  const isHours = timeout % 3600 === 0 && timeout <= 86_400;
+  const isMilliseconds = (timeout > 3600 && timeout % 1000 === 0 && !isHours) || timeout > MAX_SECONDS;
+  return Math.min(isMilliseconds ? timeout / 1000 : timeout, MAX_SECONDS);
+}
+
 /** Rewrites an entry of another client in Perdure's terms. What it does not know is left for the schema to name. */
 function translate(entry: unknown): unknown {
   if (!isJsonObject(entry)) return entry;
@@ -108,8 +119,7 @@ function translate(entry: unknown): unknown {
     const { data: isOff } = flag.safeParse(disabled);
     server.enabled = isOff === undefined ? disabled : !isOff;
   }
-  // Some clients count in seconds and some in milliseconds.
-  if (timeout) server.timeout_seconds ??= Number(timeout) / (Number(timeout) > 3600 ? 1000 : 1) || timeout;
+  if (timeout) server.timeout_seconds ??= secondsOf(Number(timeout)) || timeout;
   if (typeof tokenVariable === "string") server.bearer_token ??= `\${${tokenVariable}}`;
   if (typeof server.type === "string") server.type = TRANSPORTS[squash(server.type)] ?? squash(server.type);
   if (typeof server.oauth === "boolean") delete server.oauth;

@@ -2,6 +2,7 @@ import { homedir } from "node:os";
 import { basename, resolve } from "node:path";
 import { UsageError } from "../../errors.ts";
 import type { McpServer } from "../../settings/mcp.ts";
+import { basicAuthOf } from "../network/basic-auth.ts";
 import type { Environment } from "../paths.ts";
 import { expandVariables } from "../environment/variables.ts";
 import { readEnvFile } from "./env-file.ts";
@@ -54,10 +55,8 @@ export function endpointOf(server: ResolvedServer): { url: URL; headers: Record<
   const given = Object.entries(server.headers).filter(([, value]) => value.trim() !== "");
   const headers = Object.fromEntries(given.map(([key, value]) => [key.toLowerCase(), value]));
   if (server.bearer_token) headers.authorization ??= `Bearer ${server.bearer_token}`;
-  if (url.username || url.password) {
-    const pair = `${decodeURIComponent(url.username)}:${decodeURIComponent(url.password)}`;
-    headers.authorization ??= `Basic ${Buffer.from(pair).toString("base64")}`;
-    url.username = url.password = "";
-  }
+  const basic = basicAuthOf(url);
+  if (basic) headers.authorization ??= basic;
+  url.username = url.password = "";
   return { url, headers };
 }

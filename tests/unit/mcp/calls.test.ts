@@ -130,8 +130,8 @@ describe("HTTP", () => {
     const { settings } = await plainHttpServer((request) => void (headers = request.headers));
     await openSession({ s: { ...settings, bearer_token: "${T}", headers: { "X-Team": "a" } } }, { env: { T: "t0" } });
     expect(headers).toMatchObject({ authorization: "Bearer t0", "x-team": "a" });
-    await openSession({ s: { url: settings.url.replace("//", "//me:p%40ss@") } });
-    expect(headers.authorization).toBe(`Basic ${btoa("me:p@ss")}`);
+    await openSession({ s: { url: settings.url.replace("//", "//me:p%40ss%@") } });
+    expect(headers.authorization).toBe(`Basic ${btoa("me:p@ss%")}`);
   });
 
   test("tells faults before the effect from the rest", async () => {

@@ -75,6 +75,10 @@ describe("entries", () => {
       { url: "https://a.example", timeout_seconds: 60 },
     ],
     [{ command: "a", timeout: 30_000 }, { timeout_seconds: 30 }],
+    [{ command: "a", timeout: 7200 }, { timeout_seconds: 7200 }],
+    [{ command: "a", timeout: 36_000 }, { timeout_seconds: 36_000 }],
+    [{ command: "a", timeout: 1_800_000 }, { timeout_seconds: 1800 }],
+    [{ command: "a", timeout: 2 ** 31 - 1 }, { timeout_seconds: 2_000_000 }],
     [
       { command: "a", args: [1], env: { N: 2 } },
       { args: ["1"], env: { N: "2" } },
