@@ -68,7 +68,7 @@ export interface Tool<Args = JsonObject> extends ToolDeclaration {
   /** The result as text, when the model calls the tool directly. Without it, JSON. */
   display?(value: Json, args: Args): string;
   /** What the model must be told of a result even if its script does not look, such as that it was cut. */
-  warn?(value: Json): string | undefined;
+  warn?(value: Json, args: Args): string | undefined;
   /**
    * Ends a claimed call for good after a user's cancel, so that no attempt still alive can act later. Returns the
    * result if the call turns out to have finished.

@@ -1,3 +1,4 @@
+import type { JsonObject } from "../../../core/json.ts";
 import type { ScriptRun } from "../../../core/session.ts";
 import { wellFormed } from "../../../core/text.ts";
 import type { Outcome } from "../../../core/tools.ts";
@@ -37,7 +38,7 @@ export async function noteSettled(draft: SliceDraft, id: number, outcome: Outcom
   if (!call || !outcome.ok || call.name === "sleep") return;
   noteCompleted(run, draft.label(call).summary);
   if (step.turn.round && WAITS_ON_A_PROCESS.has(call.name)) step.turn.round.waited = true;
-  const warning = draft.toolbox.tools.get(call.name)?.tool.warn?.(outcome.value);
+  const warning = draft.toolbox.tools.get(call.name)?.tool.warn?.(outcome.value, call.args as JsonObject);
   if (warning && !run.notes.includes(warning)) run.notes.push(warning);
   await learnShape(draft, call.name, outcome.value);
 }

@@ -7,3 +7,10 @@ export function isExclusion(glob: string): boolean {
 export function depthOf(glob: string): number {
   return isExclusion(glob) || glob.includes("**") ? Infinity : glob.split("/").length;
 }
+
+export const WILD: RegExp = /[*?[\]{}()\\|]/;
+
+/** Whether the glob spells a file's name out, at whatever depth. */
+export function isPlainName(glob: string): boolean {
+  return !isExclusion(glob) && !WILD.test(glob.replace(/^\*\*\//, ""));
+}

@@ -47,9 +47,9 @@ function* linesOfLargeFile(path: string, name: string): Generator<string> {
   for (const piece of piecesOf(path, name)) yield* linesOf(piece);
 }
 
-/** A binary file has none. */
-export function linesOfFile(path: string, name: string): Iterable<string> {
+/** A binary file has none, unless the caller named it: a log can hold zero bytes after a crash or a rotation. */
+export function linesOfFile(path: string, name: string, isNamed: boolean): Iterable<string> {
   const bytes = readBytes(path, name);
-  if (isBinary(bytes ?? readPart(path, 0, PIECE_BYTES))) return [];
+  if (!isNamed && isBinary(bytes ?? readPart(path, 0, PIECE_BYTES))) return [];
   return bytes ? linesOf(decode(bytes)) : linesOfLargeFile(path, name);
 }

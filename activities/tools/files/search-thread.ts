@@ -10,19 +10,18 @@ import type { Outcome } from "../../../core/tools.ts";
 import { ToolError } from "../../engine/tool.ts";
 import { searchDenial } from "./denial.ts";
 import { explaining, tolerating } from "./errors.ts";
-import { depthOf, isExclusion } from "./glob-depth.ts";
+import { depthOf, isExclusion, isPlainName } from "./glob-depth.ts";
 import { compileFinder, excerpt, linesOfFile, type Pattern } from "./grep-file.ts";
-import { UNREADABLE, walk } from "./walk.ts";
+import { UNREADABLE, type Walk, walk } from "./walk.ts";
 
 export interface Search {
   session: Parameters<typeof policyContextOf>[0];
   root: string;
-  named: string;
   /** The root as results spell it. */
   shown: string;
   /** Relative to the root. With a leading "!", the files to leave out. */
   glob: string;
-  gitignore: boolean;
+  hide: Walk["hide"];
   grep?: Pattern & { limit?: number | undefined; linear?: boolean };
 }
 
@@ -34,14 +33,14 @@ const MAX_MATCHES = 50_000;
 const progress = workerData as Int32Array;
 const tick = (): void => void Atomics.add(progress, 0, 1);
 
-function findFiles({ session, root, named, shown, glob, gitignore, grep }: Search): string[] {
+function findFiles({ session, root, shown, glob, hide, grep }: Search): string[] {
   const excludes = isExclusion(glob);
   // Plain parentheses are part of a name, as in "app/(shop)/*.tsx".
   const pattern = glob.slice(excludes ? 1 : 0).replace(/(?<![?*+@!\\])\(([^()|]*)\)/g, "\\($1\\)");
   const regex = picomatch.makeRe(pattern, { dot: true, nonegate: true, posix: true, flags: "s" });
   const depth = depthOf(glob);
   const denial = searchDenial(grep ? "grep" : "glob", root, policyContextOf(session));
-  const options = { root, named, depth, gitignore, workspace: session.workspace, denial, tick };
+  const options = { root, depth, hide, workspace: session.workspace, denial, tick };
   // A filter for grep may be spelt from its folder or from the workspace.
   const fits = (path: string): boolean =>
     path === glob || regex.test(path) || (!!grep && regex.test(join(shown, path)));
@@ -63,7 +62,7 @@ async function findMatches(search: Search, grep: NonNullable<Search["grep"]>): P
   for (const file of isFolder ? findFiles(search) : [""]) {
     tick();
     const path = join(shown, file);
-    const read = (): Iterable<string> => linesOfFile(join(root, file), path);
+    const read = (): Iterable<string> => linesOfFile(join(root, file), path, !isFolder || isPlainName(search.glob));
     let line = 0;
     for (const text of isFolder ? (tolerating(UNREADABLE, read) ?? []) : explaining(path, read)) {
       tick();

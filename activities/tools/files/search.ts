@@ -1,15 +1,15 @@
 import { statSync } from "node:fs";
 import { relative, resolve } from "node:path";
 import { z } from "zod";
+import type { Json } from "../../../core/json.ts";
 import { isInside } from "../../../core/policy/globs.ts";
-import { builtIn, type SessionContext, type Tool, ToolError } from "../../engine/tool.ts";
+import { builtIn, type CallContext, type SessionContext, type Tool, ToolError } from "../../engine/tool.ts";
 import { explaining, fileError } from "./errors.ts";
-import { depthOf } from "./glob-depth.ts";
+import { depthOf, isPlainName, WILD } from "./glob-depth.ts";
 import { absolute, isFolderAt, locate, reads } from "./paths.ts";
 import type { Match, Search } from "./search-thread.ts";
 import { runSearch } from "./searcher.ts";
 
-const WILD = /[*?[\]{}()\\|]/;
 const pattern = z.string().min(1).max(10_000);
 
 /** Splits a glob into the folder that it starts with and the rest. */
@@ -24,16 +24,32 @@ function splitGlob(glob: string, path: string, session: SessionContext): { folde
   return { folder, rest: names.slice(fixed).join("/") };
 }
 
-function searchOf(folder: string, named: string, glob: string, gitignore: boolean, session: SessionContext): Search {
-  const { workspace, home, settings, rules, env } = session;
-  return {
-    session: { workspace, home, settings, rules, env: { HOME: env.HOME } },
-    root: locate(folder, session),
-    named: locate(named, session),
-    shown: isInside(folder, workspace) ? relative(workspace, folder) : folder,
-    glob,
-    gitignore,
-  };
+async function search(
+  folder: string,
+  wanted: Pick<Search, "glob" | "grep">,
+  gitignore: boolean,
+  call: CallContext,
+): Promise<Json> {
+  const { workspace, home, settings, rules, env } = call;
+  const session = { workspace, home, settings, rules, env: { HOME: env.HOME } };
+  const root = locate(folder, call);
+  const shown = isInside(folder, workspace) ? relative(workspace, folder) : folder;
+  const run = (hide: Search["hide"]): Promise<Json> =>
+    runSearch({ ...wanted, session, root, shown, hide }, call.signal);
+  if (!gitignore) return run("nothing");
+  if (isPlainName(wanted.glob)) return run(depthOf(wanted.glob) === Infinity ? "folders" : "nothing");
+  const found = await run("all");
+  // Whoever names a folder in which only ignored files match, such as one of logs, means those.
+  return isEmpty(found) && root !== workspace && isFolderAt(root) ? run("folders") : found;
+}
+
+const isEmpty = (found: Json): boolean => (found as Json[]).length === 0;
+
+/** An empty result must not pass for proof that there is nothing. */
+function ignoredNote(found: Json, { gitignore = true }: { gitignore?: boolean | undefined }): string | undefined {
+  return gitignore && isEmpty(found)
+    ? "A search found nothing. To include ignored files, pass gitignore: false."
+    : undefined;
 }
 
 export const glob: Tool = builtIn({
@@ -49,11 +65,12 @@ export const glob: Tool = builtIn({
     return { subjects: [reads(locate(folder, session), depthOf(rest) > 1)] };
   },
   summarize: ({ pattern, path }) => (path ? `${pattern} in ${path}` : pattern),
-  display: (paths) => (paths as string[]).join("\n") || "(no files match)",
+  display: (paths, args) => (paths as string[]).join("\n") || (ignoredNote(paths, args) ?? "(no files match)"),
+  warn: ignoredNote,
   run({ pattern, path = ".", gitignore = true }, call) {
     if (!explaining(path, () => statSync(absolute(path, call))).isDirectory()) throw fileError("ENOTDIR", path);
     const { folder, rest } = splitGlob(pattern, path, call);
-    return runSearch(searchOf(folder, path, rest, gitignore, call), call.signal);
+    return search(folder, { glob: rest }, gitignore, call);
   },
 });
 
@@ -82,16 +99,18 @@ export const grep: Tool = builtIn({
     return { subjects: [reads(root, isFolderAt(root))] };
   },
   summarize: ({ pattern, path }) => (path ? `${pattern} in ${path}` : pattern),
-  display: (matches) =>
+  display: (matches, args) =>
     (matches as Match[])
       .map(
         ({ path, line, text, truncated }) => `${path}:${line}:${text}${truncated ? "\n(more match: raise limit)" : ""}`,
       )
-      .join("\n") || "(no lines match)",
+      .join("\n") ||
+    (ignoredNote(matches, args) ?? "(no lines match)"),
+  warn: ignoredNote,
   run({ path = ".", glob = "*", gitignore = true, ...grep }, call) {
     if (grep.pattern.includes("\n")) throw new ToolError("A match cannot span lines. Search for one line.", "EINVAL");
     const [, not, names = ""] = /^(!(?!\()|)(.*)$/s.exec(glob) as RegExpExecArray;
     const files = not + (names.includes("/") ? names.replace(/^\.\//, "").replace(/\/$/, "/**") : `**/${names}`);
-    return runSearch({ ...searchOf(absolute(path, call), path, files, gitignore, call), grep }, call.signal);
+    return search(absolute(path, call), { glob: files, grep }, gitignore, call);
   },
 });

@@ -1,5 +1,5 @@
-import { type Dirent, readdirSync, realpathSync, statSync } from "node:fs";
-import { join, relative } from "node:path";
+import { type Dirent, existsSync, readdirSync, realpathSync, statSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
 import ignore, { type Ignore } from "ignore";
 import { decodeUserText } from "../../../core/host/files/encoding.ts";
 import { isInside } from "../../../core/policy/globs.ts";
@@ -11,13 +11,12 @@ import { readBytes } from "./text.ts";
 /** What a walk passes over: entries that vanish, loop or may not be read. */
 export const UNREADABLE: string[] = [...MISSING, "EACCES", "EPERM", "ELOOP", "EISDIR", "EINVAL", "ENXIO"];
 
-interface Walk {
+export interface Walk {
   /** Absolute, with links resolved. */
   root: string;
-  /** The caller named this folder, so it and those above it count even if ignored. */
-  named: string;
   depth: number;
-  gitignore: boolean;
+  /** What .gitignore files may hide below the root. The root itself counts even if they hide it. */
+  hide: "all" | "folders" | "nothing";
   workspace: string;
   denial: Denial;
   /** Called for each entry, to show progress. */
@@ -54,13 +53,24 @@ function enter(layers: Layer[], path: string): Layer[] {
   return [...layersIn(path, ".gitignore"), ...outer];
 }
 
-/** The layers inside the root, or undefined if the root is ignored. */
-function layersAtRoot({ root, named, workspace }: Walk): Layer[] | undefined {
-  let folder = isInside(root, workspace) ? workspace : root;
+/** Where ignore files start to count: the top of the root's repository or, without one, the workspace. */
+function topOf({ root, workspace }: Walk): string {
+  for (let folder = root; folder !== "/"; folder = dirname(folder)) if (existsSync(join(folder, ".git"))) return folder;
+  return isInside(root, workspace) ? workspace : root;
+}
+
+/** Whether a rule such as `data/*` hides whatever is in the folder. No real file has the name that this tries. */
+function hidesAllIn(folder: string, layers: Layer[]): boolean {
+  return isIgnored(layers, join(folder, "\0/"));
+}
+
+function layersAtRoot(options: Walk): Layer[] {
+  let folder = topOf(options);
   let layers = enter([], folder).concat(layersIn(folder, ".git/info/exclude"));
-  for (const name of relative(folder, root).split("/").filter(Boolean)) {
+  for (const name of relative(folder, options.root).split("/").filter(Boolean)) {
     folder = join(folder, name);
-    if (!isInside(named, folder) && isIgnored(layers, `${folder}/`)) return undefined;
+    // A repository that ignores the whole workspace, as one of a home folder does, has no say inside it.
+    if (folder === options.workspace && hidesAllIn(folder, layers)) layers = [];
     layers = enter(layers, folder);
   }
   return layers;
@@ -74,7 +84,9 @@ function leadsToReadableFile(link: string, denial: Denial): boolean {
 
 /** The files that policy lets a script read, relative to the root and sorted. Links to folders are not followed. */
 export function walk(options: Walk, wanted: (path: string) => boolean): string[] {
-  const { root, gitignore, denial, tick } = options;
+  const { root, hide, denial, tick } = options;
+  const rootLayers = hide === "nothing" ? [] : layersAtRoot(options);
+  const obeys = hide === "all" || (hide === "folders" && (root === options.workspace || !hidesAllIn(root, rootLayers)));
   const found: string[] = [];
   const visit = (folder: string, layers: Layer[], depth: number): void => {
     const entries: Dirent[] = tolerating(UNREADABLE, () => readdirSync(folder, { withFileTypes: true })) ?? [];
@@ -83,14 +95,13 @@ export function walk(options: Walk, wanted: (path: string) => boolean): string[]
       if (entry.name === ".git" || entry.name.startsWith(SCRATCH_PREFIX)) continue;
       const path = join(folder, entry.name);
       if (entry.isDirectory()) {
-        if (depth > 1 && !isIgnored(layers, `${path}/`)) visit(path, gitignore ? enter(layers, path) : [], depth - 1);
-      } else if (wanted(below(root, path)) && !isIgnored(layers, path) && !denial(path)) {
+        if (depth > 1 && !isIgnored(layers, `${path}/`)) visit(path, obeys ? enter(layers, path) : [], depth - 1);
+      } else if (wanted(below(root, path)) && !(hide === "all" && isIgnored(layers, path)) && !denial(path)) {
         if (entry.isFile() || (entry.isSymbolicLink() && leadsToReadableFile(path, denial)))
           found.push(below(root, path));
       }
     }
   };
-  const layers = gitignore ? layersAtRoot(options) : [];
-  if (layers) visit(root, layers, options.depth);
+  visit(root, obeys ? rootLayers : [], options.depth);
   return found.sort();
 }

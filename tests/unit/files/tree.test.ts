@@ -6,6 +6,7 @@ import { fileTools } from "../../../activities/tools/files/index.ts";
 import { policyContextOf } from "../../../activities/engine/policy-context.ts";
 import { decide } from "../../../core/policy/index.ts";
 import { tempFolder } from "../../support/basics.ts";
+import { callContext } from "../../support/tool-context.ts";
 import { toolNamed, workspaceWith } from "./harness.ts";
 
 const filled = (names: string[], content = "hit\n") => Object.fromEntries(names.map((name) => [name, content]));
@@ -52,11 +53,51 @@ describe("glob", () => {
     git("init", "-q");
     const listed = git("-c", "core.ignoreCase=false", "ls-files", "-o", "--exclude-per-directory=.gitignore");
     expect(await call("glob", { pattern: "**" })).toEqual(listed.trim().split("\n").sort());
-    expect(await call("glob", { pattern: "build/*" })).toEqual([]);
-    expect(await call("glob", { pattern: "build/*", gitignore: false })).toEqual(["build/a"]);
+    expect(await call("glob", { pattern: "build/*" })).toEqual(["build/a"]);
     expect(await call("grep", { pattern: "hit", glob: "a*" })).toEqual([]);
     expect(await call("grep", { pattern: "hit", path: "build" })).toHaveLength(1);
     expect(await call("grep", { pattern: "hit", glob: "a*", gitignore: false })).toHaveLength(2);
+  });
+});
+
+describe("ignored files", () => {
+  const { call, session, at } = workspaceWith({
+    ".git/info/exclude": "*.tmp\n",
+    ".gitignore": "*.log\nnode_modules/\ndata/*\n/app/out/\n",
+    "logs/.gitkeep": "",
+    "logs/crashed.log": "hit\n\0\0\0\nhit again\n",
+    ...filled(["logs/a.log", "data/2024/b.csv", "lib/node_modules/c.js"]),
+    ...filled(["app/d.js", "app/e.log", "app/f.tmp", "app/out/g.js", "app/node_modules/d.js"]),
+  });
+
+  test.each([
+    ["glob", { pattern: "logs/a.log" }, ["logs/a.log"]],
+    ["glob", { pattern: "logs/a*" }, ["logs/a.log"]],
+    ["glob", { pattern: "**/e.log" }, ["app/e.log"]],
+    ["glob", { pattern: "**/d.js" }, ["app/d.js"]],
+    ["glob", { pattern: "data/**" }, ["data/2024/b.csv"]],
+    ["glob", { pattern: "app/**" }, ["app/d.js"]],
+    ["grep", { pattern: "hit", path: "logs" }, ["logs/a.log"]],
+    ["grep", { pattern: "hit", path: "app" }, ["app/d.js"]],
+    ["grep", { pattern: "hit", path: "lib" }, []],
+    ["grep", { pattern: "again", path: "logs/crashed.log" }, ["logs/crashed.log"]],
+    ["grep", { pattern: "again", glob: "crashed.log" }, ["logs/crashed.log"]],
+  ])("count where they are what is named: %s %j", async (name, args, paths) => {
+    expect((await call(name, args)).map((row: any) => row.path ?? row)).toEqual(paths);
+  });
+
+  test.each([
+    ["app", "d.js"],
+    ["data", "2024/b.csv"],
+  ])("follow the repository's rules in its subfolder %s, unless those hide all", async (folder, path) => {
+    const found = await toolNamed("glob").run({ pattern: "**" }, callContext({ ...session, workspace: at(folder) }));
+    expect([...(found as string[])]).toEqual([path]);
+  });
+
+  test.each(["glob", "grep"])("are mentioned when %s finds nothing", (name) => {
+    const { warn, display } = toolNamed(name);
+    expect([warn!([], {}), display!([], {})]).toEqual(Array(2).fill(expect.stringContaining("gitignore: false")));
+    expect([warn!([], { gitignore: false }), warn!(["a"], {})]).toEqual([undefined, undefined]);
   });
 });
 
