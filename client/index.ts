@@ -17,7 +17,7 @@ export type { SessionEvent } from "../core/events.ts";
 export type { RewindPlan, RewindRequest } from "../core/host/history/rewind-plan.ts";
 export type { Json } from "../core/json.ts";
 export type { Metrics } from "./insight/metrics.ts";
-export type { PendingRequest, SessionState } from "../core/session.ts";
+export type { PauseCause, PendingRequest, SessionState } from "../core/session.ts";
 export type { SettingsInput as Settings } from "../core/settings/index.ts";
 export type { Span } from "../core/spans.ts";
 export type { ToolListing } from "../core/tool-listing.ts";

@@ -1,6 +1,6 @@
 import type { ErrorInfo } from "./errors.ts";
 import type { Json } from "./json.ts";
-import type { PendingRequest, StopState } from "./session.ts";
+import type { PauseCause, PendingRequest, StopState } from "./session.ts";
 import type { Language } from "./settings/scripts.ts";
 import type { Tokens, Usage } from "./usage.ts";
 
@@ -24,6 +24,8 @@ export interface TurnStopped {
   value: Json;
   error: ErrorInfo | null;
   reason: string | null;
+  /** Set if it is paused, except in events that format 1 stored. */
+  pauseCause?: PauseCause;
   usage: Usage;
 }
 

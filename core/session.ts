@@ -6,7 +6,7 @@ import type { Outcome, Question } from "./tools.ts";
 import type { ContentBlock, MediaBlock } from "./transcript.ts";
 import { NO_USAGE, type Usage } from "./usage.ts";
 
-// The shapes in this file are stored formats.
+// The shapes in this file are stored. A change to one needs a step in core/host/store/upgrade.ts.
 
 export type StopState = "paused" | "completed" | "failed" | "cancelled";
 export type SessionState = "running" | "waiting" | StopState;
@@ -71,10 +71,11 @@ export interface Checkpoint extends Conversation {
   pastTurns?: Hash;
   /** What the last step had to tell the session's webhook. */
   webhook?: Hash;
-  turn: Turn;
+  turn: TurnState;
 }
 
-export interface Turn {
+/** The session's current or last turn. */
+export interface TurnState {
   /** From 1. A session that has had no turn holds an empty turn 0. */
   number: number;
   kind: "prompt" | "script" | "compact";
@@ -89,25 +90,13 @@ export interface Turn {
   usage: Usage;
   /** The model calls that a plain `resume` has set aside, so that the limit on steps counts afresh. */
   forgivenSteps: number;
+  phase: Phase;
+  streaks: Streaks;
   /** The newest prompt that the turn has taken in. */
   lastPrompt?: { number: number; yes?: boolean };
-  /** Replies in a row that had to be thrown away. */
-  discarded?: number;
-  /** The user's own script, until it starts. */
-  request?: Hash;
-  /** The model's reply whose calls are being answered, and the results so far. */
-  round?: { reply: Hash; results?: Hash; waited?: boolean };
-  script?: ScriptRun;
-  /** The model has nothing more to do. */
-  answered?: boolean;
-  /** The conversation is to be compacted before the next model call. */
-  compact?: boolean;
-  /** Compactions since the model last replied. */
-  compactions?: number;
-  repeats?: { signature: Hash; count: number };
-  /** The workspace before the first effect of the turn's present span. */
+  /** The workspace before the first effect since the turn began, or was last reopened. */
   snapshot?: Snapshot;
-  /** How often it was resumed after it had ended. Each earlier span's snapshot is in its own `TurnRecord`. */
+  /** How often it was reopened: resumed after it had ended. Each earlier snapshot is in a `TurnRecord` of its own. */
   earlierSpans?: number;
   /** Calls whose effects lie outside the workspace. */
   remoteCalls?: string[];
@@ -117,8 +106,51 @@ export interface Turn {
   text?: Hash;
   value?: Hash;
   error?: ErrorInfo;
-  /** Why it is paused. */
-  reason?: string;
+  pause?: Pause;
+}
+
+/** What a turn does next. A pause or a failure keeps the phase, so that a resume goes on from there. */
+export type Phase =
+  | { kind: "model" }
+  | { kind: "compact" }
+  /** The user's own script is to start. `source` names a `ScriptSource`. */
+  | { kind: "submitted"; source: Hash }
+  /** The next of the model's calls is to start. */
+  | { kind: "round"; round: Round }
+  /** The user's own script has no round. */
+  | { kind: "script"; run: ScriptRun; round?: Round }
+  | { kind: "done" };
+
+/** One reply's calls and their results so far. The results enter the transcript together, as one message. */
+export interface Round {
+  reply: Hash;
+  results?: Hash;
+  /** It waited for a process, so doing the same again is no loop. */
+  waited?: boolean;
+  /** Ids of the commands that it ran. They differ each time, also in a loop. */
+  processIds?: string[];
+  /** The conversation is to be compacted once the calls are answered. */
+  thenCompact?: boolean;
+}
+
+/** What has happened several times in a row. Each has a limit, so that a turn cannot go round for ever. */
+interface Streaks {
+  /** Replies that had to be thrown away. */
+  discarded: number;
+  /** Compactions since the model last replied. */
+  compactions: number;
+  /** Rounds with the same calls and results. */
+  repeats?: { signature: Hash; count: number };
+}
+
+/** A pause was asked for, the model is in a loop, or the turn reached the limit that the setting of this name sets. */
+export const PAUSE_CAUSES = ["request", "loop", "max_steps", "max_tokens", "max_cost", "max_seconds"] as const;
+export type PauseCause = (typeof PAUSE_CAUSES)[number];
+
+export interface Pause {
+  cause: PauseCause;
+  /** For people: what happened, and how to go on. */
+  reason: string;
 }
 
 /** `after` is the workspace at the turn's end, so that a rewind leaves people's later edits alone. */
@@ -159,6 +191,8 @@ export interface ScriptRun {
   error?: ErrorInfo & { line?: number };
   logs: { head: string; tail: string; omitted: number };
   completed: { count: number; recent: string[] };
+  /** A call other than `previous_results` has completed, so a later script may want its results. */
+  hasResults?: boolean;
   attachments: MediaBlock[];
   notes: string[];
 }
@@ -209,7 +243,7 @@ export interface Answer {
   usage?: Usage;
 }
 
-export function emptyTurn(number: number, kind: Turn["kind"], afterEvent: number): Turn {
+export function emptyTurn(number: number, kind: TurnState["kind"], afterEvent: number): TurnState {
   return {
     number,
     kind,
@@ -220,6 +254,8 @@ export function emptyTurn(number: number, kind: Turn["kind"], afterEvent: number
     yes: false,
     usage: NO_USAGE,
     forgivenSteps: 0,
+    phase: { kind: "done" },
+    streaks: { discarded: 0, compactions: 0 },
   };
 }
 

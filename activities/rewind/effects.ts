@@ -1,5 +1,5 @@
 import { timed } from "../../core/events.ts";
-import { rootOf, type Session, type Snapshot, type Turn } from "../../core/session.ts";
+import { rootOf, type Session, type Snapshot, type TurnState } from "../../core/session.ts";
 import type { Effect } from "../../core/tools.ts";
 import { Notebook } from "./notebook.ts";
 import { takeSnapshot } from "./take.ts";
@@ -13,8 +13,8 @@ import { loadSession } from "../engine/step/step.ts";
 const MAX_REMOTE_CALLS = 20;
 
 /** A turn's number comes again after a rewind. Its place in the log does not. */
-const snapshotNote = (turn: Turn): string => `${turn.afterEvent}.before${turn.earlierSpans ?? ""}`;
-const remoteNote = (turn: Turn): string => `${turn.afterEvent}.remote`;
+const snapshotNote = (turn: TurnState): string => `${turn.afterEvent}.before${turn.earlierSpans ?? ""}`;
+const remoteNote = (turn: TurnState): string => `${turn.afterEvent}.remote`;
 const withCalls = (calls: string[] = [], more: string[] = []): string[] =>
   [...new Set([...calls, ...more])].slice(0, MAX_REMOTE_CALLS);
 

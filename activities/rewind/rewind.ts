@@ -7,6 +7,7 @@ import { checkpointAfter, type PastTurn, turnsBack } from "../../core/host/histo
 import { homeOf, sessionFolder } from "../../core/host/paths.ts";
 import { listProcesses } from "../../core/host/processes/index.ts";
 import { recordOf } from "../../core/host/store/records.ts";
+import { upgradeCheckpoint } from "../../core/host/store/upgrade.ts";
 import { type Checkpoint, isActive, type Session } from "../../core/session.ts";
 import { plural } from "../../core/text.ts";
 import type { HostScope } from "../engine/step/host-command.ts";
@@ -87,7 +88,7 @@ function requireIdle(session: Session, expectedStep: number | undefined): void {
 function undoing({ id, checkpoint: { turn } }: Session, notebook: Notebook): Course {
   const note = turn.runId ? notebook.read<RewindNote>(turn.runId) : undefined;
   if (!note) throw new UsageError(`The session ${id} has no rewind to undo. One can be undone until the next turn.`);
-  return { checkpoint: note.previous, spans: note.span ? [note.span] : [], kept: [] };
+  return { checkpoint: upgradeCheckpoint(note.previous), spans: note.span ? [note.span] : [], kept: [] };
 }
 
 async function goingBack({ services, session }: HostScope, repository: Repository, count: number): Promise<Course> {

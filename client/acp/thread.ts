@@ -157,13 +157,13 @@ export class Thread {
     return "end_turn";
   }
 
-  async #stop({ state, error, reason }: TurnResult): Promise<StopReason> {
+  async #stop({ state, error, reason, pauseCause }: TurnResult): Promise<StopReason> {
     if (state === "cancelled") return "cancelled";
     if (error?.name === "Refusal") return "refusal";
     if (error) throw new UnavailableError(error.message);
     if (state !== "paused") return "end_turn";
     await this.relay.send(aside(`${reason ?? "The turn is paused."} Type /resume to go on.`));
-    if (reason?.includes("--max-tokens")) return "max_tokens";
-    return reason?.includes("--max-steps") ? "max_turn_requests" : "end_turn";
+    if (pauseCause === "max_tokens") return "max_tokens";
+    return pauseCause === "max_steps" ? "max_turn_requests" : "end_turn";
   }
 }

@@ -53,6 +53,9 @@ export interface Scorecard {
   rows: TaskRow[];
 }
 
+/** A call that ends with one of these never got its answer from the tool. */
+const UNRECOVERED = new Set(["Cancelled", "Interrupted", "TransientError", "OutcomeUnknown"]);
+
 /** `events` are those of the session and of its subagents. */
 export function scoreTask(task: Task, result: TurnResult, events: SessionEvent[], durationMs: number): TaskRow {
   const started = events.filter((event) => event.type === "tool_call");
@@ -71,10 +74,10 @@ export function scoreTask(task: Task, result: TurnResult, events: SessionEvent[]
   const faults = events.filter((event) => event.type === "retry").filter(({ kind }) => kind === "injected");
   const replies = events.filter((event) => event.type === "provider_metadata");
   const results = events.filter((event) => event.type === "tool_result");
-  const recovered = faults.filter(({ id, target, cause }) =>
+  const recovered = faults.filter(({ id, target }) =>
     target === "model"
       ? replies.some((reply) => reply.id === id)
-      : results.some((end) => end.id === id && end.error?.name !== "Cancelled" && !end.error?.message.includes(cause)),
+      : results.some((end) => end.id === id && !UNRECOVERED.has(end.error?.name ?? "")),
   );
   const waitsFor = result.pending[0] && `It waited for a person, on ${result.pending[0].tool}. --yes approves calls.`;
   return {

@@ -1,6 +1,7 @@
 // The shapes of answers, for the OpenAPI document. `Described` ties each to the client's own type.
 
 import { z } from "zod";
+import { PAUSE_CAUSES } from "../../core/session.ts";
 import type { SessionDetails } from "../sessions/details.ts";
 import type { SessionSummary, TurnResult } from "../sessions/lookup.ts";
 
@@ -32,6 +33,7 @@ const turnFields = {
   value: z.unknown().describe("What a script returned."),
   error: error.nullable(),
   reason: z.string().nullable().describe("Why the turn is paused."),
+  pauseCause: z.enum(PAUSE_CAUSES).nullable(),
   usage,
   pending: z.array(pending),
 } satisfies Described<TurnResult>;

@@ -2,7 +2,8 @@ import type { SessionEvent } from "../../core/events.ts";
 import { chainOf, readExportFile } from "../history/export-format.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import type { Hash } from "../../core/json.ts";
-import type { Checkpoint, Session } from "../../core/session.ts";
+import { scriptOf } from "../../core/phases.ts";
+import type { Checkpoint, ScriptRun, Session } from "../../core/session.ts";
 import { wholeLog } from "../history/inherited.ts";
 import { findSession } from "../sessions/lookup.ts";
 
@@ -29,13 +30,18 @@ export interface Recording {
 interface Source {
   id: string;
   workspace: string;
-  checkpoint: Pick<Checkpoint, "settings"> & { turn: { number: number; script?: { id: string; journal: Hash } } };
+  checkpoint: Pick<Checkpoint, "settings">;
+  unfinished?: ScriptRun;
   events: AsyncIterable<SessionEvent> | Iterable<SessionEvent>;
 }
 
 export async function recordingInStore(store: Store, sessionId: string): Promise<Recording> {
   const session = await findSession(store, sessionId);
-  const sourceOf = (stored: Session): Source => ({ ...stored, events: wholeLog(store, stored) });
+  const sourceOf = (stored: Session): Source => ({
+    ...stored,
+    unfinished: scriptOf(stored.checkpoint.turn),
+    events: wholeLog(store, stored),
+  });
   const subagents = (await store.sessions.subagentsOf(session.id)).sort((a, b) => a.createdAt - b.createdAt);
   return recordingOf(sourceOf(session), subagents.map(sourceOf), (head) => store.records.walk(head));
 }
@@ -50,7 +56,7 @@ export function recordingInFile(path: string): Promise<Recording> {
 
 async function recordingOf(session: Source, subagents: Source[], walk: Recording["walk"]): Promise<Recording> {
   const scripts: RecordedScript[] = [];
-  for (const { id: sessionId, checkpoint, events } of [session, ...subagents]) {
+  for (const { id: sessionId, unfinished, events } of [session, ...subagents]) {
     let started: Pick<RecordedScript, "id" | "summary" | "startedAt"> | undefined;
     const keep = (id: string, journal: Hash): void => {
       if (started?.id === id) scripts.push({ number: scripts.length + 1, sessionId, ...started, journal });
@@ -61,7 +67,6 @@ async function recordingOf(session: Source, subagents: Source[], walk: Recording
         started = { id: event.id, summary: event.summary, startedAt: event.at };
       else if (event.type === "tool_result" && event.journal) keep(event.id, event.journal);
     }
-    const unfinished = checkpoint.turn.script;
     if (unfinished) keep(unfinished.id, unfinished.journal);
   }
   return { sessionId: session.id, workspace: session.workspace, settings: session.checkpoint.settings, scripts, walk };

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { waitFor } from "../../core/host/store/changes.ts";
+import { scriptOf } from "../../core/phases.ts";
 import { isActive, type Session } from "../../core/session.ts";
 import type { Backend } from "./backend.ts";
 import { approvePending } from "./decisions.ts";
@@ -61,7 +62,7 @@ export async function attach(
 
 async function reviveSubagents(backend: Backend, session: Session, yes: boolean | undefined): Promise<void> {
   const { sessions, inputs } = backend.store;
-  for (const id of session.checkpoint.turn.script?.subagents ?? []) {
+  for (const id of scriptOf(session.checkpoint.turn)?.subagents ?? []) {
     const subagent = await sessions.get(id);
     if (subagent?.checkpoint.state !== "running") continue;
     if (yes) await inputs.add(id, randomUUID(), { kind: "approve" }, []);

@@ -4,6 +4,7 @@ import type { Store } from "../../core/host/store/index.ts";
 import type { Json } from "../../core/json.ts";
 import {
   isActive,
+  type PauseCause,
   type PendingRequest,
   type Session,
   type SessionOrigin,
@@ -23,6 +24,8 @@ export interface TurnResult {
   error: ErrorInfo | null;
   /** Why the turn is paused. */
   reason: string | null;
+  /** The same, for programs. */
+  pauseCause: PauseCause | null;
   usage: Usage;
   pending: PendingRequest[];
 }
@@ -101,6 +104,7 @@ export async function resultOf(store: Store, session: Session): Promise<TurnResu
     value: null,
     error: null,
     reason: null,
+    pauseCause: null,
     usage: NO_USAGE,
     pending,
   };
@@ -111,7 +115,8 @@ export async function resultOf(store: Store, session: Session): Promise<TurnResu
     text: turn.text ? await store.records.get<string>(turn.text) : "",
     value: turn.value ? await store.records.get<Json>(turn.value) : null,
     error: turn.error ?? null,
-    reason: turn.reason ?? null,
+    reason: turn.pause?.reason ?? null,
+    pauseCause: turn.pause?.cause ?? null,
     usage: turn.usage,
   };
 }

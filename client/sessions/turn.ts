@@ -133,7 +133,17 @@ export class Turn implements AsyncIterable<SessionEvent> {
     if (event.type !== "session" || event.state === "running") return undefined;
     if (event.seq <= this.#place.stopsAfter || event.through < this.#place.input) return undefined;
     const { state, text, value, error, reason, usage, seq } = event;
-    const result = { sessionId: this.sessionId, state, text, value, error, reason, usage, pending: [] };
+    const result = {
+      sessionId: this.sessionId,
+      state,
+      text,
+      value,
+      error,
+      reason,
+      pauseCause: null,
+      usage,
+      pending: [],
+    };
     if (state === "paused") {
       // A pause that has been lifted since is not worth stopping at.
       const now = await findSession(this.#backend.store, session.id);

@@ -1,4 +1,5 @@
 import { waitFor } from "../../../core/host/store/changes.ts";
+import { enterPhase } from "../../../core/phases.ts";
 import type { Position, StepRef } from "../../../core/protocol.ts";
 import { interruptScript } from "../script/interrupt.ts";
 import type { Services } from "../step/services.ts";
@@ -22,12 +23,16 @@ async function closeCalls(step: Step): Promise<void> {
     step,
     unstarted.map((call) => ({ type: "tool_result", callId: call.id, content, isError: true })),
   );
-  step.turn.request = undefined;
+  dropPlannedWork(step);
+}
+
+function dropPlannedWork({ turn }: Step): void {
+  if (turn.phase.kind !== "done") enterPhase(turn, { kind: "done" });
 }
 
 export async function closeTurn(step: Step): Promise<void> {
   await closeCalls(step);
-  await stopTurn(step, "cancelled");
+  await stopTurn(step, { state: "cancelled" });
 }
 
 export function cancelTurn(services: Services, { sessionId, after, throughInput }: StopRequest): Promise<Position> {
@@ -42,15 +47,19 @@ export function cancelTurn(services: Services, { sessionId, after, throughInput 
     else if (isCancelled()) beginTurn(step, nextTurnKind(step));
     else return true;
     // Prompts that never reached the model stay in the conversation.
-    while (isCancelled()) await takeInput(step);
-    Object.assign(step.turn, { request: undefined, compact: undefined });
+    while (isCancelled()) {
+      await takeInput(step);
+      dropPlannedWork(step);
+    }
     // A prompt that came after the signal may have slipped into the turn before the cancel did. It gets a turn of its own.
     const { lastPrompt } = step.turn;
     const isSpared = lastPrompt !== undefined && lastPrompt.number > throughInput;
-    await stopTurn(step, "cancelled", isSpared ? { through: throughInput } : {});
+    await stopTurn(step, { state: "cancelled", through: isSpared ? throughInput : undefined });
     if (isSpared) {
       beginTurn(step, "prompt");
-      Object.assign(step.turn, { lastPrompt, yes: lastPrompt.yes === true });
+      step.turn.lastPrompt = lastPrompt;
+      step.turn.yes = lastPrompt.yes === true;
+      enterPhase(step.turn, { kind: "model" });
     }
     return true;
   });
@@ -75,7 +84,7 @@ export async function pauseTurn(
     const later = modelRuns ? await store.inputs.after(sessionId, throughInput) : [];
     if (step.checkpoint.state !== "running" || later.some((input) => input.kind === "resume")) return false;
     await readInbox(step, throughInput);
-    await stopTurn(step, "paused", { reason: "Paused on request." });
+    await stopTurn(step, { state: "paused", pause: { cause: "request", reason: "Paused on request." } });
     return true;
   });
 }

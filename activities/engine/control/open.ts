@@ -1,4 +1,5 @@
 import { recordOf } from "../../../core/host/store/records.ts";
+import { enterPhase, scriptOf } from "../../../core/phases.ts";
 import type { Position } from "../../../core/protocol.ts";
 import type { PromptContent } from "../../../core/session.ts";
 import { wellFormed } from "../../../core/text.ts";
@@ -66,10 +67,11 @@ async function resumeTurn(step: Step): Promise<void> {
   const { turn } = step;
   const family = await familyTurn(step, await rootOfSubagent(step));
   if (stepsLeft(await step.settings(), family) <= 0) turn.forgivenSteps = family.usage.steps;
-  for (const id of turn.script?.subagents ?? []) {
+  for (const id of scriptOf(turn)?.subagents ?? []) {
     await step.services.store.inputs.add(id, step.id, { kind: "resume", yes: turn.yes }, []);
   }
-  Object.assign(turn, { repeats: undefined, compactions: undefined, compact: turn.compact ?? turn.kind === "compact" });
+  turn.streaks = { discarded: turn.streaks.discarded, compactions: 0 };
+  if (turn.phase.kind === "done") enterPhase(turn, { kind: turn.kind === "compact" ? "compact" : "model" });
   if (step.checkpoint.state !== "paused") await step.runHooks((hooks) => hooks.turnReopened?.(step));
   beginRun(step);
 }

@@ -1,3 +1,4 @@
+import { enterPhase, roundOf } from "../../../core/phases.ts";
 import { rootOf, type ScriptRun } from "../../../core/session.ts";
 import { clip } from "../../../core/text.ts";
 import type { ToolResultBlock } from "../../../core/transcript.ts";
@@ -20,7 +21,8 @@ const MAX_ABANDONED = 100;
 export async function windDown(step: Step, run: ScriptRun, finished: string[]): Promise<void> {
   await keepLateOutcomes(step, run, finished);
   await dropRequests(step, run);
-  Object.assign(run, { wakeAt: undefined, parked: false, ready: false });
+  run.wakeAt = undefined;
+  run.parked = run.ready = false;
   if (run.open.length === 0 && run.error) await finishScript(step, run, { ok: false, error: run.error });
 }
 
@@ -43,8 +45,11 @@ async function dropRequests(step: Step, run: ScriptRun): Promise<void> {
   const { changes } = step;
   if (!run.parked && run.subagents.length + changes.requests.length === 0) return;
   if (run.subagents.length > 0) await abandonSubagents(step, run);
-  Object.assign(changes, { withdrawRequests: true, requests: [], subagents: [] });
-  Object.assign(run, { subagents: [], parked: false });
+  changes.withdrawRequests = true;
+  changes.requests = [];
+  changes.subagents = [];
+  run.subagents = [];
+  run.parked = false;
 }
 
 /** The workflow cancels those that it started. Those that still waited for their turn have no workflow to cancel. */
@@ -64,7 +69,8 @@ export async function finishScript(step: Step, run: ScriptRun, end: ScriptEnd): 
   await dropRequests(step, run);
   const journal = step.put({ turns: [], lanes: [], end } satisfies JournalSlice, run.journal);
   step.services.idleScripts.drop(run.id);
-  turn.script = undefined;
+  const round = roundOf(turn);
+  enterPhase(turn, round ? { kind: "round", round } : { kind: "done" });
   if (run.direct) return answerCalls(step, await directResults(step, run));
 
   const text = await reportOnScript(step, run, end);
@@ -72,16 +78,16 @@ export async function finishScript(step: Step, run: ScriptRun, end: ScriptEnd): 
   step.emit({ ...resultEvent(run, end, run.startedAt), preview: text, journal });
   checkpoint.preview = clip(text, PREVIEW_LENGTH);
   // A script that called nothing, such as one that only looked at earlier results, does not hide those.
-  if (run.completed.count > 0 && !run.completed.recent.every((summary) => summary === "previous_results"))
-    checkpoint.lastJournal = journal;
+  if (run.hasResults) checkpoint.lastJournal = journal;
 
   const [callId] = run.answers;
   if (callId !== undefined) return answerCalls(step, [{ type: "tool_result", callId, content, isError: !end.ok }]);
   await recordOwnScript(step, run, content);
-  if (end.ok) Object.assign(turn, { value: step.put(end.value), answered: true });
+  if (end.ok) turn.value = step.put(end.value);
   else if (end.error !== CANCELLED) {
     const { name, message, line } = end.error;
-    await stopTurn(step, "failed", {
+    await stopTurn(step, {
+      state: "failed",
       error: { name, message: clip(line && !run.refused ? `${message} (line ${line})` : message, 20_000) },
     });
   }

@@ -1,3 +1,4 @@
+import { scriptOf } from "../../../core/phases.ts";
 import { interruptCall } from "../calls/interrupt.ts";
 import type { Step } from "../step/step.ts";
 import { finishScript, keepLateOutcomes } from "./finish.ts";
@@ -7,7 +8,7 @@ const LISTED_CALLS = 20;
 
 /** Ends the session's script, if it has one, after a user's cancel. */
 export async function interruptScript(step: Step): Promise<void> {
-  const run = step.turn.script;
+  const run = scriptOf(step.turn);
   if (!run) return;
   const ids = run.open.map((call) => call.id);
   await Promise.all(ids.map((id) => interruptCall(step, id)));

@@ -1,4 +1,5 @@
 import { describeError } from "../../../core/errors.ts";
+import { scriptOf } from "../../../core/phases.ts";
 import type { Position, StepRef } from "../../../core/protocol.ts";
 import { isActive, type ScriptRun } from "../../../core/session.ts";
 import { SandboxDied } from "../../../sandbox/engine.ts";
@@ -8,7 +9,7 @@ import type { Services } from "../step/services.ts";
 import { takeStep } from "../turn/advance.ts";
 import { readInbox } from "../turn/inbox.ts";
 import { stopTurn } from "../turn/lifecycle.ts";
-import { deadlineOf, reasonOfPausedRoot, rootOfSubagent, timeLimitReached } from "../turn/limits.ts";
+import { deadlineOf, pauseOfRoot, rootOfSubagent, timeLimitReached } from "../turn/limits.ts";
 import { stopIfLooping } from "../turn/round.ts";
 import type { Step } from "../step/step.ts";
 import { windDown } from "./finish.ts";
@@ -47,12 +48,12 @@ export async function runScript(services: Services, request: SliceRequest, signa
 async function goOn(step: Step, finished: string[], alone: boolean, signal: AbortSignal): Promise<void> {
   if (step.checkpoint.state !== "running") return;
   await readInbox(step);
-  if (!step.turn.script) await startNext(step);
+  if (!scriptOf(step.turn)) await startNext(step);
   signal.throwIfAborted();
-  const run = step.turn.script;
+  const run = scriptOf(step.turn);
   if (run && !run.error) await runSlice(step, run, finished, alone, signal);
-  if (step.turn.script?.error) await windDown(step, step.turn.script, finished);
-  await (step.turn.script ? pauseIfHeld(step, step.turn.script) : stopIfLooping(step));
+  if (run?.error) await windDown(step, run, finished);
+  await (run && scriptOf(step.turn) ? pauseIfHeld(step, run) : stopIfLooping(step));
 }
 
 async function runSlice(
@@ -76,7 +77,7 @@ async function runSlice(
     signal.removeEventListener("abort", dispose);
   }
   signal.throwIfAborted();
-  const idleMs = step.turn.script && !run.error ? timeToKeep(run, live) : 0;
+  const idleMs = scriptOf(step.turn) && !run.error ? timeToKeep(run, live) : 0;
   if (idleMs > 0) idleScripts.keep(run.id, run.journal, live, idleMs);
   else dispose();
 }
@@ -98,8 +99,8 @@ async function replay(step: Step, run: ScriptRun, alone: boolean, signal: AbortS
 }
 
 async function failFor(step: Step, cause: SandboxDied | Diverged): Promise<void> {
-  if (!step.turn.script) await startNext(step);
-  const run = step.turn.script;
+  if (!scriptOf(step.turn)) await startNext(step);
+  const run = scriptOf(step.turn);
   if (run) {
     const { script_memory_mb: memoryMb } = await step.settings();
     if (cause instanceof Diverged) run.error = describeError(cause);
@@ -118,12 +119,12 @@ async function failFor(step: Step, cause: SandboxDied | Diverged): Promise<void>
 async function pauseIfHeld(step: Step, run: ScriptRun): Promise<void> {
   const { settings } = (await step.toolbox()).context;
   const deadline = step.session.parent ? undefined : deadlineOf(settings, step.turn);
-  let reason = deadline === undefined ? undefined : timeLimitReached(settings, step.turn);
+  let pause = deadline === undefined ? undefined : timeLimitReached(settings, step.turn);
   if (deadline !== undefined) run.wakeAt = Math.min(run.wakeAt ?? Infinity, deadline);
-  reason ??= reasonOfPausedRoot(await rootOfSubagent(step));
+  pause ??= pauseOfRoot(await rootOfSubagent(step));
   for (const id of run.subagents) {
     const subagent = await step.services.store.sessions.get(id);
-    if (subagent?.checkpoint.state === "paused" && !isActive(subagent)) reason ??= subagent.checkpoint.turn.reason;
+    if (subagent?.checkpoint.state === "paused" && !isActive(subagent)) pause ??= subagent.checkpoint.turn.pause;
   }
-  if (reason) await stopTurn(step, "paused", { reason });
+  if (pause) await stopTurn(step, { state: "paused", pause });
 }

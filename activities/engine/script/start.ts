@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { describeError, type ErrorInfo } from "../../../core/errors.ts";
 import { isJsonObject } from "../../../core/json.ts";
+import { enterPhase, roundOf } from "../../../core/phases.ts";
 import type { ScriptRun, ScriptSource } from "../../../core/session.ts";
 import type { Language } from "../../../core/settings/scripts.ts";
 import { oneLine } from "../../../core/text.ts";
@@ -23,11 +24,7 @@ const CODE_TOOLS = new Map<string, Language>([
 /** Starts the user's script, or what the model asked for next. A call that cannot start is answered at once. */
 export async function startNext(step: Step): Promise<void> {
   const { turn } = step;
-  if (turn.request) {
-    const script = await step.get<ScriptSource>(turn.request);
-    turn.request = undefined;
-    return startScript(step, script, []);
-  }
+  if (turn.phase.kind === "submitted") return startScript(step, await step.get<ScriptSource>(turn.phase.source), []);
   const toolbox = await step.toolbox();
   const calls = await unansweredCalls(step);
   const [first] = calls;
@@ -53,10 +50,9 @@ export async function startNext(step: Step): Promise<void> {
     asked.push({ id: asked.length, name: toolName(tool), args: input });
   }
   const answers = calls.slice(0, asked.length).map((call) => call.id);
-  turn.script = {
-    ...newRun(step, { calls: asked }, `Call ${oneLine(asked.map((call) => call.name).join(", "), 80)}`, answers),
-    direct: true,
-  };
+  const summary = `Call ${oneLine(asked.map((call) => call.name).join(", "), 80)}`;
+  const run = { ...newRun(step, { calls: asked }, summary, answers), direct: true };
+  enterPhase(turn, { kind: "script", run, round: roundOf(turn) });
 }
 
 function newRun(step: Step, start: JournalStart, summary: string, answers: string[]): ScriptRun {
@@ -97,18 +93,14 @@ async function startScript(step: Step, script: ScriptSource, answers: string[]):
   const prepared = await prepare()
     .catch(prepare)
     .catch((error: unknown): Prepared => ({ ok: false, error: describeError(error) }));
-  const run = newRun(
-    step,
-    prepared.ok ? { program: prepared.program } : { refused: { language, source, input } },
-    summary,
-    answers,
-  );
-  step.turn.script = { ...run, name: label.name, startedAt, refused: !prepared.ok };
+  const start = prepared.ok ? { program: prepared.program } : { refused: { language, source, input } };
+  const run = { ...newRun(step, start, summary, answers), name: label.name, startedAt, refused: !prepared.ok };
+  enterPhase(step.turn, { kind: "script", run, round: roundOf(step.turn) });
   if (prepared.ok) return;
   // The check knows only that a function is not there, not why.
   const absent = missing.filter((entry) => entry.broken || source.includes(`${entry.name}(`));
   const causes = absent.slice(0, 10).map((entry) => `\n${entry.name} is unavailable: ${entry.reason}`);
-  await finishScript(step, step.turn.script, {
+  await finishScript(step, run, {
     ok: false,
     error: { ...prepared.error, message: prepared.error.message + causes.join("") },
   });

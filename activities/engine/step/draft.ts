@@ -3,7 +3,7 @@ import type { Store } from "../../../core/host/store/index.ts";
 import { recordOf } from "../../../core/host/store/records.ts";
 import { noChanges, type StepChanges } from "../../../core/host/store/sessions.ts";
 import type { Hash } from "../../../core/json.ts";
-import type { Checkpoint, Session, Turn } from "../../../core/session.ts";
+import type { Checkpoint, Session, TurnState } from "../../../core/session.ts";
 import { type Settings, settingsSchema } from "../../../core/settings/index.ts";
 import type { Message } from "../../../core/transcript.ts";
 
@@ -33,7 +33,7 @@ export class StepDraft {
     return this.changes.checkpoint;
   }
 
-  get turn(): Turn {
+  get turn(): TurnState {
     return this.changes.checkpoint.turn;
   }
 

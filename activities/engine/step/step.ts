@@ -1,4 +1,5 @@
 import { ApplicationFailure } from "@temporalio/common";
+import { scriptOf } from "../../../core/phases.ts";
 import type { Session } from "../../../core/session.ts";
 import { persistently } from "../retries.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
@@ -35,8 +36,8 @@ export class Step extends StepDraft {
 
   /** Runs the hook `afterCalls` if this step began with released calls, and leaves none that can still act. */
   async reportIfCallsEnded(): Promise<void> {
-    if (this.#hasReportedCallsEnded || !this.session.checkpoint.turn.script?.open.length) return;
-    const open = this.turn.script?.open ?? [];
+    if (this.#hasReportedCallsEnded || !scriptOf(this.session.checkpoint.turn)?.open.length) return;
+    const open = scriptOf(this.turn)?.open ?? [];
     // A running turn takes finished calls out of `open` in its next step, but a paused one keeps them there.
     if (open.length > 0 && (this.checkpoint.state === "running" || this.changes.released.length > 0)) return;
     for (const { id } of open) if (await this.store.calls.isOpen(id)) return;

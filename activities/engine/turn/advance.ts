@@ -2,7 +2,7 @@ import type { Position, StepRef } from "../../../core/protocol.ts";
 import type { Services } from "../step/services.ts";
 import { readInbox, takePrompts } from "./inbox.ts";
 import { stopTurn } from "./lifecycle.ts";
-import { reasonToPause } from "./limits.ts";
+import { dueToPause } from "./limits.ts";
 import { positionOf } from "./position.ts";
 import { loadSession, Step } from "../step/step.ts";
 
@@ -11,11 +11,11 @@ export async function advance(step: Step): Promise<void> {
   const { checkpoint, turn } = step;
   if (checkpoint.state !== "running") return;
   await readInbox(step);
-  if (turn.script ?? turn.request ?? turn.round) return;
+  if (!["model", "compact", "done"].includes(turn.phase.kind)) return;
   if (turn.kind === "prompt") await takePrompts(step);
-  if (turn.answered) return stopTurn(step, "completed");
-  const reason = turn.kind === "prompt" ? await reasonToPause(step) : undefined;
-  if (reason) await stopTurn(step, "paused", { reason });
+  if (turn.phase.kind === "done") return stopTurn(step, { state: "completed" });
+  const pause = turn.kind === "prompt" ? await dueToPause(step) : undefined;
+  if (pause) await stopTurn(step, { state: "paused", pause });
 }
 
 /** Runs a step at most once. A retry, or a worker that lost the race, drops its own work and reports what was committed. */

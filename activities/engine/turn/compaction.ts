@@ -1,3 +1,4 @@
+import { enterPhase } from "../../../core/phases.ts";
 import { clip, estimateTokens, plural } from "../../../core/text.ts";
 import { type ContentBlock, type Message, textOf } from "../../../core/transcript.ts";
 import { type Capabilities, ProviderError } from "../provider.ts";
@@ -20,8 +21,9 @@ const INSTRUCTIONS =
 
 /** False if compacting has been tried and did not help. */
 export function requestCompaction({ turn }: Step): boolean {
-  if (turn.compact || (turn.compactions ?? 0) >= MAX_IN_A_ROW) return false;
-  turn.compact = true;
+  if (turn.phase.kind === "compact" || turn.streaks.compactions >= MAX_IN_A_ROW) return false;
+  if (turn.phase.kind === "round") turn.phase.round.thenCompact = true;
+  else enterPhase(turn, { kind: "compact" });
   return true;
 }
 
@@ -32,7 +34,7 @@ function sinceLastReply(messages: Message[]): Message[] {
 export function isNearlyFull({ checkpoint, turn }: Step, messages: Message[], { contextSize }: Capabilities): boolean {
   const unsent = sinceLastReply(messages);
   // With no reply to sum up, only the provider's refusal is reason enough to cut into what the user wrote.
-  if (unsent.length === messages.length || turn.compactions) return false;
+  if (unsent.length === messages.length || turn.streaks.compactions > 0) return false;
   const media = unsent.flatMap(blocksOf).filter((block) => block.type !== "text").length;
   const added = estimateTokens(unsent.map(render).join("")) + media * TOKENS_PER_MEDIUM;
   return checkpoint.contextTokens + added > contextSize * FULL_SHARE;
@@ -80,7 +82,7 @@ export async function compact(model: ModelAttempt): Promise<void> {
   const messages = await loadTranscript(step);
   if (messages.length > 0) {
     // Prompts that the model has not answered stay word for word, unless they are what does not fit.
-    const unanswered = turn.compactions ? [] : sinceLastReply(messages).filter(isPrompt);
+    const unanswered = turn.streaks.compactions > 0 ? [] : sinceLastReply(messages).filter(isPrompt);
     const earlier = messages.filter((message) => !unanswered.includes(message));
     const limit = (await provider.capabilities()).contextSize * 2;
     const summary = earlier.length > 0 ? await summarize(model, earlier, limit) : "(Nothing came before.)";
@@ -91,7 +93,8 @@ export async function compact(model: ModelAttempt): Promise<void> {
       ...(await (await step.toolbox()).remarks()),
     ].join("\n\n");
 
-    Object.assign(checkpoint, { transcript: undefined, prefix: undefined, announced: undefined, contextTokens: 0 });
+    checkpoint.transcript = checkpoint.prefix = checkpoint.announced = undefined;
+    checkpoint.contextTokens = 0;
     step.append({ role: "user", content: [{ type: "text", text }] });
     for (const message of unanswered) step.append(message);
     step.emit({
@@ -100,11 +103,8 @@ export async function compact(model: ModelAttempt): Promise<void> {
       text: `Compacted ${plural(earlier.length, "message")} into a summary.`,
     });
   }
-  Object.assign(turn, {
-    compact: undefined,
-    compactions: (turn.compactions ?? 0) + 1,
-    answered: turn.kind === "compact",
-  });
+  turn.streaks.compactions++;
+  enterPhase(turn, { kind: turn.kind === "compact" ? "done" : "model" });
 }
 
 function isPrompt(message: Message): boolean {

@@ -1,4 +1,5 @@
-import type { NumberedInput, PromptContent, ScriptSource, Turn } from "../../../core/session.ts";
+import { enterPhase } from "../../../core/phases.ts";
+import type { NumberedInput, PromptContent, ScriptSource, TurnState } from "../../../core/session.ts";
 import { clip, oneLine } from "../../../core/text.ts";
 import { textOf } from "../../../core/transcript.ts";
 import { PREVIEW_LENGTH } from "./lifecycle.ts";
@@ -23,7 +24,7 @@ function applyOptions({ checkpoint, turn }: Step, { settings, yes }: NumberedInp
   if (yes) turn.yes = true;
 }
 
-export function nextTurnKind({ checkpoint }: Step): Turn["kind"] {
+export function nextTurnKind({ checkpoint }: Step): TurnState["kind"] {
   const kind = checkpoint.queue[0]?.kind;
   return kind === "script" || kind === "compact" ? kind : "prompt";
 }
@@ -38,9 +39,9 @@ export async function takeInput(step: Step): Promise<void> {
     turn.lastPrompt = { number: input.number, yes: input.yes };
     await takePrompt(step, await step.get<PromptContent>(input.content));
   }
-  if (input.kind === "compact") turn.compact = true;
+  if (input.kind === "compact") enterPhase(turn, { kind: "compact" });
   if (input.kind === "script") {
-    turn.request = input.script;
+    enterPhase(turn, { kind: "submitted", source: input.script });
     checkpoint.title ||= oneLine((await step.get<ScriptSource>(input.script)).name);
   }
 }
@@ -53,7 +54,8 @@ async function takePrompt(step: Step, content: PromptContent): Promise<void> {
   step.emit({ type: "user_message", text, media });
   checkpoint.title ||= oneLine(text);
   checkpoint.preview = clip(text, PREVIEW_LENGTH);
-  Object.assign(turn, { answered: false, repeats: undefined });
+  turn.streaks.repeats = undefined;
+  if (turn.phase.kind === "done") enterPhase(turn, { kind: "model" });
 }
 
 /** Hands the model the prompts that were sent while it worked. */

@@ -1,14 +1,21 @@
 import { randomBytes } from "node:crypto";
 import type { ErrorInfo } from "../../../core/errors.ts";
 import type { Json } from "../../../core/json.ts";
-import { conversationOf, emptyTurn, type StopState, type Turn, type TurnRecord } from "../../../core/session.ts";
+import { conversationOf, emptyTurn, type Pause, type TurnState, type TurnRecord } from "../../../core/session.ts";
 import { clip } from "../../../core/text.ts";
 import type { Step } from "../step/step.ts";
 import { answerForCaller } from "./subagent-result.ts";
 
 export const PREVIEW_LENGTH = 2000;
 
-export function beginTurn(step: Step, kind: Turn["kind"]): void {
+type Stop =
+  | { state: "completed" }
+  | { state: "failed"; error: ErrorInfo }
+  | { state: "paused"; pause: Pause }
+  /** `through` is the last input that the cancel covers, if that is not all which the turn took in. */
+  | { state: "cancelled"; through?: number };
+
+export function beginTurn(step: Step, kind: TurnState["kind"]): void {
   const { session, turn, changes } = step;
   // The workflow has yet to hear of subagents that this very step abandoned.
   const untold = turn.abandoned?.filter((id) => !session.checkpoint.turn.abandoned?.includes(id)) ?? [];
@@ -20,35 +27,42 @@ export function beginTurn(step: Step, kind: Turn["kind"]): void {
 /** Starts the turn, or takes it up again. */
 export function beginRun(step: Step): void {
   const { turn, checkpoint, session } = step;
-  Object.assign(turn, {
-    runId: randomBytes(8).toString("hex"),
-    runStartedAt: Date.now(),
-    error: undefined,
-    reason: undefined,
-  });
+  turn.runId = randomBytes(8).toString("hex");
+  turn.runStartedAt = Date.now();
+  turn.error = undefined;
+  turn.pause = undefined;
   checkpoint.state = "running";
   step.emit({ type: "session", state: "running", turn: turn.number, runId: turn.runId, traceId: session.traceId });
 }
 
-export async function stopTurn(
-  step: Step,
-  state: StopState,
-  why: { error?: ErrorInfo; reason?: string; through?: number } = {},
-): Promise<void> {
+export async function stopTurn(step: Step, stop: Stop): Promise<void> {
   const { turn, checkpoint, session } = step;
+  const { state } = stop;
+  const error = state === "failed" ? stop.error : undefined;
+  const pause = state === "paused" ? stop.pause : undefined;
   if (checkpoint.state === "running") turn.elapsedMs += Date.now() - turn.runStartedAt;
-  Object.assign(turn, { error: why.error, reason: why.reason });
+  turn.error = error;
+  turn.pause = pause;
   checkpoint.state = state;
 
   const text = turn.text ? await step.get<string>(turn.text) : "";
   const value = turn.value ? await step.get<Json>(turn.value) : null;
   const [queued] = checkpoint.queue;
-  const through = why.through ?? (queued && state !== "paused" ? queued.number - 1 : checkpoint.inbox);
-  const ending = { text, value, error: why.error ?? null, reason: why.reason ?? null, usage: turn.usage };
-  if (why.error) step.emit({ type: "error", error: why.error });
-  step.emit({ type: "session", state, turn: turn.number, runId: turn.runId, through, ...ending });
+  const taken = queued && state !== "paused" ? queued.number - 1 : checkpoint.inbox;
+  const through = (state === "cancelled" ? stop.through : undefined) ?? taken;
+  const ending = { text, value, error: error ?? null, reason: pause?.reason ?? null, usage: turn.usage };
+  if (error) step.emit({ type: "error", error });
+  step.emit({
+    type: "session",
+    state,
+    turn: turn.number,
+    runId: turn.runId,
+    through,
+    ...ending,
+    pauseCause: pause?.cause,
+  });
   checkpoint.preview = clip(
-    `${state}: ${why.error?.message ?? why.reason ?? (text || JSON.stringify(value))}`,
+    `${state}: ${error?.message ?? pause?.reason ?? (text || JSON.stringify(value))}`,
     PREVIEW_LENGTH,
   );
 

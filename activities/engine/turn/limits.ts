@@ -1,28 +1,30 @@
-import { rootOf, type Session, type Turn } from "../../../core/session.ts";
+import { scriptOf } from "../../../core/phases.ts";
+import { type Pause, rootOf, type Session, type TurnState } from "../../../core/session.ts";
 import { type Settings, settingsSchema } from "../../../core/settings/index.ts";
 import { plural } from "../../../core/text.ts";
 import { addUsage, totalTokens } from "../../../core/usage.ts";
 import type { Step } from "../step/step.ts";
 
-export function stepsLeft({ max_steps }: Settings, turn: Turn): number {
+export function stepsLeft({ max_steps }: Settings, turn: TurnState): number {
   return max_steps === 0 ? Infinity : max_steps - (turn.usage.steps - turn.forgivenSteps);
 }
 
 /** When the turn's time runs out, if it has a limit. Time while paused does not count. */
-export function deadlineOf({ max_seconds }: Settings, turn: Turn): number | undefined {
+export function deadlineOf({ max_seconds }: Settings, turn: TurnState): number | undefined {
   return max_seconds === 0 ? undefined : turn.runStartedAt + max_seconds * 1000 - turn.elapsedMs;
 }
 
-export function timeLimitReached(settings: Settings, turn: Turn): string | undefined {
+export function timeLimitReached(settings: Settings, turn: TurnState): Pause | undefined {
   if (Date.now() < (deadlineOf(settings, turn) ?? Infinity)) return undefined;
-  return `The turn reached its time limit of ${plural(settings.max_seconds, "second")}. Resume with a higher --max-seconds.`;
+  const reason = `The turn reached its time limit of ${plural(settings.max_seconds, "second")}. Resume with a higher --max-seconds.`;
+  return { cause: "max_seconds", reason };
 }
 
 /** The root's turn with what its live subagents have used so far. Those that have reported are counted in already. */
-export async function familyTurn(step: Step, root: Session | undefined): Promise<Turn> {
+export async function familyTurn(step: Step, root: Session | undefined): Promise<TurnState> {
   const { sessions } = step.services.store;
   const turn = root?.checkpoint.turn ?? step.turn;
-  if (!turn.script?.subagents.length) return turn;
+  if (!scriptOf(turn)?.subagents.length) return turn;
   const others = (await sessions.subagentsOf(rootOf(step.session))).filter(
     ({ id, checkpoint: { state } }) => id !== step.session.id && (state === "running" || state === "paused"),
   );
@@ -35,30 +37,35 @@ export async function rootOfSubagent({ session, services }: Step): Promise<Sessi
   return session.parent && services.store.sessions.get(rootOf(session));
 }
 
-export function reasonOfPausedRoot(root: Session | undefined): string | undefined {
-  return root?.checkpoint.state === "paused" ? root.checkpoint.turn.reason : undefined;
+export function pauseOfRoot(root: Session | undefined): Pause | undefined {
+  return root?.checkpoint.turn.pause;
 }
 
 /** Why the model may not be called again, if it may not. Subagents share the limits of the session that a person started. */
-export async function reasonToPause(step: Step): Promise<string | undefined> {
+export async function dueToPause(step: Step): Promise<Pause | undefined> {
   const root = await rootOfSubagent(step);
   const settings = settingsSchema.parse(await step.get((root ?? step).checkpoint.settings));
-  return reasonOfPausedRoot(root) ?? limitReached(settings, await familyTurn(step, root));
+  return pauseOfRoot(root) ?? limitReached(settings, await familyTurn(step, root));
 }
 
-function limitReached(settings: Settings, turn: Turn): string | undefined {
+function limitReached(settings: Settings, turn: TurnState): Pause | undefined {
   const { max_steps, max_tokens, max_cost } = settings;
   if (stepsLeft(settings, turn) <= 0) {
-    return `The turn reached its limit of ${plural(max_steps, "step")}. Resume for as many again, or with a higher --max-steps.`;
+    const reason = `The turn reached its limit of ${plural(max_steps, "step")}. Resume for as many again, or with a higher --max-steps.`;
+    return { cause: "max_steps", reason };
   }
   if (max_tokens > 0 && totalTokens(turn.usage) >= max_tokens) {
-    return `The turn reached its limit of ${plural(max_tokens, "token")}. Resume with a higher --max-tokens.`;
+    const reason = `The turn reached its limit of ${plural(max_tokens, "token")}. Resume with a higher --max-tokens.`;
+    return { cause: "max_tokens", reason };
   }
   if (max_cost > 0 && turn.usage.cost === null) {
-    return "The turn has a cost limit, but its cost is unknown. Resume with --max-cost 0, or add the model to `prices`.";
+    const reason =
+      "The turn has a cost limit, but its cost is unknown. Resume with --max-cost 0, or add the model to `prices`.";
+    return { cause: "max_cost", reason };
   }
   if (max_cost > 0 && (turn.usage.cost ?? 0) >= max_cost) {
-    return `The turn reached its cost limit of $${max_cost}. Resume with a higher --max-cost.`;
+    const reason = `The turn reached its cost limit of $${max_cost}. Resume with a higher --max-cost.`;
+    return { cause: "max_cost", reason };
   }
   return timeLimitReached(settings, turn);
 }

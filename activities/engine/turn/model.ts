@@ -1,5 +1,6 @@
 import { describeError } from "../../../core/errors.ts";
 import { StoreError } from "../../../core/host/store/database.ts";
+import { enterPhase, roundOf } from "../../../core/phases.ts";
 import type { Position, StepRef } from "../../../core/protocol.ts";
 import { clip } from "../../../core/text.ts";
 import { type Message, textOf } from "../../../core/transcript.ts";
@@ -27,7 +28,7 @@ export function callModel(services: Services, ref: StepRef, attempt: number, sig
       const { context } = await step.toolbox();
       const provider = await services.createProvider(context.settings, context.env, watch.assertSteady);
       const model = { step, attempt, signal, provider };
-      await (step.turn.compact ? compact(model) : reply(model));
+      await (step.turn.phase.kind === "compact" ? compact(model) : reply(model));
     } catch (error) {
       if (signal.aborted || error instanceof StoreError) throw error;
       if (error instanceof ProviderError && error.kind === "transient") throw await retryLater(step, attempt, error);
@@ -37,7 +38,7 @@ export function callModel(services: Services, ref: StepRef, attempt: number, sig
         error instanceof ProviderError && error.kind === "account"
           ? " Then resume the session to retry this step."
           : "";
-      await stopTurn(step, "failed", { error: { name, message: message + advice } });
+      await stopTurn(step, { state: "failed", error: { name, message: message + advice } });
     } finally {
       watch.stop();
     }
@@ -72,7 +73,7 @@ function keepReply({ step, provider }: ModelAttempt, { content }: ModelReply): v
   if (text) step.emit({ type: "assistant_message", text });
   const head = step.append({ role: "assistant", provider: provider.name, model: provider.model, content });
   turn.text = text ? step.put(text) : undefined;
-  if (calls.length > 0) turn.round = { reply: head };
+  if (calls.length > 0) enterPhase(turn, { kind: "round", round: { reply: head } });
   checkpoint.preview = clip(
     [text, ...calls.map(({ name, input }) => `${name} ${JSON.stringify(input)}`)].join("\n").trim(),
     PREVIEW_LENGTH,
@@ -82,26 +83,27 @@ function keepReply({ step, provider }: ModelAttempt, { content }: ModelReply): v
 async function actOnStop(step: Step, { stop, detail, content }: ModelReply): Promise<void> {
   const { turn } = step;
   const warn = (text: string): void => step.emit({ type: "notice", level: "warning", text });
-  const fail = (name: string, message: string): Promise<void> => stopTurn(step, "failed", { error: { name, message } });
-  if (stop !== "context_full") turn.compactions = undefined;
-  turn.discarded = stop === "discard" ? (turn.discarded ?? 0) + 1 : undefined;
+  const fail = (name: string, message: string): Promise<void> =>
+    stopTurn(step, { state: "failed", error: { name, message } });
+  if (stop !== "context_full") turn.streaks.compactions = 0;
+  turn.streaks.discarded = stop === "discard" ? turn.streaks.discarded + 1 : 0;
   switch (stop) {
     case "refusal":
       return fail("Refusal", `The model declined to answer${detail ? `: ${detail}` : "."}`);
     case "discard":
-      if ((turn.discarded ?? 0) >= MAX_DISCARDS)
+      if (turn.streaks.discarded >= MAX_DISCARDS)
         return fail("UnusableReply", `The model's replies keep being unusable${detail ? `: ${detail}` : "."}`);
       return warn(`The model's reply was unusable${detail ? ` (${detail})` : ""}, so it is asked again.`);
     case "continue":
       return;
     case "context_full":
-      if (requestCompaction(step) || turn.round) return;
+      if (requestCompaction(step) || roundOf(turn)) return;
       return fail(
         "ContextFull",
         "The model's context window is full, even after compaction. Start a new session, or use a larger model.",
       );
     case "truncated":
-      if (!turn.round && !turn.text)
+      if (!roundOf(turn) && !turn.text)
         return fail(
           "OutputLimit",
           "The model reached its output limit before it said anything. Raise max_output_tokens, or lower the effort.",
@@ -110,5 +112,5 @@ async function actOnStop(step: Step, { stop, detail, content }: ModelReply): Pro
       break;
     case "end":
   }
-  if (!turn.round) turn.answered = await acceptSubagentResult(step, textOf(content));
+  if (!roundOf(turn) && (await acceptSubagentResult(step, textOf(content)))) enterPhase(turn, { kind: "done" });
 }

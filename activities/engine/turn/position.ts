@@ -26,21 +26,29 @@ function nextOf(session: Session, fresh: boolean): Position["next"] {
   const { state, turn } = session.checkpoint;
   if (state !== "running")
     return { kind: "stopped", state, lingerMs: lingerOf(session, state), more: isActive(session), hooked: turn.hooked };
-  if (turn.script) {
-    const { summary, open, subagents, wakeAt, parked, ready } = turn.script;
-    return { kind: "script", summary, calls: open, subagents, wakeAt, parked, ready: ready || (parked && !fresh) };
+  const { phase } = turn;
+  switch (phase.kind) {
+    case "script": {
+      const { summary, open, subagents, wakeAt, parked, ready } = phase.run;
+      return { kind: "script", summary, calls: open, subagents, wakeAt, parked, ready: ready || (parked && !fresh) };
+    }
+    case "submitted":
+    case "round":
+      return {
+        kind: "script",
+        summary: "Check and start the script",
+        calls: [],
+        subagents: [],
+        parked: false,
+        ready: true,
+      };
+    case "compact":
+      return { kind: "model", summary: "Compact the conversation" };
+    case "model":
+      return { kind: "model", summary: `Model, step ${turn.usage.steps + 1}` };
+    case "done":
+      throw new Error("A turn with nothing left to do must have stopped.");
   }
-  if (turn.request ?? turn.round) {
-    return {
-      kind: "script",
-      summary: "Check and start the script",
-      calls: [],
-      subagents: [],
-      parked: false,
-      ready: true,
-    };
-  }
-  return { kind: "model", summary: turn.compact ? "Compact the conversation" : `Model, step ${turn.usage.steps + 1}` };
 }
 
 function lingerOf({ parent, oneTurn, checkpoint }: Session, state: StopState): number | undefined {

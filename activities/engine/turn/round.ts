@@ -1,14 +1,13 @@
 import { hashOf } from "../../../core/host/store/records.ts";
+import { enterPhase, roundOf } from "../../../core/phases.ts";
 import type { AssistantMessage, ToolCallBlock, ToolResultBlock } from "../../../core/transcript.ts";
 import { stopTurn } from "./lifecycle.ts";
 import type { Step } from "../step/step.ts";
 
-// A round is one reply's calls and their results. The results enter the transcript together, as one message.
-
 const MAX_REPEATS = 3;
 
 async function loadRound(step: Step): Promise<{ calls: ToolCallBlock[]; results: ToolResultBlock[] }> {
-  const { round } = step.turn;
+  const round = roundOf(step.turn);
   if (!round) return { calls: [], results: [] };
   const reply = await step.get<AssistantMessage>(round.reply);
   const results = round.results ? await step.get<ToolResultBlock[]>(round.results) : [];
@@ -23,30 +22,32 @@ export async function unansweredCalls(step: Step): Promise<ToolCallBlock[]> {
 /** Answers the round's next calls, in order. */
 export async function answerCalls(step: Step, answers: ToolResultBlock[]): Promise<void> {
   const { turn } = step;
-  if (!turn.round) return;
+  const round = roundOf(turn);
+  if (!round) return;
   const { calls, results: earlier } = await loadRound(step);
   const results = [...earlier, ...answers];
-  if (results.length < calls.length) return void (turn.round.results = step.put(results));
+  if (results.length < calls.length) return void (round.results = step.put(results));
 
   step.append({ role: "user", content: results });
-  const signature = signatureOf(calls, results);
-  const count = turn.repeats?.signature === signature && !turn.round.waited ? turn.repeats.count + 1 : 1;
-  Object.assign(turn, { round: undefined, repeats: { signature, count } });
+  const signature = signatureOf(calls, results, round.processIds ?? []);
+  const { repeats } = turn.streaks;
+  const count = repeats?.signature === signature && !round.waited ? repeats.count + 1 : 1;
+  turn.streaks.repeats = { signature, count };
+  enterPhase(turn, { kind: round.thenCompact ? "compact" : "model" });
 }
 
-function signatureOf(calls: ToolCallBlock[], results: ToolResultBlock[]): string {
-  const round = JSON.stringify([
-    calls.map(({ name, input }) => [name, input]),
-    results.map((result) => result.content),
-  ]);
-  // Every command has an id of its own, which must not make equal results differ.
-  return hashOf(round.replace(/process_id\\*": ?\\*"[^"]*/g, ""));
+/** Equal for two rounds that differ only in the ids of their calls and commands. */
+function signatureOf(calls: ToolCallBlock[], results: ToolResultBlock[], processIds: string[]): string {
+  const asked = JSON.stringify(calls.map(({ name, input }) => [name, input]));
+  const told = JSON.stringify(results.map((result) => result.content));
+  return hashOf(asked + processIds.reduce((text, id) => text.replaceAll(id, ""), told));
 }
 
 export async function stopIfLooping(step: Step): Promise<void> {
-  if (step.turn.round || (step.turn.repeats?.count ?? 0) < MAX_REPEATS) return;
+  if (roundOf(step.turn) || (step.turn.streaks.repeats?.count ?? 0) < MAX_REPEATS) return;
   const message = `The model is in a loop: it made the same call with the same result ${MAX_REPEATS} times in a row.`;
   // No person follows a subagent, so its caller has to deal with it.
-  if (step.session.parent) await stopTurn(step, "failed", { error: { name: "Loop", message } });
-  else await stopTurn(step, "paused", { reason: `${message} Resume with a prompt that sets it on another path.` });
+  if (step.session.parent) return stopTurn(step, { state: "failed", error: { name: "Loop", message } });
+  const reason = `${message} Resume with a prompt that sets it on another path.`;
+  await stopTurn(step, { state: "paused", pause: { cause: "loop", reason } });
 }

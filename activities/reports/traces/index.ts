@@ -4,6 +4,7 @@ import type { Logger } from "../../../core/host/logger.ts";
 import { type Environment, homeOf, sessionFolder } from "../../../core/host/paths.ts";
 import type { Store } from "../../../core/host/store/index.ts";
 import { homeTaskQueue } from "../../../core/host/temporal.ts";
+import { scriptOf } from "../../../core/phases.ts";
 import { rootOf, type Session } from "../../../core/session.ts";
 import type { Span } from "../../../core/spans.ts";
 import type { Toolboxes } from "../../engine/toolbox/toolboxes.ts";
@@ -109,7 +110,7 @@ export function createTracer({ store, toolboxes, env, log, taskQueue = homeTaskQ
     committed({ id, checkpoint }): void {
       if (checkpoint.state !== "running") toWrite.add(id);
       // A script that is busy reading commits again at once. Its spans wait, so as not to take its processor.
-      else if (!checkpoint.turn.script?.ready) toWrite.add(id, GATHER_MS);
+      else if (!scriptOf(checkpoint.turn)?.ready) toWrite.add(id, GATHER_MS);
     },
     async close(): Promise<void> {
       const timer = setTimeout(() => stopping.abort(), CLOSING_MS);

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { setImmediate as yieldTurn } from "node:timers/promises";
 import { makePrivateFolder } from "../../../core/host/paths.ts";
 import type { Store } from "../../../core/host/store/index.ts";
+import { scriptOf } from "../../../core/phases.ts";
 import { Recent } from "../../../core/recent.ts";
 import type { Session } from "../../../core/session.ts";
 import { type Span, SpanBuilder } from "../../../core/spans.ts";
@@ -66,7 +67,8 @@ export class TraceWriter {
         moveCursor(folder, { through, written, restartAfter });
       }
       const { state, turn } = session.checkpoint;
-      if (state === "running" && !turn.script?.parked) this.#builders.set(session.traceId, { builder, through: read });
+      if (state === "running" && !scriptOf(turn)?.parked)
+        this.#builders.set(session.traceId, { builder, through: read });
     } finally {
       await file.close();
     }

@@ -39,6 +39,9 @@ const MIGRATIONS: readonly string[] = [
 
   CREATE TABLE shapes (tool TEXT PRIMARY KEY, body TEXT NOT NULL);
   `,
+  `
+  -- Format 2 also changes stored JSON, which upgrade.ts brings up to date as it is read.
+  `,
 ];
 
 export const STORE_VERSION: number = MIGRATIONS.length;

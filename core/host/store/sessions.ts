@@ -5,6 +5,7 @@ import { type Database, type Param, required, type Statement, statement } from "
 import { insertEvents } from "./events.ts";
 import { hashOf, insertRecords, type StoredRecord } from "./records.ts";
 import { answerRequest, deleteRequest, insertRequests } from "./requests.ts";
+import { upgradeCheckpoint } from "./upgrade.ts";
 
 export interface NewSession {
   origin: SessionOrigin;
@@ -52,7 +53,7 @@ function sessionOf(row: Row): Session {
   return {
     ...(JSON.parse(row.origin) as SessionOrigin),
     step: row.step,
-    checkpoint: JSON.parse(row.checkpoint) as Checkpoint,
+    checkpoint: upgradeCheckpoint(JSON.parse(row.checkpoint)),
     rules: JSON.parse(row.rules) as string[],
     lastEvent: row.last_event,
     lastInput: row.last_input,

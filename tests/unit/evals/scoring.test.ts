@@ -85,7 +85,7 @@ test("a fault is recovered only if its call got past it, and a failed turn compl
     fault("a"),
     { type: "tool_result", id: "a", ok: true },
     fault("b"),
-    { type: "tool_result", id: "b", error: { message: "b: Injected fault" } },
+    { type: "tool_result", id: "b", error: { name: "TransientError", message: "b: gave up" } },
     fault("c"),
     fault("d", "restart"),
   ];

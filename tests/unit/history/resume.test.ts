@@ -37,7 +37,7 @@ test.each(["turn", "fork"])("rewinding a resumed %s takes back each run, and not
     await take(async (step) => {
       await hooks.beforeCall!(step, { summary: "POST", effects: ["write", "network"] });
       write(`by the run that ${state}`);
-      await stopTurn(step, state);
+      await stopTurn(step, { state } as any);
     });
     if (state !== "paused") write(`person, after ${state}`);
     await openSession(services, { sessionId: "turn", resume: { id: state } });

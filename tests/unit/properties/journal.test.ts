@@ -1,6 +1,7 @@
 import { expect, test } from "@jest/globals";
 import fc from "fast-check";
 import { z } from "zod";
+import { scriptOf } from "../../../core/phases.ts";
 import { callTool } from "../../../activities/engine/calls/call-tool.ts";
 import { LiveScript } from "../../../activities/engine/live/live-script.ts";
 import { runScript } from "../../../activities/engine/script/run-script.ts";
@@ -69,7 +70,7 @@ async function run(source: string, picks: number[], cutsAt: string[]) {
     const finished = ready ? [] : [calls[picks.shift()! % calls.length].id];
     for (const id of finished) await callTool(services, id, NEVER);
     const request = { sessionId, after: position.step, finished };
-    const script = (await store.sessions.get(sessionId))!.checkpoint.turn.script;
+    const script = scriptOf((await store.sessions.get(sessionId))!.checkpoint.turn);
     const cutHere = cutsAt[slice] ?? "none";
     if (cutHere.endsWith("commit")) await untilCrash(runScript(host.dyingAt(cutHere), request, NEVER));
     if (cutHere === "isolate lost" && script) services.idleScripts.drop(script.id);
