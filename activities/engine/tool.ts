@@ -4,7 +4,7 @@ import type { Environment } from "../../core/host/paths.ts";
 import type { Json, JsonObject } from "../../core/json.ts";
 import type { Settings } from "../../core/settings/index.ts";
 import type { Effect, MediaHandle, Question, Recovery, Subject, ToolDeclaration } from "../../core/tools.ts";
-import type { Hook } from "./toolbox/hooks.ts";
+import type { Hook } from "./extension-hooks.ts";
 
 /** A session as its host sees it. */
 export interface SessionContext {

@@ -1,6 +1,6 @@
+import { LRUCache } from "lru-cache";
 import { messageOf } from "../../core/errors.ts";
 import { refsOf, Repository } from "../../core/host/history/repository.ts";
-import { Recent } from "../../core/recent.ts";
 import type { SessionOrigin, Snapshot } from "../../core/session.ts";
 import { captureWorkspace, retain } from "./capture.ts";
 
@@ -9,7 +9,7 @@ const TIME_LIMIT_MS = 20_000;
 const REST_MS = 3_600_000;
 const TOO_SLOW = `a snapshot of the workspace took more than ${TIME_LIMIT_MS / 1000} seconds. List large folders in .gitignore`;
 
-const slowAt = new Recent<number>(256);
+const slowAt = new LRUCache<string, number>({ max: 256 });
 
 /** Never fails: a turn runs whether or not it can be taken back. */
 export async function takeSnapshot(

@@ -1,10 +1,10 @@
 import type { ChildProcess } from "node:child_process";
 import { createRequire } from "node:module";
 import { join } from "node:path";
+import { LRUCache } from "lru-cache";
 import type { SourceFile } from "typescript/ast";
 import { API, type Diagnostic, ModuleDetectionKind, ModuleKind, ScriptTarget, type Snapshot } from "typescript/async";
 import { createFileSystemWithLib } from "typescript/fs";
-import { Recent } from "../../core/recent.ts";
 import { AMBIENT } from "./ambient.ts";
 
 // TypeScript's API asks for this function, which Node has only from 20.16.
@@ -62,8 +62,10 @@ function filesIn(folder: string): Record<"ambient" | "functions" | "packages" | 
 /** One TypeScript server. Its files exist only in its memory. Each check is a short-lived branch of a warm snapshot. */
 export class Checker {
   readonly #api = new API({ cwd: "/" });
-  readonly #bases = new Recent<Promise<Snapshot>>(KEPT_SETTINGS, (base) => {
-    base.then((unused) => unused.dispose()).catch(() => {});
+  readonly #bases = new LRUCache<string, Promise<Snapshot>, Setting>({
+    max: KEPT_SETTINGS,
+    memoMethod: (_key, _stale, { context }) => this.#createBase(context),
+    dispose: (base) => void base.then((unused) => unused.dispose()).catch(() => {}),
   });
   readonly #failures = new Set<(error: Error) => void>();
   #closed = false;
@@ -108,7 +110,7 @@ export class Checker {
 
   async #check({ source, declarations, setting, meanwhile }: Job): Promise<Checked> {
     const { script, functions } = filesIn(setting.folder);
-    const base = await this.#bases.getOrMake(setting.key, () => this.#createBase(setting));
+    const base = await this.#bases.memo(setting.key, { context: setting });
     const server = this.#server();
     if (server?.listenerCount("exit") === 0) server.once("exit", () => this.close());
     const files = { [script]: source, [functions]: declarations };

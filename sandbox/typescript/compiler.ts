@@ -1,6 +1,6 @@
+import { LRUCache } from "lru-cache";
 import type { SourceFile } from "typescript/ast";
 import { UsageError } from "../../core/errors.ts";
-import { Recent } from "../../core/recent.ts";
 import type { Compiled, Compiler } from "../adapter.ts";
 import type { ScriptRequest } from "../engine.ts";
 import { pastedCharacterHint } from "../pasted.ts";
@@ -29,7 +29,7 @@ function emitProblems(error: unknown, source: string): Problem[] {
 
 class TypeScriptCompiler implements Compiler {
   readonly #libraries = new Libraries();
-  readonly #namespaces = new Recent<Namespace>(KEPT_SURFACES);
+  readonly #namespaces = new LRUCache<string, Namespace>({ max: KEPT_SURFACES });
   #checker: Checker | undefined;
   #closed = false;
 
@@ -60,7 +60,8 @@ class TypeScriptCompiler implements Compiler {
       ok: false,
       error: refusal(name, problems, source),
     });
-    const namespace = this.#namespaces.getOrMake(surface.id, () => namespaceOf(surface.functions));
+    const namespace = this.#namespaces.get(surface.id) ?? namespaceOf(surface.functions);
+    this.#namespaces.set(surface.id, namespace);
     const declarations = declarationsFor(namespace, source);
     let emitted: Promise<Emitted> | undefined;
     const meanwhile = (parsed: SourceFile): void => void (emitted ??= emit(parsed, source)).catch(() => {});

@@ -2,9 +2,9 @@ import { createHash } from "node:crypto";
 import { statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { build } from "esbuild";
+import { LRUCache } from "lru-cache";
 import { UsageError } from "../../core/errors.ts";
 import { PACKAGE_ROOT } from "../../core/host/paths.ts";
-import { Recent } from "../../core/recent.ts";
 import { complaintsIn, SCRIPT_SYNTAX, withEsbuild } from "./esbuild.ts";
 
 /** A package as one CommonJS text. It is part of the program, so an upgrade cannot change a script that has begun. */
@@ -65,7 +65,7 @@ async function bundle(specifier: string, workspace: string): Promise<Bundle> {
 
 /** Bundles each package once, and again when its files change. */
 export class Libraries {
-  readonly #bundles = new Recent<Bundle>(KEPT_BUNDLES);
+  readonly #bundles = new LRUCache<string, Bundle>({ max: KEPT_BUNDLES });
 
   async get(specifier: string, workspace: string): Promise<Library> {
     const key = JSON.stringify([workspace, specifier]);

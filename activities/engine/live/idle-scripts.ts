@@ -1,32 +1,30 @@
+import { LRUCache } from "lru-cache";
 import type { Hash } from "../../../core/json.ts";
-import { Recent } from "../../../core/recent.ts";
 import type { LiveScript } from "./live-script.ts";
 
 const MAX_IDLE_SCRIPTS = 256;
 
 /** Scripts between two slices. A slice takes its script out, so no two ever drive one machine. */
 export class IdleScripts {
-  readonly #scripts = new Recent<{ live: LiveScript; head: Hash; timer: NodeJS.Timeout }>(
-    MAX_IDLE_SCRIPTS,
-    ({ live, timer }) => {
-      clearTimeout(timer);
-      live.dispose();
+  readonly #scripts = new LRUCache<string, { live: LiveScript; head: Hash }>({
+    max: MAX_IDLE_SCRIPTS,
+    ttlAutopurge: true,
+    dispose({ live }, _, reason): void {
+      if (reason !== "delete") live.dispose();
     },
-  );
+  });
 
   take(id: string, head: Hash | undefined): LiveScript | undefined {
     const idle = this.#scripts.get(id);
     if (!idle) return undefined;
     this.#scripts.delete(id);
-    clearTimeout(idle.timer);
     if (idle.head === head) return idle.live;
     idle.live.dispose();
     return undefined;
   }
 
   keep(id: string, head: Hash, live: LiveScript, idleMs: number): void {
-    this.drop(id);
-    this.#scripts.set(id, { live, head, timer: setTimeout(() => this.drop(id), idleMs).unref() });
+    this.#scripts.set(id, { live, head }, { ttl: idleMs });
   }
 
   drop(id: string): void {

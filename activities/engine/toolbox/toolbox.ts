@@ -7,7 +7,7 @@ import { loadDialect } from "../../../sandbox/dialects.ts";
 import type { Dialect, Surface } from "../../../sandbox/engine.ts";
 import type { Offer, SessionContext, SlashCommand, Tool, ToolSource } from "../tool.ts";
 import { directName, isEnabled, type Placement, placeTool } from "./exposure.ts";
-import { Hooks } from "./hooks.ts";
+import { Hooks } from "../extension-hooks.ts";
 import { type ScriptFunction, scriptFunctions } from "./script-functions.ts";
 
 export type AnyTool = Tool | ScriptFunction;

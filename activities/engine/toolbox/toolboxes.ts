@@ -1,9 +1,9 @@
+import { LRUCache } from "lru-cache";
 import { readEnvironment } from "../../../core/host/environment/saved.ts";
 import type { Logger } from "../../../core/host/logger.ts";
 import { type Environment, homeOf, sessionFolder } from "../../../core/host/paths.ts";
 import { realPath } from "../../../core/host/files/real-path.ts";
 import type { Store } from "../../../core/host/store/index.ts";
-import { Recent } from "../../../core/recent.ts";
 import { rootOf, type Session } from "../../../core/session.ts";
 import { type Settings, settingsSchema } from "../../../core/settings/index.ts";
 import type { SessionContext } from "../tool.ts";
@@ -18,7 +18,7 @@ interface ToolboxParts extends Omit<Stock, "shapes"> {
 /** Keeps each active session's toolbox for as long as its settings and environment cannot have changed. */
 export class Toolboxes {
   readonly #parts: ToolboxParts;
-  readonly #recent = new Recent<{ version: string; toolbox: Promise<Toolbox> }>(256);
+  readonly #recent = new LRUCache<string, { version: string; toolbox: Promise<Toolbox> }>({ max: 256 });
 
   constructor(parts: ToolboxParts) {
     this.#parts = parts;

@@ -1,7 +1,7 @@
+import { LRUCache } from "lru-cache";
 import { costOf } from "../../../core/host/models/pricing.ts";
 import type { Hash } from "../../../core/json.ts";
 import type { ProviderMetadata, Retry } from "../../../core/events.ts";
-import { Recent } from "../../../core/recent.ts";
 import type { Message } from "../../../core/transcript.ts";
 import { addUsage, type Usage } from "../../../core/usage.ts";
 import { type ModelReply, type ModelRequest, type Provider, ProviderError } from "../provider.ts";
@@ -17,7 +17,7 @@ export interface ModelAttempt {
   signal: AbortSignal;
 }
 
-const transcripts = new Recent<{ head: Hash; messages: Message[] }>(32);
+const transcripts = new LRUCache<string, { head: Hash; messages: Message[] }>({ max: 32 });
 
 /** Reads only the messages that this worker has not read before. */
 export async function loadTranscript({ services, session, checkpoint }: Step): Promise<Message[]> {

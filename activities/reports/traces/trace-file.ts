@@ -2,10 +2,10 @@ import { constants } from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { setImmediate as yieldTurn } from "node:timers/promises";
+import { LRUCache } from "lru-cache";
 import { makePrivateFolder } from "../../../core/host/paths.ts";
 import type { Store } from "../../../core/host/store/index.ts";
 import { scriptOf } from "../../../core/phases.ts";
-import { Recent } from "../../../core/recent.ts";
 import type { Session } from "../../../core/session.ts";
 import { type Span, SpanBuilder } from "../../../core/spans.ts";
 import { moveCursor, readCursor, START } from "./cursor.ts";
@@ -31,7 +31,7 @@ export interface Traced {
 export class TraceWriter {
   readonly #store: Store;
   /** Only a cache: a parked or evicted session's builder is made again from the start of its turn. */
-  readonly #builders = new Recent<{ builder: SpanBuilder; through: number }>(KEPT_BUILDERS);
+  readonly #builders = new LRUCache<string, { builder: SpanBuilder; through: number }>({ max: KEPT_BUILDERS });
 
   constructor(store: Store) {
     this.#store = store;

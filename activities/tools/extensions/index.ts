@@ -1,7 +1,7 @@
+import { LRUCache } from "lru-cache";
 import { messageOf } from "../../../core/errors.ts";
 import { findExtensions, type FoundExtension } from "../../../core/host/extensions/find.ts";
 import { loadExtension } from "../../../core/host/extensions/load.ts";
-import { Recent } from "../../../core/recent.ts";
 import type { Offer, SessionContext, ToolSource } from "../../engine/tool.ts";
 import { offererOf } from "./offer.ts";
 
@@ -12,7 +12,7 @@ interface Ready {
 
 /** An extension is loaded once for all sessions, and again after an edit or a failure. */
 export function createExtensionSource(): ToolSource {
-  const loads = new Recent<Promise<Ready>>(1000);
+  const loads = new LRUCache<string, Promise<Ready>>({ max: 1000 });
 
   async function load({ name, path }: FoundExtension, home: string): Promise<Ready> {
     const loaded = await loadExtension(home, path);

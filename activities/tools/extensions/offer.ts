@@ -4,7 +4,7 @@ import { messageOf, UsageError } from "../../../core/errors.ts";
 import type { CommandDefinition, HookName } from "../../../core/extension.ts";
 import { DEADLINE_MS, DeadlinePassed, withDeadline } from "../../../core/host/extensions/deadline.ts";
 import type { RegisteredHook, Registration } from "../../../core/host/extensions/register.ts";
-import type { Hook } from "../../engine/toolbox/hooks.ts";
+import type { Hook } from "../../engine/extension-hooks.ts";
 import type { Offer, SessionContext, SlashCommand } from "../../engine/tool.ts";
 import { customTool, sessionInfoOf } from "./custom-tool.ts";
 

@@ -1,11 +1,11 @@
+import { LRUCache } from "lru-cache";
 import type MiniSearch from "minisearch";
 import { isJsonObject } from "../../../../core/json.ts";
-import { Recent } from "../../../../core/recent.ts";
 import { type FunctionDeclaration, toolName } from "../../../../core/tools.ts";
 import type { Surface } from "../../../../sandbox/engine.ts";
 import type { Handler } from "./handler.ts";
 
-const indexes = new Recent<MiniSearch>(8);
+const indexes = new LRUCache<string, MiniSearch>({ max: 8 });
 
 /** `listPullRequests`, `list_pull_requests` and "list pull request" all give the same words. */
 function wordsOf(text: string): string[] {

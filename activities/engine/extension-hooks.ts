@@ -1,9 +1,9 @@
-import { messageOf } from "../../../core/errors.ts";
-import type { Json } from "../../../core/json.ts";
-import type { StopState } from "../../../core/session.ts";
-import type { Effect, Outcome } from "../../../core/tools.ts";
-import type { Message } from "../../../core/transcript.ts";
-import type { Tokens } from "../../../core/usage.ts";
+import { messageOf } from "../../core/errors.ts";
+import type { Json } from "../../core/json.ts";
+import type { StopState } from "../../core/session.ts";
+import type { Effect, Outcome } from "../../core/tools.ts";
+import type { Message } from "../../core/transcript.ts";
+import type { Tokens } from "../../core/usage.ts";
 
 interface HookedCall {
   id: string;
