@@ -10,7 +10,7 @@ import { recordOf, type StoredRecord } from "../../core/host/store/records.ts";
 import { Retention, type SessionWithLog } from "../../core/host/store/retention.ts";
 import { type Hash, isJsonObject } from "../../core/json.ts";
 import type { SessionOrigin, TurnRecord } from "../../core/session.ts";
-import { settingsSchema } from "../../core/settings/index.ts";
+import { storedSettingsSchema } from "../../core/settings/stored.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Message } from "../../core/transcript.ts";
 import type { Backend } from "../sessions/backend.ts";
@@ -47,7 +47,7 @@ export async function importSession(backend: Backend, path: string, options: Imp
   const root = newOrigin(options.id ?? session.id, workspace, taskQueue);
 
   const local = await settleSettings({ ...options, workspace, env: backend.env, usesModel: false, remote });
-  const theirs = checks.read(session.checkpoint.settings, "the settings", settingsSchema);
+  const theirs = checks.read(session.checkpoint.settings, "the settings", storedSettingsSchema);
   const { settings, ignored } = importedSettings(local.settings, theirs);
   const settingsRecord = recordOf(settings);
   const warnings = [...local.warnings];

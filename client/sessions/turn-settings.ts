@@ -9,7 +9,8 @@ import { realPath } from "../../core/host/files/real-path.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import { literalPart, SECRET_PREFIX, variableName } from "../../core/host/environment/variables.ts";
 import type { Session } from "../../core/session.ts";
-import { type Settings, type SettingsInput, settingsSchema } from "../../core/settings/index.ts";
+import type { Settings, SettingsInput } from "../../core/settings/index.ts";
+import { storedSettingsSchema } from "../../core/settings/stored.ts";
 import type { Backend } from "./backend.ts";
 
 export interface SettingsOptions {
@@ -64,7 +65,7 @@ export function resolveWorkspace(given: string | undefined, remote: boolean): st
 
 /** @internal */
 export async function storedSettings(store: Store, session: Session): Promise<Settings> {
-  return settingsSchema.parse(await store.records.get(session.checkpoint.settings));
+  return storedSettingsSchema.parse(await store.records.get(session.checkpoint.settings));
 }
 
 /** The settings that a turn runs with, checked for all that can be checked before it starts. */

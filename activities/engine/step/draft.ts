@@ -4,7 +4,8 @@ import { recordOf } from "../../../core/host/store/records.ts";
 import { noChanges, type StepChanges } from "../../../core/host/store/sessions.ts";
 import type { Hash } from "../../../core/json.ts";
 import type { Checkpoint, Session, TurnState } from "../../../core/session.ts";
-import { type Settings, settingsSchema } from "../../../core/settings/index.ts";
+import type { Settings } from "../../../core/settings/index.ts";
+import { storedSettingsSchema } from "../../../core/settings/stored.ts";
 import type { Message } from "../../../core/transcript.ts";
 
 /** What a session's next step will write. Nobody sees any of it until the step commits. */
@@ -65,8 +66,7 @@ export class StepDraft {
     return this.checkpoint.transcript;
   }
 
-  /** Parsed again, so that settings added since they were stored get their defaults. */
   async settings(): Promise<Settings> {
-    return settingsSchema.parse(await this.get(this.checkpoint.settings));
+    return storedSettingsSchema.parse(await this.get(this.checkpoint.settings));
   }
 }

@@ -5,7 +5,8 @@ import { type Environment, homeOf, sessionFolder } from "../../../core/host/path
 import { realPath } from "../../../core/host/files/real-path.ts";
 import type { Store } from "../../../core/host/store/index.ts";
 import { rootOf, type Session } from "../../../core/session.ts";
-import { type Settings, settingsSchema } from "../../../core/settings/index.ts";
+import type { Settings } from "../../../core/settings/index.ts";
+import { storedSettingsSchema } from "../../../core/settings/stored.ts";
 import type { SessionContext } from "../tool.ts";
 import { buildToolbox, type Stock, type Toolbox } from "./toolbox.ts";
 
@@ -60,7 +61,7 @@ export class Toolboxes {
       workspace: realPath(session.workspace),
       home,
       folder: sessionFolder(home, session.id),
-      settings: settingsSchema.parse(settings ?? (await store.records.get(session.checkpoint.settings))),
+      settings: storedSettingsSchema.parse(settings ?? (await store.records.get(session.checkpoint.settings))),
       // A client on another machine leaves no file here.
       env: readEnvironment(home, rootOf(session)) ?? env,
       rules: session.rules,

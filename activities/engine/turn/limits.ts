@@ -1,6 +1,7 @@
 import { scriptOf } from "../../../core/phases.ts";
 import { type Pause, rootOf, type Session, type TurnState } from "../../../core/session.ts";
-import { type Settings, settingsSchema } from "../../../core/settings/index.ts";
+import type { Settings } from "../../../core/settings/index.ts";
+import { storedSettingsSchema } from "../../../core/settings/stored.ts";
 import { plural } from "../../../core/text.ts";
 import { addUsage, totalTokens } from "../../../core/usage.ts";
 import type { Step } from "../step/step.ts";
@@ -44,7 +45,7 @@ export function pauseOfRoot(root: Session | undefined): Pause | undefined {
 /** Why the model may not be called again, if it may not. Subagents share the limits of the session that a person started. */
 export async function dueToPause(step: Step): Promise<Pause | undefined> {
   const root = await rootOfSubagent(step);
-  const settings = settingsSchema.parse(await step.get((root ?? step).checkpoint.settings));
+  const settings = storedSettingsSchema.parse(await step.get((root ?? step).checkpoint.settings));
   return pauseOfRoot(root) ?? limitReached(settings, await familyTurn(step, root));
 }
 
