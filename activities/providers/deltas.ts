@@ -1,5 +1,4 @@
 import { wellFormed } from "../../core/text.ts";
-import type { WireTool } from "./adapter.ts";
 import type { ModelRequest } from "../engine/provider.ts";
 
 type Write = (piece: string | null | undefined) => void;
@@ -13,7 +12,10 @@ export interface Deltas {
   argumentsOf(toolName: string): Write;
 }
 
-export function createDeltas(onDelta: ModelRequest["onDelta"], tools: WireTool[]): Deltas {
+export function createDeltas(
+  onDelta: ModelRequest["onDelta"],
+  tools: { name: string; takesSource: boolean }[],
+): Deltas {
   const channel = (name: Parameters<typeof onDelta>[0]): Write => {
     let held = "";
     return (piece) => {

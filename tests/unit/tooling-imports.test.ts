@@ -38,10 +38,46 @@ const RULES = {
       "../client/index.ts",
     ],
   },
-  "activities/mcp": {
-    allowed: ["@temporalio/activity", "@modelcontextprotocol/client", "../../sandbox/engine.ts", "./client/pool.ts"],
+  "activities/commands": {
+    allowed: [
+      "@temporalio/activity",
+      "@modelcontextprotocol/client",
+      "../../sandbox/engine.ts",
+      "./client/pool.ts",
+      "../rewind/x.ts",
+    ],
     refused: ["../../workflows/x.ts", "../../worker/x.ts", "../../client/x.ts", "../../tests/support/basics.ts"],
   },
+  "activities/engine": {
+    allowed: ["./tool.ts", "../../core/tools.ts"],
+    refused: ["./toolbox/x.ts", "./step/x.ts", "../tools/files/x.ts", "../../client/x.ts"],
+  },
+  "activities/engine/toolbox": {
+    allowed: ["../tool.ts", "./x.ts"],
+    refused: ["../step/x.ts", "../live/x.ts", "../script/functions/x.ts", "../../planner/x.ts"],
+  },
+  "activities/engine/step": {
+    allowed: ["../toolbox/x.ts", "../live/x.ts"],
+    refused: ["../turn/x.ts", "../calls/x.ts", "../script/x.ts", "../../reports/x.ts"],
+  },
+  "activities/engine/calls": { allowed: ["../step/x.ts"], refused: ["../turn/x.ts", "../script/x.ts"] },
+  "activities/engine/turn": {
+    allowed: ["../step/x.ts", "../../../core/host/models/x.ts"],
+    refused: ["../calls/x.ts", "../script/x.ts", "../control/x.ts", "../../providers/x.ts", "../../rewind/x.ts"],
+  },
+  "activities/engine/script/functions": {
+    allowed: ["../../turn/x.ts", "../../calls/x.ts"],
+    refused: ["../../control/x.ts", "../../../tools/web/x.ts", "../../../commands/x.ts"],
+  },
+  "activities/engine/control": { allowed: ["../script/x.ts"], refused: ["../../rewind/x.ts", "../../../worker/x.ts"] },
+  "activities/tools/files": { allowed: ["../../engine/tool.ts"], refused: ["../processes/x.ts", "../sql/x.ts"] },
+  "activities/tools/mcp": {
+    allowed: ["../files/x.ts", "../processes/x.ts", "../../../core/host/mcp/x.ts"],
+    refused: ["../web/x.ts", "../../rewind/x.ts", "../../planner/x.ts"],
+  },
+  "activities/planner": { allowed: ["../engine/x.ts", "./tools/x.ts"], refused: ["../providers/x.ts"] },
+  "activities/providers": { allowed: ["../planner/x.ts"], refused: ["../reports/x.ts", "../commands/x.ts"] },
+  "activities/rewind": { allowed: ["../tools/files/x.ts"], refused: ["../commands/x.ts", "../providers/x.ts"] },
   "client/cli": {
     allowed: ["@temporalio/client", "../../core/host/paths.ts", "../../sandbox/engine.ts", "./commands/worker.ts"],
     refused: [
@@ -68,19 +104,30 @@ const cases = Object.entries(RULES).flatMap(([folder, { allowed, refused }]) =>
   [...allowed, ...refused].map((from, index) => ({ folder, from, index, isRefused: refused.includes(from) })),
 );
 const fileOf = ({ folder, index }, form) => `${folder}/case-${index}-${form}.ts`;
+const CIRCLE = {
+  "sandbox/a.ts": 'import type { B } from "./b.ts"; export interface A { b: B }',
+  "sandbox/b.ts": 'import type { A } from "./a.ts"; export interface B { a: A }',
+};
 let refusedFiles: Set<string>;
+let filesInCircles: string[];
 
 beforeAll(() => {
   const sources = cases.flatMap((one) =>
     Object.entries(FORMS).map(([form, write]) => [fileOf(one, form), write(one.from)]),
   );
   const config = readFileSync(join(PACKAGE_ROOT, ".oxlintrc.json"));
-  const cwd = tempFolder({ ".oxlintrc.json": config, ...Object.fromEntries(sources) });
+  const cwd = tempFolder({ ".oxlintrc.json": config, ...CIRCLE, ...Object.fromEntries(sources) });
   const { stdout } = spawnSync(join(PACKAGE_ROOT, "node_modules/.bin/oxlint"), ["--format=json"], { cwd });
-  const refusals = JSON.parse(String(stdout)).diagnostics.filter(
-    ({ code, severity }) => code.includes("no-restricted-imports") && severity === "error",
-  );
-  refusedFiles = new Set(refusals.map(({ filename }) => filename));
+  const filesThatBreak = (rule) =>
+    JSON.parse(String(stdout))
+      .diagnostics.filter(({ code, severity }) => code.includes(rule) && severity === "error")
+      .map(({ filename }) => filename);
+  refusedFiles = new Set(filesThatBreak("no-restricted-imports"));
+  filesInCircles = filesThatBreak("no-cycle");
+});
+
+test("the linter refuses a circle of files, even one of types alone", () => {
+  expect(filesInCircles.sort()).toEqual(Object.keys(CIRCLE));
 });
 
 test.each(Object.keys(RULES))("the linter holds %s to its import rule, in every form of import", (folder) => {
