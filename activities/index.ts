@@ -1,4 +1,6 @@
 import { Context } from "@temporalio/activity";
+import { releaseEnvironment } from "../core/host/environment/release.ts";
+import { homeOf } from "../core/host/paths.ts";
 import type { Hash } from "../core/json.ts";
 import type { Position, StepRef } from "../core/protocol.ts";
 import { callTool } from "./engine/calls/call-tool.ts";
@@ -69,6 +71,7 @@ export function createActivities(services: Services): Activities {
       runningWork.runOrJoin(`end ${sessionId}`, async () => {
         const { hooks } = await services.toolboxes.of(await loadSession(services, sessionId));
         await hooks.notify({ type: "session_end" });
+        await releaseEnvironment(store, homeOf(services.env), sessionId, true);
       }),
     cancelTurn: (request) => runStep("cancel", request, () => cancelTurn(services, request)),
     pauseTurn: (request) =>

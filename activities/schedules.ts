@@ -28,6 +28,6 @@ export async function createScheduledSession({ store, env }: Services, request: 
   const traceId = randomBytes(16).toString("hex");
   const origin = { id, workspace, taskQueue, traceId, createdAt: Date.now(), oneTurn: true };
   await store.sessions.create({ origin, checkpoint: firstCheckpoint(settings, title), records });
-  if (kept) writeEnvironment(home, id, kept);
+  if (kept) writeEnvironment(home, id, kept, "schedule");
   return (await store.inputs.add(id, "schedule", input, [])) !== undefined;
 }

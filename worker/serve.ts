@@ -16,6 +16,7 @@ import { openStore } from "../core/host/store/index.ts";
 import { temporalConfig } from "../core/host/temporal.ts";
 import type { Session } from "../core/session.ts";
 import { createSandbox } from "../sandbox/index.ts";
+import { cleanEnvironments } from "./environments.ts";
 import { installRuntime } from "./runtime.ts";
 import { createSources } from "./sources.ts";
 
@@ -62,7 +63,11 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
   const sources = [...createSources(store, (session) => toolboxes.of(session)), ...(options.sources ?? [])];
   const toolboxes: Toolboxes = new Toolboxes({ store, env, log, sources });
   const tracer = createTracer({ store, toolboxes, env, log, taskQueue });
-  const committed = (session: Session): void => tracer.committed(session);
+  const environments = cleanEnvironments(store, homeOf(env), log);
+  const committed = (session: Session): void => {
+    tracer.committed(session);
+    environments.committed(session);
+  };
   const worker = await Worker.create({
     connection,
     namespace,
@@ -94,7 +99,13 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
 
   const stopped = worker.run().finally(async (): Promise<void> => {
     await runningWork.close();
-    await Promise.allSettled([tracer.close(), toolboxes.close(), sandbox.close(), connection.close()]);
+    await Promise.allSettled([
+      tracer.close(),
+      environments.close(),
+      toolboxes.close(),
+      sandbox.close(),
+      connection.close(),
+    ]);
     await store.database.close();
   });
   const isPolling = (): boolean => worker.getState() === "RUNNING";

@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { UsageError } from "../../core/errors.ts";
 import { type TimedEvent, timed } from "../../core/events.ts";
+import { releaseEnvironment } from "../../core/host/environment/release.ts";
 import { writeEnvironment } from "../../core/host/environment/saved.ts";
 import { damagedExport, type ExportedSession, readExportFile } from "./export-format.ts";
 import { databaseFile, removeFiles } from "../../core/host/history/session-files.ts";
@@ -86,6 +87,7 @@ export async function importSession(backend: Backend, path: string, options: Imp
     throw new UsageError(`There is already a session ${root.id}. Import this one under another id, with --id.`);
   try {
     writeEnvironment(home, root.id, local.env);
+    await releaseEnvironment(store, home, root.id, true);
     if (!remote && file.database.length > 0) await writeFile(databaseFile(home, root.id), file.database);
   } catch (error) {
     await retention.remove(root.id);

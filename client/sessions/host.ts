@@ -1,7 +1,7 @@
-import { randomBytes } from "node:crypto";
+import { randomBytes, randomUUID } from "node:crypto";
 import { rmSync } from "node:fs";
 import { UnavailableError, UsageError } from "../../core/errors.ts";
-import { writeEnvironment } from "../../core/host/environment/saved.ts";
+import { turnEnvironment, writeEnvironment } from "../../core/host/environment/saved.ts";
 import { sessionFolder } from "../../core/host/paths.ts";
 import type { Hash, Json } from "../../core/json.ts";
 import {
@@ -26,7 +26,13 @@ export async function callHost<Result>(
 ): Promise<Result> {
   if (target.sessionId !== undefined) {
     const { id, taskQueue } = await findSession(backend.store, target.sessionId);
-    return send(backend, taskQueue, { command, args, sessionId: id });
+    // Between turns a session keeps no keys, so the command brings its own, for MCP servers among others.
+    const lent = !turnEnvironment(backend.home, id) && writeEnvironment(backend.home, id, backend.env, randomUUID());
+    try {
+      return await send(backend, taskQueue, { command, args, sessionId: id });
+    } finally {
+      if (lent) rmSync(lent, { force: true });
+    }
   }
   const { home } = backend;
   const place = placeOf(backend, target.workspace);

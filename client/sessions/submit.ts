@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { resolve } from "node:path";
 import { UsageError } from "../../core/errors.ts";
-import { writeEnvironment } from "../../core/host/environment/saved.ts";
+import { turnEnvironment, writeEnvironment } from "../../core/host/environment/saved.ts";
 import { realPath } from "../../core/host/files/real-path.ts";
 import { recordOf, type StoredRecord } from "../../core/host/store/records.ts";
 import type { Hash } from "../../core/json.ts";
@@ -79,12 +79,10 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
   const changed = settingsRecord.hash === session.checkpoint.settings ? {} : { settings: settingsRecord.hash };
   // A turn keeps the environment that it started with when it is only steered.
   const steers = work.kind === "prompt" && session.checkpoint.state === "running" && !changed.settings;
-  if (!steers) writeEnvironment(home, session.id, env);
+  const inputId = options.idempotencyKey ?? randomUUID();
+  writeEnvironment(home, session.id, (steers && turnEnvironment(home, session.id)) || env, inputId);
   const input = { ...packed.input, ...changed, yes: options.yes };
-  const receipt = await store.inputs.add(session.id, options.idempotencyKey ?? randomUUID(), input, [
-    settingsRecord,
-    ...packed.records,
-  ]);
+  const receipt = await store.inputs.add(session.id, inputId, input, [settingsRecord, ...packed.records]);
   if (!receipt) throw new UsageError(`The session ${session.id} was deleted. Start a new one.`);
   if (work.kind === "resume") await backend.signal(session, "resume");
   await backend.signal(session, "wake", { title: packed.title, input: receipt.number });

@@ -1,5 +1,6 @@
 import { messageOf } from "../../core/errors.ts";
 import type { SessionEvent } from "../../core/events.ts";
+import { releaseEnvironment } from "../../core/host/environment/release.ts";
 import { Changes } from "../../core/host/store/changes.ts";
 import type { Session } from "../../core/session.ts";
 import type { Backend } from "./backend.ts";
@@ -151,6 +152,8 @@ export class Turn implements AsyncIterable<SessionEvent> {
       return holds ? resultOf(this.#backend.store, now) : undefined;
     }
     this.#final = { result, seq };
+    // The worker does this too, but one on another machine cannot reach this home.
+    await releaseEnvironment(this.#backend.store, this.#backend.home, session.id).catch(() => {});
     this.#signal?.removeEventListener("abort", this.#cancel);
     return result;
   }

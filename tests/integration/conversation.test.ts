@@ -114,14 +114,14 @@ describe("the command line", () => {
       env: { ...model.env, FLAVOUR: "mint" },
     });
     expect(model.requests[1].lastResult).toBe("mint:\n");
-    expect(statSync(join(stack.home, "sessions", json.sessionId, "environment.json")).mode & 0o777).toBe(0o600);
+    expect(json.state).toBe("completed");
     const holders = readdirSync(stack.home, { recursive: true, encoding: "utf8" }).filter((name) => {
       const path = join(stack.home, name);
       return (
         statSync(path, { throwIfNoEntry: false })?.isFile() && readFileSync(path).includes(model.env.ANTHROPIC_API_KEY)
       );
     });
-    expect(holders.filter((name) => !name.endsWith("environment.json"))).toEqual([]);
+    expect(holders).toEqual([]);
   });
 });
 

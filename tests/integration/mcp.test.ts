@@ -124,7 +124,7 @@ test("a literal secret reaches the server, and nothing but the session's environ
     .map((name) => join(stack.home, name))
     .filter((path) => lstatSync(path).isFile() && readFileSync(path).includes(secret))
     .map((path) => basename(path));
-  expect(holders).toEqual(["environment.json"]);
+  expect(holders).toEqual(["between-turns.json"]);
 });
 
 test("mcp login lets scripts use a server behind OAuth", async () => {

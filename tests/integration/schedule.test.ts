@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, test } from "@jest/globals";
+import { turnEnvironment } from "../../core/host/environment/saved.ts";
 import { addSchedule, listSchedules, removeSchedule } from "../../client/schedules/index.ts";
 import { holds, runs, says } from "../../client/testing/index.ts";
 import { tempFolder, until } from "../support/basics.ts";
@@ -85,14 +86,15 @@ test("it outlasts gc and a new worker, and its secrets reach the run but not Tem
   expect((await stack.client.show(lastSession!.sessionId)).value).toContain("42");
   expect(linesOf(seen)).toEqual([secrets[1]]);
 
+  await until(() => !turnEnvironment(stack.home, lastSession!.sessionId));
   const files = readdirSync(stack.home, { recursive: true, encoding: "utf8" }).map((name) => join(stack.home, name));
   const holders = files.filter(
     (path) =>
       statSync(path, { throwIfNoEntry: false })?.isFile() &&
       secrets.some((secret) => readFileSync(path).includes(secret)),
   );
-  expect(holders.map((path) => [path.split("/").at(-1), statSync(path).mode & 0o777])).toEqual([
-    ["environment.json", 0o600],
+  expect(holders.map((path) => [path.split("/").at(-1), statSync(path).mode & 0o777]).sort()).toEqual([
+    ["between-turns.json", 0o600],
     ["environment.json", 0o600],
   ]);
 });

@@ -1,6 +1,6 @@
 import { closeSync, constants, openSync, readdirSync, readSync, rmSync, statSync, writeSync } from "node:fs";
 import { join } from "node:path";
-import { unlessMissing } from "../../../core/host/processes/records.ts";
+import { unlessMissing } from "../../../core/host/files/unless-missing.ts";
 
 export type Stream = "stdout" | "stderr";
 

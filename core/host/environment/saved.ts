@@ -1,32 +1,78 @@
-import { readFileSync } from "node:fs";
+// A turn runs with the environment of the command that started it. That holds keys, so it travels in a private file in
+// the session's folder, never through the store or Temporal's history. Each input has a file of its own, so that
+// removing an ended turn's file cannot remove what a client has just written for the next turn.
+import { createHash } from "node:crypto";
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { codeOf } from "../../errors.ts";
-import { type Environment, makePrivateFolder, sessionFolder } from "../paths.ts";
+import { unlessMissing } from "../files/unless-missing.ts";
 import { replaceFile } from "../files/replace-file.ts";
-import { SECRET_PREFIX } from "./variables.ts";
+import { type Environment, makePrivateFolder, sessionFolder } from "../paths.ts";
+import { pickVariables, SECRET_PREFIX } from "./variables.ts";
 
-// A turn runs with the environment of the command that started it. It holds keys, so it travels in a private file and
-// never through the store or the history.
+const SUFFIX = "environment.json";
+/** Holds the few variables that a session keeps between turns. */
+export const BETWEEN_TURNS = "between-turns.json";
 
-const FILE = "environment.json";
 const stored = z.record(z.string(), z.string());
 
-export function readEnvironment(home: string, sessionId: string): Environment | undefined {
-  try {
-    return stored.parse(JSON.parse(readFileSync(join(sessionFolder(home, sessionId), FILE), "utf8")));
-  } catch (error) {
-    // A power cut can leave the file empty. The next command that starts or resumes a turn writes it again.
-    if (codeOf(error) === "ENOENT" || error instanceof SyntaxError) return undefined;
-    throw error;
-  }
+export interface EnvironmentFile {
+  path: string;
+  writtenAt: number;
 }
 
-/** Secrets that were lifted out of the session's settings stay, since later commands do not bring them again. */
-export function writeEnvironment(home: string, sessionId: string, env: Environment): void {
-  const lifted = Object.entries(readEnvironment(home, sessionId) ?? {}).filter(([name]) =>
-    name.startsWith(SECRET_PREFIX),
-  );
-  const folder = makePrivateFolder(sessionFolder(home, sessionId));
-  replaceFile(join(folder, FILE), JSON.stringify({ ...Object.fromEntries(lifted), ...env }));
+export function environmentFile(folder: string, inputId?: string): string {
+  const tag = inputId === undefined ? "" : `${createHash("sha256").update(inputId).digest("hex").slice(0, 16)}.`;
+  return join(folder, tag + SUFFIX);
+}
+
+/** Oldest first. */
+export function environmentFiles(folder: string): EnvironmentFile[] {
+  return (unlessMissing(() => readdirSync(folder)) ?? [])
+    .filter((name) => name.endsWith(SUFFIX))
+    .flatMap((name) => {
+      const stats = statSync(join(folder, name), { throwIfNoEntry: false });
+      return stats ? { path: join(folder, name), writtenAt: stats.mtimeMs } : [];
+    })
+    .sort((a, b) => a.writtenAt - b.writtenAt);
+}
+
+/** Saves the environment of the input `inputId`, or without one of no input in particular. Returns the file's path. */
+export function writeEnvironment(home: string, sessionId: string, env: Environment, inputId?: string): string {
+  const path = environmentFile(makePrivateFolder(sessionFolder(home, sessionId)), inputId);
+  replaceFile(path, JSON.stringify(env));
+  return path;
+}
+
+export function readEnvironment(home: string, sessionId: string): Environment | undefined {
+  const folder = sessionFolder(home, sessionId);
+  return combineEnvironments(folder, environmentFiles(folder));
+}
+
+/** The environment of the turn in progress. Undefined once that has been removed. */
+export function turnEnvironment(home: string, sessionId: string): Environment | undefined {
+  const newest = environmentFiles(sessionFolder(home, sessionId)).at(-1);
+  return newest && read(newest.path);
+}
+
+/** The newest of `files`, with the secrets that earlier commands moved out of the settings and later ones do not bring. */
+export function combineEnvironments(folder: string, files: EnvironmentFile[]): Environment | undefined {
+  const ofInputs = files.map(({ path }) => read(path));
+  // Read last, because it is written before the other files are removed.
+  const all = [read(join(folder, BETWEEN_TURNS)), ...ofInputs].filter((env) => env !== undefined);
+  return all.length > 0 ? Object.assign({}, ...all.map(movedSecrets), all.at(-1)) : undefined;
+}
+
+export function movedSecrets(env: Environment): Environment {
+  return pickVariables(env, (name) => name.startsWith(SECRET_PREFIX));
+}
+
+function read(path: string): Environment | undefined {
+  try {
+    return unlessMissing(() => stored.parse(JSON.parse(readFileSync(path, "utf8"))));
+  } catch (error) {
+    // A power cut can leave a file empty. The next command that starts or resumes a turn writes another.
+    if (error instanceof SyntaxError) return undefined;
+    throw error;
+  }
 }

@@ -6,6 +6,23 @@ export const SECRET_PREFIX = "PERDURE_SECRET_";
 
 const REFERENCE = /\$\{(?:input:([\w.-]+)|(?:env:)?([A-Za-z_]\w*)(?::-([^{}]*))?)\}/g;
 
+const SYSTEM =
+  /^(PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|(LC|XDG|SSL_CERT)_\w+|(DY)?LD_LIBRARY_PATH|(HTTPS?|NO)_PROXY|(https?|no)_proxy)$/;
+
+/** Whether a variable is one of the few that any program needs: paths, the locale, proxies and certificates. */
+export function isSystemVariable(name: string): boolean {
+  return SYSTEM.test(name);
+}
+
+export function pickVariables(env: Environment, isWanted: (name: string) => boolean): Environment {
+  return Object.fromEntries(Object.entries(env).filter(([name]) => isWanted(name)));
+}
+
+/** The names of the variables that a text refers to. */
+export function variablesIn(text: string): string[] {
+  return Array.from(text.matchAll(REFERENCE), ([, input = "", plain]) => plain ?? variableName(input));
+}
+
 /** Any text as the name of a variable: `api-key` and `apiKey` give `API_KEY`. */
 export function variableName(text: string): string {
   return text

@@ -1,7 +1,7 @@
 import { createReadStream, existsSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { readEnvironment, writeEnvironment } from "../environment/saved.ts";
+import { movedSecrets, readEnvironment, writeEnvironment } from "../environment/saved.ts";
 import { SESSION_DATABASE, sessionFolder } from "../paths.ts";
 import { stopProcesses } from "../processes/index.ts";
 
@@ -12,7 +12,7 @@ export function databaseFile(home: string, sessionId: string): string {
 
 /** Gives a fork its parent's lifted secrets, and its own copy of the parent's database. */
 export async function inheritFiles(home: string, parentId: string, forkId: string): Promise<void> {
-  writeEnvironment(home, forkId, readEnvironment(home, parentId) ?? {});
+  writeEnvironment(home, forkId, movedSecrets(readEnvironment(home, parentId) ?? {}));
   if (existsSync(databaseFile(home, parentId))) await copyDatabase(home, parentId, databaseFile(home, forkId));
 }
 

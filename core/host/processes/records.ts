@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { codeOf } from "../../errors.ts";
 import { replaceFile } from "../files/replace-file.ts";
+import { unlessMissing } from "../files/unless-missing.ts";
 import type { ProcessIdentity } from "./identity.ts";
 
 /** One command of one session. */
@@ -80,13 +80,4 @@ export function readRecord<T>(path: string, ifTorn?: T): T | undefined {
 
 export function writeRecord(path: string, record: object): void {
   replaceFile(path, JSON.stringify(record));
-}
-
-export function unlessMissing<T>(act: () => T): T | undefined {
-  try {
-    return act();
-  } catch (error) {
-    if (codeOf(error) === "ENOENT") return undefined;
-    throw error;
-  }
 }
