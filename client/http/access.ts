@@ -1,11 +1,11 @@
 import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
 import { chmodSync } from "node:fs";
-import { isIP } from "node:net";
 import { join } from "node:path";
 import { UsageError } from "../../core/errors.ts";
 import { createOnce } from "../../core/host/files/create-once.ts";
 import { type Environment, homeOf, makePrivateFolder } from "../../core/host/paths.ts";
 import { readUserText } from "../../core/host/files/text-file.ts";
+import { foreignHeader } from "../../core/host/network/site.ts";
 import { oneLine } from "../../core/text.ts";
 import { HttpError } from "./errors.ts";
 
@@ -35,29 +35,14 @@ export function checkToken(authorization: string | undefined, token: string): vo
   );
 }
 
-function parseUrl(text: string): URL | undefined {
-  return URL.canParse(text) ? new URL(text) : undefined;
-}
-
-/** The name in `name`, `name:port` or a URL, as a browser would write it. */
-export function hostName(text: string): string | undefined {
-  return parseUrl(text.includes("://") ? text : `http://${text}`)?.hostname.replace(/^\[|\]$|\.$/g, "");
-}
-
-/**
- * Keeps other sites' pages out. Such a page either sends its own Origin, or points its own name at this server and
- * sends that as the Host. It cannot do the second with an IP address.
- */
+/** Keeps other sites' pages out. */
 export function checkSite(host: string, origin: string | undefined, names: readonly string[]): void {
-  const name = hostName(host) ?? "";
-  if (!isIP(name) && name !== "localhost" && !names.includes(name)) {
-    throw new HttpError(
-      403,
-      `The Host "${oneLine(host)}" is not served. Use the server's address, or start it with --allow-host NAME.`,
-    );
-  }
-  if (origin === undefined) return;
-  const page = parseUrl(origin);
-  if (page?.host && page.host === parseUrl(`${page.protocol}//${host}`)?.host) return;
-  throw new HttpError(403, `The Origin "${oneLine(origin)}" is not this server's. Only its own pages may call it.`);
+  const foreign = foreignHeader(host, origin, names);
+  if (!foreign) return;
+  throw new HttpError(
+    403,
+    foreign === "Host"
+      ? `The Host "${oneLine(host)}" is not served. Use the server's address, or start it with --allow-host NAME.`
+      : `The Origin "${oneLine(origin ?? "")}" is not this server's. Only its own pages may call it.`,
+  );
 }

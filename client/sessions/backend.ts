@@ -6,8 +6,7 @@ import type { Store } from "../../core/host/store/index.ts";
 import { homeTaskQueue, namesTemporalServer, temporalConfig } from "../../core/host/temporal.ts";
 import { CONVERSATION_WORKFLOW, type SignalName, WORKFLOW_TASK_TIMEOUT_MS } from "../../core/protocol.ts";
 import type { Session } from "../../core/session.ts";
-import { ensureStack, type StackAddress, stackStatus } from "../stack/index.ts";
-import { signalOverHttp } from "../stack/shortcut.ts";
+import { ensureStack, stackStatus } from "../stack/index.ts";
 
 /** Long enough for the stack to restart a crashed server. */
 const PATIENCE_MS = 30_000;
@@ -47,11 +46,8 @@ export class Backend {
   }
 
   /** Starts the local stack if work on `taskQueue` needs it. @internal */
-  async ready(taskQueue: string): Promise<StackAddress | undefined> {
-    if (this.isRemote(taskQueue)) return undefined;
-    const stack = await ensureStack(this.env);
-    this.#address = stack.temporalAddress;
-    return stack;
+  async ready(taskQueue: string): Promise<void> {
+    if (!this.isRemote(taskQueue)) this.#address = (await ensureStack(this.env)).temporalAddress;
   }
 
   /** Without a queue, nothing is started. @internal */
@@ -90,29 +86,17 @@ export class Backend {
 
   /** Starts the session's workflow if it is not running: it then loads its checkpoint from the store. */
   async signal(session: Session, signal: SignalName, options: { title?: string; input?: number } = {}): Promise<void> {
-    const call = {
-      workflowType: CONVERSATION_WORKFLOW,
-      workflowId: session.id,
-      taskQueue: session.taskQueue,
-      taskTimeoutMs: WORKFLOW_TASK_TIMEOUT_MS,
-      summary: session.checkpoint.title || options.title,
-      signal,
-      argument: options.input,
-    };
-    const apiUrl = (await this.ready(session.taskQueue))?.apiUrl;
-    if (apiUrl && (await signalOverHttp(apiUrl, this.#namespace, call))) return;
-
     const deadline = Date.now() + PATIENCE_MS;
     for (;;) {
       const client = await this.temporal(session.taskQueue);
       try {
-        await client.workflow.signalWithStart(call.workflowType, {
-          workflowId: call.workflowId,
-          taskQueue: call.taskQueue,
-          workflowTaskTimeout: call.taskTimeoutMs,
-          staticSummary: call.summary,
+        await client.workflow.signalWithStart(CONVERSATION_WORKFLOW, {
+          workflowId: session.id,
+          taskQueue: session.taskQueue,
+          workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
+          staticSummary: session.checkpoint.title || options.title,
           signal,
-          signalArgs: [call.argument],
+          signalArgs: [options.input],
         });
         return;
       } catch (error) {

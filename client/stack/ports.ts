@@ -4,11 +4,11 @@ import { UnavailableError } from "../../core/errors.ts";
 
 export const LOOPBACK = "127.0.0.1";
 
-function isFree(port: number): Promise<boolean> {
+export function isFree(port: number, host: string = LOOPBACK): Promise<boolean> {
   return new Promise((resolve) => {
     const probe = createServer((socket) => socket.destroy());
     probe.once("error", () => resolve(false));
-    probe.listen(port, LOOPBACK, () => probe.close(() => resolve(true)));
+    probe.listen(port, host, () => probe.close(() => resolve(true)));
   });
 }
 

@@ -15,12 +15,11 @@ export interface StackAddress {
   temporalAddress: string;
   /** Known only for the stack's own server. */
   uiUrl?: string;
-  apiUrl?: string;
 }
 
 /** For a ready stack, which always has an address. */
-export function addressOf({ temporalAddress, uiUrl, apiUrl }: StackState): StackAddress {
-  return { temporalAddress: temporalAddress!, ...(uiUrl ? { uiUrl, apiUrl } : {}) };
+export function addressOf({ temporalAddress, uiUrl }: StackState): StackAddress {
+  return { temporalAddress: temporalAddress!, ...(uiUrl ? { uiUrl } : {}) };
 }
 
 /** People export the stack's own address for the `temporal` CLI. That does not ask for another server. */

@@ -7,7 +7,6 @@ import { replaceFile } from "../../core/host/files/replace-file.ts";
 export interface Ports {
   grpc: number;
   ui: number;
-  http: number;
 }
 
 /** What the keeper last published. It outlives the stack, so it says nothing of who is alive. */
@@ -20,7 +19,6 @@ export interface StackState {
   problem?: string;
   temporalAddress?: string;
   uiUrl?: string;
-  apiUrl?: string;
   /** Kept for the next start, because waiting clients reconnect to the address that they know. */
   ports?: Ports;
   buildId: string;

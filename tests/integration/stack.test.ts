@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { cpSync, existsSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { get } from "node:http";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "@jest/globals";
@@ -9,6 +10,7 @@ import { choosePort } from "../../client/stack/ports.ts";
 import { readState, writeState } from "../../client/stack/state.ts";
 import { PACKAGE_ROOT } from "../../core/host/paths.ts";
 import { identify } from "../../core/host/processes/identity.ts";
+import { previewUrls } from "../../core/host/processes/ports.ts";
 import { tempFolder, until } from "../support/basics.ts";
 
 /** A copy of the build, which a test may damage or update without disturbing other test files. */
@@ -61,6 +63,26 @@ describe("the local stack", () => {
     expect(other.temporalAddress).not.toBe(first.temporalAddress);
     expect((await run(["status"])).stdout).toContain(`Web UI    ${first.uiUrl}`);
     expect(await json("doctor")).toMatchObject({ ok: true });
+  });
+
+  test("no other site's page reaches the Web UI or the server's HTTP API", async () => {
+    const { uiUrl, serverPid, temporalAddress } = await status();
+    const statusOf = (base: string, headers = {}) =>
+      new Promise((resolve, reject) => {
+        const url = new URL("/api/v1/namespaces/default", base);
+        get(url, { headers, agent: false }, (reply) => resolve(reply.resume().statusCode)).on("error", reject);
+      });
+    expect(await statusOf(uiUrl!, { origin: uiUrl })).toBe(200);
+    expect(await statusOf(uiUrl!, { origin: "http://other.example" })).toBe(403);
+    expect(await statusOf(uiUrl!, { host: "other.example" })).toBe(403);
+
+    // Of all the server's own ports, one refuses the API, and the only one that serves it is closed to browsers.
+    const urls = (await previewUrls([serverPid!])).filter((url) => !url.includes(temporalAddress!));
+    const statuses = await Promise.all(urls.map((url) => statusOf(url).catch(() => "not HTTP")));
+    expect(statuses).toContain(403);
+    const open = urls.filter((_, index) => statuses[index] === 200);
+    expect(open).toHaveLength(1);
+    await expect(fetch(open[0]!)).rejects.toMatchObject({ cause: { message: "bad port" } });
   });
 
   test("a stack whose home is deleted stops by itself", async () => {

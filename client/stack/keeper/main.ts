@@ -85,7 +85,6 @@ function publish(): void {
       problem: problem(),
       temporalAddress: temporalAddress(),
       uiUrl: server && ports && `http://${LOOPBACK}:${ports.ui}`,
-      apiUrl: server && ports && `http://${LOOPBACK}:${ports.http}`,
       ports,
     });
   } catch (error) {

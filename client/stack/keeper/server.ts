@@ -5,9 +5,10 @@ import { type Environment, homeOf } from "../../../core/host/paths.ts";
 import { serverEnvironment } from "../environment.ts";
 import { choosePort, LOOPBACK } from "../ports.ts";
 import { type Ports, stackFolder } from "../state.ts";
+import { chooseHiddenAddress, serveWebUi } from "./web-ui.ts";
 
 /** Only the default home asks for Temporal's usual ports, so no home takes another's during a restart. */
-const USUAL_PORTS: Ports = { grpc: 7233, ui: 8233, http: 7243 };
+const USUAL_PORTS: Ports = { grpc: 7233, ui: 8233 };
 
 const PRAGMAS = ["journal_mode=WAL", "synchronous=FULL"];
 
@@ -16,6 +17,8 @@ const DYNAMIC_CONFIG = [
   "system.enableActivityEagerExecution=true",
   // The default of 20 polls a second makes steps that follow each other wait.
   "history.transferProcessorMaxPollRPS=2000",
+  // The HTTP API cannot be turned off, and takes a POST from any web page. Nobody can have this name, so it refuses all.
+  'frontend.httpAllowedHosts=["closed.invalid"]',
 ];
 
 /** Becomes the server, and leaves a watcher that ends it when standard input closes: it never outlives the keeper. */
@@ -26,14 +29,20 @@ export async function choosePorts(home: string, last: Ports | undefined): Promis
   return {
     grpc: await choosePort(preferred?.grpc),
     ui: await choosePort(preferred?.ui),
-    http: await choosePort(preferred?.http),
   };
 }
 
-export function launchServer(cli: string, ports: Ports, env: Environment, ready: () => void): ChildProcess {
+export async function launchServer(
+  cli: string,
+  ports: Ports,
+  env: Environment,
+  ready: () => void,
+): Promise<ChildProcess> {
+  const hidden = await chooseHiddenAddress();
+  const webUi = await serveWebUi(ports.ui, hidden);
   const args = [
     ["server", "start-dev", "--log-format", "json"],
-    ["--ip", LOOPBACK, "--port", String(ports.grpc), "--ui-port", String(ports.ui), "--http-port", String(ports.http)],
+    ["--ip", LOOPBACK, "--port", String(ports.grpc), "--ui-ip", hidden.host, "--ui-port", String(hidden.port)],
     ["--db-filename", join(stackFolder(homeOf(env)), "temporal.db")],
     env.TEMPORAL_NAMESPACE ? [`--namespace=${env.TEMPORAL_NAMESPACE}`] : [],
     PRAGMAS.flatMap((pragma) => ["--sqlite-pragma", pragma]),
@@ -41,6 +50,7 @@ export function launchServer(cli: string, ports: Ports, env: Environment, ready:
   ].flat();
   // Detached, so that the watcher's process group holds only itself and the server.
   const server = spawn("/bin/sh", ["-c", TETHER, "sh", cli, ...args], { env: serverEnvironment(env), detached: true });
+  for (const event of ["exit", "error"]) server.once(event, () => webUi.close().closeAllConnections());
   // Its banner proves that this server has the port. A connection would prove only that some process has.
   createInterface({ input: server.stdout }).on("line", (line) => line.trimEnd().endsWith(`:${ports.grpc}`) && ready());
   return server;
