@@ -42,7 +42,7 @@ try {
     metricsAddress: health?.metricsAddress,
   });
   health?.watch(worker);
-  log.info({ taskQueue }, "The worker is polling");
+  log.info({ taskQueue, drainSeconds }, "The worker is polling");
   if (process.connected) process.send?.("ready");
   await Promise.race([stopRequested, worker.stopped]);
   await worker.stop();

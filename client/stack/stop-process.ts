@@ -4,8 +4,11 @@ import { isAlive, type ProcessIdentity } from "../../core/host/processes/identit
 
 export const POLL_MS = 25;
 
-/** How long each process may take to end by itself. The keeper's time covers both of its children's. */
-export const GRACE_MS = { worker: 15_000, server: 5000, keeper: 25_000 } as const;
+/** How long a stopping worker waits for calls in flight. */
+export const DRAIN_SECONDS = 15;
+
+/** How long each process may take to end by itself. The worker's time covers its drain, and the keeper's both children's. */
+export const GRACE_MS = { worker: 20_000, server: 5000, keeper: 30_000 } as const;
 
 function send(target: ProcessIdentity, signal: NodeJS.Signals): void {
   try {

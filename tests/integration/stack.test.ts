@@ -58,6 +58,7 @@ describe("the local stack", () => {
     expect(livePidsOf(first)).toHaveLength(3);
     expect(readFileSync(join(home, "logs/keeper.log"), "utf8").match(/server is ready/g)).toHaveLength(1);
     expect((await fetch(`${first.uiUrl}/api/v1/namespaces/default`)).status).toBe(200);
+    await until(() => readFileSync(join(home, "logs/worker.log"), "utf8").includes('"drainSeconds":15'));
     expect(statSync(home).mode & 0o777).toBe(0o700);
     expect(existsSync(join(home, "stack/temporal.db-wal"))).toBe(true);
     expect(other.temporalAddress).not.toBe(first.temporalAddress);

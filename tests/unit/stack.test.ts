@@ -1,14 +1,18 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, jest, test } from "@jest/globals";
-import { diagnose } from "../../client/stack/doctor.ts";
+import Sqlite from "better-sqlite3";
+import { checkStore } from "../../client/stack/doctor/databases.ts";
+import { diagnose } from "../../client/stack/doctor/index.ts";
 import { stackEnvironment } from "../../client/stack/environment.ts";
 import { logFile } from "../../client/stack/keeper/log-file.ts";
 import { restartDelay } from "../../client/stack/keeper/service.ts";
 import { ensureTemporalCli } from "../../client/stack/temporal-cli.ts";
+import { choosePort } from "../../client/stack/ports.ts";
+import { openStore } from "../../core/host/store/index.ts";
 import { stopServer, tempFolder } from "../support/basics.ts";
 import { startProxy, viaProxy } from "../support/proxy.ts";
 
@@ -90,6 +94,28 @@ describe("finding Temporal's CLI", () => {
       message: expect.stringMatching(/mamba[^]*404[^]*brew install temporal/),
     });
   });
+});
+
+test("doctor fails a store that is damaged, newer or out of reach", async () => {
+  const env = { PERDURE_HOME: tempFolder() };
+  const path = join(env.PERDURE_HOME, "store.db");
+  await (await openStore(env)).database.close();
+  expect(await checkStore(env)).toEqual({ status: "ok", detail: path });
+
+  const intact = readFileSync(path);
+  const damaged = { status: "error", fix: expect.stringContaining("backup") };
+  for (const from of [0, 4 * 4096]) {
+    writeFileSync(path, Buffer.from(intact).fill("garbage", from));
+    expect(await checkStore(env)).toMatchObject(damaged);
+  }
+  writeFileSync(path, intact);
+  new Sqlite(path).exec("PRAGMA user_version = 1000").close();
+  expect(await checkStore(env)).toMatchObject({ status: "error", fix: "Upgrade Perdure." });
+
+  const PERDURE_STORE = `postgres://me:hunter2@127.0.0.1:${await choosePort(undefined)}/db`;
+  const unreachable = await checkStore({ ...env, PERDURE_STORE });
+  expect(unreachable).toMatchObject({ status: "error", detail: expect.stringContaining("ECONNREFUSED") });
+  expect(unreachable.detail).not.toContain("hunter2");
 });
 
 test("doctor explains each missing piece, and changes nothing", async () => {

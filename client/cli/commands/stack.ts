@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Check } from "../../stack/doctor.ts";
+import type { Check } from "../../stack/doctor/index.ts";
 import { ensureStack, type StackStatus, stackStatus, stopStack } from "../../stack/index.ts";
 import { print, printJson } from "../../terminal/io.ts";
 
@@ -51,7 +51,7 @@ export function registerStackCommands(program: Command): void {
   add("down", "stop them; sessions go on at the next start", () => stopStack(process.env).then(reportStatus));
   add("status", "show the local stack, without starting it", reportStatus);
   add("doctor", "check the set-up, and say how to repair it", async () => {
-    const checks = await (await import("../../stack/doctor.ts")).diagnose(process.env);
+    const checks = await (await import("../../stack/doctor/index.ts")).diagnose(process.env);
     const ok = checks.every((check) => check.status !== "error");
     if (!ok) process.exitCode = 1;
     return { json: { ok, checks }, text: checks.map(describeCheck).join("\n") };

@@ -8,7 +8,7 @@ import { identify } from "../../../core/host/processes/identity.ts";
 import { wiringOf } from "../environment.ts";
 import { LOOPBACK } from "../ports.ts";
 import { currentBuildId, logFolder, readState, type StackState, writeState } from "../state.ts";
-import { GRACE_MS, stopProcess } from "../stop-process.ts";
+import { DRAIN_SECONDS, GRACE_MS, stopProcess } from "../stop-process.ts";
 import { takeLock } from "./lock.ts";
 import { type LogFile, logFile } from "./log-file.ts";
 import { choosePorts, launchServer } from "./server.ts";
@@ -37,7 +37,7 @@ function temporalAddress(): string | undefined {
 
 async function launchWorker(ready: () => void): Promise<ChildProcess> {
   workerAddress = temporalAddress();
-  return spawn(process.execPath, [builtFile("worker/main.js")], {
+  return spawn(process.execPath, [builtFile("worker/main.js"), JSON.stringify({ drainSeconds: DRAIN_SECONDS })], {
     env: { ...env, TEMPORAL_ADDRESS: workerAddress },
     stdio: ["ignore", "pipe", "pipe", "ipc"],
   }).on("message", (message) => message === "ready" && ready());

@@ -1,22 +1,17 @@
 import { execFile } from "node:child_process";
 import { accessSync, constants, existsSync, statfsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import { messageOf } from "../../core/errors.ts";
-import { builtFile, type Environment, homeOf, PACKAGE_ROOT } from "../../core/host/paths.ts";
-import { findProgram } from "../../core/host/processes/programs.ts";
-import { oneLine } from "../../core/text.ts";
-import { stackStatus } from "./index.ts";
-import { isListening } from "./ports.ts";
-import { findTemporalCli, INSTALL_ADVICE } from "./temporal-cli.ts";
-
-/** `warning` means that something optional is missing. */
-type Finding = { status: "ok"; detail: string } | { status: "warning" | "error"; detail: string; fix: string };
+import { messageOf } from "../../../core/errors.ts";
+import { builtFile, type Environment, homeOf, PACKAGE_ROOT } from "../../../core/host/paths.ts";
+import { findProgram } from "../../../core/host/processes/programs.ts";
+import { oneLine } from "../../../core/text.ts";
+import { stackStatus } from "../index.ts";
+import { isListening } from "../ports.ts";
+import { findTemporalCli, INSTALL_ADVICE } from "../temporal-cli.ts";
+import { checkStore, checkTemporalDatabase } from "./databases.ts";
+import { error, type Finding, ok, warning } from "./finding.ts";
 
 export type Check = { name: string } & Finding;
-
-const ok = (detail: string): Finding => ({ status: "ok", detail });
-const warning = (detail: string, fix: string): Finding => ({ status: "warning", detail, fix });
-const error = (detail: string, fix: string): Finding => ({ status: "error", detail, fix });
 
 const REINSTALL = "Install Perdure again with this Node. In a checkout, delete node_modules and run npm start.";
 const REINSTALL_NATIVE = `Install python3, make and a C++ compiler. ${REINSTALL}`;
@@ -136,7 +131,9 @@ const CHECKS: Record<string, (env: Environment) => Finding | Promise<Finding>> =
   "Python scripts": () => loads('(await import("@pydantic/monty")) && "Monty loads"', warning, REINSTALL),
   Images: () => loads('(await import("sharp")) && "sharp loads"', warning, `Use Node 20.10 or later. ${REINSTALL}`),
   Home: checkHome,
+  Store: checkStore,
   Temporal: checkTemporal,
+  "Temporal's data": checkTemporalDatabase,
   Stack: checkStack,
   Model: checkModel,
   git: checkGit,
