@@ -61,6 +61,18 @@ test("the Seatbelt profile hides a secret after it opens the workspace, and hold
   expect(args[1]).not.toContain("network");
 });
 
+test("the Seatbelt profile allows sysctls only by name, and none that tells of other processes", () => {
+  const rules = seatbeltArguments({ places: [], temp: "/tmp", network: true })[1]!.split("\n");
+  const filters = rules
+    .filter((rule) => rule.includes("sysctl"))
+    .map((rule) => /^\(allow sysctl-read \(sysctl-name(-prefix)? "(.+)"\)\)$/.exec(rule));
+  expect(filters).not.toContain(null);
+  const allows = (name: string) =>
+    filters.some((match) => (match![1] ? name.startsWith(match![2]) : name === match![2]));
+  const names = ["hw.ncpu", "kern.osrelease", "kern.procargs2", "kern.procargs", "kern.proc.all"];
+  expect(names.filter(allows)).toEqual(["hw.ncpu", "kern.osrelease"]);
+});
+
 (available ? describe : describe.skip)("in the sandbox", () => {
   test("the workspace and the session's temporary folder are writable, and nothing else", async () => {
     const { shell, read, session, tool } = await sandboxed({ "sub/keep": "" });

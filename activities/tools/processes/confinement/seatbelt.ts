@@ -2,11 +2,33 @@ import type { Access, Plan } from "./plan.ts";
 
 const service = (name: string): string => `(global-name "com.apple.${name}")`;
 
+// What runtimes ask of the machine. Not all of `kern.`, where `kern.procargs2` gives other processes' environments.
+const SYSCTL_PREFIXES = ["hw.", "machdep.cpu.", "kern.os"];
+const SYSCTL_NAMES = [
+  "kern.argmax",
+  "kern.boottime",
+  "kern.hostname",
+  "kern.maxfiles",
+  "kern.maxfilesperproc",
+  "kern.maxproc",
+  "kern.ngroups",
+  "kern.secure_kernel",
+  "kern.usrstack64",
+  "kern.version",
+  "sysctl.proc_cputype",
+  "sysctl.proc_translated",
+  "vm.loadavg",
+];
+
 // Later rules override earlier ones.
 const BASE = [
   "(version 1)",
   "(deny default)",
-  "(allow process-fork process-exec sysctl-read file-read* ipc-posix-sem ipc-posix-shm pseudo-tty)",
+  "(allow process-fork process-exec file-read* ipc-posix-sem ipc-posix-shm pseudo-tty)",
+  ...SYSCTL_PREFIXES.map((prefix) => `(allow sysctl-read (sysctl-name-prefix "${prefix}"))`),
+  ...SYSCTL_NAMES.map((name) => `(allow sysctl-read (sysctl-name "${name}"))`),
+  // Reports differ on whether the default covers this.
+  "(deny process-info*)",
   "(allow signal process-info* (target same-sandbox))",
   `(allow mach-lookup ${["system.opendirectoryd.libinfo", "system.logger", "logd"].map(service).join(" ")})`,
   '(allow file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))',
@@ -14,6 +36,7 @@ const BASE = [
 
 const NETWORK = [
   "(allow system-socket)",
+  '(allow sysctl-read (sysctl-name-prefix "net.routetable."))',
   '(allow network-bind network-inbound (local ip "*:*"))',
   '(allow network-outbound (remote ip "*:*") (literal "/private/var/run/mDNSResponder"))',
   `(allow mach-lookup ${["trustd.agent", "SystemConfiguration.configd", "SystemConfiguration.DNSConfiguration"].map(service).join(" ")})`,
