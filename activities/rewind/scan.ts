@@ -2,7 +2,7 @@ import { accessSync, constants, existsSync, lstatSync, type Stats } from "node:f
 import { join } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
 import type { Repository } from "../../core/host/history/repository.ts";
-import { isSecret } from "../../core/policy/secrets.ts";
+import { isSecret, isSensitive } from "../../core/policy/secrets.ts";
 import { SCRATCH_PREFIX } from "../tools/files/paths.ts";
 
 // Paths here are relative to the workspace, with one character for each byte, as the repository gives them.
@@ -101,7 +101,7 @@ export async function scanPaths(workspace: string, paths: string[]): Promise<Sca
 }
 
 function reasonToSkip(workspace: string, path: string, entry: Stats): SkipReason | undefined {
-  if (isSecret(path)) return "secret";
+  if (isSecret(path) || isSensitive(path)) return "secret";
   if (entry.size > MAX_FILE_BYTES) return "huge";
   try {
     if ((entry.mode & 0o444) !== 0o444) accessSync(absolute(workspace, path), constants.R_OK);

@@ -3,7 +3,7 @@ import { mentions, missingPatterns, readingsOf } from "./commands.ts";
 import type { PolicyContext } from "./context.ts";
 import { isInside, namesOf } from "./globs.ts";
 import { matchesHost } from "./hosts.ts";
-import { grantsPath, pathDenial, restrictsPartOf, restrictsPath } from "./paths.ts";
+import { grantsPath, missingForSensitive, pathDenial, restrictsPartOf, restrictsPath } from "./paths.ts";
 import { formatRule, restrictionsFor, type Rule, rulesFor } from "./rule.ts";
 
 export interface PolicyCall {
@@ -24,7 +24,9 @@ const NEVER_ASK = new Set(["store", "load", "stored", "sleep"]);
 export function decide(call: PolicyCall, context: PolicyContext): Decision {
   const reason = denial(call, context);
   if (reason !== undefined) return { verdict: "deny", reason };
-  const rules = NEVER_ASK.has(call.name) ? [] : missingRules(call, context);
+  const rules = NEVER_ASK.has(call.name)
+    ? []
+    : [...missingRules(call, context), ...rulesForSensitiveReads(call, context)];
   return rules.length === 0 ? { verdict: "allow" } : { verdict: "ask", rules: [...new Set(rules)] };
 }
 
@@ -66,6 +68,14 @@ function restricting(list: "deny" | "ask", call: PolicyCall, context: PolicyCont
     return (pattern) => mentions(pattern, readings);
   });
   return relevant.filter(({ pattern }) => pattern === undefined || tests.some((fits) => fits(pattern)));
+}
+
+function rulesForSensitiveReads(call: PolicyCall, context: PolicyContext): string[] {
+  return ruledSubjects(call).flatMap((subject) => {
+    const readsFile = subject.kind === "path" && subject.access === "read" && !subject.deep;
+    const pattern = readsFile ? missingForSensitive(call.name, subject.path, context) : undefined;
+    return pattern === undefined ? [] : [formatRule(call.name, pattern)];
+  });
 }
 
 function missingRules(call: PolicyCall, context: PolicyContext): string[] {

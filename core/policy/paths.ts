@@ -1,6 +1,7 @@
 import type { PolicyContext } from "./context.ts";
 import { fixedStart, fold, isInside, matchesGlob, namesOf, reachesInto } from "./globs.ts";
-import { isSecret, SECRETS_OF_USER } from "./secrets.ts";
+import { rulesFor } from "./rule.ts";
+import { isSecret, isSensitive, SECRETS_OF_USER } from "./secrets.ts";
 
 type Access = "read" | "write";
 
@@ -9,6 +10,23 @@ export function pathDenial(path: string, access: Access, context: PolicyContext)
   const clean = `/${namesOf(path).join("/")}`;
   const problem = problemWith(clean, access, context);
   return problem && `${shownPath(clean, context)} ${problem}.`;
+}
+
+/** Tools that show a file's name and size, but nothing of what it holds. */
+const LISTING_TOOLS = new Set(["stat", "glob", "list_directory"]);
+
+/**
+ * The pattern that `tool` still needs in a rule before it may read a sensitive file, if the path is one. A rule for a
+ * whole folder is not enough, since whoever wrote it may not have thought of such a file.
+ */
+export function missingForSensitive(tool: string, path: string, context: PolicyContext): string | undefined {
+  if (!isSensitive(path) || LISTING_TOOLS.has(tool)) return undefined;
+  const rules = [...context.allow, ...context.always];
+  const isGranted = [...rulesFor(rules, tool), ...rulesFor(rules, "read_file")].some(
+    ({ pattern }) => pattern === undefined || (isSensitive(pattern) && grantsPath(pattern, path, context)),
+  );
+  if (isGranted) return undefined;
+  return isInside(path, context.workspace) ? `./${shownPath(path, context)}` : path;
 }
 
 function shownPath(path: string, { workspace }: PolicyContext): string {

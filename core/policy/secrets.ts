@@ -22,7 +22,48 @@ const SECRET_FILES: readonly string[] = [
   ".git-credentials",
 ];
 
-/** Names that fit `SECRET_FILES` but are meant to be shared. */
+/** Files that mix credentials with configuration that a task may need. Reading one asks, and no snapshot keeps one. */
+const SENSITIVE_FILES: readonly string[] = [
+  ".npmrc",
+  ".yarnrc.yml",
+  "*.tfvars",
+  "*.tfvars.json",
+  "*.tfstate",
+  "*.tfstate.*",
+  ".terraformrc",
+  ".dev.vars",
+  ".dev.vars.*",
+  "credentials.json",
+  "*.credentials.json",
+  "*-credentials.json",
+  "*_credentials.json",
+  "credentials.toml",
+  "credentials.yaml",
+  "credentials.yml",
+  "secrets.json",
+  "secrets.toml",
+  "secrets.yaml",
+  "secrets.yml",
+  ".secrets",
+  "client_secret*.json",
+  "service*account*.json",
+  "*-adminsdk-*.json",
+  "auth.json",
+  "local.settings.json",
+  "kubeconfig",
+  "*.kubeconfig",
+  ".dockercfg",
+  ".htpasswd",
+  ".my.cnf",
+  ".s3cfg",
+  ".boto",
+  ".sentryclirc",
+  ".vault-token",
+  "*.p8",
+  "*.ppk",
+];
+
+/** Names that fit either list but are meant to be shared. */
 const SHARED_FILES: readonly string[] = [
   "*.example",
   "*.sample",
@@ -45,7 +86,7 @@ export const SECRET_PLACES: readonly string[] = [
   ".config/gh",
 ];
 
-/** Secret only in the user's home folder: a project's copy is ordinary configuration. */
+/** Secret only in the user's home folder: a project's copy is only sensitive. */
 export const SECRETS_OF_USER: readonly string[] = [".npmrc", ".cargo/credentials.toml"];
 
 /** What a confined command may read but not change, from the workspace: each decides what runs later, unconfined. */
@@ -53,11 +94,19 @@ export const READ_ONLY_PLACES: readonly string[] = [".git/hooks", ".git/config",
 
 const anyOf = (patterns: readonly string[]): string =>
   `(?:${patterns.map((pattern) => pattern.replaceAll(".", "\\.").replaceAll("*", "[^/]*")).join("|")})`;
-const SECRET_FILE = new RegExp(`^(?!${anyOf(SHARED_FILES)}$)${anyOf(SECRET_FILES)}$`);
+const named = (patterns: readonly string[]): RegExp =>
+  new RegExp(`(?:^|/)(?!${anyOf(SHARED_FILES)}$)${anyOf(patterns)}$`);
+const SECRET_FILE = named(SECRET_FILES);
+const SENSITIVE_FILE = named(SENSITIVE_FILES);
 const SECRET_PLACE = new RegExp(`(?:^|/)${anyOf(SECRET_PLACES)}(?:/|$)`);
 
 /** Whether a path, absolute or not, is a secret by its name or its folder, in any letter case. */
 export function isSecret(path: string): boolean {
   const folded = fold(path);
-  return SECRET_FILE.test(folded.slice(folded.lastIndexOf("/") + 1)) || SECRET_PLACE.test(folded);
+  return SECRET_FILE.test(folded) || SECRET_PLACE.test(folded);
+}
+
+/** Whether a path, or a rule's pattern, has the name of a file that often holds credentials. */
+export function isSensitive(path: string): boolean {
+  return SENSITIVE_FILE.test(fold(path));
 }

@@ -6,6 +6,7 @@ import { policyContextOf } from "../policy-context.ts";
 import { realPath } from "../../../core/host/files/real-path.ts";
 import { readUserText } from "../../../core/host/files/text-file.ts";
 import { pathDenial } from "../../../core/policy/index.ts";
+import { isSensitive } from "../../../core/policy/secrets.ts";
 import { clip } from "../../../core/text.ts";
 import type { SessionContext } from "../tool.ts";
 import type { Toolbox } from "./toolbox.ts";
@@ -45,7 +46,7 @@ function workspaceGuide(context: SessionContext, warn: (text: string) => void): 
     // A link in a cloned repository must not send a secret to the provider.
     const path = realPath(join(context.workspace, name));
     const denial = pathDenial(path, "read", policyContextOf(context));
-    if (denial) throw new Error(denial);
+    if (denial || isSensitive(path)) throw new Error(denial ?? `${path} may hold secrets.`);
     const text = readUserText(path, "guide").trim();
     return text && `The workspace's ${name}:\n\n${clip(text, MAX_GUIDE_LENGTH)}`;
   } catch (error) {

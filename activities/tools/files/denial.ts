@@ -1,5 +1,5 @@
 import { isInside } from "../../../core/policy/globs.ts";
-import { decide, pathDenial, type PolicyContext } from "../../../core/policy/index.ts";
+import { decide, missingForSensitive, pathDenial, type PolicyContext } from "../../../core/policy/index.ts";
 import { restrictsPath } from "../../../core/policy/paths.ts";
 import { restrictionsFor } from "../../../core/policy/rule.ts";
 import { reads } from "./paths.ts";
@@ -16,11 +16,14 @@ export function denialFor(tool: string, access: "read" | "write", policy: Policy
   };
 }
 
-/** For a search of `root`. Its approval does not cover a file that a link leads out to, so that must need none. */
+/** For a search of `root`. Its approval covers no sensitive file, and none that a link leads out to. */
 export function searchDenial(tool: string, root: string, policy: PolicyContext): Denial {
   const denial = denialFor(tool, "read", policy);
   const asks = (path: string): boolean =>
     decide({ name: tool, effects: ["read"], subjects: [reads(path)] }, policy).verdict === "ask";
   return (path) =>
-    denial(path) ?? (!isInside(path, root) && asks(path) ? "it needs an approval of its own." : undefined);
+    denial(path) ??
+    (missingForSensitive(tool, path, policy) || (!isInside(path, root) && asks(path))
+      ? "it needs an approval of its own."
+      : undefined);
 }

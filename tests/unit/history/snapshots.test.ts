@@ -85,6 +85,7 @@ test("ignored, huge and secret files are named, never stored and never deleted",
     ".gitignore": "build/\n",
     "build/out.js": "built",
     ".env": "TOKEN=hunter2",
+    ".npmrc": "hunter2",
     "big.bin": "",
   });
   fs.truncateSync(at("big.bin"), 21 * 1024 * 1024);
@@ -95,8 +96,8 @@ test("ignored, huge and secret files are named, never stored and never deleted",
   });
   const { files, left } = await takeBack(span);
   expect(files).toEqual([{ path: ".gitignore", action: "create" }]);
-  expect(left).toEqual({ "build/": "ignored", "big.bin": "huge", ".env": "secret" });
-  expect(Object.keys(contents(workspace)).sort()).toEqual([".env", ".gitignore", "big.bin", "build/out.js"]);
+  expect(left).toEqual({ "build/": "ignored", "big.bin": "huge", ".env": "secret", ".npmrc": "secret" });
+  expect(Object.keys(contents(workspace)).sort()).toEqual([".env", ".gitignore", ".npmrc", "big.bin", "build/out.js"]);
   expect(await repository.git(["cat-file", "--batch", "--batch-all-objects"])).not.toContain("hunter");
 });
 

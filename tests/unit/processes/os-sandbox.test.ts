@@ -94,6 +94,7 @@ test("the Seatbelt profile allows sysctls only by name, and none that tells of o
       ".env",
       "a/b/.ENV.local",
       "server.key",
+      "infra/prod.tfvars",
       "private/notes",
       "me/.ssh/config",
       "me/.npmrc",

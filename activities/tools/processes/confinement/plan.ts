@@ -5,9 +5,15 @@ import { makePrivateFolder } from "../../../../core/host/paths.ts";
 import { policyContextOf } from "../../../engine/policy-context.ts";
 import { realPath } from "../../../../core/host/files/real-path.ts";
 import { fixedStart, isInside } from "../../../../core/policy/globs.ts";
-import { pathDenial, type PolicyContext } from "../../../../core/policy/index.ts";
+import { missingForSensitive, pathDenial, type PolicyContext } from "../../../../core/policy/index.ts";
 import { restrictsPath } from "../../../../core/policy/paths.ts";
-import { isSecret, READ_ONLY_PLACES, SECRET_PLACES, SECRETS_OF_USER } from "../../../../core/policy/secrets.ts";
+import {
+  isSecret,
+  isSensitive,
+  READ_ONLY_PLACES,
+  SECRET_PLACES,
+  SECRETS_OF_USER,
+} from "../../../../core/policy/secrets.ts";
 import { type SessionContext, ToolError } from "../../../engine/tool.ts";
 
 /** `pinned` is a writable folder that cannot be moved, since that would carry what lies in it away from its rule. */
@@ -43,7 +49,7 @@ export async function planConfinement(session: SessionContext): Promise<Plan> {
   const readOnly = protectedPlaces(context).filter((path) => exists(path) && isOpen(path));
 
   const access = new Map<string, Access>();
-  for (const path of [...hidden.filter((secret) => !isSecret(basename(secret))), ...readOnly]) {
+  for (const path of [...hidden.filter((secret) => !isSecret(basename(secret)) && !isSensitive(secret)), ...readOnly]) {
     for (let above = dirname(path); above !== workspace && isOpen(above); above = dirname(above)) {
       if (!readOnly.some((other) => isInside(above, other))) access.set(above, "pinned");
     }
@@ -86,7 +92,7 @@ const searches = new Map<string, Promise<string[]>>();
 
 /** Commands that start together share one search. */
 function secretsInWorkspace(context: PolicyContext): Promise<string[]> {
-  const key = JSON.stringify([context.workspace, context.userHome, context.policy.denied_paths]);
+  const key = JSON.stringify([context.workspace, context.userHome, context.policy, context.rules]);
   const search = searches.get(key) ?? searchForSecrets(context).finally(() => searches.delete(key));
   searches.set(key, search);
   return search;
@@ -95,7 +101,9 @@ function secretsInWorkspace(context: PolicyContext): Promise<string[]> {
 async function searchForSecrets(context: PolicyContext): Promise<string[]> {
   const { workspace, userHome, home, policy } = context;
   const isDenied = (path: string): boolean =>
-    isSecret(path) || policy.denied_paths.some((pattern) => restrictsPath(pattern, path, "read", context));
+    isSecret(path) ||
+    missingForSensitive("read_file", path, context) !== undefined ||
+    policy.denied_paths.some((pattern) => restrictsPath(pattern, path, "read", context));
   const secrets: string[] = [];
   let seen = 0;
   const search = async (folder: string, deep: boolean): Promise<void> => {
