@@ -12,6 +12,7 @@ import { listTools } from "./tools.ts";
 
 const COMMANDS: Record<string, HostCommand> = {
   tools: async (_, { toolbox }) => listTools(await toolbox()),
+  "unfit-rules": async (_, { toolbox }) => (await toolbox()).unfitRules,
   ...historyCommands,
   ...slashCommands,
 };

@@ -13,6 +13,7 @@ import { type Firing, isSessionOf, SCHEDULED_RUN_WORKFLOW, SCHEDULES_FOLDER } fr
 import type { SessionState } from "../../core/session.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Backend } from "../sessions/backend.ts";
+import { checkRules } from "../sessions/check-rules.ts";
 import { stateOf } from "../sessions/lookup.ts";
 import { pack, type Work } from "../sessions/submit.ts";
 import { placeOf, type SettingsOptions, settleSettings } from "../sessions/turn-settings.ts";
@@ -61,6 +62,7 @@ export async function addSchedule(
   const { workspace, taskQueue } = place;
   const settled = await settleSettings({ ...options, ...place, usesModel: work.kind === "prompt" });
   const { title, input, records, warnings } = await pack(work, workspace);
+  await checkRules(backend, { ...place, ...settled });
   const settings = recordOf(settled.settings);
   const client = await backend.temporal(taskQueue);
 

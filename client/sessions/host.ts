@@ -2,7 +2,7 @@ import { randomBytes, randomUUID } from "node:crypto";
 import { rmSync } from "node:fs";
 import { UnavailableError, UsageError } from "../../core/errors.ts";
 import { turnEnvironment, writeEnvironment } from "../../core/host/environment/saved.ts";
-import { sessionFolder } from "../../core/host/paths.ts";
+import { type Environment, sessionFolder } from "../../core/host/paths.ts";
 import type { Hash, Json } from "../../core/json.ts";
 import {
   HOST_COMMAND_WORKFLOW,
@@ -10,6 +10,7 @@ import {
   type HostRequest,
   WORKFLOW_TASK_TIMEOUT_MS,
 } from "../../core/protocol.ts";
+import type { Settings } from "../../core/settings/index.ts";
 import type { Backend } from "./backend.ts";
 import { findSession } from "./lookup.ts";
 import { placeOf, type SettingsOptions, settleSettings } from "./turn-settings.ts";
@@ -34,14 +35,30 @@ export async function callHost<Result>(
       if (lent) rmSync(lent, { force: true });
     }
   }
-  const { home } = backend;
   const place = placeOf(backend, target.workspace);
-  const { workspace, taskQueue } = place;
   const request = { ...target, ...place };
   // What is offered can depend on the model, but a missing key is no reason to refuse, or to ask about trust twice.
   const { settings, env } = await settleSettings({ ...request, usesModel: true }).catch(() =>
     settleSettings({ ...request, confirmTrust: undefined, usesModel: false }),
   );
+  return callNewHost(backend, { ...place, settings, env }, command, args);
+}
+
+/** Where and how a session that is not stored yet would run. */
+export interface NewHost {
+  workspace: string;
+  taskQueue: string;
+  settings: Settings;
+  env: Environment;
+}
+
+export async function callNewHost<Result>(
+  backend: Backend,
+  { workspace, taskQueue, settings, env }: NewHost,
+  command: string,
+  args: Json = null,
+): Promise<Result> {
+  const { home } = backend;
   const sessionId = `.command-${randomBytes(6).toString("hex")}`;
   writeEnvironment(home, sessionId, env);
   try {

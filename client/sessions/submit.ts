@@ -9,6 +9,7 @@ import { firstCheckpoint, type Input, type ScriptSource, type Session } from "..
 import { oneLine, wellFormed } from "../../core/text.ts";
 import { textOf } from "../../core/transcript.ts";
 import type { Backend } from "./backend.ts";
+import { checkRules } from "./check-rules.ts";
 import { type Prompt, readPrompt } from "../media/index.ts";
 import { findSession, idTaken, newOrigin } from "./lookup.ts";
 import { Turn } from "./turn.ts";
@@ -62,6 +63,7 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
   const settingsRecord = recordOf(settings);
   // Fails before anything is stored if the stack cannot start.
   await backend.ready(taskQueue);
+  await checkRules(backend, { ...place, settings, env }, base);
   await backend.checkWorkflowId(origin.id, taskQueue);
   if (work.kind === "prompt") await work.first?.();
 

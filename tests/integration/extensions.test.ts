@@ -6,6 +6,10 @@ import { Dialogue, runLine } from "../../client/slash/index.ts";
 import { calls, runs, says } from "../../client/testing/index.ts";
 import { trustFolder } from "../../client/config/index.ts";
 import { PACKAGE_ROOT } from "../../core/host/paths.ts";
+import { newOrigin } from "../../client/sessions/lookup.ts";
+import { recordOf } from "../../core/host/store/records.ts";
+import { firstCheckpoint } from "../../core/session.ts";
+import { settingsSchema } from "../../core/settings/index.ts";
 import { tempFolder, until } from "../support/basics.ts";
 import { linesOf, useStack } from "../support/harness.ts";
 
@@ -294,4 +298,27 @@ test("extensions install, list, inspect and remove handle npm packages", async (
   expect((await cli("remove", "@team/tools")).code).toBe(0);
   expect(readdirSync(join(userFolder, ".packages"))).toEqual([]);
   expect((await stack.script("return version({})")).state).toBe("failed");
+});
+
+test("a rule with a pattern for a custom tool is refused, and in a stored session denies the tool", async () => {
+  addToUser({ "billing.js": extension(tool("billing.refund")) });
+  const source = `return ${attempt("billing.refund({})")}`;
+  const settings = { policy: { deny: ["billing.refund(*P2*)"] } };
+  const config = join(tempFolder({ "c.json": JSON.stringify(settings) }), "c.json");
+  const refused = await stack.cli(["run-script", stack.scriptFile(source), "--config", config, "--id", "unfit"]);
+  expect(refused).toMatchObject({ code: 2, stderr: expect.stringContaining("(*P2*) in policy.deny can never fit") });
+  await expect(stack.client.show("unfit")).rejects.toThrow("no session");
+
+  const { sessionId, value } = await stack.script(source);
+  expect(value).toBe("ran");
+  await expect(stack.script(source, { sessionId, settings })).rejects.toThrow("can never fit");
+  const { store } = stack.client.backend;
+  const session = (await store.sessions.get(sessionId))!;
+  const record = recordOf(
+    settingsSchema.parse({ ...(await store.records.get<object>(session.checkpoint.settings)), ...settings }),
+  );
+  const origin = newOrigin("stored", session.workspace, session.taskQueue);
+  await store.sessions.create({ origin, checkpoint: firstCheckpoint(record.hash, ""), records: [record] });
+  expect((await stack.script(source, { sessionId: "stored" })).value).toMatch(/^Denied/);
+  expect(await warningsOf("stored")).toEqual([expect.stringContaining("it denies every call of billing.refund")]);
 });

@@ -1,5 +1,6 @@
 import { recordOf } from "../../../core/host/store/records.ts";
 import { enterPhase, scriptOf } from "../../../core/phases.ts";
+import { warningOf } from "../../../core/policy/fit.ts";
 import type { Position } from "../../../core/protocol.ts";
 import type { PromptContent } from "../../../core/session.ts";
 import { wellFormed } from "../../../core/text.ts";
@@ -50,10 +51,11 @@ async function storeResume(
 async function startTurn(step: Step): Promise<void> {
   beginTurn(step, nextTurnKind(step));
   await takeInput(step);
-  const { hooks, missing } = await step.toolbox();
+  const { hooks, missing, unfitRules } = await step.toolbox();
   for (const { name, reason, broken } of missing) {
     if (broken) step.emit({ type: "notice", level: "warning", text: `${name} is unavailable: ${reason}` });
   }
+  for (const rule of unfitRules) step.emit({ type: "notice", level: "warning", text: warningOf(rule) });
   if (step.turn.number === 1) await hooks.notify({ type: "session_start" });
   await hooks.notify({ type: "turn_start", turn: step.turn.number });
 }

@@ -1,6 +1,7 @@
 import { messageOf } from "../../../core/errors.ts";
 import { hashOf } from "../../../core/host/store/records.ts";
 import type { Hash, JsonSchema } from "../../../core/json.ts";
+import { type ListedRule, type RuledTool, unfitRules, widen } from "../../../core/policy/fit.ts";
 import type { MissingPart } from "../../../core/tool-listing.ts";
 import { type FunctionDeclaration, toolName } from "../../../core/tools.ts";
 import { loadDialect } from "../../../sandbox/dialects.ts";
@@ -26,6 +27,8 @@ export interface Toolbox {
   direct: Map<string, AnyTool>;
   surface: Surface;
   missing: (MissingPart & { broken?: boolean })[];
+  /** Policy rules whose patterns can fit no call of these tools. */
+  unfitRules: ListedRule[];
   instructions: string[];
   commands: SlashCommand[];
   hooks: Hooks;
@@ -65,6 +68,8 @@ export async function buildToolbox(context: SessionContext, { sources, shapes }:
   const placed = [...byName]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .map(([name, tool]): [string, PlacedTool] => [name, { tool, ...placeTool(tool, settings) }]);
+  const unfit = unfitRules(settings.policy, [...byName.values()].map(asRuledTool));
+  settings.policy = widen(settings.policy, unfit);
   const all = placed.map(([, entry]) => entry);
   return {
     context,
@@ -73,6 +78,7 @@ export async function buildToolbox(context: SessionContext, { sources, shapes }:
     direct: new Map(all.filter((entry) => entry.direct).map(({ tool }) => [directName(tool), tool])),
     surface: surfaceOf(all, shapes),
     missing,
+    unfitRules: unfit,
     instructions: offers.flatMap((offer) => offer.instructions ?? []),
     commands: offers.flatMap((offer) => offer.commands ?? []),
     hooks: new Hooks(
@@ -84,6 +90,11 @@ export async function buildToolbox(context: SessionContext, { sources, shapes }:
         await Promise.all(sources.map(async (source) => (await source.remarks?.(context).catch(() => [])) ?? []))
       ).flat(),
   };
+}
+
+/** A custom tool has `inspect` too, but only to check its arguments. */
+function asRuledTool(tool: AnyTool): RuledTool {
+  return { name: toolName(tool), hasSubjects: "inspect" in tool && /^(built-in|manifest:)/.test(tool.source) };
 }
 
 /** A source that breaks must not take the session's other tools with it. */
