@@ -21,7 +21,7 @@ import {
 } from "./sessions/decisions.ts";
 import { detailsOf, type SessionDetails } from "./sessions/details.ts";
 import { type EventOptions, readEvents } from "./sessions/events.ts";
-import type { GcOptions, GcResult } from "./history/delete.ts";
+import type { DeleteResult, GcOptions, GcResult } from "./history/delete.ts";
 import type { ForkOptions } from "./history/fork.ts";
 import type { ImportOptions, ImportResult } from "./history/import.ts";
 import { findRoot } from "./history/root.ts";
@@ -164,7 +164,7 @@ export class Perdure implements AsyncDisposable {
   }
 
   /** Stops a session and its processes, and frees its bytes. Its forks and its workspace stay as they are. */
-  async delete(sessionId: string): Promise<{ sessionId: string }> {
+  async delete(sessionId: string): Promise<DeleteResult> {
     return (await import("./history/delete.ts")).deleteSession(this.backend, sessionId);
   }
 

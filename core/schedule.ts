@@ -1,6 +1,8 @@
 import type { Hash } from "./json.ts";
 
 export const SCHEDULED_RUN_WORKFLOW = "scheduledRun";
+/** Starts the id of every firing's workflow. No session's id has a colon. */
+export const FIRING_PREFIX = "schedule:";
 
 /** The folder of a home that keeps schedules' environments, laid out as a home of its own with a template for a session. */
 export const SCHEDULES_FOLDER = "schedules";

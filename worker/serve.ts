@@ -1,3 +1,4 @@
+import { Client } from "@temporalio/client";
 import { NativeConnection, Worker } from "@temporalio/worker";
 import { RunningWork } from "../activities/engine/running-work.ts";
 import { createActivities } from "../activities/index.ts";
@@ -10,6 +11,7 @@ import { createTracer } from "../activities/reports/traces/index.ts";
 import { webhookHooks } from "../activities/reports/webhook.ts";
 import { rewindHooks } from "../activities/rewind/effects.ts";
 import { messageOf, UnavailableError } from "../core/errors.ts";
+import { deleteNotedHistories } from "../core/host/history/workflow-histories.ts";
 import type { Logger } from "../core/host/logger.ts";
 import { builtFile, type Environment, homeOf } from "../core/host/paths.ts";
 import { openStore } from "../core/host/store/index.ts";
@@ -96,6 +98,9 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
     shutdownGraceTime: options.drainMs ?? DRAIN_MS,
   });
   sandbox.warm();
+  deleteNotedHistories(homeOf(env), () => new Client({ connection, namespace })).catch((error: unknown) =>
+    log.warn({ err: error }, "Temporal still has the histories of deleted sessions"),
+  );
 
   const stopped = worker.run().finally(async (): Promise<void> => {
     await runningWork.close();

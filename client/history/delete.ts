@@ -1,6 +1,12 @@
+import { existsSync } from "node:fs";
+import { messageOf } from "../../core/errors.ts";
 import { GRACE_MS, reclaimHost, releaseSession } from "../../core/host/history/reclaim.ts";
 import { removeFiles } from "../../core/host/history/session-files.ts";
+import { deleteNotedHistories, noteHistories } from "../../core/host/history/workflow-histories.ts";
+import { temporalDatabase } from "../../core/host/paths.ts";
 import { Retention } from "../../core/host/store/retention.ts";
+import { namesTemporalServer } from "../../core/host/temporal.ts";
+import { webhookWorkflowId } from "../../core/protocol.ts";
 import { isActive, type Session } from "../../core/session.ts";
 import type { Backend } from "../sessions/backend.ts";
 import { stop } from "../sessions/control.ts";
@@ -13,18 +19,23 @@ export interface GcOptions {
   olderThanMs?: number;
 }
 
-export interface GcResult {
+export interface DeleteResult {
+  sessionId: string;
+  /** Set if Temporal still has histories of deleted sessions: why, and when they will go. */
+  warning?: string;
+}
+
+export interface GcResult extends Pick<DeleteResult, "warning"> {
   deletedSessions: string[];
   /** How many records and folders belonged to no session. */
   records: number;
   folders: number;
 }
 
-export async function deleteSession(backend: Backend, sessionId: string): Promise<{ sessionId: string }> {
+export async function deleteSession(backend: Backend, sessionId: string): Promise<DeleteResult> {
   const session = await findRoot(backend, sessionId);
   await remove(backend, session);
-  await backend.store.database.reclaim();
-  return { sessionId: session.id };
+  return { sessionId: session.id, ...(await eraseRemains(backend)) };
 }
 
 export async function collectGarbage(backend: Backend, { olderThanMs = Infinity }: GcOptions): Promise<GcResult> {
@@ -40,8 +51,20 @@ export async function collectGarbage(backend: Backend, { olderThanMs = Infinity 
   }
   const records = await new Retention(store.database).sweep(Date.now() - GRACE_MS);
   const folders = await reclaimHost(store, home);
-  await store.database.reclaim();
-  return { deletedSessions, records, folders };
+  return { deletedSessions, records, folders, ...(await eraseRemains(backend)) };
+}
+
+/** Deleted text stays in the store's file and in Temporal until these are cleared too. */
+async function eraseRemains(backend: Backend): Promise<Pick<DeleteResult, "warning">> {
+  await backend.store.database.reclaim();
+  try {
+    await deleteNotedHistories(backend.home, () => backend.temporal());
+    return {};
+  } catch (error) {
+    return {
+      warning: `Temporal keeps the history of what was deleted until the next "perdure gc" or start of a worker: ${messageOf(error)}`,
+    };
+  }
 }
 
 /** The store goes last, so that a delete which is cut short can be run again. */
@@ -50,7 +73,13 @@ async function remove(backend: Backend, session: Session): Promise<void> {
   await endWorkflows(backend, session);
   if (backend.isRemote(session.taskQueue)) await callHost(backend, { sessionId: session.id }, "release");
   else await releaseSession(store, home, session);
-  await new Retention(store.database).remove(session.id);
+  const retention = new Retention(store.database);
+  if (namesTemporalServer(backend.env) || existsSync(temporalDatabase(home))) {
+    const family = [session, ...(await store.sessions.subagentsOf(session.id))].map(({ id }) => id);
+    const webhooks = (await retention.reportsOf(session.id)).map(webhookWorkflowId);
+    noteHistories(home, session.taskQueue, [...family, ...webhooks]);
+  }
+  await retention.remove(session.id);
   // A client keeps the environment of a remote session too, and a call that was under way may have written since.
   await removeFiles(home, session.id);
 }

@@ -9,7 +9,13 @@ import { recordOf } from "../../core/host/store/records.ts";
 import { type Template, Templates } from "../../core/host/store/templates.ts";
 import type { Hash } from "../../core/json.ts";
 import { WORKFLOW_TASK_TIMEOUT_MS } from "../../core/protocol.ts";
-import { type Firing, isSessionOf, SCHEDULED_RUN_WORKFLOW, SCHEDULES_FOLDER } from "../../core/schedule.ts";
+import {
+  type Firing,
+  FIRING_PREFIX,
+  isSessionOf,
+  SCHEDULED_RUN_WORKFLOW,
+  SCHEDULES_FOLDER,
+} from "../../core/schedule.ts";
 import type { SessionState } from "../../core/session.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Backend } from "../sessions/backend.ts";
@@ -78,7 +84,7 @@ export async function addSchedule(
       action: {
         type: "startWorkflow",
         workflowType: SCHEDULED_RUN_WORKFLOW,
-        workflowId: `schedule:${scheduleId}`,
+        workflowId: FIRING_PREFIX + scheduleId,
         args: [{ scheduleId, template: hash } satisfies Firing],
         taskQueue,
         workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,

@@ -20,6 +20,11 @@ export function sessionFolder(home: string, sessionId: string): string {
   return join(home, "sessions", sessionId);
 }
 
+/** Where the local stack's Temporal server keeps its histories. */
+export function temporalDatabase(home: string): string {
+  return join(home, "stack", "temporal.db");
+}
+
 /** The database of the `sql` tool, in a session's folder. */
 export const SESSION_DATABASE = "session.sqlite";
 

@@ -1,9 +1,11 @@
+import { spawnSync } from "node:child_process";
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { expect, test } from "@jest/globals";
 import { connect, type Perdure } from "../../client/client.ts";
+import { ensureStack, stopStack } from "../../client/stack/index.ts";
 import { runs, says, thinks } from "../../client/testing/index.ts";
 import { chainOf, readExportFile } from "../../client/history/export-format.ts";
 import { Repository } from "../../core/host/history/repository.ts";
@@ -164,8 +166,7 @@ test("a running session can be exported but not rewound, and deleting it stops i
   expect(() => process.kill(pid, 0)).toThrow("ESRCH");
   expect(existsSync(join(stack.home, "sessions", sessionId))).toBe(false);
   await expect(stack.client.show(sessionId)).rejects.toThrow("no session");
-  const temporal = await stack.client.backend.temporal();
-  expect((await temporal.workflow.getHandle(sessionId).describe()).status.name).not.toBe("RUNNING");
+  await expect(stack.temporal("workflow", "describe", "-w", sessionId)).rejects.toThrow("not found");
 });
 
 test("a session goes through another home and back, and carries on where it was", async () => {
@@ -204,4 +205,44 @@ test("a session goes through another home and back, and carries on where it was"
     expect.stringContaining("was not imported"),
     expect.stringContaining("SQL database"),
   ]);
+});
+
+/** In another process, since closing a file here would drop this one's locks on the store. */
+const filesWith = (text: string) =>
+  spawnSync("grep", ["-rlF", text, "."], { cwd: stack.home, encoding: "utf8" }).stdout.split("\n").filter(Boolean);
+const workflowIds = async (): Promise<string[]> =>
+  JSON.parse(await stack.temporal("workflow", "list", "-o", "json")).map((run: any) => run.execution.workflowId);
+
+test("delete leaves no byte of a session's text in the home, and no workflow of its subagents or webhooks", async () => {
+  let reports = 0;
+  const receiver = createServer(
+    (_, response) => void (reports++, response.writeHead(200, { connection: "close" }).end()),
+  );
+  await new Promise<void>((resolve) => receiver.unref().listen(0, "127.0.0.1", resolve));
+  const settings = { webhook: { url: `http://127.0.0.1:${(receiver.address() as AddressInfo).port}` } };
+  const { client } = await stack.model([
+    runs(`await write_file({ path: "a", content: "marmalade" }); await subagent({ prompt: "marmalade" })`),
+    says("marmalade from the subagent"),
+    says("marmalade at last"),
+  ]);
+  const { sessionId } = await client.run("marmalade", { workspace: tempFolder(), yes: true, settings });
+  await until(() => reports);
+  const webhook = await until(async () => (await workflowIds()).find((id) => id.startsWith("webhook-")));
+  expect(filesWith("marmalade").join()).toMatch(/temporal\.db.*store\.db|store\.db.*temporal\.db/);
+
+  expect(await client.delete(sessionId)).toEqual({ sessionId });
+  expect(filesWith("marmalade")).toEqual([]);
+  expect((await workflowIds()).filter((id) => id.startsWith(sessionId) || id === webhook)).toEqual([]);
+  const next = await stack.script("return 1");
+  await until(async () => (await workflowIds()).includes(next.sessionId));
+});
+
+test("the history of a session that was deleted while the stack was down goes when it starts", async () => {
+  const { sessionId } = await stack.script(`return "quince jelly"`);
+  await stopStack(stack.env);
+  expect((await stack.client.delete(sessionId)).warning).toContain("Temporal keeps the history");
+  expect(filesWith("quince jelly").join()).toMatch(/^(\.\/stack\/temporal\.db[^,]*,?)+$/);
+  await ensureStack(stack.env);
+  await until(() => readdirSync(join(stack.home, "histories-to-delete")).length === 0);
+  expect(filesWith("quince jelly")).toEqual([]);
 });

@@ -77,6 +77,7 @@ export function registerHistoryCommands(program: Command): void {
     .action((id: string, flags: Output) =>
       withClient({}, async (perdure) => {
         const result = await perdure.delete(id);
+        if (result.warning) remark(result.warning, "yellow");
         if (flags.json) printJson(result);
         else print(`Deleted ${result.sessionId}.`);
       }),
@@ -90,6 +91,7 @@ export function registerHistoryCommands(program: Command): void {
     .action((flags: Output & { olderThan?: number }) =>
       withClient({}, async (perdure) => {
         const result = await perdure.gc({ olderThanMs: flags.olderThan });
+        if (result.warning) remark(result.warning, "yellow");
         if (flags.json) return printJson(result);
         for (const id of result.deletedSessions) print(`Deleted ${id}.`);
         print(`Freed ${plural(result.records, "leftover record")} and ${plural(result.folders, "leftover folder")}.`);

@@ -1,16 +1,16 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { type Environment, homeOf } from "../../../core/host/paths.ts";
+import { type Environment, homeOf, temporalDatabase } from "../../../core/host/paths.ts";
 import { serverEnvironment } from "../environment.ts";
 import { choosePort, LOOPBACK } from "../ports.ts";
-import { type Ports, stackFolder } from "../state.ts";
+import type { Ports } from "../state.ts";
 import { chooseHiddenAddress, serveWebUi } from "./web-ui.ts";
 
 /** Only the default home asks for Temporal's usual ports, so no home takes another's during a restart. */
 const USUAL_PORTS: Ports = { grpc: 7233, ui: 8233 };
 
-const PRAGMAS = ["journal_mode=WAL", "synchronous=FULL"];
+/** The server waits for the lock while a delete rewrites its file. */
+const PRAGMAS = ["journal_mode=WAL", "synchronous=FULL", "busy_timeout=30000"];
 
 const DYNAMIC_CONFIG = [
   // An activity goes straight to the worker that asked for it.
@@ -19,6 +19,8 @@ const DYNAMIC_CONFIG = [
   "history.transferProcessorMaxPollRPS=2000",
   // The HTTP API cannot be turned off, and takes a POST from any web page. Nobody can have this name, so it refuses all.
   'frontend.httpAllowedHosts=["closed.invalid"]',
+  // Otherwise the history of a session that has just ended outlasts its delete by up to a minute.
+  "history.transferProcessorEnsureCloseBeforeDelete=false",
 ];
 
 /** Becomes the server, and leaves a watcher that ends it when standard input closes: it never outlives the keeper. */
@@ -43,7 +45,7 @@ export async function launchServer(
   const args = [
     ["server", "start-dev", "--log-format", "json"],
     ["--ip", LOOPBACK, "--port", String(ports.grpc), "--ui-ip", hidden.host, "--ui-port", String(hidden.port)],
-    ["--db-filename", join(stackFolder(homeOf(env)), "temporal.db")],
+    ["--db-filename", temporalDatabase(homeOf(env))],
     env.TEMPORAL_NAMESPACE ? [`--namespace=${env.TEMPORAL_NAMESPACE}`] : [],
     PRAGMAS.flatMap((pragma) => ["--sqlite-pragma", pragma]),
     DYNAMIC_CONFIG.flatMap((value) => ["--dynamic-config-value", value]),

@@ -20,7 +20,7 @@ export interface Database {
   transact(statements: Statement[], changed?: string[]): Promise<boolean>;
   /** Calls `onChange` after a change to the session, and perhaps at other times. Returns a function that stops it. */
   watch(sessionId: string, onChange: () => void): () => void;
-  /** Gives the space of deleted rows back to the disk. */
+  /** Gives the space of deleted rows back to the disk, and leaves none of their bytes. */
   reclaim(): Promise<void>;
   close(): Promise<void>;
 }

@@ -118,7 +118,7 @@ class PostgresDatabase implements Database {
     };
   }
 
-  /** Autovacuum does it. */
+  /** The server's files, log and backups are its administrator's. Autovacuum frees the space. */
   async reclaim(): Promise<void> {}
 
   async close(): Promise<void> {

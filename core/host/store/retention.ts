@@ -70,6 +70,16 @@ export class Retention {
     return new Set(rows.map((row) => row.hash));
   }
 
+  /** The reports that a session and its subagents have made for their webhook. */
+  async reportsOf(rootId: string): Promise<Hash[]> {
+    const rows = await this.#database.rows<{ hash: Hash }>(
+      `SELECT records.hash FROM holds JOIN records ON records.hash = holds.hash
+       WHERE session IN (SELECT id FROM sessions WHERE root = ?) AND body LIKE ?`,
+      [rootId, `{"id":"%","sessionId":"${rootId}","state":%`],
+    );
+    return rows.map((row) => row.hash);
+  }
+
   /** Removes a session with its subagents. Its forks first take over the holds that they relied on. */
   async remove(rootId: string): Promise<void> {
     const family = "session IN (SELECT id FROM sessions WHERE root = ?)";

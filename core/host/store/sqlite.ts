@@ -1,9 +1,10 @@
-import { closeSync, openSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
 import { codeOf, messageOf } from "../../errors.ts";
+import { createOnce } from "../files/create-once.ts";
 import { type Database, type Param, type Statement, StoreError } from "./database.ts";
 import { migrationsFrom, STORE_VERSION } from "./migrations.ts";
+import { vacuum } from "./vacuum.ts";
 
 const LOCK_PATIENCE_MS = 30_000;
 const WATCH_INTERVAL_MS = 10;
@@ -17,7 +18,8 @@ interface Write {
 
 export async function openSqlite(path: string): Promise<Database> {
   const connection = await patiently(path, (): Sqlite.Database => {
-    closeSync(openSync(path, "a", 0o600));
+    // Opening and closing a file that exists would drop the locks of this process's other connections to it.
+    createOnce(path, "");
     // Waiting for a lock inside SQLite would block the event loop, and with it every heartbeat.
     const opened = new Sqlite(path, { timeout: 0 });
     try {
@@ -108,11 +110,8 @@ class SqliteDatabase implements Database {
     };
   }
 
-  async reclaim(): Promise<void> {
-    await patiently(this.#path, (): void => {
-      this.#connection.pragma("incremental_vacuum");
-      this.#connection.pragma("wal_checkpoint(TRUNCATE)");
-    });
+  reclaim(): Promise<void> {
+    return vacuum(this.#path);
   }
 
   async close(): Promise<void> {

@@ -1,0 +1,80 @@
+// Temporal's histories hold previews of prompts, files and output, so they must go with their session. Temporal may be
+// down at that moment. So a delete first leaves a note in the home, and whoever next has a connection carries it out.
+import { existsSync } from "node:fs";
+import { readdir, readFile, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
+import type { Client } from "@temporalio/client";
+import { codeOf } from "../../errors.ts";
+import { FIRING_PREFIX } from "../../schedule.ts";
+import { replaceFile } from "../files/replace-file.ts";
+import { makePrivateFolder, temporalDatabase } from "../paths.ts";
+import { hashOf } from "../store/records.ts";
+import { vacuum } from "../store/vacuum.ts";
+
+const FOLDER = "histories-to-delete";
+const GRPC_NOT_FOUND = 5;
+const PATIENCE_MS = 30_000;
+const IDS_PER_QUERY = 50;
+
+/** Another home, or a later session, can have workflows with the same ids. The queue and the time tell them apart. */
+interface Note {
+  workflowIds: string[];
+  taskQueue: string;
+  deletedAt: number;
+}
+
+type Run = { workflowId: string; runId: string };
+
+export function noteHistories(home: string, taskQueue: string, workflowIds: string[]): void {
+  const text = JSON.stringify({ workflowIds, taskQueue, deletedAt: Date.now() } satisfies Note);
+  replaceFile(join(makePrivateFolder(join(home, FOLDER)), `${hashOf(text)}.json`), text);
+}
+
+/** Carries out the home's notes. If it throws, they stay for the next time. */
+export async function deleteNotedHistories(home: string, connect: () => Client | Promise<Client>): Promise<void> {
+  const folder = join(home, FOLDER);
+  const names = (existsSync(folder) ? await readdir(folder) : []).filter((name) => name.endsWith(".json"));
+  if (names.length === 0) return;
+  const client = await connect();
+  const isLocal = existsSync(temporalDatabase(home));
+  for (const name of names) {
+    // Another process may have finished it, and a power cut can leave it empty.
+    const text = await readFile(join(folder, name), "utf8").catch(() => "");
+    if (text === "") continue;
+    await client.withDeadline(Date.now() + PATIENCE_MS, async (): Promise<void> => {
+      const note = JSON.parse(text) as Note;
+      for (const run of await runsOf(client, note)) await deleteRun(client, run);
+      // Temporal deletes in the background, and its file must not be rewritten before it has.
+      if (isLocal) while ((await runsOf(client, note)).length > 0) await delay(50);
+    });
+  }
+  if (isLocal) await vacuum(temporalDatabase(home));
+  for (const name of names) await rm(join(folder, name), { force: true });
+}
+
+/** Every run of the note's workflows. The firing of a schedule comes first: it holds its session's last answer. */
+async function runsOf(client: Client, { workflowIds, taskQueue, deletedAt }: Note): Promise<Run[]> {
+  const runs: Run[] = [];
+  for (let start = 0; start < workflowIds.length; start += IDS_PER_QUERY) {
+    const ids = workflowIds.slice(start, start + IDS_PER_QUERY).map((id) => JSON.stringify(id));
+    for await (const run of client.workflow.list({ query: `WorkflowId IN (${ids.join()})` })) {
+      if (run.taskQueue !== taskQueue || run.startTime.getTime() > deletedAt) continue;
+      runs.push(run);
+      const { workflowId, runId } = run.parentExecution ?? {};
+      if (workflowId?.startsWith(FIRING_PREFIX) && runId) runs.unshift({ workflowId, runId });
+    }
+  }
+  return runs;
+}
+
+async function deleteRun({ workflowService, options }: Client, { workflowId, runId }: Run): Promise<void> {
+  try {
+    await workflowService.deleteWorkflowExecution({
+      namespace: options.namespace,
+      workflowExecution: { workflowId, runId },
+    });
+  } catch (error) {
+    if (codeOf(error) !== GRPC_NOT_FOUND) throw error;
+  }
+}
