@@ -1,15 +1,12 @@
 import type { SessionEvent } from "../core/events.ts";
 import type { ExportLine } from "./history/export-format.ts";
 import type { RewindPlan, RewindRequest } from "../core/host/history/rewind-plan.ts";
-import type { Environment } from "../core/host/paths.ts";
-import { openStore } from "../core/host/store/index.ts";
 import type { Json } from "../core/json.ts";
 import type { Metrics } from "./insight/metrics.ts";
 import type { PendingRequest, Session } from "../core/session.ts";
-import type { Language } from "../core/settings/scripts.ts";
 import type { Span } from "../core/spans.ts";
 import type { ToolListing } from "../core/tool-listing.ts";
-import { Backend } from "./sessions/backend.ts";
+import { type Backend, type ConnectOptions, openBackend } from "./sessions/backend.ts";
 import { attach, resume, stop } from "./sessions/control.ts";
 import {
   answer,
@@ -25,41 +22,51 @@ import type { DeleteResult, GcOptions, GcResult } from "./history/delete.ts";
 import type { ForkOptions } from "./history/fork.ts";
 import type { ImportOptions, ImportResult } from "./history/import.ts";
 import { findRoot } from "./history/root.ts";
-import { callHost } from "./sessions/host.ts";
-import type { Prompt } from "./media/index.ts";
-import { findSession, type SessionSummary, summaryOf, type TurnResult } from "./sessions/lookup.ts";
-import { submit, type TurnOptions } from "./sessions/submit.ts";
+import { callHost, type HostOptions } from "./sessions/host.ts";
+import type { Prompt } from "./media/prompt.ts";
+import { currentResult, findSession, type SessionSummary, summaryOf, type TurnResult } from "./sessions/lookup.ts";
+import { type ScriptDetails, scriptWork, submit, type TurnOptions } from "./sessions/submit.ts";
 import type { Turn } from "./sessions/turn.ts";
-import { placeOf, type SettingsOptions } from "./sessions/turn-settings.ts";
+import { placeOf } from "./sessions/turn-settings.ts";
+import type { CommandInfo } from "../core/slash.ts";
+import { inheritedEvents } from "./history/inherited.ts";
+import type { Replay, ReplayOptions } from "./insight/replay.ts";
+import type { Job, ScheduleOptions, ScheduleSummary } from "./schedules/index.ts";
+import { type Outlook, outlookOf, type OutlookOptions } from "./sessions/outlook.ts";
+import { type SessionStatus, watchSession, whilePending } from "./sessions/watch.ts";
+import type { Recording } from "./insight/recording.ts";
+import { Installation } from "./installation/index.ts";
 
-export interface ConnectOptions {
-  /** Default: `process.env`. It names the home, the store and Temporal, and turns run with it. */
-  env?: Environment;
-  /** Where new sessions run. Default: `PERDURE_TASK_QUEUE`, else the local worker's queue. */
-  taskQueue?: string;
+export interface ScriptOptions extends TurnOptions, ScriptDetails {}
+
+export async function connect(options: ConnectOptions = {}): Promise<Perdure> {
+  return new Perdure(await openBackend(options));
 }
 
-export interface ScriptOptions extends TurnOptions {
-  /** Default: `typescript`. */
-  language?: Language;
-  /** What the script reads as `input`. */
-  input?: Json;
-  /** The session's title. */
-  name?: string;
+/** `env` names the home. Default: `process.env`. */
+export async function openInstallation(options: Pick<ConnectOptions, "env"> = {}): Promise<Installation> {
+  return new Installation(options.env ?? process.env);
 }
 
-export async function connect({ env = process.env, taskQueue }: ConnectOptions = {}): Promise<Perdure> {
-  return new Perdure(new Backend(env, await openStore(env), taskQueue));
+/** Like `Perdure.replay`, for a session that was exported. It needs no home and no store. */
+export async function replayFile(path: string, options: ReplayOptions = {}): Promise<Replay> {
+  return replayOf(await (await import("./insight/recording.ts")).recordingInFile(path), options);
+}
+
+async function replayOf(recording: Recording, options: ReplayOptions): Promise<Replay> {
+  return { sessionId: recording.sessionId, entries: (await import("./insight/replay.ts")).replay(recording, options) };
 }
 
 /** The client that every front end uses. Wherever it takes a session's id, a unique prefix will do. */
 export class Perdure implements AsyncDisposable {
-  /** @internal */
-  readonly backend: Backend;
+  /** The folder of Perdure's own files: `PERDURE_HOME`. */
+  readonly home: string;
+  readonly #backend: Backend;
 
   /** @internal */
   constructor(backend: Backend) {
-    this.backend = backend;
+    this.home = backend.home;
+    this.#backend = backend;
   }
 
   /** Runs a prompt until its turn ends, pauses or waits for a person. */
@@ -73,12 +80,11 @@ export class Perdure implements AsyncDisposable {
   }
 
   start(prompt: Prompt, options: TurnOptions = {}): Promise<Turn> {
-    return submit(this.backend, { kind: "prompt", prompt }, options);
+    return submit(this.#backend, { kind: "prompt", prompt }, options);
   }
 
   startScript(source: string, options: ScriptOptions = {}): Promise<Turn> {
-    const { language = "typescript", input = null, name = "script" } = options;
-    return submit(this.backend, { kind: "script", script: { language, source, input, name } }, options);
+    return submit(this.#backend, scriptWork(source, options), options);
   }
 
   /** Adds a turn. During a turn, the prompt reaches the model at its next step. */
@@ -88,109 +94,182 @@ export class Perdure implements AsyncDisposable {
 
   /** Follows the current turn from its start, or gives the last one again. */
   async attach(sessionId: string, options: Pick<TurnOptions, "signal" | "yes"> = {}): Promise<Turn> {
-    return attach(this.backend, await this.#find(sessionId), options);
+    return attach(this.#backend, await this.#find(sessionId), options);
   }
 
   /** Stops the turn and its foreground commands, and keeps the session. */
   async cancel(sessionId: string): Promise<TurnResult> {
-    return stop(this.backend, await this.#find(sessionId), "cancel");
+    return stop(this.#backend, await this.#find(sessionId), "cancel");
   }
 
   /** Lets running calls finish and starts no more. While they take long, the state that it returns is still `running`. */
   async pause(sessionId: string): Promise<TurnResult> {
-    return stop(this.backend, await this.#find(sessionId), "pause");
+    return stop(this.#backend, await this.#find(sessionId), "pause");
   }
 
   /** Goes on from the checkpoint. With a prompt, closes the interrupted calls as cancelled and starts a new turn. */
   async resume(sessionId: string, prompt?: Prompt, options: TurnOptions = {}): Promise<Turn> {
-    return resume(this.backend, await this.#find(sessionId), prompt, options);
+    return resume(this.#backend, await this.#find(sessionId), prompt, options);
   }
 
   /** Replaces the model's view of the conversation with a summary. */
   compact(sessionId: string, options?: TurnOptions): Promise<Turn> {
-    return submit(this.backend, { kind: "compact" }, { ...options, sessionId });
+    return submit(this.#backend, { kind: "compact" }, { ...options, sessionId });
   }
 
   /** These three return the requests that they settled, which are no longer pending. */
   async approve(sessionId: string, options: ApproveOptions = {}): Promise<PendingRequest[]> {
-    return approve(this.backend, await this.#find(sessionId), options);
+    return approve(this.#backend, await this.#find(sessionId), options);
   }
 
   async deny(sessionId: string, options: DenyOptions = {}): Promise<PendingRequest[]> {
-    return deny(this.backend, await this.#find(sessionId), options);
+    return deny(this.#backend, await this.#find(sessionId), options);
   }
 
   async answer(sessionId: string, value: Json, options: DecisionOptions = {}): Promise<PendingRequest[]> {
-    return answer(this.backend, await this.#find(sessionId), value, options);
+    return answer(this.#backend, await this.#find(sessionId), value, options);
+  }
+
+  /** Runs `ask`, which puts a request to a person. Its signal aborts if the request is settled elsewhere, or expires. */
+  async whilePending<Result>(
+    sessionId: string,
+    requestId: string,
+    ask: (settled: AbortSignal) => Promise<Result>,
+  ): Promise<Result> {
+    return whilePending(this.#backend, await this.#find(sessionId), requestId, ask);
   }
 
   /** The most recently used first. */
   async list({ workspace, limit }: { workspace?: string; limit?: number } = {}): Promise<SessionSummary[]> {
-    const { store } = this.backend;
-    const folder = workspace === undefined ? undefined : placeOf(this.backend, workspace).workspace;
+    const { store } = this.#backend;
+    const folder = workspace === undefined ? undefined : placeOf(this.#backend, workspace).workspace;
     return Promise.all(
       (await store.sessions.list({ workspace: folder, limit })).map((session) => summaryOf(store, session)),
     );
   }
 
   async show(sessionId: string): Promise<SessionDetails> {
-    return detailsOf(this.backend, await this.#find(sessionId));
+    return detailsOf(this.#backend, await this.#find(sessionId));
+  }
+
+  /** How the current or last turn stands now. It does not wait. */
+  result(sessionId: string): Promise<TurnResult> {
+    return currentResult(this.#backend.store, sessionId);
+  }
+
+  /** The session's status now, after each change, and at least once a second, until `signal` aborts. */
+  async *watch(sessionId: string, options: { signal?: AbortSignal } = {}): AsyncGenerator<SessionStatus, void> {
+    yield* watchSession(this.#backend, sessionId, options.signal);
+  }
+
+  /** For a fork, the events that came before its own log. Their `seq` counts in the logs that they come from. */
+  async inheritedEvents(sessionId: string): Promise<SessionEvent[]> {
+    return inheritedEvents(this.#backend.store, await this.#find(sessionId));
   }
 
   /** The session's log, from any position. */
   async *events(sessionId: string, options: EventOptions = {}): AsyncGenerator<SessionEvent, void> {
-    yield* readEvents(this.backend, await this.#find(sessionId), options);
+    yield* readEvents(this.#backend, await this.#find(sessionId), options);
   }
 
   /** Starts an independent session with this one's past and stored values, in the same workspace. */
   async fork(sessionId: string, options: ForkOptions = {}): Promise<{ sessionId: string }> {
-    return (await import("./history/fork.ts")).fork(this.backend, sessionId, options);
+    return (await import("./history/fork.ts")).fork(this.#backend, sessionId, options);
   }
 
   /** Takes back turns, with their stored values and file changes. It does not ask: show a `dryRun` first. */
   async rewind(sessionId: string, options: RewindRequest = {}): Promise<RewindPlan> {
-    const { id, step } = await findRoot(this.backend, sessionId);
-    return callHost<RewindPlan>(this.backend, { sessionId: id }, "rewind", { ...options, step: options.step ?? step });
+    const { id, step } = await findRoot(this.#backend, sessionId);
+    return callHost<RewindPlan>(this.#backend, { sessionId: id }, "rewind", { ...options, step: options.step ?? step });
   }
 
   /** The lines of a JSONL file that `import` reads. */
   async *export(sessionId: string): AsyncGenerator<ExportLine, void> {
-    yield* (await import("./history/export.ts")).exportSession(this.backend, sessionId);
+    yield* (await import("./history/export.ts")).exportSession(this.#backend, sessionId);
   }
 
   /** Adds the session in a file, whole or not at all. It runs with this machine's servers, extensions and policy. */
   async import(file: string, options: ImportOptions = {}): Promise<ImportResult> {
-    return (await import("./history/import.ts")).importSession(this.backend, file, options);
+    return (await import("./history/import.ts")).importSession(this.#backend, file, options);
   }
 
   /** Stops a session and its processes, and frees its bytes. Its forks and its workspace stay as they are. */
   async delete(sessionId: string): Promise<DeleteResult> {
-    return (await import("./history/delete.ts")).deleteSession(this.backend, sessionId);
+    return (await import("./history/delete.ts")).deleteSession(this.#backend, sessionId);
   }
 
   /** Frees what no session needs. It is safe while sessions run. */
   async gc(options: GcOptions = {}): Promise<GcResult> {
-    return (await import("./history/delete.ts")).collectGarbage(this.backend, options);
+    return (await import("./history/delete.ts")).collectGarbage(this.#backend, options);
   }
 
   /** Time, tokens and cost. */
   async metrics(sessionId: string): Promise<Metrics> {
-    return (await import("./insight/index.ts")).readMetrics(this.backend.store, sessionId);
+    return (await import("./insight/index.ts")).readMetrics(this.#backend.store, sessionId);
   }
 
   /** The session's spans. */
   async *trace(sessionId: string): AsyncGenerator<Span, void> {
-    yield* (await import("./insight/index.ts")).readTrace(this.backend.store, sessionId);
+    yield* (await import("./insight/index.ts")).readTrace(this.#backend.store, sessionId);
+  }
+
+  /** Runs the session's scripts again from their journals, with no model, tool or server. */
+  async replay(sessionId: string, options: ReplayOptions = {}): Promise<Replay> {
+    const { recordingInStore } = await import("./insight/recording.ts");
+    return replayOf(await recordingInStore(this.#backend.store, sessionId), options);
+  }
+
+  /** Runs a job again and again, each time as a new session. Its settings and this client's environment are fixed now. */
+  async addSchedule(job: Job, options: ScheduleOptions): Promise<{ schedule: ScheduleSummary; warnings: string[] }> {
+    return (await import("./schedules/index.ts")).addSchedule(this.#backend, job, options);
+  }
+
+  async listSchedules(): Promise<ScheduleSummary[]> {
+    return (await import("./schedules/index.ts")).listSchedules(this.#backend);
+  }
+
+  /** Its sessions stay, and one that runs goes on. */
+  async removeSchedule(scheduleId: string): Promise<void> {
+    return (await import("./schedules/index.ts")).removeSchedule(this.#backend, scheduleId);
+  }
+
+  /** Checks the settings as the next turn would, and says what it would run with. It starts nothing. */
+  async outlook(options: OutlookOptions = {}): Promise<Outlook> {
+    return outlookOf(this.#backend, options);
+  }
+
+  /** Starts the local stack, if new sessions need it, so that the first turn does not wait for that. */
+  async warmUp(): Promise<void> {
+    await this.#backend.temporal(this.#backend.taskQueue);
   }
 
   /** The tools of a session, or those that a new session with these settings would have. */
-  tools(options: SettingsOptions & { sessionId?: string } = {}): Promise<ToolListing> {
-    return callHost<ToolListing>(this.backend, options, "tools");
+  async tools(options: HostOptions = {}): Promise<ToolListing> {
+    return callHost(this.#backend, options, "tools");
+  }
+
+  /** The workspace's files that fit a glob and that the model may read. */
+  async files(pattern: string, options: HostOptions = {}): Promise<string[]> {
+    return callHost(this.#backend, options, "files", pattern);
+  }
+
+  /** The slash commands: the built-in ones, and those of extensions. */
+  async commands(options: HostOptions = {}): Promise<CommandInfo[]> {
+    return callHost(this.#backend, options, "commands");
+  }
+
+  /** Runs an extension's slash command. It gives a text to show, or a prompt to send. */
+  async runCommand(
+    name: string,
+    argument: string,
+    options: HostOptions = {},
+  ): Promise<{ text: string } | { prompt: string }> {
+    return callHost(this.#backend, options, "command", { name, argument });
   }
 
   /** Sessions go on without their client. */
   close(): Promise<void> {
-    return this.backend.close();
+    return this.#backend.close();
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -198,6 +277,6 @@ export class Perdure implements AsyncDisposable {
   }
 
   #find(sessionId: string): Promise<Session> {
-    return findSession(this.backend.store, sessionId);
+    return findSession(this.#backend.store, sessionId);
   }
 }

@@ -1,24 +1,42 @@
 // `import … from "perdure"`. Whatever is exported here is public, and tests/unit/public-surface.test.ts records it.
+// The front ends in this folder import nothing else of the library.
 
-export { connect } from "./client.ts";
-export type { ConnectOptions, Perdure, ScriptOptions } from "./client.ts";
+export { connect, openInstallation, replayFile } from "./client.ts";
+export type { Perdure, ScriptOptions } from "./client.ts";
+export { restrictSettings } from "./config/merge.ts";
+export type { ForkOptions } from "./history/fork.ts";
+export type { Figures, Metrics } from "./insight/metrics.ts";
+export type { Replay, ReplayEntry, ReplayOptions } from "./insight/replay.ts";
+export type { ExtensionReport } from "./installation/extensions.ts";
+export type { Installation } from "./installation/index.ts";
+export { promptSchema } from "./media/prompt.ts";
+export type { Prompt, PromptBlock } from "./media/prompt.ts";
+export type { Job, ScheduleOptions, ScheduleSummary } from "./schedules/index.ts";
+export type { ConnectOptions } from "./sessions/backend.ts";
 export type { ApproveOptions, DecisionOptions, DenyOptions } from "./sessions/decisions.ts";
 export type { SessionDetails } from "./sessions/details.ts";
 export type { EventOptions } from "./sessions/events.ts";
-export type { ForkOptions } from "./history/fork.ts";
-export type { Prompt, PromptBlock } from "./media/index.ts";
+export type { HostOptions } from "./sessions/host.ts";
+export { IdempotencyKeyReused } from "./sessions/idempotency.ts";
 export { SessionNotFound } from "./sessions/lookup.ts";
 export type { SessionSummary, TurnResult } from "./sessions/lookup.ts";
+export type { Outlook, OutlookOptions } from "./sessions/outlook.ts";
 export type { TurnOptions } from "./sessions/submit.ts";
+export type { SettingsOptions } from "./sessions/turn-settings.ts";
 export type { EventOf, Turn } from "./sessions/turn.ts";
+export type { SessionStatus } from "./sessions/watch.ts";
+export type { Check } from "./stack/doctor/index.ts";
+export type { StackStatus } from "./stack/index.ts";
 
 export { UnavailableError, UsageError } from "../core/errors.ts";
 export type { SessionEvent } from "../core/events.ts";
+export { describeRewind } from "../core/host/history/rewind-plan.ts";
 export type { RewindPlan, RewindRequest } from "../core/host/history/rewind-plan.ts";
+export { StoreError } from "../core/host/store/database.ts";
 export type { Json } from "../core/json.ts";
-export type { Metrics } from "./insight/metrics.ts";
 export type { PauseCause, PendingRequest, SessionState } from "../core/session.ts";
 export type { SettingsInput as Settings } from "../core/settings/index.ts";
+export type { CommandInfo } from "../core/slash.ts";
 export type { Span } from "../core/spans.ts";
 export type { ToolListing } from "../core/tool-listing.ts";
 export type { Usage } from "../core/usage.ts";

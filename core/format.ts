@@ -29,3 +29,16 @@ export function formatRetry({ cause, attempt, nextAttemptAt, at }: Retry & { at:
   const wait = nextAttemptAt - at >= 1000 ? ` in ${formatDuration(nextAttemptAt - at)}` : "";
   return `↻ ${oneLine(cause, 300)} · attempt ${attempt + 1}${wait}`;
 }
+
+const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
+export const DURATION_HINT = "Give a number and a unit, such as 90m, 12h, 30d or 4w.";
+
+/** In milliseconds. Undefined if the text is no duration. */
+export function readDuration(text: string): number | undefined {
+  const [, amount, unit = ""] = /^(\d+(?:\.\d+)?) *([smhdw])$/.exec(text.trim().toLowerCase()) ?? [];
+  return UNIT_MS[unit] && Number(amount) * UNIT_MS[unit];
+}
+
+export function describeCall(call: { name: string; args: unknown } | undefined): string {
+  return call ? `${call.name}(${oneLine(JSON.stringify(call.args), 200)})` : "no call";
+}

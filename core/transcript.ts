@@ -78,3 +78,8 @@ export const NEWS = {
   changed: "New or changed functions:",
   instructions: "Your additional instructions are now:",
 } as const;
+
+/** A text file, as the model is shown it. */
+export function fileBlock(name: string, text: string): { type: "text"; text: string } {
+  return { type: "text", text: `<file path=${JSON.stringify(name)}>\n${text}\n</file>` };
+}

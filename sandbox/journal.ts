@@ -1,6 +1,6 @@
 import type { Effect, Outcome, Recovery } from "../core/tools.ts";
-import { oneLine } from "../core/text.ts";
 import type { AskedCall, ClockReadings, Delivery, Machine, Program, Reaction, Sandbox, ScriptEnd } from "./engine.ts";
+import { describeCall } from "../core/format.ts";
 
 // A journal is a chain of records: one `JournalStart`, then one `JournalSlice` for each step. These are stored formats.
 
@@ -37,10 +37,6 @@ export interface JournalSlice {
 /** A replay asked for something other than what its journal holds. */
 export class Diverged extends Error {
   override name = "ReplayDiverged";
-}
-
-export function describeCall(call: AskedCall | undefined): string {
-  return call ? `${call.name}(${oneLine(JSON.stringify(call.args), 200)})` : "no call";
 }
 
 /** Gives a machine what it was given the first time, and insists on the same calls in return. */

@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { isAbsolute } from "node:path";
 import { Readable, Writable } from "node:stream";
 import { setImmediate as nextTick } from "node:timers/promises";
@@ -11,12 +12,9 @@ import {
   RequestError,
 } from "@agentclientprotocol/sdk";
 import { messageOf, UsageError } from "../../core/errors.ts";
-import { packageVersion } from "../version.ts";
-import { isActive } from "../../core/session.ts";
-import type { Perdure } from "../client.ts";
-import { findSession, newSessionId, SessionNotFound } from "../sessions/lookup.ts";
+import { packageVersion } from "../../core/host/paths.ts";
+import { type Perdure, SessionNotFound, type TurnOptions } from "../index.ts";
 import { Dialogue } from "../slash/index.ts";
-import type { TurnOptions } from "../sessions/submit.ts";
 import { mcpSettingsOf } from "./inputs.ts";
 import { Thread } from "./thread.ts";
 
@@ -75,7 +73,7 @@ export async function serveAcp(perdure: Perdure, options: TurnOptions): Promise<
       explained(async ({ params: { cwd, mcpServers }, client }) => {
         if (!isAbsolute(cwd)) throw new UsageError(`The folder "${cwd}" is relative. Give its absolute path.`);
         // The session itself is made by its first prompt.
-        const id = newSessionId();
+        const id = randomBytes(6).toString("hex");
         const dialogue = dialogueFor({ id, workspace: cwd }, mcpServers);
         await dialogue.outlook();
         const thread = new Thread(id, cwd, dialogue, client);
@@ -87,14 +85,14 @@ export async function serveAcp(perdure: Perdure, options: TurnOptions): Promise<
     .onRequest(
       session.load,
       explained(async ({ params: { sessionId, mcpServers }, client }) => {
-        const stored = await findSession(perdure.backend.store, sessionId);
+        const stored = await perdure.show(sessionId);
         await threads.get(sessionId)?.leave();
-        const dialogue = dialogueFor({ sessionId: stored.id, workspace: undefined }, mcpServers);
+        const dialogue = dialogueFor({ sessionId, workspace: undefined }, mcpServers);
         const thread = new Thread(sessionId, stored.workspace, dialogue, client);
         threads.set(sessionId, thread);
-        await thread.relay.replay(stored);
+        await thread.relay.replay();
         afterAnswer(() => thread.announceCommands());
-        if (isActive(stored)) afterAnswer(() => thread.rejoin());
+        if (stored.state === "running" || stored.state === "waiting") afterAnswer(() => thread.rejoin());
         return {};
       }),
     )

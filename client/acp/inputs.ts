@@ -3,8 +3,8 @@
 import { fileURLToPath } from "node:url";
 import type { ContentBlock, McpServer } from "@agentclientprotocol/sdk";
 import type { SettingsInput } from "../../core/settings/index.ts";
-import { fileBlock } from "../media/attachments.ts";
-import type { PromptBlock } from "../media/index.ts";
+import { fileBlock } from "../../core/transcript.ts";
+import type { PromptBlock } from "../index.ts";
 
 interface EditorPrompt {
   /** What the person typed, with the paths of the files that they named. */

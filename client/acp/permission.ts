@@ -3,8 +3,7 @@ import { UsageError } from "../../core/errors.ts";
 import type { PendingRequest } from "../../core/session.ts";
 import { oneLine } from "../../core/text.ts";
 import { isDiff } from "../terminal/replies.ts";
-import type { Perdure } from "../client.ts";
-import { whilePending } from "../sessions/while-pending.ts";
+import type { Perdure } from "../index.ts";
 import { kindOf, shown } from "./updates.ts";
 
 export type Approval = Extract<PendingRequest, { kind: "approval" }>;
@@ -35,8 +34,10 @@ function optionsOf({ rules }: Approval): PermissionOption[] {
 
 /** Puts an approval to the editor, and records the decision. */
 export function askPermission(asking: Asking, approval: Approval): Promise<Choice> {
-  const watched = { ...asking, requestId: approval.id };
-  return whilePending(asking.perdure.backend.store, watched, (over) => ask(asking, approval, over));
+  const { perdure, sessionId, signal } = asking;
+  return perdure.whilePending(sessionId, approval.id, (settled) =>
+    ask(asking, approval, AbortSignal.any([signal, settled])),
+  );
 }
 
 async function ask(

@@ -1,8 +1,6 @@
 import { type AgentContext, methods, type SessionUpdate } from "@agentclientprotocol/sdk";
 import type { SessionEvent } from "../../core/events.ts";
-import type { Session } from "../../core/session.ts";
-import type { Perdure } from "../client.ts";
-import { inheritedEvents } from "../history/inherited.ts";
+import type { Perdure } from "../index.ts";
 import { Updates } from "./updates.ts";
 
 /** Sends a log to the editor, each event once and in order, whichever front end caused it. */
@@ -28,8 +26,8 @@ export class Relay {
   }
 
   /** Sends a loaded session's whole past, which for a fork begins in its ancestors' logs. */
-  async replay(session: Session): Promise<void> {
-    for (const event of await inheritedEvents(this.#perdure.backend.store, session))
+  async replay(): Promise<void> {
+    for (const event of await this.#perdure.inheritedEvents(this.#sessionId))
       await this.send(...this.updates.of(event, true));
     await this.#catchUp();
   }

@@ -2,9 +2,8 @@ import type { AgentContext, ContentBlock, StopReason } from "@agentclientprotoco
 import { messageOf, UnavailableError, UsageError } from "../../core/errors.ts";
 import type { PendingRequest } from "../../core/session.ts";
 import { BUILT_IN_COMMANDS, type CommandInfo } from "../../core/slash.ts";
-import type { TurnResult } from "../sessions/lookup.ts";
-import { type Dialogue, listCommands, runLine } from "../slash/index.ts";
-import type { Turn } from "../sessions/turn.ts";
+import type { Turn, TurnResult } from "../index.ts";
+import { type Dialogue, runLine } from "../slash/index.ts";
 import { readBlocks } from "./inputs.ts";
 import { type Approval, type Asking, askPermission, callOf } from "./permission.ts";
 import { Relay } from "./relay.ts";
@@ -39,7 +38,8 @@ export class Thread {
 
   /** Extensions' commands are known only on the host. If that fails, the first prompt will say why. */
   async announceCommands(): Promise<void> {
-    const commands = await listCommands(this.#dialogue).catch((): readonly CommandInfo[] => BUILT_IN_COMMANDS);
+    const { perdure, host } = this.#dialogue;
+    const commands = await perdure.commands(host).catch((): readonly CommandInfo[] => BUILT_IN_COMMANDS);
     const availableCommands = commands.map(({ name, description, hint }) => ({
       name,
       description,

@@ -1,10 +1,10 @@
 import { messageOf } from "../../core/errors.ts";
-import { isActive, type PendingRequest } from "../../core/session.ts";
+import { type PendingRequest } from "../../core/session.ts";
 import { parseCommand } from "../../core/slash.ts";
 import { isYes, readReply } from "../terminal/replies.ts";
-import { type Dialogue, type Outlook, runLine } from "../slash/index.ts";
-import type { Turn } from "../sessions/turn.ts";
-import { follow, type Standing } from "./follower.ts";
+import { type Dialogue, runLine } from "../slash/index.ts";
+import type { Outlook, SessionStatus, Turn } from "../index.ts";
+import { follow } from "./follower.ts";
 import { dim, red, yellow } from "./style.ts";
 import { Transcript } from "./transcript.ts";
 
@@ -23,7 +23,7 @@ interface ChatListener {
 export class Chat {
   transcript = new Transcript();
   outlook: Outlook;
-  standing: Standing | undefined;
+  status: SessionStatus | undefined;
   /** Prompts typed here that have not reached the model yet. */
   outbox: string[] = [];
   confirmation: { question: string; details: string; settle(agreed: boolean): void } | undefined;
@@ -46,17 +46,21 @@ export class Chat {
   get activity(): string | undefined {
     if (this.cancelling) return "Cancelling";
     if (this.confirmation || this.pending.length > 0) return undefined;
-    if (this.standing?.state === "running") return this.transcript.activity;
+    if (this.status?.state === "running") return this.transcript.activity;
     if (this.outbox.length > 0) return "Starting";
     return this.#unfinishedLines > 0 ? "Working" : undefined;
   }
 
   get pending(): PendingRequest[] {
-    return this.standing?.pending ?? [];
+    return this.status?.pending ?? [];
   }
 
   get canCancel(): boolean {
-    return this.outbox.length > 0 || (this.standing !== undefined && isActive(this.standing.session));
+    return this.outbox.length > 0 || this.#isActive;
+  }
+
+  get #isActive(): boolean {
+    return this.status?.state === "running" || this.status?.state === "waiting";
   }
 
   open(): void {
@@ -68,7 +72,7 @@ export class Chat {
   warmUp(): Promise<void> {
     const { perdure, sessionId } = this.#dialogue;
     return this.#reporting(async (): Promise<void> => {
-      if (sessionId === undefined) await perdure.backend.ready(perdure.backend.taskQueue);
+      if (sessionId === undefined) await perdure.warmUp();
       else await perdure.attach(sessionId);
     });
   }
@@ -180,40 +184,40 @@ export class Chat {
 
   async #lookAhead(): Promise<void> {
     this.outlook = await this.#dialogue.outlook();
-    this.transcript.language = this.outlook.language;
+    this.transcript.language = this.outlook.settings.language;
   }
 
   /** Settles once the past of the conversation that the dialogue now stands on has been read. */
   #startOver(): Promise<void> {
     this.#following?.stop.abort();
-    this.#following = this.standing = undefined;
+    this.#following = this.status = undefined;
     this.transcript = new Transcript();
     return new Promise((resolve) => this.#followCurrent(resolve));
   }
 
   #followCurrent(caughtUp?: () => void): void {
     const { perdure, sessionId } = this.#dialogue;
-    this.transcript.language = this.outlook.language;
+    this.transcript.language = this.outlook.settings.language;
     if (sessionId === undefined || sessionId === this.#following?.sessionId) return caughtUp?.();
     const stop = new AbortController();
     this.#following = { sessionId, stop };
-    const onStanding = (standing: Standing): void => {
-      const before = this.standing?.session.checkpoint.settings;
-      this.standing = standing;
-      // Another client can change the model.
-      if (before && before !== standing.session.checkpoint.settings) void this.#reporting(() => this.#lookAhead());
-      if (this.#unfinishedLines === 0 && !isActive(standing.session)) this.outbox = [];
+    const onStatus = (status: SessionStatus): void => {
+      const before = this.status;
+      this.status = status;
+      // Another client may have begun this turn with another model.
+      if (before && before.runningSince !== status.runningSince) void this.#reporting(() => this.#lookAhead());
+      if (this.#unfinishedLines === 0 && !this.#isActive) this.outbox = [];
       caughtUp?.();
       this.#listener.changed();
     };
     void this.#reporting(() =>
-      follow(perdure.backend, sessionId, {
+      follow(perdure, sessionId, {
         transcript: this.transcript,
         onEvent: (event) => event.type === "user_message" && this.#delivered(event.text),
-        onStanding,
+        onStatus,
         signal: stop.signal,
       }).finally((): void => {
-        if (!stop.signal.aborted) this.#following = this.standing = undefined;
+        if (!stop.signal.aborted) this.#following = this.status = undefined;
         caughtUp?.();
       }),
     );

@@ -1,10 +1,8 @@
 import { UsageError } from "../../core/errors.ts";
 import type { FollowFlags } from "../terminal/follow.ts";
 import { print } from "../terminal/io.ts";
-import type { Perdure } from "../client.ts";
-import { findSession, idTaken, newSessionId, stateOf } from "../sessions/lookup.ts";
+import type { Perdure, TurnOptions } from "../index.ts";
 import { Dialogue, reopenCommand } from "../slash/index.ts";
-import type { TurnOptions } from "../sessions/submit.ts";
 
 const LINGER_MS = 1000;
 const FAREWELLS: Record<string, string> = {
@@ -19,11 +17,8 @@ export async function chat(
   { confirmTrust, ...options }: TurnOptions,
   flags: FollowFlags,
 ): Promise<void> {
-  const { store } = perdure.backend;
-  const sessionId = options.sessionId && (await findSession(store, options.sessionId)).id;
-  if (options.id !== undefined && (await store.sessions.get(newSessionId(options.id)))) throw idTaken(options.id);
-  const dialogue = new Dialogue(perdure, { ...options, sessionId });
-  const outlook = await dialogue.outlook({}, confirmTrust);
+  const dialogue = new Dialogue(perdure, options);
+  const outlook = await dialogue.outlook({ id: options.id, confirmTrust });
 
   const hasScreen = process.stdin.isTTY && process.stdout.isTTY && process.env.TERM !== "dumb";
   if (!hasScreen || flags.json || flags.events) return (await import("./lines.ts")).chatInLines(dialogue, flags);
@@ -31,8 +26,9 @@ export async function chat(
   const { Screen } = await import("./screen.ts");
   await new Screen(dialogue, outlook).run();
 
-  const session = dialogue.sessionId && (await store.sessions.get(dialogue.sessionId));
-  if (session) print(`${FAREWELLS[await stateOf(store, session)] ?? ""}Come back with: ${reopenCommand(session.id)}`);
+  // Someone may have deleted the session meanwhile.
+  const last = dialogue.sessionId && (await perdure.result(dialogue.sessionId).catch(() => undefined));
+  if (last) print(`${FAREWELLS[last.state] ?? ""}Come back with: ${reopenCommand(last.sessionId)}`);
   // What the chat began ahead of need, such as starting the stack, must not keep the person from their shell.
   setTimeout(() => process.exit(), LINGER_MS).unref();
 }

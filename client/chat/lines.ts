@@ -3,9 +3,8 @@ import { describeError, UsageError } from "../../core/errors.ts";
 import { EXIT_CODES, USAGE_EXIT_CODE } from "../terminal/exit-codes.ts";
 import { exitCodeOf, type FollowFlags, followTurn, printResult } from "../terminal/follow.ts";
 import { askLine, confirm, isInteractive, print, printJson, remark } from "../terminal/io.ts";
-import type { TurnResult } from "../sessions/lookup.ts";
+import type { Turn, TurnResult } from "../index.ts";
 import { type CommandOptions, type Dialogue, runLine } from "../slash/index.ts";
-import type { Turn } from "../sessions/turn.ts";
 
 /** The chat without a screen: each line of input is a prompt or a command. The first line that fails sets the exit code. */
 export async function chatInLines(dialogue: Dialogue, flags: FollowFlags): Promise<void> {

@@ -7,7 +7,7 @@ import {
   ProcessTerminal,
   TUI,
 } from "@earendil-works/pi-tui";
-import { type Dialogue, type Outlook, viewOf } from "../slash/index.ts";
+import { type Dialogue, viewOf } from "../slash/index.ts";
 import { Block } from "./block.ts";
 import { Chat } from "./chat.ts";
 import { Completion } from "./completion.ts";
@@ -15,6 +15,7 @@ import { History } from "./history.ts";
 import { confirmationRows, requestRows } from "./requests.ts";
 import { activityRows, bannerRows, SPINNER_MS, statusRows } from "./status.ts";
 import { cyan, dim, fit, yellow } from "./style.ts";
+import type { Outlook } from "../index.ts";
 
 const EDITOR_THEME: EditorTheme = {
   borderColor: dim,
@@ -45,7 +46,7 @@ export class Screen {
       exit: () => this.#leave(),
     });
     this.#completion = new Completion(() => viewOf(dialogue));
-    this.#history = new History(dialogue.perdure.backend.home, outlook.workspace);
+    this.#history = new History(dialogue.perdure.home, outlook.workspace);
     for (const line of this.#history.load()) this.#editor.addToHistory(line);
     this.#editor.setAutocompleteProvider(this.#completion);
     this.#editor.onSubmit = (line): void => {

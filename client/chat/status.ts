@@ -25,11 +25,11 @@ export function bannerRows({ outlook }: Chat, width: number): string[] {
 }
 
 /** Between the conversation and the editor: prompts on their way, and what is going on. */
-export function activityRows({ outbox, activity, canCancel, standing }: Chat, now: number): string[] {
-  const isRunning = standing?.session.checkpoint.state === "running";
-  const waiting = outbox.map((prompt) => dim(`❯ ${oneLine(prompt, 200)}${isRunning ? "  (queued)" : ""}`));
+export function activityRows({ outbox, activity, canCancel, status }: Chat, now: number): string[] {
+  const since = status?.runningSince;
+  const waiting = outbox.map((prompt) => dim(`❯ ${oneLine(prompt, 200)}${since ? "  (queued)" : ""}`));
   if (!activity) return [...waiting, ""];
-  const seconds = isRunning ? Math.floor((now - standing.session.checkpoint.turn.runStartedAt) / 1000) : 0;
+  const seconds = since ? Math.floor((now - Date.parse(since)) / 1000) : 0;
   const time = seconds < 60 ? `${seconds} s` : `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
   const notes = [seconds > 0 && time, canCancel && "Esc cancels"].filter(Boolean).join(" · ");
   const spinner = SPINNER[Math.floor(now / SPINNER_MS) % SPINNER.length] ?? "";
@@ -37,12 +37,12 @@ export function activityRows({ outbox, activity, canCancel, standing }: Chat, no
 }
 
 /** Model, tokens and cost, and the session's id where there is room. A narrow window gets several rows. */
-export function statusRows({ outlook, standing }: Chat, width: number): string[] {
-  const usage = standing?.session.checkpoint.usage ?? NO_USAGE;
+export function statusRows({ outlook, status }: Chat, width: number): string[] {
+  const usage = status?.usage ?? NO_USAGE;
   const model = outlook.provider === "offline" ? "offline planner" : (outlook.model ?? "default model");
   const left = dim([oneLine(model), plural(totalTokens(usage), "token"), formatCost(usage.cost)].join(" · "));
-  const state = standing?.state === "paused" || standing?.state === "waiting" ? `${yellow(standing.state)} ` : "";
-  const right = state + dim(standing?.session.id ?? "");
+  const state = status?.state === "paused" || status?.state === "waiting" ? `${yellow(status.state)} ` : "";
+  const right = state + dim(status?.sessionId ?? "");
   const gap = width - visibleWidth(left) - visibleWidth(right);
   return gap > 1 ? [left + " ".repeat(gap) + right] : hang([left], width, "");
 }

@@ -1,14 +1,8 @@
 import { Console } from "node:console";
 import { messageOf, UsageError } from "../../core/errors.ts";
-import { loadSettings } from "../config/index.ts";
-import { findExtensions, type FoundExtension } from "../../core/host/extensions/find.ts";
-import { loadExtension } from "../../core/host/extensions/load.ts";
-import { installPackage, removePackage } from "../../core/host/extensions/packages.ts";
-import type { Registration } from "../../core/host/extensions/register.ts";
-import { homeOf } from "../../core/host/paths.ts";
 import { oneLine, plural } from "../../core/text.ts";
-import { resolveWorkspace } from "../sessions/turn-settings.ts";
 import { print, printJson } from "../terminal/io.ts";
+import { type ExtensionReport, openInstallation } from "../index.ts";
 
 export interface ExtensionFlags {
   workspace?: string;
@@ -16,14 +10,7 @@ export interface ExtensionFlags {
   json?: boolean;
 }
 
-interface Report extends Omit<FoundExtension, "refusal"> {
-  /** Why it is not in use. */
-  problem: string | null;
-  tools: { name: string; description: string; effects: string[] }[];
-  commands: { name: string; description: string }[];
-  hooks: string[];
-  instructions: string[];
-}
+const installation = await openInstallation();
 
 type Action = (argument: string, flags: ExtensionFlags) => Promise<{ json: unknown; text: string }>;
 
@@ -48,22 +35,19 @@ export async function manageExtensions(
   }
 }
 
-async function list(_: string, flags: ExtensionFlags): ReturnType<Action> {
-  const reports: Report[] = [];
-  for (const found of await find(flags)) reports.push(await reportOn(found));
-  const none = `No extensions. Put a file in ${homeOf(process.env)}/extensions, or run "perdure extensions install PACKAGE".`;
+async function list(_: string, { workspace, config }: ExtensionFlags): ReturnType<Action> {
+  const reports = await installation.extensions({ workspace, configFile: config });
+  const none = `No extensions. Put a file in ${installation.home}/extensions, or run "perdure extensions install PACKAGE".`;
   return { json: reports, text: reports.map(headline).join("\n") || none };
 }
 
-async function inspect(name: string, flags: ExtensionFlags): ReturnType<Action> {
-  const all = await find(flags);
-  const [found, ...others] = all.filter((entry) => entry.name === name || entry.path === name);
-  if (!found) throw new UsageError(`There is no extension "${oneLine(name)}". See "perdure extensions list".`);
+async function inspect(name: string, { workspace, config }: ExtensionFlags): ReturnType<Action> {
+  const [report, ...others] = await installation.extensions({ workspace, configFile: config, name });
+  if (!report) throw new UsageError(`There is no extension "${oneLine(name)}". See "perdure extensions list".`);
   if (others.length > 0) {
-    const paths = [found, ...others].map(({ path }) => path).join(", ");
+    const paths = [report, ...others].map(({ path }) => path).join(", ");
     throw new UsageError(`Several extensions are named ${name}. Give the path of one: ${paths}.`);
   }
-  const report = await reportOn(found);
   if (report.problem) process.exitCode = 1;
   const lines = [
     `file: ${report.path}`,
@@ -78,55 +62,16 @@ async function inspect(name: string, flags: ExtensionFlags): ReturnType<Action> 
 }
 
 async function install(spec: string): ReturnType<Action> {
-  const home = homeOf(process.env);
-  let added: Registration | undefined;
-  const { name, version, path } = await installPackage(home, spec, async (staged): Promise<void> => {
-    added = await loadExtension(home, staged.path).catch((error: unknown) => {
-      const reason = messageOf(error).replaceAll(staged.path, staged.name);
-      throw new UsageError(`${staged.name} does not load as an extension, so nothing was changed: ${reason}`);
-    });
-  });
-  const report = describe({ name, version, path, origin: "package" }, null, added);
+  const report = await installation.installExtension(spec);
   return { json: report, text: `Installed ${headline(report)}. Sessions get it at their next turn.` };
 }
 
 async function remove(name: string): ReturnType<Action> {
-  if (removePackage(homeOf(process.env), name)) return { json: { removed: name }, text: `Removed ${name}.` };
-  const file = (await find({})).find((found) => found.name === name);
-  throw new UsageError(
-    file
-      ? `${name} is not an installed package. To stop using it, move or delete ${file.path}.`
-      : `No package "${oneLine(name)}" is installed. See "perdure extensions list".`,
-  );
+  await installation.removeExtension(name);
+  return { json: { removed: name }, text: `Removed ${name}.` };
 }
 
-async function find(flags: ExtensionFlags): Promise<FoundExtension[]> {
-  const workspace = resolveWorkspace(flags.workspace, false);
-  const { settings } = await loadSettings({ workspace, configFile: flags.config, env: process.env });
-  return findExtensions({ home: homeOf(process.env), workspace, settings });
-}
-
-async function reportOn({ refusal, ...found }: FoundExtension): Promise<Report> {
-  if (refusal) return describe(found, refusal);
-  return loadExtension(homeOf(process.env), found.path).then(
-    (added) => describe(found, null, added),
-    (error: unknown) => describe(found, messageOf(error)),
-  );
-}
-
-function describe(found: FoundExtension, problem: string | null, added?: Registration): Report {
-  const { tools = [], commands = [], hooks = [], instructions = [] } = added ?? {};
-  return {
-    ...found,
-    problem,
-    tools: tools.map(({ name, description, effects }) => ({ name, description, effects })),
-    commands: commands.map(({ name, description }) => ({ name, description })),
-    hooks: hooks.map(({ name }) => name),
-    instructions: instructions.map((text) => (typeof text === "string" ? text : "(made for each turn)")),
-  };
-}
-
-function headline({ name, version, origin, problem, tools, commands, hooks, instructions }: Report): string {
+function headline({ name, version, origin, problem, tools, commands, hooks, instructions }: ExtensionReport): string {
   const counts = Object.entries({ tool: tools, command: commands, hook: hooks, instruction: instructions })
     .filter(([, items]) => items.length > 0)
     .map(([noun, items]) => plural(items.length, noun));

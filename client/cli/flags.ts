@@ -1,11 +1,10 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { UsageError } from "../../core/errors.ts";
 import type { SettingsInput } from "../../core/settings/index.ts";
-import type { Perdure } from "../client.ts";
-import type { TurnOptions } from "../sessions/submit.ts";
-import type { SettingsOptions } from "../sessions/turn-settings.ts";
+import type { Installation, Perdure, SettingsOptions, TurnOptions } from "../index.ts";
 import type { FollowFlags } from "../terminal/follow.ts";
 import { confirm, isInteractive, remark } from "../terminal/io.ts";
+import { DURATION_HINT, readDuration } from "../../core/format.ts";
 
 export interface ConfigFlags {
   workspace?: string;
@@ -52,13 +51,11 @@ export function parsePort(text: string): number {
   throw new InvalidArgumentError("Give a port from 1 to 65535, or 0 for a free one.");
 }
 
-const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000, w: 604_800_000 };
-
 /** In milliseconds. */
 export function parseDuration(text: string): number {
-  const [, amount, unit = ""] = /^(\d+(?:\.\d+)?) *([smhdw])$/.exec(text.trim().toLowerCase()) ?? [];
-  if (!UNIT_MS[unit]) throw new InvalidArgumentError("Give a number and a unit, such as 90m, 12h, 30d or 4w.");
-  return Number(amount) * UNIT_MS[unit];
+  const ms = readDuration(text);
+  if (ms === undefined) throw new InvalidArgumentError(DURATION_HINT);
+  return ms;
 }
 
 /** The flags that shape a session's settings. */
@@ -147,12 +144,18 @@ export async function turnOptionsOf(perdure: Perdure, flags: TurnFlags): Promise
   return { ...options, sessionId: latest.sessionId };
 }
 
-/** Opens the client for the length of a command. It is loaded only here, so that `--help` stays quick. */
+// The library is loaded only when a command runs, so that `--help` stays quick.
+
+export async function openInstallation(): Promise<Installation> {
+  return (await import("../index.ts")).openInstallation();
+}
+
+/** Opens the client for the length of a command. */
 export async function withClient<Result>(
   flags: Pick<ConfigFlags, "taskQueue">,
   use: (perdure: Perdure) => Promise<Result>,
 ): Promise<Result> {
-  const perdure = await (await import("../client.ts")).connect({ taskQueue: flags.taskQueue });
+  const perdure = await (await import("../index.ts")).connect({ taskQueue: flags.taskQueue });
   try {
     return await use(perdure);
   } finally {

@@ -1,5 +1,5 @@
 import { formatCost, formatDuration } from "../../core/format.ts";
-import type { Figures, Metrics } from "../insight/metrics.ts";
+import type { Figures, Metrics } from "../index.ts";
 import { formatCount, oneLine, plural } from "../../core/text.ts";
 
 function formatBytes(bytes: number): string {

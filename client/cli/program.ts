@@ -1,5 +1,5 @@
 import { Command } from "commander";
-import { packageVersion } from "../version.ts";
+import { packageVersion } from "../../core/host/paths.ts";
 import { registerAcpCommand } from "./commands/acp.ts";
 import { registerChatCommand } from "./commands/chat.ts";
 import { registerControlCommands } from "./commands/control.ts";

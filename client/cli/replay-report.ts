@@ -1,10 +1,14 @@
 import { clip, formatCount, oneLine } from "../../core/text.ts";
-import type { ScriptEnd } from "../../sandbox/engine.ts";
-import { describeCall, type JournalCall } from "../../sandbox/journal.ts";
-import type { Difference } from "../insight/playback.ts";
-import type { Conclusion, ReplayEntry } from "../insight/replay.ts";
+import type { ReplayEntry } from "../index.ts";
+import { describeCall } from "../../core/format.ts";
 
 // A replay as text for a person, or as one value.
+
+type Entry<Type> = Omit<Extract<ReplayEntry, { type: Type }>, "type">;
+type Conclusion = Entry<"end">;
+type JournalCall = Entry<"call">;
+type ScriptEnd = NonNullable<Conclusion["end"]>;
+type Difference = NonNullable<Conclusion["difference"]>;
 
 function describeEnd(end: ScriptEnd): string {
   if (end.ok) return `returned ${clip(JSON.stringify(end.value), 4000)}`;

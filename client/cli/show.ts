@@ -2,16 +2,14 @@ import { UsageError } from "../../core/errors.ts";
 import type { SessionEvent, ToolCall } from "../../core/events.ts";
 import { formatUsage } from "../../core/format.ts";
 import { clip, oneLine, plural } from "../../core/text.ts";
-import type { Perdure } from "../client.ts";
-import { wholeLog } from "../history/inherited.ts";
-import { findSession } from "../sessions/lookup.ts";
+import type { Perdure } from "../index.ts";
 import { explainState } from "../terminal/outcome.ts";
 import { EventPrinter } from "../terminal/printer.ts";
 import { print, printExactly, printJson } from "../terminal/io.ts";
 
 async function* logOf(perdure: Perdure, id: string): AsyncGenerator<SessionEvent> {
-  const { store } = perdure.backend;
-  yield* wholeLog(store, await findSession(store, id));
+  yield* await perdure.inheritedEvents(id);
+  yield* perdure.events(id);
 }
 
 export async function printSession(perdure: Perdure, id: string): Promise<void> {

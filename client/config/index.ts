@@ -55,8 +55,7 @@ export async function loadSettings(options: TurnOptions & { env: Environment }):
 
 /** A session's settings for a later turn. It keeps its own, and takes only what this turn's command names. */
 export async function amendSettings(base: Settings, options: TurnOptions): Promise<Settings> {
-  // The session may be older than some settings.
-  return applyTurn({ ...settingsSchema.parse({}), ...base }, options, []);
+  return applyTurn(base, options, []);
 }
 
 async function applyTurn(base: Settings, options: TurnOptions, variables: Layer[]): Promise<Settings> {

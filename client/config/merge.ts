@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { tighten } from "../../core/policy/index.ts";
-import { type Settings, settingsSchema } from "../../core/settings/index.ts";
-import { isGroup, type Layer } from "./layer.ts";
+import { type Settings, type SettingsInput, settingsSchema } from "../../core/settings/index.ts";
+import { isGroup, type Layer, parseLayer } from "./layer.ts";
 import { bare, fieldsOf } from "./schema-walk.ts";
 
 type Fields = Record<string, unknown>;
@@ -42,6 +42,18 @@ function combine(key: string, earlier: unknown, later: unknown): unknown {
 
 function union(earlier: unknown, later: unknown): unknown[] {
   return [...new Set([...(earlier as unknown[]), ...(later as unknown[])])];
+}
+
+/**
+ * Applies what someone who is not trusted asks for, as far as it lowers limits and tightens policy. `ignored` names
+ * the rest. `source` says in an error who asked.
+ */
+export function restrictSettings(
+  base: Settings,
+  asked: SettingsInput,
+  source = "the request",
+): { settings: Settings; ignored: string[] } {
+  return applyUntrustedLayer(base, parseLayer(asked, source));
 }
 
 /** Applies only what restricts. `ignored` names the settings that trust would change. */

@@ -1,7 +1,6 @@
 import { UsageError } from "../../core/errors.ts";
 import type { SessionEvent } from "../../core/events.ts";
-import type { Perdure } from "../client.ts";
-import type { SettingsOptions } from "../sessions/turn-settings.ts";
+import type { Perdure, SettingsOptions } from "../index.ts";
 import { saveScorecard } from "./latest.ts";
 import { type Scorecard, scoreTask, summarize, type TaskRow } from "./scorecard.ts";
 import type { Task } from "./tasks.ts";
@@ -31,7 +30,7 @@ interface Comparison {
 /** Runs each task as a session of its own, which gets the prompt alone. Keeps the scorecard as the home's latest. */
 export async function runEval(perdure: Perdure, tasks: Task[], options: EvalOptions = {}): Promise<Scorecard> {
   const scorecard = await runTasks(perdure, tasks, options);
-  saveScorecard(perdure.backend.home, scorecard);
+  saveScorecard(perdure.home, scorecard);
   return scorecard;
 }
 

@@ -1,7 +1,7 @@
 import type { SessionEvent } from "../../core/events.ts";
 import type { SessionState } from "../../core/session.ts";
 import { addUsage, NO_USAGE, totalTokens, type Usage } from "../../core/usage.ts";
-import type { TurnResult } from "../sessions/lookup.ts";
+import type { TurnResult } from "../index.ts";
 import { countMatched, type MadeCall, matchesAnswer, matchesArguments, matchesTool } from "./matching.ts";
 import type { Task } from "./tasks.ts";
 

@@ -1,9 +1,5 @@
-import { UsageError } from "../../core/errors.ts";
-import type { Session } from "../../core/session.ts";
 import { oneLine } from "../../core/text.ts";
-import type { Perdure } from "../client.ts";
-import { findSession, SessionNotFound } from "../sessions/lookup.ts";
-import type { SettingsOptions } from "../sessions/turn-settings.ts";
+import { type Perdure, SessionNotFound, type SettingsOptions } from "../index.ts";
 import type { Api } from "./api.ts";
 
 /** What every route works with. */
@@ -18,11 +14,11 @@ export interface ServerContext {
   yes: boolean;
 }
 
-/** Every route finds its session here. Those of other workspaces do not exist, and no prefix can probe for them. */
-export async function servedSession({ perdure, workspace }: ServerContext, id: string | undefined): Promise<Session> {
-  const session = await findSession(perdure.backend.store, id ?? "").catch((error: unknown) => {
-    if (!(error instanceof UsageError)) throw error;
+/** Every route checks its session's id here, so that sessions of other workspaces do not exist for it. */
+export async function servedId({ perdure, workspace }: ServerContext, id = ""): Promise<string> {
+  const session = await perdure.show(id).catch((error: unknown) => {
+    if (!(error instanceof SessionNotFound)) throw error;
   });
-  if (session && session.id === id && session.workspace === workspace) return session;
-  throw new SessionNotFound(`This workspace has no session "${oneLine(id ?? "")}". See GET /sessions.`);
+  if (session?.workspace === workspace) return id;
+  throw new SessionNotFound(`This workspace has no session "${oneLine(id)}". See GET /sessions.`);
 }

@@ -1,7 +1,6 @@
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { UnavailableError, UsageError } from "../../core/errors.ts";
-import { StoreError } from "../../core/host/store/database.ts";
-import { SessionNotFound } from "../sessions/lookup.ts";
+import { IdempotencyKeyReused, SessionNotFound, StoreError } from "../index.ts";
 
 const NAMES = {
   400: "BadRequest",
@@ -11,7 +10,6 @@ const NAMES = {
   405: "MethodNotAllowed",
   409: "Conflict",
   413: "ContentTooLarge",
-  422: "IdempotencyKeyReused",
 } as const;
 
 /** A refusal of a request. Its message names the cause and the next step. */
@@ -28,6 +26,7 @@ export class HttpError extends Error {
 export function statusOf(error: unknown): ContentfulStatusCode {
   if (error instanceof HttpError) return error.status;
   if (error instanceof SessionNotFound) return 404;
+  if (error instanceof IdempotencyKeyReused) return 422;
   if (error instanceof UsageError) return 400;
   return error instanceof UnavailableError || error instanceof StoreError ? 503 : 500;
 }

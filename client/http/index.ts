@@ -7,9 +7,8 @@ import { Hono } from "hono";
 import { z } from "zod";
 import { codeOf, describeError, messageOf, UsageError } from "../../core/errors.ts";
 import { createLogger } from "../../core/host/logger.ts";
-import { packageVersion } from "../version.ts";
-import type { Perdure } from "../client.ts";
-import { placeOf, type SettingsOptions, settleSettings } from "../sessions/turn-settings.ts";
+import { packageVersion } from "../../core/host/paths.ts";
+import type { Perdure, SettingsOptions } from "../index.ts";
 import { mountWebPage } from "./page-routes.ts";
 import { hostName } from "../../core/host/network/site.ts";
 import { checkSite } from "./access.ts";
@@ -44,12 +43,10 @@ export interface HttpServer {
 /** Checks the configuration and starts the local stack before it listens, so that no request meets a fault in either. */
 export async function serveHttp(perdure: Perdure, serving: ServeOptions): Promise<HttpServer> {
   const { token, host = "127.0.0.1", port = 0, allowedHosts = [], yes = false, confirmTrust, ...given } = serving;
-  const { backend } = perdure;
-  const place = placeOf(backend, given.workspace);
-  const { workspace } = place;
+  const { workspace, warnings, modelError } = await perdure.outlook({ ...given, confirmTrust });
+  if (modelError) throw modelError;
   const options = { ...given, workspace, configFile: given.configFile && resolve(given.configFile) };
-  const { warnings } = await settleSettings({ ...options, ...place, confirmTrust, usesModel: true });
-  await backend.temporal(place.taskQueue);
+  await perdure.warmUp();
 
   const names = [host, ...allowedHosts].flatMap((name) => hostName(name) ?? []);
   const app = createApp({ perdure, workspace, options, yes }, token, names);

@@ -2,8 +2,7 @@
 
 import { z } from "zod";
 import { PAUSE_CAUSES } from "../../core/session.ts";
-import type { SessionDetails } from "../sessions/details.ts";
-import type { SessionSummary, TurnResult } from "../sessions/lookup.ts";
+import type { SessionDetails, SessionSummary, TurnResult } from "../index.ts";
 
 /** Fails to compile when the type gains a field that its schema lacks. */
 type Described<Type> = Record<keyof Type, z.ZodType>;
@@ -60,6 +59,7 @@ export const detailsReply: z.ZodType = z
   .looseObject({
     ...summaryFields,
     ...turnFields,
+    turnKind: z.enum(["prompt", "script", "compact"]),
     totalUsage: usage,
     provider: z.string().nullable(),
     model: z.string().nullable(),

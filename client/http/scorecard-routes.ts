@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { messageOf } from "../../core/errors.ts";
 import { bundledTasks, latestScorecard, runEval, type Scorecard, type TaskRow } from "../evals/index.ts";
-import { servedSession, type ServerContext } from "./context.ts";
-import { SessionNotFound } from "../sessions/lookup.ts";
+import { servedId, type ServerContext } from "./context.ts";
+import { SessionNotFound } from "../index.ts";
 
 export interface ScorecardStatus {
   latest: Scorecard | null;
@@ -20,9 +20,9 @@ const returns = z.object({
 
 /** A scorecard holds prompts and replies, so one from another workspace is as hidden as its sessions. */
 async function servedScorecard(context: ServerContext): Promise<Scorecard | null> {
-  const scorecard = await latestScorecard(context.perdure.backend.home);
+  const scorecard = await latestScorecard(context.perdure.home);
   try {
-    return scorecard && (await servedSession(context, scorecard.rows[0]?.sessionId)) ? scorecard : null;
+    return scorecard && (await servedId(context, scorecard.rows[0]?.sessionId)) ? scorecard : null;
   } catch (error) {
     if (error instanceof SessionNotFound) return null;
     throw error;

@@ -3,8 +3,7 @@ import { UsageError } from "../../core/errors.ts";
 import type { SessionEvent } from "../../core/events.ts";
 import type { Json } from "../../core/json.ts";
 import type { PendingRequest } from "../../core/session.ts";
-import { resultOf } from "../sessions/lookup.ts";
-import { servedSession, type ServerContext } from "./context.ts";
+import { servedId, type ServerContext } from "./context.ts";
 import { HttpError } from "./errors.ts";
 import { decisionReply, detailsReply, eventsReply, listReply, turnReply } from "./replies.ts";
 import { eventPosition, numbered, sendEvents } from "./sse.ts";
@@ -18,7 +17,7 @@ const all = z.boolean().optional().describe("Every request that is pending now."
 
 export function addSessionRoutes(context: ServerContext): void {
   const { api, perdure, workspace } = context;
-  const idOf = async (params: Record<string, string>): Promise<string> => (await servedSession(context, params.id)).id;
+  const idOf = (params: Record<string, string>): Promise<string> => servedId(context, params.id);
 
   api.route(
     {
@@ -84,11 +83,12 @@ export function addSessionRoutes(context: ServerContext): void {
     api.route(
       { name, method: "post", path: `/sessions/:id/${name}`, summary, body, returns: decisionReply },
       async ({ params, body }) => {
-        const settled = await decide(await idOf(params), body).catch((error: unknown) => {
+        const id = await idOf(params);
+        const settled = await decide(id, body).catch((error: unknown) => {
           // The body is well formed, and at odds with what the session waits for.
           throw error instanceof UsageError ? new HttpError(409, error.message) : error;
         });
-        const turn = await resultOf(perdure.backend.store, await servedSession(context, params.id));
+        const turn = await perdure.result(id);
         return { ...turn, settled: settled.map((request) => request.id) };
       },
     );

@@ -1,12 +1,6 @@
 import { z } from "zod";
-import { loadSettings } from "../config/index.ts";
-import { parseLayer } from "../config/layer.ts";
-import { applyUntrustedLayer } from "../config/merge.ts";
-import { tighten } from "../../core/policy/index.ts";
-import type { Session } from "../../core/session.ts";
 import { type Settings, settingsSchema } from "../../core/settings/index.ts";
-import type { TurnOptions } from "../sessions/submit.ts";
-import { storedSettings } from "../sessions/turn-settings.ts";
+import { restrictSettings, type TurnOptions } from "../index.ts";
 import type { ServerContext } from "./context.ts";
 import { HttpError } from "./errors.ts";
 
@@ -52,24 +46,23 @@ export type TurnFields = z.output<z.ZodObject<typeof turnFields>>;
 
 /** The options for a request's turn: the server's own, with whatever the request may change. */
 export async function turnOptionsFor(
-  { perdure, workspace, options, yes }: ServerContext,
+  { perdure, options, yes }: ServerContext,
   request: TurnFields,
-  session: Session | undefined,
+  sessionId: string | undefined,
 ): Promise<TurnOptions> {
   if (request.yes && !yes)
     throw new HttpError(403, 'yes: a request cannot loosen policy. Approve each call, or start "serve" with --yes.');
-  const { env, store } = perdure.backend;
-  const { configFile, settings: flags } = options;
-  const { settings: served } = await loadSettings({ workspace, env, configFile, overrides: flags });
-  const common = { yes: request.yes ?? yes, mentions: false };
-  if (!session) return { ...common, ...options, workspace, settings: { ...flags, ...restrict(served, request) } };
+  const { settings: served } = await perdure.outlook(options);
+  const common = { yes: request.yes ?? yes, mentions: false, downloads: false };
+  if (sessionId === undefined)
+    return { ...common, ...options, settings: { ...options.settings, ...restrict(served, request) } };
 
   // A session that began elsewhere keeps its settings, but not a freedom that this server forbids.
-  const own = await storedSettings(store, session);
-  const { settings: bound } = applyUntrustedLayer(own, parseLayer(boundsOf(served), "the server"));
-  const restricted = restrict({ ...bound, policy: tighten(own.policy, served.policy) }, request);
+  const { settings: own } = await perdure.outlook({ sessionId });
+  const { settings: bound } = restrictSettings(own, { ...boundsOf(served), policy: served.policy }, "the server");
+  const restricted = restrict(bound, request);
   const confined = served.sandbox.enabled ? { sandbox: served.sandbox } : {};
-  return { ...common, sessionId: session.id, settings: { ...boundsOf(bound), ...confined, ...restricted } };
+  return { ...common, sessionId, settings: { ...boundsOf(bound), ...confined, ...restricted } };
 }
 
 function boundsOf({
@@ -86,7 +79,7 @@ function boundsOf({
 /** The lists come back whole, so that those of a request add to the server's and do not replace them. */
 function restrict(base: Settings, { settings: asked = {} }: TurnFields): TurnOptions["settings"] {
   const { system_prompt: _prompt, effort: _effort, inject_faults: _faults, ...bounds } = asked;
-  const { settings, ignored } = applyUntrustedLayer(base, parseLayer(bounds, "the request"));
+  const { settings, ignored } = restrictSettings(base, bounds);
   if (ignored.length === 0) return { ...asked, disabled_tools: settings.disabled_tools, policy: settings.policy };
   const fields = ignored.map((name) => `settings.${name}`).join(", ");
   throw new HttpError(403, `${fields}: a request can only lower limits and tighten policy. Leave that out.`);

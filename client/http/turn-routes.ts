@@ -1,21 +1,13 @@
 import { z } from "zod";
 import type { Json } from "../../core/json.ts";
 import { language } from "../../core/settings/scripts.ts";
-import { needsDownload, type Prompt, promptSchema } from "../media/index.ts";
-import type { TurnResult } from "../sessions/lookup.ts";
-import type { TurnOptions } from "../sessions/submit.ts";
-import type { Turn } from "../sessions/turn.ts";
-import { servedSession, type ServerContext } from "./context.ts";
+import { promptSchema as prompt, type Turn, type TurnOptions, type TurnResult } from "../index.ts";
+import { servedId, type ServerContext } from "./context.ts";
 import { HttpError } from "./errors.ts";
-import { applyKey, type Keyed } from "./idempotency.ts";
 import { turnReply } from "./replies.ts";
 import { eventPosition, type Message, numbered, sendEvents } from "./sse.ts";
 import { type TurnFields, turnFields, turnOptionsFor } from "./turn-options.ts";
 
-const prompt = promptSchema.refine(
-  (value) => !needsDownload(value),
-  "The server downloads nothing for a request. Send images and audio as data URIs",
-);
 const sessionId = z.string().optional().describe("Continues this session instead of starting one.");
 const detach = z.boolean().optional().describe("Answers as soon as the turn is stored.");
 const headers = z.object({
@@ -27,12 +19,11 @@ export function addTurnRoutes(context: ServerContext): void {
   const { api, perdure } = context;
 
   const optionsFor = async (
-    body: TurnFields & { sessionId?: string; prompt?: Prompt; script?: string; input?: unknown },
-    { "idempotency-key": key }: z.output<typeof headers>,
-  ): Promise<TurnOptions & Keyed> => {
-    const session = body.sessionId === undefined ? undefined : await servedSession(context, body.sessionId);
-    const options = await turnOptionsFor(context, body, session);
-    return { ...options, ...(await applyKey(context, key, session?.id, [body.prompt, body.script, body.input])) };
+    body: TurnFields & { sessionId?: string },
+    { "idempotency-key": idempotencyKey }: z.output<typeof headers>,
+  ): Promise<TurnOptions> => {
+    if (body.sessionId !== undefined) await servedId(context, body.sessionId);
+    return { ...(await turnOptionsFor(context, body, body.sessionId)), idempotencyKey };
   };
 
   const outcome = (turn: Turn, body: { detach?: boolean }, signal: AbortSignal): Promise<TurnResult> =>
@@ -116,9 +107,7 @@ export function addTurnRoutes(context: ServerContext): void {
     },
     async ({ body, headers, params: { id = "" }, signal }) => {
       const options = await optionsFor({ ...body, sessionId: id }, headers);
-      if (!options.isRepeat) return outcome(await perdure.resume(id, body.prompt, options), body, signal);
-      // Resuming again would lift a later pause, or cancel the very turn that the first request began.
-      return outcome(await (body.prompt ? perdure.start(body.prompt, options) : perdure.attach(id)), body, signal);
+      return outcome(await perdure.resume(id, body.prompt, options), body, signal);
     },
   );
 }

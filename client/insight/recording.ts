@@ -35,6 +35,7 @@ interface Source {
   events: AsyncIterable<SessionEvent> | Iterable<SessionEvent>;
 }
 
+/** @internal */
 export async function recordingInStore(store: Store, sessionId: string): Promise<Recording> {
   const session = await findSession(store, sessionId);
   const sourceOf = (stored: Session): Source => ({

@@ -33,6 +33,12 @@ export interface Conclusion {
 export type ReplayEntry =
   ({ type: "script"; edited: boolean } & RecordedScript) | Progress | ({ type: "end" } & Conclusion);
 
+export interface Replay {
+  sessionId: string;
+  /** Each script, then its calls and logs, then its end. The scripts run while this is read. */
+  entries: AsyncGenerator<ReplayEntry, void>;
+}
+
 /** A journal without its results, which may be large and are read as they are needed. */
 interface Outline {
   program: Program | undefined;

@@ -7,6 +7,7 @@ import { fetchVia } from "../../core/host/network/fetch.ts";
 import { decodeUserText, isBinary } from "../../core/host/files/encoding.ts";
 import { oneLine } from "../../core/text.ts";
 import type { MediaBlock, TextBlock } from "../../core/transcript.ts";
+import { fileBlock } from "../../core/transcript.ts";
 
 export type Attachment = TextBlock | (Omit<MediaBlock, "hash"> & { bytes: Buffer });
 type MediaKind = MediaBlock["type"];
@@ -55,11 +56,6 @@ async function reading<T>(what: string, read: () => Promise<T>): Promise<T> {
     if (error instanceof UsageError) throw error;
     throw refuse(what, `${messageOf((error as Error).cause ?? error)}. Check it, or leave it out`);
   }
-}
-
-/** A text file, as the model is shown it. */
-export function fileBlock(name: string, text: string): TextBlock {
-  return { type: "text", text: `<file path=${JSON.stringify(name)}>\n${text}\n</file>` };
 }
 
 export function fromFile(path: string, name: string): Promise<Attachment> {

@@ -5,45 +5,22 @@ import { wellFormed } from "../../core/text.ts";
 import type { ContentBlock } from "../../core/transcript.ts";
 import { type Attachment, fromData, fromFile, fromUrl, isDataUri, refuseVideo } from "./attachments.ts";
 import { findMentions } from "./mentions.ts";
-
-export type PromptBlock =
-  | { type: "text"; text: string }
-  /** An http(s) URL or a data URI. */
-  | { type: "image_url"; image_url: string | { url: string } }
-  /** `data` is base64 or a data URI. */
-  | { type: "audio"; data: string }
-  | { type: "audio"; url: string }
-  /** No provider takes video. The block exists so that it is refused in plain words. */
-  | { type: "video"; url?: string; data?: string };
-
-export type Prompt = string | PromptBlock[];
+import { type Prompt, type PromptBlock, promptSchema } from "./prompt.ts";
 
 const MAX_ATTACHMENTS = 100;
-
-const promptBlock = z.union([
-  z.object({ type: z.literal("text"), text: z.string() }),
-  z.object({ type: z.literal("image_url"), image_url: z.union([z.string(), z.object({ url: z.string() })]) }),
-  z.object({ type: z.literal("audio"), data: z.string() }),
-  z.object({ type: z.literal("audio"), url: z.string() }),
-  z.object({ type: z.literal("video") }),
-]);
-
-export const promptSchema: z.ZodType<Prompt> = z.union([z.string(), z.array(promptBlock)], {
-  error:
-    'A prompt is a string or a list of blocks: { type: "text", text }, { type: "image_url", image_url: { url } } ' +
-    'or { type: "audio", data }.',
-});
 
 interface ReadPromptOptions {
   /** Where `@file` mentions are looked up. Without it they stay text, and no file is read. */
   folder?: string;
+  /** Whether media may be fetched from a URL. Default: true. */
+  downloads?: boolean;
   saveMedia(base64: string): Promise<Hash>;
 }
 
 /** Media come first, then attached text, then the prompt's own words. Nothing is saved unless all of it can be read. */
 export async function readPrompt(
   prompt: Prompt,
-  { folder, saveMedia }: ReadPromptOptions,
+  { folder, downloads = true, saveMedia }: ReadPromptOptions,
 ): Promise<{ content: ContentBlock[]; warnings: string[] }> {
   const parsed = promptSchema.safeParse(prompt);
   if (!parsed.success) throw new UsageError(z.prettifyError(parsed.error).replace(/^\W+/, ""));
@@ -56,6 +33,9 @@ export async function readPrompt(
   if (given.length + files.length > MAX_ATTACHMENTS) {
     throw new UsageError(`A prompt takes at most ${MAX_ATTACHMENTS} attachments. Send the rest in another prompt.`);
   }
+
+  if (!downloads && given.some(needsDownload))
+    throw new UsageError("Nothing is downloaded for this prompt. Send images and audio as data URIs.");
 
   const attachments: Attachment[] = [];
   for (const block of given) attachments.push(await fromBlock(block));
@@ -85,10 +65,6 @@ function addressOf(block: { url: string } | { image_url: string | { url: string 
   return typeof block.image_url === "string" ? block.image_url : block.image_url.url;
 }
 
-/** Whether reading the prompt would fetch anything. */
-export function needsDownload(prompt: Prompt): boolean {
-  if (typeof prompt === "string") return false;
-  return prompt.some(
-    (block) => block.type !== "text" && block.type !== "video" && !("data" in block) && !isDataUri(addressOf(block)),
-  );
+function needsDownload(block: PromptBlock): boolean {
+  return block.type !== "text" && block.type !== "video" && !("data" in block) && !isDataUri(addressOf(block));
 }

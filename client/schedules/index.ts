@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import type { Client, ScheduleDescription, ScheduleSpec } from "@temporalio/client";
+import type { Client, ScheduleDescription } from "@temporalio/client";
 import { codeOf, describeError, messageOf, UnavailableError, UsageError } from "../../core/errors.ts";
 import { writeEnvironment } from "../../core/host/environment/saved.ts";
 import { sessionFolder } from "../../core/host/paths.ts";
@@ -21,27 +21,31 @@ import { oneLine } from "../../core/text.ts";
 import type { Backend } from "../sessions/backend.ts";
 import { checkRules } from "../sessions/check-rules.ts";
 import { stateOf } from "../sessions/lookup.ts";
-import { pack, type Work } from "../sessions/submit.ts";
+import { pack, type ScriptDetails, scriptWork } from "../sessions/submit.ts";
 import { placeOf, type SettingsOptions, settleSettings } from "../sessions/turn-settings.ts";
+import type { Prompt } from "../media/prompt.ts";
+import { timingOf, type TimingOptions } from "./timing.ts";
 
 /** Leaves room in a session's id for the time of its firing. */
 const SCHEDULE_ID = /^[A-Za-z0-9][\w.-]{0,69}$/;
 const INVALID_ARGUMENT = 3;
 
-export interface ScheduleOptions extends SettingsOptions {
+export interface ScheduleOptions extends SettingsOptions, TimingOptions {
+  /** The ids of its sessions start with this. */
   id?: string;
-  /** `when` is how listings put it. */
-  timing: { when: string; spec: ScheduleSpec };
   /** In every run, approve all that policy does not deny. */
   yes?: boolean;
 }
+
+/** What a schedule runs: a prompt, or a script. */
+export type Job = { prompt: Prompt } | ({ source: string } & ScriptDetails);
 
 export interface ScheduleSummary {
   scheduleId: string;
   title: string;
   when: string;
   workspace: string;
-  /** Both are done in Temporal's own CLI or Web UI: `paused`, and `missing` after a deletion. */
+  /** `paused` or `missing` if someone paused or deleted it in Temporal's own CLI or Web UI. */
   state: "active" | "paused" | "missing";
   nextRunAt: string | null;
   runs: number;
@@ -52,13 +56,14 @@ export interface ScheduleSummary {
 
 type Kept = Template & { hash: Hash };
 
-/** The work, its settings and this command's environment are fixed now, and every firing starts from them. */
 export async function addSchedule(
   backend: Backend,
-  work: Extract<Work, { kind: "prompt" | "script" }>,
+  job: Job,
   options: ScheduleOptions,
 ): Promise<{ schedule: ScheduleSummary; warnings: string[] }> {
-  const { id: scheduleId = randomBytes(4).toString("hex"), timing, yes } = options;
+  const { id: scheduleId = randomBytes(4).toString("hex"), yes } = options;
+  const timing = timingOf(options);
+  const work = "prompt" in job ? ({ kind: "prompt", prompt: job.prompt } as const) : scriptWork(job.source, job);
   if (!SCHEDULE_ID.test(scheduleId)) {
     throw new UsageError(
       `"${oneLine(scheduleId)}" cannot be a schedule's id. Use up to 70 letters, digits, dots, dashes and underscores, starting with a letter or digit.`,
@@ -112,7 +117,6 @@ export async function listSchedules(backend: Backend): Promise<ScheduleSummary[]
   return summaries;
 }
 
-/** Its sessions stay, and one that runs goes on. */
 export async function removeSchedule(backend: Backend, scheduleId: string): Promise<void> {
   const templates = (await new Templates(backend.store.database).all()).filter((t) => t.scheduleId === scheduleId);
   if (templates.length === 0)

@@ -2,7 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { Client } from "@temporalio/client";
 import { codeOf, messageOf, UnavailableError, UsageError } from "../../core/errors.ts";
 import { type Environment, homeOf } from "../../core/host/paths.ts";
-import type { Store } from "../../core/host/store/index.ts";
+import { openStore, type Store } from "../../core/host/store/index.ts";
 import { homeTaskQueue, namesTemporalServer, temporalConfig } from "../../core/host/temporal.ts";
 import { CONVERSATION_WORKFLOW, type SignalName, WORKFLOW_TASK_TIMEOUT_MS } from "../../core/protocol.ts";
 import type { Session } from "../../core/session.ts";
@@ -12,6 +12,17 @@ import { ensureStack, stackStatus } from "../stack/index.ts";
 const PATIENCE_MS = 30_000;
 /** DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED and UNAVAILABLE. */
 const RETRIED_GRPC_CODES = new Set<unknown>([4, 8, 14]);
+
+export interface ConnectOptions {
+  /** Default: `process.env`. It names the home, the store and Temporal, and turns run with it. */
+  env?: Environment;
+  /** Where new sessions run. Default: `PERDURE_TASK_QUEUE`, else the local worker's queue. */
+  taskQueue?: string;
+}
+
+export async function openBackend({ env = process.env, taskQueue }: ConnectOptions = {}): Promise<Backend> {
+  return new Backend(env, await openStore(env), taskQueue);
+}
 
 /** All that a client needs: the store, and Temporal once something has to run. */
 export class Backend {

@@ -4,7 +4,7 @@ import { scriptOf } from "../../core/phases.ts";
 import { isActive, type Session } from "../../core/session.ts";
 import type { Backend } from "./backend.ts";
 import { approvePending } from "./decisions.ts";
-import type { Prompt } from "../media/index.ts";
+import type { Prompt } from "../media/prompt.ts";
 import { currentResult, findSession, resultOf, type TurnResult } from "./lookup.ts";
 import { submit, type TurnOptions } from "./submit.ts";
 import { Turn } from "./turn.ts";
@@ -37,10 +37,11 @@ export async function resume(
 ): Promise<Turn> {
   const continuing = { ...options, sessionId: session.id };
   if (prompt === undefined) {
-    const turn = await submit(backend, { kind: "resume" }, continuing);
-    await reviveSubagents(backend, session, options.yes);
-    if (options.yes) await approvePending(backend, session);
-    return turn;
+    const after = async (): Promise<void> => {
+      await reviveSubagents(backend, session, options.yes);
+      if (options.yes) await approvePending(backend, session);
+    };
+    return submit(backend, { kind: "resume", after }, continuing);
   }
   return submit(backend, { kind: "prompt", prompt, first: () => stop(backend, session, "cancel") }, continuing);
 }

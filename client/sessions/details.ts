@@ -8,6 +8,8 @@ import { storedSettings } from "./turn-settings.ts";
 
 /** A session, with the result of its current or last turn. */
 export interface SessionDetails extends Omit<SessionSummary, "usage">, TurnResult {
+  /** What began that turn. */
+  turnKind: "prompt" | "script" | "compact";
   totalUsage: Usage;
   provider: string | null;
   model: string | null;
@@ -28,6 +30,7 @@ export async function detailsOf(backend: Backend, session: Session): Promise<Ses
   return {
     ...(await summaryOf(store, session)),
     ...(await resultOf(store, session)),
+    turnKind: checkpoint.turn.kind,
     totalUsage: checkpoint.usage,
     provider: provider ?? null,
     model: model ?? null,

@@ -18,10 +18,15 @@ import { hasWorker, noWorker } from "./watchdog.ts";
 
 const WORKER_CHECK_MS = 5000;
 
+/** A session, or without one the settings of a new session. */
+export interface HostOptions extends SettingsOptions {
+  sessionId?: string;
+}
+
 /** Runs a command on the host of a session, or without one on the host that a new session with these settings would have. */
 export async function callHost<Result>(
   backend: Backend,
-  target: SettingsOptions & { sessionId?: string },
+  target: HostOptions,
   command: string,
   args: Json = null,
 ): Promise<Result> {

@@ -4,16 +4,19 @@ import { UsageError } from "../../core/errors.ts";
 import { turnEnvironment, writeEnvironment } from "../../core/host/environment/saved.ts";
 import { realPath } from "../../core/host/files/real-path.ts";
 import { recordOf, type StoredRecord } from "../../core/host/store/records.ts";
-import type { Hash } from "../../core/json.ts";
+import type { Hash, Json } from "../../core/json.ts";
 import { firstCheckpoint, type Input, type ScriptSource, type Session } from "../../core/session.ts";
 import { oneLine, wellFormed } from "../../core/text.ts";
 import { textOf } from "../../core/transcript.ts";
 import type { Backend } from "./backend.ts";
 import { checkRules } from "./check-rules.ts";
-import { type Prompt, readPrompt } from "../media/index.ts";
+import { readPrompt } from "../media/index.ts";
+import type { Prompt } from "../media/prompt.ts";
 import { findSession, idTaken, newOrigin } from "./lookup.ts";
-import { Turn } from "./turn.ts";
+import { Turn, type TurnPlace } from "./turn.ts";
 import { placeOf, type SettingsOptions, settleSettings, storedSettings } from "./turn-settings.ts";
+import { earlierInput, type RequestKey, requestKey } from "./idempotency.ts";
+import type { Receipt } from "../../core/host/store/inputs.ts";
 
 export interface TurnOptions extends SettingsOptions {
   /** The id for a new session. */
@@ -24,18 +27,35 @@ export interface TurnOptions extends SettingsOptions {
   yes?: boolean;
   /** Cancels the turn. */
   signal?: AbortSignal;
-  /** Sending the same key to the same session again follows the first turn instead of adding one. */
+  /** A request that repeats a key follows the first one's turn. A key belongs to its session, or else to the workspace. */
   idempotencyKey?: string;
   /** Whether `@file` in a prompt attaches that file of the workspace. Default: true. */
   mentions?: boolean;
+  /** Whether images and audio that a prompt gives by URL are fetched. Default: true. */
+  downloads?: boolean;
+}
+
+export interface ScriptDetails {
+  /** Default: `typescript`. */
+  language?: ScriptSource["language"];
+  /** What the script reads as `input`. */
+  input?: Json;
+  /** The session's title. */
+  name?: string;
+}
+
+export function scriptWork(source: string, details: ScriptDetails): Work {
+  const { language = "typescript", input = null, name = "script" } = details;
+  return { kind: "script", script: { language, source, input, name } };
 }
 
 export type Work =
-  /** `first` runs once the request is known to be good. */
+  /** `first` runs once the request is known to be good and new. */
   | { kind: "prompt"; prompt: Prompt; first?(): Promise<unknown> }
   | { kind: "script"; script: ScriptSource }
   | { kind: "compact" }
-  | { kind: "resume" };
+  /** `after` runs once the request is stored, and not for a repeat of it. */
+  | { kind: "resume"; after(): Promise<unknown> };
 
 interface Packed {
   input: Input;
@@ -49,17 +69,22 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
   const { store, home } = backend;
   options.signal?.throwIfAborted();
   const existing = options.sessionId === undefined ? undefined : await continued(backend, options.sessionId, options);
+  const place = placeOf(backend, options.workspace, existing);
+  const { workspace, taskQueue } = place;
+  const key =
+    options.idempotencyKey === undefined ? undefined : requestKey(options.idempotencyKey, workspace, askedIn(work));
+  const origin = existing ?? newOrigin(options.id ?? key?.sessionId, workspace, taskQueue);
+  const followEarlier = (): Promise<Turn | undefined> => earlierTurn(backend, origin.id, key, options.signal);
+  const repeat = await followEarlier();
+  if (repeat) return repeat;
   if (work.kind === "compact" && existing?.checkpoint.state === "paused") {
     throw new UsageError(`The session ${existing.id} is paused in the middle of a turn. Resume or cancel it first.`);
   }
-  const place = placeOf(backend, options.workspace, existing);
-  const { workspace, taskQueue } = place;
-  const origin = existing ?? newOrigin(options.id, workspace, taskQueue);
 
   const base = existing && (await storedSettings(store, existing));
   const usesModel = work.kind === "resume" ? existing?.checkpoint.turn.kind !== "script" : work.kind !== "script";
   const { settings, env, warnings } = await settleSettings({ ...options, ...place, base, usesModel });
-  const packed = await pack(work, options.mentions === false ? undefined : workspace);
+  const packed = await pack(work, workspace, options);
   const settingsRecord = recordOf(settings);
   // Fails before anything is stored if the stack cannot start.
   await backend.ready(taskQueue);
@@ -76,21 +101,50 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
   const session = await findSession(store, origin.id);
   // A session with no input was left by a client that died right here.
   const isTaken = session.traceId !== origin.traceId && (session.lastInput > 0 || session.workspace !== workspace);
-  if (isTaken && options.idempotencyKey === undefined) throw idTaken(session.id);
+  // The same request, sent twice at once, may have taken the id since the check above.
+  if (isTaken) return (await followEarlier()) ?? Promise.reject(idTaken(session.id));
 
   const changed = settingsRecord.hash === session.checkpoint.settings ? {} : { settings: settingsRecord.hash };
   // A turn keeps the environment that it started with when it is only steered.
   const steers = work.kind === "prompt" && session.checkpoint.state === "running" && !changed.settings;
-  const inputId = options.idempotencyKey ?? randomUUID();
+  const inputId = key?.inputId ?? randomUUID();
   writeEnvironment(home, session.id, (steers && turnEnvironment(home, session.id)) || env, inputId);
   const input = { ...packed.input, ...changed, yes: options.yes };
-  const receipt = await store.inputs.add(session.id, inputId, input, [settingsRecord, ...packed.records]);
-  if (!receipt) throw new UsageError(`The session ${session.id} was deleted. Start a new one.`);
+  const records = [settingsRecord, ...packed.records];
+  const receipt = await store.inputs.add(session.id, inputId, input, records, key?.prefix);
+  if (!receipt) {
+    const deleted = new UsageError(`The session ${session.id} was deleted. Start a new one.`);
+    return (await followEarlier()) ?? Promise.reject(deleted);
+  }
   if (work.kind === "resume") await backend.signal(session, "resume");
   await backend.signal(session, "wake", { title: packed.title, input: receipt.number });
+  if (work.kind === "resume") await work.after();
+  const extras = { warnings: [...warnings, ...packed.warnings], signal: options.signal };
+  return new Turn(backend, session, placeInLog(receipt), extras);
+}
 
-  const inLog = { input: receipt.number, after: receipt.afterEvent, stopsAfter: receipt.afterEvent };
-  return new Turn(backend, session, inLog, { warnings: [...warnings, ...packed.warnings], signal: options.signal });
+/** What a repeat has to share with the first request. Stored keys hold a hash of this, so its shape must not change. */
+function askedIn(work: Work): unknown[] {
+  if (work.kind === "script") return [null, work.script.source, work.script.input];
+  return work.kind === "compact" ? [] : [work.kind === "prompt" ? work.prompt : null, null, null];
+}
+
+async function earlierTurn(
+  backend: Backend,
+  sessionId: string,
+  key: RequestKey | undefined,
+  signal: AbortSignal | undefined,
+): Promise<Turn | undefined> {
+  const receipt = key && (await earlierInput(backend.store, sessionId, key));
+  if (!receipt) return undefined;
+  const session = await findSession(backend.store, sessionId);
+  // The first sender may have died between storing the request and waking the session.
+  await backend.signal(session, "wake", { input: receipt.number });
+  return new Turn(backend, session, placeInLog(receipt), { signal });
+}
+
+function placeInLog({ number, afterEvent }: Receipt): TurnPlace {
+  return { input: number, after: afterEvent, stopsAfter: afterEvent };
 }
 
 async function continued({ store }: Backend, sessionId: string, { id, workspace }: TurnOptions): Promise<Session> {
@@ -107,7 +161,11 @@ async function continued({ store }: Backend, sessionId: string, { id, workspace 
   return session;
 }
 
-export async function pack(work: Work, folder: string | undefined): Promise<Packed> {
+export async function pack(
+  work: Work,
+  workspace: string,
+  { mentions = true, downloads }: TurnOptions = {},
+): Promise<Packed> {
   const records: StoredRecord[] = [];
   const keep = (value: unknown): Hash => {
     const record = recordOf(value);
@@ -115,7 +173,11 @@ export async function pack(work: Work, folder: string | undefined): Promise<Pack
     return record.hash;
   };
   if (work.kind === "prompt") {
-    const { content, warnings } = await readPrompt(work.prompt, { folder, saveMedia: async (base64) => keep(base64) });
+    const { content, warnings } = await readPrompt(work.prompt, {
+      folder: mentions ? workspace : undefined,
+      downloads,
+      saveMedia: async (base64) => keep(base64),
+    });
     const title = oneLine(textOf(content.slice(-1)));
     return { input: { kind: "prompt", content: keep(content) }, records, title, warnings };
   }

@@ -13,7 +13,7 @@ export type EventOf<Type extends SessionEvent["type"] | "*"> = Type extends "*"
 type Listener = (event: never) => unknown;
 
 /** Where a turn lies in its session's log. */
-interface TurnPlace {
+export interface TurnPlace {
   /** The input that it answers. */
   input: number;
   /** Its events come after this one. */

@@ -1,8 +1,7 @@
 import { UsageError } from "../../core/errors.ts";
 import { providerName } from "../../core/settings/model.ts";
 import { type ActionName, wordsOf, wrongUse } from "../../core/slash.ts";
-import { describeRewind } from "../../core/host/history/rewind-plan.ts";
-import type { Turn } from "../sessions/turn.ts";
+import { describeRewind, type Turn } from "../index.ts";
 import type { Dialogue } from "./dialogue.ts";
 
 export type CommandResult =

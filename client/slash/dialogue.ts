@@ -1,20 +1,14 @@
-import { messageOf } from "../../core/errors.ts";
-import { chooseModel } from "../../core/host/models/choice.ts";
-import type { Settings, SettingsInput } from "../../core/settings/index.ts";
-import type { Json } from "../../core/json.ts";
-import type { Perdure } from "../client.ts";
-import { callHost } from "../sessions/host.ts";
-import type { Prompt } from "../media/index.ts";
-import { findSession } from "../sessions/lookup.ts";
-import type { TurnOptions } from "../sessions/submit.ts";
-import type { Turn } from "../sessions/turn.ts";
-import { placeOf, type SettingsOptions, settleSettings, storedSettings } from "../sessions/turn-settings.ts";
-
-/** What the next turn would run with. */
-export interface Outlook extends Pick<Settings, "provider" | "model" | "language"> {
-  workspace: string;
-  warnings: string[];
-}
+import type { SettingsInput } from "../../core/settings/index.ts";
+import type {
+  HostOptions,
+  Outlook,
+  OutlookOptions,
+  Perdure,
+  Prompt,
+  SettingsOptions,
+  Turn,
+  TurnOptions,
+} from "../index.ts";
 
 /** Where a person stands in a front end: on a session, or before the first prompt of one. Slash commands move it. */
 export class Dialogue {
@@ -67,35 +61,24 @@ export class Dialogue {
   }
 
   /** Takes effect with the next turn. A choice that cannot work is refused now. */
-  async chooseModel(wish: Pick<SettingsInput, "provider" | "model">): Promise<void> {
-    const { provider, model } = await this.outlook(wish);
+  async chooseModel(switchTo: OutlookOptions["switchTo"]): Promise<void> {
+    const { provider, model } = await this.outlook({ switchTo });
     this.#initial = withSettings(this.#initial, { provider, model });
     this.#unsent = withSettings(this.#unsent, { provider, model });
   }
 
   /** Checks the settings as the next turn would. With `confirmTrust`, it asks about an untrusted folder now. */
-  async outlook(wish: SettingsInput = {}, confirmTrust?: SettingsOptions["confirmTrust"]): Promise<Outlook> {
-    const { backend } = this.perdure;
-    const session = this.#sessionId === undefined ? undefined : await findSession(backend.store, this.#sessionId);
-    const place = placeOf(backend, this.#unsent.workspace, session);
-    const base = session && (await storedSettings(backend.store, session));
-    const due = await settleSettings({ ...this.#unsent, ...place, base, confirmTrust, usesModel: false });
-    const known = { workspace: place.workspace, language: due.settings.language, warnings: due.warnings };
-    try {
-      const { settings, env } = await settleSettings({ ...place, base: due.settings, settings: wish, usesModel: true });
-      const { provider, model } = place.remote ? settings : chooseModel(settings, env);
-      return { ...known, provider, model };
-    } catch (error) {
-      if (!session || Object.keys(wish).length > 0) throw error;
-      // A session whose model cannot be reached from here can still be read, and given another.
-      return { ...known, provider: due.settings.provider, model: due.settings.model, warnings: [messageOf(error)] };
-    }
+  async outlook(options: Pick<OutlookOptions, "id" | "switchTo" | "confirmTrust"> = {}): Promise<Outlook> {
+    const outlook = await this.perdure.outlook({ ...this.host, ...options });
+    if (!outlook.modelError) return outlook;
+    if (this.#sessionId === undefined || options.switchTo) throw outlook.modelError;
+    // A session whose model cannot be reached from here can still be read, and given another.
+    return { ...outlook, warnings: [outlook.modelError.message] };
   }
 
-  /** Runs a command on the session's host, or on the one that it would have. */
-  callHost<Result>(command: string, args?: Json): Promise<Result> {
-    const target = { ...this.#unsent, confirmTrust: undefined, sessionId: this.#sessionId };
-    return callHost<Result>(this.perdure.backend, target, command, args);
+  /** Names the session's host, or the one that it would have. */
+  get host(): HostOptions {
+    return { ...this.#unsent, confirmTrust: undefined, sessionId: this.#sessionId };
   }
 }
 

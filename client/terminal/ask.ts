@@ -1,8 +1,7 @@
 import { UsageError } from "../../core/errors.ts";
 import type { PendingRequest } from "../../core/session.ts";
 import { isDiff, readReply } from "./replies.ts";
-import type { Perdure } from "../client.ts";
-import { whilePending } from "../sessions/while-pending.ts";
+import type { Perdure } from "../index.ts";
 import { askLine, remark, type Style } from "./io.ts";
 
 const DIFF_STYLES: Record<string, Style> = { "+": "green", "-": "red", "@": "cyan" };
@@ -16,7 +15,8 @@ export async function askAbout(
 ): Promise<boolean> {
   const [request] = pending;
   if (!request) return true;
-  return whilePending(perdure.backend.store, { sessionId, requestId: request.id, signal }, async (over) => {
+  return perdure.whilePending(sessionId, request.id, async (settled) => {
+    const over = AbortSignal.any([signal, settled]);
     show(request);
     for (;;) {
       const line = await askLine(request.kind === "approval" ? choices(request.rules, pending.length) : "> ", over);

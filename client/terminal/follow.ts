@@ -1,6 +1,4 @@
-import type { Perdure } from "../client.ts";
-import { currentResult, type TurnResult } from "../sessions/lookup.ts";
-import type { Turn } from "../sessions/turn.ts";
+import type { Perdure, Turn, TurnResult } from "../index.ts";
 import { askAbout } from "./ask.ts";
 import { EXIT_CODES } from "./exit-codes.ts";
 import { explainState, footerOf } from "./outcome.ts";
@@ -30,7 +28,7 @@ export async function followTurn(
   try {
     const turn = await begin(interrupt.signal);
     for (const warning of turn.warnings) remark(`Warning: ${warning}`, "yellow");
-    if (options.detach) return await currentResult(perdure.backend.store, turn.sessionId);
+    if (options.detach) return await perdure.result(turn.sessionId);
     return await watch(perdure, turn, options, interrupt.signal);
   } finally {
     process.off("SIGINT", listener);
@@ -44,7 +42,7 @@ export async function printResult(perdure: Perdure, result: TurnResult, flags: F
   else if (typeof result.value === "string") printExactly(result.value);
   else if (result.value !== null) printJson(result.value);
   await explainState(perdure, result);
-  remark(footerOf(result, await perdure.backend.uiUrl(result.sessionId)), "dim");
+  remark(footerOf(result, (await perdure.show(result.sessionId)).uiUrl), "dim");
 }
 
 export function exitCodeOf({ state }: TurnResult, { detach }: FollowFlags): number {

@@ -1,8 +1,7 @@
 import { formatUsage } from "../../core/format.ts";
 import type { PendingRequest } from "../../core/session.ts";
 import { oneLine, plural } from "../../core/text.ts";
-import type { Perdure } from "../client.ts";
-import { currentResult, findSession, type TurnResult } from "../sessions/lookup.ts";
+import type { Perdure, TurnResult } from "../index.ts";
 import { print, printJson, remark } from "./io.ts";
 
 const LISTED_REQUESTS = 10;
@@ -17,8 +16,8 @@ export async function explainState(
   if (state === "failed") say(`Failed. ${error?.name}: ${error?.message}`, "red");
   if (state === "paused") say(`${reason}\nGo on with: perdure resume ${id}`, "yellow");
   if (state === "cancelled") {
-    const { turn } = (await findSession(perdure.backend.store, id)).checkpoint;
-    say(`Cancelled. Go on with: perdure resume ${id} ${turn.kind === "script" ? "PROMPT" : "[PROMPT]"}`, "yellow");
+    const { turnKind } = await perdure.show(id);
+    say(`Cancelled. Go on with: perdure resume ${id} ${turnKind === "script" ? "PROMPT" : "[PROMPT]"}`, "yellow");
   }
   if (state !== "waiting") return;
   say("Waiting for:", "yellow");
@@ -45,7 +44,7 @@ export async function reportDecision(
   id: string,
   { verb, settled, json }: { verb: string; settled: PendingRequest[]; json?: boolean },
 ): Promise<void> {
-  const result = await currentResult(perdure.backend.store, id);
+  const result = await perdure.result(id);
   if (json) return printJson({ ...result, settled: settled.map((request) => request.id) });
   const [first, ...others] = settled;
   print(`${verb} ${first && others.length === 0 ? describeRequest(first) : plural(settled.length, "request")}`);

@@ -1,7 +1,7 @@
 // What the front ends share when they put a request to a person.
 
 import type { PendingRequest } from "../../core/session.ts";
-import type { Perdure } from "../client.ts";
+import type { Perdure } from "../index.ts";
 
 /** What a typed line does to a request. Undefined if it is no answer to it. */
 export function readReply(

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -37,4 +37,8 @@ export const PACKAGE_ROOT: string = findPackageRoot(dirname(fileURLToPath(import
 /** A file of the build, such as a child process's entry point. Right from the source too, where tests run. */
 export function builtFile(path: string): string {
   return join(PACKAGE_ROOT, "dist", path);
+}
+
+export function packageVersion(): string {
+  return (JSON.parse(readFileSync(join(PACKAGE_ROOT, "package.json"), "utf8")) as { version: string }).version;
 }

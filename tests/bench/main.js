@@ -4,7 +4,7 @@ import { execFileSync } from "node:child_process";
 import { existsSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs";
 import { availableParallelism, cpus, loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
-import { connect } from "../../dist/client/index.js";
+import { connect } from "../support/built-client.js";
 import { ensureStack, stopStack } from "../../dist/client/stack/index.js";
 import { serveScriptedModel } from "../../dist/client/testing/index.js";
 import { PACKAGE_ROOT } from "../../dist/core/host/paths.js";

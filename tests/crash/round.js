@@ -2,7 +2,7 @@
 import { cpSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { connect } from "../../dist/client/client.js";
+import { connect } from "../support/built-client.js";
 import { isAlive, ps } from "../../dist/core/host/processes/identity.js";
 import { audit } from "./audit.js";
 import { inflict, laneOf } from "./faults.js";

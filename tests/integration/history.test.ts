@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { expect, test } from "@jest/globals";
-import { connect, type Perdure } from "../../client/client.ts";
+import { connect, type Perdure } from "../support/client.ts";
 import { ensureStack, stopStack } from "../../client/stack/index.ts";
 import { runs, says, thinks } from "../../client/testing/index.ts";
 import { chainOf, readExportFile } from "../../client/history/export-format.ts";

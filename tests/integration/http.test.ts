@@ -128,7 +128,7 @@ describe("chat", () => {
       { type: "audio", url: `${model.url}/a.wav` },
     ]) {
       const { status, json } = await server.call("/chat", { prompt: [block] });
-      expect([status, json.error.message]).toEqual([400, expect.stringMatching(/prompt: .*data URIs/)]);
+      expect([status, json.error.message]).toEqual([400, expect.stringMatching(/Nothing is downloaded.*data URIs/)]);
     }
   });
 

@@ -1,8 +1,7 @@
 import { existsSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "@jest/globals";
-import { recordingInStore } from "../../client/insight/recording.ts";
-import { replay, type ReplayOptions } from "../../client/insight/replay.ts";
+import type { ReplayOptions } from "../../client/index.ts";
 import { collectReplay } from "../../client/cli/replay-report.ts";
 import { runs, says } from "../../client/testing/index.ts";
 import { tempFolder } from "../support/basics.ts";
@@ -11,7 +10,7 @@ import { useStack } from "../support/harness.ts";
 const stack = useStack();
 
 const replayed = async (id: string, options?: ReplayOptions) =>
-  (await collectReplay(replay(await recordingInStore(stack.client.backend.store, id), options))).scripts;
+  (await collectReplay((await stack.client.replay(id, options)).entries)).scripts;
 const edited = async (id: string, source: string, language: "typescript" | "python" = "typescript") =>
   (await replayed(id, { edit: { language, source } }))[0];
 

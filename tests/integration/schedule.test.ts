@@ -2,20 +2,18 @@ import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, test } from "@jest/globals";
 import { turnEnvironment } from "../../core/host/environment/saved.ts";
-import { addSchedule, listSchedules, removeSchedule } from "../../client/schedules/index.ts";
 import { holds, runs, says } from "../../client/testing/index.ts";
 import { tempFolder, until } from "../support/basics.ts";
 import { linesOf, useStack } from "../support/harness.ts";
 import { officialServer } from "../support/mcp/servers.ts";
 
 const stack = useStack();
-const schedules = () => listSchedules(stack.client.backend);
+const schedules = () => stack.client.listSchedules();
 const only = async () => (await schedules())[0]!;
 const sessionsIn = (workspace: string) => stack.client.list({ workspace });
-const everySecond = { when: "every 1s", spec: { intervals: [{ every: 1000 }] } };
 
 afterEach(async () => {
-  for (const { scheduleId } of await schedules()) await removeSchedule(stack.client.backend, scheduleId);
+  for (const { scheduleId } of await schedules()) await stack.client.removeSchedule(scheduleId);
 });
 
 test("a script that the model wrote is kept, and runs on a schedule with input and no model", async () => {
@@ -49,7 +47,7 @@ test("a prompt's firings are skipped while one runs, and go on once it has ended
   const slow = holds(says("Slow"));
   let asked = 0;
   const { client } = await stack.model(() => (asked++ === 0 ? slow : says("Quick")));
-  await addSchedule(client.backend, { kind: "prompt", prompt: "Report" }, { workspace, timing: everySecond });
+  await client.addSchedule({ prompt: "Report" }, { workspace, every: "1s" });
   await slow.reached;
   const { lastSession } = await until(async () => (await schedules()).find(({ skipped }) => skipped >= 1));
   expect(await sessionsIn(workspace)).toMatchObject([{ ...lastSession, state: "running", title: "Report" }]);
@@ -104,9 +102,9 @@ test("what is done to a schedule in Temporal shows in the list", async () => {
   const options = {
     id: "daily",
     workspace: tempFolder(),
-    timing: { when: "daily", spec: { cronExpressions: ["@daily"] } },
+    cron: "@daily",
   };
-  const add = () => addSchedule(stack.client.backend, { kind: "script", script }, options);
+  const add = () => stack.client.addSchedule(script, options);
   await add();
   await expect(add()).rejects.toThrow("There is already a schedule daily");
   await stack.temporal("schedule", "toggle", "--schedule-id", "daily", "--pause");

@@ -7,7 +7,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { historyToJSON } from "@temporalio/common/lib/proto-utils";
 import Sqlite from "better-sqlite3";
-import { connect } from "../../dist/client/index.js";
+import { connect } from "../support/built-client.js";
 import { stopStack } from "../../dist/client/stack/index.js";
 import { runs, says, serveScriptedModel, thinks } from "../../dist/client/testing/index.js";
 import { PACKAGE_ROOT } from "../../dist/core/host/paths.js";

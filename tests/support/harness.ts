@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, beforeAll } from "@jest/globals";
-import { connect, type Perdure } from "../../client/client.ts";
+import { connect, type Perdure } from "./client.ts";
 import { ensureStack, stackStatus, stopStack } from "../../client/stack/index.ts";
 import { ensureTemporalCli } from "../../client/stack/temporal-cli.ts";
 import { type Script, type ScriptedModelOptions, serveScriptedModel } from "../../client/testing/index.ts";

@@ -1,6 +1,6 @@
 // The client's own rules, on a real store with no Temporal.
 import { expect, jest, test } from "@jest/globals";
-import { connect, type Perdure } from "../../client/client.ts";
+import { connect, type Perdure } from "../support/client.ts";
 import { recordOf } from "../../core/host/store/records.ts";
 import { noChanges } from "../../core/host/store/sessions.ts";
 import { type Checkpoint, firstCheckpoint, type Request } from "../../core/session.ts";

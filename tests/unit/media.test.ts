@@ -1,7 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { describe, expect, jest, test } from "@jest/globals";
 import sharp from "sharp";
-import { promptSchema, readPrompt } from "../../client/media/index.ts";
+import { readPrompt } from "../../client/media/index.ts";
+import { promptSchema } from "../../client/media/prompt.ts";
 import { decodeBmp } from "../../core/host/models/bmp.ts";
 import { fitImage } from "../../core/host/models/images.ts";
 import { tempFolder } from "../support/basics.ts";

@@ -18,6 +18,7 @@ import { AMBIENT } from "../../sandbox/typescript/ambient.ts";
 import { createSources } from "../../worker/sources.ts";
 import { runNode, typeCheck, userProject } from "../install/project.ts";
 import { tempFolder } from "../support/basics.ts";
+import { Installation } from "../../client/installation/index.ts";
 
 const ENTRY_POINTS = { perdure: "client", "perdure/worker": "worker", "perdure/testing": "client/testing" };
 
@@ -42,7 +43,7 @@ describe("the recorded surface (update it with `npm run surface`)", () => {
       Object.getOwnPropertyNames(kind.prototype).flatMap((name) =>
         name === "constructor" ? [] : `${kind.name}.${name}`,
       );
-    expect(listed([Perdure, Turn].flatMap(methodsOf))).toMatchSnapshot();
+    expect(listed([Perdure, Turn, Installation].flatMap(methodsOf))).toMatchSnapshot();
   });
 
   test("commands and flags", () => {
@@ -65,7 +66,7 @@ describe("the recorded surface (update it with `npm run surface`)", () => {
   test("routes", async () => {
     await using perdure = await connect({ env: { PERDURE_HOME: tempFolder() } });
     // The document needs no Temporal.
-    jest.spyOn(perdure.backend, "temporal").mockResolvedValue(undefined as never);
+    jest.spyOn(perdure, "warmUp").mockResolvedValue();
     const server = await serveHttp(perdure, { token: "secret", workspace: tempFolder() });
     try {
       const response = await fetch(`${server.url}/openapi.json`, { headers: { authorization: "Bearer secret" } });

@@ -4,9 +4,9 @@ import { basename, join, relative } from "node:path";
 import { build } from "esbuild";
 import { writeIfChanged } from "../files.js";
 
-/** For each entry point's folder: the module that does the work, and its one asynchronous function. */
+/** For each entry point's folder: the module that does the work, and its asynchronous functions. */
 const ENTRY_POINTS = {
-  client: ["client.js", "connect"],
+  client: ["client.js", "connect", "openInstallation", "replayFile"],
   "client/testing": ["server.js", "serveScriptedModel"],
   worker: ["index.js", "startWorker"],
 };
@@ -23,8 +23,10 @@ for (const [name, value] of Object.entries(module.exports)) {
   });
 }`;
 
-function forwarding(path, name) {
-  const contents = `export const ${name} = async (...args) => (await import("./${basename(path)}")).${name}(...args);`;
+function forwarding(path, names) {
+  const contents = names
+    .map((name) => `export const ${name} = async (...args) => (await import("./${basename(path)}")).${name}(...args);`)
+    .join("\n");
   const setup = (plugin) => {
     plugin.onLoad({ filter: /\.js$/ }, (file) => (file.path === path ? { contents } : undefined));
     plugin.onResolve({ filter: /./ }, ({ kind, path: imported, resolveDir }) => {
@@ -46,7 +48,7 @@ function declarations(values) {
 }
 
 export default async function bundleCommonJs(root) {
-  for (const [entry, [module, name]] of Object.entries(ENTRY_POINTS)) {
+  for (const [entry, [module, ...names]] of Object.entries(ENTRY_POINTS)) {
     const folder = join(root, "dist", entry);
     const options = {
       absWorkingDir: root,
@@ -54,7 +56,7 @@ export default async function bundleCommonJs(root) {
       bundle: true,
       platform: "node",
       write: false,
-      plugins: [forwarding(join(folder, module), name)],
+      plugins: [forwarding(join(folder, module), names)],
     };
     const [{ outputFiles }, { metafile }] = await Promise.all([
       build({ ...options, format: "cjs", footer: { js: SHARED_CLASSES } }),

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { PendingRequest } from "../../../core/session.ts";
-import type { Perdure } from "../../client.ts";
+import type { Perdure } from "../../index.ts";
 import { withClient } from "../flags.ts";
 import { printJson } from "../../terminal/io.ts";
 

@@ -1,9 +1,8 @@
 import { once } from "node:events";
 import { type Command, Option } from "commander";
 import { UsageError } from "../../../core/errors.ts";
-import { describeRewind, type RewindRequest } from "../../../core/host/history/rewind-plan.ts";
+import type { Perdure, RewindRequest } from "../../index.ts";
 import { plural } from "../../../core/text.ts";
-import type { Perdure } from "../../client.ts";
 import { type ConfigFlags, parseCount, parseDuration, withClient } from "../flags.ts";
 import { confirm, isInteractive, print, printJson, remark } from "../../terminal/io.ts";
 
@@ -102,6 +101,7 @@ export function registerHistoryCommands(program: Command): void {
 type RewindFlags = Output & Omit<RewindRequest, "step"> & { yes?: boolean };
 
 async function rewind(perdure: Perdure, id: string, { turns, undo, dryRun, yes, json }: RewindFlags): Promise<void> {
+  const { describeRewind } = await import("../../index.ts");
   const request = { turns, undo };
   let plan = await perdure.rewind(id, { ...request, dryRun: dryRun ?? !yes });
   const asks = !dryRun && !yes;

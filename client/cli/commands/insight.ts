@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import type { Command } from "commander";
 import { formatUsage } from "../../../core/format.ts";
-import type { Recording } from "../../insight/recording.ts";
+import type { Replay } from "../../index.ts";
 import { parseAmount, withClient } from "../flags.ts";
 import { print, printJson } from "../../terminal/io.ts";
 
@@ -48,30 +48,29 @@ export function registerInsightCommands(program: Command): void {
     .option("--script <file>", "run this edited script against the recorded results of the last one")
     .option("--number <n>", "only the nth script", parseAmount)
     .option("--json", "print every call and result as JSON")
-    .action(async (target: string, flags: ReplayFlags) => {
-      const { recordingInFile, recordingInStore } = await import("../../insight/recording.ts");
+    .action(async (target: string, { script, number, json }: ReplayFlags) => {
+      const { readScriptFile } = await import("../script-file.ts");
+      const edit = script === undefined ? undefined : await readScriptFile(script, undefined);
+      const options = { number, edit };
       const isFile = /\/|\.jsonl?$/i.test(target) || statSync(target, { throwIfNoEntry: false })?.isFile();
-      if (isFile) await printReplay(await recordingInFile(target), flags);
-      else
-        await withClient({}, async ({ backend }) => printReplay(await recordingInStore(backend.store, target), flags));
+      if (isFile) await printReplay(await (await import("../../index.ts")).replayFile(target, options), json);
+      else await withClient({}, async (perdure) => printReplay(await perdure.replay(target, options), json));
     });
 }
 
-async function printReplay(recording: Recording, { script, number, json }: ReplayFlags): Promise<void> {
-  const { replay } = await import("../../insight/replay.ts");
+async function printReplay({ sessionId, entries }: Replay, json: boolean | undefined): Promise<void> {
   const { collectReplay, describeEntry } = await import("../replay-report.ts");
-  const { readScriptFile } = await import("../script-file.ts");
-  const edit = script === undefined ? undefined : await readScriptFile(script, undefined);
-  const entries = replay(recording, { number, edit });
   if (json) {
     const report = await collectReplay(entries);
     if (!report.ok) process.exitCode = 1;
-    return printJson({ sessionId: recording.sessionId, ...report });
+    return printJson({ sessionId, ...report });
   }
+  let isEmpty = true;
   for await (const entry of entries) {
+    isEmpty = false;
     if (entry.type === "end" && !entry.ok) process.exitCode = 1;
     const style = entry.type === "end" ? (entry.ok ? "green" : "red") : entry.type === "script" ? "bold" : undefined;
     print(describeEntry(entry), style);
   }
-  if (recording.scripts.length === 0) print(`Session ${recording.sessionId} ran no script.`);
+  if (isEmpty) print(`Session ${sessionId} ran no script.`);
 }

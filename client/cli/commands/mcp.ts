@@ -1,9 +1,7 @@
 import { spawn } from "node:child_process";
-import { resolve } from "node:path";
 import type { Command } from "commander";
-import { UsageError } from "../../../core/errors.ts";
-import { homeOf } from "../../../core/host/paths.ts";
 import { print, printJson, remark } from "../../terminal/io.ts";
+import { openInstallation } from "../flags.ts";
 
 interface LoginOptions {
   config?: string;
@@ -24,25 +22,8 @@ function showPage(page: URL): void {
 }
 
 async function login(name: string, options: LoginOptions): Promise<void> {
-  const [{ loadSettings }, { readMcpConfig }, { resolveServer }, { logIn }] = await Promise.all([
-    import("../../config/index.ts"),
-    import("../../config/mcp.ts"),
-    import("../../../core/host/mcp/resolve.ts"),
-    import("../../config/mcp-login.ts"),
-  ]);
-  const place = { workspace: resolve(options.workspace), env: process.env };
-  const overrides = options.mcpConfig ? { mcp_servers: await readMcpConfig(options.mcpConfig) } : {};
-  const { settings, untrusted } = await loadSettings({ ...place, configFile: options.config, overrides });
-  const servers = new Map(Object.entries(settings.mcp_servers));
-  const server = servers.get(name);
-  if (!server) {
-    const known = servers.size > 0 ? `Choose one of ${[...servers.keys()].join(", ")}, or name` : "Name";
-    const advice = untrusted?.ignored.includes("mcp_servers")
-      ? `The servers in ${untrusted.file} count only after \`perdure trust\``
-      : `${known} its file with --mcp-config`;
-    throw new UsageError(`No MCP server is named "${name}". ${advice}.`);
-  }
-  await logIn(resolveServer(name, server, place), homeOf(process.env), showPage);
+  const { workspace, config: configFile, mcpConfig } = options;
+  await (await openInstallation()).logIn(name, { workspace, configFile, mcpConfig, showPage });
   if (options.json) printJson({ server: name, loggedIn: true }, true);
   else print(`Logged in to ${name}.`);
 }

@@ -1,43 +1,29 @@
 import { type Command, Option } from "commander";
 import { UsageError } from "../../../core/errors.ts";
 import { oneLine, plural } from "../../../core/text.ts";
-import type { ScheduleOptions, ScheduleSummary } from "../../schedules/index.ts";
-import { type ConfigFlags, parseDuration, settingsOptionsOf, withClient, withConfigFlags } from "../flags.ts";
+import type { ScheduleSummary } from "../../index.ts";
+import { type ConfigFlags, settingsOptionsOf, withClient, withConfigFlags } from "../flags.ts";
 import { print, printJson, remark } from "../../terminal/io.ts";
 
 interface AddFlags extends ConfigFlags {
   prompt?: string;
   input?: string;
-  every?: { text: string; ms: number };
+  every?: string;
   cron?: string;
   timezone?: string;
   id?: string;
   yes?: boolean;
 }
 
-function timingOf({ every, cron, timezone }: AddFlags): ScheduleOptions["timing"] {
-  if (every) {
-    if (every.ms < 1000) throw new UsageError("--every is at least 1s. Give a longer time.");
-    return { when: `every ${every.text}`, spec: { intervals: [{ every: Math.round(every.ms / 1000) * 1000 }] } };
-  }
-  if (!cron?.trim()) throw new UsageError('Say when it runs: --every 10m, or --cron "0 9 * * MON-FRI".');
-  if (/^\s*(CRON_)?TZ=/.test(cron)) throw new UsageError("Give the time zone with --timezone, and not in --cron.");
-  const zone = timezone ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
-  const expression = cron.trim().replace(/\s+/g, " ");
-  return { when: `${expression} (${zone})`, spec: { cronExpressions: [expression], timezone: zone } };
-}
-
 async function add(file: string | undefined, flags: AddFlags): Promise<void> {
-  const { prompt, id, yes } = flags;
+  const { prompt, id, yes, every, cron, timezone } = flags;
   if ((file === undefined) === (prompt === undefined))
     throw new UsageError("Give one thing to run: a script's file, or --prompt TEXT.");
-  const options = { ...settingsOptionsOf(flags), timing: timingOf(flags), id, yes };
+  const options = { ...settingsOptionsOf(flags), every, cron, timezone, id, yes };
   const { readScriptFile } = await import("../script-file.ts");
   const script = file === undefined ? undefined : await readScriptFile(file, flags.input);
-  await withClient(flags, async ({ backend }) => {
-    const { addSchedule } = await import("../../schedules/index.ts");
-    const work = script ? ({ kind: "script", script } as const) : ({ kind: "prompt", prompt: prompt ?? "" } as const);
-    const { schedule, warnings } = await addSchedule(backend, work, options);
+  await withClient(flags, async (perdure) => {
+    const { schedule, warnings } = await perdure.addSchedule(script ?? { prompt: prompt ?? "" }, options);
     for (const warning of warnings) remark(`Warning: ${warning}`, "yellow");
     if (flags.json) return printJson(schedule);
     print(schedule.scheduleId);
@@ -61,11 +47,7 @@ export function registerScheduleCommands(program: Command): void {
     .description("run a script's file, or a prompt, as a new session each time")
     .addOption(new Option("--prompt <text>", "a prompt to run instead of a file").conflicts("input"))
     .option("--input <json>", "what the script reads as `input`; @FILE reads it from a file")
-    .addOption(
-      new Option("--every <time>", "an interval, such as 30s, 10m, 6h or 1d")
-        .argParser((text) => ({ text: text.trim(), ms: parseDuration(text) }))
-        .conflicts(["cron", "timezone"]),
-    )
+    .addOption(new Option("--every <time>", "an interval, such as 30s, 10m, 6h or 1d").conflicts(["cron", "timezone"]))
     .option("--cron <expression>", 'times in cron\'s notation, such as "0 9 * * MON-FRI"')
     .option("--timezone <name>", "for --cron, such as Europe/Paris (default: this machine's)")
     .option("--id <id>", "the schedule's id, with which its sessions' ids start")
@@ -78,8 +60,8 @@ export function registerScheduleCommands(program: Command): void {
     .description("list the schedules, each with its next run and last session")
     .option("--json", "print them as JSON")
     .action(({ json }: { json?: boolean }) =>
-      withClient({}, async ({ backend }) => {
-        const schedules = await (await import("../../schedules/index.ts")).listSchedules(backend);
+      withClient({}, async (perdure) => {
+        const schedules = await perdure.listSchedules();
         if (json) return printJson(schedules);
         if (schedules.length === 0) print("No schedules yet. Add one with: perdure schedule add FILE --every 1h");
         schedules.forEach(printSchedule);
@@ -91,8 +73,8 @@ export function registerScheduleCommands(program: Command): void {
     .description("stop a schedule; its sessions stay")
     .option("--json", "print its id as JSON")
     .action((scheduleId: string, { json }: { json?: boolean }) =>
-      withClient({}, async ({ backend }) => {
-        await (await import("../../schedules/index.ts")).removeSchedule(backend, scheduleId);
+      withClient({}, async (perdure) => {
+        await perdure.removeSchedule(scheduleId);
         if (json) printJson({ scheduleId });
         else print(`Removed the schedule ${scheduleId}.`);
       }),

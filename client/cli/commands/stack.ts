@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import type { Check } from "../../stack/doctor/index.ts";
-import { ensureStack, type StackStatus, stackStatus, stopStack } from "../../stack/index.ts";
+import type { Check, Installation, StackStatus } from "../../index.ts";
 import { print, printJson } from "../../terminal/io.ts";
+import { openInstallation } from "../flags.ts";
 
 interface Report {
   json: unknown;
@@ -29,29 +29,30 @@ function describeCheck(check: Check): string {
   return head + check.detail + (check.status === "ok" ? "" : `\n${" ".repeat(head.length)}${check.fix}`);
 }
 
-async function reportStatus(): Promise<Report> {
-  const status = await stackStatus(process.env);
+function reportStatus(status: StackStatus): Report {
   return { json: status, text: describeStatus(status) };
 }
 
 export function registerStackCommands(program: Command): void {
-  const add = (name: string, description: string, run: () => Promise<Report>): void => {
+  const add = (name: string, description: string, run: (installation: Installation) => Promise<Report>): void => {
     program
       .command(name)
       .description(description)
       .option("--json", "print one JSON value")
       .action(async (options: { json?: boolean }) => {
-        const { json, text } = await run();
+        const { json, text } = await run(await openInstallation());
         if (options.json) printJson(json, true);
         else print(text);
       });
   };
 
-  add("up", "start the local Temporal server and worker", () => ensureStack(process.env).then(reportStatus));
-  add("down", "stop them; sessions go on at the next start", () => stopStack(process.env).then(reportStatus));
-  add("status", "show the local stack, without starting it", reportStatus);
-  add("doctor", "check the set-up, and say how to repair it", async () => {
-    const checks = await (await import("../../stack/doctor/index.ts")).diagnose(process.env);
+  add("up", "start the local Temporal server and worker", (installation) => installation.up().then(reportStatus));
+  add("down", "stop them; sessions go on at the next start", (installation) => installation.down().then(reportStatus));
+  add("status", "show the local stack, without starting it", (installation) =>
+    installation.status().then(reportStatus),
+  );
+  add("doctor", "check the set-up, and say how to repair it", async (installation) => {
+    const checks = await installation.doctor();
     const ok = checks.every((check) => check.status !== "error");
     if (!ok) process.exitCode = 1;
     return { json: { ok, checks }, text: checks.map(describeCheck).join("\n") };

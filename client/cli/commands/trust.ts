@@ -1,10 +1,6 @@
-import { statSync } from "node:fs";
 import type { Command } from "commander";
-import { UsageError } from "../../../core/errors.ts";
-import { distrustFolder, trustFolder } from "../../../core/host/trust.ts";
-import { homeOf } from "../../../core/host/paths.ts";
-import { realPath } from "../../../core/host/files/real-path.ts";
 import { print, printJson } from "../../terminal/io.ts";
+import { openInstallation } from "../flags.ts";
 
 export function registerTrustCommand(program: Command): void {
   program
@@ -13,13 +9,8 @@ export function registerTrustCommand(program: Command): void {
     .argument("[dir]", "the project's folder", ".")
     .option("--revoke", "take the trust back")
     .option("--json", "print one JSON value")
-    .action((dir: string, options: { revoke?: boolean; json?: boolean }): void => {
-      const folder = realPath(dir);
-      const trusted = !options.revoke;
-      if (trusted && !statSync(folder, { throwIfNoEntry: false })?.isDirectory()) {
-        throw new UsageError(`There is no folder ${folder}. Name the project's folder.`);
-      }
-      (trusted ? trustFolder : distrustFolder)(homeOf(process.env), folder);
+    .action(async (dir: string, options: { revoke?: boolean; json?: boolean }) => {
+      const { folder, trusted } = (await openInstallation()).trust(dir, { revoke: options.revoke });
       const sentence = trusted
         ? `Trusted ${folder}. Its .perdure folder can now run code and allow calls in new sessions. Undo with --revoke.`
         : `${folder} is not trusted. In new sessions, its configuration can only tighten policy.`;

@@ -1,7 +1,5 @@
 import type { Command } from "commander";
-import type { Perdure } from "../../client.ts";
-import type { TurnOptions } from "../../sessions/submit.ts";
-import type { Turn } from "../../sessions/turn.ts";
+import type { Perdure, Turn, TurnOptions } from "../../index.ts";
 import {
   type TurnFlags,
   turnOptionsOf,

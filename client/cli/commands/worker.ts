@@ -1,8 +1,6 @@
-import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { type Command, Option } from "commander";
-import { builtFile } from "../../../core/host/paths.ts";
-import { parseAmount, parseCount, parsePort } from "../flags.ts";
+import { openInstallation, parseAmount, parseCount, parsePort } from "../flags.ts";
 
 export function registerWorkerCommand(program: Command): void {
   program
@@ -14,13 +12,9 @@ export function registerWorkerCommand(program: Command): void {
     .option("--port <n>", "serve /health and /metrics here; 0 picks a port", parsePort)
     .option("--host <address>", "the address for --port (default 127.0.0.1)")
     .action(async (flags: { taskQueue?: string }) => {
-      const { namesTemporalServer } = await import("../../../core/host/temporal.ts");
-      const env = { ...process.env };
-      if (!namesTemporalServer(env))
-        env.TEMPORAL_ADDRESS = (await (await import("../../stack/index.ts")).ensureStack(env)).temporalAddress;
-      const args = [builtFile("worker/main.js"), JSON.stringify({ ...flags, taskQueue: flags.taskQueue || undefined })];
-      // The channel closes if this process is killed, and the worker then stops too.
-      const worker = spawn(process.execPath, args, { env, stdio: ["ignore", "inherit", "inherit", "ipc"] });
+      const worker = await (
+        await openInstallation()
+      ).spawnWorker({ ...flags, taskQueue: flags.taskQueue || undefined });
       for (const signal of ["SIGTERM", "SIGINT"] as const) process.on(signal, () => worker.kill(signal));
       const [code] = (await once(worker, "exit")) as [number | null];
       process.exitCode = code ?? 1;

@@ -1,7 +1,7 @@
 import { messageOf } from "../../../core/errors.ts";
 import type { SessionEvent } from "../../../core/events.ts";
 import { type Span, SpanBuilder } from "../../../core/spans.ts";
-import type { SessionDetails } from "../../sessions/details.ts";
+import type { SessionDetails } from "../../index.ts";
 import { get, Refusal, sessionPath, streamEvents } from "./api.ts";
 
 const PUBLISH_MS = 80;

@@ -19,7 +19,7 @@ export async function releaseEnvironment(store: Store, home: string, id: string,
   const files = environmentFiles(folder);
   if (files.length === 0) return;
   // Read before the session: if that is idle, it is done with all of these inputs.
-  const inputIds = [undefined, ...(await store.inputs.idsFrom(id, ""))];
+  const inputIds = [undefined, ...(await store.inputs.startingWith(id, "")).map((input) => input.id)];
   const session = await store.sessions.get(id);
   if (!session || needsEnvironment(session, workflowEnds)) return;
   const { webhook } = await store.records.get<Settings>(session.checkpoint.settings);

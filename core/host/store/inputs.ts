@@ -2,11 +2,14 @@ import type { Input, NumberedInput } from "../../session.ts";
 import { type Database, required } from "./database.ts";
 import { insertRecords, type StoredRecord } from "./records.ts";
 
-interface Receipt {
+export interface Receipt {
+  id: string;
   number: number;
   /** The end of the session's log when the input arrived. */
   afterEvent: number;
 }
+
+const ID_STARTS_WITH = "session = ? AND substr(inputs.id, 1, CAST(? AS INTEGER)) = ?";
 
 export class Inputs {
   readonly #database: Database;
@@ -15,8 +18,17 @@ export class Inputs {
     this.#database = database;
   }
 
-  /** Stores an input once under the id that its sender chose. Undefined if there is no such session. */
-  async add(sessionId: string, id: string, input: Input, records: StoredRecord[]): Promise<Receipt | undefined> {
+  /**
+   * Stores an input once under the id that its sender chose. Undefined if there is no such session, or if another
+   * input's id starts with `uniquePrefix`.
+   */
+  async add(
+    sessionId: string,
+    id: string,
+    input: Input,
+    records: StoredRecord[],
+    uniquePrefix?: string,
+  ): Promise<Receipt | undefined> {
     const statements = [
       required("UPDATE sessions SET last_input = last_input + 1, updated_at = ? WHERE id = ?", Date.now(), sessionId),
       required(
@@ -27,18 +39,20 @@ export class Inputs {
       ),
       ...insertRecords(sessionId, records),
     ];
+    if (uniquePrefix !== undefined) {
+      const sql = `UPDATE sessions SET step = step WHERE id = ? AND (SELECT count(*) FROM inputs WHERE ${ID_STARTS_WITH}) = 1`;
+      statements.push(required(sql, sessionId, sessionId, uniquePrefix.length, uniquePrefix));
+    }
     await this.#database.transact(statements, [sessionId]);
-    const [row] = await this.#database.rows<{ number: number; after_event: number }>(
-      "SELECT number, after_event FROM inputs WHERE session = ? AND id = ?",
-      [sessionId, id],
-    );
-    return row && { number: row.number, afterEvent: row.after_event };
+    return (await this.startingWith(sessionId, id)).find((receipt) => receipt.id === id);
   }
 
-  /** The ids of a session's inputs that start with `prefix`. */
-  async idsFrom(sessionId: string, prefix: string): Promise<string[]> {
-    const sql = "SELECT id FROM inputs WHERE session = ? AND substr(id, 1, CAST(? AS INTEGER)) = ?";
-    return (await this.#database.rows<{ id: string }>(sql, [sessionId, prefix.length, prefix])).map((row) => row.id);
+  async startingWith(sessionId: string, prefix: string): Promise<Receipt[]> {
+    const rows = await this.#database.rows<{ id: string; number: number; after_event: number }>(
+      `SELECT id, number, after_event FROM inputs WHERE ${ID_STARTS_WITH}`,
+      [sessionId, prefix.length, prefix],
+    );
+    return rows.map(({ id, number, after_event }) => ({ id, number, afterEvent: after_event }));
   }
 
   async after(sessionId: string, number: number): Promise<NumberedInput[]> {

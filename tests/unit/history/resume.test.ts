@@ -6,7 +6,7 @@ import { rewindHooks } from "../../../activities/rewind/effects.ts";
 import { beginTurn, stopTurn } from "../../../activities/engine/turn/lifecycle.ts";
 import { openSession } from "../../../activities/engine/control/open.ts";
 import { Step } from "../../../activities/engine/step/step.ts";
-import { connect } from "../../../client/client.ts";
+import { connect } from "../../support/client.ts";
 import { newOrigin } from "../../../client/sessions/lookup.ts";
 import { Repository } from "../../../core/host/history/repository.ts";
 import { recordOf } from "../../../core/host/store/records.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "@jest/globals";
 import Sqlite from "better-sqlite3";
 import fc from "fast-check";
-import { connect, type Perdure } from "../../../client/client.ts";
+import { connect, type Perdure } from "../../support/client.ts";
 import { inheritedEvents } from "../../../client/history/inherited.ts";
 import { recordingInStore } from "../../../client/insight/recording.ts";
 import { newOrigin } from "../../../client/sessions/lookup.ts";

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { oneLine } from "../../../../core/text.ts";
-import type { TurnResult } from "../../../sessions/lookup.ts";
+import type { TurnResult } from "../../../index.ts";
 import type { Sample } from "../../../http/catalogue.ts";
 import { post } from "../api.ts";
 import { useAction, useResource } from "../hooks.ts";

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { SessionState } from "../../../../core/session.ts";
 import { clip, oneLine, printable } from "../../../../core/text.ts";
-import type { SessionDetails } from "../../../sessions/details.ts";
+import type { SessionDetails } from "../../../index.ts";
 import { post, sessionPath } from "../api.ts";
 import { useAction } from "../hooks.ts";
 import { LiveSession, type SessionView } from "../live-session.ts";

@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import { formatCost } from "../../../../core/format.ts";
 import { oneLine } from "../../../../core/text.ts";
 import { totalTokens } from "../../../../core/usage.ts";
-import type { SessionSummary } from "../../../sessions/lookup.ts";
+import type { SessionSummary } from "../../../index.ts";
 import { useResource } from "../hooks.ts";
 import { Empty, formatCount, formatTime, Problem, sessionLink, State, Table } from "../parts.tsx";
 

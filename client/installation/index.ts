@@ -1,0 +1,91 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { statSync } from "node:fs";
+import { UsageError } from "../../core/errors.ts";
+import { realPath } from "../../core/host/files/real-path.ts";
+import { builtFile, type Environment, homeOf } from "../../core/host/paths.ts";
+import { namesTemporalServer } from "../../core/host/temporal.ts";
+import { distrustFolder, trustFolder } from "../../core/host/trust.ts";
+import type { Check } from "../stack/doctor/index.ts";
+import { ensureStack, type StackStatus, stackStatus, stopStack } from "../stack/index.ts";
+import type { ExtensionOptions, ExtensionReport } from "./extensions.ts";
+import type { LoginOptions } from "./login.ts";
+
+/** The flags of `perdure worker`. */
+export interface WorkerProcessOptions {
+  taskQueue?: string;
+  concurrency?: number;
+  drainSeconds?: number;
+  port?: number;
+  host?: string;
+}
+
+/** Perdure's set-up on this machine. It opens no store, so it also works where that is what is broken. */
+export class Installation {
+  readonly home: string;
+  readonly #env: Environment;
+
+  /** @internal */
+  constructor(env: Environment) {
+    this.#env = env;
+    this.home = homeOf(env);
+  }
+
+  /** Starts the local Temporal server and worker. */
+  async up(): Promise<StackStatus> {
+    await ensureStack(this.#env);
+    return this.status();
+  }
+
+  /** Stops them. Sessions go on at the next start. */
+  async down(): Promise<StackStatus> {
+    await stopStack(this.#env);
+    return this.status();
+  }
+
+  status(): Promise<StackStatus> {
+    return stackStatus(this.#env);
+  }
+
+  /** Checks the set-up. Each check that fails says how to repair it. */
+  async doctor(): Promise<Check[]> {
+    return (await import("../stack/doctor/index.ts")).diagnose(this.#env);
+  }
+
+  /** Starts a worker that writes to this process's output, and stops when this process ends. */
+  async spawnWorker(options: WorkerProcessOptions = {}): Promise<ChildProcess> {
+    const env = { ...this.#env };
+    if (!namesTemporalServer(env)) env.TEMPORAL_ADDRESS = (await ensureStack(env)).temporalAddress;
+    const args = [builtFile("worker/main.js"), JSON.stringify(options)];
+    // The channel closes even if this process is killed, which is how the worker notices.
+    return spawn(process.execPath, args, { env, stdio: ["ignore", "inherit", "inherit", "ipc"] });
+  }
+
+  /** Lets a project's own configuration and extensions take full effect, or takes that back. */
+  trust(path: string, options: { revoke?: boolean } = {}): { folder: string; trusted: boolean } {
+    const folder = realPath(path);
+    const trusted = !options.revoke;
+    if (trusted && !statSync(folder, { throwIfNoEntry: false })?.isDirectory())
+      throw new UsageError(`There is no folder ${folder}. Name the project's folder.`);
+    (trusted ? trustFolder : distrustFolder)(this.home, folder);
+    return { folder, trusted };
+  }
+
+  /** Logs in to a remote MCP server with OAuth. */
+  async logIn(server: string, options: LoginOptions): Promise<void> {
+    return (await import("./login.ts")).logInTo(this.#env, server, options);
+  }
+
+  /** Loads each extension in this process, and says what it adds or why it is broken. */
+  async extensions(options: ExtensionOptions = {}): Promise<ExtensionReport[]> {
+    return (await import("./extensions.ts")).reportExtensions(this.#env, options);
+  }
+
+  /** Installs or upgrades an npm package: a name, tarball, folder or git URL. */
+  async installExtension(spec: string): Promise<ExtensionReport> {
+    return (await import("./extensions.ts")).installExtension(this.home, spec);
+  }
+
+  async removeExtension(name: string): Promise<void> {
+    return (await import("./extensions.ts")).removeExtension(this.#env, name);
+  }
+}

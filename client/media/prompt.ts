@@ -1,0 +1,27 @@
+import { z } from "zod";
+
+export type PromptBlock =
+  | { type: "text"; text: string }
+  /** An http(s) URL or a data URI. */
+  | { type: "image_url"; image_url: string | { url: string } }
+  /** `data` is base64 or a data URI. */
+  | { type: "audio"; data: string }
+  | { type: "audio"; url: string }
+  /** No provider takes video. The block exists so that it is refused in plain words. */
+  | { type: "video"; url?: string; data?: string };
+
+export type Prompt = string | PromptBlock[];
+
+const promptBlock = z.union([
+  z.object({ type: z.literal("text"), text: z.string() }),
+  z.object({ type: z.literal("image_url"), image_url: z.union([z.string(), z.object({ url: z.string() })]) }),
+  z.object({ type: z.literal("audio"), data: z.string() }),
+  z.object({ type: z.literal("audio"), url: z.string() }),
+  z.object({ type: z.literal("video") }),
+]);
+
+export const promptSchema: z.ZodType<Prompt> = z.union([z.string(), z.array(promptBlock)], {
+  error:
+    'A prompt is a string or a list of blocks: { type: "text", text }, { type: "image_url", image_url: { url } } ' +
+    'or { type: "audio", data }.',
+});

@@ -1,0 +1,35 @@
+import { UsageError } from "../../core/errors.ts";
+import { DURATION_HINT, readDuration } from "../../core/format.ts";
+import { oneLine } from "../../core/text.ts";
+
+/** Give `every` or `cron`. */
+export interface TimingOptions {
+  /** An interval, such as `30s`, `10m`, `6h` or `1d`. */
+  every?: string;
+  /** Times in cron's notation, such as `0 9 * * MON-FRI`. */
+  cron?: string;
+  /** For `cron`. Default: this machine's. */
+  timezone?: string;
+}
+
+interface Timing {
+  /** How listings put it. */
+  when: string;
+  /** How Temporal takes it. */
+  spec: { intervals: { every: number }[] } | { cronExpressions: string[]; timezone: string };
+}
+
+export function timingOf({ every, cron, timezone }: TimingOptions): Timing {
+  if (every !== undefined) {
+    if ((cron ?? timezone) !== undefined) throw new UsageError("An interval takes no cron and no time zone. Give one.");
+    const ms = readDuration(every);
+    if (ms === undefined) throw new UsageError(`"${oneLine(every)}" is no interval. ${DURATION_HINT}`);
+    if (ms < 1000) throw new UsageError("--every is at least 1s. Give a longer time.");
+    return { when: `every ${every.trim()}`, spec: { intervals: [{ every: Math.round(ms / 1000) * 1000 }] } };
+  }
+  if (!cron?.trim()) throw new UsageError('Say when it runs: --every 10m, or --cron "0 9 * * MON-FRI".');
+  if (/^\s*(CRON_)?TZ=/.test(cron)) throw new UsageError("Give the time zone with --timezone, and not in --cron.");
+  const zone = timezone ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const expression = cron.trim().replace(/\s+/g, " ");
+  return { when: `${expression} (${zone})`, spec: { cronExpressions: [expression], timezone: zone } };
+}

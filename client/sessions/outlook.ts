@@ -1,0 +1,42 @@
+import { chooseModel } from "../../core/host/models/choice.ts";
+import type { Settings, SettingsInput } from "../../core/settings/index.ts";
+import type { Backend } from "./backend.ts";
+import { findSession, idTaken, newSessionId } from "./lookup.ts";
+import { placeOf, type SettingsOptions, settleSettings, storedSettings } from "./turn-settings.ts";
+
+export interface OutlookOptions extends SettingsOptions {
+  /** The id for a new session, which has to be free. */
+  id?: string;
+  /** The session that the turn would continue. */
+  sessionId?: string;
+  /** Another model to try. Given alone, a model's name also chooses its vendor. */
+  switchTo?: Pick<SettingsInput, "provider" | "model">;
+}
+
+/** What the next turn would run with. */
+export interface Outlook extends Pick<Settings, "provider" | "model"> {
+  /** A real path. */
+  workspace: string;
+  settings: Settings;
+  warnings: string[];
+  /** Why the model cannot be used, such as a missing key. Scripts run all the same. */
+  modelError: Error | null;
+}
+
+export async function outlookOf(backend: Backend, options: OutlookOptions): Promise<Outlook> {
+  const { store } = backend;
+  const { id, sessionId, switchTo } = options;
+  if (id !== undefined && (await store.sessions.get(newSessionId(id)))) throw idTaken(id);
+  const session = sessionId === undefined ? undefined : await findSession(store, sessionId);
+  const place = placeOf(backend, options.workspace, session);
+  const base = session && (await storedSettings(store, session));
+  const { settings, warnings } = await settleSettings({ ...options, ...place, base, usesModel: false });
+  const known = { workspace: place.workspace, settings, warnings };
+  try {
+    const next = await settleSettings({ ...place, base: settings, settings: switchTo, usesModel: true });
+    const { provider, model } = place.remote ? next.settings : chooseModel(next.settings, next.env);
+    return { ...known, provider, model, modelError: null };
+  } catch (error) {
+    return { ...known, provider: settings.provider, model: settings.model, modelError: error as Error };
+  }
+}
