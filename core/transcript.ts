@@ -1,4 +1,5 @@
 import type { Hash, Json, JsonSchema } from "./json.ts";
+import type { Outcome } from "./tools.ts";
 
 export interface TextBlock {
   type: "text";
@@ -40,6 +41,8 @@ export interface ToolResultBlock {
   callId: string;
   content: ContentBlock[];
   isError: boolean;
+  /** What `content` puts into words. It is kept only for the offline planner, which reads data and not prose. */
+  outcome?: Outcome;
 }
 
 export type AssistantBlock = (TextBlock & { opaque?: Json }) | ReasoningBlock | ToolCallBlock;
@@ -47,6 +50,8 @@ export type AssistantBlock = (TextBlock & { opaque?: Json }) | ReasoningBlock | 
 interface UserMessage {
   role: "user";
   content: (ContentBlock | ToolResultBlock)[];
+  /** It is no prompt: the engine wrote it, such as a summary or news of changed tools. */
+  fromEngine?: true;
 }
 
 export interface AssistantMessage {
@@ -72,14 +77,14 @@ export function textOf(blocks: readonly (AssistantBlock | ContentBlock | ToolRes
   return blocks.flatMap((block): string[] => (block.type === "text" ? [block.text] : [])).join("\n\n");
 }
 
-/** How each part begins of the message that tells a model what has changed since its prompt was frozen. */
-export const NEWS = {
-  gone: "These functions are no longer available:",
-  changed: "New or changed functions:",
-  instructions: "Your additional instructions are now:",
-} as const;
-
 /** A text file, as the model is shown it. */
 export function fileBlock(name: string, text: string): { type: "text"; text: string } {
   return { type: "text", text: `<file path=${JSON.stringify(name)}>\n${text}\n</file>` };
+}
+
+/** Whether a person or a calling program wrote the message. */
+export function isPrompt(message: Message): boolean {
+  return (
+    message.role === "user" && !message.fromEngine && message.content.every((block) => block.type !== "tool_result")
+  );
 }

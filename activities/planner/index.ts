@@ -1,78 +1,99 @@
 import { z } from "zod";
-import { estimateTokens } from "../../core/text.ts";
-import { type AssistantBlock, type Message, NEWS, textOf, type ToolResultBlock } from "../../core/transcript.ts";
+import type { Json } from "../../core/json.ts";
+import { estimateTokens, plural } from "../../core/text.ts";
+import type { Outcome } from "../../core/tools.ts";
+import { type AssistantBlock, isPrompt, textOf } from "../../core/transcript.ts";
+import { findUnit } from "../../core/units.ts";
 import type { ModelRequest, Provider } from "../engine/provider.ts";
-import { readClauses } from "./clauses.ts";
-import { type Plan, planClauses, type Quantity } from "./plan.ts";
-import { type Progress, progressOfCalls, progressOfScript } from "./results.ts";
-import { writeScript } from "./script.ts";
-import { NotUnderstood } from "./tokens.ts";
-import { ABILITIES, STANDS_IN, wordAnswer, type Worded } from "./wording.ts";
+import { type Answer, NotUnderstood, plan } from "./plan.ts";
+import { type Progress, progressOfCalls, resolve, type Step, writeScript } from "./steps.ts";
+import type { ClockReading } from "./tools/clock.ts";
+import type { Fact } from "./tools/corpus.ts";
 
-/** An answer carries its exact value as `opaque`, since its text is rounded. */
-const remembered = z.object({ value: z.number(), unit: z.string() });
+// These two hold no digits, so that a scorecard cannot take them for an answer.
+const STANDS_IN =
+  "The offline planner stands in for a model here. For a real one, set ANTHROPIC_API_KEY or OPENAI_API_KEY, or add --provider ollama --model NAME.";
+const ABILITIES = `It can do these, and chain them:
+- arithmetic: "What is fifteen percent of eighty, plus two squared?"
+- length, mass and temperature: "Convert five miles to km, then halve it"
+- a few bundled facts: "How tall is Mount Everest in feet?"
+- dates and times: "What day is it tomorrow?"`;
+
+/** What "that" means in the next prompt. An answer carries it as `opaque`, since its text is rounded. */
+const measure = z.object({ value: z.number(), unit: z.string() });
+
+interface Worded {
+  text: string;
+  measure?: z.output<typeof measure>;
+  isMiss?: boolean;
+}
 
 /** Stands in for a model. Like one, it keeps no state: each reply is made from the request alone. */
-export function createOfflineProvider(): Provider {
-  return {
-    name: "offline",
-    model: "planner",
-    capabilities: async () => ({ vision: false, audio: false, thinking: false, contextSize: 1_000_000 }),
-    async reply(request) {
-      const { system, tools, messages, onDelta } = request;
-      const block = nextBlock(request);
-      if (block.type === "text") onDelta("text", block.text);
-      const inputTokens = estimateTokens(system + JSON.stringify([tools, messages]));
-      const outputTokens = estimateTokens(block.type === "tool_call" ? JSON.stringify(block.input) : block.text);
-      const tokens = { inputTokens, outputTokens, cacheReadTokens: 0, cacheWriteTokens: 0 };
-      return { content: [block], stop: "end", tokens, response: {} };
-    },
-  };
-}
-
-/** Attached files come before the prompt's own text. */
-function promptOf({ role, content }: Message): string | undefined {
-  const text = textOf(content.slice(-1));
-  const isNews = Object.values(NEWS).some((opening) => text.startsWith(opening));
-  return role === "user" && content.at(-1)?.type !== "tool_result" && !isNews ? text : undefined;
-}
+export const offlinePlanner: Provider = {
+  name: "offline",
+  model: "planner",
+  capabilities: async () => ({ vision: false, audio: false, thinking: false, contextSize: 1_000_000 }),
+  async reply(request) {
+    const block = nextBlock(request);
+    if (block.type === "text") request.onDelta("text", block.text);
+    const inputTokens = estimateTokens(request.system + JSON.stringify([request.tools, request.messages]));
+    const outputTokens = estimateTokens(block.type === "tool_call" ? JSON.stringify(block.input) : block.text);
+    const tokens = { inputTokens, outputTokens, cacheReadTokens: 0, cacheWriteTokens: 0 };
+    return { content: [block], stop: "end", tokens, response: {} };
+  },
+};
 
 function nextBlock({ messages, tools }: ModelRequest): AssistantBlock {
-  const start = messages.findLastIndex((message) => promptOf(message) !== undefined);
-  const said = messages
+  const lastAnswer = messages
     .flatMap((message) => (message.role === "assistant" && message.provider === "offline" ? message.content : []))
-    .filter((block) => block.type === "text");
-  const say = (parts: Worded[]): AssistantBlock => {
+    .findLast((block) => block.type === "text");
+  const say = (...parts: Worded[]): AssistantBlock => {
     const isMiss = parts.some((part) => part.isMiss);
-    const notes = [isMiss && ABILITIES, (isMiss || said.length === 0) && STANDS_IN];
-    const text = [parts.map((part) => part.text).join("\n"), ...notes].filter(Boolean).join("\n\n");
-    const quantity = parts.at(-1)?.quantity;
+    const text = [parts.map((part) => part.text).join("\n"), isMiss && ABILITIES, (isMiss || !lastAnswer) && STANDS_IN];
     // After a miss, "that" still means the last answer.
-    return { type: "text", text, opaque: quantity ? { ...quantity } : isMiss ? said.at(-1)?.opaque : undefined };
+    const opaque = parts.at(-1)?.measure ?? (isMiss ? lastAnswer?.opaque : undefined);
+    return { type: "text", text: text.filter(Boolean).join("\n\n"), opaque };
   };
 
-  const earlier: Quantity | undefined = remembered.safeParse(said.at(-1)?.opaque).data;
-  let plan: Plan;
+  const start = messages.findLastIndex(isPrompt);
+  // Attached files come before the prompt's own text.
+  const prompt = textOf(messages[start]?.content.slice(-1) ?? []);
+  const outcomes = messages
+    .slice(start + 1)
+    .flatMap(({ content }) => content.flatMap((block) => (block.type === "tool_result" && block.outcome) || []));
   try {
-    plan = planClauses(readClauses(start < 0 ? "" : promptOf(messages[start]!)!), earlier);
+    const { steps, answers } = plan(prompt, measure.safeParse(lastAnswer?.opaque).data);
+    const progress = progressOf(steps, tools, outcomes);
+    if ("call" in progress) return { type: "tool_call", id: `call_${messages.length}`, ...progress.call };
+    if ("error" in progress) return say({ text: `That could not be worked out. ${progress.error}`, isMiss: true });
+    return say(...answers.map((answer) => word(answer, progress.results)));
   } catch (error) {
     if (!(error instanceof NotUnderstood)) throw error;
-    return say([{ text: `The offline planner did not understand that. ${error.message}`.trim(), isMiss: true }]);
+    return say({ text: `The offline planner did not understand that. ${error.message}`.trim(), isMiss: true });
   }
-
-  const blocks = messages
-    .slice(start + 1)
-    .flatMap((message) => message.content.filter((block): block is ToolResultBlock => block.type === "tool_result"));
-  const progress = progressOf(plan, tools, blocks);
-  if ("call" in progress) return { type: "tool_call", id: `call_${messages.length}`, ...progress.call };
-  if ("error" in progress) return say([{ text: `That could not be worked out. ${progress.error}`, isMiss: true }]);
-  return say(plan.answers.map((answer) => wordAnswer(answer, progress.results)));
 }
 
-function progressOf({ steps }: Plan, tools: ModelRequest["tools"], blocks: ToolResultBlock[]): Progress {
-  const codeTool = tools.find((tool) => tool.takesSource);
-  if (!codeTool || steps.length === 0) return progressOfCalls(steps, blocks);
-  if (blocks[0]) return progressOfScript(blocks[0]);
-  const code = writeScript(steps, codeTool.name === "execute_python" ? "python" : "typescript");
-  return { call: { name: codeTool.name, input: { code } } };
+function progressOf(steps: Step[], tools: ModelRequest["tools"], outcomes: Outcome[]): Progress {
+  const name = tools.find((tool) => tool.takesSource)?.name;
+  const [outcome] = outcomes;
+  if (!name || steps.length === 0) return progressOfCalls(steps, outcomes);
+  if (outcome) return outcome.ok ? { results: outcome.value as Json[] } : { error: outcome.error.message };
+  return { call: { name, input: { code: writeScript(steps, name === "execute_python" ? "python" : "typescript") } } };
+}
+
+function word(answer: Answer, results: Json[]): Worded {
+  if (answer.kind === "date") {
+    const value = answer.question.answer(results[answer.step] as ClockReading);
+    return typeof value === "string" ? { text: value } : { text: plural(value, "day"), measure: { value, unit: "" } };
+  }
+  if (answer.kind === "fact") {
+    const [best] = results[answer.step] as Fact[];
+    if (!best) return { text: "The offline planner found nothing on that in its small corpus.", isMiss: true };
+    return { text: best.text, measure: measure.safeParse(best).data };
+  }
+  const { value, unit } = measure.parse({ value: resolve(answer.value, results), unit: resolve(answer.unit, results) });
+  const shown = Math.abs(value) >= 1e9 ? value : Number(value.toPrecision(10));
+  const known = findUnit(unit);
+  const isSpeltOut = known && (known.dimension === "temperature" || (shown !== 1 && !/^[a-zµ]?[mg]$/.test(unit)));
+  return { text: `${shown} ${isSpeltOut ? known.name : unit}`.trim(), measure: { value, unit } };
 }

@@ -1,215 +1,126 @@
+import { evaluate, UnreadableExpression } from "../../core/arithmetic.ts";
 import { findUnit } from "../../core/units.ts";
-import type { DateQuestion } from "./calendar.ts";
-import type { Clause } from "./clauses.ts";
-import type { Expression, Operator } from "./expression.ts";
-import { NotUnderstood } from "./tokens.ts";
+import { type DateQuestion, readDateQuestion } from "./dates.ts";
+import { type Clause, inSymbols, readClauses } from "./english.ts";
+import type { Reference, Step } from "./steps.ts";
 
-/** An earlier step's result, or a field of it. `value` and `unit` are those of a search's best fact. */
-export interface Reference {
-  step: number;
-  field?: "value" | "unit" | "year";
-}
-
-/** A list is text, joined from its parts. */
-export type Argument = string | number | Reference | (string | Reference)[];
-
-export interface Step {
-  tool: "calculator" | "unit_convert" | "local_search" | "now";
-  args: Record<string, Argument>;
-  /** For a search whose figure is needed: the error if it finds none. */
-  noFigure?: string;
-  /** For a conversion whose units are known only when it runs: it is left out if they are the same. */
-  mayBeNeedless?: boolean;
-}
-
+/** A number with its unit, which is "" if it has none. Either may be known only once a step has run. */
 export interface Quantity {
-  value: number;
-  unit: string;
-}
-
-export type Answer =
-  | { kind: "quantity"; value: number | Reference; unit: string | Reference }
-  | { kind: "fact"; step: number }
-  | { kind: "date"; question: DateQuestion; step?: number };
-
-export interface Plan {
-  steps: Step[];
-  answers: Answer[];
-}
-
-/** A value on its way: arithmetic gathers in `parts` until a conversion or the end of a clause needs a number. */
-interface Term {
-  parts: (string | Reference)[];
-  /** How tightly its outermost operator binds. */
-  binding: number;
-  /** Set when it needs no calculator. */
-  known?: number | Reference;
+  value: number | Reference;
   unit: string | Reference;
 }
 
-const BINDING: Record<Operator, number> = { "+": 1, "-": 1, "*": 2, "/": 2, "%": 2, "^": 4 };
-const SIGNED = 3;
-const ATOM = 5;
-const KEEP_UNITS = new Set(["abs", "round", "floor", "ceil", "min", "max"]);
+export type Answer =
+  | ({ kind: "quantity"; isOnlyStated: boolean } & Quantity)
+  | { kind: "fact"; step: number }
+  | { kind: "date"; step: number; question: DateQuestion };
 
-function known(value: number | Reference, unit: Term["unit"] = ""): Term {
-  // A result may turn out to be negative.
-  const binding = typeof value === "number" && value >= 0 ? ATOM : SIGNED;
-  return { parts: [typeof value === "number" ? String(value) : value], binding, known: value, unit };
-}
+/** The prompt does not fit. A message, if there is one, is for the user. */
+export class NotUnderstood extends Error {}
 
-function within(term: Term, binding: number): Term["parts"] {
-  return term.binding < binding ? ["(", ...term.parts, ")"] : term.parts;
-}
+const MAX_WORDS_AND_SIGNS = 400;
+const FUNCTIONS = "sqrt|cbrt|abs|floor|ceil|exp|ln|log2|log10|log|sin|cos|tan|mod|pi";
+const NUMBER = String.raw`(?:^-(?=[\d.]+ ?[a-z°]))?\d*\.?\d+(?:e[+-]?\d+)?|\(\d+/\d+\)`;
+const WORDS = String.raw`(?:(?!\b(?:${FUNCTIONS})\b)(?:[\p{L}°"']\d*| ))*`;
+/** A number and the words after it, or a sign, or a name. */
+const PIECE = new RegExp(String.raw` *(?:(${NUMBER})(${WORDS})|([-+*/^%!()]|(?:${FUNCTIONS})\b)|(${WORDS}))`, "guy");
 
-function refuse(reason: string): never {
+function decline(reason = ""): never {
   throw new NotUnderstood(reason);
 }
 
 /** `earlier` is the conversation's last answer, which "that" means at the start of a prompt. */
-export function planClauses(clauses: Clause[], earlier: Quantity | undefined): Plan {
-  const planner = new Planner(earlier);
-  for (const clause of clauses) planner.add(clause);
-  return planner.finish();
+export function plan(prompt: string, earlier: Quantity | undefined): { steps: Step[]; answers: Answer[] } {
+  const steps: Step[] = [];
+  const answers: Answer[] = [];
+  const call = (step: Step): number => steps.push(step) - 1;
+  const search = (query: string): number => call({ tool: "local_search", args: { query } });
+
+  function figureOf(step: number): Quantity {
+    steps[step]!.noFigure = `The bundled corpus has no figure for "${steps[step]!.args.query as string}".`;
+    return { value: { step, field: "value" }, unit: { step, field: "unit" } };
+  }
+
+  /** An answer that a later clause goes on from is not given itself. */
+  function takePrevious(): Quantity {
+    const last = answers.pop();
+    if (last?.kind === "date") decline("It cannot calculate with a date.");
+    return last?.kind === "fact" ? figureOf(last.step) : (last ?? earlier ?? decline("There is no earlier result."));
+  }
+
+  function convert({ value, unit: from }: Quantity, to: Quantity["unit"]): Quantity {
+    if (!from) decline("It cannot tell which unit to convert from.");
+    if (from === to) return { value, unit: to };
+    return { value: { step: call({ tool: "unit_convert", args: { value, from, to } }) }, unit: to };
+  }
+
+  function readPieces(clause: Clause): (string | Quantity)[] {
+    const text = inSymbols(clause) ?? decline();
+    const matches = [...text.matchAll(PIECE)].filter(([whole]) => whole.trim());
+    if (matches.map(([whole]) => whole).join("") !== text) decline();
+    return matches.map(([, number, unit, sign, name]): string | Quantity => {
+      if (sign) return sign;
+      if (number && !unit!.trim()) return number;
+      if (number) return { value: valueOf(number), unit: findUnit(unit!)?.symbol ?? decline() };
+      return name!.trim() === "that" ? takePrevious() : figureOf(search(name!.trim()));
+    });
+  }
+
+  function calculate(pieces: (string | Quantity)[]): Quantity {
+    const [only] = pieces;
+    if (pieces.length === 1 && typeof only === "object") return only;
+    const { unit = "" } = pieces.find((piece): piece is Quantity => typeof piece === "object" && !!piece.unit) ?? {};
+    const resultUnit = keepsUnit(pieces) ? unit : "";
+    const expression = pieces.flatMap((piece, index): (string | Reference)[] => {
+      const space = index === 0 || pieces[index - 1] === "(" || piece === ")" || piece === "%" ? "" : " ";
+      if (typeof piece === "string") return [space + piece];
+      const isTemperature = [unit, piece.unit].some((name) => findUnit(String(name))?.dimension === "temperature");
+      if (piece.unit && piece.unit !== unit && isTemperature) decline("It cannot mix scales of temperature.");
+      const { value } = piece.unit ? convert(piece, unit) : piece;
+      if (typeof value === "number") return [space + (value < 0 ? `(${value})` : value)];
+      return [`${space}(`, value, ")"];
+    });
+    return { value: { step: call({ tool: "calculator", args: { expression } }) }, unit: resultUnit };
+  }
+
+  function answer(clause: Clause): Answer {
+    const question = clause.unit ? undefined : readDateQuestion(clause.text);
+    if (question) return { kind: "date", question, step: call({ tool: "now", args: question.args }) };
+    const before = steps.length;
+    let result = calculate(readPieces(clause));
+    if (typeof result.value === "object" && result.value.field && result.value.step === before && !clause.unit) {
+      // Bare words are looked up only when they are asked for, or "fix the build" would be.
+      delete steps[before]!.noFigure;
+      return clause.isAsked ? { kind: "fact", step: before } : decline();
+    }
+    if (clause.unit) result = convert(result, clause.unit);
+    if (clause.decimals) result = calculate(["round", "(", result, ",", clause.decimals, ")"]);
+    return { ...result, kind: "quantity", isOnlyStated: steps.length === before && !clause.isAsked };
+  }
+
+  if ((prompt.match(/\w{1,20}|\S/g) ?? []).length > MAX_WORDS_AND_SIGNS) decline();
+  for (const clause of readClauses(prompt)) answers.push(answer(clause));
+  // A quantity that was stated and never used shows that part of the prompt was missed.
+  if (answers.length === 0 || answers.some((one) => one.kind === "quantity" && one.isOnlyStated)) decline();
+  return { steps, answers };
 }
 
-class Planner {
-  readonly #steps: Step[] = [];
-  readonly #answers: Answer[] = [];
-  readonly #unused = new Set<Answer>();
-  #previous: (() => Term) | undefined;
-  #usedPrevious = false;
-
-  constructor(earlier: Quantity | undefined) {
-    this.#previous = earlier && (() => known(earlier.value, earlier.unit));
+/** NaN where the calculator would report a fault in the values, such as a division by zero. */
+function valueOf(expression: string): number {
+  try {
+    return evaluate(expression);
+  } catch (error) {
+    return error instanceof UnreadableExpression ? decline() : NaN;
   }
+}
 
-  add(clause: Clause): void {
-    if (clause.kind === "date") {
-      const { question, timezone, needsClock } = clause;
-      const step = needsClock ? this.#call({ tool: "now", args: timezone ? { timezone } : {} }) : undefined;
-      this.#answers.push({ kind: "date", question, step });
-      this.#previous = () => refuse("It cannot calculate with a date.");
-      return;
-    }
-    const { expression } = clause;
-    if (expression.kind === "lookup") {
-      const step = this.#search(expression.query);
-      this.#answers.push({ kind: "fact", step });
-      this.#previous = () => this.#figure(step);
-      return;
-    }
-    const before = this.#steps.length;
-    this.#usedPrevious = false;
-    const term = this.#term(expression);
-    const result = known(this.#settle(term), clause.isPercentage ? "%" : term.unit);
-    if (this.#usedPrevious && !clause.keepsPrevious) this.#unused.delete(this.#answers.pop()!);
-    const answer: Answer = { kind: "quantity", value: result.known!, unit: result.unit };
-    this.#answers.push(answer);
-    if (clause.isGiven || (this.#steps.length === before && !this.#usedPrevious)) this.#unused.add(answer);
-    this.#previous = () => result;
-  }
-
-  /** A quantity that was stated and never used shows that part of the prompt was missed. */
-  finish(): Plan {
-    if (this.#unused.size > 0) throw new NotUnderstood();
-    return { steps: this.#steps, answers: this.#answers };
-  }
-
-  #call(step: Step): number {
-    return this.#steps.push(step) - 1;
-  }
-
-  #search(query: string): number {
-    return this.#call({ tool: "local_search", args: { query } });
-  }
-
-  #figure(step: number): Term {
-    const search = this.#steps[step]!;
-    search.noFigure = `The bundled corpus has no figure for "${search.args.query as string}".`;
-    return known({ step, field: "value" }, { step, field: "unit" });
-  }
-
-  #settle(term: Term): number | Reference {
-    return term.known ?? { step: this.#call({ tool: "calculator", args: { expression: term.parts } }) };
-  }
-
-  #convert(term: Term, to: Term["unit"], mayBeNeedless?: boolean): Term {
-    if (!term.unit) refuse("It cannot tell which unit to convert from.");
-    const args = { value: this.#settle(term), from: term.unit, to };
-    return known({ step: this.#call({ tool: "unit_convert", args, mayBeNeedless }) }, to);
-  }
-
-  /** Brings a term to the unit of another, so that the two can be added or compared. */
-  #align(term: Term, unit: Term["unit"]): Term {
-    if (!term.unit || !unit || term.unit === unit) return term;
-    if (typeof unit === "string" && typeof term.unit === "string" && findUnit(unit)?.dimension === "temperature")
-      refuse("It cannot tell a temperature from a difference of temperatures on another scale.");
-    return this.#convert(term, unit, typeof unit !== "string" || typeof term.unit !== "string");
-  }
-
-  #term(expression: Expression): Term {
-    switch (expression.kind) {
-      case "number":
-        if (typeof expression.value === "number") return known(expression.value);
-        return { parts: [expression.value], binding: ATOM, unit: "" };
-      case "previous":
-        this.#usedPrevious = true;
-        return this.#previous?.() ?? refuse("There is no earlier result to go on from.");
-      case "year":
-        return known({ step: this.#call({ tool: "now", args: {} }), field: "year" });
-      case "lookup":
-        return this.#figure(this.#search(expression.query));
-      case "measure":
-        return { ...this.#term(expression.of), unit: expression.unit.symbol };
-      case "convert": {
-        const [term, to] = [this.#term(expression.of), expression.unit.symbol];
-        return term.unit === to && expression.of.kind !== "measure" ? term : this.#convert(term, to);
-      }
-      case "percent": {
-        const of = this.#term(expression.of);
-        return { parts: [...within(of, BINDING["/"]), " / 100"], binding: BINDING["/"], unit: "" };
-      }
-      case "negative": {
-        const of = this.#term(expression.of);
-        if (typeof of.known === "number") return known(-of.known, of.unit);
-        return { parts: ["-", ...within(of, BINDING["^"])], binding: SIGNED, unit: of.unit };
-      }
-      case "factorial":
-        return { parts: [...within(this.#term(expression.of), ATOM), "!"], binding: BINDING["^"], unit: "" };
-      case "function":
-        return this.#function(
-          expression.name,
-          expression.of.map((of) => this.#term(of)),
-        );
-      case "binary":
-        return this.#binary(expression.operator, this.#term(expression.left), this.#term(expression.right));
-    }
-  }
-
-  #function(name: string, terms: Term[]): Term {
-    const { unit } = terms[0]!;
-    const list = terms.flatMap((term, index) => [index > 0 ? ", " : "", ...this.#align(term, unit).parts]);
-    return { parts: [name, "(", ...list, ")"], binding: ATOM, unit: KEEP_UNITS.has(name) ? unit : "" };
-  }
-
-  #binary(operator: Operator, left: Term, given: Term): Term {
-    const isStated = ({ unit }: Term): boolean => typeof unit === "string" && findUnit(unit) !== undefined;
-    const changesDimension = {
-      "*": isStated(left) && isStated(given),
-      "/": !left.unit && isStated(given),
-      "^": isStated(given),
-    }[operator as string];
-    if (changesDimension) refuse("It knows lengths, masses and temperatures, but no areas or rates.");
-    const right = operator === "*" || operator === "^" ? given : this.#align(given, left.unit);
-    const isBare = operator === "^" || (operator === "/" && left.unit && right.unit);
-    const binding = BINDING[operator];
-    const parts = [
-      ...within(left, operator === "^" ? ATOM : binding),
-      ` ${operator} `,
-      ...within(right, operator === "%" ? ATOM : operator === "^" ? SIGNED : binding + 1),
-    ];
-    const unit = operator === "*" && isStated(right) ? right.unit : left.unit || right.unit;
-    return { parts, binding, unit: isBare ? "" : unit };
-  }
+/** When every measure is doubled, a length doubles too and a ratio stays. Anything else is an area or a rate. */
+function keepsUnit(pieces: (string | Quantity)[]): boolean {
+  const at = (scale: number): number => {
+    const standIn = ({ unit }: Quantity, index: number): number => (unit ? scale * Math.log(index + 2) : 7);
+    return valueOf(pieces.map((piece, index) => (typeof piece === "string" ? piece : standIn(piece, index))).join(" "));
+  };
+  const growth = Math.round((1000 * at(2e40)) / at(1e40)) / 1000;
+  if (growth === 1 || pieces.every((piece) => typeof piece === "string" || !piece.unit)) return false;
+  return growth === 2 || decline("It knows lengths, masses and temperatures, but no areas or rates.");
 }

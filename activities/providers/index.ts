@@ -16,7 +16,7 @@ const ADAPTERS: Record<RemoteProvider, () => Promise<{ createAdapter(options: Ad
 /** Cheap enough to call for every step. Keys and addresses come from `env` alone. `beforeSend` can stop a request by throwing. */
 export async function createProvider(settings: Settings, env: Environment, beforeSend?: () => void): Promise<Provider> {
   const { provider, model } = chooseOrRefuse(settings, env);
-  if (provider === "offline") return (await import("../planner/index.ts")).createOfflineProvider();
+  if (provider === "offline") return (await import("../planner/index.ts")).offlinePlanner;
   const [{ createAdapter }, { pooledFetch }] = await Promise.all([ADAPTERS[provider](), import("./http.ts")]);
   const options = { model, settings, env, endpoint: endpointOf(provider, env), fetch: pooledFetch(env, beforeSend) };
   return remoteProvider(provider, createAdapter(options), options);

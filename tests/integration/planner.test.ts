@@ -32,14 +32,14 @@ describe.each([
     const prompts = [
       "the length of a marathon divided by the length of an Olympic pool",
       "the height of Everest minus the height of K2",
-      "this year minus this year",
+      "What day is it in Tokyo?",
       "How tall is Mont Blanc in feet?",
     ];
     const results = await Promise.all(prompts.map((prompt) => run(prompt, settings)));
     expect(results.map(({ text }) => text.split("\n")[0])).toEqual([
       "843.9",
       "238 m",
-      "0",
+      expect.stringMatching(/^\w+day, /),
       'That could not be worked out. The bundled corpus has no figure for "tall is mont blanc".',
     ]);
   });

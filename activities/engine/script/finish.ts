@@ -81,7 +81,8 @@ export async function finishScript(step: Step, run: ScriptRun, end: ScriptEnd): 
   if (run.hasResults) checkpoint.lastJournal = journal;
 
   const [callId] = run.answers;
-  if (callId !== undefined) return answerCalls(step, [{ type: "tool_result", callId, content, isError: !end.ok }]);
+  if (callId !== undefined)
+    return answerCalls(step, [{ type: "tool_result", callId, content, isError: !end.ok, outcome: end }]);
   await recordOwnScript(step, run, content);
   if (end.ok) turn.value = step.put(end.value);
   else if (end.error !== CANCELLED) {
@@ -98,7 +99,7 @@ async function recordOwnScript(step: Step, run: ScriptRun, result: ToolResultBlo
   const start = (await step.walk<JournalStart>(run.journal).next()).value as JournalStart;
   const source = "program" in start ? start.program.source : "refused" in start ? start.refused.source : "";
   const text = `I ran this script myself:\n\n${clip(source, 8000)}\n\nIts result:`;
-  step.append({ role: "user", content: [{ type: "text", text }, ...result] });
+  step.append({ role: "user", content: [{ type: "text", text }, ...result], fromEngine: true });
 }
 
 async function directResults(step: Step, run: ScriptRun): Promise<ToolResultBlock[]> {
@@ -107,7 +108,7 @@ async function directResults(step: Step, run: ScriptRun): Promise<ToolResultBloc
   for await (const call of callsOf(step.walk<JournalStart | JournalSlice>(run.journal))) {
     const result = reportOnCall(run.answers[call.id] ?? "", call, tools.get(call.name)?.tool);
     if (call.outcome?.ok) result.content.push(...(await mediaIn(step, call.outcome.value)));
-    results[call.id] = result;
+    results[call.id] = { ...result, outcome: call.outcome };
   }
   results.at(-1)?.content.push(...run.attachments);
   return results;

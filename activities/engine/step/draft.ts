@@ -66,6 +66,13 @@ export class StepDraft {
     return this.checkpoint.transcript;
   }
 
+  /** Appends a message of the engine's own. */
+  tellModel(text: string): Message {
+    const message: Message = { role: "user", content: [{ type: "text", text }], fromEngine: true };
+    this.append(message);
+    return message;
+  }
+
   async settings(): Promise<Settings> {
     return storedSettingsSchema.parse(await this.get(this.checkpoint.settings));
   }

@@ -1,7 +1,7 @@
 import { hashOf } from "../../../core/host/store/records.ts";
 import { clip, wellFormed } from "../../../core/text.ts";
 import { type FunctionDeclaration, toolName } from "../../../core/tools.ts";
-import { type Message, type ModelTool, NEWS } from "../../../core/transcript.ts";
+import type { Message, ModelTool } from "../../../core/transcript.ts";
 import { modelTools } from "../toolbox/model-tools.ts";
 import { instructionsOf, systemPrompt } from "../toolbox/system-prompt.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
@@ -60,18 +60,17 @@ export async function announceChanges(step: Step): Promise<Message[]> {
   const gone = Object.keys(before.functions).filter((name) => !Object.hasOwn(now.functions, name));
 
   const news = [
-    gone.length > 0 && `${NEWS.gone} ${clip(gone.join(", "), MAX_NEWS_LENGTH / 4)}`,
-    changed.length > 0 && `${NEWS.changed}\n${describe(changed, toolbox)}`,
-    now.instructions !== before.instructions && `${NEWS.instructions}\n${instructionsOf(toolbox) || "(none)"}`,
+    gone.length > 0 && `These functions are no longer available: ${clip(gone.join(", "), MAX_NEWS_LENGTH / 4)}`,
+    changed.length > 0 && `New or changed functions:\n${describe(changed, toolbox)}`,
+    now.instructions !== before.instructions &&
+      `Your additional instructions are now:\n${instructionsOf(toolbox) || "(none)"}`,
   ].filter(Boolean);
   if (news.length === 0) {
     toolbox.announcedAs = checkpoint.announced;
     return [];
   }
-  const message: Message = { role: "user", content: [{ type: "text", text: wellFormed(news.join("\n\n")) }] };
-  step.append(message);
   checkpoint.announced = step.put(now);
-  return [message];
+  return [step.tellModel(wellFormed(news.join("\n\n")))];
 }
 
 function describe(tools: FunctionDeclaration[], { dialect, surface }: Toolbox): string {

@@ -6,12 +6,14 @@ import type { Step } from "../step/step.ts";
 
 const MAX_REPEATS = 3;
 
-async function loadRound(step: Step): Promise<{ calls: ToolCallBlock[]; results: ToolResultBlock[] }> {
+async function loadRound(
+  step: Step,
+): Promise<{ calls: ToolCallBlock[]; results: ToolResultBlock[]; provider?: string }> {
   const round = roundOf(step.turn);
   if (!round) return { calls: [], results: [] };
   const reply = await step.get<AssistantMessage>(round.reply);
   const results = round.results ? await step.get<ToolResultBlock[]>(round.results) : [];
-  return { calls: reply.content.filter((block) => block.type === "tool_call"), results };
+  return { calls: reply.content.filter((block) => block.type === "tool_call"), results, provider: reply.provider };
 }
 
 export async function unansweredCalls(step: Step): Promise<ToolCallBlock[]> {
@@ -24,8 +26,10 @@ export async function answerCalls(step: Step, answers: ToolResultBlock[]): Promi
   const { turn } = step;
   const round = roundOf(turn);
   if (!round) return;
-  const { calls, results: earlier } = await loadRound(step);
-  const results = [...earlier, ...answers];
+  const { calls, results: earlier, provider } = await loadRound(step);
+  // Only the offline planner reads outcomes, so they are not stored a second time for a model.
+  const kept = provider === "offline" ? answers : answers.map(({ outcome: _outcome, ...answer }) => answer);
+  const results = [...earlier, ...kept];
   if (results.length < calls.length) return void (round.results = step.put(results));
 
   step.append({ role: "user", content: results });

@@ -20,7 +20,7 @@ export async function acceptSubagentResult(step: Step, text: string): Promise<bo
   }
   if (!problem) return true;
   const correction = `That is not JSON that fits the result schema: ${problem}. Reply with only the corrected JSON.`;
-  step.append({ role: "user", content: [{ type: "text", text: correction }] });
+  step.tellModel(correction);
   return false;
 }
 

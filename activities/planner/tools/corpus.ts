@@ -52,10 +52,7 @@ const ROWS: [title: string, text: string, value?: number, unit?: string][] = [
   ["Capital of Canada", "The capital of Canada is Ottawa."],
   ["Largest planet", "Jupiter is the largest, or biggest, planet of the Solar System."],
   ["Perdure", "Perdure is an agent service whose work outlasts its processes: a crash repeats no effect."],
-  [
-    "Temporal",
-    "Temporal is a platform for durable execution. It records a workflow's steps and retries its activities.",
-  ],
+  ["Temporal", "Temporal is a platform for durable execution. It records a workflow's steps and retries them."],
   ["Durable execution", "Durable execution records a program's progress, so that it goes on after a crash."],
   ["Journal", "A script's journal lists all that it got from outside, so that a replay needs no tool to run again."],
   ["Idempotency", "An idempotent call has the same effect whether it runs once or many times."],

@@ -6,7 +6,7 @@ import { clockReading, readClock } from "./clock.ts";
 import { fact } from "./corpus.ts";
 import { searchCorpus } from "./search.ts";
 
-const common = { optional: "for-planner", inline: true, recovery: "repeat" } as const;
+const common = { optional: "for-planner" as const, inline: true as const, recovery: "repeat" as const, effects: [] };
 
 function requireUnit(spelling: string): Unit {
   const unit = findUnit(spelling);
@@ -16,10 +16,8 @@ function requireUnit(spelling: string): Unit {
 }
 
 function convert(value: number, from: Unit, to: Unit): number {
-  if (from.dimension !== to.dimension)
-    throw new ToolError(
-      `a ${from.dimension} (${from.symbol}) cannot be converted to a ${to.dimension} (${to.symbol}).`,
-    );
+  const named = ({ dimension, symbol }: Unit): string => `a ${dimension} (${symbol})`;
+  if (from.dimension !== to.dimension) throw new ToolError(`${named(from)} cannot be converted to ${named(to)}.`);
   const base = (value + from.offset) * from.factor;
   const result = base / to.factor - to.offset;
   if (!Number.isFinite(result)) throw new ToolError("the result is out of range.");
@@ -37,7 +35,6 @@ export const localTools: Tool[] = [
     description: "Evaluates arithmetic: + - * / % ^ !, parentheses, pi, sqrt, abs, round(x, decimals), min, max, log.",
     input: z.strictObject({ expression: z.string() }),
     output: z.number(),
-    effects: [],
     summarize: ({ expression }) => expression,
     run: ({ expression }) => evaluate(expression),
   }),
@@ -47,7 +44,6 @@ export const localTools: Tool[] = [
     description: "Converts a length, mass or temperature. Units are names or symbols: miles, kg, F.",
     input: z.strictObject({ value: z.number(), from: z.string(), to: z.string() }),
     output: z.number(),
-    effects: [],
     summarize: ({ value, from, to }) => `${value} ${from} to ${to}`,
     run: ({ value, from, to }) => convert(value, requireUnit(from), requireUnit(to)),
   }),
@@ -57,7 +53,6 @@ export const localTools: Tool[] = [
     description: "Finds the facts in a small bundled corpus that hold every keyword, best first.",
     input: z.strictObject({ query: z.string().max(1000) }),
     output: z.array(fact),
-    effects: [],
     summarize: ({ query }) => query,
     run: ({ query }) => searchCorpus(query),
   }),
@@ -67,7 +62,6 @@ export const localTools: Tool[] = [
     description: "The current date and time.",
     input: z.strictObject({ timezone: z.string().optional().describe("such as Asia/Tokyo; default: local") }),
     output: clockReading,
-    effects: [],
     summarize: ({ timezone }) => timezone ?? "",
     run: ({ timezone }, { env }) => readClock(new Date(), timezone, env.TZ),
   }),

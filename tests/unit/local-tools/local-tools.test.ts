@@ -22,12 +22,29 @@ test.each([
   ["log(8, 2) + log10(1e3)", 6],
   ["2^53 - 1", Number.MAX_SAFE_INTEGER],
   ["0 * -1", 0],
+  ["sqrt 16 + 1", 5],
+  ["floor(log(1000))", 3],
+  ["floor(4.35 * 100)", 435],
+  ["ceil(1.1 * 100)", 110],
+  ["floor(1000^(1/3))", 10],
+  ["floor(2.9999999999)", 2],
+  ["log(1000)!", 6],
+  ["0.3 % 0.1", 0],
+  ["-7.5 % 2", -1.5],
+  ["0.1 + 0.2 - 0.3", 0],
+  ["1000000.1 - 1000000", 0.1],
+  ["(1/3 - 0.3) * 30", 1],
+  ["1e-20 + 1e-21", 1.1e-20],
+  ["sin(pi) + cos(pi / 2)", 0],
+  ["sin(1e-20)", 1e-20],
 ])("calculator: %s is %d", async (expression, value) => {
   expect(await callTool("calculator", { expression })).toBe(value);
 });
 
 test.each([
   ["1 / 0", "division by zero"],
+  ["1 / (0.1 + 0.2 - 0.3)", "division by zero"],
+  ["tan(pi / 2)", "out of range"],
   ["sqrt(-1)", "not a real number"],
   ["1 / (9^9^9)", "out of range"],
   ["1e15!", "out of range"],

@@ -33,7 +33,7 @@ test("every example that it offers is one that it can do", async () => {
 
 test("it reads the prompt, not an attached file or the news of changed tools", async () => {
   const prompt: any = { role: "user", content: [...user("notes.txt: 9 * 9").content, ...user("6 * 7").content] };
-  const { content } = await replyTo([prompt, user("New or changed functions:\ndeclare function f()")]);
+  const { content } = await replyTo([prompt, { ...user("9 * 9"), fromEngine: true }]);
   expect(content).toMatchObject([{ name: "calculator", input: { expression: "6 * 7" } }]);
 });
 
@@ -41,9 +41,9 @@ test("a chain is one script, in which the prompt's words stay text", async () =>
   const tools = [{ name: "execute_code", takesSource: true }];
   const { content } = await replyTo([user('What is half of the height of "K2" in feet?')], tools);
   expect((content[0] as any).input.code.split("\n")).toEqual([
-    'const facts1 = await local_search({ query: "height of \\" k2 \\"" });',
+    'const facts1 = await local_search({ query: "height of \\"k2\\"" });',
     expect.stringMatching(/^if .* throw new Error/),
-    "const result2 = await calculator({ expression: `1 / 2 * ${facts1[0].value}` });",
+    "const result2 = await calculator({ expression: `(1/2) * (${facts1[0].value})` });",
     'const converted3 = await unit_convert({ value: result2, from: facts1[0].unit, to: "ft" });',
     "return [facts1, result2, converted3];",
   ]);

@@ -1,17 +1,16 @@
-import { createOfflineProvider } from "../../../activities/planner/index.ts";
+import { offlinePlanner } from "../../../activities/planner/index.ts";
 import { localTools } from "../../../activities/planner/tools/index.ts";
 import { type Message, textOf } from "../../../core/transcript.ts";
 import { callContext, sessionContext } from "../../support/tool-context.ts";
 
 const context = callContext(sessionContext({ env: { TZ: "UTC" } }));
-const provider = createOfflineProvider();
 
 export const callTool = async (name: string, args: any): Promise<any> =>
   localTools.find((tool) => tool.path[0] === name)!.run(args, context);
 
 export function replyTo(messages: Message[], tools: any[] = []) {
   const signal = new AbortController().signal;
-  return provider.reply({ system: "", tools, messages, signal, onDelta() {}, readMedia: async () => "" });
+  return offlinePlanner.reply({ system: "", tools, messages, signal, onDelta() {}, readMedia: async () => "" });
 }
 
 export const user = (text: string): Message => ({ role: "user", content: [{ type: "text", text }] });
@@ -28,11 +27,11 @@ export async function converse(...prompts: string[]) {
       const [block] = content;
       if (block?.type !== "tool_call") break;
       calls.push([block.name, block.input]);
-      const [text, isError] = await callTool(block.name, block.input).then(
-        (value) => [JSON.stringify(value), false] as const,
-        (error) => [`ToolError: ${error.message}`, true] as const,
+      const outcome = await callTool(block.name, block.input).then(
+        (value) => ({ ok: true, value }),
+        (error) => ({ ok: false, error }),
       );
-      const result = { type: "tool_result", callId: block.id, content: [{ type: "text", text }], isError };
+      const result = { type: "tool_result", callId: block.id, content: [], isError: !outcome.ok, outcome };
       messages.push({ role: "user", content: [result as any] });
     }
   }
