@@ -30,7 +30,7 @@ export interface Activities {
   pauseTurn(request: StopRequest & { modelRuns: boolean }): Promise<Position>;
 }
 
-export function createActivities(services: Services): Activities {
+export function createActivities(services: Services, heartbeatTimeoutMs: number): Activities {
   const { runningWork, store } = services;
   const runStep = <Result>(
     kind: string,
@@ -42,11 +42,10 @@ export function createActivities(services: Services): Activities {
   };
 
   const activities: Activities = {
-    openSession(request) {
+    async openSession(request) {
       const { workflowExecution, activityId } = Context.current().info;
-      return runningWork.runOrJoin(`open ${workflowExecution?.runId} ${activityId}`, () =>
-        openSession(services, request),
-      );
+      const key = `open ${workflowExecution?.runId} ${activityId}`;
+      return { ...(await runningWork.runOrJoin(key, () => openSession(services, request))), heartbeatTimeoutMs };
     },
     callModel(step) {
       const { attempt } = Context.current().info;

@@ -65,6 +65,8 @@ export interface Position {
   abandoned?: string[];
   /** The address of a report that this step made for the session's webhook. */
   webhook?: string;
+  /** What the worker asks for its activities. Only `openSession` sets it. */
+  heartbeatTimeoutMs?: number;
 }
 
 /** Names a step by the one that it follows. */
@@ -75,6 +77,9 @@ export interface StepRef {
 
 /** Bounds how long a session stands still when its worker dies in the middle of a workflow task. */
 export const WORKFLOW_TASK_TIMEOUT_MS = 5000;
+
+/** Bounds how long a session stands still when its worker dies in the middle of an activity. */
+export const DEFAULT_HEARTBEAT_TIMEOUT_MS = 5000;
 
 /** Work that needs a session's host and is not a turn. With `unstored`, the session exists only for this request. */
 export interface HostRequest {

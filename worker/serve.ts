@@ -19,6 +19,7 @@ import { temporalConfig } from "../core/host/temporal.ts";
 import type { Session } from "../core/session.ts";
 import { createSandbox } from "../sandbox/index.ts";
 import { cleanEnvironments } from "./environments.ts";
+import { heartbeatTimeoutFor } from "./heartbeats.ts";
 import { installRuntime } from "./runtime.ts";
 import { createSources } from "./sources.ts";
 
@@ -75,25 +76,29 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
     namespace,
     taskQueue,
     workflowBundle: { codePath: builtFile("workflow-bundle.js") },
-    activities: createActivities({
-      store,
-      sandbox,
-      toolboxes,
-      runningWork,
-      idleScripts: new IdleScripts(),
-      hooks: [rewindHooks(homeOf(env)), webhookHooks(store)],
-      createProvider,
-      env,
-      log,
-      committed,
-      reached,
-    }),
+    activities: createActivities(
+      {
+        store,
+        sandbox,
+        toolboxes,
+        runningWork,
+        idleScripts: new IdleScripts(),
+        hooks: [rewindHooks(homeOf(env)), webhookHooks(store)],
+        createProvider,
+        env,
+        log,
+        committed,
+        reached,
+      },
+      heartbeatTimeoutFor(connectionOptions, env),
+    ),
     maxConcurrentActivityTaskExecutions: options.concurrency ?? DEFAULT_CONCURRENCY,
     maxCachedWorkflows: 300,
     // The SDK's 5 s limit on workflow code, which its types leave out, aborts a worker that wakes from a freeze or sleep.
     ...({ isolateExecutionTimeout: "20 days" } as object),
-    // These two decide how soon work goes on after a kill, and how soon a cancel reaches another worker's call.
+    // Decides how soon another worker takes a workflow over after a kill.
     stickyQueueScheduleToStartTimeout: "2 seconds",
+    // Activities space their own heartbeats, so the SDK must not hold them back.
     maxHeartbeatThrottleInterval: "500 milliseconds",
     shutdownGraceTime: options.drainMs ?? DRAIN_MS,
   });

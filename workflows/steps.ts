@@ -1,6 +1,6 @@
 import { condition, uuid4, workflowInfo } from "@temporalio/workflow";
 import type { Position, StepRef } from "../core/protocol.ts";
-import { activities } from "./activities.ts";
+import { activities, setHeartbeatTimeout } from "./activities.ts";
 import type { PendingSignals } from "./signals.ts";
 
 // Each step clears the signal that it carries out before it starts, so a signal that arrives meanwhile is kept.
@@ -9,13 +9,15 @@ export function stepAfter(position: Position): StepRef {
   return { sessionId: workflowInfo().workflowId, after: position.step };
 }
 
-export function open(pending: PendingSignals): Promise<Position> {
+export async function open(pending: PendingSignals): Promise<Position> {
   const { resume } = pending;
   Object.assign(pending, { woken: false, resume: undefined });
-  return activities(resume ? "Resume" : "Read new input").openSession({
+  const position = await activities(resume ? "Resume" : "Read new input").openSession({
     sessionId: workflowInfo().workflowId,
     ...(resume ? { resume: { id: uuid4(), ...resume } } : {}),
   });
+  setHeartbeatTimeout(position.heartbeatTimeoutMs);
+  return position;
 }
 
 export function cancel(position: Position, pending: PendingSignals): Promise<Position> {

@@ -1,13 +1,20 @@
 import { setMaxListeners } from "node:events";
 import { Context } from "@temporalio/activity";
+import { DEFAULT_HEARTBEAT_TIMEOUT_MS } from "../../core/protocol.ts";
 
-const HEARTBEAT_MS = 1000;
-const RELEVANCE_POLL_MS = 250;
+const STILL_NEEDED_POLL_MS = 500;
+/** However long the timeout, a heartbeat is given no more than this to reach the server. */
+const HEARTBEAT_MARGIN_MS = 30_000;
+
+type Work<Result> = (signal: AbortSignal) => Promise<Result>;
 
 interface Task {
   result: Promise<unknown>;
   controller: AbortController;
-  watch?: NodeJS.Timeout;
+}
+
+export function heartbeatInterval(timeoutMs: number): number {
+  return Math.max(timeoutMs / 5, timeoutMs - HEARTBEAT_MARGIN_MS);
 }
 
 /**
@@ -18,24 +25,20 @@ interface Task {
 export class RunningWork {
   readonly #tasks = new Map<string, Task>();
 
-  /** Runs `work` under the current activity, unless work with the same key is under way. */
-  async runOrJoin<Result>(
-    key: string,
-    work: (signal: AbortSignal) => Promise<Result>,
-    isNeeded?: () => Promise<boolean>,
-  ): Promise<Result> {
+  /** Starts `work`, or joins the work that has the same key, and sends the activity's heartbeats until it ends. */
+  async runOrJoin<Result>(key: string, work: Work<Result>, isNeeded?: () => Promise<boolean>): Promise<Result> {
     const activity = Context.current();
-    const task = this.#tasks.get(key) ?? this.#launch(key, work);
-    const heartbeat = setInterval(() => activity.heartbeat(), HEARTBEAT_MS);
+    const task = this.#tasks.get(key) ?? this.#start(key, work, isNeeded);
+    const intervalMs = heartbeatInterval(activity.info.heartbeatTimeoutMs ?? DEFAULT_HEARTBEAT_TIMEOUT_MS);
+    const heartbeat = setInterval(() => activity.heartbeat(), intervalMs);
     try {
       return await Promise.race([task.result as Promise<Result>, activity.cancelled]);
     } finally {
       clearInterval(heartbeat);
-      if (isNeeded && this.#tasks.get(key) === task) task.watch ??= abortWhenNeedless(task, isNeeded);
     }
   }
 
-  /** Tells work here at once what it would soon learn from the store. */
+  /** Aborts at once what the next poll of the store would abort. */
   abort(key: string): void {
     this.#tasks.get(key)?.controller.abort();
   }
@@ -46,21 +49,21 @@ export class RunningWork {
     await Promise.allSettled(tasks.map((task) => task.result));
   }
 
-  #launch(key: string, work: (signal: AbortSignal) => Promise<unknown>): Task {
+  #start(key: string, work: Work<unknown>, isNeeded?: () => Promise<boolean>): Task {
     const controller = new AbortController();
     setMaxListeners(0, controller.signal);
+    // Temporal tells of a cancel only in the answer to a heartbeat, which can be minutes away.
+    const poll =
+      isNeeded &&
+      setInterval(async (): Promise<void> => {
+        if (!(await isNeeded().catch(() => true))) controller.abort();
+      }, STILL_NEEDED_POLL_MS);
     const result = work(controller.signal).finally((): void => {
       this.#tasks.delete(key);
-      clearInterval(task.watch);
+      clearInterval(poll);
     });
-    const task: Task = { result, controller };
+    const task = { result, controller };
     this.#tasks.set(key, task);
     return task;
   }
-}
-
-function abortWhenNeedless({ controller }: Task, isNeeded: () => Promise<boolean>): NodeJS.Timeout {
-  return setInterval(async (): Promise<void> => {
-    if (!(await isNeeded().catch(() => true))) controller.abort();
-  }, RELEVANCE_POLL_MS);
 }

@@ -16,7 +16,9 @@ type CliOptions = { env?: Env; cwd?: string; stdin?: string };
 /** The machine's environment, less everything that could point Perdure at a real provider, server or home. */
 export function cleanEnv(extra: Env = {}): Env {
   const foreign = /^(ANTHROPIC_|OPENAI_|OLLAMA_|TEMPORAL_|OTEL_|PERDURE_|GITHUB_|GH_|INIT_CWD$)/;
-  return { ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !foreign.test(name))), ...extra };
+  const kept = Object.fromEntries(Object.entries(process.env).filter(([name]) => !foreign.test(name)));
+  // Work goes on this long after a kill.
+  return { ...kept, PERDURE_TEST_HEARTBEAT_TIMEOUT_MS: "2000", ...extra };
 }
 
 /** The lines of a file that may not exist yet. */
