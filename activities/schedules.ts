@@ -19,7 +19,7 @@ export async function createScheduledSession({ store, env }: Services, request: 
   const { template, sessionId: id, taskQueue } = request;
   if ((await store.sessions.get(id))?.lastInput) return true;
   const home = homeOf(env);
-  // Read before the template, which is removed first. A client on another machine leaves no file here.
+  // Removing a schedule deletes its template and then this file. Reading them in the other order never finds only the template.
   const kept = readEnvironment(join(home, SCHEDULES_FOLDER), template);
   const record = await store.records.find(template);
   if (!record) return false;

@@ -87,7 +87,7 @@ export function isZodSchema(schema: unknown): schema is z.ZodType {
 /** @internal */
 export const functionSchema = z.custom((value) => typeof value === "function", "expected a function");
 
-/** @internal Past this, a timer fires at once. */
+/** @internal The longest delay that `setTimeout` takes. With a longer one, it fires at once. */
 export const timeLimitSchema = z
   .number()
   .min(0)

@@ -40,7 +40,7 @@ export function rootCause(error: unknown): unknown {
   return inner ? rootCause(inner) : error;
 }
 
-/** The disk is full or failing, which says nothing about the call that met it. */
+/** The disk is full or failing. The call that met the fault is not to blame, and may succeed later. */
 export function isDiskFault(error: unknown): boolean {
   return /^(ENOSPC|EDQUOT|EIO|SQLITE_FULL|SQLITE_IOERR.*)$/.test(String(codeOf(error)));
 }

@@ -20,7 +20,7 @@ export type SignalName = "cancel" | "pause" | "resume" | "wake";
 export interface CallRef {
   id: string;
   summary: string;
-  /** A second attempt could only report `OutcomeUnknown`, so the first must be left to finish. */
+  /** A retry could only report `OutcomeUnknown`, so the workflow waits for this call before it continues as new. */
   once?: true;
 }
 
@@ -42,7 +42,7 @@ export interface ScriptWaits {
 export interface Stopped {
   kind: "stopped";
   state: "paused" | "completed" | "failed" | "cancelled";
-  /** How long the workflow stays open for signals. Without it, for good. */
+  /** How long the workflow stays open for signals. Without it, there is no limit. */
   lingerMs?: number;
   /** Inputs wait in the store for a turn of their own. */
   more: boolean;
@@ -69,7 +69,7 @@ export interface Position {
   heartbeatTimeoutMs?: number;
 }
 
-/** Names a step by the one that it follows. */
+/** Identifies the step to take: the one after the session's step number `after`. */
 export interface StepRef {
   sessionId: string;
   after: number;

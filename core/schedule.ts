@@ -4,7 +4,7 @@ export const SCHEDULED_RUN_WORKFLOW = "scheduledRun";
 /** Starts the id of every firing's workflow. No session's id has a colon. */
 export const FIRING_PREFIX = "schedule:";
 
-/** The folder of a home that keeps schedules' environments, laid out as a home of its own with a template for a session. */
+/** Where a home keeps its schedules' environments. It has a home's layout, with a template's hash as the session id. */
 export const SCHEDULES_FOLDER = "schedules";
 
 /** All that Temporal knows of what a schedule runs. */
@@ -13,7 +13,7 @@ export interface Firing {
   template: Hash;
 }
 
-/** Ends every such id alike, so that a schedule's sessions can be told by their names. */
+/** The form of a scheduled session's id after the schedule's own, by which a schedule's sessions are found. */
 const SUFFIX = /-\d{8}T\d{6}Z-[0-9a-f]{4}$/;
 
 /** `nightly-20261225T060000Z-3fa9`. The run's id keeps apart two firings in one second. */

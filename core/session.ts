@@ -63,7 +63,7 @@ export interface Checkpoint extends Conversation {
   inbox: number;
   /** Inputs that were read, and wait for the model's next step or a turn of their own. */
   queue: NumberedInput[];
-  /** The step that carried out the last cancel. */
+  /** The step that carried out the last cancel, so that a retry of that activity cancels nothing more. */
   cancelledAt: number;
   /** Over all turns. */
   usage: Usage;
@@ -88,7 +88,7 @@ export interface TurnState {
   elapsedMs: number;
   yes: boolean;
   usage: Usage;
-  /** The model calls that a plain `resume` has set aside, so that the limit on steps counts afresh. */
+  /** Model calls that no longer count towards `max_steps`, because a `resume` started the count again. */
   forgivenSteps: number;
   phase: Phase;
   streaks: Streaks;
@@ -100,8 +100,9 @@ export interface TurnState {
   earlierSpans?: number;
   /** Calls whose effects lie outside the workspace. */
   remoteCalls?: string[];
+  /** Subagents that the turn no longer waits for, and that the workflow is to cancel. */
   abandoned?: string[];
-  /** It ended with extensions' hooks in place. */
+  /** Extensions had hooks when it ended, so they are told when the workflow ends. */
   hooked?: boolean;
   text?: Hash;
   value?: Hash;
@@ -173,7 +174,7 @@ export interface ScriptRun {
   /** Ids of the model's calls that it answers. None for the user's own script. */
   answers: string[];
   direct: boolean;
-  /** As its events name it. */
+  /** The `name` in its `tool_call` and `tool_result` events. */
   name: string;
   /** It failed its check, so nothing of it ran. */
   refused?: boolean;

@@ -137,7 +137,7 @@ export class SpanBuilder {
     if (!isScript) this.#reply = this.#model = undefined;
   }
 
-  /** Begins the model call if this is the first sign of it. A streamed piece does not name its call, so its place does. */
+  /** Begins the model call if this is the first sign of it. Deltas carry no call id, so the span is keyed by the event's `seq`. */
   #modelKey({ seq }: SessionEvent, start: number): string {
     if (this.#model) return this.#model.key;
     const key = `${this.#run}/${seq}`;

@@ -23,8 +23,8 @@ export async function conversation(pending: PendingSignals = { lastInput: 0, wok
   let work: CancellationScope | undefined;
   listen(pending, () => work?.cancel());
 
-  /** Leaving the scope detaches whatever still runs in it. */
-  const goOn = async (position: Position): Promise<Position> => {
+  /** Calls the model or drives the script. Activities that are left running go on in the worker, and commit by themselves. */
+  const runNext = async (position: Position): Promise<Position> => {
     const { next } = position;
     pending.resume = undefined;
     work = new CancellationScope();
@@ -37,7 +37,7 @@ export async function conversation(pending: PendingSignals = { lastInput: 0, wok
       throw error;
     } finally {
       work.cancel();
-      // A `resume` that found the script running must not lift a limit that is reached later.
+      // Forget a `resume` that came while the script ran, or it would undo a later pause at a limit.
       if (next.kind === "script" && pending.cancel === undefined) pending.resume = undefined;
     }
   };
@@ -62,30 +62,30 @@ export async function conversation(pending: PendingSignals = { lastInput: 0, wok
         if (pending.cancel === undefined) position = await open(pending);
       } else if (pending.resume?.prompt !== undefined) position = await open(pending);
       else if (pending.pause !== undefined) position = await pause(position, pending, false);
-      else position = await goOn(position);
+      else position = await runNext(position);
     }
     if (pending.exit) throw new CancelledFailure("The turn was cancelled. The session is kept.");
     return position.preview;
   });
 }
 
-function isWanted({ woken, resume, cancel }: PendingSignals): boolean {
+function hasSignalForWork({ woken, resume, cancel }: PendingSignals): boolean {
   return woken || resume !== undefined || cancel !== undefined;
 }
 
 /** Tells extensions of the end. A signal that comes meanwhile keeps the workflow open after all. */
 async function mayEnd({ hooked }: Stopped, pending: PendingSignals): Promise<boolean> {
   if (hooked) await activities("End the session").endSession(workflowInfo().workflowId);
-  return !isWanted(pending);
+  return !hasSignalForWork(pending);
 }
 
-/** False if none comes while the workflow lingers. */
+/** Waits for a prompt, a resume or a cancel. False if none comes in `lingerMs`. */
 async function awaitMoreWork({ more, lingerMs }: Stopped, pending: PendingSignals): Promise<boolean> {
-  const hasWork = (): boolean => more || isWanted(pending);
+  const hasWork = (): boolean => more || hasSignalForWork(pending);
   if (hasWork() || pending.exit || lingerMs === 0) return hasWork();
   if (lingerMs === undefined) await condition(hasWork);
   else await condition(hasWork, lingerMs, { summary: "Wait for the next prompt" });
-  // A pause that found nothing to stop must not stop a later prompt.
+  // A pause that came while the session was idle must not pause the next prompt's turn.
   if (pending.pause !== undefined && pending.pause < pending.lastInput) pending.pause = undefined;
   return hasWork();
 }

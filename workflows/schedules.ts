@@ -18,7 +18,7 @@ export async function scheduledRun({ scheduleId, template }: Firing): Promise<st
     try {
       return await executeChild(conversation, {
         workflowId: sessionId,
-        // A cancel stops only the inputs that the workflow has heard of.
+        // Tells the workflow of the session's one input, since a cancel stops only inputs that the workflow knows of.
         args: [{ lastInput: 1, woken: false }],
         parentClosePolicy: "ABANDON",
         workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,

@@ -12,18 +12,19 @@ export interface PendingSignals {
   /** The number of the newest input that the workflow has heard of. */
   lastInput: number;
   woken: boolean;
-  /** These two hold `lastInput` as it was at the signal: later inputs are not theirs to stop. */
+  /** `cancel` and `pause` hold `lastInput` as it was when the signal came. They do not stop inputs that came later. */
   cancel?: number;
   pause?: number;
   resume?: { prompt?: string };
-  /** The workflow itself was cancelled, and ends once its turn is. */
+  /** The workflow itself was cancelled. It cancels its turn, and then ends. */
   exit?: boolean;
 }
 
 /** People send these signals by hand too, so their arguments can be anything. */
 export function listen(pending: PendingSignals, interrupt: () => void): void {
   const cancel = (): void => {
-    Object.assign(pending, { cancel: pending.lastInput, pause: undefined, resume: undefined });
+    pending.cancel = pending.lastInput;
+    pending.pause = pending.resume = undefined;
     interrupt();
   };
   setHandler(wakeSignal, (input): void => {
@@ -32,12 +33,14 @@ export function listen(pending: PendingSignals, interrupt: () => void): void {
   });
   setHandler(cancelSignal, cancel);
   setHandler(pauseSignal, (): void => {
-    Object.assign(pending, { pause: pending.lastInput, resume: undefined });
+    pending.pause = pending.lastInput;
+    pending.resume = undefined;
   });
   setHandler(resumeSignal, (prompt): void => {
     const hasPrompt = typeof prompt === "string" && prompt.trim() !== "";
     if (hasPrompt) cancel();
-    Object.assign(pending, { pause: undefined, resume: hasPrompt ? { prompt } : {} });
+    pending.pause = undefined;
+    pending.resume = hasPrompt ? { prompt } : {};
   });
   CancellationScope.current().cancelRequested.catch((): void => {
     pending.exit = true;

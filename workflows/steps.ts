@@ -3,7 +3,7 @@ import type { Position, StepRef } from "../core/protocol.ts";
 import { activities, setHeartbeatTimeout } from "./activities.ts";
 import type { PendingSignals } from "./signals.ts";
 
-// Each step clears the signal that it carries out before it starts, so a signal that arrives meanwhile is kept.
+// Each function clears its pending signal before its activity starts, so that another that arrives meanwhile is kept.
 
 export function stepAfter(position: Position): StepRef {
   return { sessionId: workflowInfo().workflowId, after: position.step };
@@ -11,7 +11,8 @@ export function stepAfter(position: Position): StepRef {
 
 export async function open(pending: PendingSignals): Promise<Position> {
   const { resume } = pending;
-  Object.assign(pending, { woken: false, resume: undefined });
+  pending.woken = false;
+  pending.resume = undefined;
   const position = await activities(resume ? "Resume" : "Read new input").openSession({
     sessionId: workflowInfo().workflowId,
     ...(resume ? { resume: { id: uuid4(), ...resume } } : {}),

@@ -8,7 +8,7 @@ import type { PendingSignals } from "./signals.ts";
  */
 export function signalSubagent(sessionId: string, signal: "wake" | "cancel"): Promise<void> {
   const pending: PendingSignals = { lastInput: 0, woken: false, cancel: signal === "cancel" ? 0 : undefined };
-  // Shielded, because a start that is cancelled on its way may never settle.
+  // If a child's start is cancelled while under way, its promise may never settle.
   return CancellationScope.nonCancellable(async (): Promise<void> => {
     try {
       await startChild(CONVERSATION_WORKFLOW, {

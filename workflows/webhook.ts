@@ -17,7 +17,7 @@ export function webhook(sessionId: string, report: string): Promise<void> {
 export async function sendWebhook({ webhook: report }: Position): Promise<void> {
   if (report === undefined) return;
   try {
-    // Shielded, because a start that is cancelled on its way may never settle.
+    // If a child's start is cancelled while under way, its promise may never settle.
     await CancellationScope.nonCancellable(() =>
       startChild(webhook, {
         workflowId: webhookWorkflowId(report),

@@ -36,7 +36,7 @@ function findAdded({ commands, missing }: Toolbox, name: string): SlashCommand {
   throw new UsageError(`There is no command /${oneLine(name, 40)}. See /help.${causes}`);
 }
 
-/** Shows a person what `glob` would show a script. A search claims nothing, so it needs no more of a call than this. */
+/** Shows a person what `glob` would show a script. Of a call's context, `glob` uses only the session and the signal. */
 async function findFiles(pattern: string, session: SessionContext, signal: AbortSignal): Promise<string[]> {
   return (await glob.run({ pattern }, { ...session, signal } as CallContext)) as string[];
 }

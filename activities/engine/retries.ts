@@ -27,7 +27,7 @@ export function tryAgain(cause: string, delayMs: number): ApplicationFailure {
   return ApplicationFailure.create({ message: cause, type: "TransientFault", nextRetryDelay: delayMs });
 }
 
-/** The same answer for the same seed, call and count of earlier faults, whatever the timing. */
+/** Whether `inject_faults` fails this attempt. It depends only on the seed, the call and its earlier faults, so runs repeat. */
 export function injectsFault({ inject_faults: plan }: Settings, call: unknown, faults: number): boolean {
   if (!plan || faults >= INJECTED_IN_A_ROW) return false;
   const draw = createHash("sha256")
@@ -36,8 +36,8 @@ export function injectsFault({ inject_faults: plan }: Settings, call: unknown, f
   return draw.readUInt32BE() / 2 ** 32 < plan.rate;
 }
 
-/** Holds on to what only this attempt knows, such as a paid reply, through a full disk or a locked store. */
-export async function persistently<Result>(
+/** Repeats a write while the store is full or locked. Failing the activity would lose what only it holds, such as a paid reply. */
+export async function retryWrite<Result>(
   write: () => Promise<Result>,
   log: Logger,
   signal: AbortSignal,

@@ -6,7 +6,7 @@ import type { Settings } from "../../core/settings/index.ts";
 import type { Effect, MediaHandle, Question, Recovery, Subject, ToolDeclaration } from "../../core/tools.ts";
 import type { Hook } from "./extension-hooks.ts";
 
-/** A session as its host sees it. */
+/** What a tool knows of its session. */
 export interface SessionContext {
   sessionId: string;
   /** Absolute, with symbolic links resolved. */
@@ -122,7 +122,7 @@ type Defaulted = "source" | "timeoutMs" | "attempts" | "exposure";
 export type BuiltInSpec<Input extends z.ZodType> = Omit<Tool<z.input<Input>>, "path" | "input" | "output" | Defaulted> &
   Partial<Pick<Tool, Defaulted>> & { name: string; input: Input; output?: z.ZodType };
 
-/** Declares a built-in tool. `input` gives the schema and the type; it is not run, so it can hold no default or transform. */
+/** Declares a built-in tool. `input` only gives the JSON Schema and the type, so a zod default or transform has no effect. */
 export function builtIn<Input extends z.ZodType>({ name, input, output, ...rest }: BuiltInSpec<Input>): Tool {
   const tool: Tool<z.input<Input>> = {
     path: name.split("."),

@@ -31,7 +31,7 @@ const OPTIONS: Options = {
   allErrors: true,
   ownProperties: true,
   validateSchema: false,
-  // A format is a hint. The tool knows best what it takes.
+  // Schemas often name a format more strictly than their tool reads it, so formats are left to the tool.
   validateFormats: false,
   multipleOfPrecision: 9,
   code: { regExp, optimize: false },

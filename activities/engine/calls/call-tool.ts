@@ -3,7 +3,7 @@ import type { CallEntry } from "../../../core/host/store/calls.ts";
 import type { JsonObject } from "../../../core/json.ts";
 import { shorten } from "../../../core/text.ts";
 import type { Outcome } from "../../../core/tools.ts";
-import { persistently, tryAgain } from "../retries.ts";
+import { retryWrite, tryAgain } from "../retries.ts";
 import type { Services } from "../step/services.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 import type { CallContext, Tool } from "../tool.ts";
@@ -114,7 +114,7 @@ async function recordOutcome(
   const event = timed(resultEvent(entry, outcome, entry.releasedAt, Math.max(1, entry.attempts)));
   // A failure, such as "it never started", may no longer be true once another attempt has begun.
   const finish = (): Promise<boolean> => store.calls.finish(entry, outcome, [event], !outcome.ok);
-  const isFirst = await persistently(finish, context.log, signal);
+  const isFirst = await retryWrite(finish, context.log, signal);
   if (!isFirst && (await store.calls.isOpen(entry.id)))
     throw new Superseded(`Another attempt has taken over ${entry.id}.`);
   reached?.("after-result");

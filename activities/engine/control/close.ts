@@ -51,11 +51,11 @@ export function cancelTurn(services: Services, { sessionId, after, throughInput 
       await takeInput(step);
       dropPlannedWork(step);
     }
-    // A prompt that came after the signal may have slipped into the turn before the cancel did. It gets a turn of its own.
+    // The turn may already have taken in a prompt that was sent after the cancel. That prompt gets a new turn.
     const { lastPrompt } = step.turn;
-    const isSpared = lastPrompt !== undefined && lastPrompt.number > throughInput;
-    await stopTurn(step, { state: "cancelled", through: isSpared ? throughInput : undefined });
-    if (isSpared) {
+    const hasLaterPrompt = lastPrompt !== undefined && lastPrompt.number > throughInput;
+    await stopTurn(step, { state: "cancelled", through: hasLaterPrompt ? throughInput : undefined });
+    if (hasLaterPrompt) {
       beginTurn(step, "prompt");
       step.turn.lastPrompt = lastPrompt;
       step.turn.yes = lastPrompt.yes === true;
@@ -72,13 +72,13 @@ export async function pauseTurn(
 ): Promise<Position> {
   const { store } = services;
   const { sessionId, after, throughInput, modelRuns } = request;
-  const modelIsDoneOrWaits = async (): Promise<boolean> => {
+  const modelRepliedOrBacksOff = async (): Promise<boolean> => {
     const session = await store.sessions.get(sessionId);
     if (session?.step !== after) return true;
     const last = (await store.events.page(sessionId, session.lastEvent - 1)).at(-1);
     return last?.type === "retry" && last.nextAttemptAt > Date.now();
   };
-  if (modelRuns) await waitFor(store, sessionId, modelIsDoneOrWaits, signal);
+  if (modelRuns) await waitFor(store, sessionId, modelRepliedOrBacksOff, signal);
 
   return takeStepFromLatest(services, sessionId, async (step): Promise<boolean> => {
     const later = modelRuns ? await store.inputs.after(sessionId, throughInput) : [];

@@ -9,7 +9,7 @@ import { advance, takeStepFromLatest } from "../turn/advance.ts";
 import { closeTurn } from "./close.ts";
 import { nextTurnKind, readInbox, takeInput } from "../turn/inbox.ts";
 import { beginRun, beginTurn } from "../turn/lifecycle.ts";
-import { familyTurn, rootOfSubagent, stepsLeft } from "../turn/limits.ts";
+import { turnWithSubagents, rootOfSubagent, stepsLeft } from "../turn/limits.ts";
 import type { Step } from "../step/step.ts";
 
 export interface OpenRequest {
@@ -23,7 +23,7 @@ export async function openSession(services: Services, { sessionId, resume }: Ope
   if (resume) await storeResume(services, sessionId, resume);
   return takeStepFromLatest(services, sessionId, async (step): Promise<boolean> => {
     const { checkpoint } = step;
-    // A running turn reads its own inbox. A step here would only race with one that is in flight.
+    // A running turn reads the inbox at each of its steps, and a step here would race with those.
     if (checkpoint.state === "running") return false;
     const inputs = await readInbox(step);
     const resumes = inputs.some((input) => input.kind === "resume");
@@ -60,15 +60,15 @@ async function startTurn(step: Step): Promise<void> {
   await hooks.notify({ type: "turn_start", turn: step.turn.number });
 }
 
-/** A script of the user's own that failed or was cancelled is over. A model can be asked again. */
+/** After a failure or a cancel the model can be asked again, but the user's own script cannot go on. */
 function canResume({ checkpoint: { state }, turn }: Step): boolean {
   return state === "paused" || (state !== "completed" && turn.kind !== "script");
 }
 
 async function resumeTurn(step: Step): Promise<void> {
   const { turn } = step;
-  const family = await familyTurn(step, await rootOfSubagent(step));
-  if (stepsLeft(await step.settings(), family) <= 0) turn.forgivenSteps = family.usage.steps;
+  const total = await turnWithSubagents(step, await rootOfSubagent(step));
+  if (stepsLeft(await step.settings(), total) <= 0) turn.forgivenSteps = total.usage.steps;
   for (const id of scriptOf(turn)?.subagents ?? []) {
     await step.services.store.inputs.add(id, step.id, { kind: "resume", yes: turn.yes }, []);
   }

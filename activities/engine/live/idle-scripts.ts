@@ -4,7 +4,7 @@ import type { LiveScript } from "./live-script.ts";
 
 const MAX_IDLE_SCRIPTS = 256;
 
-/** Scripts between two slices. A slice takes its script out, so no two ever drive one machine. */
+/** Keeps live scripts from one slice to the next. A slice takes its script out, so two slices never run the same machine. */
 export class IdleScripts {
   readonly #scripts = new LRUCache<string, { live: LiveScript; head: Hash }>({
     max: MAX_IDLE_SCRIPTS,

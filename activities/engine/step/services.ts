@@ -10,7 +10,7 @@ import type { Provider } from "../provider.ts";
 import type { Toolboxes } from "../toolbox/toolboxes.ts";
 import type { StepHooks } from "./hooks.ts";
 
-/** A named moment at which a crash is of interest. */
+/** The points at which crash tests kill the worker. */
 type CrashPoint = "before-claim" | "after-claim" | "after-effect" | "after-result" | "before-commit" | "after-commit";
 
 /** What a worker gives its activities. */

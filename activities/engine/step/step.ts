@@ -1,7 +1,7 @@
 import { ApplicationFailure } from "@temporalio/common";
 import { scriptOf } from "../../../core/phases.ts";
 import type { Session } from "../../../core/session.ts";
-import { persistently } from "../retries.ts";
+import { retryWrite } from "../retries.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 import { StepDraft } from "./draft.ts";
 import type { StepHooks } from "./hooks.ts";
@@ -52,7 +52,7 @@ export class Step extends StepDraft {
     await this.runHooks((hooks) => hooks.beforeCommit?.(this));
     reached?.("before-commit");
     const write = (): Promise<boolean> => store.sessions.commit(this.session, this.changes);
-    if (!(await (signal ? persistently(write, log, signal) : write()))) return undefined;
+    if (!(await (signal ? retryWrite(write, log, signal) : write()))) return undefined;
     reached?.("after-commit");
     const session = { ...this.session, step: this.number, checkpoint: this.checkpoint };
     this.services.committed(session);

@@ -38,7 +38,7 @@ export function placeTool(tool: Omit<Tool, "run">, settings: Settings): Placemen
   };
 }
 
-/** A name that every provider takes. It depends on no other tool, so it never changes. */
+/** The name by which the model calls a tool. Every provider accepts it, and adding another tool never changes it. */
 export function directName(tool: Pick<ToolDeclaration, "path">): string {
   const joined = tool.path.join("__");
   const isPlain = /^[\w-]{1,64}$/.test(joined) && tool.path.every((part) => !part.includes("__"));

@@ -51,7 +51,7 @@ const DECLARATIONS = {
     output: z.array(z.object({ name: z.string(), arguments: z.any(), value: z.any() })),
   }),
   search_tools: declare({
-    // It is listed only when stubs have given way to it.
+    // The prompt lists it only when there are too many functions to list them all.
     unlisted: true,
     description: "Find functions by keywords, best first. Return the result to read their signatures.",
     input: z.object({ query: z.string().min(1).max(500), limit: z.int().min(1).max(50).optional() }),

@@ -33,7 +33,7 @@ export interface Toolbox {
   commands: SlashCommand[];
   hooks: Hooks;
   remarks(): Promise<string[]>;
-  /** A record of announced functions that is known to match this toolbox. */
+  /** The checkpoint's `announced`, once it was found to match this toolbox. It saves comparing them at each model call. */
   announcedAs?: Hash;
 }
 
@@ -123,7 +123,7 @@ function surfaceOf(placed: PlacedTool[], shapes: Stock["shapes"]): Surface {
       intrinsic,
     }));
   const directOnly = placed.filter((entry) => !entry.nested).map(({ tool }) => directName(tool));
-  // Learned shapes are only hints, so they are no part of a surface's identity.
+  // Learned shapes are only hints, so they do not change the id.
   const id = hashOf(JSON.stringify([functions, directOnly]));
   if (shapes.size > 0)
     for (const tool of functions) if (tool.output === undefined) tool.learnedOutput = shapes.get(shapeKey(tool));

@@ -62,7 +62,7 @@ export class Toolboxes {
       home,
       folder: sessionFolder(home, session.id),
       settings: storedSettingsSchema.parse(settings ?? (await store.records.get(session.checkpoint.settings))),
-      // A client on another machine leaves no file here.
+      // A client on another machine saves no environment here, so its turns use the worker's.
       env: readEnvironment(home, rootOf(session)) ?? env,
       rules: session.rules,
       log: log.child({ sessionId: session.id, runId: session.checkpoint.turn.runId, traceId: session.traceId }),

@@ -6,7 +6,7 @@ import { dueToPause } from "./limits.ts";
 import { positionOf } from "./position.ts";
 import { loadSession, Step } from "../step/step.ts";
 
-/** Ends every step of a running turn. Between scripts, it takes in new prompts and decides whether the turn goes on. */
+/** The last thing that each step does. Unless calls are under way, it takes in new prompts, and stops a turn that is done or over a limit. */
 export async function advance(step: Step): Promise<void> {
   const { checkpoint, turn } = step;
   if (checkpoint.state !== "running") return;
@@ -35,7 +35,10 @@ export async function takeStep(
   return committed ? positionOf(committed, true) : positionOf(await loadSession(services, sessionId));
 }
 
-/** Runs `work` on the session as it stands, and again if another step commits first. If it returns false, nothing is written. */
+/**
+ * For work that must happen whichever step the session is at, such as a cancel. It runs again on the newer session each
+ * time that another step commits first. If `work` returns false, nothing is written.
+ */
 export async function takeStepFromLatest(
   services: Services,
   sessionId: string,

@@ -17,14 +17,14 @@ type Stop =
 
 export function beginTurn(step: Step, kind: TurnState["kind"]): void {
   const { session, turn, changes } = step;
-  // The workflow has yet to hear of subagents that this very step abandoned.
+  // If this step also cancelled the last turn, the workflow still has to cancel that turn's subagents.
   const untold = turn.abandoned?.filter((id) => !session.checkpoint.turn.abandoned?.includes(id)) ?? [];
   step.checkpoint.turn = emptyTurn(turn.number + 1, kind, session.lastEvent + changes.events.length);
   if (untold.length > 0) step.turn.abandoned = untold;
   beginRun(step);
 }
 
-/** Starts the turn, or takes it up again. */
+/** Marks the turn as running, at its start and at each resume. */
 export function beginRun(step: Step): void {
   const { turn, checkpoint, session } = step;
   turn.runId = randomBytes(8).toString("hex");
@@ -75,7 +75,7 @@ export async function stopTurn(step: Step, stop: Stop): Promise<void> {
   await hooks.notify({ type: "turn_end", turn: turn.number, state, text });
 }
 
-/** A turn that was resumed after it ended has several records in a row. The last holds its conversation. */
+/** Adds what fork and rewind need to land on this turn's end. A turn that is reopened gets another record when it ends again. */
 async function recordTurn(step: Step): Promise<void> {
   await step.reportIfCallsEnded();
   await step.runHooks((hooks) => hooks.turnEnded?.(step));

@@ -21,8 +21,8 @@ export function timeLimitReached(settings: Settings, turn: TurnState): Pause | u
   return { cause: "max_seconds", reason };
 }
 
-/** The root's turn with what its live subagents have used so far. Those that have reported are counted in already. */
-export async function familyTurn(step: Step, root: Session | undefined): Promise<TurnState> {
+/** The root session's turn, with the usage of its unfinished subagents added. That of finished ones is in it already. */
+export async function turnWithSubagents(step: Step, root: Session | undefined): Promise<TurnState> {
   const { sessions } = step.services.store;
   const turn = root?.checkpoint.turn ?? step.turn;
   if (!scriptOf(turn)?.subagents.length) return turn;
@@ -46,7 +46,7 @@ export function pauseOfRoot(root: Session | undefined): Pause | undefined {
 export async function dueToPause(step: Step): Promise<Pause | undefined> {
   const root = await rootOfSubagent(step);
   const settings = storedSettingsSchema.parse(await step.get((root ?? step).checkpoint.settings));
-  return pauseOfRoot(root) ?? limitReached(settings, await familyTurn(step, root));
+  return pauseOfRoot(root) ?? limitReached(settings, await turnWithSubagents(step, root));
 }
 
 function limitReached(settings: Settings, turn: TurnState): Pause | undefined {

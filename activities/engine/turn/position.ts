@@ -1,28 +1,28 @@
 import type { Position } from "../../../core/protocol.ts";
 import { isActive, type Session, type StopState } from "../../../core/session.ts";
 
-/** An idle conversation keeps its workflow for this long, so that it reads as one run and takes signals. */
+/** An idle conversation keeps its workflow for this long, so that the Web UI shows one workflow and signals reach it. */
 const LINGER_MS = 24 * 3_600_000;
 
 /**
- * `fresh` says that the caller has just run the script's slice. Otherwise a parked script is run once more, in case
- * the `wake` that announced an answer was spent on something else.
+ * Tells the workflow what to do next. Unless the script has just run, a parked one is marked as ready: an answer may have
+ * come for it while the workflow used that answer's `wake` signal for other work.
  */
-export function positionOf(session: Session, fresh = false): Position {
+export function positionOf(session: Session, scriptJustRan = false): Position {
   const { title, preview, turn, webhook } = session.checkpoint;
   return {
     step: session.step,
     inbox: session.checkpoint.inbox,
     title,
     preview,
-    next: nextOf(session, fresh),
+    next: nextOf(session, scriptJustRan),
     ...(session.parent ? { parent: session.parent.sessionId } : {}),
     ...(webhook ? { webhook } : {}),
     ...(turn.abandoned ? { abandoned: turn.abandoned } : {}),
   };
 }
 
-function nextOf(session: Session, fresh: boolean): Position["next"] {
+function nextOf(session: Session, scriptJustRan: boolean): Position["next"] {
   const { state, turn } = session.checkpoint;
   if (state !== "running")
     return { kind: "stopped", state, lingerMs: lingerOf(session, state), more: isActive(session), hooked: turn.hooked };
@@ -30,7 +30,15 @@ function nextOf(session: Session, fresh: boolean): Position["next"] {
   switch (phase.kind) {
     case "script": {
       const { summary, open, subagents, wakeAt, parked, ready } = phase.run;
-      return { kind: "script", summary, calls: open, subagents, wakeAt, parked, ready: ready || (parked && !fresh) };
+      return {
+        kind: "script",
+        summary,
+        calls: open,
+        subagents,
+        wakeAt,
+        parked,
+        ready: ready || (parked && !scriptJustRan),
+      };
     }
     case "submitted":
     case "round":

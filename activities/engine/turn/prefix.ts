@@ -15,7 +15,7 @@ interface Prefix {
   tools: ModelTool[];
 }
 
-/** What the model believes, as fingerprints. */
+/** Hashes of the functions and instructions that the model was last told of. */
 interface Announced {
   surface: string;
   instructions: string;

@@ -1,14 +1,14 @@
 const TICK_MS = 250;
-/** With the wait between two heartbeats, a little more than this lets the activity time out and go to another worker. */
+/** After a stall of about this length, Temporal may have timed the activity out and given it to another worker. */
 const STALL_MS = 3000;
 
-/** Notices if this process stands still, as when it is frozen or its machine sleeps, without asking anything outside. */
+/** Notices, from a gap between the ticks of a timer, that this process was frozen or its machine slept. */
 export class StallWatch {
   readonly #timer = setInterval(() => this.#tick(), TICK_MS);
   #lastTick = Date.now();
   #hasStalled = false;
 
-  /** Throws if it has since the watch began. What it then knew of its step may no longer be true. */
+  /** Throws if the process has stalled since the watch was made, because another worker may have taken its step. */
   readonly assertSteady = (): void => {
     this.#tick();
     if (this.#hasStalled) throw new Error("the worker stood still before it could send the request");

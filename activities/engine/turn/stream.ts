@@ -3,7 +3,7 @@ import type { Step } from "../step/step.ts";
 
 const FLUSH_MS = 30;
 
-/** Writes events to the log while a step is still open, in batches. Once the step is taken by anyone, it writes no more. */
+/** Writes events to the log while a step is still open, in batches. The store refuses them once any worker has committed the step. */
 export class LiveEvents {
   readonly #step: Step;
   #waiting: TimedEvent[] = [];

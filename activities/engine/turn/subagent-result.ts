@@ -6,7 +6,7 @@ import { failure, type Outcome } from "../../../core/tools.ts";
 import { validateArguments } from "../validation.ts";
 import type { Step } from "../step/step.ts";
 
-/** Whether a final reply will do. A subagent whose reply does not fit its caller's schema is told so, and goes on. */
+/** Whether a final reply ends the turn. A subagent whose reply does not fit its caller's schema is told so, and goes on. */
 export async function acceptSubagentResult(step: Step, text: string): Promise<boolean> {
   const schema = step.session.parent?.resultSchema;
   if (schema === undefined) return true;
