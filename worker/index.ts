@@ -8,7 +8,7 @@ import type { Register } from "../core/extension.ts";
 import { runRegister } from "../core/host/extensions/register.ts";
 import { createLogger } from "../core/host/logger.ts";
 import type { Environment } from "../core/host/paths.ts";
-import { homeTaskQueue, namesTemporalServer } from "../core/host/temporal.ts";
+import { homeTaskQueue, namesTemporalServer, withStackAddress } from "../core/host/temporal.ts";
 
 export interface WorkerOptions {
   /** Names the program's task queue. Keep it the same, and a restarted program takes up its unfinished sessions. */
@@ -49,7 +49,7 @@ export async function startWorker(options: WorkerOptions): Promise<EmbeddedWorke
 
   const client = await connect({ env, taskQueue });
   const log = createLogger(env.PERDURE_LOG_LEVEL || "warn");
-  const workerEnv = stack ? { ...env, TEMPORAL_ADDRESS: stack.temporalAddress } : env;
+  const workerEnv = withStackAddress(env, stack?.temporalAddress);
   const worker = await serveQueue({ env: workerEnv, taskQueue, log, sources }).catch(async (error: unknown) => {
     await client.close();
     throw error;

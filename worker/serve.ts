@@ -57,7 +57,7 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
   const connection = await NativeConnection.connect(connectionOptions).catch(async (error: unknown) => {
     await store.database.close();
     throw new UnavailableError(
-      `Cannot reach Temporal at ${connectionOptions.address ?? "localhost:7233"}: ${messageOf(error)}. Check TEMPORAL_ADDRESS.`,
+      `Cannot reach Temporal at ${connectionOptions.address ?? "localhost:7233"}: ${messageOf(error)}. Run "perdure doctor".`,
     );
   });
 

@@ -3,7 +3,7 @@ import { statSync } from "node:fs";
 import { UsageError } from "../../core/errors.ts";
 import { realPath } from "../../core/host/files/real-path.ts";
 import { builtFile, type Environment, homeOf } from "../../core/host/paths.ts";
-import { namesTemporalServer } from "../../core/host/temporal.ts";
+import { namesTemporalServer, withStackAddress } from "../../core/host/temporal.ts";
 import { distrustFolder, trustFolder } from "../../core/host/trust.ts";
 import type { Check } from "../stack/doctor/index.ts";
 import { ensureStack, type StackStatus, stackStatus, stopStack } from "../stack/index.ts";
@@ -53,8 +53,8 @@ export class Installation {
 
   /** Starts a worker that writes to this process's output, and stops when this process ends. */
   async spawnWorker(options: WorkerProcessOptions = {}): Promise<ChildProcess> {
-    const env = { ...this.#env };
-    if (!namesTemporalServer(env)) env.TEMPORAL_ADDRESS = (await ensureStack(env)).temporalAddress;
+    const stack = namesTemporalServer(this.#env) ? undefined : await ensureStack(this.#env);
+    const env = withStackAddress(this.#env, stack?.temporalAddress);
     const args = [builtFile("worker/main.js"), JSON.stringify(options)];
     // The channel closes even if this process is killed, which is how the worker notices.
     return spawn(process.execPath, args, { env, stdio: ["ignore", "inherit", "inherit", "ipc"] });

@@ -3,7 +3,7 @@ import type { Client } from "@temporalio/client";
 import { codeOf, messageOf, UnavailableError, UsageError } from "../../core/errors.ts";
 import { type Environment, homeOf } from "../../core/host/paths.ts";
 import { openStore, type Store } from "../../core/host/store/index.ts";
-import { homeTaskQueue, namesTemporalServer, temporalConfig } from "../../core/host/temporal.ts";
+import { homeTaskQueue, namesTemporalServer, temporalConfig, withStackAddress } from "../../core/host/temporal.ts";
 import { CONVERSATION_WORKFLOW, type SignalName, WORKFLOW_TASK_TIMEOUT_MS } from "../../core/protocol.ts";
 import type { Session } from "../../core/session.ts";
 import { ensureStack, stackStatus } from "../stack/index.ts";
@@ -71,10 +71,7 @@ export class Backend {
       throw new UnavailableError('The local stack is not running. Start it with "perdure up".');
     const connect = async (): Promise<Client> => {
       const { Client, Connection } = await import("@temporalio/client");
-      const { connectionOptions, namespace } = await temporalConfig({
-        ...this.env,
-        ...(address && { TEMPORAL_ADDRESS: address }),
-      });
+      const { connectionOptions, namespace } = await temporalConfig(withStackAddress(this.env, address));
       // gRPC's own backoff grows to minutes, and would keep a long-lived client from a server that is back.
       const channelArgs = { "grpc.max_reconnect_backoff_ms": 1000 };
       return new Client({ connection: Connection.lazy({ ...connectionOptions, channelArgs }), namespace });

@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ClientConnectConfig } from "@temporalio/envconfig";
 import { messageOf, UsageError } from "../errors.ts";
+import { pickVariables } from "./environment/variables.ts";
 import { createOnce } from "./files/create-once.ts";
 import { type Environment, homeOf, makePrivateFolder } from "./paths.ts";
 
@@ -16,6 +17,16 @@ export function homeTaskQueue(env: Environment): string {
 /** Whether the environment names a Temporal server, so that the local one is not wanted. */
 export function namesTemporalServer(env: Environment): boolean {
   return Boolean(env.TEMPORAL_ADDRESS || env.TEMPORAL_PROFILE || env.TEMPORAL_CONFIG_FILE);
+}
+
+/**
+ * The environment in which to connect to the stack's server at `address`. A key or a certificate with no server named
+ * is meant for other work. It would turn TLS on, which the local server does not speak.
+ */
+export function withStackAddress(env: Environment, address: string | undefined): Environment {
+  const isCredential = (name: string): boolean => /^TEMPORAL_(API_KEY$|TLS|GRPC_META_)/.test(name);
+  const kept = namesTemporalServer(env) ? env : pickVariables(env, (name) => !isCredential(name));
+  return { ...kept, TEMPORAL_ADDRESS: address ?? env.TEMPORAL_ADDRESS };
 }
 
 /** The environment with the address that its Temporal profile names, if it names a server only that way. */

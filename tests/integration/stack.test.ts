@@ -5,6 +5,7 @@ import { get } from "node:http";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "@jest/globals";
+import { checkNamedServer } from "../../client/stack/doctor/temporal.ts";
 import { stackStatus, stopStack } from "../../client/stack/index.ts";
 import { choosePort } from "../../client/stack/ports.ts";
 import { readState, writeState } from "../../client/stack/state.ts";
@@ -42,7 +43,7 @@ const livePidsOf = (status) => pidsOf(status).filter((pid) => identify(pid));
 
 describe("the local stack", () => {
   const { home, run, json, status } = makeHome();
-  const beside = makeHome();
+  const beside = makeHome({ TEMPORAL_API_KEY: "for-other-work" });
   const guest = makeHome();
 
   test("status and down start nothing", async () => {
@@ -84,6 +85,17 @@ describe("the local stack", () => {
     const open = urls.filter((_, index) => statuses[index] === 200);
     expect(open).toHaveLength(1);
     await expect(fetch(open[0]!)).rejects.toMatchObject({ cause: { message: "bad port" } });
+  });
+
+  test("a key with no server named is left unused, and doctor tries a server that is named", async () => {
+    const script = join(tempFolder({ "one.ts": "return 1;" }), "one.ts");
+    expect(await beside.run(["run-script", script])).toMatchObject({ code: 0, stdout: "1\n" });
+    const TEMPORAL_ADDRESS = (await json("up")).temporalAddress;
+    expect(await checkNamedServer({ TEMPORAL_ADDRESS })).toMatchObject({ status: "ok" });
+    for (const name of ["TEMPORAL_NAMESPACE", "TEMPORAL_API_KEY"]) {
+      const finding = await checkNamedServer({ TEMPORAL_ADDRESS, [name]: "wrong" });
+      expect(finding).toMatchObject({ status: "error", fix: expect.stringContaining(name) });
+    }
   });
 
   test("a stack whose home is deleted stops by itself", async () => {

@@ -2,16 +2,19 @@ import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { chmodSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { createServer as createHttp2Server } from "node:http2";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, jest, test } from "@jest/globals";
 import Sqlite from "better-sqlite3";
 import { checkStore } from "../../client/stack/doctor/databases.ts";
 import { diagnose } from "../../client/stack/doctor/index.ts";
+import { checkNamedServer } from "../../client/stack/doctor/temporal.ts";
 import { stackEnvironment } from "../../client/stack/environment.ts";
 import { logFile } from "../../client/stack/keeper/log-file.ts";
 import { restartDelay } from "../../client/stack/keeper/service.ts";
 import { ensureTemporalCli } from "../../client/stack/temporal-cli.ts";
 import { choosePort } from "../../client/stack/ports.ts";
+import { tryOsSandbox } from "../../core/host/processes/os-sandbox.ts";
 import { openStore } from "../../core/host/store/index.ts";
 import { stopServer, tempFolder } from "../support/basics.ts";
 import { startProxy, viaProxy } from "../support/proxy.ts";
@@ -116,6 +119,31 @@ test("doctor fails a store that is damaged, newer or out of reach", async () => 
   const unreachable = await checkStore({ ...env, PERDURE_STORE });
   expect(unreachable).toMatchObject({ status: "error", detail: expect.stringContaining("ECONNREFUSED") });
   expect(unreachable.detail).not.toContain("hunter2");
+});
+
+test.each([
+  ["right", { status: "ok" }],
+  ["wrong", { status: "error", fix: expect.stringContaining("TEMPORAL_API_KEY: it may be wrong") }],
+])("doctor tries a %s key on the server", async (TEMPORAL_API_KEY, expected) => {
+  const server = createHttp2Server(({ headers }, response) => {
+    response.writeHead(200, { "content-type": "application/grpc" });
+    response.addTrailers({ "grpc-status": headers.authorization === "Bearer right" ? "0" : "16" });
+    // One empty message.
+    response.end(Buffer.alloc(5));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const TEMPORAL_ADDRESS = `127.0.0.1:${(server.address() as any).port}`;
+  const finding = await checkNamedServer({ TEMPORAL_ADDRESS, TEMPORAL_API_KEY, TEMPORAL_TLS: "false" });
+  server.close();
+  expect(finding).toMatchObject(expected);
+});
+
+(process.platform === "linux" ? test : test.skip).each([
+  "setting up uid map: Permission denied",
+  "loopback: Failed RTM_NEWADDR: Operation not permitted",
+])("AppArmor is named when bwrap says %j", async (complaint) => {
+  const PATH = programs({ bwrap: `echo "bwrap: ${complaint}" >&2; exit 1` });
+  expect(await tryOsSandbox({ PATH })).toMatchObject({ remedy: expect.stringContaining("AppArmor") });
 });
 
 test("doctor explains each missing piece, and changes nothing", async () => {

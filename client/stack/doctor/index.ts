@@ -3,13 +3,15 @@ import { accessSync, constants, existsSync, statfsSync, statSync } from "node:fs
 import { dirname } from "node:path";
 import { messageOf } from "../../../core/errors.ts";
 import { builtFile, type Environment, homeOf, PACKAGE_ROOT } from "../../../core/host/paths.ts";
+import { tryOsSandbox } from "../../../core/host/processes/os-sandbox.ts";
 import { findProgram } from "../../../core/host/processes/programs.ts";
+import { namesTemporalServer } from "../../../core/host/temporal.ts";
 import { oneLine } from "../../../core/text.ts";
 import { stackStatus } from "../index.ts";
-import { isListening } from "../ports.ts";
 import { findTemporalCli, INSTALL_ADVICE } from "../temporal-cli.ts";
 import { checkStore, checkTemporalDatabase } from "./databases.ts";
 import { error, type Finding, ok, warning } from "./finding.ts";
+import { checkNamedServer } from "./temporal.ts";
 
 export type Check = { name: string } & Finding;
 
@@ -74,11 +76,7 @@ function checkHome(env: Environment): Finding {
 }
 
 async function checkTemporal(env: Environment): Promise<Finding> {
-  const address = env.TEMPORAL_ADDRESS;
-  if (address) {
-    if (await isListening(address)) return ok(`${address} accepts connections`);
-    return error(`Nothing answers at ${address}.`, "Start that server, or unset TEMPORAL_ADDRESS to use a local one.");
-  }
+  if (namesTemporalServer(env)) return checkNamedServer(env);
   const cli = findTemporalCli(env);
   if (!cli) return warning("Its CLI is missing. The first command that needs it tries to install it.", INSTALL_ADVICE);
   const { works, said } = await tryProgram(cli, ["--version"]);
@@ -107,14 +105,8 @@ function checkGit(env: Environment): Finding {
 }
 
 async function checkShellSandbox(env: Environment): Promise<Finding> {
-  const [name, ...args]: [string, ...string[]] =
-    process.platform === "darwin"
-      ? ["sandbox-exec", "-p", "(version 1)(allow default)"]
-      : ["bwrap", "--ro-bind", "/", "/", "--unshare-net"];
-  const program = findProgram(name, env);
-  if (!program) return warning(`${name} is not on PATH, so shell commands cannot be confined.`, "Install bubblewrap.");
-  const { works, said } = await tryProgram(program, [...args, "/bin/sh", "-c", ":"]);
-  return works ? ok(program) : warning(`${name} does not work here: ${said}`, "Allow unprivileged user namespaces.");
+  const found = await tryOsSandbox(env);
+  return "path" in found ? ok(found.path) : warning(`--sandbox is unavailable: ${found.reason}.`, `${found.remedy}.`);
 }
 
 const CHECKS: Record<string, (env: Environment) => Finding | Promise<Finding>> = {

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { createLogger } from "../../../core/host/logger.ts";
 import { builtFile, homeOf } from "../../../core/host/paths.ts";
 import { identify } from "../../../core/host/processes/identity.ts";
+import { withStackAddress } from "../../../core/host/temporal.ts";
 import { wiringOf } from "../environment.ts";
 import { LOOPBACK } from "../ports.ts";
 import { currentBuildId, logFolder, readState, type StackState, writeState } from "../state.ts";
@@ -38,7 +39,7 @@ function temporalAddress(): string | undefined {
 async function launchWorker(ready: () => void): Promise<ChildProcess> {
   workerAddress = temporalAddress();
   return spawn(process.execPath, [builtFile("worker/main.js"), JSON.stringify({ drainSeconds: DRAIN_SECONDS })], {
-    env: { ...env, TEMPORAL_ADDRESS: workerAddress },
+    env: withStackAddress(env, workerAddress),
     stdio: ["ignore", "pipe", "pipe", "ipc"],
   }).on("message", (message) => message === "ready" && ready());
 }

@@ -18,6 +18,11 @@ const BUBBLEWRAP = {
   remedy: "Install bubblewrap (`apt install bubblewrap`, `dnf install bubblewrap`) and allow it user namespaces",
 };
 
+/** How bubblewrap fails when AppArmor lets it make a user namespace, but gives it no rights there. */
+const APPARMOR_SIGNS = /setting up uid map: Permission denied|RTM_NEWADDR: Operation not permitted/;
+const APPARMOR_REMEDY =
+  "AppArmor blocks it, as on Ubuntu 24.04 and later. Give bwrap an AppArmor profile that allows userns (docs/processes.md has one)";
+
 const proven = new Set<string>();
 
 /** Refuses settings that ask for the OS sandbox where it does not work. */
@@ -27,17 +32,22 @@ export async function requireOsSandbox(settings: Pick<Settings, "sandbox">, env:
 
 /** The path of this platform's sandbox program, once it has been seen to work. */
 export async function osSandboxProgram(env: Environment): Promise<string> {
+  const found = await tryOsSandbox(env);
+  if ("path" in found) return found.path;
+  throw new UsageError(`The OS sandbox is unavailable: ${found.reason}. ${found.remedy}, or run without --sandbox.`);
+}
+
+export async function tryOsSandbox(env: Environment): Promise<{ path: string } | { reason: string; remedy: string }> {
   const { program, trial, remedy } = process.platform === "darwin" ? SEATBELT : BUBBLEWRAP;
-  const refuse = (reason: string): UsageError =>
-    new UsageError(`The OS sandbox is unavailable: ${reason}. ${remedy}, or run without --sandbox.`);
   const path = findProgram(program, env);
-  if (!path) throw refuse(`${program} is not on PATH`);
-  if (proven.has(path)) return path;
+  if (!path) return { reason: `${program} is not on PATH`, remedy };
+  if (proven.has(path)) return { path };
   try {
     await promisify(execFile)(path, [...trial, "/bin/sh", "-c", ":"], { env: {}, timeout: 30_000 });
   } catch (error) {
-    throw refuse(`${path} failed with "${oneLine((error as { stderr?: string }).stderr || messageOf(error), 300)}"`);
+    const said = oneLine((error as { stderr?: string }).stderr || messageOf(error), 300);
+    return { reason: `${path} failed with "${said}"`, remedy: APPARMOR_SIGNS.test(said) ? APPARMOR_REMEDY : remedy };
   }
   proven.add(path);
-  return path;
+  return { path };
 }
