@@ -22,8 +22,8 @@ export function isLongInteger(value: unknown): value is string {
   return typeof value === "string" && /^-?[1-9]\d{15,}$/.test(value) && !Number.isSafeInteger(Number(value));
 }
 
-/** An escape, a quote, or a whole value of 16 digits or more. */
-const TOKEN = /\\.|"|(?<![\d.eE+-])-?\d{16,}(?=\s*(?:[,\]}]|$))/g;
+/** An escape, a quote, or a whole value of many digits. Without a bound, megabytes of them would overflow the stack. */
+const TOKEN = /\\.|"|(?<![\d.eE+-])-?\d{16,10000}(?=\s*(?:[,\]}]|$))/g;
 
 /** Puts quotes around the long integers of a JSON text, or of some of its lines. */
 export function quoteLongIntegers(json: string): string {
