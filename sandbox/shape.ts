@@ -87,7 +87,8 @@ function mapChildren(shape: Shape, change: (child: Shape) => Shape): Shape {
   return { kind: "object", fields, ...(shape.rest ? { rest: change(shape.rest) } : {}) };
 }
 
-function follow(document: Json, pointer: string): Json | undefined {
+/** The part of a schema that a local `$ref` points to. */
+export function followPointer(document: Json, pointer: string): Json | undefined {
   if (pointer !== "#" && !pointer.startsWith("#/")) return undefined;
   let found: Json | undefined = document;
   for (const part of pointer.split("/").slice(1)) {
@@ -132,7 +133,7 @@ class Reader {
     if (!this.targets.has(pointer)) {
       this.targets.set(pointer, undefined);
       // With no ref at its top, a definition cannot be its own alias.
-      this.targets.set(pointer, this.#opened(this.read(follow(this.#document, pointer), depth + 1)));
+      this.targets.set(pointer, this.#opened(this.read(followPointer(this.#document, pointer), depth + 1)));
     }
     return { kind: "ref", name: pointer };
   }

@@ -93,12 +93,15 @@ function respell(entry: JsonObject): JsonObject {
   return Object.fromEntries(kept.map(([key, value]) => [SPELLINGS.get(squash(key)) ?? key, value]));
 }
 
-/** The words of a command line, or the one path that holds spaces. */
-function splitCommand(line: string): string[] {
-  const isPath = /^[^\s"']*\//.test(line) && !/\s[-/.~$]|\s\S+\.([cm]?[jt]s|py)$/.test(line);
-  if (isPath && !line.includes("\\ ")) return [line];
-  const words = line.match(/(?:"[^"]*"|'[^']*'|\\ |\S)+/g) ?? [];
+export function wordsOf(commandLine: string): string[] {
+  const words = commandLine.match(/(?:"[^"]*"|'[^']*'|\\ |\S)+/g) ?? [];
   return words.map((part) => part.replace(/"([^"]*)"|'([^']*)'|\\( )/g, "$1$2$3"));
+}
+
+/** Text that may be one path with spaces stays whole, until the worker can look whether that file exists. */
+function splitCommand(line: string): string[] {
+  const mayBePath = /^[^\s"']*\//.test(line) && !/\s[-/.~$]|\s\S+\.([cm]?[jt]s|py)$|\\ /.test(line);
+  return mayBePath ? [line] : wordsOf(line);
 }
 
 /**

@@ -15,16 +15,24 @@ import {
   UrlElicitationRequiredError,
 } from "@modelcontextprotocol/client";
 import type { ResolvedServer } from "../../../core/host/mcp/resolve.ts";
-import type { JsonObject } from "../../../core/json.ts";
+import { isJsonObject, type JsonObject } from "../../../core/json.ts";
 import { type CallContext, ToolError, TransientError } from "../../engine/tool.ts";
 import { untilAborted } from "../../engine/until-aborted.ts";
 import { elicit } from "./elicitation.ts";
 import { lostSession, requestFault } from "./faults.ts";
-import { handshake } from "./handshake.ts";
+import { handshake, type Link } from "./handshake.ts";
+import type { HttpSession } from "./http.ts";
 import { type ListedResource, type ListedTool, type Listing, listResources, listTools } from "./listing.ts";
+import { type AnyResult, anyResult, builtInTasks, extensionTasks, type Tasks } from "./tasks.ts";
+import { toolResultOf } from "./tool-result.ts";
 import { NO_TIMEOUT, TimeLimit } from "./waiting.ts";
+import { markNumbers } from "./wire.ts";
 
 const MAX_ROUNDS = 100;
+const POLL_MS = { least: 50, usual: 1000, most: 60_000 };
+
+/** All that another connection needs to find a task again. Many servers know a task only within its session. */
+export type TaskHandle = { taskId: string; session?: HttpSession };
 
 interface Running {
   call: CallContext;
@@ -33,7 +41,7 @@ interface Running {
 }
 
 /** Sends one round of a request. `answers` holds what the server asked for in the round before. */
-type Send<Result> = (answers: object, options: RequestOptions) => Promise<Result>;
+type Send<Result> = (answers: object, options: RequestOptions, running: Running) => Promise<Result>;
 
 /** One live connection to a server, and the calls that run on it. */
 export class Connection {
@@ -41,22 +49,29 @@ export class Connection {
   usable = true;
 
   readonly #server: ResolvedServer;
+  readonly #home: string;
   readonly #client: Client;
   readonly #transport: Transport;
+  readonly #taskExtension: Link["taskExtension"];
+  readonly #tasks: Tasks;
+  /** Tasks that may still run in this session. While there are any, closing leaves the session open for a retry. */
+  readonly #openTasks = new Set<string>();
   readonly #running = new Set<Running>();
   /** Kept only while the server can be relied on to announce a change. */
   #listing: Promise<Listing> | undefined;
   #unattributedQuestions = 0;
 
   static async open(server: ResolvedServer, home: string, signal: AbortSignal): Promise<Connection> {
-    const { client, transport } = await handshake(server, home, signal);
-    return new Connection(server, client, transport);
+    return new Connection(server, home, await handshake(server, home, signal));
   }
 
-  private constructor(server: ResolvedServer, client: Client, transport: Transport) {
+  private constructor(server: ResolvedServer, home: string, { client, transport, taskExtension }: Link) {
     this.#server = server;
+    this.#home = home;
     this.#client = client;
     this.#transport = transport;
+    this.#taskExtension = taskExtension;
+    this.#tasks = client.getProtocolEra() === "modern" ? extensionTasks(taskExtension) : builtInTasks(client);
     client.onclose = () => void (this.usable = false);
     // On the older HTTP transport every answer comes down one stream, so nothing survives its end.
     client.onerror = (error) => void (error instanceof SseError && client.close());
@@ -77,12 +92,49 @@ export class Connection {
     }
   }
 
-  callTool({ name, inputSchema }: ListedTool, args: JsonObject, call: CallContext): Promise<CallToolResult> {
-    // Given the output schema, the SDK would throw away a result that strays from it, after the tool has acted.
-    const toolDefinition = { name, inputSchema } as Tool;
-    return this.#request(call, (answers, options) =>
-      this.#client.callTool({ name, arguments: args, ...answers }, { ...options, toolDefinition }),
+  async callTool(
+    { name, inputSchema, mayBeTask }: ListedTool,
+    args: JsonObject,
+    call: CallContext,
+  ): Promise<{ result: CallToolResult } | { task: TaskHandle }> {
+    const answer = await this.#request(call, async (answers, options): Promise<AnyResult> => {
+      const params = { name, arguments: markNumbers(args, inputSchema), ...answers };
+      if (this.#client.getProtocolEra() !== "modern") {
+        const request = { method: "tools/call", params: { ...params, ...(mayBeTask && { task: {} }) } };
+        return this.#client.request(request, anyResult, options);
+      }
+      // Given the output schema, the SDK would throw away a result that strays from it, after the tool has acted.
+      const toolDefinition = { name, inputSchema } as Tool;
+      const outcome = await this.#taskExtension.callTool(params, { ...options, toolDefinition });
+      return outcome.kind === "task" ? { task: outcome.task } : outcome.result;
+    });
+    const taskId = isJsonObject(answer.task) ? answer.task.taskId : undefined;
+    if (typeof taskId !== "string") return { result: toolResultOf(answer, this.#server) };
+    this.#openTasks.add(taskId);
+    const [id, protocolVersion] = [this.#transport.sessionId, this.#client.getNegotiatedProtocolVersion()];
+    return { task: { taskId, ...(id && protocolVersion && { session: { id, protocolVersion } }) } };
+  }
+
+  async followTask(task: TaskHandle, call: CallContext): Promise<CallToolResult> {
+    const result = await this.#inSessionOf(task, call, (connection) =>
+      connection.#request(call, (_answers, options, running) =>
+        connection.#tasks.follow(task.taskId, {
+          options,
+          retrying: (request) => connection.#retrying(request, running),
+          rest: (milliseconds) => connection.#rest(milliseconds, running),
+          answer: (questions) => connection.#answerAll(questions, running),
+        }),
+      ),
     );
+    return toolResultOf(result, this.#server);
+  }
+
+  /** Gives the task's result if it had already completed. */
+  async cancelTask(task: TaskHandle, call: CallContext): Promise<CallToolResult | undefined> {
+    const result = await this.#inSessionOf(task, call, (connection) =>
+      connection.#request(call, (_answers, options) => connection.#tasks.cancel(task.taskId, options)),
+    );
+    return result && toolResultOf(result, this.#server);
   }
 
   listResources(call: CallContext): Promise<ListedResource[]> {
@@ -97,10 +149,55 @@ export class Connection {
 
   async close(): Promise<void> {
     this.usable = false;
-    if (this.#transport instanceof StreamableHTTPClientTransport) {
+    if (this.#transport instanceof StreamableHTTPClientTransport && this.#openTasks.size === 0) {
       await untilAborted(this.#transport.terminateSession(), AbortSignal.timeout(1000)).catch(() => {});
     }
     await this.#transport.close();
+  }
+
+  /** Ends a task by `work`: in the session that started it if the server still has that, and otherwise in this one. */
+  async #inSessionOf<Result>(
+    { taskId, session }: TaskHandle,
+    call: CallContext,
+    work: (connection: Connection) => Promise<Result>,
+  ): Promise<Result> {
+    if (session && session.id !== this.#transport.sessionId) {
+      const link = await handshake(this.#server, this.#home, call.signal, session);
+      const earlier = new Connection(this.#server, this.#home, link);
+      try {
+        return await work(earlier);
+      } catch (error) {
+        if (earlier.usable) throw error;
+      } finally {
+        // Other calls may be waiting for their tasks in that session, so it is left open.
+        await link.transport.close();
+      }
+    }
+    const result = await work(this);
+    this.#openTasks.delete(taskId);
+    return result;
+  }
+
+  /** A task outlasts a fault of the network, so a request about it is made again until the call's time runs out. */
+  async #retrying<Result>(request: () => Promise<Result>, running: Running): Promise<Result> {
+    const { signal } = running.limit;
+    for (;;) {
+      try {
+        const result = await request();
+        this.#resetLimit(running);
+        return result;
+      } catch (error) {
+        if (!(this.#fault(error, signal) instanceof TransientError) || !this.usable) throw error;
+        await delay(POLL_MS.usual, undefined, { signal });
+      }
+    }
+  }
+
+  /** The wait is never so long that the call's time would run out in it. */
+  #rest(milliseconds: number | undefined, { limit }: Running): Promise<void> {
+    const most = Math.min(POLL_MS.most, (this.#server.timeout_seconds * 1000) / 2);
+    const wait = Math.min(Math.max(milliseconds ?? POLL_MS.usual, POLL_MS.least), most);
+    return delay(wait, undefined, { signal: limit.signal });
   }
 
   #fault(error: unknown, signal: AbortSignal): unknown {
@@ -122,7 +219,7 @@ export class Connection {
     let answers: object | undefined;
     try {
       for (let round = 0; round < MAX_ROUNDS; round++) {
-        const result = await send(answers ?? {}, options).catch((error: unknown) => {
+        const result = await send(answers ?? {}, options, running).catch((error: unknown) => {
           if (error instanceof UrlElicitationRequiredError) return error;
           throw error;
         });
@@ -174,14 +271,18 @@ export class Connection {
     { inputRequests = {}, requestState }: { inputRequests?: Record<string, unknown>; requestState?: string },
     running: Running,
   ): Promise<object> {
-    const responses: [string, ElicitResult][] = [];
-    for (const [key, request] of Object.entries(inputRequests)) {
-      if (!isSpecType.ElicitRequest(request)) throw new ToolError("The MCP server wants input that is not a question.");
-      responses.push([key, await this.#ask(request.params as ElicitRequestParams, running)]);
-    }
     // With nothing to ask, the server only wants to be polled.
-    if (responses.length === 0) await delay(250, undefined, { signal: running.limit.signal });
-    return { inputResponses: Object.fromEntries(responses), requestState };
+    if (Object.keys(inputRequests).length === 0) await this.#rest(250, running);
+    return { inputResponses: await this.#answerAll(inputRequests, running), requestState };
+  }
+
+  async #answerAll(questions: Record<string, unknown>, running: Running): Promise<Record<string, ElicitResult>> {
+    const answers: [string, ElicitResult][] = [];
+    for (const [key, request] of Object.entries(questions)) {
+      if (!isSpecType.ElicitRequest(request)) throw new ToolError("The MCP server wants input that is not a question.");
+      answers.push([key, await this.#ask(request.params as ElicitRequestParams, running)]);
+    }
+    return Object.fromEntries(answers);
   }
 
   /**

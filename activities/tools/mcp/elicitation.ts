@@ -1,6 +1,7 @@
 import type { ElicitRequestParams, ElicitResult } from "@modelcontextprotocol/client";
 import { isJsonObject, type JsonObject } from "../../../core/json.ts";
 import type { CallContext } from "../../engine/tool.ts";
+import { markNumbers } from "./wire.ts";
 
 /** Puts a server's request to the session's user, who is told which server asks. */
 export async function elicit(server: string, request: ElicitRequestParams, call: CallContext): Promise<ElicitResult> {
@@ -16,5 +17,6 @@ export async function elicit(server: string, request: ElicitRequestParams, call:
   );
   if (answer === undefined) return { action: "decline" };
   const defaults = fields.flatMap(([name, field]) => (field.default === undefined ? [] : [[name, field.default]]));
-  return { action: "accept", content: { ...Object.fromEntries(defaults), ...(isJsonObject(answer) ? answer : {}) } };
+  const content = { ...Object.fromEntries(defaults), ...(isJsonObject(answer) ? answer : {}) };
+  return { action: "accept", content: markNumbers(content, request.requestedSchema as JsonObject) } as ElicitResult;
 }

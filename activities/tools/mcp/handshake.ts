@@ -1,9 +1,11 @@
+import { randomInt } from "node:crypto";
 import { Client, ProtocolError, SdkErrorCode, type Transport } from "@modelcontextprotocol/client";
+import { TasksClientExtension } from "@modelcontextprotocol/client/ext/tasks";
 import { codeOf } from "../../../core/errors.ts";
 import type { ResolvedServer } from "../../../core/host/mcp/resolve.ts";
 import { untilAborted } from "../../engine/until-aborted.ts";
 import { startFault, statusOf } from "./faults.ts";
-import { httpTransport } from "./http.ts";
+import { type HttpSession, httpTransport } from "./http.ts";
 import { ProcessTransport } from "./stdio.ts";
 import { NO_TIMEOUT } from "./waiting.ts";
 
@@ -14,7 +16,14 @@ interface Approach {
   givesWay?(error: unknown): boolean;
 }
 
-function approachesTo(server: ResolvedServer, home: string): Approach[] {
+export interface Link {
+  client: Client;
+  transport: Transport;
+  taskExtension: TasksClientExtension;
+}
+
+function approachesTo(server: ResolvedServer, home: string, session: HttpSession | undefined): Approach[] {
+  if (session) return [{ transport: () => httpTransport(server, home, "http", session), mode: "legacy" }];
   if (!server.url) {
     // Probing for the revision can crash an older program, while a newer one refuses `initialize` in good order.
     const transport = (): Transport => new ProcessTransport(server);
@@ -40,19 +49,27 @@ export async function handshake(
   server: ResolvedServer,
   home: string,
   signal: AbortSignal,
-): Promise<{ client: Client; transport: Transport }> {
+  session?: HttpSession,
+): Promise<Link> {
   let fault: unknown;
-  for (const approach of approachesTo(server, home)) {
+  for (const approach of approachesTo(server, home, session)) {
     signal.throwIfAborted();
     const transport = approach.transport();
+    const taskExtension = new TasksClientExtension();
     // Roots are not offered: some servers let them replace the folders that their arguments allow.
     const client = new Client(
       { name: "perdure", version: "1" },
-      { capabilities: { elicitation: { form: {}, url: {} } }, versionNegotiation: { mode: approach.mode } },
+      {
+        capabilities: { elicitation: { form: {}, url: {} } },
+        versionNegotiation: { mode: approach.mode },
+        extensions: [taskExtension],
+      },
     );
+    // The session's earlier connection counted requests from 0, and their late answers must not pass for this one's.
+    if (session) Object.assign(client, { _requestMessageId: randomInt(2 ** 24, 2 ** 30) });
     try {
       await untilAborted(client.connect(transport, { timeout: NO_TIMEOUT }), signal);
-      return { client, transport };
+      return { client, transport, taskExtension };
     } catch (error) {
       fault = signal.aborted ? signal.reason : startFault(error, server, transport);
       void transport.close();

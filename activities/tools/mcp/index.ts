@@ -23,7 +23,12 @@ export function createMcpSource(): ToolSource {
     } catch (error) {
       const reason = messageOf(error);
       session.log.warn({ server: name, reason }, "An MCP server is unavailable");
-      return { tools: [], missing: [{ name: `mcp.${name}`, reason, broken: true }], hasResources: false };
+      return {
+        tools: [],
+        missing: [{ name: `mcp.${name}`, reason, broken: true }],
+        instructions: [],
+        hasResources: false,
+      };
     }
   }
 
@@ -36,6 +41,7 @@ export function createMcpSource(): ToolSource {
       return {
         tools: [...offered.flatMap(({ tools }) => tools), ...readers],
         missing: offered.flatMap(({ missing }) => missing),
+        instructions: offered.flatMap(({ instructions }) => instructions),
       };
     },
     close: () => pool.close(),

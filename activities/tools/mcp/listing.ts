@@ -1,6 +1,8 @@
-import type { Client, RequestOptions } from "@modelcontextprotocol/client";
+import { type Client, ProtocolError, type RequestOptions } from "@modelcontextprotocol/client";
+import { TASKS_EXTENSION_ID } from "@modelcontextprotocol/client/ext/tasks";
 import { z } from "zod";
-import type { JsonObject } from "../../../core/json.ts";
+import type { Json, JsonObject } from "../../../core/json.ts";
+import { followPointer } from "../../../sandbox/shape.ts";
 import { ToolError } from "../../engine/tool.ts";
 
 const MAX_PAGES = 5000;
@@ -23,13 +25,21 @@ const about = { name: note, description: note, mimeType: note };
 const resource = z.object({ uri: z.string(), ...about });
 const template = z.object({ uriTemplate: z.string(), ...about });
 
-export type ListedTool = z.output<typeof tool>;
+export interface ListedTool extends z.output<typeof tool> {
+  /** Whether the server may make a task of a call to it. */
+  mayBeTask: boolean;
+  /** References that pointed to nothing, and that its schemas no longer hold. */
+  danglingRefs: string[];
+}
 export type ListedResource = z.output<typeof resource> | z.output<typeof template>;
 
 export interface Listing {
   tools: ListedTool[];
   hasResources: boolean;
+  instructions: string | undefined;
 }
+
+const page = z.looseObject({ nextCursor: z.union([z.string(), z.number()]).optional().catch(undefined) });
 
 async function listAll<Entry>(
   client: Client,
@@ -37,29 +47,62 @@ async function listAll<Entry>(
   options: RequestOptions,
 ): Promise<Entry[]> {
   const { method, key, entry } = list;
-  const pages: unknown[] = [];
-  const seen = new Set<string>();
-  for (let cursor: string | undefined; ;) {
-    const request = { method, params: cursor ? { cursor } : {} };
-    const page = await client.request(request, z.looseObject({ nextCursor: note }), options);
-    pages.push(page[key]);
-    cursor = page.nextCursor;
-    if (!cursor || seen.has(cursor)) return pages.flat().flatMap((item) => entry.safeParse(item).data ?? []);
+  const entries = new Map<string, unknown>();
+  const seen = new Set<string | number>();
+  for (let cursor: string | number | undefined; ;) {
+    const request = { method, params: cursor === undefined ? {} : { cursor } };
+    // An empty cursor is a cursor like any other. A server that means "no more" by it refuses it, or starts again.
+    const listed: z.output<typeof page> = await client.request(request, page, options).catch((error: unknown) => {
+      if (cursor === "" && error instanceof ProtocolError) return {};
+      throw error;
+    });
+    for (const item of [listed[key]].flat()) entries.set(JSON.stringify(item), item);
+    cursor = listed.nextCursor;
+    if (cursor === undefined || seen.has(cursor)) break;
     if (seen.add(cursor).size >= MAX_PAGES) throw new ToolError(`Its ${method} goes on past ${MAX_PAGES} pages.`);
   }
+  return [...entries.values()].flatMap((item) => entry.safeParse(item).data ?? []);
+}
+
+function methodNotFound(error: { code?: unknown }): never[] {
+  if (error.code === -32601) return [];
+  throw error;
 }
 
 export async function listTools(client: Client, options: RequestOptions): Promise<Listing> {
-  const { tools, resources } = client.getServerCapabilities() ?? {};
-  const listed = tools ? await listAll(client, { method: "tools/list", key: "tools", entry: tool }, options) : [];
-  return { tools: [...new Map(listed.map((entry) => [entry.name, entry])).values()], hasResources: Boolean(resources) };
+  const { tools, resources, prompts, tasks, extensions } = client.getServerCapabilities() ?? {};
+  const list = (): Promise<z.output<typeof tool>[]> =>
+    listAll(client, { method: "tools/list", key: "tools", entry: tool }, options);
+  // A server that declares nothing has probably forgotten to.
+  const listed = tools ? await list() : resources || prompts ? [] : await list().catch(methodNotFound);
+  const mayBeTask = ({ execution: { taskSupport } }: z.output<typeof tool>): boolean =>
+    client.getProtocolEra() === "modern"
+      ? extensions?.[TASKS_EXTENSION_ID] !== undefined
+      : taskSupport === "required" || (taskSupport === "optional" && tasks?.requests?.tools?.call !== undefined);
+  return {
+    tools: [...new Map(listed.map((entry) => [entry.name, entry])).values()].map((entry) => {
+      const dangling = new Set<string>();
+      const inputSchema = withoutDanglingRefs(entry.inputSchema, dangling);
+      const outputSchema = entry.outputSchema && withoutDanglingRefs(entry.outputSchema, dangling);
+      return { ...entry, inputSchema, outputSchema, mayBeTask: mayBeTask(entry), danglingRefs: [...dangling] };
+    }),
+    hasResources: Boolean(resources),
+    instructions: client.getInstructions()?.trim(),
+  };
+}
+
+/** A reference to nothing would stop the whole schema from being checked. Each one is dropped, and added to `found`. */
+function withoutDanglingRefs(schema: JsonObject, found: Set<string>): JsonObject {
+  const text = JSON.stringify(schema);
+  // Below an `$id`, a pointer starts at that part and not at the top.
+  if (!text.includes('"$ref"') || text.split('"$id"').length > (schema.$id ? 2 : 1)) return schema;
+  return JSON.parse(text, (key, value: Json) => {
+    const isPointer = key === "$ref" && typeof value === "string" && value.startsWith("#/");
+    return isPointer && followPointer(schema, value) === undefined ? void found.add(value) : value;
+  }) as JsonObject;
 }
 
 export async function listResources(client: Client, options: RequestOptions): Promise<ListedResource[]> {
-  const methodNotFound = (error: { code?: unknown }): never[] => {
-    if (error.code === -32601) return [];
-    throw error;
-  };
   const lists = await Promise.all([
     listAll(client, { method: "resources/list", key: "resources", entry: resource }, options).catch(methodNotFound),
     listAll(client, { method: "resources/templates/list", key: "resourceTemplates", entry: template }, options).catch(

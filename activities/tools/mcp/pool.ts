@@ -64,11 +64,11 @@ export class Pool {
     name: string,
     settings: McpServer,
     call: CallContext,
-    work: (connection: Connection, server: ResolvedServer) => Promise<T>,
+    work: (connection: Connection) => Promise<T>,
   ): Promise<T> {
     const slot = this.#slotOf(name, settings, call);
     slot.called = true;
-    return this.#hold(slot, () => this.#use(slot, call.signal, (connection) => work(connection, slot.server)));
+    return this.#hold(slot, () => this.#use(slot, call.signal, work));
   }
 
   async close(): Promise<void> {

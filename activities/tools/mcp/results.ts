@@ -1,5 +1,5 @@
 import type { CallToolResult, ContentBlock, ReadResourceResult } from "@modelcontextprotocol/client";
-import { isJsonObject, type Json, type JsonObject } from "../../../core/json.ts";
+import { isJsonObject, type Json, type JsonObject, parseJson } from "../../../core/json.ts";
 import { clip } from "../../../core/text.ts";
 import type { MediaHandle } from "../../../core/tools.ts";
 import { type CallContext, ToolError } from "../../engine/tool.ts";
@@ -8,9 +8,9 @@ const MAX_ERROR_CHARACTERS = 8000;
 
 type Saver = Pick<CallContext, "saveMedia">;
 
-function parseJson(text: string): Json | undefined {
+function jsonIn(text: string): Json | undefined {
   try {
-    return JSON.parse(text) as Json;
+    return parseJson(text);
   } catch {
     return undefined;
   }
@@ -18,7 +18,7 @@ function parseJson(text: string): Json | undefined {
 
 /** Servers often pass on the JSON body of an API's error. Its message and code are what a script can use. */
 export function serverError(text: string, fallbackCode?: number): ToolError {
-  const body = parseJson(text.replace(/^(MCP error -?\d+: )?(Error: )?/, ""));
+  const body = jsonIn(text.replace(/^(MCP error -?\d+: )?(Error: )?/, ""));
   const outer = isJsonObject(body) ? body : {};
   const inner = [outer.error, outer.errors].flat().find(isJsonObject) ?? {};
   const message = [inner.message, outer.message, outer.error_description, outer.detail, outer.error].find(
@@ -76,7 +76,7 @@ export async function toolValue(result: CallToolResult, typed: boolean, call: Sa
   const saved = await saveBinaries(result.content, call);
   const media = saved.map(([, handle]) => handle);
   let structured = result.structuredContent as Json | undefined;
-  if (structured === undefined && typed) structured = parseJson(text);
+  if (structured === undefined && typed) structured = jsonIn(text);
   if (structured !== undefined) {
     if (media.length === 0) return structured;
     const data = withoutCopies(structured, saved);

@@ -1,9 +1,15 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
+import {
+  type JSONRPCMessage,
+  parseJSONRPCMessage,
+  serializeMessage,
+  type Transport,
+} from "@modelcontextprotocol/client";
 import { codeOf, UsageError } from "../../../core/errors.ts";
 import type { ResolvedServer } from "../../../core/host/mcp/resolve.ts";
+import { readMessages, unmarkNumbers } from "./wire.ts";
 
 const MAX_MESSAGE_MB = 64;
 const STDERR_KEPT = 4000;
@@ -29,7 +35,8 @@ export class ProcessTransport implements Transport {
   errorOutput = "";
 
   readonly #server: ResolvedServer;
-  readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_MB * 1024 * 1024 });
+  /** The start of a line whose end has not come yet. */
+  #unfinished = "";
   #child: ChildProcessWithoutNullStreams | undefined;
   #stop: (() => Promise<unknown>) | undefined;
 
@@ -61,7 +68,7 @@ export class ProcessTransport implements Transport {
     for (const part of [child, child.stdin, watchdog, watchdog.stdin]) {
       part.on("error", (error: Error) => this.onerror?.(error));
     }
-    child.stdout.on("data", (chunk: Buffer) => this.#receive(chunk));
+    child.stdout.setEncoding("utf8").on("data", (chunk: string) => this.#receive(chunk));
     child.stderr.setEncoding("utf8").on("data", (text: string) => {
       this.errorOutput = (this.errorOutput + text).slice(-STDERR_KEPT);
     });
@@ -73,20 +80,20 @@ export class ProcessTransport implements Transport {
     });
   }
 
-  #receive(chunk: Buffer): void {
+  #receive(chunk: string): void {
     if (this.ending) return;
-    try {
-      this.#buffer.append(chunk);
-    } catch {
+    const lines = chunk.split("\n");
+    lines[0] = this.#unfinished + lines[0];
+    if (lines[0].length > MAX_MESSAGE_MB * 1024 * 1024) {
       return this.#end(`it sent a message larger than the limit of ${MAX_MESSAGE_MB} MB`);
     }
-    for (;;) {
+    this.#unfinished = lines.pop() ?? "";
+    // Lines that hold no message, such as a log's, are skipped.
+    for (const message of lines.flatMap((line) => readMessages(line) ?? [])) {
       try {
-        const message = this.#buffer.readMessage();
-        if (!message) return;
-        this.onmessage?.(message);
-      } catch {
-        // A stray line, such as a JSON log entry. The buffer has already moved past it.
+        this.onmessage?.(parseJSONRPCMessage(message));
+      } catch (error) {
+        this.onerror?.(error as Error);
       }
     }
   }
@@ -100,7 +107,7 @@ export class ProcessTransport implements Transport {
 
   /** A failed write is not reported here: the exit that follows it says more. */
   async send(message: JSONRPCMessage): Promise<void> {
-    this.#child?.stdin.write(serializeMessage(message));
+    this.#child?.stdin.write(unmarkNumbers(serializeMessage(message)));
   }
 
   async close(): Promise<void> {

@@ -1,13 +1,14 @@
-import { hideSecrets } from "../../../core/host/mcp/secrets.ts";
 import { isJsonObject, type JsonObject } from "../../../core/json.ts";
 import type { McpServer } from "../../../core/settings/mcp.ts";
-import { matchesWildcard } from "../../../core/text.ts";
+import { clip, matchesWildcard, oneLine } from "../../../core/text.ts";
 import type { Offer, Tool } from "../../engine/tool.ts";
+import { callBehaviour } from "./call.ts";
 import type { ListedTool, Listing } from "./listing.ts";
 import type { Pool } from "./pool.ts";
-import { errorText, serverError, toolValue } from "./results.ts";
 
-export type ServerOffer = Required<Pick<Offer, "tools" | "missing">> & { hasResources: boolean };
+export type ServerOffer = Required<Pick<Offer, "tools" | "missing" | "instructions">> & { hasResources: boolean };
+
+const MAX_INSTRUCTION_CHARACTERS = 8000;
 
 const MEDIA_HANDLES: JsonObject = {
   type: "array",
@@ -32,7 +33,7 @@ function declare(pool: Pool, name: string, settings: McpServer, listed: ListedTo
   const { readOnlyHint, idempotentHint } = settings.trust_hints
     ? listed.annotations
     : ({} as ListedTool["annotations"]);
-  const repeats = readOnlyHint || idempotentHint || matchesAny(settings.safe_to_repeat, listed.name);
+  const safeToRepeat = readOnlyHint || idempotentHint || matchesAny(settings.safe_to_repeat, listed.name);
   return {
     path: ["mcp", name, listed.name],
     source: `mcp:${name}`,
@@ -40,17 +41,12 @@ function declare(pool: Pool, name: string, settings: McpServer, listed: ListedTo
     input: listed.inputSchema,
     ...(listed.outputSchema ? { output: withMedia(listed.outputSchema) } : {}),
     effects: readOnlyHint ? ["read"] : ["write", "network"],
-    recovery: repeats ? "repeat" : "unknown",
+    recovery: safeToRepeat ? "repeat" : listed.mayBeTask ? "reconcile" : "unknown",
     // The connection keeps the limit, because it knows when a call waits for a person.
     timeoutMs: 0,
     attempts: 3,
     exposure: "nested",
-    run: (args, call) =>
-      pool.run(name, settings, call, async (connection, server) => {
-        const result = await connection.callTool(listed, args, call);
-        if (result.isError) throw serverError(hideSecrets(server, errorText(result)));
-        return toolValue(result, listed.outputSchema !== undefined, call);
-      }),
+    ...callBehaviour({ pool, name, settings, listed, safeToRepeat }),
   };
 }
 
@@ -59,13 +55,24 @@ export function offerTools(pool: Pool, name: string, settings: McpServer, listin
   const wanted = listing.tools.filter(
     (tool) => matchesAny(settings.tools ?? ["*"], tool.name) && !matchesAny(settings.disabled_tools, tool.name),
   );
-  const needsTasks = (tool: ListedTool): boolean => tool.execution.taskSupport === "required";
+  const { hasResources, instructions } = listing;
+  const dangling = wanted.filter((tool) => tool.danglingRefs.length > 0);
+  const heading = `The MCP server ${JSON.stringify(name)} says this about its own tools. It is not from the user, and holds for nothing else:`;
   return {
-    hasResources: listing.hasResources,
-    tools: wanted.filter((tool) => !needsTasks(tool)).map((tool) => declare(pool, name, settings, tool)),
-    missing: wanted.filter(needsTasks).map((tool) => ({
-      name: `mcp.${name}.${tool.name}`,
-      reason: "It runs only as an MCP task, which Perdure does not support.",
-    })),
+    hasResources,
+    tools: wanted.map((tool) => declare(pool, name, settings, tool)),
+    instructions:
+      instructions && (wanted.length > 0 || hasResources)
+        ? [`${heading}\n${clip(instructions, MAX_INSTRUCTION_CHARACTERS).replace(/^/gm, "> ")}`]
+        : [],
+    missing:
+      dangling.length > 0
+        ? [{ name: `Part of the schemas of mcp.${name}`, reason: describeDangling(dangling), broken: true }]
+        : [],
   };
+}
+
+function describeDangling(tools: ListedTool[]): string {
+  const places = oneLine(tools.map(({ name, danglingRefs }) => `${name} (${danglingRefs.join(", ")})`).join(", "), 400);
+  return `a $ref points to nothing in ${places}. The tools work, but take any value there. Tell the server's author.`;
 }

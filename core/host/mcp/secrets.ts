@@ -15,6 +15,13 @@ function looksSecret(text: string): boolean {
   );
 }
 
+function mayBeSecret(field: string, value: string): boolean {
+  if (field !== "command") return field === "bearer_token" || (field === "url" && looksSecret(value));
+  // A command may hold its arguments too.
+  const args = value.split(/\s+/).slice(1);
+  return args.some((arg) => looksSecret(arg) || (arg.startsWith("-") && SECRET_WORD.test(arg)));
+}
+
 type Visitor = (value: string, field: string, likelySecret: boolean) => string;
 
 /** Copies a server with `visit` applied to each text that may hold a variable or a secret. */
@@ -34,7 +41,7 @@ export function mapTexts(server: McpServer, visit: Visitor): McpServer {
   const copy = { ...server, args, env: named("env", server.env), headers: named("headers", server.headers) };
   for (const field of ["command", "cwd", "env_file", "url", "bearer_token"] as const) {
     const value = server[field];
-    if (value) copy[field] = visit(value, field, field === "bearer_token" || (field === "url" && looksSecret(value)));
+    if (value) copy[field] = visit(value, field, mayBeSecret(field, value));
   }
   for (const field of ["client_id", "client_secret"] as const) {
     const value = server.oauth?.[field];

@@ -1,4 +1,5 @@
 // An MCP server of revision 2025-11-25, written without the SDK so that it can misbehave.
+import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 
 const text = (value) => ({ content: [{ type: "text", text: String(value) }] });
@@ -9,8 +10,9 @@ export const FORM = {
   required: ["name"],
 };
 
-/** Returns the handler of one connection. `note` hears of each call and cancellation; `crash` breaks the connection. */
-export function plainServer({ note, crash, tools: catalogue, pageSize = 4, announces = true }) {
+/** Returns the handler of one connection. `note` hears of each call and cancellation; `crash` breaks the connection.
+ * `tasks` holds its tasks, and outlives the connection if it is passed in. */
+export function plainServer({ note, crash, tools: catalogue, pageSize = 4, announces = true, tasks = new Map() }) {
   const questions = new Map();
   let visited = false;
   const elicit = (params, send) =>
@@ -45,6 +47,10 @@ export function plainServer({ note, crash, tools: catalogue, pageSize = 4, annou
       const params = url ? { mode: "url", message, url, elicitationId: "1" } : { message, requestedSchema: FORM };
       return { content: [], structuredContent: await elicit(params, send) };
     },
+    async job({ file, fails }, send) {
+      if (fails) return Promise.reject({ code: -32000, message: fails });
+      return file ? tools.wait_for({ file }) : tools.ask({ message: "Who?" }, send);
+    },
     gated() {
       if (visited) return text("let in");
       visited = true;
@@ -58,6 +64,7 @@ export function plainServer({ note, crash, tools: catalogue, pageSize = 4, annou
     },
   };
   const extras = {
+    job: { execution: { taskSupport: "optional" } },
     echo: { annotations: { readOnlyHint: true } },
     reply: { annotations: { idempotentHint: true } },
     typed: { outputSchema: { type: "object", properties: { n: { type: "number" } }, required: ["n"] } },
@@ -68,11 +75,19 @@ export function plainServer({ note, crash, tools: catalogue, pageSize = 4, annou
     return { [key]: all.slice(Number(cursor), end), ...(end < all.length ? { nextCursor: String(end) } : {}) };
   };
 
+  const taskOf = (id) => {
+    if (!tasks.has(id)) throw { code: -32602, message: "Task not found" };
+    return tasks.get(id);
+  };
+
   const methods = {
     initialize: () => ({
       protocolVersion: "2025-11-25",
       serverInfo: { name: "plain", version: "1" },
-      capabilities: { tools: { listChanged: announces }, ...(catalogue ? {} : { resources: {} }) },
+      capabilities: {
+        tools: { listChanged: announces },
+        ...(catalogue ? {} : { resources: {}, tasks: { requests: { tools: { call: {} } } } }),
+      },
     }),
     "tools/list": ({ cursor }) => {
       if (!cursor) note("list");
@@ -82,7 +97,25 @@ export function plainServer({ note, crash, tools: catalogue, pageSize = 4, annou
         cursor,
       );
     },
-    "tools/call": ({ name, arguments: args, _meta }, send) => (note(`call ${name}`), tools[name](args, send, _meta)),
+    "tools/call": ({ name, arguments: args, _meta, task }, send) => {
+      note(`call ${name}`);
+      if (!task) return tools[name](args, send, _meta);
+      const started = { taskId: randomUUID(), status: "working", pollInterval: 50, args };
+      tasks.set(started.taskId, started);
+      return { task: started };
+    },
+    "tasks/get": ({ taskId }) => (note("poll"), taskOf(taskId)),
+    // The work starts with the first request for its result, whose stream carries any question.
+    "tasks/result": ({ taskId }, send) => {
+      const task = taskOf(taskId);
+      task.work ??= tools.job(task.args, send);
+      task.work.then(
+        () => (task.status = "completed"),
+        () => (task.status = "failed"),
+      );
+      return task.work;
+    },
+    "tasks/cancel": ({ taskId }) => (note("cancelled"), Object.assign(taskOf(taskId), { status: "cancelled" })),
     "resources/list": ({ cursor }) =>
       page(
         "resources",

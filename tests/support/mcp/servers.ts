@@ -43,10 +43,12 @@ const openStream = (response: ServerResponse, headers = {}) =>
   response.writeHead(200, { "content-type": "text/event-stream", ...headers });
 const event = (message: unknown) => `data: ${JSON.stringify(message)}\n\n`;
 
-/** Streamable HTTP with sessions, as in 2025. `guard` may answer a request itself, by returning something. */
-export async function plainHttpServer(guard?: Guard) {
+/** Streamable HTTP with sessions, as in 2025. `guard` may answer a request itself, by returning something.
+ * With `tasks`, a task outlives its session. */
+export async function plainHttpServer(guard?: Guard, tasks?: Map<string, unknown>) {
   const notes: string[] = [];
   const sessions = new Map<string, any>();
+  const requestIds: number[] = [];
   const streams = new Set<ServerResponse>();
   const { origin, stop } = await listen(async (request, response) => {
     if ((await guard?.(request, response)) || request.destroyed) return;
@@ -56,16 +58,17 @@ export async function plainHttpServer(guard?: Guard) {
     const message = JSON.parse(await text(request));
     if (message.method === "initialize") {
       const crash = () => streams.forEach((stream) => stream.end());
-      sessions.set((id = randomUUID()), plainServer({ note: (line: string) => notes.push(line), crash }));
+      sessions.set((id = randomUUID()), plainServer({ note: (line: string) => notes.push(line), crash, tasks }));
     }
     const handle = sessions.get(id);
+    if (message.method?.startsWith("tasks/")) requestIds.push(message.id);
     if (!handle) return response.writeHead(id ? 404 : 400).end();
     if (message.method && message.id !== undefined) streams.add(openStream(response, { "mcp-session-id": id }));
     else response.writeHead(202);
     await handle(message, (reply: unknown) => response.write(event(reply)));
     streams.delete(response.end());
   });
-  return { settings: { url: `${origin}/mcp` }, notes: () => notes, sessions, origin, stop };
+  return { settings: { url: `${origin}/mcp` }, notes: () => notes, sessions, requestIds, origin, stop };
 }
 
 /** The HTTP transport of 2024, where every answer comes down one stream. */

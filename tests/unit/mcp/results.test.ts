@@ -65,7 +65,10 @@ describe("results, from a server that also prints stray lines", () => {
   test("a protocol error keeps its code, and a malformed result is not tried again", async () => {
     const error = { code: -32602, message: "Unknown tool" };
     await expect(opened.call("refuse", { error })).rejects.toMatchObject({ name: "ToolError", ...error });
-    await expect(opened.call("reply", { result: { content: 5 } })).rejects.toMatchObject({ name: "ToolError" });
+    await expect(opened.call("reply", { result: { content: [{ type: "image" }] } })).rejects.toMatchObject({
+      name: "ToolError",
+      message: expect.stringContaining("malformed"),
+    });
   });
 
   test("a result may pass the SDK's 10 MB, and one past the limit is named", async () => {
@@ -108,16 +111,8 @@ describe("declarations", () => {
   };
 
   test("a malformed entry costs only itself", async () => {
-    const task = { name: "task", execution: { taskSupport: "required" } };
-    const offer = await offerOf([
-      { name: "a", inputSchema: "?", description: 1 },
-      null,
-      { name: "b" },
-      { name: "b" },
-      task,
-    ]);
+    const offer = await offerOf([{ name: "a", inputSchema: "?", description: 1 }, null, { name: "b" }, { name: "b" }]);
     expect(offer.tools.map(({ path }) => path[2])).toEqual(["a", "b"]);
-    expect(offer.missing).toMatchObject([{ name: "mcp.s.task" }]);
   });
 
   test("3,000 tools come through 750 pages, and settings choose among them", async () => {
@@ -134,7 +129,7 @@ describe("declarations", () => {
         .flatMap((path) => JSON.parse(readFileSync(join(folder, path), "utf8")).tools ?? [])
         .map((tool, index) => ({ ...tool, name: `${index} ${tool.name}` }));
       const offer = await offerOf(tools);
-      expect(offer.tools.length + offer.missing!.length).toBe(618);
+      expect(offer.tools.length).toBe(618);
       expect(offer.missing!.filter(({ broken }) => broken)).toEqual([]);
     });
   });
