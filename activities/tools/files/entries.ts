@@ -32,7 +32,7 @@ function source(call: Attempt, entry: string, name: string): { folder: string; i
   return { folder: dirname(entry), identity, isFolder: isFolderAt(entry) };
 }
 
-function making({ path }: { path: string }, call: Attempt): GatedEffect {
+function making({ path, mode }: { path: string; mode?: number | undefined }, call: Attempt): GatedEffect {
   const target = locate(path, call);
   let folder = dirname(target);
   return {
@@ -46,7 +46,7 @@ function making({ path }: { path: string }, call: Attempt): GatedEffect {
       let next = gate;
       for (const name of relative(folder, target).split("/")) {
         next = join(next, name);
-        tolerating(["EEXIST"], () => fs.mkdirSync(next));
+        tolerating(["EEXIST"], () => fs.mkdirSync(next, mode));
       }
       if (!fs.statSync(next).isDirectory()) throw fileError("EEXIST", path);
     },
@@ -112,7 +112,7 @@ function removing({ path, recursive }: { path: string; recursive?: boolean | und
 export const mkdir: Tool = builtIn({
   name: "mkdir",
   description: "Make a folder and its parents, if missing.",
-  input: z.strictObject({ path: z.string() }),
+  input: z.strictObject({ path: z.string(), mode: z.int().min(0).max(0o7777).optional() }),
   output: z.null(),
   effects: ["write"],
   recovery: "reconcile",

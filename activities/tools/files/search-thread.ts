@@ -22,6 +22,7 @@ export interface Search {
   /** Relative to the root. With a leading "!", the files to leave out. */
   glob: string;
   hide: Walk["hide"];
+  folders?: boolean | undefined;
   grep?: Pattern & { limit?: number | undefined; linear?: boolean };
 }
 
@@ -33,14 +34,14 @@ const MAX_MATCHES = 50_000;
 const progress = workerData as Int32Array;
 const tick = (): void => void Atomics.add(progress, 0, 1);
 
-function findFiles({ session, root, shown, glob, hide, grep }: Search): string[] {
+function findFiles({ session, root, shown, glob, hide, folders, grep }: Search): string[] {
   const excludes = isExclusion(glob);
   // Plain parentheses are part of a name, as in "app/(shop)/*.tsx".
   const pattern = glob.slice(excludes ? 1 : 0).replace(/(?<![?*+@!\\])\(([^()|]*)\)/g, "\\($1\\)");
   const regex = picomatch.makeRe(pattern, { dot: true, nonegate: true, posix: true, flags: "s" });
   const depth = depthOf(glob);
   const denial = searchDenial(grep ? "grep" : "glob", root, policyContextOf(session));
-  const options = { root, depth, hide, workspace: session.workspace, denial, tick };
+  const options = { root, depth, hide, folders, workspace: session.workspace, denial, tick };
   // A filter for grep may be spelt from its folder or from the workspace.
   const fits = (path: string): boolean =>
     path === glob || regex.test(path) || (!!grep && regex.test(join(shown, path)));

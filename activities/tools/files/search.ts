@@ -26,7 +26,7 @@ function splitGlob(glob: string, path: string, session: SessionContext): { folde
 
 async function search(
   folder: string,
-  wanted: Pick<Search, "glob" | "grep">,
+  wanted: Pick<Search, "glob" | "grep" | "folders">,
   gitignore: boolean,
   call: CallContext,
 ): Promise<Json> {
@@ -55,7 +55,12 @@ function ignoredNote(found: Json, { gitignore = true }: { gitignore?: boolean | 
 export const glob: Tool = builtIn({
   name: "glob",
   description: "Files matching a glob such as src/**/*.{ts,tsx}: sorted, relative to the workspace. Obeys .gitignore.",
-  input: z.strictObject({ pattern, path: z.string().optional(), gitignore: z.boolean().optional() }),
+  input: z.strictObject({
+    pattern,
+    path: z.string().optional(),
+    gitignore: z.boolean().optional(),
+    folders: z.boolean().optional(),
+  }),
   output: z.array(z.string()),
   effects: ["read"],
   recovery: "repeat",
@@ -67,10 +72,10 @@ export const glob: Tool = builtIn({
   summarize: ({ pattern, path }) => (path ? `${pattern} in ${path}` : pattern),
   display: (paths, args) => (paths as string[]).join("\n") || (ignoredNote(paths, args) ?? "(no files match)"),
   warn: ignoredNote,
-  run({ pattern, path = ".", gitignore = true }, call) {
+  run({ pattern, path = ".", gitignore = true, folders }, call) {
     if (!explaining(path, () => statSync(absolute(path, call))).isDirectory()) throw fileError("ENOTDIR", path);
     const { folder, rest } = splitGlob(pattern, path, call);
-    return search(folder, { glob: rest }, gitignore, call);
+    return search(folder, { glob: rest, folders }, gitignore, call);
   },
 });
 

@@ -15,6 +15,8 @@ export interface Walk {
   /** Absolute, with links resolved. */
   root: string;
   depth: number;
+  /** Whether folders are found too. */
+  folders?: boolean | undefined;
   /** What .gitignore files may hide below the root. The root itself counts even if they hide it. */
   hide: "all" | "folders" | "nothing";
   workspace: string;
@@ -95,7 +97,9 @@ export function walk(options: Walk, wanted: (path: string) => boolean): string[]
       if (entry.name === ".git" || entry.name.startsWith(SCRATCH_PREFIX)) continue;
       const path = join(folder, entry.name);
       if (entry.isDirectory()) {
-        if (depth > 1 && !isIgnored(layers, `${path}/`)) visit(path, obeys ? enter(layers, path) : [], depth - 1);
+        if (isIgnored(layers, `${path}/`)) continue;
+        if (options.folders && wanted(below(root, path)) && !denial(path)) found.push(below(root, path));
+        if (depth > 1) visit(path, obeys ? enter(layers, path) : [], depth - 1);
       } else if (wanted(below(root, path)) && !(hide === "all" && isIgnored(layers, path)) && !denial(path)) {
         if (entry.isFile() || (entry.isSymbolicLink() && leadsToReadableFile(path, denial)))
           found.push(below(root, path));

@@ -30,6 +30,7 @@ describe("glob", () => {
     [{ pattern: "./src/**/*.{ts,tsx}" }, ["src/deep/y.ts", "src/x.tsx"]],
     [{ pattern: "{a.ts,src/deep/*}" }, ["a.ts", "src/deep/y.ts"]],
     [{ pattern: "*", path: "src" }, ["src/x.tsx"]],
+    [{ pattern: "src/*", folders: true }, ["src/deep", "src/x.tsx"]],
     [{ pattern: at("src/*") }, ["src/x.tsx"]],
     [{ pattern: "src/deep/" }, ["src/deep/y.ts"]],
     [{ pattern: "[!a].ts" }, ["b.ts"]],
