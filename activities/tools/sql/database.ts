@@ -5,11 +5,11 @@
 import Database from "better-sqlite3";
 import { describeError } from "../../../core/errors.ts";
 import type { JsonObject } from "../../../core/json.ts";
-import type { Outcome } from "../../../core/tools.ts";
+import { failure, type Outcome } from "../../../core/tools.ts";
 import { CANCELLED } from "../files/once.ts";
 import { identityOf } from "../files/paths.ts";
 import { ToolError } from "../../engine/tool.ts";
-import { changesDatabase, LEDGER, type Statement } from "./statements.ts";
+import { changesDatabase, ERASED, LEDGER, type Statement } from "./statements.ts";
 import { bindingsOf, type Params, rowsOf } from "./values.ts";
 
 export interface Request {
@@ -20,8 +20,8 @@ export interface Request {
   /** The session's own database, which nothing else opens. */
   own: boolean;
   callId: string;
-  /** Undefined closes the call as cancelled, unless it has happened. */
-  statements: Statement[] | undefined;
+  /** "cancel" closes the call, unless it has happened. "erase" takes the rows that it returned out of the ledger. */
+  statements: Statement[] | "cancel" | "erase";
   params: Params;
 }
 
@@ -40,6 +40,7 @@ function open({ file, identity, own }: Request): Database.Database {
       throw new ToolError("The database file was replaced. Run the query again.", "ESTALE");
     if (own) db.pragma("journal_mode = WAL");
     db.pragma("synchronous = FULL");
+    db.pragma("secure_delete = ON");
     return db;
   } catch (error) {
     db.close();
@@ -74,6 +75,13 @@ function settle(db: Database.Database, callId: string, act: () => Outcome): Outc
     return outcome;
   });
   return transaction.immediate();
+}
+
+/** The call's id stays, so that a frozen attempt still finds that it has happened. */
+function erase(db: Database.Database, callId: string): Outcome {
+  const erased = failure(ERASED, "The write has happened, but the rows that it returned are no longer here.");
+  db.prepare(`UPDATE main.${LEDGER} SET outcome = ? WHERE id = ?`).run(JSON.stringify(erased), callId);
+  return { ok: true, value: null };
 }
 
 function execute(db: Database.Database, { callId, params }: Request, statements: Statement[]): Outcome {
@@ -122,11 +130,14 @@ export function handle(request: Request): Reply {
   kept = undefined;
   try {
     db ??= open(request);
-    if (!statements) db.pragma("query_only = false");
-    const outcome = statements
+    const isQuery = Array.isArray(statements);
+    if (!isQuery) db.pragma("query_only = false");
+    const outcome = isQuery
       ? execute(db, request, statements)
-      : settle(db, request.callId, () => ({ ok: false, error: CANCELLED }));
-    if (own && isPristine(db, statements ?? [])) kept = { key, db };
+      : statements === "erase"
+        ? erase(db, request.callId)
+        : settle(db, request.callId, () => ({ ok: false, error: CANCELLED }));
+    if (own && isPristine(db, isQuery ? statements : [])) kept = { key, db };
     return outcome;
   } catch (error) {
     return { ...failed(error), unrecorded: true };

@@ -14,7 +14,7 @@ import { requireRegular } from "../files/text.ts";
 import { builtIn, type Inspection, type SessionContext, type ToolSource, TransientError } from "../../engine/tool.ts";
 import type { Reply, Request } from "./database.ts";
 import { Runner } from "./runner.ts";
-import { changesDatabase, parseStatements, type Statement } from "./statements.ts";
+import { changesDatabase, ERASED, parseStatements, type Statement } from "./statements.ts";
 import type { Params } from "./values.ts";
 
 const MAX_PROCESSES = 8;
@@ -93,7 +93,32 @@ function unlessLocked(reply: Reply): Reply {
   return reply;
 }
 
+const keptRows = (call: Attempt): Json | undefined => (call.claim.note as { rows?: Json } | undefined)?.rows;
+
+/** Gives the rows that the claim keeps. If they cannot be erased from the ledger, the write has succeeded all the same. */
+async function eraseRows(path: string | undefined, call: Attempt, send: Send): Promise<Json> {
+  try {
+    const database = await databaseOf(path, false, call);
+    await send({ ...database, callId: call.callId, statements: "erase", params: [] }, call.signal);
+  } catch (error) {
+    call.signal.throwIfAborted();
+    call.log.warn({ err: error }, "The rows that a SQL write returned stay in its database");
+  }
+  return keptRows(call) ?? [];
+}
+
+/** Rows that a write returns may be the very ones it deleted. So they move from the user's database to the claim. */
+async function resultOfWrite(reply: Reply, path: string | undefined, call: Attempt, send: Send): Promise<Json> {
+  // Another attempt has moved them. That changed the claim, so this throws.
+  if (!reply.ok && reply.error.name === ERASED) await writeNote(call);
+  const rows = unwrap(reply) as Json[];
+  if (rows.length === 0) return rows;
+  await writeNote(call, { rows });
+  return eraseRows(path, call, send);
+}
+
 async function run({ query, params = [], db_path }: Query, call: Attempt, send: Send): Promise<Json> {
+  if (keptRows(call)) return eraseRows(db_path, call, send);
   const statements = parseStatements(query, params).map((statement): Statement =>
     statement.kind === "attach" ? { ...statement, file: existingFile(statement.file, call) } : statement,
   );
@@ -104,7 +129,7 @@ async function run({ query, params = [], db_path }: Query, call: Attempt, send: 
     // The ledger that could not be read may hold an earlier attempt's write.
     if (!reply.ok && reply.unrecorded && call.recovering && isDiskFault(reply.error) && list.some(changesDatabase))
       throw new TransientError(reply.error.message, { beforeEffect: false });
-    return unwrap(reply);
+    return list.some(({ kind }) => kind === "write") ? resultOfWrite(reply, db_path, call, send) : unwrap(reply);
   };
 
   const [first] = statements;
@@ -154,6 +179,7 @@ export function createSqlSource(): ToolSource {
     run: (args, call) => run(args, call, send),
     async interrupt({ query, params, db_path }, call) {
       running.get(call.callId)?.abort();
+      if (keptRows(call)) return { value: await eraseRows(db_path, call, send) };
       const statements = parseStatements(query, params);
       if (statements[0]?.kind === "export") return interruptReplace(call, statements[0].file);
       if (!statements.some(({ kind }) => kind === "write")) return undefined;
@@ -162,8 +188,9 @@ export function createSqlSource(): ToolSource {
         if (!entryAt(locate(db_path, call))) return undefined;
       }
       const database = await databaseOf(db_path, false, call);
-      const reply = await send({ ...database, callId: call.callId, statements: undefined, params: [] }, call.signal);
-      return reply.ok || reply.unrecorded ? { value: unwrap(reply) } : undefined;
+      const reply = await send({ ...database, callId: call.callId, statements: "cancel", params: [] }, call.signal);
+      const didNothing = !reply.ok && !reply.unrecorded && reply.error.name !== ERASED;
+      return didNothing ? undefined : { value: await resultOfWrite(reply, db_path, call, send) };
     },
   });
   return { offer: () => ({ tools: [tool] }), close: async () => runners.close() };

@@ -4,6 +4,8 @@ import { ToolError } from "../../engine/tool.ts";
 import { split, type Token, unquote } from "./tokens.ts";
 
 export const LEDGER = "_perdure_calls";
+/** Names the error that takes the place of a write's rows in the ledger, once the store has them. */
+export const ERASED = "RowsErased";
 
 type Kind =
   | { kind: "read" | "write" }

@@ -1,6 +1,6 @@
 import type Database from "better-sqlite3";
 import { exactInteger, type Json, type JsonObject } from "../../../core/json.ts";
-import { plural } from "../../../core/text.ts";
+import { oneLine, plural } from "../../../core/text.ts";
 import { ToolError } from "../../engine/tool.ts";
 import { LEDGER, type Statement } from "./statements.ts";
 
@@ -11,14 +11,27 @@ const MAX_RESULT_BYTES = 32 * 1024 * 1024;
 function toSql(value: Json): unknown {
   // A JavaScript number would be bound as a real, and 1 would be stored in a text column as "1.0".
   if (typeof value === "boolean" || Number.isSafeInteger(value)) return BigInt(value as number | boolean);
-  return typeof value === "object" && value !== null ? JSON.stringify(value) : value;
+  if (typeof value !== "object" || value === null) return value;
+  // What JSON cannot hold travels as text under a tag.
+  const [[tag, text] = [], ...others] = Object.entries(value);
+  if (others.length > 0 || typeof text !== "string") return JSON.stringify(value);
+  if (tag === "$blob" && /^[\w+/-]*={0,2}$/.test(text)) return Buffer.from(text, "base64");
+  if (tag === "$integer" && /^-?\d+$/.test(text)) return BigInt(text);
+  if (tag === "$real" && text.trim() !== "" && !Number.isNaN(Number(text))) return Number(text);
+  if (!/^\$(blob|integer|real)$/.test(tag ?? "")) return JSON.stringify(value);
+  throw new ToolError(
+    `${oneLine(text)} is no ${tag}. Give a blob in base64, and a number in digits.`,
+    "SQLITE_MISMATCH",
+  );
 }
 
 function fromSql(value: unknown): Json {
   if (typeof value === "bigint") return exactInteger(value);
   if (typeof value === "number" && !Number.isFinite(value)) return String(value);
-  return Buffer.isBuffer(value) ? value.toString("base64") : (value as Json);
+  return Buffer.isBuffer(value) ? { $blob: value.toString("base64") } : (value as Json);
 }
+
+const sizeOf = (value: unknown): number => (Buffer.isBuffer(value) ? (value.length * 4) / 3 : String(value).length);
 
 function named(entries: [string, Json][]): Record<string, unknown> {
   return Object.fromEntries(entries.map(([name, value]) => [name.replace(/^[:@$]/, ""), toSql(value)]));
@@ -64,7 +77,7 @@ export function rowsOf(prepared: Database.Statement, bindings: unknown[]): JsonO
     .iterate(...bindings) as Iterable<unknown[]>) {
     const values = raw.map(fromSql);
     if (listsTables && values.includes(LEDGER)) continue;
-    size += values.reduce((sum: number, value) => sum + String(value).length, rowOverhead);
+    size += raw.reduce((sum: number, value) => sum + sizeOf(value), rowOverhead);
     if (size > MAX_RESULT_BYTES) {
       throw new ToolError(
         "The rows pass the limit of 32 MB. Select fewer, with LIMIT or an aggregate.",

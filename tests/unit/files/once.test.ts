@@ -186,6 +186,9 @@ describe("sql on a workspace file", () => {
       expect(await first.retry()).toEqual([{ n: 7 }]);
       await first.thaw();
       expect(await first.run({ db_path: "a.db", query: "SELECT n FROM t" })).toEqual([{ n: 7 }]);
+      expect(
+        JSON.stringify(await first.run({ db_path: "a.db", query: "SELECT outcome FROM _perdure_calls" })),
+      ).not.toContain("7");
     }
   });
 

@@ -1,5 +1,5 @@
 import { execFileSync, spawn } from "node:child_process";
-import { existsSync, symlinkSync } from "node:fs";
+import { existsSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, jest, test } from "@jest/globals";
 import { Pool } from "../../../activities/tools/files/pool.ts";
@@ -7,6 +7,7 @@ import { createSqlSource } from "../../../activities/tools/sql/index.ts";
 import { builtFile } from "../../../core/host/paths.ts";
 import { policyContextOf } from "../../../activities/engine/policy-context.ts";
 import { decide } from "../../../core/policy/index.ts";
+import { claimIn } from "../files/fixtures/claim.js";
 import { tempFolder, until } from "../../support/basics.ts";
 import { callContext, sessionContext } from "../../support/tool-context.ts";
 
@@ -37,7 +38,12 @@ test.each([
   [
     "SELECT 9007199254740993 AS big, x'00ff' AS blob, 9e999 AS inf",
     [],
-    [{ big: "9007199254740993", blob: "AP8=", inf: "Infinity" }],
+    [{ big: "9007199254740993", blob: { $blob: "AP8=" }, inf: "Infinity" }],
+  ],
+  [
+    "SELECT quote(?) AS b, typeof(?) AS i, quote(?) AS r, typeof(?) AS j",
+    [{ $blob: "AP8=" }, { $integer: "9007199254740993" }, { $real: "5" }, { $blob: "AP8=", more: 1 }],
+    [{ b: "X'00FF'", i: "integer", r: "5.0", j: "text" }],
   ],
   ["SELECT 1 AS id, 2 AS id", [], [{ id: 1, "id:1": 2 }]],
   [
@@ -57,6 +63,7 @@ test.each([
   ["SELEC 1", {}, "syntax error"],
   [" ; -- nothing", {}, "empty"],
   ["SELECT ?", {}, "1 placeholder (?) but params has 0 values"],
+  ["SELECT ?", { params: [{ $blob: "no!" }] }, "in base64"],
   ["BEGIN", {}, "one transaction"],
   ["CREATE TEMP TABLE t (n)", {}, "last for one call"],
   ["PRAGMA foreign_keys = OFF", {}, "last for one call"],
@@ -135,13 +142,23 @@ describe("exactly once", () => {
     const otherTool = (await other.offer(session)).tools[0]!;
     await sql("CREATE TABLE t (id INTEGER PRIMARY KEY)");
     const query = "INSERT INTO t DEFAULT VALUES RETURNING id";
-    const calls = Array.from({ length: 100 }, (_, index) => ({ callId: `call${index}` }));
-    const [ours, theirs] = await Promise.all([
-      Promise.all(calls.map((call) => sql(query, {}, call))),
-      Promise.all(calls.map((call) => otherTool.run({ query }, callContext(session, call)))),
-    ]).finally(() => other.close!());
-    expect(ours).toEqual(theirs);
-    expect(await sql("SELECT count(*) AS n FROM t")).toEqual([{ n: 100 }]);
+    const attempts = Array.from({ length: 30 }, async (_, index) => {
+      const claimFile = join(tempFolder(), "claim");
+      const attempt = () => callContext(session, { callId: `call${index}`, claim: claimIn(claimFile) });
+      const both = [tool, otherTool].map(async (one) => one.run({ query }, attempt()));
+      const endings = await Promise.all(both.map((run) => run.catch((error) => error.message)));
+      expect(endings).toEqual(expect.arrayContaining(["The claim was lost", await tool.run({ query }, attempt())]));
+    });
+    await Promise.all(attempts).finally(() => other.close!());
+    expect(await sql("SELECT count(*) AS n FROM t")).toEqual([{ n: 30 }]);
+  });
+
+  test("rows that a write returned do not stay in the database", async () => {
+    const { sql, at } = open();
+    const file = { db_path: "a.db" };
+    await sql("CREATE TABLE t (secret); INSERT INTO t VALUES ('hunter2')", file);
+    expect(await sql("DELETE FROM t RETURNING *", file)).toEqual([{ secret: "hunter2" }]);
+    expect(readFileSync(at("a.db")).includes("hunter2")).toBe(false);
   });
 
   test("a failed call changes nothing, and a late attempt cannot turn it into a success", async () => {
