@@ -95,7 +95,7 @@ declare module "node:fs/promises" {
   interface Kind { isFile(): boolean; isDirectory(): boolean; isSymbolicLink(): boolean }
   interface Dirent extends Kind { name: string; parentPath: string; path: string }
   interface Stats extends Kind { size: number; mode: number; mtime: Date; mtimeMs: number }
-  type Encoded = string | { encoding?: string; flag?: string };
+  type Encoded = string | { encoding?: string; flag?: string; mode?: number | string; flush?: boolean; signal?: AbortSignal };
   function readFile(path: string): Promise<Buffer & string>;
   function readFile(path: string, options: Encoded): Promise<string>;
   function writeFile(path: string, data: string | Uint8Array, options?: Encoded): Promise<void>;
@@ -104,13 +104,13 @@ declare module "node:fs/promises" {
   function readdir(path: string, options?: string | { withFileTypes?: false; recursive?: boolean }): Promise<string[]>;
   function stat(path: string): Promise<Stats>;
   function access(path: string, mode?: number): Promise<void>;
-  function mkdir(path: string, options?: { recursive?: boolean }): Promise<void>;
+  function mkdir(path: string, options?: number | { recursive?: boolean; mode?: number | string }): Promise<void>;
   function rename(from: string, to: string): Promise<void>;
-  function copyFile(from: string, to: string): Promise<void>;
+  function copyFile(from: string, to: string, mode?: number): Promise<void>;
   function rm(path: string, options?: { recursive?: boolean; force?: boolean }): Promise<void>;
   function rmdir(path: string, options?: { recursive?: boolean }): Promise<void>;
   function unlink(path: string): Promise<void>;
-  const constants: { F_OK: number; R_OK: number };
+  const constants: Record<"F_OK" | "R_OK" | "W_OK" | "X_OK" | "COPYFILE_EXCL" | "COPYFILE_FICLONE", number>;
 }
 declare module "node:fs" {
   export * as promises from "node:fs/promises";
@@ -118,7 +118,7 @@ declare module "node:fs" {
 }
 declare module "node:crypto" { function randomUUID(): string }
 declare module "node:url" { const URL: typeof globalThis.URL, URLSearchParams: typeof globalThis.URLSearchParams }
-declare module "node:timers/promises" { function setTimeout<T = void>(ms?: number, value?: T): Promise<T> }
+declare module "node:timers/promises" { function setTimeout<T = void>(ms?: number, value?: T, options?: { signal?: AbortSignal }): Promise<T> }
 ${["path", "fs", "fs/promises", "crypto", "url", "timers/promises"]
   .map((name) => `declare module "${name}" { import all = require("node:${name}"); export = all }`)
   .join("\n")}

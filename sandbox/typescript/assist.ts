@@ -1,4 +1,5 @@
 // Pure functions of Node that the prelude borrows. Only text goes in and out; bytes travel as Latin-1.
+import { decode } from "../../core/host/files/encoding.ts";
 
 const URL_PARTS = [
   "href",
@@ -26,8 +27,10 @@ const operations = {
     partsOf(Object.assign(new URL(href), URL_PARTS.includes(part) ? { [part]: value } : {})),
   parseQuery: (query: string): [string, string][] => [...new URLSearchParams(query)],
   formatQuery: (pairs: [string, string][]): string => new URLSearchParams(pairs).toString(),
-  decode: (bytes: string, label: string, options: { fatal?: boolean; ignoreBOM?: boolean }): string =>
-    new TextDecoder(label, options).decode(Buffer.from(bytes, "latin1")),
+  decode(text: string, label: string, options: { fatal?: boolean; ignoreBOM?: boolean }, isFormat1: boolean): string {
+    const [decoder, bytes] = [new TextDecoder(label, options), Buffer.from(text, "latin1")];
+    return decoder.encoding === "windows-1252" && !isFormat1 ? decode(bytes, decoder.encoding) : decoder.decode(bytes);
+  },
   atob: (text: string): string => atob(text),
   btoa: (text: string): string => btoa(text),
 };

@@ -10,4 +10,9 @@ export type CompiledScript = {
   /** See `Namespace.aliases`. */
   aliases: Record<string, string>;
   workspace: string;
+  /**
+   * Absent in scripts of format 1. To replay with the same calls, those still get stand-ins that ignore most options,
+   * and blobs as base64 text.
+   */
+  edition?: 2;
 };

@@ -94,6 +94,7 @@ class TypeScriptCompiler implements Compiler {
         libraries,
         aliases: namespace.aliases,
         workspace,
+        edition: 2,
       };
       return { ok: true, compiled };
     } catch (error) {

@@ -82,7 +82,8 @@ def __tracked(label, work):
     return coroutine
 
 def __function(label, name, keywords):
-    return lambda **args: __tracked(label, __call(name, {keywords.get(k, k): v for k, v in args.items()}))
+    call = __call_sql if name == "sql" else __call
+    return lambda **args: __tracked(label, call(name, {keywords.get(k, k): v for k, v in args.items()}))
 
 async def __member(work, group, fatal):
     if fatal:

@@ -6,6 +6,8 @@
  */
 export const FILES: string = String.raw`
 __writers = {}
+# "utf-8" is also how scripts ask for text, so a file that was read as text and is written back keeps its encoding.
+__read_as_text = set()
 
 def __lines_of(text):
     end = "\n" if isinstance(text, str) else b"\n"
@@ -19,13 +21,25 @@ def __mark_of(encoding):
         raise ValueError(f"Text files are UTF-8 here, not {encoding}. Convert it with iconv through shell.")
     return "\ufeff" if name == "utf-8-sig" else ""
 
+# The text as the encoding can hold it. Other characters are refused, left out or replaced, as errors says.
+def __fitted(text, encoding, errors, replacement):
+    if errors not in (None, "strict", "ignore", "replace"):
+        raise ValueError(f'errors="{errors}" is not available. Use "strict", "ignore" or "replace".')
+    if (encoding or "").lower() != "ascii" or text.isascii():
+        return text
+    if errors in (None, "strict"):
+        raise ValueError('The text is not ASCII. Use encoding="utf-8".')
+    return "".join([c if c.isascii() else replacement if errors == "replace" else "" for c in text])
+
 def __with_line_ends(data, newline):
     return data.replace("\n", newline) if newline else data
 
-def __write(path, data, append=False, overwrite=True):
+def __write(path, data, append=False, overwrite=True, encoding=None):
     args = {"path": str(path), "content": data}
     if isinstance(data, bytes):
         args["encoding"] = "base64"
+    elif encoding and not append and str(path) not in __read_as_text:
+        args["encoding"] = "utf-8"
     if append:
         args["append"] = True
     else:
@@ -34,7 +48,8 @@ def __write(path, data, append=False, overwrite=True):
 
 def __method_read_text(path, encoding=None, errors=None, newline=None):
     mark = __mark_of(encoding)
-    text = __call_now("read_file", {"path": str(path)}).removeprefix(mark)
+    __read_as_text.add(str(path))
+    text = __fitted(__call_now("read_file", {"path": str(path)}).removeprefix(mark), encoding, errors, "\ufffd")
     return text if newline is not None else text.replace("\r\n", "\n").replace("\r", "\n")
 
 def __method_read_bytes(path):
@@ -42,7 +57,7 @@ def __method_read_bytes(path):
 
 def __method_write_text(path, data, encoding=None, errors=None, newline=None):
     __flush()
-    __write(path, __mark_of(encoding) + __with_line_ends(data, newline))
+    __write(path, __mark_of(encoding) + __with_line_ends(__fitted(data, encoding, errors, "?"), newline), encoding=encoding)
     return len(data)
 
 def __method_write_bytes(path, data):
@@ -51,9 +66,13 @@ def __method_write_bytes(path, data):
     return len(data)
 
 def __open(file, mode="r", encoding=None, errors=None, newline=None):
-    if "+" in mode:
-        raise ValueError(f'open: mode "{mode}" is not available. Read the file, then open it with "w".')
+    if mode.replace("b", "").replace("t", "") not in ("r", "w", "a", "x"):
+        raise ValueError(f'open: mode "{mode}" is not available. Use "r", "w", "a" or "x", with "b" for bytes.')
+    if "b" in mode and (encoding or errors or newline is not None):
+        raise ValueError("open: a binary file takes no encoding, errors or newline.")
     if "r" in mode:
+        if newline not in (None, "", "\n"):
+            raise ValueError('open: lines that are read end at "\\n" here. Use newline="", and split the text.')
         if "b" in mode:
             return __lines_of(__method_read_bytes(file)) or [b""]
         return __lines_of(__method_read_text(file, encoding, errors, newline))
@@ -67,8 +86,10 @@ def __open(file, mode="r", encoding=None, errors=None, newline=None):
         append = state["append"]
         parts.clear()
         state["append"] = True
-        __write(file, data, append, "x" not in mode)
-    __writers[id(handle)] = (handle, parts, flush, type(empty))
+        __write(file, data, append, "x" not in mode, encoding)
+    def add(data):
+        parts.append(__fitted(data, encoding, errors, "?"))
+    __writers[id(handle)] = (handle, add, flush, type(empty))
     __unflushed[id(handle)] = flush
     return handle
 
@@ -77,10 +98,10 @@ __method_open = __open
 def __method_write(file, data):
     if id(file) not in __writers:
         raise OSError("The file is not open for writing.")
-    handle, parts, flush, kind = __writers[id(file)]
+    handle, add, flush, kind = __writers[id(file)]
     if not isinstance(data, kind):
         raise TypeError(f"write() argument must be {kind.__name__}, not {type(data).__name__}")
-    parts.append(data)
+    add(data)
     __unflushed[id(file)] = flush
     return len(data)
 
@@ -162,7 +183,7 @@ def __os_walk(top):
 
 def __method_glob(path, pattern):
     try:
-        found = __call_now("glob", {"pattern": pattern, "path": str(path), "gitignore": False})
+        found = __call_now("glob", {"pattern": pattern, "path": str(path), "gitignore": False, "folders": True})
     except (FileNotFoundError, NotADirectoryError):
         return []
     return [__Path(name) for name in found]
@@ -170,10 +191,21 @@ def __method_glob(path, pattern):
 def __method_rglob(path, pattern):
     return __method_glob(path, "**/" + pattern)
 
-def __method_mkdir(path, mode=None, parents=False, exist_ok=False):
+def __method_mkdir(path, mode=0o777, parents=False, exist_ok=False):
     if not exist_ok and __method_exists(path):
         raise FileExistsError(f"{path} already exists")
-    __call_now("mkdir", {"path": str(path)})
+    parent = __Path(str(path)).parent
+    if not parents and not __method_exists(parent):
+        raise FileNotFoundError(f"{parent} does not exist. Use parents=True, or os.makedirs.")
+    if mode == 0o777:
+        return __call_now("mkdir", {"path": str(path)})
+    # The mode is for the last folder alone.
+    if parents and not __method_exists(parent):
+        __call_now("mkdir", {"path": str(parent)})
+    __call_now("mkdir", {"path": str(path), "mode": mode})
+
+def __os_makedirs(name, mode=0o777, exist_ok=False):
+    __method_mkdir(name, mode, True, exist_ok)
 
 def __method_unlink(path, missing_ok=False):
     kind = __type_of(path)
@@ -237,7 +269,6 @@ __os_unlink = __method_unlink
 __os_rmdir = __method_rmdir
 __os_rename = __method_rename
 __os_mkdir = __method_mkdir
-__os_makedirs = __method_mkdir
 __os_stat = __method_stat
 __os_path_exists = __method_exists
 __os_path_isfile = __method_is_file

@@ -1,10 +1,11 @@
 import { CALLS } from "./calls.ts";
 import { CLOCK } from "./clock.ts";
 import { FILES } from "./files.ts";
+import { SQL } from "./sql.ts";
 import { STATE } from "./state.ts";
 
 /** The Python that runs ahead of each script. It defines `os.path.join` as `__os_path_join`, and so on. */
-export const LIBRARY: string = [CALLS, STATE, CLOCK, FILES].join("");
+export const LIBRARY: string = [CALLS, STATE, CLOCK, FILES, SQL].join("");
 
 export const DEFINED: readonly string[] = [...LIBRARY.matchAll(/^(?:def )?(__\w+)(?:\(| = )/gm)].map(
   ([, name]) => name!,

@@ -1,5 +1,6 @@
 import { Buffer } from "buffer/index.js";
 import { borrow } from "./host.ts";
+import { requireHonoured, script } from "./options.ts";
 
 const CHUNK = 8192;
 
@@ -29,11 +30,12 @@ export class TextDecoder {
     this.#options = options;
   }
 
-  decode(data: ArrayBufferView | ArrayBufferLike = new Uint8Array()): string {
+  decode(data: ArrayBufferView | ArrayBufferLike = new Uint8Array(), options: object = {}): string {
+    requireHonoured("TextDecoder.decode", options, { stream: [false] });
     const bytes = ArrayBuffer.isView(data)
       ? new Uint8Array(data.buffer, data.byteOffset, data.byteLength)
       : new Uint8Array(data);
-    return borrow("decode", toLatin1(bytes), this.encoding, this.#options);
+    return borrow("decode", toLatin1(bytes), this.encoding, this.#options, script.isFormat1);
   }
 }
 

@@ -2,6 +2,7 @@ import { Buffer } from "buffer/index.js";
 import { TextDecoder } from "./bytes.ts";
 import { callFor } from "./functions.ts";
 import { parseJson } from "./host.ts";
+import { requireHonoured } from "./options.ts";
 import type { AbortSignal } from "./timers.ts";
 import { Headers, URLSearchParams } from "./url.ts";
 
@@ -49,6 +50,16 @@ class Response {
 
 /** An abort ends the wait. The request itself is a call like any other, and runs to its end. */
 export async function fetch(url: unknown, { method, body, signal, ...init }: Init = {}): Promise<Response> {
+  // There is no cache, cookie jar or page, so the options for those have nothing to change, as in Node.
+  requireHonoured("fetch", init, {
+    headers: true,
+    redirect: ["follow"],
+    cache: true,
+    credentials: true,
+    keepalive: true,
+    mode: true,
+    priority: true,
+  });
   signal?.throwIfAborted();
   const headers = new Headers(init.headers);
   if (body instanceof URLSearchParams) {

@@ -1,5 +1,6 @@
 import { raisedAt, call, SCRIPT_FILE } from "./run.ts";
 import { stringify } from "./host.ts";
+import { sql } from "./sql.ts";
 
 /** The intrinsics have wrappers of their own. */
 const INTRINSICS = new Set(["sleep", "store", "load", "stored"]);
@@ -26,6 +27,7 @@ function populate(target: object, paths: string[][], written: string[], aliases:
       const names = [...written, name];
       const isFunction = group.some(({ length }) => length === path.length);
       member = isFunction ? (args: unknown) => call(path.join("."), args, names.join(".")) : {};
+      if (isFunction && path.join(".") === "sql") member = sql;
       populate(member, group, names, aliases);
       return member;
     };

@@ -10,6 +10,7 @@ import { installFunctions } from "./functions.ts";
 import { installGlobals } from "./globals.ts";
 import { forbid, host, parse } from "./host.ts";
 import { createRequire, evaluate } from "./modules.ts";
+import { script } from "./options.ts";
 import { setSeed } from "./random.ts";
 import { collect, fail, finish, SCRIPT_FILE, settleCall } from "./run.ts";
 
@@ -27,7 +28,8 @@ export interface Report extends Pick<Reaction, "asked" | "withdrawn" | "clock"> 
 }
 
 function begin(text: string): void {
-  const { code, libraries, aliases, workspace, input, functions, seed, clock } = parse(text) as Beginning;
+  const { code, libraries, aliases, workspace, input, edition, functions, seed, clock } = parse(text) as Beginning;
+  script.isFormat1 = edition === undefined;
   setSeed(seed);
   setClock(clock);
   installFunctions(functions, aliases);
@@ -35,8 +37,8 @@ function begin(text: string): void {
   forbid(process, "process", PROCESS_ADVICE);
   Object.assign(globalThis, { input, process });
   new Promise((resolve) => {
-    const script = evaluate(code, SCRIPT_FILE, createRequire(libraries)) as { default(): unknown };
-    resolve(script.default.call(undefined));
+    const module = evaluate(code, SCRIPT_FILE, createRequire(libraries)) as { default(): unknown };
+    resolve(module.default.call(undefined));
   })
     .then(finish)
     .catch(fail);

@@ -4,7 +4,7 @@ import type { Library } from "../libraries.ts";
 import { promises } from "./fs.ts";
 import { forbid } from "./host.ts";
 import { crypto } from "./random.ts";
-import { sleep } from "./timers.ts";
+import { delay } from "./timers.ts";
 import { URL, URLSearchParams } from "./url.ts";
 
 type Require = (specifier: string) => unknown;
@@ -19,7 +19,7 @@ const nodeModules: Record<(typeof NODE_MODULES)[number], object> = {
   path,
   crypto,
   url: { URL, URLSearchParams },
-  "timers/promises": { setTimeout: (ms: number, value: unknown) => sleep(ms).then(() => value) },
+  "timers/promises": { setTimeout: delay },
 };
 
 /** Runs CommonJS text in the global scope. Its lines keep their numbers, under the name `file`. */

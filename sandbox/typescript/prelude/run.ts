@@ -46,8 +46,13 @@ export function raisedAt(site: Error, error: Error): Error {
   return error;
 }
 
-/** `written` is how a script spells the function. */
-export function call<T>(name: string, args: unknown = {}, written: string = name): Promise<T> {
+/** `written` is how a script spells the function. `revive` turns its result into what the script gets. */
+export function call<T>(
+  name: string,
+  args: unknown = {},
+  written: string = name,
+  revive = (value: unknown): unknown => value,
+): Promise<T> {
   const site = new Error();
   const promise = new ScriptPromise<T>((resolve, reject) => {
     try {
@@ -55,7 +60,7 @@ export function call<T>(name: string, args: unknown = {}, written: string = name
         throw new TypeError(`it takes one object of named arguments. Write \`await ${written}({ … })\`.`);
       }
       ask(name, args, (outcome) => {
-        if (outcome.ok) return resolve(outcome.value as T);
+        if (outcome.ok) return resolve(revive(outcome.value) as T);
         const { message, ...fields } = outcome.error;
         reject(raisedAt(site, Object.assign(new Error(message), fields)));
       });

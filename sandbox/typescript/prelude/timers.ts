@@ -1,4 +1,5 @@
 import { namedError } from "./host.ts";
+import { requireHonoured, script } from "./options.ts";
 import { ask, call, fail, withdraw } from "./run.ts";
 
 const CENTURY_MS = 100 * 365 * 86_400_000;
@@ -41,6 +42,22 @@ export function clearTimeout(timer: unknown): void {
   const id = timers.get(timer);
   timers.delete(timer);
   if (id !== undefined) withdraw(id);
+}
+
+/** `setTimeout` of node:timers/promises. */
+export function delay(ms: unknown, value: unknown, options: { signal?: AbortSignal } = {}): Promise<unknown> {
+  requireHonoured("setTimeout", options, { signal: true, ref: [true] });
+  const { signal } = options;
+  if (!signal || script.isFormat1) return sleep(ms).then(() => value);
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => resolve(value), ms);
+    const abort = (): void => {
+      clearTimeout(timer);
+      reject(namedError("AbortError", "The operation was aborted.", "ABORT_ERR"));
+    };
+    if (signal.aborted) abort();
+    else signal.addEventListener("abort", abort);
+  });
 }
 
 export function queueMicrotask(run: () => unknown): void {

@@ -1,5 +1,6 @@
 import type { UrlParts } from "../assist.ts";
 import { borrow } from "./host.ts";
+import { script } from "./options.ts";
 
 type Pair = [name: string, value: string];
 
@@ -17,6 +18,10 @@ abstract class Pairs {
     return String(name);
   }
 
+  #fits([key, text]: Pair, name: unknown, value: unknown): boolean {
+    return key === this.key(name) && (value === undefined || script.isFormat1 || text === String(value));
+  }
+
   getAll(name: unknown): string[] {
     return this.read().flatMap(([key, value]) => (key === this.key(name) ? [value] : []));
   }
@@ -25,16 +30,16 @@ abstract class Pairs {
     return this.getAll(name)[0] ?? null;
   }
 
-  has(name: unknown): boolean {
-    return this.get(name) !== null;
+  has(name: unknown, value?: unknown): boolean {
+    return this.read().some((pair) => this.#fits(pair, name, value));
   }
 
   append(name: unknown, value: unknown): void {
     this.write([...this.read(), [this.key(name), String(value)]]);
   }
 
-  delete(name: unknown): void {
-    this.write(this.read().filter(([key]) => key !== this.key(name)));
+  delete(name: unknown, value?: unknown): void {
+    this.write(this.read().filter((pair) => !this.#fits(pair, name, value)));
   }
 
   set(name: unknown, value: unknown): void {

@@ -1,12 +1,17 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "@jest/globals";
+import { afterAll, expect, test } from "@jest/globals";
 import { fileTools } from "../../../../activities/tools/files/index.ts";
+import { createSqlSource } from "../../../../activities/tools/sql/index.ts";
 import { describeError } from "../../../../core/errors.ts";
 import { failure, type Outcome, toolName } from "../../../../core/tools.ts";
 import { tempFolder } from "../../../support/basics.ts";
 import { callContext, sessionContext } from "../../../support/tool-context.ts";
 import { run } from "./support.ts";
+
+const sql = createSqlSource();
+afterAll(() => sql.close!());
+const tools = [...fileTools, ...(await sql.offer(sessionContext())).tools];
 
 /** Runs `source` against the real file tools, which deny anything named secret. */
 async function inWorkspace(source: string, files: Record<string, string | Uint8Array> = {}) {
@@ -14,14 +19,14 @@ async function inWorkspace(source: string, files: Record<string, string | Uint8A
   const session = sessionContext({ workspace });
   async function answer({ name, args }: { name: string; args: any }): Promise<Outcome> {
     if (args.path === "secret") return failure("Denied", "a rule denies it");
-    const tool = fileTools.find((one) => toolName(one) === name)!;
+    const tool = tools.find((one) => toolName(one) === name)!;
     try {
       return { ok: true, value: await tool.run(args, callContext(session)) };
     } catch (error) {
       return { ok: false, error: describeError(error) };
     }
   }
-  const outcome = await run(`import json, os\nfrom pathlib import Path\n${source}`, { functions: fileTools, answer });
+  const outcome = await run(`import json, os\nfrom pathlib import Path\n${source}`, { functions: tools, answer });
   return { ...outcome, workspace, read: (path: string) => readFileSync(join(workspace, path), "utf8") };
 }
 
@@ -164,6 +169,29 @@ seen`,
   expect(existsSync(join(workspace, "d/e"))).toBe(false);
 });
 
+test("modes, encodings and errors are honoured, and a glob finds folders", async () => {
+  const { value, workspace, read } = await inWorkspace(
+    `os.makedirs("d/e", 0o700, True)
+Path("old").write_text("é", encoding="utf-8")
+Path("kept").write_text(Path("kept").read_text(encoding="utf-8") + "!", encoding="utf-8")
+with open("plain", "w", encoding="ascii", errors="replace") as f:
+    f.write("né")
+[Path("d").glob("*"), Path("kept").read_bytes().hex()]`,
+    { old: Uint8Array.of(0xe9), kept: Uint8Array.of(0xe9) },
+  );
+  expect([value, read("old"), read("plain")]).toEqual([[["d/e"], "e921"], "é", "n?"]);
+  expect(statSync(join(workspace, "d/e")).mode & 0o777).toBe(0o700);
+});
+
+test("sql binds values as what they are, and gives blobs as bytes", async () => {
+  const { value } = await inWorkspace(`rows = await sql(query="SELECT x'00ff' AS b")
+values = [5.0, 5, True, 2**60, -2**63, rows[0]["b"], 1e300, float("-inf"), "5"]
+[rows[0]["b"] == b"\\x00\\xff", [(await sql(query="SELECT typeof(:v) AS t", params={"v": v}))[0]["t"] for v in values],
+ await sql(query="SELECT ? - 1152921504606846975 AS n, quote(?) AS b", params=(2**60, b"a"))]`);
+  const types = ["real", "integer", "integer", "integer", "integer", "blob", "real", "real", "text"];
+  expect(value).toEqual([true, types, [{ n: 1, b: "X'61'" }]]);
+});
+
 test("as in CPython, a walk or a glob of what is no folder finds nothing", async () => {
   const source = '[[os.walk(name), Path(name).glob("*"), Path(name).rglob("*")] for name in ["none", "a"]]';
   expect((await inWorkspace(source, { a: "" })).value).toEqual([
@@ -186,6 +214,11 @@ test.each([
   ['os.listdir("none")', "FileNotFoundError"],
   ['open("a", "w", encoding="latin-1")', "ValueError"],
   ['Path("a").write_text("x", encoding="utf-16")', "ValueError"],
+  ['Path("a").write_text("é", encoding="ascii")', "ValueError"],
+  ['open("a", errors="surrogateescape")', "ValueError"],
+  ['open("a", "t")', "ValueError"],
+  ['open("a", newline="\\r")', "ValueError"],
+  ['os.mkdir("no/d")', "FileNotFoundError"],
   ['os.rmdir("a")', "NotADirectoryError"],
 ])("%s raises %s", async (statement, type) => {
   const { value, read } = await inWorkspace(`try:\n    ${statement}\nexcept ${type}:\n    return "caught"`, {
