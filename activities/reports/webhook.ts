@@ -9,15 +9,14 @@ import { expandVariables } from "../../core/host/environment/variables.ts";
 import type { Hash } from "../../core/json.ts";
 import { WEBHOOK_WORKFLOW, webhookWorkflowId } from "../../core/protocol.ts";
 import { rootOf, type Session, type Request as SessionRequest } from "../../core/session.ts";
-import { clip } from "../../core/text.ts";
 import type { Usage } from "../../core/usage.ts";
-import { abridge } from "../engine/calls/describe.ts";
 import type { StepDraft } from "../engine/step/draft.ts";
 import type { StepHooks } from "../engine/step/hooks.ts";
 import type { Services } from "../engine/step/services.ts";
 
 const TIMEOUT_MS = 20_000;
-const MAX_TEXT_LENGTH = 20_000;
+/** Receivers often refuse a body of a few megabytes. */
+const MAX_RESULT_BYTES = 1024 * 1024;
 const MAX_PENDING = 100;
 
 export interface Delivery {
@@ -60,14 +59,18 @@ async function reportQuestion(store: Store, session: Session, question: SessionR
 }
 
 function reportOf(id: string, session: Session, usage: Usage, pending: SessionRequest[], ended?: TurnStopped): object {
+  const result = { text: ended?.text ?? "", value: ended?.value ?? null };
+  // A shortened value would pass for the real one.
+  const resultOmitted = Buffer.byteLength(JSON.stringify(result)) > MAX_RESULT_BYTES;
   return {
     id,
     sessionId: rootOf(session),
     state: ended?.state ?? "waiting",
-    text: clip(ended?.text ?? "", MAX_TEXT_LENGTH),
-    value: abridge(ended?.value ?? null),
+    ...(resultOmitted ? { text: "", value: null } : result),
+    resultOmitted,
     error: ended?.error ?? null,
     reason: ended?.reason ?? null,
+    pauseCause: ended?.pauseCause ?? null,
     usage,
     pending,
   };

@@ -31,5 +31,13 @@ export function timingOf({ every, cron, timezone }: TimingOptions): Timing {
   if (/^\s*(CRON_)?TZ=/.test(cron)) throw new UsageError("Give the time zone with --timezone, and not in --cron.");
   const zone = timezone ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
   const expression = cron.trim().replace(/\s+/g, " ");
-  return { when: `${expression} (${zone})`, spec: { cronExpressions: [expression], timezone: zone } };
+  return { when: `${expression} (${zone})`, spec: { cronExpressions: forTemporal(expression), timezone: zone } };
+}
+
+/** With both a day of the month and a day of the week, cron fires on either, and Temporal only on a day that is both. */
+function forTemporal(expression: string): string[] {
+  const fields = expression.split(" ");
+  const dayFields = [2, 4];
+  const hasBothDays = fields.length === 5 && dayFields.every((index) => /^[^*?]/.test(fields[index] ?? ""));
+  return hasBothDays ? dayFields.map((index) => fields.with(index, "*").join(" ")) : [expression];
 }

@@ -169,6 +169,23 @@ test("a webhook hears of waiting, completion and failure, and is retried", async
   ]);
 });
 
+test("a webhook gets a result whole or not at all, and the cause of a pause", async () => {
+  const { reports, url } = await receiveWebhooks();
+  const run = async (source: string, limits = {}) => {
+    const { sessionId } = await ask(source, { settings: { webhook: { url }, ...limits } });
+    return until(() => reports.find((report) => report.sessionId === sessionId));
+  };
+  const rows = Array.from({ length: 5000 }, (_, id) => ({ id }));
+  const whole = await run("return Array.from({ length: 5000 }, (_, id) => ({ id }))");
+  expect(whole).toMatchObject({ value: rows, resultOmitted: false, pauseCause: null });
+  expect(await run('return "x".repeat(2 ** 20)')).toMatchObject({
+    state: "completed",
+    value: null,
+    resultOmitted: true,
+  });
+  expect(await run("await sleep(3_600_000)", { max_seconds: 0.1 })).toMatchObject({ pauseCause: "max_seconds" });
+});
+
 test("a webhook hears of a question that an MCP server asks in the middle of a call", async () => {
   const { reports, url } = await receiveWebhooks();
   const settings = { webhook: { url }, mcp_servers: { s: stdioServer("modern").settings } };

@@ -126,3 +126,13 @@ test.each([
   expect(await stack.cli(["schedule", ...args])).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
   expect(await schedules()).toEqual([]);
 });
+
+test("a cron expression with both kinds of day fires on either, as cron does", async () => {
+  const file = stack.scriptFile("return 1");
+  const timing = ["--cron", "0 0 29 2 MON", "--timezone", "UTC"];
+  await stack.cli(["schedule", "add", file, ...timing, "--id", "either"]);
+  const { info } = JSON.parse(await stack.temporal("schedule", "describe", "--schedule-id", "either", "-o", "json"));
+  const days: Date[] = info.futureActionTimes.map((time) => new Date(time));
+  expect(days.filter((day) => day.getUTCDate() !== 29).map((day) => day.getUTCDay())).toContain(1);
+  expect(days.every((day) => day.getUTCMonth() === 1 && (day.getUTCDay() === 1 || day.getUTCDate() === 29))).toBe(true);
+});

@@ -89,6 +89,11 @@ describe("a workspace's guide", () => {
     expect((await promptFor({ "Claude.MD": "Use spaces." })).prompt).toMatch(/Use spaces\.$/);
   });
 
+  test("loses its middle only with a warning", async () => {
+    expect((await promptFor({ "AGENTS.md": "x".repeat(40_000) })).warnings).toEqual([]);
+    expect((await promptFor({ "AGENTS.md": "x".repeat(40_001) })).warnings).toEqual([expect.stringMatching(/middle/)]);
+  });
+
   test("is left out, with a warning, if it cannot be read", async () => {
     const { prompt, warnings } = await promptFor({ "AGENTS.md": APPENDED });
     expect(prompt).not.toContain("Use tabs");

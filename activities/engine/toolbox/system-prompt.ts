@@ -48,6 +48,8 @@ function workspaceGuide(context: SessionContext, warn: (text: string) => void): 
     const denial = pathDenial(path, "read", policyContextOf(context));
     if (denial || isSensitive(path)) throw new Error(denial ?? `${path} may hold secrets.`);
     const text = readUserText(path, "guide").trim();
+    if (text.length > MAX_GUIDE_LENGTH)
+      warn(`${name} is over ${MAX_GUIDE_LENGTH} characters long, so the model is not shown its middle. Shorten it.`);
     return text && `The workspace's ${name}:\n\n${clip(text, MAX_GUIDE_LENGTH)}`;
   } catch (error) {
     warn(`The workspace's guide was left out of the system prompt: ${messageOf(error)}`);
