@@ -94,10 +94,8 @@ export interface TurnState {
   streaks: Streaks;
   /** The newest prompt that the turn has taken in. */
   lastPrompt?: { number: number; yes?: boolean };
-  /** The workspace before the first effect since the turn began, or was last reopened. */
+  /** Of the calls since the turn began, or was last resumed after it had ended. */
   snapshot?: Snapshot;
-  /** How often it was reopened: resumed after it had ended. Each earlier snapshot is in a `TurnRecord` of its own. */
-  earlierSpans?: number;
   /** Calls whose effects lie outside the workspace. */
   remoteCalls?: string[];
   /** Subagents that the turn no longer waits for, and that the workflow is to cancel. */
@@ -154,8 +152,17 @@ export interface Pause {
   reason: string;
 }
 
-/** `after` is the workspace at the turn's end, so that a rewind leaves people's later edits alone. */
-export type Snapshot = { tree: string; after?: string } | { off: string };
+/** Snapshots of the workspace around a time in which calls ran. `after` is missing while they still do. */
+export type CallInterval = { tree: string; after?: string };
+
+/** A turn's latest interval and its `others`, or why it has none. */
+export type Snapshot = (CallInterval & { others?: CallInterval[] }) | { off: string };
+
+export function intervalsOf(snapshot: Snapshot | undefined): CallInterval[] {
+  if (!snapshot || "off" in snapshot) return [];
+  const { others = [], ...latest } = snapshot;
+  return [latest, ...others];
+}
 
 /** A finished turn. */
 export interface TurnRecord {

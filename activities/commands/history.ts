@@ -6,7 +6,13 @@ import { rewind } from "../rewind/rewind.ts";
 import type { HostCommand } from "../engine/step/host-command.ts";
 
 const rewindRequest = z
-  .object({ turns: z.number(), undo: z.boolean(), dryRun: z.boolean(), step: z.number() })
+  .object({
+    turns: z.number(),
+    undo: z.union([z.boolean(), z.int().min(1)]),
+    force: z.boolean(),
+    dryRun: z.boolean(),
+    step: z.number(),
+  })
   .partial();
 
 export const historyCommands: Record<string, HostCommand> = {

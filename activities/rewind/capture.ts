@@ -1,7 +1,9 @@
+import { execFile } from "node:child_process";
 import { existsSync, linkSync, renameSync } from "node:fs";
 import type { Repository } from "../../core/host/history/repository.ts";
 import { realPath } from "../../core/host/files/real-path.ts";
-import { type Notes, type Scan, scanWorkspace } from "./scan.ts";
+import { type Notes, readable, type Scan, scanWorkspace } from "./scan.ts";
+import { stampsOf } from "./stamps.ts";
 
 // A snapshot is a commit with no parent. Its message holds its notes.
 
@@ -13,12 +15,14 @@ export async function captureWorkspace(repository: Repository, home: string): Pr
   const startedAt = Date.now() + 1;
   await repository.create();
   const workTree = realPath(repository.workspace);
+  const ownFolder = realPath(home);
   const { lastIndex } = repository;
   return repository.withIndex(async (index): Promise<string> => {
     // Git replaces an index rather than changing it, and needs its time to tell which entries it can trust.
     if (existsSync(lastIndex)) linkSync(lastIndex, index);
-    const [scan, known] = await Promise.all([
-      scanWorkspace(repository, workTree, [realPath(home)]),
+    const [head, scan, known] = await Promise.all([
+      headOf(workTree),
+      scanWorkspace(repository, workTree, [ownFolder]),
       // An index that a power cut damaged is only a cache.
       repository.list(["ls-files", "-z"], { index }).catch(async (): Promise<string[]> => {
         await repository.git(["read-tree", "--empty"], { index });
@@ -29,10 +33,22 @@ export async function captureWorkspace(repository: Repository, home: string): Pr
     const gone = known.filter((path) => !present.has(path));
     if (gone.length > 0)
       await repository.git(["update-index", "--force-remove", "-z", "--stdin"], { index, input: zeroEnded(gone) });
-    const commit = await captureFiles(repository, index, { ...scan, startedAt });
+    const stamps = await stampsOf(
+      workTree,
+      scan.skipped.map(([path]) => path),
+      (path) => `${workTree}/${readable(path)}` === ownFolder,
+    );
+    const commit = await captureFiles(repository, index, { ...scan, startedAt, stamps, head });
     if (existsSync(index)) renameSync(index, lastIndex);
     return commit;
   });
+}
+
+function headOf(workspace: string): Promise<string> {
+  const options = { cwd: workspace, env: { PATH: process.env.PATH, HOME: process.env.HOME } };
+  return new Promise((resolve) =>
+    execFile("git", ["rev-parse", "--verify", "HEAD"], options, (error, output) => resolve(error ? "" : output.trim())),
+  );
 }
 
 export async function captureFiles(repository: Repository, index: string, { files, ...notes }: Scan): Promise<string> {

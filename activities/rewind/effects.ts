@@ -1,82 +1,93 @@
+// Only what changes while a session's calls run is its work. So a snapshot is taken before a call that may write, and
+// another once no call runs. What changes while the session waits, for a person or for the model, is someone else's.
 import { timed } from "../../core/events.ts";
-import { rootOf, type Session, type Snapshot, type TurnState } from "../../core/session.ts";
+import { sessionFolder } from "../../core/host/paths.ts";
+import { indexed } from "../../core/host/processes/records.ts";
+import { intervalsOf, rootOf, type Session, type Snapshot, type TurnState } from "../../core/session.ts";
 import type { Effect } from "../../core/tools.ts";
-import { Notebook } from "./notebook.ts";
-import { takeSnapshot } from "./take.ts";
 import type { StepDraft } from "../engine/step/draft.ts";
 import type { StepHooks } from "../engine/step/hooks.ts";
 import { loadSession } from "../engine/step/step.ts";
-
-// A subagent cannot change its root's checkpoint, yet its effects are part of the root's turn. So whichever of them acts
-// first leaves the snapshot in the root's notebook, and the root takes it from there.
+import { isUnchanged, takeSnapshot } from "./take.ts";
 
 const MAX_REMOTE_CALLS = 20;
 
-/** A turn's number comes again after a rewind. Its place in the log does not. */
-const snapshotNote = (turn: TurnState): string => `${turn.afterEvent}.before${turn.earlierSpans ?? ""}`;
-const remoteNote = (turn: TurnState): string => `${turn.afterEvent}.remote`;
-const withCalls = (calls: string[] = [], more: string[] = []): string[] =>
-  [...new Set([...calls, ...more])].slice(0, MAX_REMOTE_CALLS);
-
 export function rewindHooks(home: string): StepHooks {
   return {
-    beforeCall: (step, { summary, effects }) => prepareForEffects(home, step, summary, effects),
-    turnEnded: (step) => concludeEffects(home, step),
-    // What people changed since the turn ended is not its work, so it needs a new snapshot.
-    async turnReopened({ turn }) {
-      turn.snapshot = undefined;
-      turn.earlierSpans = (turn.earlierSpans ?? 0) + 1;
+    beforeCall: (step, { summary, effects }) => prepareForCall(home, step, summary, effects),
+    afterCalls: (step) => endIntervals(home, step),
+    async turnEnded(step) {
+      if (!step.session.parent) for (const subagent of await subagentsOfTurn(step)) adopt(step.turn, subagent);
+      await endIntervals(home, step);
     },
+    // The turn's earlier record has the snapshots so far.
+    turnReopened: async ({ turn }) => void (turn.snapshot = undefined),
   };
 }
 
-function notebookOf(home: string, { session }: StepDraft): Notebook {
-  return new Notebook(home, rootOf(session));
-}
-
-async function rootSession(step: StepDraft): Promise<Session> {
-  const { session, checkpoint } = step;
-  return session.parent ? loadSession(step, rootOf(session)) : { ...session, checkpoint };
-}
-
-/** Notes, before a call is released, what a rewind of this turn will need. */
-async function prepareForEffects(home: string, step: StepDraft, summary: string, effects: Effect[]): Promise<void> {
+async function prepareForCall(home: string, step: StepDraft, summary: string, effects: Effect[]): Promise<void> {
   const { turn, session } = step;
-  if (!effects.includes("write") && !effects.includes("execute")) return;
-  // Also for a remote call: a server on this machine may well write to the workspace.
-  turn.snapshot ??= await snapshotOfTurn(home, step);
-  const before = turn.remoteCalls;
-  if (!effects.includes("network") || before?.length === MAX_REMOTE_CALLS) return;
-  turn.remoteCalls = withCalls(before, [summary]);
-  if (!session.parent) return;
-  const note = remoteNote((await rootSession(step)).checkpoint.turn);
-  notebookOf(home, step).write(note, withCalls(notebookOf(home, step).read(note), [summary]));
+  // A remote call counts too: a server on this machine may well write to the workspace.
+  const mayWrite = effects.includes("write") || effects.includes("execute");
+  if (mayWrite && effects.includes("network")) noteRemoteCalls(turn, [summary]);
+  const { snapshot } = turn;
+  if (snapshot && ("off" in snapshot || !snapshot.after)) return;
+  // A call that only reads may be waiting for a command that writes.
+  if (mayWrite || (snapshot && indexed(sessionFolder(home, session.id), "live").length > 0))
+    turn.snapshot = snapshot ? await nextInterval(home, step, snapshot) : await firstInterval(home, step);
 }
 
-async function snapshotOfTurn(home: string, step: StepDraft): Promise<Snapshot> {
-  const root = await rootSession(step);
-  const notebook = notebookOf(home, step);
-  const note = snapshotNote(root.checkpoint.turn);
-  const known = notebook.read<Snapshot>(note);
-  if (known) return known;
-  if (!(await step.settings()).snapshots) return notebook.writeOnce(note, { off: "the setting `snapshots` was off" });
-  const snapshot = notebook.writeOnce(note, await takeSnapshot(home, root));
+function noteRemoteCalls(turn: TurnState, calls: string[]): void {
+  turn.remoteCalls = [...new Set([...(turn.remoteCalls ?? []), ...calls])].slice(0, MAX_REMOTE_CALLS);
+}
+
+async function firstInterval(home: string, step: StepDraft): Promise<Snapshot> {
+  if (!(await step.settings()).snapshots) return { off: "the setting `snapshots` was off" };
+  const snapshot = await takeSnapshot(home, await rootSession(step));
   if ("off" in snapshot) {
     const text = `Rewind is off for this turn's file changes: ${snapshot.off}.`;
-    await step.store.events.append(root.id, [timed({ type: "notice", level: "warning", text })]);
+    await step.store.events.append(rootOf(step.session), [timed({ type: "notice", level: "warning", text })]);
   }
   return snapshot;
 }
 
-/** Ends a turn that had effects with a second snapshot, so that a rewind leaves alone what people change afterwards. */
-async function concludeEffects(home: string, step: StepDraft): Promise<void> {
-  const { turn, session } = step;
-  if (session.parent) return;
-  const notebook = notebookOf(home, step);
-  const subagentCalls = notebook.read<string[]>(remoteNote(turn));
-  if (subagentCalls) turn.remoteCalls = withCalls(turn.remoteCalls, subagentCalls);
-  turn.snapshot ??= notebook.read<Snapshot>(snapshotNote(turn));
-  if (!turn.snapshot || "off" in turn.snapshot) return;
-  const after = await takeSnapshot(home, session);
-  turn.snapshot = { tree: turn.snapshot.tree, after: "tree" in after ? after.tree : undefined };
+/** Usually nothing has changed since the last interval, which then simply goes on. */
+async function nextInterval(
+  home: string,
+  step: StepDraft,
+  last: Exclude<Snapshot, { off: string }>,
+): Promise<Snapshot> {
+  const root = await rootSession(step);
+  const now = await takeSnapshot(home, root);
+  if ("off" in now || (await isUnchanged(home, root, { before: last.after ?? last.tree, after: now.tree })))
+    return { ...last, after: undefined };
+  return { tree: now.tree, others: intervalsOf(last) };
+}
+
+async function endIntervals(home: string, step: StepDraft): Promise<void> {
+  const open = intervalsOf(step.turn.snapshot).some(({ after }) => !after);
+  const now = open && (await takeSnapshot(home, await rootSession(step)));
+  if (!now || "off" in now) return;
+  const [last, ...others] = intervalsOf(step.turn.snapshot).map(({ tree, after = now.tree }) => ({ tree, after }));
+  if (last) step.turn.snapshot = { ...last, others };
+}
+
+/** A subagent's snapshots are kept under its root's name, since a rewind is of the root's turns. */
+function rootSession(step: StepDraft): Promise<Session> | Session {
+  return step.session.parent ? loadSession(step, rootOf(step.session)) : step.session;
+}
+
+async function subagentsOfTurn({ store, session, turn }: StepDraft): Promise<Session[]> {
+  const subagents = await store.sessions.subagentsOf(session.id);
+  const [first] = subagents.length > 0 ? await store.events.page(session.id, turn.afterEvent) : [];
+  return subagents.filter(({ createdAt }) => first !== undefined && createdAt >= first.at);
+}
+
+/** Makes a subagent's effects part of its root's turn. */
+function adopt(turn: TurnState, subagent: Session): void {
+  const { snapshot, remoteCalls } = subagent.checkpoint.turn;
+  if (remoteCalls) noteRemoteCalls(turn, remoteCalls);
+  if (!snapshot || !turn.snapshot || "off" in snapshot) turn.snapshot = snapshot ?? turn.snapshot;
+  else if (!("off" in turn.snapshot))
+    turn.snapshot.others = [...(turn.snapshot.others ?? []), ...intervalsOf(snapshot)];
 }

@@ -1,77 +1,60 @@
-import { existsSync } from "node:fs";
+// A rewind writes down what it will do, commits the conversation's step, and only then changes files. A retry that finds
+// the step committed finishes the files from what was written, and an undo reads the same.
 import { messageOf, UsageError } from "../../core/errors.ts";
 import { refsOf, Repository } from "../../core/host/history/repository.ts";
 import type { RewindPlan, RewindRequest } from "../../core/host/history/rewind-plan.ts";
-import { databaseFile } from "../../core/host/history/session-files.ts";
-import { checkpointAfter, type PastTurn, turnsBack } from "../../core/host/history/turns.ts";
 import { homeOf, sessionFolder } from "../../core/host/paths.ts";
 import { listProcesses } from "../../core/host/processes/index.ts";
-import { recordOf } from "../../core/host/store/records.ts";
-import { upgradeCheckpoint } from "../../core/host/store/upgrade.ts";
-import { type Checkpoint, isActive, type Session } from "../../core/session.ts";
-import { plural } from "../../core/text.ts";
+import { isActive, type Session } from "../../core/session.ts";
 import type { HostScope } from "../engine/step/host-command.ts";
 import { Step } from "../engine/step/step.ts";
-import { captureWorkspace, retain } from "./capture.ts";
-import { Notebook } from "./notebook.ts";
+import { retain } from "./capture.ts";
+import { type Course, goingBack, undoing } from "./course.ts";
+import { type PastRewind, proofOf, readRewinds, writeRewind } from "./past-rewinds.ts";
 import { planRestoration, restore } from "./restore.ts";
 import { readable } from "./scan.ts";
-import type { Span } from "./targets.ts";
-
-// A rewind writes down what it will do, commits the conversation's step, and only then changes files. A retry that finds
-// the step committed finishes the files from the note, and an undo reads the same note.
 
 const MAX_NAMED_PATHS = 30;
-
-interface RewindNote {
-  plan: RewindPlan;
-  span: Span | undefined;
-  previous: Checkpoint;
-}
-
-/** Where a session is to land, and what to take back on the way. */
-interface Course {
-  checkpoint: Checkpoint;
-  spans: Span[];
-  kept: string[];
-}
 
 export async function rewind(request: RewindRequest, scope: HostScope): Promise<RewindPlan> {
   const { services, session, requestId, signal } = scope;
   const home = homeOf(services.env);
   const repository = new Repository(home, session.workspace, signal);
-  const notebook = new Notebook(home, session.id);
-  const runId = requestId.slice(0, 16);
-  const proof = { rewind: requestId };
+  const past = await readRewinds(home, session.id, services.store.records);
 
-  let note = notebook.read<RewindNote>(runId);
-  if (!note || !(await services.store.records.find(recordOf(proof).hash))) {
+  let done = past.find((earlier) => earlier.requestId === requestId);
+  if (!done) {
     requireIdle(session, request.step);
-    const course = request.undo ? undoing(session, notebook) : await goingBack(scope, repository, request.turns ?? 1);
-    note = await planOf(course, session, repository, home);
+    const course = request.undo ? undoing(session, past, request.undo) : await goingBack(scope, repository, request);
+    done = await planOf(course, session, repository, home, past.length + 1);
     // A plan that was made while the worker shut down may wrongly lack a snapshot.
     signal.throwIfAborted();
-    if (request.dryRun) return note.plan;
-    if (note.span) await retain(repository, refsOf(session.traceId), [note.span.before, note.span.after]);
-    notebook.write(runId, note);
-
-    const step = new Step(services, session);
-    const { usage, inbox, cancelledAt } = session.checkpoint;
-    const turn = { ...course.checkpoint.turn, runId, afterEvent: session.lastEvent };
-    step.changes.checkpoint = { ...course.checkpoint, usage, inbox, cancelledAt, turn };
-    step.put(proof);
-    const text = `${request.undo ? "Undid a rewind" : "Rewound"}: the conversation goes on from ${turn.number === 0 ? "its start" : `the end of turn ${turn.number}`}.`;
-    step.emit({ type: "notice", level: "info", text });
-    if (!(await step.commit())) throw movedOn(session);
+    if (request.dryRun) return done.plan;
+    if (done.span) await retain(repository, refsOf(session.traceId), [done.span.before, done.span.after]);
+    writeRewind(home, session.id, requestId, done);
+    await commit(scope, course, done.plan);
   }
-  if (note.span) {
-    await restore(repository, note.span).catch((error: unknown): never => {
+  const { span, plan } = done;
+  if (span) {
+    await restore(repository, span).catch((error: unknown): never => {
       throw new Error(
-        `The conversation was rewound, but not every file (${messageOf(error)}). Fix that, run "perdure rewind ${session.id} --undo", and rewind again.`,
+        `The conversation was rewound, but not every file (${messageOf(error)}). Fix that, run "perdure rewind ${session.id} --undo ${plan.number}", and rewind again.`,
       );
     });
   }
-  return { ...note.plan, applied: true };
+  return { ...plan, applied: true };
+}
+
+async function commit({ services, session, requestId }: HostScope, course: Course, plan: RewindPlan): Promise<void> {
+  const step = new Step(services, session);
+  const { usage, inbox, cancelledAt } = session.checkpoint;
+  const turn = { ...course.checkpoint.turn, afterEvent: session.lastEvent };
+  step.changes.checkpoint = { ...course.checkpoint, usage, inbox, cancelledAt, turn, webhook: undefined };
+  step.put(proofOf(requestId));
+  const place = turn.number === 0 ? "its start" : `the end of turn ${turn.number}`;
+  const text = `${course.undoes ? "Undid a rewind" : "Rewound"}: the conversation goes on from ${place}. To take this back: perdure rewind ${session.id} --undo ${plan.number}`;
+  step.emit({ type: "notice", level: "info", text });
+  if (!(await step.commit())) throw movedOn(session);
 }
 
 function movedOn({ id }: Session): UsageError {
@@ -85,73 +68,35 @@ function requireIdle(session: Session, expectedStep: number | undefined): void {
   if (step !== (expectedStep ?? step)) throw movedOn(session);
 }
 
-function undoing({ id, checkpoint: { turn } }: Session, notebook: Notebook): Course {
-  const note = turn.runId ? notebook.read<RewindNote>(turn.runId) : undefined;
-  if (!note) throw new UsageError(`The session ${id} has no rewind to undo. One can be undone until the next turn.`);
-  return { checkpoint: upgradeCheckpoint(note.previous), spans: note.span ? [note.span] : [], kept: [] };
-}
-
-async function goingBack({ services, session }: HostScope, repository: Repository, count: number): Promise<Course> {
-  const { id, checkpoint } = session;
-  const home = homeOf(services.env);
-  const last = checkpoint.turn.number;
-  if (!Number.isInteger(count) || count < 1 || count > last) {
-    const advice = last === 0 ? "There is nothing to take back" : `Take back from 1 to ${last}`;
-    throw new UsageError(`The session ${id} has ${plural(last, "turn")}. ${advice}.`);
-  }
-  const taken: PastTurn[] = [];
-  let landing: PastTurn | undefined;
-  for await (const turn of turnsBack(services.store.records, checkpoint.pastTurns)) {
-    if (turn.number <= last - count) {
-      landing = turn;
-      break;
-    }
-    taken.push(turn);
-  }
-
-  const spans: Span[] = [];
-  const kept: string[] = [];
-  for (const { number, snapshot, remoteCalls = [] } of taken.reverse()) {
-    for (const call of remoteCalls) kept.push(`${call} (a remote call in turn ${number})`);
-    if (!snapshot) continue;
-    const span = "off" in snapshot ? snapshot.off : await spanOf(repository, home, snapshot).catch(messageOf);
-    if (typeof span === "string") kept.push(`the file changes of turn ${number} (${span})`);
-    else spans.push(span);
-  }
-  if (taken.some((turn) => turn.snapshot) && existsSync(databaseFile(home, id)))
-    kept.push("changes to the session's SQL database");
-  const settings = taken[0]?.conversation.settings ?? checkpoint.settings;
-  return { checkpoint: checkpointAfter(landing, { ...checkpoint, settings }, 0), spans, kept: [...new Set(kept)] };
-}
-
-/** Without a snapshot of the turn's end, all that has changed since its start counts as its work. */
-async function spanOf(
+async function planOf(
+  course: Course,
+  session: Session,
   repository: Repository,
   home: string,
-  { tree, after }: { tree: string; after?: string },
-): Promise<Span> {
-  await repository.git(["cat-file", "-e", tree]).catch((): never => {
-    throw new Error("its snapshot is not on this host");
-  });
-  return { before: tree, after: after ?? (await captureWorkspace(repository, home)) };
-}
-
-async function planOf(course: Course, session: Session, repository: Repository, home: string): Promise<RewindNote> {
+  number: number,
+): Promise<PastRewind> {
   const { id: sessionId, step, checkpoint: previous } = session;
-  const {
-    span,
-    files = [],
-    left = [],
-  } = course.spans.length > 0 ? await planRestoration(repository, course.spans) : {};
+  const { intervals, force, checkpoint, undoes } = course;
+  const restoration = intervals.length > 0 ? await planRestoration(repository, intervals, force) : undefined;
+  const files = restoration?.files ?? [];
+  const left = new Map([...course.left, ...(restoration?.left ?? [])]);
+  const changing = new Set(files.map(({ path }) => path));
   // Ignored paths are the most, and the least surprising.
-  const paths = [...left].sort(([, a], [, b]) => Number(a === "ignored") - Number(b === "ignored"));
+  const paths = [...left]
+    .filter(([path]) => !course.left.has(path) || !changing.has(readable(path)))
+    .sort(([, a], [, b]) => Number(a === "ignored") - Number(b === "ignored"));
   const processes = await listProcesses(sessionFolder(home, sessionId));
+  const mayOverwriteCopy = restoration?.isLost && files.some(({ action }) => action === "restore");
   const kept = [
     ...course.kept,
+    ...(mayOverwriteCopy
+      ? ["changes to files that no snapshot holds (check that no file above has their only copy)"]
+      : []),
     ...paths.slice(0, MAX_NAMED_PATHS).map(([path, reason]) => `${readable(path)} (${reason})`),
-    ...(paths.length > MAX_NAMED_PATHS ? [`${paths.length - MAX_NAMED_PATHS} more paths that no snapshot holds`] : []),
+    ...(paths.length > MAX_NAMED_PATHS ? [`${paths.length - MAX_NAMED_PATHS} more paths`] : []),
     ...processes.filter(({ status }) => status === "running").map(({ command }) => `${command} (still running)`),
   ];
-  const turns = { fromTurn: previous.turn.number, toTurn: course.checkpoint.turn.number };
-  return { plan: { sessionId, step, ...turns, files, kept, applied: false }, span, previous };
+  const turns = { fromTurn: previous.turn.number, toTurn: checkpoint.turn.number };
+  const plan = { sessionId, number, step, ...turns, files, kept, applied: false };
+  return { plan, span: restoration?.interval, previous, landedOn: checkpoint.turn.runId, undoes };
 }

@@ -22,6 +22,10 @@ export interface Notes {
   modes: [path: string, mode: number][];
   /** Whatever was written before the snapshot began has an earlier time. A rewind's own snapshots have none. */
   startedAt?: number;
+  /** Of the skipped files, to tell later whether one was lost. See unsaved.ts. */
+  stamps?: string[];
+  /** The commit that the user's own repository was at. Empty if there was none. */
+  head?: string;
 }
 
 export interface Scan extends Notes {

@@ -1,119 +1,115 @@
 import type { Repository } from "../../core/host/history/repository.ts";
-import { notesOf } from "./capture.ts";
-import { entryOf, foldersAbove, type Notes, type SkipReason } from "./scan.ts";
+import { compare, type Comparison, type Difference, entriesOf, type Interval, skippedBy } from "./compare.ts";
+import { entryOf, type SkipReason } from "./scan.ts";
+import { losesUnsaved, onlyCopiesIn } from "./unsaved.ts";
 
-/** Two snapshots, around a run of a turn or around a rewind. */
-export interface Span {
-  before: string;
-  after: string;
-}
+export const NOT_THE_SESSIONS = "changed while none of the session's calls ran";
+export const PART_OF_DATABASE = "part of a database that cannot be taken back whole";
 
 /** The paths that are not taken back, each with the reason. */
-export type Left = Map<string, SkipReason | "in the way" | "may be the only copy">;
+export type Left = Map<
+  string,
+  SkipReason | "in the way" | "may be the only copy" | typeof NOT_THE_SESSIONS | typeof PART_OF_DATABASE
+>;
 
-interface Difference {
-  path: string;
-  /** The mode and object that the path had. Undefined if it did not exist. */
-  was: string | undefined;
-  /** Those that it has afterwards. */
-  is: string | undefined;
+/** A file is to go back to `was` and `mode`. The session left it as `is`, unless it `isHidden` from that snapshot. */
+export interface Target extends Difference {
+  mode: number | undefined;
+  isHidden: boolean;
 }
 
-interface Comparison {
-  before: Notes;
-  after: Notes;
-  changed: Difference[];
+/** A database and the logs beside it are one thing: an old log beside a newer database corrupts it. */
+const LOG_ENDINGS = ["-wal", "-shm", "-journal", ".wal"];
+const logsOf = (database: string): string[] => LOG_ENDINGS.map((ending) => database + ending);
+
+function databaseOf(path: string): string | undefined {
+  const ending = LOG_ENDINGS.find((each) => path.endsWith(each));
+  return ending && path.slice(0, -ending.length);
 }
 
-type Target = { entry: string | undefined; mode: number | undefined };
-
-export async function compare(repository: Repository, span: Span): Promise<Comparison> {
-  const [before, after, fields] = await Promise.all([
-    notesOf(repository, span.before),
-    notesOf(repository, span.after),
-    repository.list(["diff-tree", "-r", "-z", "--no-renames", span.before, span.after]),
-  ]);
-  const changed = Array.from({ length: fields.length / 2 }, (_, index): Difference => {
-    const [oldMode, newMode, oldObject, newObject, status] = (fields[index * 2] ?? "").slice(1).split(" ");
-    return {
-      path: fields[index * 2 + 1] ?? "",
-      was: status === "A" ? undefined : `${oldMode} ${oldObject}`,
-      is: status === "D" ? undefined : `${newMode} ${newObject}`,
-    };
-  });
-
-  const [oldModes, newModes] = [new Map(before.modes), new Map(after.modes)];
-  const modeOnly = new Set(
-    [...oldModes.keys(), ...newModes.keys()].filter((path) => oldModes.get(path) !== newModes.get(path)),
-  );
-  for (const { path } of changed) modeOnly.delete(path);
-  const format = /^(\d+) blob (\w+)\t(.*)$/s;
-  for (const line of modeOnly.size > 0 ? await repository.list(["ls-tree", "-r", "-z", span.before]) : []) {
-    const [, mode, object, path = ""] = format.exec(line) ?? [];
-    if (modeOnly.has(path)) changed.push({ path, was: `${mode} ${object}`, is: `${mode} ${object}` });
-  }
-  return { before, after, changed };
+/** Whether someone has changed the files since the session left them. Merely reading a database changes its `-shm`. */
+export function changedSince(files: Target[], entryNow: (path: string) => string | undefined): boolean {
+  return files.some(({ path, is, isHidden }) => !isHidden && !path.endsWith("-shm") && entryNow(path) !== is);
 }
 
-/** Each path that changed, as it was before its first change. */
+/**
+ * What to take back after `intervals`, oldest first, in groups that go back together or not at all. A file goes back to
+ * what it was before the session first changed it, but not past a change by someone else, unless by `force`.
+ */
 export async function targetsOf(
   repository: Repository,
-  spans: Span[],
-): Promise<{ targets: Map<string, Target>; left: Left }> {
-  const targets = new Map<string, Target>();
+  intervals: Interval[],
+  force: boolean,
+): Promise<{ groups: Target[][]; left: Left; isLost: boolean }> {
+  const { workspace } = repository;
+  const comparisons: (Comparison & { interval: Interval })[] = [];
+  for (const interval of intervals) comparisons.push({ ...(await compare(repository, interval)), interval });
+  const databases = databasesIn(workspace, comparisons);
+  const lastLoss = comparisons.findLastIndex(losesUnsaved);
+  const groups = new Map<string, Target[]>();
   const left: Left = new Map();
-  for (const span of spans) {
-    const comparison = await compare(repository, span);
-    const { before, after, changed } = comparison;
-    const wasSkipped = skippedBy(before);
-    const isOnlyHidden = hiddenIn(repository.workspace, comparison);
-    const mayBeOnlyCopy = onlyCopiesIn(repository.workspace, comparison);
+
+  for (const [index, comparison] of comparisons.entries()) {
+    const { before, after, interval } = comparison;
+    const [wasSkipped, isSkipped] = [skippedBy(before), skippedBy(after)];
+    const mayBeOnlyCopy = onlyCopiesIn(workspace, comparison, index <= lastLoss);
     const modes = new Map(before.modes);
-    for (const difference of changed) {
-      const { path, was, is } = difference;
-      // A file that one of the snapshots passed over only looks new, or deleted.
-      if ((!was && wasSkipped(path)) || (!is && isOnlyHidden(path))) continue;
-      if (mayBeOnlyCopy(difference)) {
-        targets.delete(path);
-        left.set(path, "may be the only copy");
-      } else if (!targets.has(path)) targets.set(path, { entry: was, mode: modes.get(path) });
+    const entries = databases.size > 0 ? await entriesOf(repository, interval.after) : new Map<string, string>();
+    for (const [name, changed] of groupChanges(realChanges(workspace, comparison), databases)) {
+      const paths = databases.has(name) ? [name, ...logsOf(name)] : [name];
+      const files = paths.map((path): Target => {
+        const difference = changed.find((file) => file.path === path) ?? {
+          path,
+          was: entries.get(path),
+          is: entries.get(path),
+        };
+        return { ...difference, mode: modes.get(path), isHidden: !difference.is && isSkipped(path) };
+      });
+      const lacksDatabase = !files[0]?.was && !files[0]?.is && entryOf(workspace, name)?.isFile();
+      const isPartial =
+        databases.has(name) && (lacksDatabase || paths.some((path) => wasSkipped(path) || isSkipped(path)));
+      const earlier = groups.get(name);
+      if (isPartial || (!force && changed.some(mayBeOnlyCopy))) {
+        groups.delete(name);
+        for (const { path } of changed) left.set(path, isPartial ? PART_OF_DATABASE : "may be the only copy");
+      } else if (!earlier || (!force && changedSince(earlier, (path) => files[paths.indexOf(path)]?.was)))
+        groups.set(name, files);
+      else
+        groups.set(
+          name,
+          files.map((file, at) => ({ ...file, was: earlier[at]?.was, mode: earlier[at]?.mode })),
+        );
     }
-    for (const [path, reason] of [...before.skipped, ...after.skipped]) if (!targets.has(path)) left.set(path, reason);
+    for (const [path, reason] of [...before.skipped, ...after.skipped]) if (!groups.has(path)) left.set(path, reason);
   }
-  return { targets, left };
+  return { groups: [...groups.values()], left, isLost: lastLoss >= 0 };
 }
 
-const withFolders = (path: string): string[] => [path, ...foldersAbove(path)];
-const skippedPaths = ({ skipped }: Notes): string[] => skipped.map(([path]) => path.replace(/\/$/, ""));
-
-function skippedBy(notes: Notes): (path: string) => boolean {
-  const skipped = new Set(skippedPaths(notes));
-  return (path) => withFolders(path).some((name) => skipped.has(name));
+/** The files that had a log beside them in some snapshot, or have one now. */
+function databasesIn(workspace: string, comparisons: Comparison[]): Set<string> {
+  const changed = comparisons.flatMap((comparison) => comparison.changed.map(({ path }) => path));
+  const skipped = comparisons.flatMap(({ before, after }) =>
+    [...before.skipped, ...after.skipped].map(([path]) => path),
+  );
+  const withLogs = changed.filter((path) => logsOf(path).some((log) => entryOf(workspace, log)?.isFile()));
+  return new Set([...withLogs, ...[...changed, ...skipped].flatMap((path) => databaseOf(path) || [])]);
 }
 
-/** Whether a file is still there, and went out of the second snapshot with no sign that the span wrote it. */
-function hiddenIn(workspace: string, { before, after }: Comparison): (path: string) => boolean {
-  const isSkipped = skippedBy(after);
-  return (path): boolean => {
-    const written = isSkipped(path) ? entryOf(workspace, path)?.mtimeMs : undefined;
-    return written !== undefined && !(written >= (before.startedAt ?? 0) && written < (after.startedAt ?? 0));
-  };
+function groupChanges(changed: Difference[], databases: Set<string>): Map<string, Difference[]> {
+  const groups = new Map<string, Difference[]>();
+  for (const file of changed) {
+    const name = databases.has(file.path) ? file.path : databaseOf(file.path) || file.path;
+    groups.set(name, [...(groups.get(name) ?? []), file]);
+  }
+  return groups;
 }
 
-/** Whether a file may hold what was in no snapshot, and is no longer where it was. */
-function onlyCopiesIn(workspace: string, { before, after, changed }: Comparison): (file: Difference) => boolean {
-  const objectOf = (entry: string | undefined): string | undefined => entry?.split(" ")[1];
-  const saved = new Set(changed.map(({ was }) => objectOf(was)));
-  const isSkipped = skippedBy(after);
-  const written = changed.filter(({ is }) => is).map(({ path }) => path);
-  const present = new Set([...skippedPaths(after), ...written].flatMap(withFolders));
-  // Any new file may be its copy or its archive.
-  const hasSkippedGone = skippedPaths(before).some((path) => !present.has(path) && !isSkipped(path));
-  return ({ path, was, is }): boolean => {
-    if (!is || saved.has(objectOf(is))) return false;
-    if (!was && hasSkippedGone) return true;
-    // A file that is older than the span was moved here, perhaps out of an ignored folder that still exists.
-    const entry = entryOf(workspace, path);
-    return entry?.nlink === 1 && Math.max(entry.birthtimeMs, entry.mtimeMs) < (before.startedAt ?? 0);
-  };
+/** Without the files that only look new or deleted, because one of the two snapshots passed over them. */
+function realChanges(workspace: string, { before, after, changed }: Comparison): Difference[] {
+  const [wasSkipped, isSkipped] = [skippedBy(before), skippedBy(after)];
+  return changed.filter(({ path, was, is }): boolean => {
+    if (!was) return !wasSkipped(path);
+    const written = !is && isSkipped(path) ? entryOf(workspace, path)?.mtimeMs : undefined;
+    return written === undefined || (written >= (before.startedAt ?? 0) && written < (after.startedAt ?? 0));
+  });
 }

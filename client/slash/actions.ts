@@ -66,7 +66,7 @@ export const ACTIONS: Record<ActionName, Action> = {
       if (!(await confirm("Rewind?", details))) return { kind: "text", text: "Nothing was changed." };
     }
     const done = await dialogue.perdure.rewind(id, { ...request, step: plan.step });
-    return { kind: "text", text: [...describeRewind(done), "Done. /rewind --undo takes it back."].join("\n") };
+    return { kind: "text", text: describeRewind(done).join("\n") };
   },
 
   async resume(argument, dialogue) {

@@ -64,7 +64,7 @@ await edit_file({ path: "notes.md", old_string: "new", new_string: "newer" });`)
     window.enter("/rewind");
     await window.shows(/Rewind\?[^]*delete +b\.txt/);
     window.enter("y");
-    await window.shows("/rewind --undo takes it back");
+    await window.shows("What this overwrote or deleted is kept");
     expect(readFileSync(join(cwd, "notes.md"), "utf8")).toBe("old\n");
     window.enter("/clear");
     expect(await window.shows(/Reopen the last with: perdure chat --session \w+/)).not.toContain("All done.");

@@ -1,5 +1,5 @@
-import { spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { execSync, spawnSync } from "node:child_process";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
@@ -84,8 +84,53 @@ test("rewind takes back messages, values and a command's files, only when told t
   expect(JSON.stringify(model.requests.at(-1))).toContain("kept answer");
   expect(JSON.stringify(model.requests.at(-1))).not.toContain("dropped");
   expect(await valueOf(sessionId, `return load("n")`)).toBe(1);
-  await expect(client.rewind(sessionId, { undo: true })).rejects.toThrow("no rewind to undo");
+  await expect(client.rewind(sessionId, { undo: 9 })).rejects.toThrow("no rewind 9 to undo");
   await expect(client.rewind(sessionId, { turns: 9 })).rejects.toThrow("from 1 to 3");
+});
+
+test("each rewind can be undone, also after another rewind and after later turns", async () => {
+  const workspace = tempFolder({ a: "0" });
+  const write = (path: string, content: string) => `await write_file(${JSON.stringify({ path, content })})`;
+  const { sessionId } = await stack.script(write("a", "1"), { workspace });
+  await valueOf(sessionId, write("b", "2"));
+  const rewind = (options = {}) => stack.client.rewind(sessionId, options);
+  expect([(await rewind()).number, (await rewind()).number]).toEqual([1, 2]);
+  expect(filesIn(workspace)).toEqual({ a: "0" });
+  expect([(await rewind({ undo: true })).toTurn, (await rewind({ undo: true })).toTurn]).toEqual([1, 2]);
+  await expect(rewind({ undo: true })).rejects.toThrow("no rewind to undo");
+
+  writeFileSync(join(workspace, "b"), "a person's");
+  const { stdout } = await stack.cli(["rewind", sessionId, "--turns", "2", "--force", "--yes"]);
+  await valueOf(sessionId, write("a", "later"));
+  const command = /perdure (rewind .*)/.exec(stdout)![1]!.split(" ");
+  const undone = (await stack.cli([...command, "--yes", "--json"])).json;
+  expect(undone).toMatchObject({ fromTurn: 1, toTurn: 1, kept: [expect.stringContaining("the conversation")] });
+  expect(filesIn(workspace)).toEqual({ a: "1", b: "a person's" });
+  await rewind({ undo: undone.number });
+  expect(filesIn(workspace)).toEqual({ a: "later" });
+});
+
+test("what others wrote while a turn waited for an approval stays, and the plan says that a commit does", async () => {
+  const workspace = tempFolder({ a: "old", b: "old", both: "old" });
+  execSync("git init -q", { cwd: workspace });
+  const commit = "git -c user.name=n -c user.email=n@localhost commit -q --allow-empty -m m";
+  const source = `for (const path of ["a", "both"]) await write_file({ path, content: "turn" });
+    await shell({ command: "echo turn > c; ${commit}" })`;
+  const turn = await stack.client.startScript(source, { workspace, settings: { policy: { allow: ["write_file"] } } });
+  const { sessionId } = turn;
+  await until(async () => (await stack.client.show(sessionId)).state === "waiting");
+  for (const path of ["b", "both"]) writeFileSync(join(workspace, path), "person");
+  await stack.script(`await write_file({ path: "other", content: "session" })`, { workspace });
+  await stack.client.approve(sessionId);
+  await until(async () => (await stack.client.show(sessionId)).state === "completed");
+
+  const { kept } = await stack.client.rewind(sessionId);
+  rmSync(join(workspace, ".git"), { recursive: true });
+  expect(filesIn(workspace)).toEqual({ a: "old", b: "person", both: "person", other: "session" });
+  expect(kept).toEqual([
+    expect.stringMatching(/^the git commit \w{12}/),
+    ...["b", "both", "other"].map((path) => `${path} (changed while none of the session's calls ran)`),
+  ]);
 });
 
 test("a subagent's files and remote calls are its root's, and a fork can rewind after its parent is gone", async () => {

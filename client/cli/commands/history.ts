@@ -30,7 +30,12 @@ export function registerHistoryCommands(program: Command): void {
     .command("rewind <id>")
     .description("take turns back, with their stored values and file changes")
     .option("--turns <n>", "how many (default: 1)", parseCount)
-    .addOption(new Option("--undo", "take back the last rewind").conflicts("turns"))
+    .addOption(
+      new Option("--undo [number]", "take back a rewind (default: the latest that stands)")
+        .argParser(parseCount)
+        .conflicts("turns"),
+    )
+    .option("--force", "also take back files that were changed since, or may be an only copy")
     .option("--dry-run", "only show what would change")
     .option("-y, --yes", "do not ask")
     .option("--json", JSON_HELP)
@@ -100,9 +105,13 @@ export function registerHistoryCommands(program: Command): void {
 
 type RewindFlags = Output & Omit<RewindRequest, "step"> & { yes?: boolean };
 
-async function rewind(perdure: Perdure, id: string, { turns, undo, dryRun, yes, json }: RewindFlags): Promise<void> {
+async function rewind(
+  perdure: Perdure,
+  id: string,
+  { turns, undo, force, dryRun, yes, json }: RewindFlags,
+): Promise<void> {
   const { describeRewind } = await import("../../index.ts");
-  const request = { turns, undo };
+  const request = { turns, undo, force };
   let plan = await perdure.rewind(id, { ...request, dryRun: dryRun ?? !yes });
   const asks = !dryRun && !yes;
   if (asks || !json) for (const line of describeRewind(plan)) (json ? remark : print)(line);
@@ -111,5 +120,6 @@ async function rewind(perdure: Perdure, id: string, { turns, undo, dryRun, yes, 
     if (await confirm("Go ahead?")) plan = await perdure.rewind(plan.sessionId, { ...request, step: plan.step });
   }
   if (json) printJson(plan);
-  else print(plan.applied ? `Done. To take it back: perdure rewind ${plan.sessionId} --undo` : "Nothing was changed.");
+  else if (!plan.applied) print("Nothing was changed.");
+  else if (asks) print(describeRewind(plan).at(-1) ?? "");
 }

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { lstat, readdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { Session } from "../../session.ts";
+import { intervalsOf, type Session } from "../../session.ts";
 import { makePrivateFolder, sessionFolder } from "../paths.ts";
 import type { Store } from "../store/index.ts";
 import { hashOf } from "../store/records.ts";
@@ -41,7 +41,7 @@ async function releaseSnapshots(store: Store, repository: Repository, session: S
   const changes = new Set([...own].map((name) => `delete ${name}\n`));
   for (const { traceId, checkpoint } of others.filter((other) => other.ancestors)) {
     for await (const { snapshot } of turnsBack(store.records, checkpoint.pastTurns)) {
-      for (const commit of Object.values(snapshot ?? {}))
+      for (const commit of intervalsOf(snapshot).flatMap(({ tree, after }) => [tree, after]))
         if (own.has(`${prefix}/${commit}`)) changes.add(`update ${refsOf(traceId)}/${commit} ${commit}\n`);
     }
   }

@@ -48,7 +48,12 @@ test.each(["turn", "fork"])("rewinding a resumed %s takes back each run, and not
     await new Repository(env.PERDURE_HOME, workspace).git(["prune", "--expire=now"]);
   }
 
-  const scope: any = { services, session: await store.sessions.get(id), requestId: "r", signal: AbortSignal.any([]) };
+  const scope: any = {
+    services,
+    session: await store.sessions.get(id),
+    requestId: "0".repeat(64),
+    signal: AbortSignal.any([]),
+  };
   expect(await rewind({}, scope)).toMatchObject({ toTurn: 0, kept: ["POST (a remote call in turn 1)"] });
   expect(readdirSync(workspace).sort()).toEqual(["cancelled", "completed", "failed"].map((s) => `person, after ${s}`));
 });

@@ -1,7 +1,8 @@
-import { execFileSync, execSync } from "node:child_process";
+import { execFileSync, execSync, spawnSync } from "node:child_process";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "@jest/globals";
+import Sqlite from "better-sqlite3";
 import fc from "fast-check";
 import { captureWorkspace } from "../../../activities/rewind/capture.ts";
 import { planRestoration, restore } from "../../../activities/rewind/restore.ts";
@@ -39,15 +40,17 @@ function setUp(files: Parameters<typeof tempFolder>[0], homeInside = false) {
   };
   const takeBack = async (...spans: { before: string; after: string }[]) => {
     const plan = await planRestoration(repository, spans);
-    await restore(repository, plan.span);
+    await restore(repository, plan.interval);
     return { ...plan, left: Object.fromEntries(plan.left) };
   };
+  const undo = async ({ interval }: { interval: { before: string; after: string } }) =>
+    restore(repository, (await planRestoration(repository, [interval], true)).interval);
   const remove = (path: string) => fs.rmSync(at(path), { recursive: true, force: true });
-  return { workspace, home, repository, at, write, remove, turn, takeBack };
+  return { workspace, home, repository, at, write, remove, turn, takeBack, undo };
 }
 
 test("bytes, modes and links come back exactly, whatever the user's repository says, and it is not touched", async () => {
-  const { workspace, at, write, remove, turn, takeBack } = setUp({
+  const { workspace, at, write, remove, turn, takeBack, undo } = setUp({
     ".gitattributes": "* text=auto eol=crlf ident filter=shout\n*.u16 working-tree-encoding=UTF-16\n",
     "mixed.txt": "a\r\nb\n$Id$\n",
     "a.u16": "plain\n",
@@ -76,7 +79,7 @@ test("bytes, modes and links come back exactly, whatever the user's repository s
   expect(fs.existsSync(at("new"))).toBe(false);
   expect(done.files).toContainEqual({ path: "bin ary/é\n.dat", action: "create" });
 
-  await takeBack(done.span);
+  await undo(done);
   expect(contents(workspace)).toEqual(changed);
 });
 
@@ -108,6 +111,9 @@ test.each([
   ["mv .env env.bak", "env.bak"],
   ["mv .env env.bak; echo new > .env", "env.bak"],
   ["cat .env > env.bak; rm .env", "env.bak"],
+  ["cat data/rows.csv > rows.gz && rm data/rows.csv", "rows.gz"],
+  ["cat data/rows.csv > rows.gz && echo 1234 > data/rows.csv", "rows.gz"],
+  ["cp .env env.bak; echo broken > .env", "env.bak"],
 ])("after `%s`, the only copy stays and is named", async (command, copy) => {
   const files = { ".gitignore": "data/", "data/rows.csv": "only", ".env": "only", "notes.txt": "notes", a: "a" };
   const { workspace, at, turn, takeBack } = setUp(files);
@@ -118,6 +124,69 @@ test.each([
     { path: "a", action: "create" },
     { path: "b", action: "delete" },
   ]);
+});
+
+test("a copy stays if a later turn removes its ignored original, while builds and new ignored files hold nothing back", async () => {
+  const files = { ".gitignore": "data/\ndist/", "data/rows.csv": "only", "dist/a.js": "old" };
+  const { at, write, remove, turn, takeBack } = setUp(files);
+  const copied = await turn(() => write("copy", "only"));
+  const removed = await turn(() => remove("data/rows.csv"));
+  const built = await turn(() => ["new.ts", "dist/a.js", "data/more.csv"].map((path) => write(path, "new")));
+  expect((await takeBack(copied, removed, built)).files).toEqual([{ path: "new.ts", action: "delete" }]);
+  expect(fs.readFileSync(at("copy"), "utf8")).toBe("only");
+});
+
+/** Leaves the database as a killed program would, with its log beside it. */
+function crashAfter(file: string, sql: string) {
+  const source = `new (require("better-sqlite3"))(process.argv[1]).exec(process.argv[2]); process.kill(process.pid, 9)`;
+  spawnSync(process.execPath, ["--input-type=commonjs", "-e", source, file, `PRAGMA journal_mode = WAL; ${sql}`]);
+}
+const GROW = "INSERT INTO t SELECT randomblob(9000) FROM t; PRAGMA wal_checkpoint(TRUNCATE); INSERT INTO t VALUES (3)";
+function rowsIn(file: string) {
+  const database = new Sqlite(file);
+  const found = [
+    database.pragma("integrity_check", { simple: true }),
+    database.prepare("SELECT * FROM t").all().length,
+  ];
+  database.close();
+  return found;
+}
+
+test.each([
+  ["ignored", "*.db", "", 3],
+  ["huge", "", "CREATE TABLE big AS SELECT zeroblob(21000000); PRAGMA wal_checkpoint(TRUNCATE);", 3],
+  ["saved without its log", "*-wal", "", 3],
+  ["saved", "", "", 1],
+])("a database that is %s goes back with its log, or stays with it", async (_, ignored, fill, rows) => {
+  const { at, turn, takeBack } = setUp({ ".gitignore": ignored });
+  crashAfter(at("app.db"), `${fill} CREATE TABLE t (x); INSERT INTO t VALUES (1)`);
+  const { files } = await takeBack(await turn(() => crashAfter(at("app.db"), GROW)));
+  expect([files.length > 0, ...rowsIn(at("app.db"))]).toEqual([rows === 1, "ok", rows]);
+});
+
+test("a database is not put back under a log that was written after the turn", async () => {
+  const { at, turn, takeBack } = setUp({});
+  const run = (sql: string) => new Sqlite(at("app.db")).exec(sql).close();
+  run("CREATE TABLE t (x); INSERT INTO t VALUES (1); PRAGMA journal_mode = WAL");
+  const interval = await turn(() => run(GROW));
+  crashAfter(at("app.db"), "INSERT INTO t VALUES (4)");
+  expect((await takeBack(interval)).files).toEqual([]);
+  expect(rowsIn(at("app.db"))).toEqual(["ok", 4]);
+});
+
+test("a file goes back only as far as someone else's change to it, unless by force", async () => {
+  const { repository, at, write, turn, takeBack } = setUp({ between: "old", afterwards: "old" });
+  const read = () => ["between", "afterwards"].map((path) => fs.readFileSync(at(path), "utf8"));
+  const first = await turn(() => ["between", "afterwards"].map((path) => write(path, "first")));
+  write("between", "person");
+  const second = await turn(() => write("between", "second"));
+  write("afterwards", "person");
+  expect((await takeBack(first, second)).left).toEqual({
+    afterwards: expect.stringContaining("none of the session's"),
+  });
+  expect(read()).toEqual(["person", "person"]);
+  await restore(repository, (await planRestoration(repository, [first, second], true)).interval);
+  expect(read()).toEqual(["old", "old"]);
 });
 
 test("copies, and files that were moved and then changed, are taken back", async () => {
@@ -137,7 +206,7 @@ test("new files go from a folder that held only ignored ones", async () => {
 });
 
 test("a file that a turn changed and then ignored is restored, and its present state saved", async () => {
-  const { at, write, turn, takeBack } = setUp({ "notes.txt": "one" });
+  const { at, write, turn, takeBack, undo } = setUp({ "notes.txt": "one" });
   const done = await takeBack(
     await turn(() => {
       write("notes.txt", "two");
@@ -145,7 +214,7 @@ test("a file that a turn changed and then ignored is restored, and its present s
     }),
   );
   expect(fs.readFileSync(at("notes.txt"), "utf8")).toBe("one");
-  await takeBack(done.span);
+  await undo(done);
   expect(fs.readFileSync(at("notes.txt"), "utf8")).toBe("two");
 });
 
@@ -163,7 +232,7 @@ test("a file that a turn only began to ignore is left and named, unless it is go
 });
 
 test("a change of permissions alone is taken back, and that can be undone", async () => {
-  const { workspace, at, turn, takeBack } = setUp({ closed: "a", open: "b", shared: "c" });
+  const { workspace, at, turn, takeBack, undo } = setUp({ closed: "a", open: "b", shared: "c" });
   const chmod = (modes: Record<string, number>) =>
     Object.entries(modes).forEach(([path, mode]) => fs.chmodSync(at(path), mode));
   const usual = fs.statSync(at("open")).mode & 0o777;
@@ -174,7 +243,7 @@ test("a change of permissions alone is taken back, and that can be undone", asyn
   const done = await takeBack(span);
   expect(contents(workspace)).toEqual(original);
   expect(done.files).toEqual(["closed", "open", "shared"].map((path) => ({ path, action: "restore" })));
-  await takeBack(done.span);
+  await undo(done);
   expect(contents(workspace)).toEqual(changed);
 });
 
@@ -224,7 +293,7 @@ test("any tree can be taken back to any other, also when the restore runs twice"
     };
     lay(first);
     const original = contents(workspace);
-    const { span } = await takeBack(await turn(() => lay(second)));
+    const { interval: span } = await takeBack(await turn(() => lay(second)));
     expect(contents(workspace)).toEqual(original);
     await restore(repository, span);
     expect(contents(workspace)).toEqual(original);
