@@ -1,6 +1,8 @@
 import type { ErrorInfo } from "./errors.ts";
 import type { Json } from "./json.ts";
 import type { PauseCause, PendingRequest, StopState } from "./session.ts";
+import type { ScriptSummary } from "./ledger.ts";
+import type { PlanSummary } from "./plan.ts";
 import type { Language } from "./settings/scripts.ts";
 import type { Tokens, Usage } from "./usage.ts";
 
@@ -13,7 +15,7 @@ interface TurnStarted {
   traceId: string;
 }
 
-export interface TurnStopped {
+export interface TurnStopped extends ScriptSummary {
   type: "session";
   state: StopState;
   turn: number;
@@ -41,6 +43,10 @@ export interface ToolCall {
   script?: { language: Language; source: string };
   /** The session that runs it, for a subagent. */
   subagent?: string;
+  /** An amend gives it its recorded result, and no tool runs. */
+  reused?: true;
+  /** A read that a walk made, and not the script itself. */
+  walk?: true;
 }
 
 /** A call ends. One that has no result when its script or turn ends was abandoned. */
@@ -54,12 +60,16 @@ export interface ToolResult {
   error?: ErrorInfo;
   /** The start of the result; for a script, all that the model is told. */
   preview: string;
+  /** For a command that has ended. */
+  exitCode?: number;
   /** The size of the whole result. */
   bytes: number;
   durationMs: number;
   /** Above 1 if it recovered from a fault or a restart. */
   attempts: number;
   inline?: boolean;
+  reused?: true;
+  walk?: true;
   /** For a script: the head of its journal. */
   journal?: string;
 }
@@ -89,6 +99,20 @@ export interface ProviderMetadata {
   attempts: number;
 }
 
+/** A call that needed approval was approved or denied, or a question was answered. */
+export interface Decision {
+  type: "decision";
+  /** The call's id, if a plan or `--yes` settled it with no request. */
+  requestId: string;
+  tool: string;
+  approved: boolean;
+  by: string;
+  /** The id of the plan that covered it. */
+  plan?: string;
+  /** It was approved by `--yes`, unseen. */
+  yes?: true;
+}
+
 export type EventBody =
   | TurnStarted
   | TurnStopped
@@ -108,7 +132,11 @@ export type EventBody =
   | { type: "replay"; parent: string; calls: number; durationMs: number }
   /** An approval or a question waits for a person. */
   | { type: "approval"; request: PendingRequest }
-  | { type: "decision"; requestId: string; tool: string; approved: boolean; by: string }
+  /** The plan of a script that waits for approval is ready. `sessionId` is a subagent's if the script is. */
+  | { type: "plan"; sessionId: string; plan: PlanSummary }
+  | Decision
+  /** A person said what became of an uncertain call. */
+  | { type: "resolution"; callId: string; tool: string; done: boolean; by: string }
   | { type: "notice"; level: "info" | "warning"; text: string }
   | { type: "error"; error: ErrorInfo };
 

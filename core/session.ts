@@ -1,5 +1,7 @@
 import type { ErrorInfo } from "./errors.ts";
 import type { Hash, Json, JsonSchema } from "./json.ts";
+import type { Directive, ScriptSummary } from "./ledger.ts";
+import type { PlanSummary, PreviewLanguage } from "./plan.ts";
 import type { CallRef } from "./protocol.ts";
 import type { Language } from "./settings/scripts.ts";
 import type { Outcome, Question } from "./tools.ts";
@@ -51,6 +53,8 @@ export interface Conversation {
   values?: Hash;
   /** The head of the last script's journal. */
   lastJournal?: Hash;
+  /** The head of the chain of `LedgerPage`s. */
+  ledger?: Hash;
   /** The size of the last request and its reply, in tokens. */
   contextTokens: number;
 }
@@ -71,6 +75,8 @@ export interface Checkpoint extends Conversation {
   pastTurns?: Hash;
   /** What the last step had to tell the session's webhook. */
   webhook?: Hash;
+  /** The keys of direct calls that the ledger stopped. Each runs if the model asks for it again. */
+  stoppedCalls?: string[];
   turn: TurnState;
 }
 
@@ -87,6 +93,8 @@ export interface TurnState {
   /** Time used by earlier runs. */
   elapsedMs: number;
   yes: boolean;
+  /** Who gave `--yes`. */
+  yesBy?: string;
   usage: Usage;
   /** Model calls that no longer count towards `max_steps`, because a `resume` started the count again. */
   forgivenSteps: number;
@@ -106,6 +114,8 @@ export interface TurnState {
   value?: Hash;
   error?: ErrorInfo;
   pause?: Pause;
+  /** Of the user's own script, once it has ended. */
+  script?: ScriptSummary;
 }
 
 /** What a turn does next. A pause or a failure keeps the phase, so that a resume goes on from there. */
@@ -198,7 +208,18 @@ export interface ScriptRun {
   /** Set once it has failed; it then only waits for its open calls. */
   error?: ErrorInfo & { line?: number };
   logs: { head: string; tail: string; omitted: number };
-  completed: { count: number; recent: string[] };
+  directive?: Directive;
+  /** For an amend: the job that it goes on with, and how many results of effects it has reused. */
+  job?: string;
+  reused?: number;
+  /** It has started an effect. */
+  hasActed?: boolean;
+  /** An effect or a remote read has failed or is uncertain, so an amend would have something to do. */
+  hasFailures?: boolean;
+  /** The first few calls that were refused, and how many there were. */
+  refusals?: { count: number; first: string[] };
+  /** It has asked for an approval since its last plan was made. */
+  isPlanDue?: boolean;
   /** A call other than `previous_results` has completed, so a later script may want its results. */
   hasResults?: boolean;
   attachments: MediaBlock[];
@@ -211,10 +232,12 @@ export interface ScriptSource {
   input: Json;
   /** For display, such as the file's name. */
   name: string;
+  /** In place of a first line. */
+  directive?: Directive;
 }
 
 /** What a client asks of a session. `content` names `ContentBlock[]`, and `script` a `ScriptSource`. */
-export type Input = { yes?: boolean; settings?: Hash } & (
+export type Input = { yes?: boolean; by?: string; settings?: Hash } & (
   | { kind: "prompt"; content: Hash }
   | { kind: "script"; script: Hash }
   | { kind: "compact" }
@@ -233,6 +256,11 @@ export type Request = { id: string; sessionId: string; callId: string; tool: str
       kind: "approval";
       /** The command or diff. */
       preview: string;
+      previewLanguage?: PreviewLanguage;
+      /** Set if `preview` or `arguments` is shortened. It names a record with both of them whole. */
+      shortened?: Hash;
+      /** What the whole script is about to do. It joins the request when it is ready, if there is more than this call. */
+      plan?: PlanSummary;
       /** What answering "always" adds to the session. */
       rules: string[];
       expiresAt?: number;
@@ -249,6 +277,8 @@ export interface Answer {
   by: string;
   at: number;
   usage?: Usage;
+  /** The id of the plan through which it was given. */
+  plan?: string;
 }
 
 export function emptyTurn(number: number, kind: TurnState["kind"], afterEvent: number): TurnState {
@@ -274,8 +304,8 @@ export function firstCheckpoint(settings: Hash, title: string): Checkpoint {
 }
 
 export function conversationOf(checkpoint: Conversation): Conversation {
-  const { settings, prefix, announced, transcript, values, lastJournal, contextTokens } = checkpoint;
-  return { settings, prefix, announced, transcript, values, lastJournal, contextTokens };
+  const { settings, prefix, announced, transcript, values, lastJournal, ledger, contextTokens } = checkpoint;
+  return { settings, prefix, announced, transcript, values, lastJournal, ledger, contextTokens };
 }
 
 /** Whether the session has work that needs no `resume`, counting inputs that its workflow has yet to read. */

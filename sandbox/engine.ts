@@ -37,6 +37,8 @@ export interface Program {
   memoryMb: number;
   /** What the language's engine made of the source, such as JavaScript and bundled libraries. */
   compiled: Json;
+  /** For an amend: what the clock reads first. The real clock takes over when these run out. */
+  clock?: ClockReadings;
 }
 
 export type Prepared = { ok: true; program: Program } | { ok: false; error: ErrorInfo };
@@ -46,6 +48,8 @@ export interface AskedCall {
   id: number;
   name: string;
   args: Json;
+  /** Made inside `fresh(() => …)`. Its outcome must be delivered alone, so that the calls which follow from it are known. */
+  fresh?: true;
 }
 
 /** The clock as a script read it: each value, with how many readings in a row gave it. */
@@ -56,6 +60,8 @@ export interface Delivery {
   settled: { id: number; outcome: Outcome }[];
   /** Given on replay only: what the clock read the first time. */
   clock?: ClockReadings;
+  /** Given in a walk only, where timers do not wait: how far the script's clock is ahead of the real one. */
+  aheadMs?: number;
 }
 
 export interface ScriptError extends ErrorInfo {

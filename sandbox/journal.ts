@@ -1,3 +1,4 @@
+import type { PlanApproval, Seal } from "../core/plan.ts";
 import type { Effect, Outcome, Recovery } from "../core/tools.ts";
 import type { AskedCall, ClockReadings, Delivery, Machine, Program, Reaction, Sandbox, ScriptEnd } from "./engine.ts";
 import { describeCall } from "../core/format.ts";
@@ -8,7 +9,8 @@ import { describeCall } from "../core/format.ts";
 export type JournalStart =
   { program: Program } | { calls: AskedCall[] } | { refused: Pick<Program, "language" | "source" | "input"> };
 
-export type Settled = Delivery["settled"][number];
+/** `by` is set when no tool gave the outcome: an amend reused it, or a person refused the call. */
+export type Settled = Delivery["settled"][number] & { by?: "ledger" | "person" };
 
 /** What a script was given in one exchange, and what it asked for in return. */
 export interface Exchange {
@@ -19,9 +21,9 @@ export interface Exchange {
 
 /** Where a call waits when it is not settled within the slice that asked for it. */
 export type Lane =
-  | { kind: "activity"; recovery: Recovery; effects: Effect[]; priorFaults: number }
+  | { kind: "activity"; recovery: Recovery; effects: Effect[]; priorFaults: number; seal?: Seal }
   | { kind: "timer"; since: number; until: number }
-  | { kind: "approval"; since: number; expiresAt?: number }
+  | { kind: "approval"; since: number; expiresAt?: number; request?: string; seal?: Seal }
   | { kind: "question" | "subagent"; since: number; childId?: string };
 
 export interface JournalSlice {
@@ -30,6 +32,10 @@ export interface JournalSlice {
   lanes: [id: number, lane: Lane][];
   /** Outcomes that came after the script had failed or been cancelled, so it never saw them. */
   late?: Settled[];
+  /** The plans that were approved. Their grants end with the journal. */
+  plans?: PlanApproval[];
+  /** The files that an amend set out to give a whole new content. */
+  rewritten?: string[];
   /** In a journal's last record. */
   end?: ScriptEnd;
 }

@@ -7,11 +7,11 @@ import type { Delivery } from "./engine.ts";
 export type Packed = [json: string] | [json: string, text: string];
 
 export function pack(delivery: Delivery): Packed {
-  const { settled, clock } = delivery;
+  const { settled, clock, aheadMs } = delivery;
   const only = settled.length === 1 ? settled[0] : undefined;
   const text = only?.outcome.ok ? only.outcome.value : undefined;
   if (!only || typeof text !== "string" || !text.isWellFormed()) return [JSON.stringify(delivery)];
-  return [JSON.stringify({ settled: [{ id: only.id }], clock }), text];
+  return [JSON.stringify({ settled: [{ id: only.id }], clock, aheadMs }), text];
 }
 
 /** `parse` is for a place where a script may have replaced `JSON.parse`. */

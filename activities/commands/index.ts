@@ -6,6 +6,8 @@ import { firstCheckpoint, type Session } from "../../core/session.ts";
 import type { Services } from "../engine/step/services.ts";
 import { loadSession } from "../engine/step/step.ts";
 import type { HostCommand } from "../engine/step/host-command.ts";
+import { resolveCall } from "../engine/control/resolve.ts";
+import { planScript, previewAmend } from "../engine/script/dry-runs.ts";
 import { historyCommands } from "./history.ts";
 import { slashCommands } from "./slash.ts";
 import { listTools } from "./tools.ts";
@@ -13,6 +15,9 @@ import { listTools } from "./tools.ts";
 const COMMANDS: Record<string, HostCommand> = {
   tools: async (_, { toolbox }) => listTools(await toolbox()),
   "unfit-rules": async (_, { toolbox }) => (await toolbox()).unfitRules,
+  plan: planScript,
+  previewAmend,
+  resolve: resolveCall,
   ...historyCommands,
   ...slashCommands,
 };

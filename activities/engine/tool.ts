@@ -2,9 +2,11 @@ import { z } from "zod";
 import type { Logger } from "../../core/host/logger.ts";
 import type { Environment } from "../../core/host/paths.ts";
 import type { Json, JsonObject } from "../../core/json.ts";
+import type { PreviewLanguage } from "../../core/plan.ts";
 import type { Settings } from "../../core/settings/index.ts";
 import type { Effect, MediaHandle, Question, Recovery, Subject, ToolDeclaration } from "../../core/tools.ts";
 import type { Hook } from "./extension-hooks.ts";
+import type { Conduct } from "./conduct.ts";
 
 /** What a tool knows of its session. */
 export interface SessionContext {
@@ -20,6 +22,21 @@ export interface SessionContext {
   /** Rules that a person added by answering "always". */
   rules: string[];
   log: Logger;
+  /** Set in a walk. Whatever reads a file looks here first. */
+  overlay?: Overlay;
+}
+
+/** The file changes that a walk has pretended to make, by absolute path. */
+export type Overlay = Map<
+  string,
+  { kind: "file"; pieces: Buffer[] } | { kind: "folder" } | { kind: "removed" } | { kind: "moved"; from: string }
+>;
+
+/** Stand-ins for what a walk cannot know. */
+export interface Unknowns {
+  text(name: string): string;
+  /** Text that the script may parse. If it does, this is JSON with the members that it reads. */
+  json(name: string): string;
 }
 
 /** What a reconcilable tool writes down before it acts, so that a retry can tell what happened. */
@@ -65,6 +82,15 @@ export interface Tool<Args = JsonObject> extends ToolDeclaration {
   summarize?(args: Args): string;
   /** What a person should see before approving: a command or a unified diff. */
   preview?(args: Args, session: SessionContext): Promise<string> | string;
+  previewLanguage?: PreviewLanguage;
+  /** For a file change: a digest of the content that its diff is made from. An approval ends when that changes. */
+  contentBefore?(args: Args, session: SessionContext): string | undefined;
+  /** Stands for what the tool does besides what it declares, such as its code. An approval ends when that changes. */
+  revision?: string;
+  /** Without it, the tool's `effects` and `recovery` decide. It must be quick, and can get arguments that do not fit. */
+  conduct?(args: Args, session: SessionContext): Conduct;
+  /** In a walk: the result of a success, with file changes made in the overlay. Without it, one that fits `output`. */
+  rehearse?(args: Args, session: SessionContext & { overlay: Overlay }, unknown: Unknowns): Json;
   /** The result as text, when the model calls the tool directly. Without it, JSON. */
   display?(value: Json, args: Args): string;
   /** What the model must be told of a result even if its script does not look, such as that it was cut. */
@@ -86,6 +112,9 @@ export class ToolError extends Error {
     this.code = code;
   }
 }
+
+/** The code of a `ToolError` for a call that ran, and whose result cannot be used. An amend does not make it again. */
+export const BAD_RESULT = "BAD_RESULT";
 
 export { TransientError } from "../../core/define-tool.ts";
 

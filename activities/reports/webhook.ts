@@ -7,6 +7,7 @@ import type { Store } from "../../core/host/store/index.ts";
 import { recordOf } from "../../core/host/store/records.ts";
 import { expandVariables } from "../../core/host/environment/variables.ts";
 import type { Hash } from "../../core/json.ts";
+import { type PlanSummary, summarizePlan } from "../../core/plan.ts";
 import { WEBHOOK_WORKFLOW, webhookWorkflowId } from "../../core/protocol.ts";
 import { rootOf, type Session, type Request as SessionRequest } from "../../core/session.ts";
 import type { Usage } from "../../core/usage.ts";
@@ -39,12 +40,23 @@ export function webhookHooks(store: Store): StepHooks {
 /** Adds to a step the report that its webhook is due, if the step has begun a wait or stopped the turn. */
 async function draftWebhook(step: StepDraft): Promise<void> {
   const { session, changes, turn } = step;
-  const pending = changes.requests.filter((request) => request.kind !== "subagent").slice(0, MAX_PENDING);
+  const { plan } = changes.plan ?? {};
+  const summary = plan && plan.calls.length > 1 ? summarizePlan(plan) : undefined;
+  const waiting = summary ? await waitingForPlan(step, summary) : changes.requests;
+  const pending = waiting.filter((request) => request.kind !== "subagent").slice(0, MAX_PENDING);
   // A subagent's waits concern people; its end concerns only its caller.
   const stop = session.parent ? undefined : changes.events.findLast((event) => event.type === "session");
   const ended = stop?.state === "running" ? undefined : stop;
   if ((!ended && pending.length === 0) || !(await step.settings()).webhook) return;
   step.checkpoint.webhook = step.put(reportOf(step.id, session, turn.usage, pending, ended));
+}
+
+/** The approvals that an earlier report told of, now with their plan. */
+async function waitingForPlan({ store, session }: StepDraft, plan: PlanSummary): Promise<SessionRequest[]> {
+  const pending = await store.requests.pending(session, MAX_PENDING);
+  return pending.flatMap((request) =>
+    request.kind === "approval" && request.sessionId === session.id ? [{ ...request, plan }] : [],
+  );
 }
 
 /** A question that a running call asks is part of no step, so its delivery starts here. */

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { chainOf, damagedExport, type ExportedSession, type SessionExport } from "./export-format.ts";
-import { announcedShape, messageShape, prefixShape, turnShape, valuesShape } from "./shapes.ts";
+import { announcedShape, ledgerPageShape, messageShape, prefixShape, turnShape, valuesShape } from "./shapes.ts";
 import type { Hash } from "../../core/json.ts";
 import type { Conversation } from "../../core/session.ts";
 
@@ -37,10 +37,14 @@ export class ImportChecks {
     return turns;
   }
 
-  #checkConversation({ prefix, announced, transcript, values, lastJournal }: Conversation): void {
+  #checkConversation({ prefix, announced, transcript, values, lastJournal, ledger }: Conversation): void {
     if (this.#isNew(prefix)) this.read(prefix, "the system prompt", prefixShape);
     if (this.#isNew(announced)) this.read(announced, "the list of functions", announcedShape);
     if (this.#isNew(lastJournal)) chainOf(this.#file, lastJournal);
+    for (let hash = ledger; this.#isNew(hash); hash = this.#file.records.get(hash)?.previous) {
+      const page = this.read(hash, "a page of the ledger", ledgerPageShape);
+      if ("journal" in page && this.#isNew(page.journal)) chainOf(this.#file, page.journal);
+    }
     for (const [, { hash }] of this.#isNew(values) ? this.read(values, "the stored keys", valuesShape) : [])
       if (this.#isNew(hash)) this.read(hash, "a stored value", z.object({ format: z.string(), data: z.string() }));
     for (let hash = transcript; this.#isNew(hash); hash = this.#file.records.get(hash)?.previous) {

@@ -18,6 +18,7 @@ const conversation = z.object({
   transcript: hashShape.optional(),
   values: hashShape.optional(),
   lastJournal: hashShape.optional(),
+  ledger: hashShape.optional(),
   contextTokens: count,
 });
 
@@ -88,6 +89,10 @@ export const messageShape = z.discriminatedUnion("role", [
   z.object({ role: z.literal("assistant"), content: z.array(assistantBlock) }),
 ]);
 
+export const ledgerPageShape = z.union([
+  z.object({ script: text, job: text, journal: hashShape }),
+  z.object({ resolved: text }),
+]);
 export const prefixShape = z.object({ system: text, tools: z.array(z.object({ name: text, description: text })) });
 export const announcedShape = z.object({ functions: z.record(text, text) });
 export const valuesShape = z.array(z.tuple([text, z.object({ hash: hashShape, bytes: count })]));

@@ -35,6 +35,16 @@ const turnFields = {
   pauseCause: z.enum(PAUSE_CAUSES).nullable(),
   usage,
   pending: z.array(pending),
+  reused: z.int().optional().describe("For an amend: the effects that got their recorded result."),
+  account: z
+    .object({
+      done: z.array(z.string()),
+      failed: z.array(z.string()),
+      uncertain: z.array(z.object({ id: z.string(), tool: z.string(), summary: z.string(), cause: z.string() })),
+      uncertainCount: z.int(),
+    })
+    .optional()
+    .describe("For a script that left effects unfinished."),
 } satisfies Described<TurnResult>;
 
 const summaryFields = {

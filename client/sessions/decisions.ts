@@ -7,6 +7,7 @@ import { failure, type Outcome } from "../../core/tools.ts";
 import type { Backend } from "./backend.ts";
 import { fitAnswer } from "./fit-answer.ts";
 import { findSession } from "./lookup.ts";
+import { approvePlan } from "./plans.ts";
 
 export interface DecisionOptions {
   /** The id of a pending request. Default: the oldest. */
@@ -15,15 +16,23 @@ export interface DecisionOptions {
   by?: string;
 }
 
-export interface ApproveOptions extends DecisionOptions {
-  /** Every approval that is pending now. */
+interface ChoiceOptions extends Omit<DecisionOptions, "request"> {
+  /** The id of a pending request, or a list of them. Default: the oldest. */
+  request?: string | string[];
+  /** Every one that is pending now. */
   all?: boolean;
+}
+
+export interface ApproveOptions extends ChoiceOptions {
+  /** The id of a plan that waits. It grants the plan's firm calls. */
+  plan?: string;
+  /** With `plan`: indexes into its `calls`, from 0. Those calls are denied. */
+  strike?: number[];
   /** Also allow such calls for the rest of the session, by the request's `rules`. */
   always?: boolean;
 }
 
-export interface DenyOptions extends DecisionOptions {
-  all?: boolean;
+export interface DenyOptions extends ChoiceOptions {
   /** Passed on to the script. */
   reason?: string;
 }
@@ -31,6 +40,13 @@ export interface DenyOptions extends DecisionOptions {
 const GRANTED: Outcome = { ok: true, value: null };
 
 export async function approve(backend: Backend, session: Session, options: ApproveOptions): Promise<PendingRequest[]> {
+  const { plan, strike, by = currentUser() } = options;
+  if (plan !== undefined) {
+    if (options.request !== undefined || options.all || options.always)
+      throw new UsageError("A plan is approved by itself. Leave out the request, all and always.");
+    return approvePlan(backend, session, { plan, strike: strike ?? [], by, isOpen: (request) => !hasExpired(request) });
+  }
+  if (strike) throw new UsageError("Calls can be struck out only of a plan. Give the plan's id too.");
   const approvals = await pendingOf(backend, session, "approval");
   let chosen = choose(session, approvals, options, "approval");
   if (options.always) {
@@ -83,16 +99,30 @@ async function pendingOf<Kind extends PendingRequest["kind"]>(
 function choose<Request extends PendingRequest>(
   session: Session,
   pending: Request[],
-  options: { request?: string; all?: boolean },
+  { request, all }: ChoiceOptions,
   kind: string,
 ): Request[] {
-  const chosen =
-    options.request === undefined
-      ? pending.slice(0, options.all ? undefined : 1)
-      : pending.filter(({ id }) => id === options.request);
-  if (chosen.length > 0) return chosen;
-  const named = options.request === undefined ? "" : ` "${oneLine(options.request)}"`;
-  throw new UsageError(`The session ${session.id} has no pending ${kind}${named}. See "perdure show ${session.id}".`);
+  const missing = (named: string): UsageError =>
+    new UsageError(`The session ${session.id} has no pending ${kind}${named}. See "perdure show ${session.id}".`);
+  if (request === undefined) {
+    if (pending.length === 0) throw missing("");
+    return pending.slice(0, all ? undefined : 1);
+  }
+  const wanted = new Set([request].flat());
+  const chosen = pending.filter(({ id }) => wanted.has(id));
+  if (chosen.length > 0 && chosen.length === wanted.size) return chosen;
+  for (const { id } of chosen) wanted.delete(id);
+  throw missing(` "${oneLine([...wanted].join(", "))}"`);
+}
+
+/** A pending request with its arguments and its preview whole. */
+export async function wholeRequest({ store }: Backend, session: Session, requestId: string): Promise<PendingRequest> {
+  const [request] = choose(session, await store.requests.pending(session), { request: requestId }, "request") as [
+    PendingRequest,
+  ];
+  if (request.kind !== "approval" || !request.shortened) return request;
+  const { shortened, ...rest } = request;
+  return { ...rest, ...(await store.records.get<Pick<typeof request, "arguments" | "preview">>(shortened)) };
 }
 
 async function decide(
@@ -132,7 +162,7 @@ function hasExpired(request: PendingRequest): boolean {
   return request.kind === "approval" && (request.expiresAt ?? Infinity) <= Date.now();
 }
 
-function currentUser(): string {
+export function currentUser(): string {
   try {
     return userInfo().username;
   } catch {

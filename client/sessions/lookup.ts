@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { type ErrorInfo, UsageError } from "../../core/errors.ts";
 import type { Store } from "../../core/host/store/index.ts";
+import type { ScriptSummary } from "../../core/ledger.ts";
 import type { Json } from "../../core/json.ts";
 import {
   isActive,
@@ -14,7 +15,7 @@ import { oneLine } from "../../core/text.ts";
 import { NO_USAGE, type Usage } from "../../core/usage.ts";
 
 /** How a turn stands. This is what `--json` prints. */
-export interface TurnResult {
+export interface TurnResult extends ScriptSummary {
   sessionId: string;
   state: SessionState;
   /** The model's last words. */
@@ -118,6 +119,7 @@ export async function resultOf(store: Store, session: Session): Promise<TurnResu
     reason: turn.pause?.reason ?? null,
     pauseCause: turn.pause?.cause ?? null,
     usage: turn.usage,
+    ...turn.script,
   };
 }
 

@@ -133,7 +133,7 @@ export class Turn implements AsyncIterable<SessionEvent> {
   async #resultAt(event: SessionEvent, session: Session): Promise<TurnResult | undefined> {
     if (event.type !== "session" || event.state === "running") return undefined;
     if (event.seq <= this.#place.stopsAfter || event.through < this.#place.input) return undefined;
-    const { state, text, value, error, reason, usage, seq } = event;
+    const { state, text, value, error, reason, usage, seq, reused, account } = event;
     const result = {
       sessionId: this.sessionId,
       state,
@@ -144,6 +144,8 @@ export class Turn implements AsyncIterable<SessionEvent> {
       pauseCause: null,
       usage,
       pending: [],
+      ...(reused !== undefined && { reused }),
+      ...(account && { account }),
     };
     if (state === "paused") {
       // A pause that has been lifted since is not worth stopping at.

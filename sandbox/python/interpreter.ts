@@ -3,7 +3,8 @@ import { Monty, MontyComplete, MontyNameLookup, MontyRuntimeError, MontySnapshot
 import { describeError, type ErrorInfo } from "../../core/errors.ts";
 import { isJsonObject } from "../../core/json.ts";
 import { toolName } from "../../core/tools.ts";
-import type { ClockReadings, Delivery, Program, Reaction, ScriptError } from "../engine.ts";
+import { ScriptClock } from "../clock.ts";
+import type { Delivery, Program, Reaction, ScriptError } from "../engine.ts";
 import { type CompiledPython, INPUTS, sourceLine } from "./compiled.ts";
 import { withHint } from "./hints.ts";
 import { jsonText, statResult, toJson } from "./values.ts";
@@ -44,7 +45,7 @@ export class Interpreter {
   #waiting: MontySnapshot | undefined;
   #countingSince = 0;
   #reaction: Reaction = { asked: [], withdrawn: [], logs: [], clock: [] };
-  #replayedClock: ClockReadings | undefined;
+  readonly #clock = new ScriptClock();
   #printed = "";
   readonly #logged = { lines: 0, characters: 0 };
   #ended = false;
@@ -53,15 +54,16 @@ export class Interpreter {
 
   constructor(program: Program) {
     this.#program = program;
+    this.#clock.inherit(program.clock);
     this.#compiled = program.compiled as CompiledPython;
     this.#callable = new Set([...INTRINSICS, ...program.functions.map((path) => toolName({ path }))]);
   }
 
   react(delivery: Delivery): Reaction {
-    const { settled, clock } = delivery;
+    const { settled } = delivery;
     const reaction: Reaction = (this.#reaction = { asked: [], withdrawn: [], logs: [], clock: [] });
     if (this.#ended) return reaction;
-    this.#replayedClock = clock?.toReversed().map(([value, count]) => [value, count]);
+    this.#clock.set(delivery);
     try {
       const progress = this.#advance(this.#waiting ? this.#resume(this.#waiting, settled) : this.#start(delivery));
       if (progress instanceof MontyComplete) reaction.end = { ok: true, value: toJson(progress.output) };
@@ -131,12 +133,12 @@ export class Interpreter {
     }
   }
 
-  #answer([request, first, second]: unknown[]): Answer | undefined {
+  #answer([request, first, second, third]: unknown[]): Answer | undefined {
     switch (request) {
       case "receive":
         return undefined;
       case "ask":
-        return this.#ask(String(first), second);
+        return this.#ask(String(first), second, third === true);
       case "clock":
         return { returnValue: this.#readClock() };
       case "bytes":
@@ -152,21 +154,19 @@ export class Interpreter {
     }
   }
 
-  #ask(name: string, value: unknown): Answer {
+  #ask(name: string, value: unknown, isFresh: boolean): Answer {
     const args = toJson(value);
     if (!this.#callable.has(name) || !isJsonObject(args)) {
       return { exception: { type: "OSError", message: `This needs ${name}, which is not available in this session.` } };
     }
     const id = this.#calls++;
     this.#pending.set(id, name);
-    this.#reaction.asked.push({ id, name, args });
+    this.#reaction.asked.push({ id, name, args, ...(isFresh && { fresh: true }) });
     return { returnValue: id };
   }
 
   #readClock(): number {
-    const recorded = this.#replayedClock?.at(-1);
-    if (recorded && --recorded[1] === 0) this.#replayedClock!.pop();
-    const now = recorded?.[0] ?? Date.now();
+    const now = this.#clock.read() ?? Date.now();
     const last = this.#reaction.clock.at(-1);
     if (last?.[0] === now) last[1]++;
     else this.#reaction.clock.push([now, 1]);

@@ -97,11 +97,18 @@ class IsolateMachine implements HostedMachine {
     if (!this.#fresh.isolate.isDisposed) this.#fresh.isolate.dispose();
   }
 
-  #beginning({ clock }: Delivery): Beginning {
-    const { input, functions, seed } = this.#program;
+  #beginning(delivery: Delivery): Beginning {
+    const { input, functions, seed, clock: inheritedClock } = this.#program;
     const { mappings: _, ...script } = this.#compiled;
     const digest = createHash("sha256").update(seed).digest();
-    return { ...script, input, functions, clock, seed: [0, 4, 8, 12].map((offset) => digest.readInt32LE(offset)) };
+    return {
+      ...script,
+      input,
+      functions,
+      inheritedClock,
+      delivery,
+      seed: [0, 4, 8, 12].map((offset) => digest.readInt32LE(offset)),
+    };
   }
 
   #reaction({ asked, withdrawn, clock, returned, failed }: Report): Reaction {

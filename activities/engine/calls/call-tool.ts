@@ -12,6 +12,7 @@ import { attemptCall, type Fault, MAX_RESULT_BYTES, oversizeFailure, Superseded,
 import { claimedContext } from "./context.ts";
 import { abridge, resultEvent, textOfOutcome } from "./describe.ts";
 import { admit, callFailure } from "./gate.ts";
+import { sealOfCall } from "./seal.ts";
 
 const PREVIEW_SHARE = 1000;
 
@@ -40,6 +41,10 @@ async function settle(services: Services, found: CallEntry, signal: AbortSignal)
     // The workspace may have changed, by a new link for instance, since the call was admitted.
     const admission = await admit(toolbox, found.name, found.args);
     if ("refusal" in admission) return record(found, admission.refusal);
+    if (found.seal !== undefined && found.seal !== sealOfCall(admission)) {
+      const message = "the tool or its target changed after the call was approved, so it did not run. Call it again.";
+      return record(found, callFailure(found.name, { name: "Denied", message }));
+    }
   }
   if (!runnable) return record(found, callFailure(found.name, { name: "ToolError", message: "it cannot run here." }));
 

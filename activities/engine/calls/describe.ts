@@ -1,10 +1,12 @@
 import type { ToolCall, ToolResult } from "../../../core/events.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../../core/json.ts";
-import { oneLine, shorten } from "../../../core/text.ts";
+import { formatCount, oneLine, shorten } from "../../../core/text.ts";
 import type { Outcome } from "../../../core/tools.ts";
 import type { AnyTool } from "../toolbox/toolbox.ts";
 
 const ARGUMENTS_LENGTH = 2000;
+const MAX_PARTS = { items: 10, fields: 20 };
+const LEAST_SHARE = 30;
 const RESULT_PREVIEW_LENGTH = 300;
 
 /** A call as events and the Web UI name it. */
@@ -27,18 +29,29 @@ export function summaryOf(name: string, tool: AnyTool | undefined, args: Json): 
   return oneLine(subject === "{}" || !subject ? name : `${name}: ${subject}`, 100);
 }
 
-/** Arguments in about 2 KB. Small ones stay exact. */
-export function abridge(args: Json): Json {
-  const text = JSON.stringify(args);
-  if (text.length <= ARGUMENTS_LENGTH) return args;
-  if (!isJsonObject(args)) return shorten(text, ARGUMENTS_LENGTH);
-  const entries = Object.entries(args).slice(0, 20);
-  const share = Math.floor(ARGUMENTS_LENGTH / entries.length);
-  const short = (value: Json): Json => {
-    const whole = textOfValue(value);
-    return whole.length <= share ? value : shorten(whole, share);
+/** A value in about `room` characters. A small one stays exact. Each part of a large one keeps its type, and shows its cut. */
+export function abridge(value: Json, room = ARGUMENTS_LENGTH): Json {
+  if (typeof value === "string") return value.length <= room ? value : shorten(value, room);
+  if (typeof value !== "object" || value === null || JSON.stringify(value).length <= room) return value;
+  const count = Math.max(
+    1,
+    Math.min(MAX_PARTS[Array.isArray(value) ? "items" : "fields"], Math.floor(room / LEAST_SHARE)),
+  );
+  const parts = Array.isArray(value) ? value.slice(0, count) : Object.values(value).slice(0, count);
+  const sizes = parts.map((part) => JSON.stringify(part ?? null).length);
+  // Small parts leave their room to the large ones.
+  const small = sizes.filter((size) => size <= room / parts.length);
+  const share = (room - small.reduce((sum, size) => sum + size, 0)) / Math.max(1, parts.length - small.length);
+  // Deep nesting uses up the room too, so that this ends.
+  const kept = room < LEAST_SHARE / 2 ? [] : parts.map((part) => abridge(part, Math.floor(share) - 2));
+  const left = (Array.isArray(value) ? value : Object.keys(value)).length - kept.length;
+  const more = `${formatCount(left)} more`;
+  if (Array.isArray(value)) return left > 0 ? [...kept, `… ${more}`] : kept;
+  const names = Object.keys(value);
+  return {
+    ...Object.fromEntries(kept.map((part, index) => [shorten(names[index]!, 100), part])),
+    ...(left > 0 && { "…": more }),
   };
-  return Object.fromEntries(entries.map(([key, value]) => [shorten(key, 100), short(value)]));
 }
 
 export function textOfValue(value: Json): string {
@@ -64,6 +77,8 @@ export function resultEvent(
     ? undefined
     : { ...outcome.error, message: shorten(outcome.error.message, ARGUMENTS_LENGTH) };
   const preview = shorten(text, RESULT_PREVIEW_LENGTH);
+  const code = outcome.ok && isJsonObject(outcome.value) ? outcome.value.exit_code : undefined;
+  const exitCode = typeof code === "number" ? code : undefined;
   const measures = { bytes: Buffer.byteLength(text), durationMs: Math.max(0, Date.now() - since), attempts };
-  return { type: "tool_result", id, parent, name, summary, ok: outcome.ok, error, preview, ...measures };
+  return { type: "tool_result", id, parent, name, summary, ok: outcome.ok, error, preview, exitCode, ...measures };
 }

@@ -4,6 +4,8 @@ import type { Json, JsonObject } from "../../../core/json.ts";
 import { decide } from "../../../core/policy/index.ts";
 import type { Effect, Outcome, Recovery, Subject } from "../../../core/tools.ts";
 import type { AnyTool, Toolbox } from "../toolbox/toolbox.ts";
+import type { AskedCall } from "../../../sandbox/engine.ts";
+import { type Conduct, conductOfDeclared } from "../conduct.ts";
 import { validateArguments } from "../validation.ts";
 
 export interface Admitted {
@@ -39,4 +41,37 @@ export async function admit(toolbox: Toolbox, name: string, args: Json): Promise
   } catch (error) {
     return refuse(error);
   }
+}
+
+/** Asks extensions' guards about a call that policy has let through. Returns their refusal, if any. */
+export async function guard(
+  { hooks }: Toolbox,
+  id: string,
+  { name, args }: Pick<AskedCall, "name" | "args">,
+  { effects }: Admitted,
+): Promise<Outcome | undefined> {
+  const message = hooks.any ? await hooks.guard({ id, name, arguments: args, effects }) : undefined;
+  return message === undefined ? undefined : callFailure(name, { name: "Denied", message });
+}
+
+export function struckOut(name: string): Outcome {
+  return callFailure(name, {
+    name: "Denied",
+    message: "the user struck this call out of the plan, so it did not run.",
+  });
+}
+
+/** Undefined if the session has no such tool. */
+export function conductOf(
+  { tools, context }: Toolbox,
+  { name, args }: Pick<AskedCall, "name" | "args">,
+): Conduct | undefined {
+  const tool = tools.get(name)?.tool;
+  if (!tool) return undefined;
+  try {
+    if (tool.conduct) return tool.conduct(args as JsonObject, context);
+  } catch {
+    // Its arguments do not fit, so it will not run.
+  }
+  return tool.inline ? { kind: "local-read" } : conductOfDeclared(tool);
 }

@@ -2,10 +2,12 @@ import { recordOf } from "../../../core/host/store/records.ts";
 import { enterPhase, scriptOf } from "../../../core/phases.ts";
 import { warningOf } from "../../../core/policy/fit.ts";
 import type { Position } from "../../../core/protocol.ts";
-import type { PromptContent } from "../../../core/session.ts";
+import type { NumberedInput, PromptContent, ScriptSource } from "../../../core/session.ts";
 import { wellFormed } from "../../../core/text.ts";
 import type { Services } from "../step/services.ts";
 import { advance, takeStepFromLatest } from "../turn/advance.ts";
+import { programOf } from "../ledger/amended-job.ts";
+import { isScriptPage, pagesOf } from "../ledger/pages.ts";
 import { closeTurn } from "./close.ts";
 import { nextTurnKind, readInbox, takeInput } from "../turn/inbox.ts";
 import { beginRun, beginTurn } from "../turn/lifecycle.ts";
@@ -30,6 +32,7 @@ export async function openSession(services: Services, { sessionId, resume }: Ope
     const interrupts = inputs.some((input) => input.kind !== "resume" && input.kind !== "approve");
 
     if (checkpoint.state === "paused" && interrupts) await closeTurn(step);
+    if (resumes && checkpoint.queue.length === 0) await queueAmend(step, inputs);
     if (checkpoint.state !== "paused" && checkpoint.queue.length > 0) await startTurn(step);
     else if (resumes && canResume(step)) await resumeTurn(step);
     else return inputs.length > 0;
@@ -60,7 +63,21 @@ async function startTurn(step: Step): Promise<void> {
   await hooks.notify({ type: "turn_start", turn: step.turn.number });
 }
 
-/** After a failure or a cancel the model can be asked again, but the user's own script cannot go on. */
+/** To resume a script of the user's own that failed or was cancelled is to amend it unchanged, in a new turn. */
+async function queueAmend(step: Step, inputs: NumberedInput[]): Promise<void> {
+  const { checkpoint, turn } = step;
+  if (turn.kind !== "script" || (checkpoint.state !== "failed" && checkpoint.state !== "cancelled")) return;
+  const page = (await pagesOf(step)).filter(isScriptPage).at(-1);
+  const program = page?.turn === turn.number ? await programOf(step, page) : undefined;
+  const resume = inputs.findLast((input) => input.kind === "resume");
+  if (!program || !resume) return;
+  const { language, source, input } = program;
+  const directive = page?.directive === "force" ? "force" : "amend";
+  const script = step.put({ language, source, input, name: checkpoint.title, directive } satisfies ScriptSource);
+  checkpoint.queue.push({ ...resume, kind: "script", script });
+}
+
+/** After a failure or a cancel the model can be asked again. */
 function canResume({ checkpoint: { state }, turn }: Step): boolean {
   return state === "paused" || (state !== "completed" && turn.kind !== "script");
 }

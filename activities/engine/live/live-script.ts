@@ -1,3 +1,4 @@
+import type { Grant, PlanApproval } from "../../../core/plan.ts";
 import type { Machine, Reaction, Sandbox, ScriptEnd } from "../../../sandbox/engine.ts";
 import {
   type JournalSlice,
@@ -7,11 +8,18 @@ import {
   type Settled,
   startMachine,
 } from "../../../sandbox/journal.ts";
+import type { Conduct } from "../conduct.ts";
+import { Occurrences } from "./identity.ts";
 import { Waiting } from "./waiting.ts";
 
 /** A machine and what it waits for. It is only a cache of the journal, valid for exactly one head. */
 export class LiveScript {
   readonly waiting = new Waiting();
+  readonly occurrences = new Occurrences();
+  /** By the identity of the call. */
+  readonly grants = new Map<string, Grant & Omit<PlanApproval, "grants">>();
+  /** Files that an amend has given a whole new content. What the earlier script did to them has to be done again. */
+  readonly rewritten = new Set<string>();
   readonly #machine: Machine;
   /** Calls asked for so far. */
   calls = 0;
@@ -37,6 +45,9 @@ export class LiveScript {
         for (const exchange of slice.turns)
           live.#track(exchange.settled, await replayExchange(live.#machine, exchange));
         for (const [id, lane] of slice.lanes) live.waiting.park(id, lane);
+        for (const { id } of slice.late ?? []) live.waiting.remove(id);
+        for (const approval of slice.plans ?? []) live.grant(approval);
+        for (const file of slice.rewritten ?? []) live.rewritten.add(file);
       }
       return live;
     } catch (error) {
@@ -45,10 +56,25 @@ export class LiveScript {
     }
   }
 
-  async react(settled: Settled[]): Promise<Exchange & { logs: string[] }> {
-    const reaction = await this.#machine.react({ settled });
+  async react(settled: Settled[], aheadMs?: number): Promise<Exchange & { logs: string[] }> {
+    const reaction = await this.#machine.react({ settled, aheadMs });
     this.#track(settled, reaction);
     return { settled, clock: reaction.clock, asked: reaction.asked, logs: reaction.logs };
+  }
+
+  /** A call that was struck out stays so, whatever a later plan says. */
+  grant({ grants, ...approval }: PlanApproval): void {
+    for (const grant of grants) {
+      const earlier = this.grants.get(grant.call);
+      if (!earlier || earlier.seal) this.grants.set(grant.call, { ...grant, ...approval });
+    }
+  }
+
+  /** Returns the files that the call adds to `rewritten`. */
+  noteRewrite({ alters, files = [] }: Conduct): string[] {
+    const added = alters === "whole" ? files.filter((file) => !this.rewritten.has(file)) : [];
+    for (const file of added) this.rewritten.add(file);
+    return added;
   }
 
   dispose(): void {
@@ -57,7 +83,7 @@ export class LiveScript {
 
   #track(settled: Settled[], { asked, withdrawn, end }: Reaction): void {
     for (const { id } of settled) this.waiting.remove(id);
-    for (const call of asked) this.waiting.unrouted.set(call.id, call);
+    for (const call of asked) this.waiting.unrouted.set(call.id, this.occurrences.next(call));
     for (const id of withdrawn) this.waiting.remove(id);
     this.calls += asked.length;
     this.started = true;

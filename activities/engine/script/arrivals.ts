@@ -4,10 +4,13 @@ import { failure, type Outcome } from "../../../core/tools.ts";
 import type { Settled } from "../../../sandbox/journal.ts";
 import { resultEvent } from "../calls/describe.ts";
 import { admit, callFailure } from "../calls/gate.ts";
+import { identityOf } from "../live/identity.ts";
 import { addToUsage } from "../turn/request.ts";
 import type { Step } from "../step/step.ts";
 import { callIdOf, ordinalOf, type SliceDraft } from "./draft.ts";
 import { dispatch, settleHere } from "./route.ts";
+
+const EXPIRY = "expiry";
 
 export interface Arrival {
   id: number;
@@ -64,13 +67,15 @@ async function takeAnswers(draft: SliceDraft): Promise<Arrival[]> {
   const { step, run, live } = draft;
   const { requests } = step.services.store;
   const now = Date.now();
-  const expired = [...live.waiting.requests.values()].filter(
-    ({ lane }) => lane.kind === "approval" && (lane.expiresAt ?? Infinity) <= now,
-  );
-  const silence = { outcome: failure("Denied", "Nobody answered in time."), by: "expiry", at: now };
+  const expired = live.waiting.approvals.filter(({ lane }) => (lane.expiresAt ?? Infinity) <= now);
+  const silence = { outcome: failure("Denied", "Nobody answered in time."), by: EXPIRY, at: now };
   await Promise.all(
-    expired.map(({ id, name }) =>
-      requests.answer(rootOf(step.session), { id: callIdOf(run, id), sessionId: step.session.id, tool: name }, silence),
+    expired.map(({ id, name, lane }) =>
+      requests.answer(
+        rootOf(step.session),
+        { id: lane.request ?? callIdOf(run, id), sessionId: step.session.id, tool: name },
+        silence,
+      ),
     ),
   );
 
@@ -90,7 +95,7 @@ async function takeAnswer(draft: SliceDraft, { request, answer }: AnsweredReques
   step.changes.takenRequests.push(request.id);
   if (answer.usage) addToUsage(step, answer.usage);
 
-  if (request.kind !== "approval") {
+  if (call.lane.kind !== "approval") {
     const outcome = answer.outcome.ok ? answer.outcome : callFailure(call.name, answer.outcome.error);
     step.emit(resultEvent(draft.label(call), outcome, call.lane.since));
     await toolbox.hooks.notify({
@@ -100,12 +105,25 @@ async function takeAnswer(draft: SliceDraft, { request, answer }: AnsweredReques
       arguments: call.args,
       outcome,
     });
-    return { id: call.id, outcome };
+    return { id: call.id, outcome, ...(call.lane.kind === "question" && !outcome.ok && { by: "person" }) };
   }
+  if (answer.plan !== undefined) await takeGrants(draft, answer.plan);
   if (!answer.outcome.ok) {
     const message = `the approval was denied, so the call did not run. ${answer.outcome.error.message}`.trim();
-    return settleHere(draft, call, callFailure(call.name, { name: "Denied", message }));
+    const settled = settleHere(draft, call, callFailure(call.name, { name: "Denied", message }));
+    return answer.by === EXPIRY ? settled : { ...settled, by: "person" };
   }
   const admitted = await admit(toolbox, call.name, call.args);
-  return "refusal" in admitted ? settleHere(draft, call, admitted.refusal) : dispatch(draft, call, admitted);
+  if ("refusal" in admitted) return settleHere(draft, call, admitted.refusal);
+  const granted = answer.plan === undefined ? undefined : live.grants.get(identityOf(call))?.seal;
+  return dispatch(draft, call, admitted, granted ?? call.lane.seal);
+}
+
+/** Moves an approved plan's grants into the journal, with which they end. */
+async function takeGrants({ step, live, record }: SliceDraft, planId: string): Promise<void> {
+  if (record.plans?.some(({ plan }) => plan === planId)) return;
+  const approval = await step.store.plans.approval(step.session.id, planId);
+  if (!approval) return;
+  live.grant(approval);
+  (record.plans ??= []).push(approval);
 }

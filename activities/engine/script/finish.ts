@@ -12,8 +12,10 @@ import type { Step } from "../step/step.ts";
 import { takeFinishedCall } from "./arrivals.ts";
 import { ordinalOf } from "./draft.ts";
 import { mediaIn } from "./functions/attach-media.ts";
-import { noteCompleted } from "./progress.ts";
 import { CANCELLED, reportOnCall, reportOnScript } from "./report.ts";
+import { peekOf, programOfRun } from "./scopes.ts";
+import { AMEND_REFUSED } from "../ledger/refusals.ts";
+import { closeScript, type Closing } from "../ledger/close-script.ts";
 
 const MAX_ABANDONED = 100;
 
@@ -26,24 +28,20 @@ export async function windDown(step: Step, run: ScriptRun, finished: string[]): 
   if (run.open.length === 0 && run.error) await finishScript(step, run, { ok: false, error: run.error });
 }
 
-/** Journals the outcomes of calls that the script will never see. Returns a line for each that failed. */
-export async function keepLateOutcomes(step: Step, run: ScriptRun, ids: string[]): Promise<string[]> {
+/** Journals the outcomes of calls that the script will never see. */
+export async function keepLateOutcomes(step: Step, run: ScriptRun, ids: string[]): Promise<void> {
   const late: Settled[] = [];
-  const failures: string[] = [];
-  for (const { id, summary } of run.open.filter((call) => ids.includes(call.id))) {
+  for (const id of ids) {
     const settled = (await takeFinishedCall(step, run, id))?.settled;
-    if (!settled) continue;
-    late.push(settled);
-    if (settled.outcome.ok) noteCompleted(run, summary);
-    else failures.push(`${summary} (${settled.outcome.error.name})`);
+    if (settled) late.push(settled);
   }
+  run.hasResults ||= late.some(({ outcome }) => outcome.ok);
+  run.hasFailures ||= late.length > 0;
   if (late.length > 0) run.journal = step.put({ turns: [], lanes: [], late } satisfies JournalSlice, run.journal);
-  return failures;
 }
 
 async function dropRequests(step: Step, run: ScriptRun): Promise<void> {
   const { changes } = step;
-  if (!run.parked && run.subagents.length + changes.requests.length === 0) return;
   if (run.subagents.length > 0) await abandonSubagents(step, run);
   changes.withdrawRequests = true;
   changes.requests = [];
@@ -71,9 +69,15 @@ export async function finishScript(step: Step, run: ScriptRun, end: ScriptEnd): 
   step.services.idleScripts.drop(run.id);
   const round = roundOf(turn);
   enterPhase(turn, round ? { kind: "round", round } : { kind: "done" });
+  const toolbox = await step.toolbox();
+  const peek = peekOf({ step, toolbox, signal: new AbortController().signal });
+  const closing: Closing = run.refused
+    ? { reads: 0 }
+    : await closeScript(step, toolbox, run, { journal, completed: end.ok }, peek);
   if (run.direct) return answerCalls(step, await directResults(step, run));
 
-  const text = await reportOnScript(step, run, end);
+  const language = (await programOfRun({ step, run }))?.language ?? "typescript";
+  const text = await reportOnScript(toolbox, { run, end, language, ...closing });
   const content = [{ type: "text" as const, text }, ...run.attachments];
   step.emit({ ...resultEvent(run, end, run.startedAt), preview: text, journal });
   checkpoint.preview = clip(text, PREVIEW_LENGTH);
@@ -84,6 +88,9 @@ export async function finishScript(step: Step, run: ScriptRun, end: ScriptEnd): 
   if (callId !== undefined)
     return answerCalls(step, [{ type: "tool_result", callId, content, isError: !end.ok, outcome: end }]);
   await recordOwnScript(step, run, content);
+  const isRefused = !end.ok && end.error.name === AMEND_REFUSED && !run.hasActed;
+  const reused = isRefused ? 0 : (run.reused ?? 0);
+  turn.script = { ...(run.job !== undefined && { reused }), ...(closing.account && { account: closing.account }) };
   if (end.ok) turn.value = step.put(end.value);
   else if (end.error !== CANCELLED) {
     const { name, message, line } = end.error;

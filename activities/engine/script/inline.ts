@@ -5,9 +5,9 @@ import { attemptCall, MAX_RESULT_BYTES, oversizeFailure, timeoutFailure } from "
 import { retryEvent } from "../calls/call-tool.ts";
 import { callEvent, type CallLabel, resultEvent } from "../calls/describe.ts";
 import type { Admitted } from "../calls/gate.ts";
-import { saveMedia } from "../calls/media.ts";
+import { unclaimedContext } from "../calls/read-now.ts";
 import { findPattern } from "../toolbox/exposure.ts";
-import { type CallContext, type Tool, TransientError } from "../tool.ts";
+import type { Tool } from "../tool.ts";
 import type { SliceDraft } from "./draft.ts";
 
 // The inline lane: calls without effects run inside the slice, and commit with it.
@@ -33,7 +33,10 @@ export async function runInline(
     args,
     ordinal: call.id,
     faults: 0,
-    context: inlineContext(draft, label.id),
+    context: unclaimedContext(
+      { store: draft.step.store, context: draft.toolbox.context, signal: draft.signal },
+      label.id,
+    ),
   });
   if (!("fault" in attempted)) {
     return finishInline(draft, call, label, "outcome" in attempted ? attempted.outcome : timeoutFailure(tool), since);
@@ -64,19 +67,4 @@ export async function finishInline(
   if (hooks.any)
     await hooks.notify({ type: "after_tool", id: label.id, name: call.name, arguments: call.args, outcome });
   return { id: call.id, outcome };
-}
-
-function inlineContext({ toolbox, step, signal }: SliceDraft, callId: string): CallContext {
-  const needsActivity = (): Promise<never> =>
-    Promise.reject(new TransientError("The call needs an activity of its own", { beforeEffect: true }));
-  // Adding fields to a spread copy is many times slower, and this runs for every read.
-  return Object.assign({}, toolbox.context, {
-    callId,
-    recovering: false,
-    signal,
-    claim: { note: undefined, update: needsActivity },
-    saveMedia: (bytes: Uint8Array, mediaType: string) =>
-      saveMedia(step.services.store, step.session.id, bytes, mediaType),
-    ask: needsActivity,
-  });
 }

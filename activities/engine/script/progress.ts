@@ -1,8 +1,12 @@
 import { isJsonObject, type JsonObject } from "../../../core/json.ts";
 import { roundOf } from "../../../core/phases.ts";
 import type { ScriptRun } from "../../../core/session.ts";
-import { wellFormed } from "../../../core/text.ts";
-import type { Outcome } from "../../../core/tools.ts";
+import { oneLine, wellFormed } from "../../../core/text.ts";
+import type { ErrorInfo } from "../../../core/errors.ts";
+import type { Settled } from "../../../sandbox/journal.ts";
+import { conductOf } from "../calls/gate.ts";
+import { isLasting } from "../conduct.ts";
+import { judge, leavesWork } from "../ledger/recorded.ts";
 import type { Step } from "../step/step.ts";
 import type { SliceDraft } from "./draft.ts";
 import { learnShape } from "./learned-shapes.ts";
@@ -10,7 +14,8 @@ import { learnShape } from "./learned-shapes.ts";
 // What the report on a script will need is kept in the checkpoint, so that a failed or cancelled one needs no replay.
 
 const LOG_SHARE = 5000;
-const RECENT_CALLS = 20;
+const LISTED_REFUSALS = 5;
+const REFUSAL_CODES = new Set<unknown>(["PRIVATE_ADDRESS", "REDIRECT_REFUSED"]);
 const RECENT_PROCESSES = 100;
 const WAITS_ON_A_PROCESS = new Set(["process.wait", "process.status"]);
 
@@ -29,18 +34,28 @@ export function logsOf({ logs: { head, tail, omitted } }: ScriptRun): string {
   return wellFormed(`${head}${omitted > 0 ? `\n… ${omitted} characters left out …\n` : ""}${tail}`).trimEnd();
 }
 
-export function noteCompleted(run: ScriptRun, summary: string, hasResult = true): void {
-  const { completed } = run;
-  run.hasResults ||= hasResult;
-  completed.count++;
-  completed.recent = [...completed.recent.slice(1 - RECENT_CALLS), summary];
+/** A script can catch a refusal and carry on as if the other side were down, so the report names it. */
+function noteRefusal(run: ScriptRun, summary: string, { name, code, message }: ErrorInfo): void {
+  if (name !== "Denied" && !REFUSAL_CODES.has(code)) return;
+  const refusals = (run.refusals ??= { count: 0, first: [] });
+  const line = `${summary}: ${oneLine(message.replace(/^\S+: /, ""), 300)}`;
+  refusals.count++;
+  if (refusals.first.length < LISTED_REFUSALS && !refusals.first.includes(line)) refusals.first.push(line);
 }
 
-export async function noteSettled(draft: SliceDraft, id: number, outcome: Outcome): Promise<void> {
-  const { step, run, live } = draft;
+export async function noteSettled(draft: SliceDraft, { id, outcome, by }: Settled): Promise<void> {
+  const { step, run, live, toolbox } = draft;
   const call = live.waiting.get(id);
-  if (!call || !outcome.ok || call.name === "sleep") return;
-  noteCompleted(run, draft.label(call).summary, call.name !== "previous_results");
+  if (!call || call.name === "sleep") return;
+  const conduct = toolbox.tools.get(call.name)?.tool.inline ? undefined : conductOf(toolbox, call);
+  if (conduct && by !== "person") {
+    const { state } = judge(conduct, outcome);
+    run.hasFailures ||= leavesWork(conduct, state);
+    if (by === "ledger" && isLasting(conduct) && state === "done") run.reused = (run.reused ?? 0) + 1;
+  }
+  if (!outcome.ok) return noteRefusal(run, draft.label(call).summary, outcome.error);
+  run.hasResults ||= call.name !== "previous_results";
+  if (by === "ledger") return;
   const round = roundOf(step.turn);
   if (round && WAITS_ON_A_PROCESS.has(call.name)) round.waited = true;
   const processId = isJsonObject(outcome.value) ? outcome.value.process_id : undefined;

@@ -1,11 +1,30 @@
 import { callEvent } from "../calls/describe.ts";
+import type { Seal } from "../../../core/plan.ts";
+import { admit, conductOf } from "../calls/gate.ts";
+import { sealHolds } from "../calls/seal.ts";
+import { conductOfDeclared, isRead } from "../conduct.ts";
+import type { Call } from "../live/identity.ts";
+import { requestApproval } from "./approvals.ts";
 import { callIdOf, type SliceDraft } from "./draft.ts";
 
 /** How many of a script's calls run at once. It keeps a script far from Temporal's limits on activities and payloads. */
 const WINDOW = 100;
 
 export function hasRoomToRelease({ run, live }: SliceDraft): boolean {
+  // An amend takes in all that it can reuse first, so that no new result comes between two recorded ones.
+  if (run.job !== undefined && live.waiting.recalled.size > 0) return false;
   return run.open.length < Math.min(WINDOW, live.waiting.activities.size);
+}
+
+/** Returns the seal if the call still needs one. If what was approved has changed since, the call asks again. */
+async function checkSeal(draft: SliceDraft, call: Call, seal: Seal): Promise<Seal | "broken" | undefined> {
+  const admitted = await admit(draft.toolbox, call.name, call.args);
+  // The call's own activity admits it again, and records a refusal.
+  if ("refusal" in admitted) return seal;
+  if (!admitted.ask || draft.step.turn.yes) return undefined;
+  if (sealHolds(seal, admitted, draft.toolbox.context)) return seal;
+  await requestApproval(draft, call, admitted, true);
+  return "broken";
 }
 
 /** Fills the window, in the order of asking. The calls commit with the reads that they may depend on. */
@@ -16,6 +35,9 @@ export async function releaseCalls(draft: SliceDraft): Promise<void> {
     if (!hasRoomToRelease(draft)) return;
     if (open.has(callIdOf(run, call.id))) continue;
     const { recovery, effects, priorFaults } = call.lane;
+    const seal = call.lane.seal && (await checkSeal(draft, call, call.lane.seal));
+    if (seal === "broken") continue;
+    run.hasActed ||= !isRead(conductOf(draft.toolbox, call) ?? conductOfDeclared(call.lane));
     const label = draft.label(call);
     await step.runHooks((hooks) => hooks.beforeCall?.(step, { summary: label.summary, effects }));
     const releasedAt = Date.now();
@@ -27,6 +49,7 @@ export async function releaseCalls(draft: SliceDraft): Promise<void> {
       recovery,
       releasedAt,
       priorFaults,
+      seal: seal?.call,
     });
     run.open.push({ id: label.id, summary: label.summary, ...(recovery === "unknown" ? { once: true } : {}) });
     if (priorFaults === 0) step.emit(callEvent(label, call.args), releasedAt);

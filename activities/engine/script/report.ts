@@ -1,13 +1,17 @@
 import type { ErrorInfo } from "../../../core/errors.ts";
 import type { JsonObject } from "../../../core/json.ts";
 import type { ScriptRun } from "../../../core/session.ts";
-import { clip, plural } from "../../../core/text.ts";
+import type { Account } from "../../../core/ledger.ts";
+import type { Language } from "../../../core/settings/scripts.ts";
+import { clip, formatCount, plural } from "../../../core/text.ts";
 import type { ToolResultBlock } from "../../../core/transcript.ts";
 import type { ScriptEnd } from "../../../sandbox/engine.ts";
 import type { JournalCall } from "../../../sandbox/journal.ts";
 import { textOfOutcome, textOfValue } from "../calls/describe.ts";
-import type { AnyTool } from "../toolbox/toolbox.ts";
-import type { Step } from "../step/step.ts";
+import type { Closing } from "../ledger/close-script.ts";
+import { firstLineFor } from "../ledger/directive.ts";
+import { AMEND_REFUSED, bulleted, WOULD_REPEAT } from "../ledger/refusals.ts";
+import type { AnyTool, Toolbox } from "../toolbox/toolbox.ts";
 import { logsOf } from "./progress.ts";
 
 // What the model is told. Each part is capped, keeping its head and tail.
@@ -15,14 +19,26 @@ import { logsOf } from "./progress.ts";
 const VALUE_LENGTH = 20_000;
 const ERROR_LENGTH = 8000;
 const DIRECT_RESULT_LENGTH = 50_000;
+const LISTED_UNCERTAIN = 10;
 
 export const CANCELLED: ErrorInfo = { name: "Cancelled", message: "The user cancelled the script." };
 
-export async function reportOnScript(step: Step, run: ScriptRun, end: ScriptEnd): Promise<string> {
+interface EndedScript extends Closing {
+  run: ScriptRun;
+  end: ScriptEnd;
+  language: Language;
+}
+
+export async function reportOnScript(toolbox: Toolbox, script: EndedScript): Promise<string> {
+  const { run, end } = script;
   const logs = logsOf(run);
-  const parts = end.ok ? describeSuccess(end, logs) : describeFailure(run, end, logs);
-  const remarks = run.refused ? [] : await (await step.toolbox()).remarks();
-  return [...parts, ...run.notes, clip(remarks.join("\n"), ERROR_LENGTH)].filter(Boolean).join("\n\n");
+  const parts = end.ok
+    ? [...describeSuccess(end, logs), describeLeftovers(script)]
+    : describeFailure(script, end, logs);
+  const remarks = run.refused ? [] : await toolbox.remarks();
+  return [...parts, describeRefusals(script), ...run.notes, clip(remarks.join("\n"), ERROR_LENGTH)]
+    .filter(Boolean)
+    .join("\n\n");
 }
 
 function describeSuccess({ value }: ScriptEnd & { ok: true }, logs: string): string[] {
@@ -32,22 +48,73 @@ function describeSuccess({ value }: ScriptEnd & { ok: true }, logs: string): str
   return logs ? [logs, `Returned: ${shown}`] : [shown];
 }
 
+function section(title: string, lines: string[]): string[] {
+  return lines.length > 0 ? [`${title}\n${bulleted(lines)}`] : [];
+}
+
+function describeUncertain({ uncertain, uncertainCount }: Account): string[] {
+  const lines = uncertain
+    .slice(0, LISTED_UNCERTAIN)
+    .map(({ id, summary, cause }) => `${summary} [${cause}, call ${id}]`);
+  if (uncertainCount > lines.length) lines.push(`and ${formatCount(uncertainCount - lines.length)} more`);
+  return section("Uncertain, since each may or may not have taken effect:", lines);
+}
+
+const uncertainAdvice = (language: Language): string =>
+  `An amend does not send an uncertain call again: it gives the same error or status, which the script can catch. If you find that one did not take effect, send it alone in a script whose first line is \`${firstLineFor(language, "repeat")}\`, and then amend.`;
+
+/** A script that completed has dealt with its failures, and is told only what it may not know. */
+function describeLeftovers({ run, account, language }: EndedScript): string {
+  const reused = run.job === undefined ? [] : [`The amend reused ${plural(run.reused ?? 0, "finished call")}.`];
+  const uncertain = account?.uncertainCount ? [...describeUncertain(account), uncertainAdvice(language)] : [];
+  return [...reused, ...uncertain].join("\n");
+}
+
 function describeFailure(
-  { refused, completed }: ScriptRun,
+  { run, account, reads, language }: EndedScript,
   { error }: ScriptEnd & { ok: false },
   logs: string,
 ): string[] {
   const message = clip(error.message, ERROR_LENGTH);
-  if (refused) return [`Nothing ran. ${error.name}:\n${message}`];
+  if (run.refused) return [`Nothing ran. ${error.name}:\n${message}`];
+  const isStop = error.name === WOULD_REPEAT || error.name === AMEND_REFUSED;
+  // The ledger's own message says what was done, and how to go on.
+  if (isStop && !run.hasActed) return [`${error.name}: ${message}`];
   const opening =
     error === CANCELLED
       ? message
       : `The script failed${error.line ? ` at line ${error.line}` : ""}. ${error.name}: ${message}`;
-  const { count, recent } = completed;
-  const calls = `${plural(count, "call")} had completed${count > recent.length ? `; the last ${recent.length}` : ""}:\n${recent.map((summary) => `- ${summary}`).join("\n")}`;
-  const reuse =
-    "Do not repeat them: in the next script, `await previous_results()` gives [{ name, arguments, value }] for each.";
-  return [opening, logs && `Logs:\n${logs}`, count > 0 ? `${calls}\n${reuse}` : ""];
+  const shownLogs = logs && `Logs:\n${logs}`;
+  const hasEffects = account !== undefined && account.done.length + account.uncertainCount > 0;
+  const earlier = `In the next script, \`await previous_results()\` gives [{ name, arguments, value }] for its ${plural(reads, "finished read")}.`;
+  if (!hasEffects)
+    return [
+      opening,
+      shownLogs,
+      section("Failed:", run.hasActed ? (account?.failed ?? []) : []).join(),
+      reads > 0 ? earlier : "",
+    ];
+  const lists = [
+    ...section("Done, and not undone:", account.done),
+    ...section("Failed:", account.failed),
+    ...describeUncertain(account),
+  ];
+  const advice = [
+    `To go on, fix the script and send all of it again with this first line:\n${firstLineFor(language, "amend")}`,
+    "Calls that were done then give their recorded results and do not run, so keep their arguments as they were. Random ids and the clock come out the same. Calls that failed run again.",
+    ...(account.uncertainCount > 0 ? [uncertainAdvice(language)] : []),
+  ];
+  return [opening, shownLogs, lists.join("\n"), isStop ? "" : advice.join("\n")];
+}
+
+function describeRefusals({ run: { refusals }, end }: EndedScript): string {
+  // The one that ended the script has been named already.
+  if (!refusals || (refusals.count === 1 && !end.ok && end.error.message.includes(refusals.first[0]!.slice(-30))))
+    return "";
+  return section(
+    `${plural(refusals.count, "call")} of this script ${refusals.count === 1 ? "was" : "were"} refused, and did not run:`,
+    refusals.first,
+  ).join();
 }
 
 export function reportOnCall(

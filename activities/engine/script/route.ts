@@ -1,117 +1,104 @@
-import { messageOf } from "../../../core/errors.ts";
 import { StoreError } from "../../../core/host/store/database.ts";
-import type { Request } from "../../../core/session.ts";
-import { clip } from "../../../core/text.ts";
+import type { Seal } from "../../../core/plan.ts";
 import type { Outcome } from "../../../core/tools.ts";
-import type { AskedCall } from "../../../sandbox/engine.ts";
 import type { Settled } from "../../../sandbox/journal.ts";
-import { abridge, callEvent, type CallLabel, resultEvent } from "../calls/describe.ts";
-import { type Admitted, admit, callFailure } from "../calls/gate.ts";
+import { callEvent, resultEvent } from "../calls/describe.ts";
+import { type Admitted, admit, callFailure, guard, struckOut } from "../calls/gate.ts";
+import type { Call } from "../live/identity.ts";
+import { isStruckOut, requestApproval, requestOf, standingApproval } from "./approvals.ts";
 import { callIdOf, type SliceDraft } from "./draft.ts";
 import { Wait } from "./functions/handler.ts";
 import { runFunction } from "./functions/index.ts";
 import { finishInline, runInline, runsInline } from "./inline.ts";
+import { findReusable, objectionTo, recallOf } from "./ledger-check.ts";
 
 /** Inline calls overlap in groups of this many, which also bounds how far a slice can pass its size. */
 const INLINE_AT_ONCE = 16;
 const ROUTED_AT_ONCE = 256;
-const MAX_PREVIEW_LENGTH = 20_000;
 
 /** Takes the next calls that the script asked for: settles those that can be settled here, and parks the rest. */
 export async function routeCalls(draft: SliceDraft): Promise<Settled[]> {
-  const results: Promise<Settled | undefined>[] = [];
+  const { live, run } = draft;
+  const results: (Promise<Settled | undefined> | Settled | undefined)[] = [];
   let inline = 0;
   draft.hasRouted = true;
-  for (const call of draft.live.waiting.unrouted.values()) {
+  for (const call of live.waiting.unrouted.values()) {
+    const entry = run.job === undefined ? undefined : await findReusable(draft, call);
+    if (entry) {
+      live.waiting.recall(call, entry);
+      continue;
+    }
     const admitted = await screen(draft, call);
-    if ("refusal" in admitted) results.push(Promise.resolve(settleHere(draft, call, admitted.refusal)));
-    else if (admitted.ask && !draft.step.turn.yes) results.push(requestApproval(draft, call, admitted));
+    if (live.end?.ok === false) break;
+    if (!("tool" in admitted)) results.push(admitted);
     else if ("run" in admitted.tool && !admitted.ask && runsInline(draft, admitted)) {
-      results.push(runInline(draft, call, admitted.tool, admitted));
+      const result = runInline(draft, call, admitted.tool, admitted);
+      // A rejection is reported below. Until then it must not count as unhandled.
+      result.catch(() => {});
+      results.push(result);
       inline++;
-    } else results.push(Promise.resolve(await dispatch(draft, call, admitted)));
-    // Whatever rejects is reported below; until then it must not count as unhandled.
-    results.at(-1)?.catch(() => {});
+    } else results.push(await askOrDispatch(draft, call, admitted));
     if (inline >= INLINE_AT_ONCE || results.length >= ROUTED_AT_ONCE || draft.isFull) break;
   }
   return (await Promise.all(results)).filter((settled) => settled !== undefined);
 }
 
-async function screen({ toolbox, run }: SliceDraft, { id, name, args }: AskedCall): ReturnType<typeof admit> {
-  const admitted = await admit(toolbox, name, args);
-  if ("refusal" in admitted || !toolbox.hooks.any) return admitted;
-  const message = await toolbox.hooks.guard({
-    id: callIdOf(run, id),
-    name,
-    arguments: args,
-    effects: admitted.effects,
-  });
-  return message === undefined ? admitted : { refusal: callFailure(name, { name: "Denied", message }) };
+/** Validation, policy, guards, the plan and the ledger. The ledger can end the script, whatever that catches. */
+async function screen(draft: SliceDraft, call: Call): Promise<Admitted | Settled> {
+  const { toolbox, run, live } = draft;
+  const admitted = await admit(toolbox, call.name, call.args);
+  if ("refusal" in admitted) return settleHere(draft, call, admitted.refusal);
+  const blocked = toolbox.hooks.any ? await guard(toolbox, callIdOf(run, call.id), call, admitted) : undefined;
+  if (blocked) return settleHere(draft, call, blocked);
+  if (isStruckOut(draft, call)) return { ...settleHere(draft, call, struckOut(call.name)), by: "person" };
+  const error = admitted.tool.inline ? undefined : await objectionTo(draft, call);
+  if (!error) return admitted;
+  if (run.direct) return settleHere(draft, call, { ok: false, error });
+  live.end = { ok: false, error };
+  return admitted;
 }
 
-/** Sends a call that may run, and is not inline, on its way. */
-export async function dispatch(draft: SliceDraft, call: AskedCall, admitted: Admitted): Promise<Settled | undefined> {
+async function askOrDispatch(draft: SliceDraft, call: Call, admitted: Admitted): Promise<Settled | undefined> {
+  const approval = admitted.ask ? standingApproval(draft, call, admitted) : {};
+  if (approval) return dispatch(draft, call, admitted, approval.seal);
+  return void (await requestApproval(draft, call, admitted));
+}
+
+/** Sends a call that may run, and is not inline, on its way. With a `seal`, it is released only while that holds. */
+export async function dispatch(
+  draft: SliceDraft,
+  call: Call,
+  admitted: Admitted,
+  seal?: Seal,
+): Promise<Settled | undefined> {
   const { tool, effects, recovery } = admitted;
   if (!("run" in tool)) return perform(draft, call, admitted);
-  draft.park(call, { kind: "activity", recovery, effects, priorFaults: 0 });
+  draft.park(call, { kind: "activity", recovery, effects, priorFaults: 0, seal });
   return undefined;
 }
 
 /** For a call that ends without running. */
-export function settleHere(draft: SliceDraft, call: AskedCall, outcome: Outcome): Settled {
+export function settleHere(draft: SliceDraft, call: Call, outcome: Outcome, mark?: { reused: true }): Settled {
   const label = draft.label(call);
-  draft.step.emit(callEvent(label, call.args));
-  draft.step.emit(resultEvent(label, outcome, Date.now()));
+  draft.step.emit({ ...callEvent(label, call.args), ...mark });
+  draft.step.emit({ ...resultEvent(label, outcome, Date.now()), ...mark });
   return { id: call.id, outcome };
 }
 
-function requestOf(
-  { step }: SliceDraft,
-  { id, name }: CallLabel,
-  call: AskedCall,
-): Pick<Request, "id" | "sessionId" | "callId" | "tool" | "arguments"> {
-  return { id, sessionId: step.session.id, callId: id, tool: name, arguments: abridge(call.args) };
-}
-
-async function requestApproval(
-  draft: SliceDraft,
-  call: AskedCall,
-  { tool, args, ask = [] }: Admitted,
-): Promise<undefined> {
-  const { context } = draft.toolbox;
-  const timeout = context.settings.policy.approval_timeout_seconds;
-  const expiresAt = timeout === undefined ? undefined : Date.now() + timeout * 1000;
-  const request = {
-    ...requestOf(draft, draft.label(call), call),
-    kind: "approval" as const,
-    preview: "",
-    rules: ask,
-    expiresAt,
-  };
-  draft.park(call, { kind: "approval", since: Date.now(), expiresAt });
-  draft.step.changes.requests.push(request);
-  try {
-    request.preview = clip((await tool.preview?.(args, context)) ?? JSON.stringify(args, null, 2), MAX_PREVIEW_LENGTH);
-  } catch (error) {
-    request.preview = clip(
-      `${JSON.stringify(args, null, 2)}\n\nAs things stand this call would fail: ${messageOf(error)}`,
-      MAX_PREVIEW_LENGTH,
-    );
-  }
-  return undefined;
-}
-
-async function perform(draft: SliceDraft, call: AskedCall, { args }: Admitted): Promise<Settled | undefined> {
+async function perform(draft: SliceDraft, call: Call, { args }: Admitted): Promise<Settled | undefined> {
   const { step, run, toolbox } = draft;
   const label = draft.label(call);
   const since = Date.now();
+  const predecessor =
+    call.name === "subagent" && !call.fresh ? (await recallOf(draft))?.predecessorOf(call) : undefined;
   let outcome: Outcome;
   try {
-    const result = await runFunction(call.name, args, { step, run, toolbox, callId: label.id, ordinal: call.id });
+    const result = await runFunction(call.name, args, { step, run, toolbox, callId: label.id, predecessor });
     if (result instanceof Wait) {
       const { lane, request } = result;
       draft.park(call, lane);
-      if (request) step.changes.requests.push({ ...request, ...requestOf(draft, label, call) });
+      run.hasActed ||= lane.kind === "subagent";
+      if (request) step.changes.requests.push({ ...request, ...requestOf(draft, call) });
       step.emit({ ...callEvent(label, call.args), subagent: lane.kind === "subagent" ? lane.childId : undefined });
       return undefined;
     }

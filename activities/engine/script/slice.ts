@@ -1,16 +1,20 @@
 import type { ScriptRun } from "../../../core/session.ts";
 import { plural } from "../../../core/text.ts";
+import type { ScriptEnd } from "../../../sandbox/engine.ts";
+import { textOfOutcome } from "../calls/describe.ts";
 import type { Settled } from "../../../sandbox/journal.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 import type { Step } from "../step/step.ts";
 import { saveValues } from "../step/stored-values.ts";
 import { type Arrival, dueTimers, gatherArrivals } from "./arrivals.ts";
-import { SliceDraft } from "./draft.ts";
+import { callIdOf, SliceDraft } from "./draft.ts";
 import { finishScript } from "./finish.ts";
 import type { LiveScript } from "../live/live-script.ts";
+import { objectionToEnd } from "./ledger-check.ts";
+import { planIfDue } from "./planning.ts";
 import { noteLogs, noteSettled } from "./progress.ts";
 import { hasRoomToRelease, releaseCalls } from "./release.ts";
-import { routeCalls } from "./route.ts";
+import { routeCalls, settleHere } from "./route.ts";
 
 const SLICE_MS = 1000;
 /** How long reads may go on while other calls wait for the slice to commit. */
@@ -39,8 +43,9 @@ export class Slice {
     while (live.end?.ok !== false && !this.#mustEnd()) {
       if (live.waiting.unrouted.size > 0) {
         const settled = await routeCalls(draft);
-        if (settled.length > 0) await this.#deliver(settled);
-      } else {
+        if (settled.length > 0) for (const group of live.waiting.inDeliveries(settled)) await this.#deliver(group);
+      } else if (live.waiting.recalled.size > 0) await this.#deliverRecalled();
+      else {
         const due = dueTimers(draft);
         if (due.length === 0) break;
         await this.#deliverEach(due);
@@ -57,8 +62,11 @@ export class Slice {
   async #deliver(settled: Settled[]): Promise<void> {
     const { step, run, live, record, signal } = this.#draft;
     signal.throwIfAborted();
-    for (const { id, outcome } of settled) await noteSettled(this.#draft, id, outcome);
-    if (live.end?.ok === false) return void (record.late = [...(record.late ?? []), ...settled]);
+    for (const each of settled) await noteSettled(this.#draft, each);
+    if (live.end?.ok === false) {
+      for (const { id } of settled) live.waiting.remove(id);
+      return void (record.late ??= []).push(...settled);
+    }
     const { logs, ...exchange } = await live.react(settled);
     record.turns.push(exchange);
     noteLogs(step, run, logs);
@@ -71,28 +79,66 @@ export class Slice {
     return draft.isFull || elapsed > SLICE_MS || (elapsed > HOLD_MS && hasRoomToRelease(draft));
   }
 
+  /** Hands an amend the earliest of the recorded results that it waits for. */
+  async #deliverRecalled(): Promise<void> {
+    const draft = this.#draft;
+    const settled = draft.live.waiting.takeRecalled();
+    const call = draft.live.waiting.get(settled.id)!;
+    draft.hasRouted = true;
+    settleHere(draft, call, settled.outcome, { reused: true });
+    draft.bytes += textOfOutcome(settled.outcome).length;
+    await this.#deliver([settled]);
+  }
+
+  /** Undefined while the script has more to do. */
+  async #ending(): Promise<ScriptEnd | undefined> {
+    const { end, waiting } = this.#draft.live;
+    if (!end) return waiting.size === 0 ? { ok: false, error: NEVER_SETTLES } : undefined;
+    if (!end.ok) return end.error.name === "SubagentError" && this.#waitsForSubagents() ? undefined : end;
+    if (waiting.hasCalls) return undefined;
+    const error = await objectionToEnd(this.#draft);
+    return error ? { ok: false, error } : end;
+  }
+
+  /** One subagent's failure does not cut the others off: they finish, so that an amend has only that one to run. */
+  #waitsForSubagents(): boolean {
+    const { step, run, live } = this.#draft;
+    const { changes } = step;
+    changes.requests = changes.requests.filter(({ kind }) => kind === "subagent");
+    for (const { id, lane } of live.waiting.requests.values()) {
+      if (lane.kind === "subagent") continue;
+      changes.takenRequests.push((lane.kind === "approval" && lane.request) || callIdOf(run, id));
+      live.waiting.remove(id);
+    }
+    return live.waiting.requests.size > 0;
+  }
+
   async #conclude(): Promise<void> {
-    const { step, run, live, record } = this.#draft;
+    const draft = this.#draft;
+    const { step, run, live, record } = draft;
     const { waiting } = live;
-    run.bytes += this.#draft.bytes;
+    const end = await this.#ending();
+    const goesOn = !end && live.end?.ok !== false;
+    if (goesOn) await releaseCalls(draft);
+    if (goesOn) await planIfDue(draft);
+    run.bytes += draft.bytes;
     saveValues(step);
-    if (record.turns.length + record.lanes.length > 0 || record.late) run.journal = step.put(record, run.journal);
-    const end = live.end ?? (waiting.size === 0 ? { ok: false, error: NEVER_SETTLES } : undefined);
+    if (record.turns.length + record.lanes.length > 0 || record.late || record.rewritten)
+      run.journal = step.put(record, run.journal);
     const requests = [...waiting.requests.values()];
     const subagents = requests.flatMap(({ lane }) => (lane.kind === "subagent" && lane.childId ? [lane.childId] : []));
     run.subagents = subagents.slice(0, MAX_SUBAGENTS_AT_ONCE);
 
     if (end?.ok === false) return void (run.error = end.error);
-    if (end && !waiting.hasCalls) {
+    if (end) {
       if (waiting.timers.size > 0)
         run.notes.push(
           `The script returned with ${plural(waiting.timers.size, "timer")} pending, which will not fire.`,
         );
       return finishScript(step, run, end);
     }
-    await releaseCalls(this.#draft);
-    run.wakeAt = waiting.deadline;
+    run.wakeAt = goesOn ? waiting.deadline : undefined;
     run.parked = requests.length > 0;
-    run.ready = waiting.unrouted.size > 0;
+    run.ready = goesOn && (waiting.isReady || run.isPlanDue === true);
   }
 }

@@ -1,5 +1,4 @@
-import { randomBytes } from "node:crypto";
-import { describeError, type ErrorInfo } from "../../../core/errors.ts";
+import type { ErrorInfo } from "../../../core/errors.ts";
 import { isJsonObject } from "../../../core/json.ts";
 import { enterPhase, roundOf } from "../../../core/phases.ts";
 import type { ScriptRun, ScriptSource } from "../../../core/session.ts";
@@ -7,14 +6,16 @@ import type { Language } from "../../../core/settings/scripts.ts";
 import { oneLine } from "../../../core/text.ts";
 import { toolName } from "../../../core/tools.ts";
 import type { ToolCallBlock } from "../../../core/transcript.ts";
-import type { AskedCall, Prepared } from "../../../sandbox/engine.ts";
+import type { AskedCall } from "../../../sandbox/engine.ts";
 import type { JournalStart } from "../../../sandbox/journal.ts";
 import { callEvent, resultEvent, summaryOf } from "../calls/describe.ts";
 import { directName } from "../toolbox/exposure.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 import { answerCalls, unansweredCalls } from "../turn/round.ts";
 import type { Step } from "../step/step.ts";
+import { directiveOf } from "../ledger/directive.ts";
 import { finishScript } from "./finish.ts";
+import { prepareScript } from "./prepare.ts";
 
 const CODE_TOOLS = new Map<string, Language>([
   ["execute_code", "typescript"],
@@ -70,7 +71,6 @@ function newRun(step: Step, start: JournalStart, summary: string, answers: strin
     parked: false,
     ready: true,
     logs: { head: "", tail: "", omitted: 0 },
-    completed: { count: 0, recent: [] },
     attachments: [],
     notes: [],
   };
@@ -78,32 +78,27 @@ function newRun(step: Step, start: JournalStart, summary: string, answers: strin
 
 async function startScript(step: Step, script: ScriptSource, answers: string[]): Promise<void> {
   const { language, source, input, name } = script;
-  const { surface, context, missing } = await step.toolbox();
-  const { workspace, settings } = context;
-  const firstLine = source.split("\n").find((line) => /\w/.test(line) && !line.startsWith("```")) ?? "";
+  const isTelling = (line: string): boolean => /\w/.test(line) && !line.startsWith("```") && !directiveOf(line);
+  const firstLine = source.split("\n").find(isTelling) ?? "";
   const summary = oneLine(answers.length > 0 ? `${name}: ${firstLine}` : `script: ${name}`, 100);
   const label = { id: step.id, name: answers.length > 0 ? name : "script", summary };
-  step.emit({ ...callEvent(label, input === null ? {} : { input }), script: { language, source } });
-
   const startedAt = Date.now();
-  const seed = randomBytes(16).toString("hex");
-  const prepare = (): Promise<Prepared> =>
-    step.services.sandbox.prepare({ language, source, input, seed, surface, workspace, settings });
-  // A checker that was killed starts again. One that cannot run fails the script, rather than hang it.
-  const prepared = await prepare()
-    .catch(prepare)
-    .catch((error: unknown): Prepared => ({ ok: false, error: describeError(error) }));
+  const prepared = await prepareScript(step, await step.toolbox(), script);
+  const given = prepared.ok ? prepared.program.input : input;
+  step.emit({ ...callEvent(label, given === null ? {} : { input: given }), script: { language, source } }, startedAt);
+
   const start = prepared.ok ? { program: prepared.program } : { refused: { language, source, input } };
-  const run = { ...newRun(step, start, summary, answers), name: label.name, startedAt, refused: !prepared.ok };
+  const { directive, job } = prepared;
+  const run = {
+    ...newRun(step, start, summary, answers),
+    name: label.name,
+    startedAt,
+    refused: !prepared.ok,
+    directive,
+    job,
+  };
   enterPhase(step.turn, { kind: "script", run, round: roundOf(step.turn) });
-  if (prepared.ok) return;
-  // The check knows only that a function is not there, not why.
-  const absent = missing.filter((entry) => entry.broken || source.includes(`${entry.name}(`));
-  const causes = absent.slice(0, 10).map((entry) => `\n${entry.name} is unavailable: ${entry.reason}`);
-  await finishScript(step, run, {
-    ok: false,
-    error: { ...prepared.error, message: prepared.error.message + causes.join("") },
-  });
+  if (!prepared.ok) await finishScript(step, run, { ok: false, error: prepared.error });
 }
 
 async function refuse(step: Step, call: ToolCallBlock, problem: string): Promise<void> {

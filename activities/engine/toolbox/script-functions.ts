@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Conduct } from "../conduct.ts";
 import { builtIn, type BuiltInSpec, type Tool } from "../tool.ts";
 
 /** A function that works on the session itself. It has no `run`: its handler is in script/functions. */
@@ -9,6 +10,8 @@ type Spec<Input extends z.ZodType> = Omit<BuiltInSpec<Input>, "name" | "run" | "
 /** Ties the type of `summarize` to `input`. */
 const declare = <Input extends z.ZodType>(spec: Spec<Input>): Spec<Input> => spec;
 
+const is = (kind: Conduct["kind"]) => (): Conduct => ({ kind });
+
 const key = z.string().min(1).max(200);
 const jsonSchema = z.record(z.string(), z.any());
 
@@ -18,37 +21,51 @@ const DECLARATIONS = {
     description: "Wait, for free, for any length of time.",
     input: z.object({ ms: z.number() }),
     summarize: ({ ms }) => `${ms} ms`,
+    conduct: is("wait"),
   }),
   store: declare({
     intrinsic: true,
     description: "Keep a value for later scripts.",
     input: z.object({ key, format: z.string(), data: z.string() }),
     summarize: (args) => args.key,
+    conduct: is("rerun"),
   }),
   load: declare({
     intrinsic: true,
     description: "Read a stored value.",
     input: z.object({ key }),
+    conduct: is("local-read"),
     summarize: (args) => args.key,
   }),
-  stored: declare({ intrinsic: true, description: "List the stored keys.", input: z.object({}) }),
+  stored: declare({
+    intrinsic: true,
+    description: "List the stored keys.",
+    input: z.object({}),
+    conduct: is("local-read"),
+  }),
   ask_user: declare({
     description: "Ask the user and wait. Gives text, or a value that fits a JSON schema.",
     input: z.object({ question: z.string().min(1).max(20_000), schema: jsonSchema.optional() }),
     summarize: ({ question }) => question,
+    conduct: is("wait"),
   }),
   attach_media: declare({
     description: "Show yourself the images behind a media handle, or a list of them.",
     // Loose, so that a handle itself will do as the argument.
     input: z.looseObject({ media: z.any() }),
     summarize: () => "",
+    conduct: is("rerun"),
   }),
   previous_results: declare({
     // The report on a failed script tells of it, when it is of use.
     unlisted: true,
-    description: "The completed calls of the previous script, in the order of asking, without running them again.",
+    description:
+      "The calls that the previous script and all unfinished ones made, oldest first, without running them again.",
     input: z.object({ name: z.string().optional().describe("Only this function's") }),
-    output: z.array(z.object({ name: z.string(), arguments: z.any(), value: z.any() })),
+    output: z.array(
+      z.object({ name: z.string(), arguments: z.any(), value: z.any(), uncertain: z.string().optional() }),
+    ),
+    conduct: is("opaque-read"),
   }),
   search_tools: declare({
     // The prompt lists it only when there are too many functions to list them all.
@@ -57,6 +74,7 @@ const DECLARATIONS = {
     input: z.object({ query: z.string().min(1).max(500), limit: z.int().min(1).max(50).optional() }),
     output: z.array(z.object({ name: z.string(), signature: z.string() })),
     summarize: ({ query }) => query,
+    conduct: is("local-read"),
   }),
   subagent: declare({
     description:
@@ -68,6 +86,7 @@ const DECLARATIONS = {
       deny: z.array(z.string()).optional().describe("function names"),
     }),
     summarize: ({ prompt }) => prompt,
+    conduct: is("harmful"),
   }),
 };
 

@@ -13,15 +13,15 @@ export async function readInbox(step: Step, throughInput = Infinity): Promise<Nu
   for (const input of inputs) {
     checkpoint.inbox = input.number;
     if (input.kind === "resume") applyOptions(step, input);
-    else if (input.kind === "approve") step.turn.yes = true;
+    else if (input.kind === "approve") applyOptions(step, { ...input, yes: true });
     else checkpoint.queue.push(input);
   }
   return inputs;
 }
 
-function applyOptions({ checkpoint, turn }: Step, { settings, yes }: NumberedInput): void {
+function applyOptions({ checkpoint, turn }: Step, { settings, yes, by }: NumberedInput): void {
   if (settings) checkpoint.settings = settings;
-  if (yes) turn.yes = true;
+  if (yes) [turn.yes, turn.yesBy] = [true, by];
 }
 
 export function nextTurnKind({ checkpoint }: Step): TurnState["kind"] {

@@ -59,6 +59,7 @@ export async function stopTurn(step: Step, stop: Stop): Promise<void> {
     runId: turn.runId,
     through,
     ...ending,
+    ...turn.script,
     pauseCause: pause?.cause,
   });
   checkpoint.preview = clip(

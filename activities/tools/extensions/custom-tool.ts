@@ -9,7 +9,14 @@ import {
 import { describeError, messageOf } from "../../../core/errors.ts";
 import { exactInteger, isLongInteger, type Json, type JsonObject } from "../../../core/json.ts";
 import { wellFormed } from "../../../core/text.ts";
-import { type SessionContext, toJsonSchema, type Tool, ToolError, TransientError } from "../../engine/tool.ts";
+import {
+  BAD_RESULT,
+  type SessionContext,
+  toJsonSchema,
+  type Tool,
+  ToolError,
+  TransientError,
+} from "../../engine/tool.ts";
 import { lostAnswer } from "./lost-answer.ts";
 
 const NO_ARGUMENTS = { type: "object", properties: {}, additionalProperties: false };
@@ -35,6 +42,7 @@ export function customTool(definition: ToolDefinition, source: string): Tool {
     attempts: definition.attempts ?? 3,
     promptSnippet,
     guidelines,
+    revision: String(definition.run),
     // JSON Schema cannot hold a refinement, and nobody should be asked to approve a call that would fail one.
     inspect: (args) => parseArguments(input, args).then(() => ({})),
     async run(args, call): Promise<Json> {
@@ -100,6 +108,6 @@ function plainJson(result: unknown): Json {
   try {
     return JSON.parse(JSON.stringify(result, convert) ?? "null") as Json;
   } catch (error) {
-    throw new ToolError(`the call ran, but its result is not JSON: ${messageOf(error).split("\n")[0]}.`);
+    throw new ToolError(`the call ran, but its result is not JSON: ${messageOf(error).split("\n")[0]}.`, BAD_RESULT);
   }
 }

@@ -9,7 +9,18 @@ import { denialFor } from "./denial.ts";
 import { fileError, requireFileName, tolerating } from "./errors.ts";
 import { type GatedEffect, interruptGated, runGated } from "./gate.ts";
 import type { Attempt } from "./once.ts";
-import { entryAt, identityOf, isFolderAt, locate, locateEntry, reads, scratchName, writes } from "./paths.ts";
+import { pretendFolder, pretendMove } from "./overlay.ts";
+import {
+  conductOn,
+  entryAt,
+  identityOf,
+  isFolderAt,
+  locate,
+  locateEntry,
+  reads,
+  scratchName,
+  writes,
+} from "./paths.ts";
 
 /** Refuses a folder that holds something protected, or that would put something in a protected place. */
 async function checkContents(call: Attempt, folder: string, destination?: string): Promise<void> {
@@ -118,6 +129,11 @@ export const mkdir: Tool = builtIn({
   recovery: "reconcile",
   inspect: ({ path }, session) => ({ subjects: [writes(locate(path, session))] }),
   summarize: ({ path }) => path,
+  conduct: ({ path }, session) => conductOn(session, [path], "harmless"),
+  rehearse({ path }, session) {
+    pretendFolder(session.overlay, locate(path, session), path);
+    return null;
+  },
   run: (args, call) => runGated(call, making(args, call)),
   interrupt: (args, call) => interruptGated(call, making(args, call)),
 });
@@ -136,6 +152,11 @@ export const move: Tool = builtIn({
     return { subjects: [writes(entry, deep), reads(entry), writes(locateEntry(to, session), deep)] };
   },
   summarize: ({ from, to }) => `${from} → ${to}`,
+  conduct: ({ from, to }, session) => conductOn(session, [from, to], "harmless", "whole"),
+  rehearse({ from, to }, session) {
+    pretendMove(session.overlay, locateEntry(from, session), from, locateEntry(to, session));
+    return null;
+  },
   run: (args, call) => runGated(call, moving(args, call)),
   interrupt: (args, call) => interruptGated(call, moving(args, call)),
 });
@@ -152,6 +173,11 @@ export const remove: Tool = builtIn({
     return { subjects: [writes(entry, recursive && isFolderAt(entry))] };
   },
   summarize: ({ path, recursive }) => (recursive ? `${path} (recursive)` : path),
+  conduct: ({ path }, session) => conductOn(session, [path], "harmless", "whole"),
+  rehearse({ path }, session) {
+    pretendMove(session.overlay, locateEntry(path, session), path);
+    return null;
+  },
   run: (args, call) => runGated(call, removing(args, call)),
   interrupt: (args, call) => interruptGated(call, removing(args, call)),
 });

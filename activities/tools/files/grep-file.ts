@@ -1,8 +1,9 @@
 import { messageOf } from "../../../core/errors.ts";
 import { decode, isBinary } from "../../../core/host/files/encoding.ts";
 import { wellFormed } from "../../../core/text.ts";
-import { ToolError } from "../../engine/tool.ts";
-import { linesOf, PIECE_BYTES, piecesOf, readBytes, readPart } from "./text.ts";
+import { type Overlay, ToolError } from "../../engine/tool.ts";
+import { readThrough } from "./overlay.ts";
+import { linesOf, PIECE_BYTES, piecesOf, readPart } from "./text.ts";
 
 export type Pattern = { pattern: string; ignore_case?: boolean | undefined; literal?: boolean | undefined };
 
@@ -48,8 +49,8 @@ function* linesOfLargeFile(path: string, name: string): Generator<string> {
 }
 
 /** A binary file has none, unless the caller named it: a log can hold zero bytes after a crash or a rotation. */
-export function linesOfFile(path: string, name: string, isNamed: boolean): Iterable<string> {
-  const bytes = readBytes(path, name);
+export function linesOfFile(path: string, name: string, isNamed: boolean, overlay?: Overlay): Iterable<string> {
+  const bytes = readThrough(overlay, path, name);
   if (!isNamed && isBinary(bytes ?? readPart(path, 0, PIECE_BYTES))) return [];
   return bytes ? linesOf(decode(bytes)) : linesOfLargeFile(path, name);
 }

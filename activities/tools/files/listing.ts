@@ -4,9 +4,10 @@ import { join } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
 import { z } from "zod";
 import { policyContextOf } from "../../engine/policy-context.ts";
-import { builtIn, type Tool } from "../../engine/tool.ts";
+import { builtIn, type Overlay, type Tool } from "../../engine/tool.ts";
 import { denialFor } from "./denial.ts";
-import { explain, explaining, MISSING, tolerating } from "./errors.ts";
+import { explain, explaining, fileError, MISSING, tolerating } from "./errors.ts";
+import { lookUp, namesIn, readThrough } from "./overlay.ts";
 import { absolute, locate, reads, SCRATCH_PREFIX } from "./paths.ts";
 
 const type = z.enum(["file", "directory", "symlink", "other"]);
@@ -17,6 +18,26 @@ function typeOf(stats: Stats): Entry["type"] {
   if (stats.isFile()) return "file";
   if (stats.isDirectory()) return "directory";
   return stats.isSymbolicLink() ? "symlink" : "other";
+}
+
+interface Status extends Omit<Entry, "name"> {
+  modified: Date;
+  mode: number;
+}
+
+function statusOf(
+  overlay: Overlay | undefined,
+  path: string,
+  name: string,
+  look: (file: string) => Stats | undefined,
+): Status | undefined {
+  const change = lookUp(overlay, path);
+  if (change.kind === "removed") return undefined;
+  if (change.kind === "folder") return { type: "directory", size: 0, modified: new Date(), mode: 0o755 };
+  if (change.kind === "file")
+    return { type: "file", size: readThrough(overlay, path, name)?.length ?? 0, modified: new Date(), mode: 0o644 };
+  const stats = explaining(name, () => look(change.from));
+  return stats && { type: typeOf(stats), size: stats.size, modified: stats.mtime, mode: stats.mode & 0o7777 };
 }
 
 function describe({ name, type, size }: Entry): string {
@@ -38,13 +59,16 @@ export const listDirectory: Tool = builtIn({
   async run({ path = "." }, call) {
     const folder = locate(path, call);
     const denial = denialFor("list_directory", "read", policyContextOf(call));
-    const names = await readdir(folder).catch((error: unknown) => Promise.reject(explain(error, path)));
+    const { overlay } = call;
+    const names = overlay
+      ? namesIn(overlay, folder, path)
+      : await readdir(folder).catch((error: unknown) => Promise.reject(explain(error, path)));
     const entries: Entry[] = [];
     for (const [index, name] of names.sort().entries()) {
       if (index % 1000 === 999) await breathe(undefined, { signal: call.signal });
       if (name.startsWith(SCRATCH_PREFIX) || denial(join(folder, name))) continue;
-      const stats = explaining(path, () => lstatSync(join(folder, name), { throwIfNoEntry: false }));
-      if (stats) entries.push({ name, type: typeOf(stats), size: stats.size });
+      const found = statusOf(overlay, join(folder, name), path, (file) => lstatSync(file, { throwIfNoEntry: false }));
+      if (found) entries.push({ name, type: found.type, size: found.size });
     }
     return entries;
   },
@@ -61,8 +85,14 @@ export const stat: Tool = builtIn({
   inspect: ({ path }, session) => ({ subjects: [reads(locate(path, session))] }),
   summarize: ({ path }) => path,
   run({ path }, call) {
-    const file = absolute(path, call);
-    const stats = explaining(path, () => tolerating(MISSING, () => statSync(file)) ?? lstatSync(file));
-    return { type: typeOf(stats), size: stats.size, modified: stats.mtime.toISOString(), mode: stats.mode & 0o7777 };
+    const target = call.overlay ? locate(path, call) : absolute(path, call);
+    const found = statusOf(
+      call.overlay,
+      target,
+      path,
+      (file) => tolerating(MISSING, () => statSync(file)) ?? lstatSync(file),
+    );
+    if (!found) throw fileError("ENOENT", path);
+    return { ...found, modified: found.modified.toISOString() };
   },
 });

@@ -3,6 +3,7 @@ import { type BigIntStats, lstatSync, readlinkSync, realpathSync } from "node:fs
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import type { Subject } from "../../../core/tools.ts";
+import type { Conduct } from "../../engine/conduct.ts";
 import type { SessionContext } from "../../engine/tool.ts";
 import { explaining, fileError, MISSING, tolerating } from "./errors.ts";
 
@@ -13,7 +14,7 @@ const MAX_LINKS = 40;
 /** Starts the name of each temporary entry that these tools put beside a file. Listings leave them out. */
 export const SCRATCH_PREFIX = ".perdure-tmp-";
 
-export function digest(text: string): string {
+export function digest(text: string | Buffer): string {
   return createHash("sha256").update(text).digest("hex").slice(0, 16);
 }
 
@@ -72,4 +73,9 @@ export function isFolderAt(path: string): boolean {
 export function identityOf(path: string): string | null {
   const entry = entryAt(path);
   return entry ? `${entry.ino}.${entry.birthtimeNs}` : null;
+}
+
+/** For the ledger, which asks often: by the paths as they are written, with no look at the disk. */
+export function conductOn(place: Place, paths: string[], kind: Conduct["kind"], alters?: Conduct["alters"]): Conduct {
+  return { kind, files: paths.map((path) => absolute(path, place)), alters };
 }

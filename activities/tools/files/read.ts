@@ -3,7 +3,8 @@ import { z } from "zod";
 import { isBinary, withoutMark } from "../../../core/host/files/encoding.ts";
 import { builtIn, type Tool, ToolError } from "../../engine/tool.ts";
 import { explaining, fileError } from "./errors.ts";
-import { absolute, locate, reads } from "./paths.ts";
+import { readThrough } from "./overlay.ts";
+import { absolute, conductOn, locate, reads } from "./paths.ts";
 import {
   binaryError,
   linesOf,
@@ -11,7 +12,6 @@ import {
   numbered,
   PIECE_BYTES,
   piecesOf,
-  readBytes,
   readPart,
   SIZE_LIMIT,
   textOf,
@@ -78,6 +78,7 @@ export const readFile: Tool = builtIn({
   recovery: "repeat",
   inline: true,
   inspect: ({ path }, session) => ({ subjects: [reads(locate(path, session))] }),
+  conduct: ({ path }, session) => conductOn(session, [path], "local-read"),
   summarize: ({ path }) => path,
   display(value, { start_line = 1, encoding }) {
     if (value === "") return start_line > 1 ? `(the file ends before line ${start_line})` : "(empty file)";
@@ -89,8 +90,8 @@ export const readFile: Tool = builtIn({
     const [first, last] = [start_line ?? 1, end_line ?? Infinity];
     if (last < first) throw new ToolError(`end_line ${last} is before start_line ${first}. Swap them.`, "EINVAL");
 
-    const file = absolute(path, call);
-    const bytes = explaining(path, () => readBytes(file, path));
+    const file = call.overlay ? locate(path, call) : absolute(path, call);
+    const bytes = explaining(path, () => readThrough(call.overlay, file, path));
     if (!bytes) {
       if (ranged) return readRangeOfLargeFile(file, path, new LineRange(first, last), call.signal);
       throw fileError("EFBIG", path, `it is larger than ${SIZE_LIMIT}. Read it in parts, with start_line and end_line`);

@@ -1,17 +1,17 @@
 // The thread in which glob and grep run, so that a pattern that backtracks without end can be stopped.
-import { statSync } from "node:fs";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { parentPort, workerData } from "node:worker_threads";
 import picomatch from "picomatch";
 import { describeError } from "../../../core/errors.ts";
 import { policyContextOf } from "../../engine/policy-context.ts";
 import { plural } from "../../../core/text.ts";
 import type { Outcome } from "../../../core/tools.ts";
-import { ToolError } from "../../engine/tool.ts";
+import { type Overlay, ToolError } from "../../engine/tool.ts";
 import { searchDenial } from "./denial.ts";
 import { explaining, tolerating } from "./errors.ts";
 import { depthOf, isExclusion, isPlainName } from "./glob-depth.ts";
 import { compileFinder, excerpt, linesOfFile, type Pattern } from "./grep-file.ts";
+import { changedFiles, isUnchanged, kindAt } from "./overlay.ts";
 import { UNREADABLE, type Walk, walk } from "./walk.ts";
 
 export interface Search {
@@ -23,6 +23,7 @@ export interface Search {
   glob: string;
   hide: Walk["hide"];
   folders?: boolean | undefined;
+  overlay?: Overlay;
   grep?: Pattern & { limit?: number | undefined; linear?: boolean };
 }
 
@@ -34,7 +35,7 @@ const MAX_MATCHES = 50_000;
 const progress = workerData as Int32Array;
 const tick = (): void => void Atomics.add(progress, 0, 1);
 
-function findFiles({ session, root, shown, glob, hide, folders, grep }: Search): string[] {
+function findFiles({ session, root, shown, glob, hide, folders, grep, overlay }: Search): string[] {
   const excludes = isExclusion(glob);
   // Plain parentheses are part of a name, as in "app/(shop)/*.tsx".
   const pattern = glob.slice(excludes ? 1 : 0).replace(/(?<![?*+@!\\])\(([^()|]*)\)/g, "\\($1\\)");
@@ -45,7 +46,13 @@ function findFiles({ session, root, shown, glob, hide, folders, grep }: Search):
   // A filter for grep may be spelt from its folder or from the workspace.
   const fits = (path: string): boolean =>
     path === glob || regex.test(path) || (!!grep && regex.test(join(shown, path)));
-  return walk(options, (path) => fits(path) !== excludes);
+  const wanted = (path: string): boolean => fits(path) !== excludes;
+  if (!overlay?.size) return walk(options, wanted);
+  const onDisk = isUnchanged(overlay, root) ? walk(options, wanted) : [];
+  const changed = changedFiles(overlay, root)
+    .filter((file) => !denial(file))
+    .map((file) => relative(root, file));
+  return [...onDisk.filter((file) => isUnchanged(overlay, join(root, file))), ...changed.filter(wanted)].sort();
 }
 
 function findPaths(search: Search): string[] {
@@ -56,14 +63,15 @@ function findPaths(search: Search): string[] {
 }
 
 async function findMatches(search: Search, grep: NonNullable<Search["grep"]>): Promise<Match[]> {
-  const { root, shown } = search;
+  const { root, shown, overlay } = search;
   const find = await compileFinder(grep, grep.linear ?? false);
-  const isFolder = explaining(shown, () => statSync(root)).isDirectory();
+  const isFolder = explaining(shown, () => kindAt(overlay, root)) === "folder";
   const matches: Match[] = [];
   for (const file of isFolder ? findFiles(search) : [""]) {
     tick();
     const path = join(shown, file);
-    const read = (): Iterable<string> => linesOfFile(join(root, file), path, !isFolder || isPlainName(search.glob));
+    const read = (): Iterable<string> =>
+      linesOfFile(join(root, file), path, !isFolder || isPlainName(search.glob), overlay);
     let line = 0;
     for (const text of isFolder ? (tolerating(UNREADABLE, read) ?? []) : explaining(path, read)) {
       tick();

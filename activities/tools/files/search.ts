@@ -1,4 +1,3 @@
-import { statSync } from "node:fs";
 import { relative, resolve } from "node:path";
 import { z } from "zod";
 import type { Json } from "../../../core/json.ts";
@@ -6,6 +5,7 @@ import { isInside } from "../../../core/policy/globs.ts";
 import { builtIn, type CallContext, type SessionContext, type Tool, ToolError } from "../../engine/tool.ts";
 import { explaining, fileError } from "./errors.ts";
 import { depthOf, isPlainName, WILD } from "./glob-depth.ts";
+import { kindAt } from "./overlay.ts";
 import { absolute, isFolderAt, locate, reads } from "./paths.ts";
 import type { Match, Search } from "./search-thread.ts";
 import { runSearch } from "./searcher.ts";
@@ -30,12 +30,12 @@ async function search(
   gitignore: boolean,
   call: CallContext,
 ): Promise<Json> {
-  const { workspace, home, settings, rules, env } = call;
+  const { workspace, home, settings, rules, env, overlay } = call;
   const session = { workspace, home, settings, rules, env: { HOME: env.HOME } };
   const root = locate(folder, call);
   const shown = isInside(folder, workspace) ? relative(workspace, folder) : folder;
   const run = (hide: Search["hide"]): Promise<Json> =>
-    runSearch({ ...wanted, session, root, shown, hide }, call.signal);
+    runSearch({ ...wanted, session, root, shown, hide, overlay }, call.signal);
   if (!gitignore) return run("nothing");
   if (isPlainName(wanted.glob)) return run(depthOf(wanted.glob) === Infinity ? "folders" : "nothing");
   const found = await run("all");
@@ -73,7 +73,8 @@ export const glob: Tool = builtIn({
   display: (paths, args) => (paths as string[]).join("\n") || (ignoredNote(paths, args) ?? "(no files match)"),
   warn: ignoredNote,
   run({ pattern, path = ".", gitignore = true, folders }, call) {
-    if (!explaining(path, () => statSync(absolute(path, call))).isDirectory()) throw fileError("ENOTDIR", path);
+    const kind = explaining(path, () => kindAt(call.overlay, locate(path, call)));
+    if (kind !== "folder") throw fileError(kind ? "ENOTDIR" : "ENOENT", path);
     const { folder, rest } = splitGlob(pattern, path, call);
     return search(folder, { glob: rest, folders }, gitignore, call);
   },

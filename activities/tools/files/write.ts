@@ -1,17 +1,16 @@
 import { writeFile } from "node:fs/promises";
 import { z } from "zod";
 import { messageOf } from "../../../core/errors.ts";
-import { plural } from "../../../core/text.ts";
-import { builtIn, type SessionContext, type Tool, ToolError } from "../../engine/tool.ts";
+import { builtIn, type Overlay, type SessionContext, type Tool, ToolError } from "../../engine/tool.ts";
 import { appendToFile, interruptAppend } from "./append.ts";
 import { applyEdit } from "./edit-text.ts";
-import { explain, fileError, MISSING, tolerating } from "./errors.ts";
+import { explain, explaining, fileError, MISSING, tolerating } from "./errors.ts";
 import { encodeAppended, encodeRewritten, sampleOf } from "./keep-encoding.ts";
-import { locate, reads, writes } from "./paths.ts";
+import { kindAt, pretendAppend, pretendWrite, readThrough } from "./overlay.ts";
+import { conductOn, digest, locate, reads, writes } from "./paths.ts";
+import { previewOfAppend, previewOfChange } from "./preview.ts";
 import { interruptReplace, replaceFile } from "./replace.ts";
-import { readBytes, readPart, SIZE_LIMIT, textOf } from "./text.ts";
-
-const DIFF_TIMEOUT_MS = 250;
+import { readPart, SIZE_LIMIT } from "./text.ts";
 
 const writeInput = z.strictObject({
   path: z.string(),
@@ -41,23 +40,30 @@ function contentFor(args: Write, { target, exists }: { target: string; exists: b
   return contentOf(args, isAscii ? readPart(target, 0, 3) : sampleOf(target, args.path));
 }
 
-function readForEdit(target: string, name: string): Buffer {
-  const bytes = readBytes(target, name);
+function readForEdit(target: string, name: string, overlay?: Overlay): Buffer {
+  const bytes = readThrough(overlay, target, name);
   if (!bytes) throw fileError("EFBIG", name, `it is larger than ${SIZE_LIMIT}. Change it with a command`);
   return bytes;
 }
 
+/** Undefined if there is no such file yet. */
+function oldContent(path: string, session: SessionContext): Buffer | undefined {
+  return tolerating(MISSING, () => readForEdit(locate(path, session), path, session.overlay));
+}
+
+function digestOfContent(path: string, session: SessionContext): string {
+  try {
+    const old = oldContent(path, session);
+    return old ? digest(old) : "missing";
+  } catch (error) {
+    // No diff was made from it either.
+    return messageOf(error);
+  }
+}
+
 async function previewChange(path: string, session: SessionContext, change: (old?: Buffer) => Buffer): Promise<string> {
   try {
-    const old = tolerating(MISSING, () => readForEdit(locate(path, session), path));
-    const changed = change(old);
-    const [before, after] = [old ? textOf(old) : "", textOf(changed)];
-    const summary = `${old ? `Replace ${plural(old.length, "byte")} of` : "Create"} ${path} with ${plural(changed.length, "byte")}`;
-    if (before === undefined || after === undefined) return `${summary} (binary)`;
-    const { createTwoFilesPatch, FILE_HEADERS_ONLY } = await import("diff");
-    const options = { context: 3, timeout: DIFF_TIMEOUT_MS, headerOptions: FILE_HEADERS_ONLY };
-    const patch = createTwoFilesPatch(old ? path : "/dev/null", path, before, after, undefined, undefined, options);
-    return patch ?? `${summary}, too many changes to compare:\n${after}`;
+    return await previewOfChange(path, oldContent(path, session), change);
   } catch (error) {
     return `No diff: ${messageOf(explain(error, path))}`;
   }
@@ -72,10 +78,26 @@ export const writeFileTool: Tool = builtIn({
   recovery: "reconcile",
   inspect: ({ path }, session) => ({ subjects: [writes(locate(path, session))] }),
   summarize: ({ path }) => path,
+  previewLanguage: "diff",
+  conduct: ({ path, append }, session) =>
+    append ? conductOn(session, [path], "harmful", "part") : conductOn(session, [path], "harmless", "whole"),
   preview: (args, session) =>
-    previewChange(args.path, session, (old) =>
-      old && args.append ? Buffer.concat([old, contentOf(args, old)]) : contentOf(args, old),
-    ),
+    args.append && kindAt(session.overlay, locate(args.path, session))
+      ? previewOfAppend(args.path, contentOf(args))
+      : previewChange(args.path, session, (old) => contentOf(args, old)),
+  contentBefore: ({ path, append }, session) => (append ? undefined : digestOfContent(path, session)),
+  rehearse(args, session) {
+    const { path, append, overwrite } = args;
+    const target = locate(path, session);
+    const change = session.overlay.get(target);
+    const exists = kindAt(session.overlay, target) !== undefined;
+    if (exists && overwrite === false) throw fileError("EEXIST", path);
+    const sample =
+      change?.kind === "file" ? change.pieces[0] : exists ? readThrough(session.overlay, target, path) : undefined;
+    const content = contentOf(args, sample);
+    (append ? pretendAppend : pretendWrite)(session.overlay, target, path, content);
+    return { bytes: content.length };
+  },
   run(args, call) {
     const { path, mode } = args;
     const exclusive = args.overwrite === false;
@@ -113,11 +135,21 @@ export const editFile: Tool = builtIn({
     return { subjects: [writes(target), reads(target)] };
   },
   summarize: ({ path }) => path,
+  previewLanguage: "diff",
   preview: (edit, session) =>
     previewChange(edit.path, session, (old) => {
       if (!old) throw fileError("ENOENT", edit.path);
       return applyEdit(old, edit).bytes;
     }),
+  conduct: ({ path }, session) => conductOn(session, [path], "harmless", "part"),
+  contentBefore: ({ path }, session) => digestOfContent(path, session),
+  rehearse(edit, session) {
+    const target = locate(edit.path, session);
+    const old = explaining(edit.path, () => readForEdit(target, edit.path, session.overlay));
+    const { bytes, replacements } = applyEdit(old, edit);
+    pretendWrite(session.overlay, target, edit.path, bytes);
+    return { replacements };
+  },
   run: (edit, call) =>
     replaceFile(call, edit.path, async ({ staged, target }) => {
       const { bytes, replacements } = applyEdit(readForEdit(target, edit.path), edit);

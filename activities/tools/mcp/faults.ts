@@ -12,7 +12,7 @@ import { RefreshError } from "../../../core/host/mcp/oauth.ts";
 import { endpointOf, type ResolvedServer } from "../../../core/host/mcp/resolve.ts";
 import { hideSecrets } from "../../../core/host/mcp/secrets.ts";
 import { oneLine } from "../../../core/text.ts";
-import { ToolError, TransientError } from "../../engine/tool.ts";
+import { BAD_RESULT, ToolError, TransientError } from "../../engine/tool.ts";
 import { STREAM_ENDED } from "./http.ts";
 import { serverError } from "./results.ts";
 import { ProcessTransport } from "./stdio.ts";
@@ -75,7 +75,10 @@ export function requestFault(error: unknown, server: ResolvedServer, transport: 
   }
   const reason = explain(error, server, transport);
   if (error instanceof SdkError && error.code === SdkErrorCode.InvalidResult) {
-    return new ToolError(`The MCP server answered, so it may have acted, but the answer is malformed: ${reason}.`);
+    return new ToolError(
+      `The MCP server answered, so it may have acted, but the answer is malformed: ${reason}.`,
+      BAD_RESULT,
+    );
   }
   const status = statusOf(error) ?? 0;
   const beforeEffect =

@@ -1,10 +1,24 @@
+import { resolve } from "node:path";
 import type { Subject } from "../../../core/tools.ts";
 import type { Tool } from "../../engine/tool.ts";
 import { type Command, folderOf, interruptCommand, runCommand } from "./command.ts";
+import { conductOfCommand, rehearseCommand } from "./conduct.ts";
 import { displayResult, warnOfCut } from "./result.ts";
 
 type Behaviour =
-  "effects" | "recovery" | "timeoutMs" | "run" | "interrupt" | "inspect" | "summarize" | "preview" | "display" | "warn";
+  | "effects"
+  | "recovery"
+  | "timeoutMs"
+  | "run"
+  | "interrupt"
+  | "inspect"
+  | "summarize"
+  | "preview"
+  | "previewLanguage"
+  | "display"
+  | "warn"
+  | "conduct"
+  | "rehearse";
 
 /** The part of a tool that follows from its arguments making one shell command. */
 export function commandBehaviour<Args>(commandOf: (args: Args) => Command): Pick<Tool<Args>, Behaviour> {
@@ -22,7 +36,13 @@ export function commandBehaviour<Args>(commandOf: (args: Args) => Command): Pick
       if (command.cwd !== undefined) subjects.push({ kind: "path", path: folderOf(command, session), access: "read" });
       return { subjects };
     },
+    conduct(args, { workspace }) {
+      const { text, cwd = "." } = commandOf(args);
+      return conductOfCommand(text, resolve(workspace, cwd));
+    },
+    rehearse: (args, _, unknown) => rehearseCommand(commandOf(args).background === true, unknown),
     summarize: (args) => commandOf(args).text,
+    previewLanguage: "bash",
     preview(args) {
       const { text, cwd } = commandOf(args);
       return cwd === undefined ? text : `# in ${JSON.stringify(cwd)}\n${text}`;

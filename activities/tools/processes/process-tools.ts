@@ -3,7 +3,9 @@ import { listProcesses } from "../../../core/host/processes/index.ts";
 import { type ProcessRef, readStart, type StartRecord } from "../../../core/host/processes/records.ts";
 import { handleStateOf, PROCESS_STATUSES, stopCommand } from "../../../core/host/processes/state.ts";
 import { oneLine } from "../../../core/text.ts";
-import { builtIn, type CallContext, type Tool, ToolError } from "../../engine/tool.ts";
+import { builtIn, type CallContext, type Tool, ToolError, type Unknowns } from "../../engine/tool.ts";
+import type { Conduct } from "../../engine/conduct.ts";
+import { rehearseCommand } from "./conduct.ts";
 import { type CommandResult, commandResult, displayResult, earlierResult, readOn, warnOfCut } from "./result.ts";
 import { waitForEnd } from "./waiting.ts";
 
@@ -12,12 +14,16 @@ const STOP_MS = 5000;
 
 const handle = z.strictObject({ process_id: z.string() });
 
+const looksAtProcesses = (): Conduct => ({ kind: "opaque-read" });
+
 // A read moves the cursor, so these are reconciled through their claim rather than repeated.
 const reading = {
   output: commandResult,
   recovery: "reconcile",
   summarize: ({ process_id }: { process_id: string }): string => process_id,
   display: displayResult,
+  conduct: looksAtProcesses,
+  rehearse: (_args: unknown, _session: unknown, unknown: Unknowns): CommandResult => rehearseCommand(false, unknown),
   warn: warnOfCut,
 } as const;
 
@@ -84,6 +90,7 @@ export const processTools: Tool[] = [
     ),
     effects: ["read"],
     recovery: "repeat",
+    conduct: looksAtProcesses,
     run: async (_, { folder }) =>
       (await listProcesses(folder)).map(({ id, exitCode, ...rest }) => ({
         process_id: id,

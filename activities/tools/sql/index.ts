@@ -171,7 +171,14 @@ export function createSqlSource(): ToolSource {
     recovery: "reconcile",
     timeoutMs: 600_000,
     inspect,
+    conduct(args, session) {
+      const files = args.db_path === undefined ? undefined : [locate(args.db_path, session)];
+      const isRead = inspect(args, session).recovery === "repeat";
+      // A read can attach other databases, so it names no file.
+      return isRead ? { kind: "local-read" } : { kind: "harmful", files };
+    },
     summarize: ({ query }) => oneLine(query),
+    previewLanguage: "sql",
     preview: ({ query, params, db_path }) =>
       [db_path && `-- in ${JSON.stringify(db_path)}`, query, params && `-- with ${JSON.stringify(params)}`]
         .filter(Boolean)

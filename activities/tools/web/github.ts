@@ -2,10 +2,18 @@ import { z } from "zod";
 import type { Environment } from "../../../core/host/paths.ts";
 import { isJsonObject, type Json, parseJson } from "../../../core/json.ts";
 import { oneLine } from "../../../core/text.ts";
-import { builtIn, type CallContext, type Tool, ToolError, TransientError } from "../../engine/tool.ts";
+import { BAD_RESULT, builtIn, type CallContext, type Tool, ToolError, TransientError } from "../../engine/tool.ts";
 import { decodeBody } from "./body.ts";
 import type { HttpRequest, HttpResponse } from "./exchange.ts";
-import { buildRequest, inspectRequest, parseUrl, previewRequest, requestBody, summarizeRequest } from "./request.ts";
+import {
+  buildRequest,
+  conductOfRequest,
+  inspectRequest,
+  parseUrl,
+  previewRequest,
+  requestBody,
+  summarizeRequest,
+} from "./request.ts";
 import { send } from "./send.ts";
 
 const MAX_MEGABYTES = 50;
@@ -35,6 +43,7 @@ export const githubApi: Tool = builtIn({
   recovery: "unknown",
   timeoutMs: 0,
   inspect: ({ endpoint, method }, { env }) => inspectRequest(urlOf(endpoint, env), method),
+  conduct: ({ endpoint, method }, { env }) => conductOfRequest(urlOf(endpoint, env), method),
   summarize: ({ endpoint, method }) => summarizeRequest(endpoint, method),
   preview: (args) => previewRequest(args.endpoint, args),
   async run({ endpoint, method, body, max_pages = 1 }, call) {
@@ -84,7 +93,7 @@ async function fetchPage(request: HttpRequest, maxBytes: number, call: CallConte
   const response = await send(request, call, options);
   if (response.status >= 400) throw refusalOf(response);
   if (response.truncated)
-    throw new ToolError(`GitHub's answer is larger than ${MAX_MEGABYTES} MB. Ask for less at a time.`);
+    throw new ToolError(`GitHub's answer is larger than ${MAX_MEGABYTES} MB. Ask for less at a time.`, BAD_RESULT);
   return response;
 }
 

@@ -1,6 +1,8 @@
 import { validateHeaderName, validateHeaderValue } from "node:http";
 import { z } from "zod";
 import { basicAuthOf } from "../../../core/host/network/basic-auth.ts";
+import type { Json } from "../../../core/json.ts";
+import type { Conduct } from "../../engine/conduct.ts";
 import { oneLine } from "../../../core/text.ts";
 import { type Inspection, ToolError } from "../../engine/tool.ts";
 import type { HttpRequest } from "./exchange.ts";
@@ -35,6 +37,17 @@ export function inspectRequest(url: URL, method: string | undefined): Required<I
     effects: safe ? ["network"] : ["network", "write"],
     recovery: safe ? "repeat" : "unknown",
   };
+}
+
+export function conductOfRequest({ host }: URL, method: string | undefined): Conduct {
+  const isRead = isSafe(parseMethod(method));
+  function judge(value: Json): ReturnType<NonNullable<Conduct["judge"]>> {
+    const { status } = value as { status: number };
+    // To a read, "not there" is an answer like any other.
+    if (status < 400 || (isRead && (status === 404 || status === 410))) return undefined;
+    return { state: status < 500 ? "failed" : "uncertain", cause: `status ${status}` };
+  }
+  return { kind: isRead ? "remote-read" : "harmful", host, judge };
 }
 
 export function summarizeRequest(target: string, method = "GET"): string {

@@ -71,7 +71,8 @@ export async function send(first: HttpRequest, call: CallContext, options: SendO
 /** A refused redirect must not read as if nothing had been sent. */
 function afterEffect(error: Error, mayHaveActed: boolean): Error {
   if (!mayHaveActed || !(error instanceof ToolError)) return error;
-  return new ToolError(`The request was sent and answered with a redirect, which failed. ${error.message}`, error.code);
+  const message = `The request was sent and answered with a redirect, which failed. ${error.message}`;
+  return Object.assign(new ToolError(message, error.code), { name: "OutcomeUnknown" });
 }
 
 function redirected(request: HttpRequest, { status, headers: { location = "" } }: HttpResponse): HttpRequest {

@@ -1,7 +1,15 @@
 import { z } from "zod";
 import { builtIn, type Tool } from "../../engine/tool.ts";
 import { decodeBody, readableBody } from "./body.ts";
-import { buildRequest, inspectRequest, parseUrl, previewRequest, requestBody, summarizeRequest } from "./request.ts";
+import {
+  buildRequest,
+  conductOfRequest,
+  inspectRequest,
+  parseUrl,
+  previewRequest,
+  requestBody,
+  summarizeRequest,
+} from "./request.ts";
 import { send } from "./send.ts";
 
 export const webFetch: Tool = builtIn({
@@ -28,6 +36,12 @@ export const webFetch: Tool = builtIn({
   recovery: "unknown",
   timeoutMs: 0,
   inspect: ({ url, method }) => inspectRequest(parseUrl(url), method),
+  conduct: ({ url, method }) => conductOfRequest(parseUrl(url), method),
+  rehearse({ url, format }, _, unknown) {
+    const text = unknown.json("body");
+    const body = format === "base64" ? Buffer.from(text).toString("base64") : text;
+    return { status: 200, ok: true, url, headers: { location: unknown.text("location") }, body, truncated: false };
+  },
   summarize: ({ url, method }) => summarizeRequest(url, method),
   preview: (args) => previewRequest(args.url, args),
   async run(args, call) {

@@ -18,6 +18,8 @@ export interface ReleasedCall {
   releasedAt: number;
   /** Attempts that failed in the inline lane. */
   priorFaults: number;
+  /** For a call that a person approved: the digest of what they saw. */
+  seal?: string;
 }
 
 export interface CallEntry extends ReleasedCall {

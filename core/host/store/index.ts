@@ -5,6 +5,7 @@ import { Calls } from "./calls.ts";
 import type { Database } from "./database.ts";
 import { Events } from "./events.ts";
 import { Inputs } from "./inputs.ts";
+import { Plans } from "./plans.ts";
 import { Records } from "./records.ts";
 import { Requests } from "./requests.ts";
 import { Sessions } from "./sessions.ts";
@@ -18,6 +19,7 @@ export interface Store {
   inputs: Inputs;
   calls: Calls;
   requests: Requests;
+  plans: Plans;
   shapes: Shapes;
 }
 
@@ -31,6 +33,7 @@ export async function openStore(env: Environment): Promise<Store> {
     inputs: new Inputs(database),
     calls: new Calls(database),
     requests: new Requests(database),
+    plans: new Plans(database),
     shapes: new Shapes(database),
   };
 }

@@ -41,6 +41,9 @@ const MIGRATIONS: readonly string[] = [
   `,
   `
   -- Format 2 also changes stored JSON, which upgrade.ts brings up to date as it is read.
+  CREATE TABLE plans (
+    session TEXT NOT NULL, id TEXT NOT NULL, summary TEXT, approval TEXT, body TEXT NOT NULL, PRIMARY KEY (session, id)
+  );
   `,
 ];
 

@@ -19,7 +19,7 @@ export function insertRequests(session: SessionOrigin, requests: readonly Reques
 }
 
 /** A subagent's requests show in the log of the session that a person follows, too. */
-function announce(sessionId: string, root: string, events: TimedEvent[]): Statement[] {
+export function announce(sessionId: string, root: string, events: TimedEvent[]): Statement[] {
   return [...new Set([sessionId, root])].flatMap((id) => insertEvents(id, events));
 }
 
@@ -29,6 +29,19 @@ export function answerRequest(id: string, answer: Answer): Statement {
     JSON.stringify(answer),
     id,
   );
+}
+
+/** Records and announces people's answers. The transaction fails if any request has been answered before. */
+export function decide(
+  root: string,
+  sessionId: string,
+  answers: [Pick<Request, "id" | "tool">, Answer][],
+): Statement[] {
+  const events = answers.map(([{ id: requestId, tool }, { outcome, by, plan }]) =>
+    timed({ type: "decision", requestId, tool, approved: outcome.ok, by, plan }),
+  );
+  const updates = answers.map(([{ id }, answer]) => ({ ...answerRequest(id, answer), required: true }));
+  return [...announce(sessionId, root, events), ...updates];
 }
 
 export function deleteRequest(id: string): Statement {
@@ -60,12 +73,17 @@ export class Requests {
 
   /** What waits for a person in a session, and in its subagents if it has no parent. Oldest first. */
   async pending(session: SessionOrigin, limit = 1_000_000): Promise<PendingRequest[]> {
-    const rows = await this.#database.rows<{ body: string }>(
-      `SELECT body FROM requests WHERE ${session.parent ? "session" : "root"} = ? AND answered = 0 AND kind <> 'subagent'
+    const rows = await this.#database.rows<{ body: string; plan: string | null }>(
+      `SELECT requests.body, plans.summary AS plan FROM requests
+       LEFT JOIN plans ON plans.session = requests.session AND plans.approval IS NULL AND kind = 'approval'
+       WHERE requests.${session.parent ? "session" : "root"} = ? AND answered = 0 AND kind <> 'subagent'
        ORDER BY asked_at, ordinal LIMIT ?`,
       [session.id, limit],
     );
-    return rows.map((row) => JSON.parse(row.body) as PendingRequest);
+    return rows.map(({ body, plan }): PendingRequest => ({
+      ...JSON.parse(body),
+      ...(plan && { plan: JSON.parse(plan) }),
+    }));
   }
 
   async answered(sessionId: string): Promise<AnsweredRequest[]> {
@@ -78,12 +96,6 @@ export class Requests {
 
   /** The first answer is final: false if there already is one. */
   answer(root: string, request: Pick<Request, "id" | "sessionId" | "tool">, answer: Answer): Promise<boolean> {
-    const { id: requestId, sessionId, tool } = request;
-    const decision = timed({ type: "decision", requestId, tool, approved: answer.outcome.ok, by: answer.by });
-    const statements = [
-      ...announce(sessionId, root, [decision]),
-      { ...answerRequest(requestId, answer), required: true },
-    ];
-    return this.#database.transact(statements, [sessionId, root]);
+    return this.#database.transact(decide(root, request.sessionId, [[request, answer]]), [request.sessionId, root]);
   }
 }

@@ -100,7 +100,7 @@ export class Retention {
         rootId,
         rootId,
       ),
-      ...["holds", "events", "inputs", "calls", "requests"].map((table) =>
+      ...["holds", "events", "inputs", "calls", "requests", "plans"].map((table) =>
         statement(`DELETE FROM ${table} WHERE ${family}`, rootId),
       ),
       statement("DELETE FROM sessions WHERE root = ?", rootId),

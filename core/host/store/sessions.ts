@@ -3,6 +3,7 @@ import { type Answer, type Checkpoint, type Request, rootOf, type Session, type 
 import { deleteCall, insertCall, type ReleasedCall } from "./calls.ts";
 import { type Database, type Param, required, type Statement, statement } from "./database.ts";
 import { insertEvents } from "./events.ts";
+import { insertPlan, type StoredPlan, withdrawPlan } from "./plans.ts";
 import { hashOf, insertRecords, type StoredRecord } from "./records.ts";
 import { answerRequest, deleteRequest, insertRequests } from "./requests.ts";
 import { upgradeCheckpoint } from "./upgrade.ts";
@@ -25,8 +26,9 @@ export interface StepChanges {
   /** Calls and requests whose outcomes are now in the journal. */
   takenCalls: string[];
   takenRequests: string[];
-  /** Drops every request of the session, when its script ends. */
+  /** Drops every request and plan of the session, when its script ends. */
   withdrawRequests: boolean;
+  plan?: StoredPlan;
   subagents: NewSession[];
   /** Subagents to mark as cancelled before their first step. */
   neverStarted: Session[];
@@ -124,7 +126,12 @@ export class Sessions {
       ...changes.takenCalls.map(deleteCall),
       ...changes.released.map(insertCall),
       ...changes.takenRequests.map(deleteRequest),
-      ...(changes.withdrawRequests ? [statement("DELETE FROM requests WHERE session = ?", id)] : []),
+      ...(changes.withdrawRequests ? ["requests", "plans"] : []).map((table) =>
+        statement(`DELETE FROM ${table} WHERE session = ?`, id),
+      ),
+      // The plan that waited does not show a call that asks only now.
+      ...(changes.requests.some(({ kind }) => kind === "approval") ? [withdrawPlan(id)] : []),
+      ...(changes.plan ? insertPlan(session, changes.plan) : []),
       ...insertRequests(session, changes.requests),
       ...changes.subagents.flatMap(insertSession),
       ...changes.neverStarted.map(cancelUnstarted),

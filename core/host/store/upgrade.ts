@@ -4,10 +4,10 @@ import type { Checkpoint, PauseCause, Phase, Round, ScriptRun, TurnState } from 
 // JSON of an earlier format is brought up to date as it is read, and a session's next step stores it in today's.
 
 /** Format 1 had no phases. What a turn did next followed from which of these fields were set. */
-interface Format1Turn extends Omit<TurnState, "phase" | "streaks" | "pause">, Partial<TurnState["streaks"]> {
+interface Format1Turn extends Omit<TurnState, "phase" | "streaks" | "pause" | "script">, Partial<TurnState["streaks"]> {
   request?: Hash;
   round?: Round;
-  script?: ScriptRun;
+  script?: ScriptRun & { completed: { recent: string[] } };
   answered?: boolean;
   compact?: boolean;
   reason?: string;
@@ -39,8 +39,14 @@ function upgradeTurn(old: Format1Turn, state: Checkpoint["state"]): TurnState {
 function phaseOf({ kind, request, script, compact, ...turn }: Format1Turn, state: Checkpoint["state"]): Phase {
   const round = turn.round && { ...turn.round, thenCompact: compact };
   if (script) {
-    const hasResults = script.completed.recent.some((summary) => summary !== "previous_results");
-    return { kind: "script", run: { ...script, hasResults }, round };
+    const { completed, ...run } = script;
+    const hasResults = completed.recent.some((summary) => summary !== "previous_results");
+    // It kept no note of these, and the ledger loses nothing by a look at its journal.
+    return {
+      kind: "script",
+      run: { ...run, hasResults, hasActed: true, hasFailures: true, isPlanDue: run.parked },
+      round,
+    };
   }
   if (round) return { kind: "round", round };
   if (request) return { kind: "submitted", source: request };

@@ -19,7 +19,7 @@ __inbox = {}
 __failures = {}
 __unstarted = {}
 __unflushed = {}
-__tasks = {"active": 1}
+__tasks = {"active": 1, "fresh": False}
 __exceptions = {
     "Denied": Denied, "OutcomeUnknown": OutcomeUnknown, "ENOENT": FileNotFoundError, "EEXIST": FileExistsError,
     "EISDIR": IsADirectoryError, "ENOTDIR": NotADirectoryError, "StillRunning": StillRunning,
@@ -41,7 +41,7 @@ def __take(call):
     raise __exceptions.get(error["name"], __exceptions.get(error.get("code"), ToolError))(outcome["text"])
 
 def __block_on(name, args):
-    call = __host("ask", name, args)
+    call = __host("ask", name, args, __tasks["fresh"])
     while call not in __inbox:
         __receive()
     return __take(call)
@@ -59,7 +59,8 @@ async def __nothing():
 
 async def __call(name, args):
     __flush()
-    call = __host("ask", name, args)
+    is_fresh = __tasks["fresh"]
+    call = __host("ask", name, args, is_fresh)
     __tasks["active"] -= 1
     while call not in __inbox:
         if __tasks["active"] == 0 and not __inbox:
@@ -67,7 +68,25 @@ async def __call(name, args):
         else:
             await __asyncio.gather(__nothing())
     __tasks["active"] += 1
+    __tasks["fresh"] = is_fresh
     return __take(call)
+
+# "fresh" is true of the task that runs, so each task sets it when it starts or wakes.
+async def __fresh(work):
+    outer = __tasks["fresh"]
+    __tasks["fresh"] = True
+    try:
+        result = work if __is_coroutine(work) else work()
+        if __is_coroutine(result):
+            result = await result
+        __flush()
+        return result
+    finally:
+        __tasks["fresh"] = outer
+
+def fresh(work):
+    __flush()
+    return __tracked("fresh", __fresh(work))
 
 async def __start(ticket, work):
     __unstarted.pop(ticket[0])
@@ -86,6 +105,7 @@ def __function(label, name, keywords):
     return lambda **args: __tracked(label, call(name, {keywords.get(k, k): v for k, v in args.items()}))
 
 async def __member(work, group, fatal):
+    __tasks["fresh"] = group["fresh"]
     if fatal:
         outcome = (True, await work)
     else:
@@ -103,10 +123,12 @@ async def __member(work, group, fatal):
 async def __all(works, raising):
     if not works:
         return []
-    group = {"left": len(works)}
+    group = {"left": len(works), "fresh": __tasks["fresh"]}
     __tasks["active"] += len(works) - 1
     fatal = raising and not __may_catch
-    return await __asyncio.gather(*[__member(w, group, fatal and id(w) not in __unstarted) for w in works])
+    outcomes = await __asyncio.gather(*[__member(w, group, fatal and id(w) not in __unstarted) for w in works])
+    __tasks["fresh"] = group["fresh"]
+    return outcomes
 
 async def __gather(works, return_exceptions):
     outcomes = await __all(works, not return_exceptions)

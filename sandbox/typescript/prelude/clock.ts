@@ -1,25 +1,11 @@
-import type { ClockReadings } from "../../engine.ts";
+import { ScriptClock } from "../../clock.ts";
 import { namedError } from "./host.ts";
 
-const realNow = Date.now;
-/** What is left of the readings to replay, last first. */
-let recorded: ClockReadings | undefined;
+export const scriptClock: ScriptClock = new ScriptClock();
 let finished = "";
 let value = 0;
 let count = 0;
 let origin: number | undefined;
-
-/** Sets the clock for one exchange: to `readings` on a replay, and otherwise to the real one. */
-export function setClock(readings: ClockReadings | undefined): void {
-  recorded = readings?.reverse();
-}
-
-function replayed(readings: ClockReadings): number {
-  const next = readings.at(-1);
-  if (!next) throw namedError("ReplayDiverged", "The script read the clock more often than on its first run.");
-  if (--next[1] === 0) readings.pop();
-  return next[0];
-}
 
 function closeRun(): void {
   if (count > 0) finished += `${finished && ","}[${value},${count}]`;
@@ -27,7 +13,9 @@ function closeRun(): void {
 }
 
 function now(): number {
-  const reading = recorded ? replayed(recorded) : realNow();
+  const reading = scriptClock.read();
+  if (reading === undefined)
+    throw namedError("ReplayDiverged", "The script read the clock more often than on its first run.");
   if (reading !== value) closeRun();
   value = reading;
   count++;

@@ -8,6 +8,7 @@ import { fetch } from "./fetch.ts";
 import { parseJson } from "./host.ts";
 import { ScriptPromise, settle } from "./promise.ts";
 import { crypto, random } from "./random.ts";
+import { fresh } from "./run.ts";
 import { load, store, stored } from "./state.ts";
 import * as timers from "./timers.ts";
 import * as url from "./url.ts";
@@ -52,6 +53,7 @@ export function installGlobals(): void {
     console,
     crypto,
     fetch,
+    fresh,
     load,
     performance,
     settle,

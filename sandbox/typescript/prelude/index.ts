@@ -1,11 +1,11 @@
 // Runs in each isolate before its script. It is bundled into one file, and nothing of Node is there.
 import type { ErrorInfo } from "../../../core/errors.ts";
 import type { Json } from "../../../core/json.ts";
-import type { ClockReadings, Reaction } from "../../engine.ts";
+import type { ClockReadings, Delivery, Reaction } from "../../engine.ts";
 import { type Packed, unpack } from "../../packed.ts";
 import { PROCESS_ADVICE } from "../advice.ts";
 import type { CompiledScript } from "../compiled.ts";
-import { setClock } from "./clock.ts";
+import { scriptClock } from "./clock.ts";
 import { installFunctions } from "./functions.ts";
 import { installGlobals } from "./globals.ts";
 import { forbid, host, parse } from "./host.ts";
@@ -18,7 +18,8 @@ export interface Beginning extends Omit<CompiledScript, "mappings"> {
   input: Json;
   functions: string[][];
   seed: number[];
-  clock: ClockReadings | undefined;
+  inheritedClock: ClockReadings | undefined;
+  delivery: Delivery;
 }
 
 export interface Report extends Pick<Reaction, "asked" | "withdrawn" | "clock"> {
@@ -28,10 +29,11 @@ export interface Report extends Pick<Reaction, "asked" | "withdrawn" | "clock"> 
 }
 
 function begin(text: string): void {
-  const { code, libraries, aliases, workspace, input, edition, functions, seed, clock } = parse(text) as Beginning;
+  const { code, libraries, aliases, workspace, input, edition, functions, seed, ...time } = parse(text) as Beginning;
   script.isFormat1 = edition === undefined;
   setSeed(seed);
-  setClock(clock);
+  scriptClock.inherit(time.inheritedClock);
+  scriptClock.set(time.delivery);
   installFunctions(functions, aliases);
   const process = Object.assign(globalThis.process ?? {}, { cwd: () => workspace });
   forbid(process, "process", PROCESS_ADVICE);
@@ -44,10 +46,10 @@ function begin(text: string): void {
     .catch(fail);
 }
 
-function deliver(...delivery: Packed): void {
-  const { settled, clock } = unpack(delivery, parse);
-  setClock(clock);
-  for (const { id, outcome } of settled) settleCall(id, outcome);
+function deliver(...packed: Packed): void {
+  const delivery = unpack(packed, parse);
+  scriptClock.set(delivery);
+  for (const { id, outcome } of delivery.settled) settleCall(id, outcome);
 }
 
 function connect(log: typeof host.log, assist: typeof host.assist): object {

@@ -18,6 +18,8 @@ let withdrawn = "";
 let returned: string | undefined;
 let hasReturned = false;
 let failed: string | undefined;
+/** The `fresh` block that the running code is part of. Each call remembers it for the code that its outcome wakes. */
+let freshBlock: { isOpen: boolean } | undefined;
 
 const joined = (list: string, item: string | number): string => (list ? `${list},${item}` : `${item}`);
 
@@ -25,9 +27,28 @@ const joined = (list: string, item: string | number): string => (list ? `${list}
 export function ask(name: string, args: unknown, onOutcome: (outcome: Outcome) => void): number {
   const text = toJson(args, "argument");
   const id = calls++;
-  if (!failed) asked = joined(asked, `{"id":${id},"name":${stringify(name)},"args":${text}}`);
-  pending.set(id, onOutcome);
+  const block = freshBlock?.isOpen ? freshBlock : undefined;
+  const mark = block ? ',"fresh":true' : "";
+  if (!failed) asked = joined(asked, `{"id":${id},"name":${stringify(name)},"args":${text}${mark}}`);
+  pending.set(id, (outcome) => {
+    freshBlock = block;
+    onOutcome(outcome);
+  });
   return id;
+}
+
+/** Marks the calls that `work` makes, so that an amend makes them again. */
+export function fresh(work: unknown): Promise<unknown> {
+  if (typeof work !== "function") throw new TypeError("fresh takes a function. Write `await fresh(() => theCall(…))`.");
+  const [outer, block] = [freshBlock, { isOpen: true }];
+  const close = (): void => {
+    block.isOpen = false;
+    if (freshBlock === block) freshBlock = outer;
+  };
+  freshBlock = block;
+  const result = new ScriptPromise((resolve) => resolve(work()));
+  freshBlock = outer;
+  return result.finally(close);
 }
 
 export function withdraw(id: number): void {
@@ -102,6 +123,6 @@ export function collect(): string {
   const end = failed ? `,"failed":${failed}` : returned ? `,"returned":${returned}` : "";
   const report = `{"asked":[${asked}],"withdrawn":[${withdrawn}],"clock":[${takeReadings()}]${end}}`;
   asked = withdrawn = "";
-  returned = undefined;
+  returned = freshBlock = undefined;
   return report;
 }

@@ -6,12 +6,16 @@ import type { Toolbox } from "../../toolbox/toolbox.ts";
 import type { ArgumentsOf, FunctionName } from "../../toolbox/script-functions.ts";
 import type { Step } from "../../step/step.ts";
 
-export interface FunctionScope {
+export interface ReadScope {
   step: Step;
-  run: ScriptRun;
   toolbox: Toolbox;
+}
+
+export interface FunctionScope extends ReadScope {
+  run: ScriptRun;
   callId: string;
-  ordinal: number;
+  /** For a subagent: the session of one that failed at the same task. */
+  predecessor?: string;
 }
 
 type Awaited = ({ kind: "question" } & Question) | { kind: "subagent"; childId: string };
@@ -32,3 +36,6 @@ export type Handler<Name extends FunctionName> = (
   args: ArgumentsOf<Name>,
   scope: FunctionScope,
 ) => Promise<Json | Wait> | Json | Wait;
+
+/** A handler that changes nothing, so that a walk can run it too. */
+export type Reader<Name extends FunctionName> = (args: ArgumentsOf<Name>, scope: ReadScope) => Promise<Json>;

@@ -1,26 +1,30 @@
-import type { JsonObject } from "../../../../core/json.ts";
+import type { Json, JsonObject } from "../../../../core/json.ts";
 import type { FunctionName } from "../../toolbox/script-functions.ts";
 import { attachMedia } from "./attach-media.ts";
-import type { FunctionScope, Handler } from "./handler.ts";
+import type { FunctionScope, Handler, ReadScope } from "./handler.ts";
 import { previousResults } from "./previous-results.ts";
 import { searchTools } from "./search-tools.ts";
 import { subagent } from "./subagent.ts";
 import { load, store, stored } from "./values.ts";
 import { askUser, sleep } from "./waits.ts";
 
+const READERS = { load, stored, previous_results: previousResults, search_tools: searchTools };
+
 const HANDLERS: { [Name in FunctionName]: Handler<Name> } = {
+  ...READERS,
   sleep,
   store,
-  load,
-  stored,
   ask_user: askUser,
   attach_media: attachMedia,
-  previous_results: previousResults,
-  search_tools: searchTools,
   subagent,
 };
 
 /** For a call that has been admitted, so its name is a script function's and its arguments fit the declaration. */
 export function runFunction(name: string, args: JsonObject, scope: FunctionScope): ReturnType<Handler<FunctionName>> {
   return HANDLERS[name as FunctionName](args as never, scope);
+}
+
+/** The same for a function that only reads. */
+export function readFunction(name: string, args: JsonObject, scope: ReadScope): Promise<Json> {
+  return READERS[name as keyof typeof READERS](args as never, scope);
 }

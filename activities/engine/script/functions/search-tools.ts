@@ -3,7 +3,7 @@ import type MiniSearch from "minisearch";
 import { isJsonObject } from "../../../../core/json.ts";
 import { type FunctionDeclaration, toolName } from "../../../../core/tools.ts";
 import type { Surface } from "../../../../sandbox/engine.ts";
-import type { Handler } from "./handler.ts";
+import type { Reader } from "./handler.ts";
 
 const indexes = new LRUCache<string, MiniSearch>({ max: 8 });
 
@@ -45,7 +45,7 @@ async function searchFunctions(surface: Surface, query: string, limit: number): 
   return [...new Set([...exact, ...ranked])].slice(0, limit);
 }
 
-export const searchTools: Handler<"search_tools"> = async ({ query, limit = 8 }, { toolbox: { surface, dialect } }) => {
+export const searchTools: Reader<"search_tools"> = async ({ query, limit = 8 }, { toolbox: { surface, dialect } }) => {
   const found = await searchFunctions(surface, query, limit);
   return found.map((declared) => ({
     name: dialect.callName(declared, surface.functions),

@@ -5,6 +5,7 @@ import { tighten } from "../../../../core/policy/index.ts";
 import { firstCheckpoint, type PromptContent, rootOf } from "../../../../core/session.ts";
 import { type Settings, settingsSchema } from "../../../../core/settings/index.ts";
 import { oneLine, wellFormed } from "../../../../core/text.ts";
+import { inherit } from "../../ledger/inheritance.ts";
 import { ToolError } from "../../tool.ts";
 import type { ArgumentsOf } from "../../toolbox/script-functions.ts";
 import { type Handler, Wait } from "./handler.ts";
@@ -16,7 +17,7 @@ function settingsFor(settings: Settings, { read_only, deny }: ArgumentsOf<"subag
   return parsed.data;
 }
 
-export const subagent: Handler<"subagent"> = (args, { step, toolbox, callId }) => {
+export const subagent: Handler<"subagent"> = async (args, { step, toolbox, callId, predecessor }) => {
   const { session } = step;
   const depth = (session.parent?.depth ?? 0) + 1;
   const { settings: inherited, rules } = toolbox.context;
@@ -29,10 +30,12 @@ export const subagent: Handler<"subagent"> = (args, { step, toolbox, callId }) =
   const form = resultSchema
     ? `\n\nYour last message must be only JSON that fits this schema: ${JSON.stringify(resultSchema)}`
     : "";
-  const content = recordOf([{ type: "text", text: wellFormed(args.prompt + form) }] satisfies PromptContent);
+  const inheritance = predecessor === undefined ? undefined : await inherit(step, toolbox, predecessor);
+  const { ledger, records = [], note = "" } = inheritance ?? {};
+  const content = recordOf([{ type: "text", text: wellFormed(args.prompt + note + form) }] satisfies PromptContent);
   const settings = recordOf(settingsFor(inherited, args));
-  const checkpoint = firstCheckpoint(settings.hash, oneLine(args.prompt));
-  checkpoint.queue.push({ kind: "prompt", content: content.hash, yes: step.turn.yes, number: 0 });
+  const checkpoint = { ...firstCheckpoint(settings.hash, oneLine(args.prompt)), ledger };
+  checkpoint.queue.push({ kind: "prompt", content: content.hash, yes: step.turn.yes, by: step.turn.yesBy, number: 0 });
 
   const rootId = rootOf(session);
   const digest = hashOf(callId);
@@ -40,6 +43,6 @@ export const subagent: Handler<"subagent"> = (args, { step, toolbox, callId }) =
   const { workspace, taskQueue } = session;
   const parent = { sessionId: session.id, rootId, callId, depth, resultSchema };
   const origin = { id: childId, workspace, taskQueue, traceId: digest.slice(-32), createdAt: Date.now(), parent };
-  step.changes.subagents.push({ origin, checkpoint, records: [content, settings], rules });
+  step.changes.subagents.push({ origin, checkpoint, records: [content, settings, ...records], rules });
   return new Wait({ kind: "subagent", since: Date.now(), childId }, { kind: "subagent", childId });
 };

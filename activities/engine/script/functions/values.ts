@@ -1,7 +1,7 @@
 import type { Json } from "../../../../core/json.ts";
 import { setValue, storedKeys, storedValues } from "../../step/stored-values.ts";
 import { ToolError } from "../../tool.ts";
-import type { Handler } from "./handler.ts";
+import type { Handler, Reader } from "./handler.ts";
 
 const MAX_BYTES = 64 * 1024 * 1024;
 const MAX_KEYS = 10_000;
@@ -20,9 +20,9 @@ export const store: Handler<"store"> = async ({ key, format, data }, { step }) =
   return null;
 };
 
-export const load: Handler<"load"> = async ({ key }, { step }) => {
+export const load: Reader<"load"> = async ({ key }, { step }) => {
   const entry = (await storedValues(step)).get(key);
   return entry ? step.get<Json>(entry.hash) : null;
 };
 
-export const stored: Handler<"stored"> = (_, { step }) => storedKeys(step);
+export const stored: Reader<"stored"> = (_, { step }) => storedKeys(step);

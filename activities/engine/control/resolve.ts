@@ -1,0 +1,92 @@
+import { z } from "zod";
+import { UsageError } from "../../../core/errors.ts";
+import type { Json } from "../../../core/json.ts";
+import type { UncertainCall } from "../../../core/ledger.ts";
+import { scriptOf } from "../../../core/phases.ts";
+import { isActive, type Session } from "../../../core/session.ts";
+import { oneLine } from "../../../core/text.ts";
+import { listUncertain } from "../ledger/account.ts";
+import { type Entry, hasActed, Ledger } from "../ledger/ledger.ts";
+import { addPage, isScriptPage, keepPageOfFormat1, pagesOf } from "../ledger/pages.ts";
+import type { HostCommand } from "../step/host-command.ts";
+import type { Services } from "../step/services.ts";
+import { loadSession, Step } from "../step/step.ts";
+import type { Toolbox } from "../toolbox/toolbox.ts";
+
+const request = z.object({
+  call: z.string().optional(),
+  done: z.boolean(),
+  value: z.json().optional(),
+  by: z.string(),
+});
+
+/** A session's uncertain calls, oldest first, and then those of its subagents that failed. */
+async function* uncertainCalls(
+  services: Services,
+  toolbox: Toolbox,
+  session: Session,
+): AsyncGenerator<{ step: Step; entry: Entry }> {
+  const step = new Step(services, session);
+  // A subagent's whole task is unfinished, and so is a batch that completed with uncertain calls.
+  const pages = await pagesOf(step);
+  const last = pages.filter(isScriptPage).findLast((page) => !page.idle && page.sources);
+  const unfinished = session.parent ? pages.map((page) => ({ ...page, completed: false, open: true })) : pages;
+  const ledger = await Ledger.read(step, toolbox, unfinished, session.parent ? undefined : last?.job);
+  for (const entry of ledger.list((each) => each.state === "uncertain" && hasActed(each))) yield { step, entry };
+  for (const id of [...ledger.failedSubagents.values()].flat()) {
+    const subagent = await services.store.sessions.get(id);
+    if (subagent) yield* uncertainCalls(services, toolbox, subagent);
+  }
+}
+
+/** With no result given, a script that looks at one sees a success with no data. */
+function plainSuccess({ tools, context }: Toolbox, { name, args }: Entry): Json {
+  const tool = tools.get(name)?.tool;
+  if (!tool?.rehearse || tool.contentBefore) return null;
+  const blank = { text: (): string => "", json: (): string => "" };
+  return tool.rehearse(args as never, { ...context, overlay: new Map() }, blank);
+}
+
+/** Records what a person says became of an uncertain call. */
+export const resolveCall: HostCommand = async (
+  args,
+  { services, session: { id }, requestId, ...host },
+): Promise<UncertainCall> => {
+  const { call, done, value, by } = request.parse(args);
+  const toolbox = await host.toolbox();
+  for (;;) {
+    const session = await loadSession(services, id);
+    // After a crash, the retry of this command must not go on to the next call.
+    for (const each of [session, ...(await services.store.sessions.subagentsOf(id))]) {
+      const earlier = (await pagesOf(new Step(services, each))).findLast(
+        (page) => "resolved" in page && page.request === requestId,
+      );
+      if (earlier && "resolved" in earlier) return earlier.call;
+    }
+    if (isActive(session) || scriptOf(session.checkpoint.turn))
+      throw new UsageError(
+        `The session ${id} is in the middle of its work. Let it end, or cancel it, and then resolve the call.`,
+      );
+    let found: { step: Step; entry: Entry } | undefined;
+    for await (const each of uncertainCalls(services, toolbox, session))
+      if (each.entry.callId === (call ?? each.entry.callId)) found ??= each;
+    if (!found)
+      throw new UsageError(
+        `The session ${id} has no uncertain call${call ? ` "${oneLine(call)}"` : ""}. See "perdure show ${id}".`,
+      );
+
+    const { step, entry } = found;
+    const [uncertain] = listUncertain(toolbox, [entry]) as [UncertainCall];
+    await keepPageOfFormat1(step);
+    const open = (await pagesOf(step)).at(-1)?.open ?? false;
+    const result = done ? { value: value === undefined ? plainSuccess(toolbox, entry) : value } : {};
+    addPage(step, { resolved: entry.callId, call: uncertain, ...result, by, request: requestId, open });
+    step.emit({ type: "resolution", callId: entry.callId, tool: entry.name, done, by });
+    const account = step.turn.script?.account;
+    if (account) {
+      account.uncertain = account.uncertain.filter((each) => each.id !== entry.callId);
+      account.uncertainCount = Math.max(0, account.uncertainCount - 1);
+    }
+    if (await step.commit()) return uncertain;
+  }
+};

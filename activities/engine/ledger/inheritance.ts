@@ -1,0 +1,73 @@
+// A subagent that takes over a failed one's task starts with that one's ledger, so that it repeats none of its work.
+import { waitFor } from "../../../core/host/store/changes.ts";
+import { recordOf, type StoredRecord } from "../../../core/host/store/records.ts";
+import type { Hash } from "../../../core/json.ts";
+import { isActive, rootOf, type Session } from "../../../core/session.ts";
+import type { StepDraft } from "../step/draft.ts";
+import { ToolError } from "../tool.ts";
+import type { Toolbox } from "../toolbox/toolbox.ts";
+import { describeCalls } from "./account.ts";
+import { hasActed, Ledger } from "./ledger.ts";
+import { isScriptPage, pagesOf } from "./pages.ts";
+import { bulleted } from "./refusals.ts";
+
+const STOP_WAIT_MS = 30_000;
+
+export interface Inheritance {
+  ledger: Hash | undefined;
+  /** All that the ledger points at, for the successor to hold. */
+  records: StoredRecord[];
+  /** For the successor's prompt. */
+  note: string;
+}
+
+function unknown(message: string): Error {
+  return Object.assign(new ToolError(message), { name: "OutcomeUnknown" });
+}
+
+/** A subagent that was cut off learns of it a moment after its caller has ended. */
+async function stopped(step: StepDraft, id: string): Promise<Session | undefined> {
+  const patience = AbortSignal.timeout(STOP_WAIT_MS);
+  const look = async (): Promise<{ session: Session | undefined } | undefined> => {
+    const session = await step.store.sessions.get(id);
+    const isBusy = session && session.step > 0 && (isActive(session) || session.checkpoint.state === "paused");
+    if (isBusy && patience.aborted)
+      throw new ToolError(`the earlier subagent ${id} has not stopped yet. Cancel it, and try again.`);
+    return isBusy ? undefined : { session };
+  };
+  return (await waitFor(step.store, id, look)).session;
+}
+
+export async function inherit(
+  step: StepDraft,
+  toolbox: Toolbox,
+  predecessorId: string,
+): Promise<Inheritance | undefined> {
+  const predecessor = await stopped(step, predecessorId);
+  // One of this very session is missing only if its script failed before it was ever stored.
+  if (!predecessor && predecessorId.startsWith(`${rootOf(step.session)}.`)) return undefined;
+  if (!predecessor)
+    throw unknown(
+      `${predecessorId} began this task, and the record of what it did is gone. Check, then call it inside fresh().`,
+    );
+
+  // Its whole task is unfinished, so even its scripts that completed count as open.
+  const pages = (await pagesOf(step, predecessor.checkpoint)).map((page) =>
+    isScriptPage(page) ? { ...page, completed: false, turn: 1, open: true } : { ...page, open: true },
+  );
+  const effects = (await Ledger.read(step, toolbox, pages)).list(hasActed);
+  const records: StoredRecord[] = [];
+  let ledger: Hash | undefined;
+  for (const page of pages) {
+    const { hashes } = await step.store.records.chain(isScriptPage(page) ? page.journal : undefined);
+    for (const hash of hashes) records.push((await step.store.records.find(hash))!);
+    records.push(recordOf(page, ledger));
+    ledger = records.at(-1)!.hash;
+  }
+  const lines = describeCalls(
+    toolbox,
+    effects.map(({ name, args, state }) => ({ name, args, cause: state === "uncertain" ? "uncertain" : undefined })),
+  );
+  const note = `\n\nAn earlier attempt at this task stopped after it had done the following. Do not repeat it. In a script, \`await previous_results()\` gives each call with its result.\n${bulleted(lines)}`;
+  return { ledger, records, note: effects.length > 0 ? note : "" };
+}

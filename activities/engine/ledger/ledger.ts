@@ -1,0 +1,162 @@
+// The ledger is a view of journals. This file folds them into one list of entries for each call key.
+import { dirname } from "node:path";
+import type { LedgerPage, Resolution, ScriptPage } from "../../../core/ledger.ts";
+import type { Outcome } from "../../../core/tools.ts";
+import { type Conduct, isLasting, isRead } from "../conduct.ts";
+import type { StepDraft } from "../step/draft.ts";
+import type { Toolbox } from "../toolbox/toolbox.ts";
+import { isScriptPage, openedAt } from "./pages.ts";
+import { readsBeforeEffects, readScript, type RecordedCall } from "./recorded.ts";
+
+export interface Entry extends RecordedCall {
+  outcome: Outcome;
+  job: string;
+  turn: number;
+  /** Its place in time among all entries. */
+  position: number;
+  /** An unfinished script made it, and no script with a first line has asked for it and completed since. */
+  open: boolean;
+  /** For a read: it gives its recorded result, provided that its source is still as `source` says. */
+  replays?: boolean;
+  source?: string;
+}
+
+/** Whether a call works on one of `rewritten`, or on something inside one. */
+export function touches({ files = [] }: Conduct, rewritten: ReadonlySet<string>): boolean {
+  const isRewritten = (path: string): boolean =>
+    rewritten.has(path) || (dirname(path) !== path && isRewritten(dirname(path)));
+  return rewritten.size > 0 && files.some(isRewritten);
+}
+
+export function hasActed({ conduct, state, fresh }: RecordedCall): boolean {
+  return isLasting(conduct) && !fresh && (state === "done" || state === "uncertain");
+}
+
+const isAmend = ({ directive }: ScriptPage): boolean => directive === "amend" || directive === "force";
+
+/** Whether an amend of `job` could want a read's recorded value. */
+function mayReplay(page: ScriptPage, job: string | undefined): (read: RecordedCall) => boolean {
+  return ({ conduct, key }) => page.job === job && (conduct.kind !== "local-read" || page.sources?.[key] !== undefined);
+}
+
+export class Ledger {
+  /** By key, and then by occurrence. Calls that failed have no entry, since they are made again. */
+  readonly entries = new Map<string, Entry[]>();
+  /** By key: the sessions of subagents that failed or were cut off. */
+  readonly failedSubagents = new Map<string, string[]>();
+  /** Keys of the effects that failed, and of the builds and tests. */
+  readonly toRunAgain = new Set<string>();
+  #position = 0;
+
+  /** The open entries. With `job`, also all that an amend of that job can reuse. */
+  static async read(step: StepDraft, toolbox: Toolbox, pages: LedgerPage[], job?: string): Promise<Ledger> {
+    const ledger = new Ledger();
+    const found = pages.findIndex((page) => isScriptPage(page) && page.job === job);
+    const jobStart = found < 0 ? pages.length : found;
+    for (let index = Math.min(openedAt(pages), jobStart); index < pages.length; index++) {
+      const page = pages[index]!;
+      if (index === jobStart) ledger.#keep((entry) => entry.open);
+      if (!isScriptPage(page)) ledger.#resolve(page);
+      // Before the job, only the scripts that opened or closed an entry matter.
+      else if (index >= jobStart || (page.completed ? page.directive : !page.idle))
+        ledger.#add(page, await readScript(step, toolbox, page, mayReplay(page, job)), page.job === job);
+    }
+    if (found < 0) ledger.#keep((entry) => entry.open);
+    return ledger;
+  }
+
+  /** Oldest first. */
+  list(wanted: (entry: Entry) => boolean): Entry[] {
+    return [...this.entries.values()]
+      .flatMap((entries) => entries.filter(wanted))
+      .sort((a, b) => a.position - b.position);
+  }
+
+  get isOpen(): boolean {
+    return this.list((entry) => entry.open && hasActed(entry)).length > 0;
+  }
+
+  #keep(wanted: (entry: Entry) => boolean): void {
+    for (const [key, entries] of this.entries) this.entries.set(key, entries.filter(wanted));
+  }
+
+  #resolve({ resolved, value }: Resolution): void {
+    for (const entries of this.entries.values()) {
+      const index = entries.findIndex((entry) => entry.callId === resolved);
+      const entry = entries[index];
+      if (!entry) continue;
+      if (value !== undefined) entries[index] = { ...entry, state: "done", outcome: { ok: true, value } };
+      else this.toRunAgain.add(entries.splice(index, 1)[0]!.key);
+    }
+  }
+
+  #add(page: ScriptPage, script: RecordedCall[], isOfJob: boolean): void {
+    const replaying = new Set(readsBeforeEffects(script));
+    const rewrites = script.filter((call) => !call.reused && call.state === "done" && call.conduct.alters === "whole");
+    const rewritten = new Set(isAmend(page) ? rewrites.flatMap(({ conduct }) => conduct.files ?? []) : []);
+    const made = { job: page.job, turn: page.turn, open: !page.completed };
+    const entryOf = (call: RecordedCall): Entry => {
+      const { outcome = { ok: true, value: null }, order } = call;
+      return { ...call, ...made, outcome, position: this.#position + order, replays: replaying.has(call) };
+    };
+    const byKey = new Map<string, RecordedCall[]>();
+    for (const call of script) if (!byKey.get(call.key)?.push(call)) byKey.set(call.key, [call]);
+
+    // What was done to a file before an amend wrote it anew is gone, unless that amend reused it.
+    if (rewritten.size > 0) {
+      for (const [key, entries] of this.entries) {
+        const isGone = (entry: Entry, index: number): boolean =>
+          !isRead(entry.conduct) && touches(entry.conduct, rewritten) && !byKey.get(key)?.[index]?.reused;
+        this.entries.set(
+          key,
+          entries.filter((entry, index) => !isGone(entry, index)),
+        );
+      }
+    }
+
+    for (const [key, calls] of byKey) {
+      const earlier = this.entries.get(key) ?? [];
+      const { conduct } = earlier[0] ?? calls[0]!;
+      const isKept = ({ state }: RecordedCall): boolean => state !== "failed" && state !== "unmade";
+      let entries: Entry[];
+      if (isRead(conduct)) {
+        if (!isOfJob) continue;
+        entries = calls.map((call, index) => {
+          const old = call.reused || call.state === "unmade" ? earlier[index] : undefined;
+          return { ...(old ?? entryOf(call)), source: page.sources?.[key] ?? old?.source };
+        });
+      } else if (conduct.kind === "rerun" || (conduct.kind === "wait" && !isOfJob)) {
+        this.toRunAgain.add(key);
+        if (!isOfJob) continue;
+        entries = calls.filter(isKept).map(entryOf);
+      } else if (isAmend(page)) {
+        entries = calls.flatMap((call, index) => {
+          const old = earlier[index];
+          if (!call.reused && isKept(call) && call.outcome && !(old && call.state === "refused"))
+            return [entryOf(call)];
+          return old ? [{ ...old, ...made }] : [];
+        });
+      } else {
+        // A script with no first line closes nothing, even if it made the same call.
+        const staysOpen = (index: number): boolean => page.directive === undefined && (earlier[index]?.open ?? false);
+        entries = calls.filter(isKept).map((call, index) => {
+          const old = earlier[index];
+          return { ...entryOf(call), ...(staysOpen(index) && { open: true, job: old!.job, turn: old!.turn }) };
+        });
+      }
+      if (calls.some((call) => !isKept(call) && call.outcome && !isRead(conduct))) this.toRunAgain.add(key);
+      this.entries.set(key, [...entries, ...earlier.slice(isAmend(page) ? calls.length : entries.length)]);
+      this.#noteSubagents(key, calls);
+    }
+    this.#position += script.length;
+  }
+
+  #noteSubagents(key: string, calls: RecordedCall[]): void {
+    const started = calls.filter((call) => call.childId);
+    if (started.length === 0) return;
+    const failed = started.flatMap(({ state, childId }) => (state === "failed" ? [childId!] : []));
+    const left = [...failed, ...(this.failedSubagents.get(key) ?? []).slice(started.length)];
+    if (left.length > 0) this.failedSubagents.set(key, left);
+    else this.failedSubagents.delete(key);
+  }
+}

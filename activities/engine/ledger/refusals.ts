@@ -1,0 +1,120 @@
+// What a model or a person is told when the ledger stops a script.
+import type { ErrorInfo } from "../../../core/errors.ts";
+import type { ScriptRun } from "../../../core/session.ts";
+import type { Language } from "../../../core/settings/scripts.ts";
+import { oneLine, plural } from "../../../core/text.ts";
+import type { AskedCall } from "../../../sandbox/engine.ts";
+import type { Conduct } from "../conduct.ts";
+import type { Call } from "../live/identity.ts";
+import type { Toolbox } from "../toolbox/toolbox.ts";
+import { describeCalls, nameCall } from "./account.ts";
+import { firstLineFor } from "./directive.ts";
+import { type Entry, hasActed } from "./ledger.ts";
+import { type Recall, targetOf } from "./recall.ts";
+
+export const WOULD_REPEAT = "WouldRepeat";
+export const AMEND_REFUSED = "AmendRefused";
+
+const SHOWN_LENGTH = 400;
+
+export interface Repeat {
+  call: Call;
+  entry: Entry;
+}
+
+export interface AmendForecast {
+  /** The amend's effects. One with an `entry` is reused. */
+  calls: (Call & { conduct: Conduct; entry?: Entry })[];
+  unasked: Entry[];
+  /** Why the walk did not reach the script's end. */
+  incomplete?: string;
+  skipped?: { call: AskedCall; change: AskedCall };
+}
+
+export function bulleted(lines: string[]): string {
+  return lines.map((line) => `- ${line}`).join("\n");
+}
+
+const describeEntries = (toolbox: Toolbox, entries: Entry[]): string =>
+  bulleted(
+    describeCalls(
+      toolbox,
+      entries.map(({ name, args, state }) => ({ name, args, cause: state === "uncertain" ? "uncertain" : undefined })),
+    ),
+  );
+
+/** Without a `language`, it is a direct call. */
+export function repeatRefusal(
+  toolbox: Toolbox,
+  recall: Recall,
+  { call, entry }: Repeat,
+  language?: Language,
+): ErrorInfo {
+  const named = nameCall(toolbox, call);
+  const opening =
+    call.key === entry.key
+      ? `${named} did not run, because an unfinished script already made this call.`
+      : `${named} did not run, because it could repeat work that an unfinished script did with the same tool.`;
+  const done = describeEntries(
+    toolbox,
+    recall.ledger.list((each) => each.job === entry.job && hasActed(each)),
+  );
+  const ways = language
+    ? `Send the script again with one of these as its first line:\n${bulleted([
+        `\`${firstLineFor(language, "amend")}\` if it is that script, fixed. Finished calls give their recorded results and only the rest run. Its random ids and clock come out as before.`,
+        `\`${firstLineFor(language, "repeat")}\` if it is other work, or is meant to be done again. Every call runs.`,
+      ])}`
+    : "If it is meant to run all the same, make this exact call again.";
+  return { name: WOULD_REPEAT, message: `${opening} That script did:\n${done}\n${ways}` };
+}
+
+/** Two calls, each shown from a little before the place where they part. */
+function contrast(old: AskedCall, now: AskedCall): string {
+  const [before, after] = [old, now].map(({ args }) => JSON.stringify(args)) as [string, string];
+  let same = 0;
+  while (same < before.length && before[same] === after[same]) same++;
+  const from = same > SHOWN_LENGTH / 2 ? same - SHOWN_LENGTH / 4 : 0;
+  const show = (name: string, text: string): string =>
+    `${name}(${from ? "…" : ""}${oneLine(text.slice(from), SHOWN_LENGTH)})`;
+  return `Before: ${show(old.name, before)}\nNow:    ${show(now.name, after)}`;
+}
+
+/** Undefined if the amend may go ahead. */
+export function amendRefusal(
+  toolbox: Toolbox,
+  { calls, unasked, incomplete, skipped }: AmendForecast,
+  run: Pick<ScriptRun, "answers" | "hasActed">,
+  language: Language,
+): ErrorInfo | undefined {
+  const [old] = unasked;
+  if (!old && !skipped) return undefined;
+  const force =
+    run.answers.length > 0 ? `make the first line \`${firstLineFor(language, "amend force")}\`` : "amend with --force";
+  const lines = [run.hasActed ? "The amend was stopped." : "The amend did nothing."];
+  if (old) {
+    const like = calls.find((call) => !call.entry && targetOf(call) === targetOf(old));
+    const lost = `${incomplete ? "does not reach" : "no longer asks for"} ${plural(unasked.length, "call")} that took effect, or may have`;
+    lines.push(
+      `It ${lost}${incomplete ? `. A trial run with stand-in results stopped early: ${incomplete}.` : ":"}`,
+      describeEntries(toolbox, unasked),
+    );
+    if (like)
+      lines.push("A call with other arguments is a new call, so this work would be done twice.", contrast(old, like));
+    lines.push(
+      `Keep the finished calls exactly as they were, and change only what has not run. To go ahead as it is, ${force}.`,
+    );
+  } else if (skipped) {
+    const fresh = language === "python" ? "await fresh(lambda: …)" : "await fresh(() => …)";
+    lines.push(
+      `It changes a file, with ${nameCall(toolbox, skipped.change)}, and would then skip ${nameCall(toolbox, skipped.call)}, which has already run and would not see that change.`,
+      `To run that call again, write it as \`${fresh}\`. To skip it all the same, ${force}.`,
+    );
+  }
+  return { name: AMEND_REFUSED, message: lines.join("\n") };
+}
+
+export const NOTHING_TO_AMEND: ErrorInfo = {
+  name: AMEND_REFUSED,
+  message:
+    "There is nothing to amend: no script is unfinished, and the last one had no failed call. Run this as a new script, without @amend.",
+};

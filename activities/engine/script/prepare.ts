@@ -1,0 +1,42 @@
+import { randomBytes } from "node:crypto";
+import { describeError } from "../../../core/errors.ts";
+import type { ScriptRun, ScriptSource } from "../../../core/session.ts";
+import type { Prepared } from "../../../sandbox/engine.ts";
+import { clockOfJob, findAmendedJob } from "../ledger/amended-job.ts";
+import { directiveOf } from "../ledger/directive.ts";
+import { pagesOf } from "../ledger/pages.ts";
+import { NOTHING_TO_AMEND } from "../ledger/refusals.ts";
+import type { Step } from "../step/step.ts";
+import type { Toolbox } from "../toolbox/toolbox.ts";
+
+export type PreparedScript = Prepared & Pick<ScriptRun, "directive" | "job">;
+
+/** Checks and compiles a script. An amend gets the input, seed and clock of the script that it amends. */
+export async function prepareScript(step: Step, toolbox: Toolbox, script: ScriptSource): Promise<PreparedScript> {
+  const { surface, context, missing } = toolbox;
+  const { language, source } = script;
+  const written = directiveOf(source);
+  const directive = script.directive && written !== "force" ? script.directive : written;
+  const pages = directive === "amend" || directive === "force" ? await pagesOf(step) : undefined;
+  const amended = pages && (await findAmendedJob(step, toolbox, pages, source));
+  if (pages && !amended) return { ok: false, error: NOTHING_TO_AMEND };
+
+  const input = script.input ?? amended?.program.input ?? null;
+  const seed = amended?.program.seed ?? randomBytes(16).toString("hex");
+  const { workspace, settings } = context;
+  const prepare = (): Promise<Prepared> =>
+    step.services.sandbox.prepare({ language, source, input, seed, surface, workspace, settings });
+  // A checker that was killed starts again. One that cannot run fails the script, rather than hang it.
+  const prepared = await prepare()
+    .catch(prepare)
+    .catch((error: unknown): Prepared => ({ ok: false, error: describeError(error) }));
+  if (!prepared.ok) {
+    // The check knows only that a function is not there, not why.
+    const absent = missing.filter((entry) => entry.broken || source.includes(`${entry.name}(`));
+    const causes = absent.slice(0, 10).map((entry) => `\n${entry.name} is unavailable: ${entry.reason}`);
+    return { ok: false, error: { ...prepared.error, message: prepared.error.message + causes.join("") } };
+  }
+  if (!amended) return { ...prepared, directive };
+  const clock = await clockOfJob(step, pages, amended.job);
+  return { ok: true, program: { ...prepared.program, clock }, directive, job: amended.job };
+}

@@ -1,0 +1,267 @@
+// One throwaway copy of a script. Its reads of this machine are real, and its effects are only noted.
+import type { Json, JsonObject } from "../../../core/json.ts";
+import type { PlannedCall, Seal } from "../../../core/plan.ts";
+import type { Language } from "../../../core/settings/scripts.ts";
+import type { Outcome } from "../../../core/tools.ts";
+import type { JournalSlice, JournalStart, Settled } from "../../../sandbox/journal.ts";
+import { type Admitted, admit, callFailure, conductOf, guard, struckOut } from "../calls/gate.ts";
+import { peek } from "../calls/read-now.ts";
+import { previewOf, sealOf } from "../calls/seal.ts";
+import { type Conduct, isLasting, isRead } from "../conduct.ts";
+import type { Entry } from "../ledger/ledger.ts";
+import type { Recall } from "../ledger/recall.ts";
+import { type Call, identityOf } from "../live/identity.ts";
+import { LiveScript } from "../live/live-script.ts";
+import type { Step } from "../step/step.ts";
+import type { Overlay, SessionContext } from "../tool.ts";
+import type { Toolbox } from "../toolbox/toolbox.ts";
+import { holdsPlaceholder, Placeholders, type Variant } from "./placeholder.ts";
+
+/** The second walk's clock is this far ahead, so that no call which holds the time of day passes for firm. */
+const SECOND_WALK_AHEAD_MS = 61_001;
+
+export interface WalkScope {
+  step: Step;
+  toolbox: Toolbox;
+  signal: AbortSignal;
+  scriptId: string;
+  source: string;
+  language: Language;
+  /** The script so far. For a walk from the top, only its first record. */
+  journal(): AsyncGenerator<JournalStart | JournalSlice>;
+  recall: Recall | undefined;
+  /** Runs one of the script functions that only read. */
+  readFunction(call: Pick<Call, "name" | "args">): Promise<Outcome>;
+  /** Whether to keep what a person is to see of each call. */
+  isForPlan?: boolean;
+}
+
+/** An effect, or a call that needs approval or is denied. */
+export interface NotedCall extends Call, Partial<Pick<PlannedCall, "preview" | "previewLanguage">> {
+  conduct: Conduct;
+  /** Set if an amend reuses it. */
+  entry?: Entry;
+  verdict: PlannedCall["verdict"];
+  seal?: Seal;
+}
+
+export interface RemoteRead {
+  call: Call;
+  admitted: Admitted;
+}
+
+export class Walker {
+  readonly live: LiveScript;
+  readonly noted: NotedCall[] = [];
+  /** Reads that wait to learn whether the other walk makes them too. */
+  readonly remoteReads = new Map<string, RemoteRead>();
+  readonly #scope: WalkScope;
+  readonly #placeholders: Placeholders;
+  readonly #context: SessionContext & { overlay: Overlay };
+  readonly #keepsPreviews: boolean;
+  readonly #stored = new Map<string, Json>();
+  /** Outcomes that the real script would have to wait for. */
+  #later: Settled[] = [];
+  readonly #timers = new Map<number, number>();
+  /** Tools that have had an effect which the overlay does not hold. */
+  readonly #unseen = new Set<string>();
+  #aheadMs: number;
+
+  private constructor(scope: WalkScope, live: LiveScript, variant: Variant) {
+    this.#scope = scope;
+    this.live = live;
+    this.#placeholders = new Placeholders(scope.source, variant);
+    this.#context = { ...scope.toolbox.context, overlay: new Map() };
+    this.#keepsPreviews = variant === 0 && scope.isForPlan === true;
+    this.#aheadMs = variant * SECOND_WALK_AHEAD_MS;
+  }
+
+  static async start(scope: WalkScope, variant: Variant): Promise<Walker> {
+    const live = await LiveScript.replay(scope.step.services.sandbox, scope.journal(), false, scope.signal);
+    const walker = new Walker(scope, live, variant);
+    if (!live.started) await walker.#deliver([]);
+    await walker.#takeOverWaits();
+    return walker;
+  }
+
+  /** Goes one step further. False if the script has ended, or waits only for remote reads. */
+  async advance(): Promise<boolean> {
+    const { waiting, end } = this.live;
+    if (end?.ok === false) return false;
+    if (waiting.unrouted.size > 0) await this.#deliver(await this.#route([...waiting.unrouted.values()]), true);
+    else if (waiting.recalled.size > 0) await this.#deliver([waiting.takeRecalled()]);
+    else if (this.#later.length > 0) await this.#deliver(this.#later.splice(0));
+    else return this.remoteReads.size === 0 && !end && this.#fireTimer();
+    return true;
+  }
+
+  /** Without an outcome, the read gets what it got before or a placeholder. */
+  settleRemoteRead(identity: string, outcome: Outcome | undefined): void {
+    const { call, admitted } = this.remoteReads.get(identity)!;
+    this.remoteReads.delete(identity);
+    this.#later.push({ id: call.id, outcome: outcome ?? this.#forecast(call, admitted) });
+  }
+
+  async #deliver(settled: Settled[], unlessEmpty = false): Promise<void> {
+    if (unlessEmpty && settled.length === 0) return;
+    for (const group of this.live.waiting.inDeliveries(settled))
+      if (this.live.end?.ok !== false) await this.live.react(group, this.#aheadMs);
+  }
+
+  /** The calls that the real script already waits for. */
+  async #takeOverWaits(): Promise<void> {
+    const { activities, timers, requests, unrouted } = this.live.waiting;
+    for (const { id, lane } of timers.values()) this.#timers.set(id, lane.until - Date.now());
+    const calls = [...activities.values(), ...requests.values()].sort((a, b) => a.id - b.id);
+    for (const call of calls) {
+      const admitted =
+        call.lane.kind === "approval" ? undefined : await admit(this.#scope.toolbox, call.name, call.args);
+      if (admitted && !("refusal" in admitted)) {
+        // It has been let through, and may have taken effect by now.
+        const outcome = this.#rehearse(call, admitted);
+        this.#later.push({ id: call.id, outcome: outcome.ok ? outcome : this.#placeholder(call) });
+        continue;
+      }
+      this.live.waiting.remove(call.id);
+      unrouted.set(call.id, call);
+    }
+  }
+
+  async #fireTimer(): Promise<boolean> {
+    let next: [id: number, dueMs: number] | undefined;
+    for (const timer of this.#timers) {
+      if (!this.live.waiting.get(timer[0])) this.#timers.delete(timer[0]);
+      else if (!next || timer[1] < next[1]) next = timer;
+    }
+    if (!next) return false;
+    this.#aheadMs = Math.max(this.#aheadMs, next[1]);
+    await this.#deliver([{ id: next[0], outcome: { ok: true, value: null } }]);
+    return true;
+  }
+
+  /** Returns the outcomes that the real script would get at once. */
+  async #route(calls: Call[]): Promise<Settled[]> {
+    const { recall, signal } = this.#scope;
+    const now: Settled[] = [];
+    // The real script sends these off together, so each may find a file as any earlier one of them left it.
+    const contents = new Map<string, string[]>();
+    for (const call of calls) {
+      signal.throwIfAborted();
+      const entry = await recall?.reusable(call, this.live, (read) => this.#peek(read));
+      if (entry) {
+        this.live.waiting.recall(call, entry);
+        if (isLasting(entry.conduct)) this.noted.push({ ...call, conduct: entry.conduct, entry, verdict: "allow" });
+        continue;
+      }
+      this.live.waiting.setAside(call);
+      const outcome = await this.#take(call, contents);
+      if (outcome) now.push({ id: call.id, outcome });
+    }
+    return now;
+  }
+
+  async #take(call: Call, contents: Map<string, string[]>): Promise<Outcome | undefined> {
+    const { toolbox, recall, step } = this.#scope;
+    const conduct = conductOf(toolbox, call) ?? { kind: "harmful" };
+    const admitted = await admit(toolbox, call.name, call.args);
+    const grant = this.live.grants.get(identityOf(call));
+    const refusal = "refusal" in admitted ? admitted.refusal : grant && !grant.seal ? struckOut(call.name) : undefined;
+    if (refusal || "refusal" in admitted) {
+      // The real value, in place of the placeholder, may well be accepted.
+      const isUnknown = holdsPlaceholder(call.args);
+      const isDenied = !isUnknown && !refusal!.ok && refusal!.error.name === "Denied";
+      if (isDenied || (isUnknown && isLasting(conduct))) await this.#note(call, conduct, isDenied ? "deny" : "ask");
+      return isUnknown ? this.#placeholder(call) : refusal;
+    }
+
+    const asks = admitted.ask !== undefined && !step.turn.yes;
+    const isFunction = !("run" in admitted.tool);
+    if (isLasting(conduct) || (conduct.kind === "rerun" && !isFunction) || asks) {
+      const noted = await this.#note(call, conduct, asks && !grant ? "ask" : "allow");
+      if (this.#keepsPreviews) noted.seal = this.#seal(admitted, conduct, contents);
+      if (recall?.amends) this.live.noteRewrite(conduct);
+    }
+    if (isFunction) return this.#function(call, conduct);
+    if (conduct.kind === "local-read" && !asks) return this.#read(call, admitted);
+    if (conduct.kind === "remote-read" && !asks) this.remoteReads.set(identityOf(call), { call, admitted });
+    else this.#later.push({ id: call.id, outcome: this.#forecast(call, admitted) });
+    const isInOverlay = conduct.files && admitted.tool.rehearse;
+    if (!isRead(conduct) && !conduct.host && !isInOverlay) this.#unseen.add(call.name);
+    return undefined;
+  }
+
+  async #note(call: Call, conduct: Conduct, verdict: NotedCall["verdict"]): Promise<NotedCall> {
+    const { tool } = this.#scope.toolbox.tools.get(call.name) ?? {};
+    // The diff of a denied change would show a file that policy may keep from the script.
+    const shown = tool && (verdict === "deny" && conduct.alters ? { ...tool, preview: undefined } : tool);
+    const preview =
+      shown && this.#keepsPreviews && (await previewOf({ tool: shown, args: call.args as JsonObject }, this.#context));
+    const noted: NotedCall = { ...call, conduct, verdict, ...preview };
+    this.noted.push(noted);
+    return noted;
+  }
+
+  #seal(admitted: Admitted, { files }: Conduct, contents: Map<string, string[]>): Seal {
+    const seal = sealOf(admitted, this.#context);
+    if (!seal.contents) return seal;
+    const file = files?.join() ?? "";
+    contents.set(file, [...(contents.get(file) ?? []), ...seal.contents]);
+    return { ...seal, contents: contents.get(file) };
+  }
+
+  async #function(call: Call, conduct: Conduct): Promise<Outcome | undefined> {
+    const { key = "", ms, schema, ...value } = call.args as { key?: string; ms?: number; schema?: JsonObject };
+    const given = (result: Json): Outcome => ({ ok: true, value: result });
+    if (call.name === "sleep") return void this.#timers.set(call.id, this.#aheadMs + (ms ?? 0));
+    if (call.name === "store") this.#stored.set(key, value);
+    if (call.name === "load" && this.#stored.has(key)) return given(this.#stored.get(key)!);
+    if (conduct.kind === "rerun") return given(null);
+    if (!isRead(conduct)) {
+      // A question, or a subagent, which can do anything.
+      if (isLasting(conduct)) this.#unseen.add(call.name);
+      const answer = schema ? this.#placeholders.of(schema) : this.#placeholders.text("answer");
+      return void this.#later.push({ id: call.id, outcome: given(answer) });
+    }
+    const outcome = await this.#scope.readFunction(call);
+    if (call.name !== "stored" || !outcome.ok) return outcome;
+    return given([...new Set([...(outcome.value as string[]), ...this.#stored.keys()])]);
+  }
+
+  async #read(call: Call, admitted: Admitted): Promise<Outcome> {
+    const { toolbox, scriptId } = this.#scope;
+    // A query cannot see what the same tool has only pretended to write.
+    if (this.#unseen.has(call.name) || holdsPlaceholder(call.args)) return this.#placeholder(call);
+    const outcome = (await guard(toolbox, `${scriptId}.${call.id}`, call, admitted)) ?? (await this.#peek(call));
+    // A command that did not run may be what makes the missing file.
+    return outcome && (outcome.ok || this.#unseen.size === 0) ? outcome : this.#placeholder(call);
+  }
+
+  #peek(call: Pick<Call, "name" | "args">): Promise<Outcome | undefined> {
+    const { step, toolbox, signal, readFunction } = this.#scope;
+    return peek(toolbox, { store: step.store, context: this.#context, signal }, call, readFunction);
+  }
+
+  /** What succeeded before will most likely give the same again. */
+  #forecast(call: Call, admitted: Admitted): Outcome {
+    const { recall } = this.#scope;
+    const earlier = recall?.amends ? recall.recorded(call) : undefined;
+    const hasResult = earlier?.state === "done" && !isLasting(earlier.conduct);
+    if (hasResult) return earlier.outcome;
+    const outcome = this.#rehearse(call, admitted);
+    return outcome.ok || (this.#unseen.size === 0 && !holdsPlaceholder(call.args)) ? outcome : this.#placeholder(call);
+  }
+
+  #rehearse(call: Call, { tool, args }: Admitted): Outcome {
+    if (!tool.rehearse) return this.#placeholder(call);
+    try {
+      return { ok: true, value: tool.rehearse(args, this.#context, this.#placeholders) };
+    } catch (error) {
+      return callFailure(call.name, error);
+    }
+  }
+
+  #placeholder({ name }: Call): Outcome {
+    const { tool } = this.#scope.toolbox.tools.get(name) ?? {};
+    return { ok: true, value: this.#placeholders.of(tool?.output ?? tool?.learnedOutput) };
+  }
+}
