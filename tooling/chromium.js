@@ -1,7 +1,8 @@
 // Starts the machine's own Chromium, for the web page's tests and its screenshot.
 import { findProgram } from "../dist/core/host/processes/programs.js";
 
-const NAMES = ["chromium", "chromium-browser", "google-chrome"];
+/** The headless shell comes first, because it opens no browser window around each page, which is most of the work. */
+const NAMES = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"];
 
 /** Undefined if PATH has none. */
 export const CHROMIUM = NAMES.map((name) => findProgram(name, process.env)).find(Boolean);
