@@ -13,8 +13,11 @@ export default {
   extensionsToTreatAsEsm: [".ts"],
   transform: { "\\.ts$": ["@swc/jest", { jsc: { parser: { syntax: "typescript" }, target: "es2023" } }] },
   transformIgnorePatterns: ["/node_modules/", "/dist/"],
-  // Most tests wait on other processes, so even two cores have room for two files at once.
-  maxWorkers: Math.max(2, Math.floor(availableParallelism() / 2)),
+  testEnvironment: "<rootDir>/tests/support/jest/environment.js",
+  globalSetup: "<rootDir>/tests/support/jest/setup.js",
+  globalTeardown: "<rootDir>/tests/support/jest/teardown.js",
+  // Most tests wait on other processes, so even two cores have room for three files at once.
+  maxWorkers: Math.max(3, Math.floor(availableParallelism() / 2)),
   workerIdleMemoryLimit: "1GB",
   testTimeout: 120_000,
 };

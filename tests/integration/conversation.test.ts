@@ -4,9 +4,9 @@ import { describe, expect, test } from "@jest/globals";
 import { calls, fails, holds, runs, says, thinks, together } from "../../client/testing/index.ts";
 import { PACKAGE_ROOT } from "../../core/host/paths.ts";
 import { tempFolder, until } from "../support/basics.ts";
-import { linesOf, useStack } from "../support/harness.ts";
+import { linesOf, useOwnStack } from "../support/harness.ts";
 
-const stack = useStack();
+const stack = useOwnStack();
 
 describe("the command line", () => {
   test("a prompt becomes a script, whose calls show as one line each", async () => {

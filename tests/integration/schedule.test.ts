@@ -4,10 +4,10 @@ import { afterEach, expect, test } from "@jest/globals";
 import { turnEnvironment } from "../../core/host/environment/saved.ts";
 import { holds, runs, says } from "../../client/testing/index.ts";
 import { tempFolder, until } from "../support/basics.ts";
-import { linesOf, useStack } from "../support/harness.ts";
+import { linesOf, useOwnStack } from "../support/harness.ts";
 import { officialServer } from "../support/mcp/servers.ts";
 
-const stack = useStack();
+const stack = useOwnStack();
 const schedules = () => stack.client.listSchedules();
 const only = async () => (await schedules())[0]!;
 const sessionsIn = (workspace: string) => stack.client.list({ workspace });

@@ -9,7 +9,7 @@ import { PACKAGE_ROOT } from "../../core/host/paths.ts";
 import { STORE_VERSION } from "../../core/host/store/migrations.ts";
 import { homeTaskQueue } from "../../core/host/temporal.ts";
 import { tempFolder } from "../support/basics.ts";
-import { linesOf, useStack } from "../support/harness.ts";
+import { linesOf, useOwnStack } from "../support/harness.ts";
 
 const FIXTURES = join(PACKAGE_ROOT, "tests/replay/fixtures");
 const formats = readdirSync(FIXTURES);
@@ -19,7 +19,7 @@ test("every format of the store has its fixtures", () => {
 });
 
 describe.each(formats)("%s", (format) => {
-  const stack = useStack();
+  const stack = useOwnStack();
   const workspaces: Record<string, string> = {};
 
   // The saved store, moved to this home's queue and to fresh workspaces. Its workflows are gone, as after retention.

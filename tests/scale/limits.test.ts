@@ -5,9 +5,9 @@ import { join } from "node:path";
 import { expect, test } from "@jest/globals";
 import { runs, says } from "../../client/testing/index.ts";
 import { tempFolder, until } from "../support/basics.ts";
-import { linesOf, useStack } from "../support/harness.ts";
+import { linesOf, useOwnStack } from "../support/harness.ts";
 
-const stack = useStack();
+const stack = useOwnStack();
 const HOUR = 3_600_000;
 const report = (text: string) => process.stderr.write(`measured: ${text}\n`);
 const processes = () =>

@@ -27,11 +27,12 @@ export function tempFolder(files: Record<string, string | Uint8Array> = {}) {
 /** Waits for `probe` to give something truthy, and returns it. */
 export async function until<T>(probe: () => T | Promise<T>, what = probe.toString(), timeoutMs = 60_000) {
   const deadline = Date.now() + timeoutMs;
-  for (;;) {
+  // Some probes start a process, so a long wait asks less often.
+  for (let pauseMs = 10; ; pauseMs = Math.min(pauseMs + 5, 100)) {
     const value = await probe();
     if (value) return value;
     if (Date.now() > deadline) throw new Error(`Timed out waiting for ${what}`);
-    await delay(25);
+    await delay(pauseMs);
   }
 }
 

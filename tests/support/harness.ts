@@ -1,13 +1,17 @@
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, beforeAll } from "@jest/globals";
 import { connect, type Perdure } from "./client.ts";
 import { ensureStack, stackStatus, stopStack } from "../../client/stack/index.ts";
 import { ensureTemporalCli } from "../../client/stack/temporal-cli.ts";
 import { type Script, type ScriptedModelOptions, serveScriptedModel } from "../../client/testing/index.ts";
-import { builtFile } from "../../core/host/paths.ts";
+import { removeFiles } from "../../core/host/history/session-files.ts";
+import { builtFile, makePrivateFolder } from "../../core/host/paths.ts";
+import { Retention } from "../../core/host/store/retention.ts";
+import { homeTaskQueue } from "../../core/host/temporal.ts";
+import { isActive, type Session } from "../../core/session.ts";
 import { finalizers, tempFolder, until } from "./basics.ts";
 
 type Env = Record<string, string | undefined>;
@@ -26,12 +30,63 @@ export function linesOf(path: string) {
   return existsSync(path) ? readFileSync(path, "utf8").split("\n").filter(Boolean) : [];
 }
 
+/** What a running stack keeps open in its home. */
+const STACK_FILES = /^(stack|logs|task-queue|store\.db.*)$/;
+
 /**
- * One home with a real local stack for a whole test file. Call it at the top of the file. Prefer `stack.client` and
- * `stack.script` where the command line is not the point: a CLI process costs half a second.
+ * A real local stack, with no sessions, for a whole test file. Call it once, at the top of the file. Prefer
+ * `stack.client` and `stack.script` where the command line is not the point: a CLI process costs half a second.
+ *
+ * Starting a stack takes seconds, so the files that one Jest worker runs, one after another, inherit the same one.
  */
-export function useStack(extraEnv: Env = {}) {
-  const home = tempFolder();
+export function useStack() {
+  const home = makePrivateFolder(join(process.env.PERDURE_TEST_HOMES!, process.env.JEST_WORKER_ID!));
+  const stack = stackIn(home);
+  finalizers.push(async () => {
+    try {
+      await forgetSessions(stack.client);
+      for (const name of readdirSync(home))
+        if (!STACK_FILES.test(name)) rmSync(join(home, name), { recursive: true, force: true, maxRetries: 3 });
+    } catch (error) {
+      // The next file starts afresh, so that only this one fails.
+      await stopStack(stack.env);
+      rmSync(home, { recursive: true, force: true, maxRetries: 3 });
+      if (stack.client) throw error;
+    } finally {
+      await stack.client?.close();
+    }
+  });
+  return stack;
+}
+
+/** Quicker than `client.delete`, which also erases each session's remains from the databases' files. */
+async function forgetSessions(client: Perdure) {
+  const { store, home } = client.backend;
+  const forget = async (session: Session) => {
+    if (isActive(session) && session.taskQueue === homeTaskQueue(client.backend.env)) await client.cancel(session.id);
+    const workflow = (await client.backend.temporal(session.taskQueue)).workflow.getHandle(session.id);
+    // It may have ended, or never begun.
+    await workflow.terminate().catch(() => {});
+    for (const { id } of [session, ...(await store.sessions.subagentsOf(session.id))]) await removeFiles(home, id);
+    await new Retention(store.database).remove(session.id);
+  };
+  await Promise.all((await store.sessions.list()).map(forget));
+}
+
+/**
+ * As `useStack`, in a new home that no other file sees. It is for a file that needs a past of its own (a prepared
+ * store, untouched logs), starts the stack with other variables, or leaves more than sessions in Temporal.
+ */
+export function useOwnStack(extraEnv: Env = {}) {
+  const stack = stackIn(tempFolder(), extraEnv);
+  finalizers.push(async () => {
+    await stack.client?.close();
+    await stopStack(stack.env);
+  });
+  return stack;
+}
+
+function stackIn(home: string, extraEnv: Env = {}) {
   const env = cleanEnv({ PERDURE_HOME: home, ...extraEnv });
   const cleanups: (() => unknown)[] = [];
 
@@ -118,10 +173,6 @@ export function useStack(extraEnv: Env = {}) {
   }, 240_000);
   afterEach(async () => {
     for (const cleanup of cleanups.splice(0).reverse()) await cleanup();
-  });
-  finalizers.push(async () => {
-    await stack.client?.close();
-    await stopStack(env);
   });
   return stack;
 }
