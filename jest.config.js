@@ -8,6 +8,7 @@ export default {
   testMatch: ["**/*.test.ts"],
   testPathIgnorePatterns: [
     process.env.PERDURE_LIVE ? [] : "/tests/live/",
+    process.env.PERDURE_SLOW ? [] : "/tests/slow/",
     process.env.PERDURE_SCALE ? [] : "/tests/scale/",
   ].flat(),
   extensionsToTreatAsEsm: [".ts"],

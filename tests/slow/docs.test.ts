@@ -16,7 +16,7 @@ import { listen, officialServer } from "../support/mcp/servers.ts";
 const ADVICE = `
 A sample must run as it stands. One that exports \`register\` is loaded as an extension, one that imports "perdure" runs
 as a program, and any other runs as a script, with --yes. The model is scripted, and https://example.com is a mock.
-Either make the sample whole, or give it the file, input or tool that it needs in tests/integration/docs.test.ts.
+Either make the sample whole, or give it the file, input or tool that it needs in tests/slow/docs.test.ts.
 An outline that is not meant to run belongs in a \`\`\`text fence.`;
 
 const LANGUAGES = {
