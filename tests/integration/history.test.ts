@@ -10,9 +10,9 @@ import { runs, says, thinks } from "../../client/testing/index.ts";
 import { chainOf, readExportFile } from "../../client/history/export-format.ts";
 import { Repository } from "../../core/host/history/repository.ts";
 import { tempFolder, until } from "../support/basics.ts";
-import { cleanEnv, linesOf, useStack } from "../support/harness.ts";
+import { cleanEnv, linesOf, useOwnStack } from "../support/harness.ts";
 
-const stack = useStack();
+const stack = useOwnStack();
 
 const READ_BOTH = `return [await load("n"), await sql({ query: "SELECT x FROM t" })]`;
 const filesIn = (folder: string) =>
