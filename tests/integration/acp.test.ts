@@ -96,7 +96,7 @@ const append = (word: string) => `await shell({ command: "echo ${word} >> trail.
 beforeAll(async () => {
   model = await serveScriptedModel(() => replies.shift()!);
   editor = await openEditor();
-}, 60_000);
+});
 beforeEach(() => {
   replies = [];
   model.requests.length = editor.asked.length = 0;

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { request as rawRequest } from "node:http";
 import { join } from "node:path";
+import { json as readJson } from "node:stream/consumers";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "@jest/globals";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import sharp from "sharp";
@@ -88,7 +89,7 @@ beforeAll(async () => {
   model = await serveScriptedModel(() => replies.shift()!);
   server = await serve(["--max-steps", "20"]);
   document = (await server.call("/openapi.json")).json;
-}, 60_000);
+});
 beforeEach(() => {
   replies = [];
   model.requests.length = 0;
@@ -314,11 +315,21 @@ describe("guards", () => {
   });
 
   test("an oversized body gets 413, with or without a length", async () => {
-    const body = JSON.stringify({ prompt: "x".repeat(26e6) });
-    expect((await server.call("/chat", body)).status).toBe(413);
-    const headers = { authorization: `Bearer ${server.token}` };
-    const chunked = { method: "POST", headers, body: new Blob([body]).stream(), duplex: "half" } as const;
-    expect((await fetch(`${server.url}/chat`, chunked)).status).toBe(413);
+    // Each stops writing once it is over the limit. A write that meets the closed connection would hide the answer.
+    const answerTo = async (headers: Record<string, number>, bytes: number) => {
+      const request = rawRequest(`${server.url}/chat`, {
+        method: "POST",
+        headers: { authorization: `Bearer ${server.token}`, ...headers },
+      });
+      request.write("x".repeat(bytes));
+      const [response] = await once(request, "response");
+      const body = await readJson(response);
+      request.destroy();
+      return [response.statusCode, body];
+    };
+    const refusal = [413, { error: { message: expect.stringContaining("larger than the limit") } }];
+    expect(await answerTo({ "content-length": 26e6 }, 1)).toMatchObject(refusal);
+    expect(await answerTo({}, 25e6 + 1)).toMatchObject(refusal);
   });
 
   test("Host and Origin are checked", async () => {

@@ -63,7 +63,7 @@ describe.each(["typescript", "python"] as const)("in %s", (language) => {
     const misspelt = await edited(sessionId, body.replace("read_file", "read_fiel") + end, language);
     expect(misspelt).toMatchObject({ verdict: "refused", ok: false, end: { error: { name: "TypeCheckError" } } });
     expect(existsSync(workspace)).toBe(false);
-  }, 60_000);
+  });
 });
 
 test("an edit may make the same calls sooner or later, but no more and no fewer", async () => {
@@ -83,7 +83,7 @@ test("an edit may make the same calls sooner or later, but no more and no fewer"
     verdict: "changed",
     ok: false,
   });
-}, 60_000);
+});
 
 test("a model's scripts replay in order: refused, failed, deadlocked and a subagent's", async () => {
   const { client } = await stack.model([
@@ -111,7 +111,7 @@ test("a model's scripts replay in order: refused, failed, deadlocked and a subag
   expect(await replayed(sessionId, { edit })).toMatchObject([{ number: 4, verdict: "diverged" }]);
   await expect(replayed(sessionId, { number: 1, edit })).rejects.toThrow("Script 1 failed its check");
   await expect(replayed(sessionId, { number: 6 })).rejects.toThrow("has 5 scripts");
-}, 60_000);
+});
 
 test("a script that waits, or was cancelled, replays as far as it came", async () => {
   const source = 'await glob({ pattern: "*" }); await shell({ command: "touch x" })';
@@ -120,7 +120,7 @@ test("a script that waits, or was cancelled, replays as far as it came", async (
   expect([state, await replayed(sessionId)]).toMatchObject(["waiting", sofar]);
   await stack.client.cancel(sessionId);
   expect(await replayed(sessionId)).toMatchObject(sofar);
-}, 60_000);
+});
 
 test("the command replays an exported file with no home, and exits 1 at a call that differs", async () => {
   const source = 'return (await shell({ command: "echo hi" })).stdout';
@@ -147,4 +147,4 @@ test("the command replays an exported file with no home, and exits 1 at a call t
     code: 2,
     stderr: expect.stringContaining("absent.jsonl"),
   });
-}, 60_000);
+});

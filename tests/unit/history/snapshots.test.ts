@@ -299,7 +299,7 @@ test("any tree can be taken back to any other, also when the restore runs twice"
     expect(contents(workspace)).toEqual(original);
   });
   await fc.assert(property, { seed: 5, numRuns: 12 });
-}, 60_000);
+});
 
 test("without git, a snapshot says so and leaves nothing behind", async () => {
   const { home, workspace, repository } = setUp({ a: "a" });

@@ -139,7 +139,7 @@ describe.each(postgresPrograms() ? ["SQLite", "PostgreSQL"] : ["SQLite"])("fork,
       for (const table of ["records", "holds", "events", "sessions"]) expect(await rows(table)).toBe(0);
     });
     await fc.assert(property, { seed: 3, numRuns: server ? 4 : 10 });
-  }, 60_000);
+  });
 
   test("deleting a parent frees the turns that came after its fork", async () => {
     const { client, store, start } = await newHome();
