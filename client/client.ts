@@ -24,7 +24,14 @@ import type { ImportOptions, ImportResult } from "./history/import.ts";
 import { findRoot } from "./history/root.ts";
 import { callHost, type HostOptions } from "./sessions/host.ts";
 import type { Prompt } from "./media/prompt.ts";
-import { currentResult, findSession, type SessionSummary, summaryOf, type TurnResult } from "./sessions/lookup.ts";
+import {
+  completeId,
+  currentResult,
+  findSession,
+  type SessionSummary,
+  summaryOf,
+  type TurnResult,
+} from "./sessions/lookup.ts";
 import { type ScriptDetails, scriptWork, submit, type TurnOptions } from "./sessions/submit.ts";
 import type { Turn } from "./sessions/turn.ts";
 import { placeOf } from "./sessions/turn-settings.ts";
@@ -36,16 +43,18 @@ import { type Outlook, outlookOf, type OutlookOptions } from "./sessions/outlook
 import { type SessionStatus, watchSession, whilePending } from "./sessions/watch.ts";
 import type { Recording } from "./insight/recording.ts";
 import { Installation } from "./installation/index.ts";
+import { checked } from "./options.ts";
+import { UsageError } from "../core/errors.ts";
 
 export interface ScriptOptions extends TurnOptions, ScriptDetails {}
 
 export async function connect(options: ConnectOptions = {}): Promise<Perdure> {
-  return new Perdure(await openBackend(options));
+  return new Perdure(await openBackend(checked("connect", options)));
 }
 
 /** `env` names the home. Default: `process.env`. */
 export async function openInstallation(options: Pick<ConnectOptions, "env"> = {}): Promise<Installation> {
-  return new Installation(options.env ?? process.env);
+  return new Installation(checked("connect", options).env ?? process.env);
 }
 
 /** Like `Perdure.replay`, for a session that was exported. It needs no home and no store. */
@@ -54,10 +63,13 @@ export async function replayFile(path: string, options: ReplayOptions = {}): Pro
 }
 
 async function replayOf(recording: Recording, options: ReplayOptions): Promise<Replay> {
-  return { sessionId: recording.sessionId, entries: (await import("./insight/replay.ts")).replay(recording, options) };
+  return {
+    sessionId: recording.sessionId,
+    entries: (await import("./insight/replay.ts")).replay(recording, checked("replay", options)),
+  };
 }
 
-/** The client that every front end uses. Wherever it takes a session's id, a unique prefix will do. */
+/** The client that every front end uses. It takes ids only whole. */
 export class Perdure implements AsyncDisposable {
   /** The folder of Perdure's own files: `PERDURE_HOME`. */
   readonly home: string;
@@ -79,22 +91,22 @@ export class Perdure implements AsyncDisposable {
     return (await this.startScript(source, options)).result();
   }
 
-  start(prompt: Prompt, options: TurnOptions = {}): Promise<Turn> {
-    return submit(this.#backend, { kind: "prompt", prompt }, options);
+  async start(prompt: Prompt, options: TurnOptions = {}): Promise<Turn> {
+    return submit(this.#backend, { kind: "prompt", prompt }, checked("turn", options));
   }
 
-  startScript(source: string, options: ScriptOptions = {}): Promise<Turn> {
-    return submit(this.#backend, scriptWork(source, options), options);
+  async startScript(source: string, options: ScriptOptions = {}): Promise<Turn> {
+    return submit(this.#backend, scriptWork(source, checked("script", options)), options);
   }
 
   /** Adds a turn. During a turn, the prompt reaches the model at its next step. */
-  send(sessionId: string, prompt: Prompt, options?: TurnOptions): Promise<Turn> {
-    return this.start(prompt, { ...options, sessionId });
+  async send(sessionId: string, prompt: Prompt, options: TurnOptions = {}): Promise<Turn> {
+    return this.start(prompt, await this.#continuing(sessionId, options));
   }
 
   /** Follows the current turn from its start, or gives the last one again. */
   async attach(sessionId: string, options: Pick<TurnOptions, "signal" | "yes"> = {}): Promise<Turn> {
-    return attach(this.#backend, await this.#find(sessionId), options);
+    return attach(this.#backend, await this.#find(sessionId), checked("attach", options));
   }
 
   /** Stops the turn and its foreground commands, and keeps the session. */
@@ -109,25 +121,25 @@ export class Perdure implements AsyncDisposable {
 
   /** Goes on from the checkpoint. With a prompt, closes the interrupted calls as cancelled and starts a new turn. */
   async resume(sessionId: string, prompt?: Prompt, options: TurnOptions = {}): Promise<Turn> {
-    return resume(this.#backend, await this.#find(sessionId), prompt, options);
+    return resume(this.#backend, await this.#find(sessionId), prompt, await this.#continuing(sessionId, options));
   }
 
   /** Replaces the model's view of the conversation with a summary. */
-  compact(sessionId: string, options?: TurnOptions): Promise<Turn> {
-    return submit(this.#backend, { kind: "compact" }, { ...options, sessionId });
+  async compact(sessionId: string, options: TurnOptions = {}): Promise<Turn> {
+    return submit(this.#backend, { kind: "compact" }, await this.#continuing(sessionId, options));
   }
 
   /** These three return the requests that they settled, which are no longer pending. */
   async approve(sessionId: string, options: ApproveOptions = {}): Promise<PendingRequest[]> {
-    return approve(this.#backend, await this.#find(sessionId), options);
+    return approve(this.#backend, await this.#find(sessionId), checked("approve", options));
   }
 
   async deny(sessionId: string, options: DenyOptions = {}): Promise<PendingRequest[]> {
-    return deny(this.#backend, await this.#find(sessionId), options);
+    return deny(this.#backend, await this.#find(sessionId), checked("deny", options));
   }
 
   async answer(sessionId: string, value: Json, options: DecisionOptions = {}): Promise<PendingRequest[]> {
-    return answer(this.#backend, await this.#find(sessionId), value, options);
+    return answer(this.#backend, await this.#find(sessionId), value, checked("answer", options));
   }
 
   /** Runs `ask`, which puts a request to a person. Its signal aborts if the request is settled elsewhere, or expires. */
@@ -140,12 +152,18 @@ export class Perdure implements AsyncDisposable {
   }
 
   /** The most recently used first. */
-  async list({ workspace, limit }: { workspace?: string; limit?: number } = {}): Promise<SessionSummary[]> {
+  async list(options: { workspace?: string; limit?: number } = {}): Promise<SessionSummary[]> {
+    const { workspace, limit } = checked("list", options);
     const { store } = this.#backend;
     const folder = workspace === undefined ? undefined : placeOf(this.#backend, workspace).workspace;
     return Promise.all(
       (await store.sessions.list({ workspace: folder, limit })).map((session) => summaryOf(store, session)),
     );
+  }
+
+  /** For an id that a person typed: the whole id. A generated id may be cut short, if no other starts the same. */
+  completeId(typed: string): Promise<string> {
+    return completeId(this.#backend.store, typed);
   }
 
   async show(sessionId: string): Promise<SessionDetails> {
@@ -159,7 +177,7 @@ export class Perdure implements AsyncDisposable {
 
   /** The session's status now, after each change, and at least once a second, until `signal` aborts. */
   async *watch(sessionId: string, options: { signal?: AbortSignal } = {}): AsyncGenerator<SessionStatus, void> {
-    yield* watchSession(this.#backend, sessionId, options.signal);
+    yield* watchSession(this.#backend, sessionId, checked("follow", options).signal);
   }
 
   /** For a fork, the events that came before its own log. Their `seq` counts in the logs that they come from. */
@@ -169,18 +187,21 @@ export class Perdure implements AsyncDisposable {
 
   /** The session's log, from any position. */
   async *events(sessionId: string, options: EventOptions = {}): AsyncGenerator<SessionEvent, void> {
-    yield* readEvents(this.#backend, await this.#find(sessionId), options);
+    yield* readEvents(this.#backend, await this.#find(sessionId), checked("events", options));
   }
 
   /** Starts an independent session with this one's past and stored values, in the same workspace. */
   async fork(sessionId: string, options: ForkOptions = {}): Promise<{ sessionId: string }> {
-    return (await import("./history/fork.ts")).fork(this.#backend, sessionId, options);
+    return (await import("./history/fork.ts")).fork(this.#backend, sessionId, checked("fork", options));
   }
 
   /** Takes back turns, with their stored values and file changes. It does not ask: show a `dryRun` first. */
   async rewind(sessionId: string, options: RewindRequest = {}): Promise<RewindPlan> {
     const { id, step } = await findRoot(this.#backend, sessionId);
-    return callHost<RewindPlan>(this.#backend, { sessionId: id }, "rewind", { ...options, step: options.step ?? step });
+    return callHost<RewindPlan>(this.#backend, { sessionId: id }, "rewind", {
+      ...checked("rewind", options),
+      step: options.step ?? step,
+    });
   }
 
   /** The lines of a JSONL file that `import` reads. */
@@ -190,7 +211,7 @@ export class Perdure implements AsyncDisposable {
 
   /** Adds the session in a file, whole or not at all. It runs with this machine's servers, extensions and policy. */
   async import(file: string, options: ImportOptions = {}): Promise<ImportResult> {
-    return (await import("./history/import.ts")).importSession(this.#backend, file, options);
+    return (await import("./history/import.ts")).importSession(this.#backend, file, checked("import", options));
   }
 
   /** Stops a session and its processes, and frees its bytes. Its forks and its workspace stay as they are. */
@@ -200,7 +221,7 @@ export class Perdure implements AsyncDisposable {
 
   /** Frees what no session needs. It is safe while sessions run. */
   async gc(options: GcOptions = {}): Promise<GcResult> {
-    return (await import("./history/delete.ts")).collectGarbage(this.#backend, options);
+    return (await import("./history/delete.ts")).collectGarbage(this.#backend, checked("gc", options));
   }
 
   /** Time, tokens and cost. */
@@ -221,7 +242,11 @@ export class Perdure implements AsyncDisposable {
 
   /** Runs a job again and again, each time as a new session. Its settings and this client's environment are fixed now. */
   async addSchedule(job: Job, options: ScheduleOptions): Promise<{ schedule: ScheduleSummary; warnings: string[] }> {
-    return (await import("./schedules/index.ts")).addSchedule(this.#backend, job, options);
+    return (await import("./schedules/index.ts")).addSchedule(
+      this.#backend,
+      checked("job", job),
+      checked("schedule", options),
+    );
   }
 
   async listSchedules(): Promise<ScheduleSummary[]> {
@@ -235,7 +260,7 @@ export class Perdure implements AsyncDisposable {
 
   /** Checks the settings as the next turn would, and says what it would run with. It starts nothing. */
   async outlook(options: OutlookOptions = {}): Promise<Outlook> {
-    return outlookOf(this.#backend, options);
+    return outlookOf(this.#backend, checked("outlook", options));
   }
 
   /** Starts the local stack, if new sessions need it, so that the first turn does not wait for that. */
@@ -245,17 +270,17 @@ export class Perdure implements AsyncDisposable {
 
   /** The tools of a session, or those that a new session with these settings would have. */
   async tools(options: HostOptions = {}): Promise<ToolListing> {
-    return callHost(this.#backend, options, "tools");
+    return callHost(this.#backend, checked("host", options), "tools");
   }
 
   /** The workspace's files that fit a glob and that the model may read. */
   async files(pattern: string, options: HostOptions = {}): Promise<string[]> {
-    return callHost(this.#backend, options, "files", pattern);
+    return callHost(this.#backend, checked("host", options), "files", pattern);
   }
 
   /** The slash commands: the built-in ones, and those of extensions. */
   async commands(options: HostOptions = {}): Promise<CommandInfo[]> {
-    return callHost(this.#backend, options, "commands");
+    return callHost(this.#backend, checked("host", options), "commands");
   }
 
   /** Runs an extension's slash command. It gives a text to show, or a prompt to send. */
@@ -264,7 +289,7 @@ export class Perdure implements AsyncDisposable {
     argument: string,
     options: HostOptions = {},
   ): Promise<{ text: string } | { prompt: string }> {
-    return callHost(this.#backend, options, "command", { name, argument });
+    return callHost(this.#backend, checked("host", options), "command", { name, argument });
   }
 
   /** Sessions go on without their client. */
@@ -274,6 +299,12 @@ export class Perdure implements AsyncDisposable {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+
+  async #continuing(sessionId: string, options: TurnOptions): Promise<TurnOptions> {
+    if ((checked("turn", options).sessionId ?? sessionId) !== sessionId)
+      throw new UsageError('The option "sessionId" names another session than the first argument. Leave it out.');
+    return { ...options, sessionId: (await this.#find(sessionId)).id };
   }
 
   #find(sessionId: string): Promise<Session> {

@@ -16,6 +16,8 @@ export type SessionState = "running" | "waiting" | StopState;
 /** What is fixed when a session is made. */
 export interface SessionOrigin {
   id: string;
+  /** The id was given, and not generated, so commands take it only whole. */
+  hasChosenId?: boolean;
   workspace: string;
   taskQueue: string;
   /** 32 hex digits. */

@@ -9,6 +9,8 @@ import { runRegister } from "../core/host/extensions/register.ts";
 import { createLogger } from "../core/host/logger.ts";
 import type { Environment } from "../core/host/paths.ts";
 import { homeTaskQueue, namesTemporalServer, withStackAddress } from "../core/host/temporal.ts";
+import { z } from "zod";
+import { checkOptions } from "../core/options.ts";
 
 export interface WorkerOptions {
   /** Names the program's task queue. Keep it the same, and a restarted program takes up its unfinished sessions. */
@@ -20,6 +22,8 @@ export interface WorkerOptions {
   env?: Environment;
 }
 
+const OPTIONS = { name: z.unknown(), tools: z.array(z.unknown()), register: z.function(), env: z.unknown() };
+
 export interface EmbeddedWorker extends AsyncDisposable {
   /** Its new sessions run on this worker. */
   readonly client: Perdure;
@@ -30,7 +34,7 @@ export interface EmbeddedWorker extends AsyncDisposable {
 
 /** Resolves once the worker polls. It keeps the program alive until it is closed. */
 export async function startWorker(options: WorkerOptions): Promise<EmbeddedWorker> {
-  const { name, tools = [], register, env = process.env } = options ?? {};
+  const { name, tools = [], register, env = process.env } = checkOptions(OPTIONS, options ?? {});
   if (typeof name !== "string" || !/^[\w.-]{1,64}$/.test(name)) {
     throw new UsageError(
       'Give the worker a name of up to 64 letters, digits, dots, dashes and underscores: { name: "billing" }.',

@@ -155,7 +155,7 @@ export class Chat {
   }
 
   #delivered(text: string): void {
-    const index = this.outbox.findIndex((prompt) => text.trimEnd().endsWith(prompt));
+    const index = this.outbox.findIndex((prompt) => text.trimEnd().endsWith(prompt.trimEnd()));
     if (index >= 0) this.outbox.splice(index, 1);
   }
 

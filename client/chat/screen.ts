@@ -1,16 +1,9 @@
-import {
-  Editor,
-  type EditorTheme,
-  isKeyRelease,
-  type KeyId,
-  matchesKey,
-  ProcessTerminal,
-  TUI,
-} from "@earendil-works/pi-tui";
+import { type EditorTheme, isKeyRelease, type KeyId, matchesKey, ProcessTerminal, TUI } from "@earendil-works/pi-tui";
 import { type Dialogue, viewOf } from "../slash/index.ts";
 import { Block } from "./block.ts";
 import { Chat } from "./chat.ts";
 import { Completion } from "./completion.ts";
+import { PromptEditor } from "./editor.ts";
 import { History } from "./history.ts";
 import { confirmationRows, requestRows } from "./requests.ts";
 import { activityRows, bannerRows, SPINNER_MS, statusRows } from "./status.ts";
@@ -27,7 +20,7 @@ const MIN_WIDTH = 8;
 /** The chat on a terminal: keys go in, and rows come out. */
 export class Screen {
   readonly #tui = new TUI(new ProcessTerminal());
-  readonly #editor = new Editor(this.#tui, EDITOR_THEME, { paddingX: 2, autocompleteMaxVisible: 8 });
+  readonly #editor = new PromptEditor(this.#tui, EDITOR_THEME, { paddingX: 2, autocompleteMaxVisible: 8 });
   readonly #chat: Chat;
   readonly #completion: Completion;
   readonly #history: History;
@@ -49,7 +42,7 @@ export class Screen {
     this.#history = new History(dialogue.perdure.home, outlook.workspace);
     for (const line of this.#history.load()) this.#editor.addToHistory(line);
     this.#editor.setAutocompleteProvider(this.#completion);
-    this.#editor.onSubmit = (line): void => {
+    this.#editor.onLine = (line): void => {
       if (!this.#chat.submit(line)) return;
       this.#editor.addToHistory(line);
       this.#history.add(line);

@@ -137,7 +137,8 @@ const confirmTrust: SettingsOptions["confirmTrust"] = ({ file, ignored }) => {
 };
 
 export async function turnOptionsOf(perdure: Perdure, flags: TurnFlags): Promise<TurnOptions> {
-  const options = { ...settingsOptionsOf(flags), id: flags.id, sessionId: flags.session, yes: flags.yes };
+  const sessionId = flags.session === undefined ? undefined : await perdure.completeId(flags.session);
+  const options = { ...settingsOptionsOf(flags), id: flags.id, sessionId, yes: flags.yes };
   if (!flags.continue) return options;
   const [latest] = await perdure.list({ workspace: flags.workspace ?? ".", limit: 1 });
   if (!latest) throw new UsageError("This workspace has no session to continue. Leave out --continue to start one.");
@@ -161,4 +162,12 @@ export async function withClient<Result>(
   } finally {
     await perdure.close();
   }
+}
+
+/** Like `withClient`, for a command that names a session. `use` gets its whole id. */
+export function withSession<Result>(
+  typed: string,
+  use: (perdure: Perdure, id: string) => Promise<Result>,
+): Promise<Result> {
+  return withClient({}, async (perdure) => use(perdure, await perdure.completeId(typed)));
 }

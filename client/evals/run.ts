@@ -50,7 +50,7 @@ export async function compareEval(perdure: Perdure, tasks: Task[], options: Eval
 
 async function runTasks(perdure: Perdure, tasks: Task[], options: EvalOptions): Promise<Scorecard> {
   if (tasks.length === 0) throw new UsageError("There are no tasks to run. Give at least one.");
-  const { concurrency = 4, onProgress, confirmTrust, ...shared } = options;
+  const { concurrency = 4, onProgress, confirmTrust, yes, signal, ...shared } = options;
   // This also starts the stack and asks about trust, once and before the clock runs.
   const tools = await toolsFor(perdure, tasks, { ...shared, confirmTrust });
   const startedAt = Date.now();
@@ -62,7 +62,12 @@ async function runTasks(perdure: Perdure, tasks: Task[], options: EvalOptions): 
     for (const [index, task] of queue) {
       if (failures.length > 0) return;
       const defaults = JSON.parse(JSON.stringify(task.settings ?? {})) as Task["settings"];
-      const row = await runTask(perdure, task, { ...shared, settings: { ...defaults, ...shared.settings, ...tools } });
+      const row = await runTask(perdure, task, {
+        ...shared,
+        yes,
+        signal,
+        settings: { ...defaults, ...shared.settings, ...tools },
+      });
       rows[index] = row;
       onProgress?.({ done: ++done, total: tasks.length, row });
     }

@@ -102,7 +102,7 @@ export function addSessionRoutes(context: ServerContext): void {
     perdure.deny(id, body),
   );
   const answer = z.unknown().nonoptional().describe("Text, or JSON that fits the question's schema.");
-  addDecision("answer", "Answer a question", z.strictObject({ ...decision, answer }), (id, body) =>
-    perdure.answer(id, body.answer as Json, body),
+  addDecision("answer", "Answer a question", z.strictObject({ ...decision, answer }), (id, { answer, ...options }) =>
+    perdure.answer(id, answer as Json, options),
   );
 }

@@ -9,6 +9,10 @@ import type { Check } from "../stack/doctor/index.ts";
 import { ensureStack, type StackStatus, stackStatus, stopStack } from "../stack/index.ts";
 import type { ExtensionOptions, ExtensionReport } from "./extensions.ts";
 import type { LoginOptions } from "./login.ts";
+import { z } from "zod";
+import { checkOptions } from "../../core/options.ts";
+
+const PLACE = { workspace: z.string(), configFile: z.string() };
 
 /** The flags of `perdure worker`. */
 export interface WorkerProcessOptions {
@@ -53,6 +57,11 @@ export class Installation {
 
   /** Starts a worker that writes to this process's output, and stops when this process ends. */
   async spawnWorker(options: WorkerProcessOptions = {}): Promise<ChildProcess> {
+    const amount = z.number().min(0);
+    checkOptions(
+      { taskQueue: z.string(), concurrency: amount, drainSeconds: amount, port: amount, host: z.string() },
+      options,
+    );
     const stack = namesTemporalServer(this.#env) ? undefined : await ensureStack(this.#env);
     const env = withStackAddress(this.#env, stack?.temporalAddress);
     const args = [builtFile("worker/main.js"), JSON.stringify(options)];
@@ -63,7 +72,7 @@ export class Installation {
   /** Lets a project's own configuration and extensions take full effect, or takes that back. */
   trust(path: string, options: { revoke?: boolean } = {}): { folder: string; trusted: boolean } {
     const folder = realPath(path);
-    const trusted = !options.revoke;
+    const trusted = !checkOptions({ revoke: z.boolean() }, options).revoke;
     if (trusted && !statSync(folder, { throwIfNoEntry: false })?.isDirectory())
       throw new UsageError(`There is no folder ${folder}. Name the project's folder.`);
     (trusted ? trustFolder : distrustFolder)(this.home, folder);
@@ -72,12 +81,19 @@ export class Installation {
 
   /** Logs in to a remote MCP server with OAuth. */
   async logIn(server: string, options: LoginOptions): Promise<void> {
-    return (await import("./login.ts")).logInTo(this.#env, server, options);
+    return (await import("./login.ts")).logInTo(
+      this.#env,
+      server,
+      checkOptions({ ...PLACE, mcpConfig: z.string(), showPage: z.function() }, options),
+    );
   }
 
   /** Loads each extension in this process, and says what it adds or why it is broken. */
   async extensions(options: ExtensionOptions = {}): Promise<ExtensionReport[]> {
-    return (await import("./extensions.ts")).reportExtensions(this.#env, options);
+    return (await import("./extensions.ts")).reportExtensions(
+      this.#env,
+      checkOptions({ ...PLACE, name: z.string() }, options),
+    );
   }
 
   /** Installs or upgrades an npm package: a name, tarball, folder or git URL. */

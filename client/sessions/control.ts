@@ -35,15 +35,14 @@ export async function resume(
   prompt: Prompt | undefined,
   options: TurnOptions,
 ): Promise<Turn> {
-  const continuing = { ...options, sessionId: session.id };
   if (prompt === undefined) {
     const after = async (): Promise<void> => {
       await reviveSubagents(backend, session, options.yes);
       if (options.yes) await approvePending(backend, session);
     };
-    return submit(backend, { kind: "resume", after }, continuing);
+    return submit(backend, { kind: "resume", after }, options);
   }
-  return submit(backend, { kind: "prompt", prompt, first: () => stop(backend, session, "cancel") }, continuing);
+  return submit(backend, { kind: "prompt", prompt, first: () => stop(backend, session, "cancel") }, options);
 }
 
 /** Follows the current turn from its start, or gives the last one again. It also revives a workflow that was terminated. */

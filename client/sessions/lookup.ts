@@ -49,6 +49,9 @@ export class SessionNotFound extends UsageError {
 
 const SESSION_ID = /^[A-Za-z0-9][\w.-]{0,99}$/;
 
+/** Sessions of format 1 do not say whether their id was chosen, so its form counts too. */
+const GENERATED_ID = /^[0-9a-f]{12,20}$/;
+
 /** The id that was asked for, or a random one. An id names a folder and a workflow, so it is kept plain. */
 export function newSessionId(id: string = randomBytes(6).toString("hex")): string {
   if (SESSION_ID.test(id)) return id;
@@ -59,26 +62,40 @@ export function newSessionId(id: string = randomBytes(6).toString("hex")): strin
 
 export function newOrigin(id: string | undefined, workspace: string, taskQueue: string): SessionOrigin {
   const traceId = randomBytes(16).toString("hex");
-  return { id: newSessionId(id), workspace, taskQueue, traceId, createdAt: Date.now() };
+  return { id: newSessionId(id), workspace, taskQueue, traceId, createdAt: Date.now(), hasChosenId: id !== undefined };
 }
 
 export function idTaken(id: string): UsageError {
   return new UsageError(`There is already a session ${id}. Continue it with --session ${id}, or choose another id.`);
 }
 
-/** By its id, or by a prefix that only its id has. @internal */
+/** @internal */
 export async function findSession(store: Store, id: string): Promise<Session> {
-  const isPossible = /^[\w.-]+$/.test(id);
-  const exact = isPossible ? await store.sessions.get(id) : undefined;
-  if (exact) return exact;
+  const session = typeof id === "string" && /^[\w.-]+$/.test(id) ? await store.sessions.get(id) : undefined;
+  if (session) return session;
+  throw notFound(id);
+}
+
+function notFound(id: string, advice = 'See "perdure list".'): SessionNotFound {
+  return new SessionNotFound(`There is no session "${oneLine(String(id))}". ${advice}`);
+}
+
+/**
+ * Only a generated id can be shortened. The start of an id that someone chose is often a name of its own, as `cust-4`
+ * is beside `cust-42`.
+ * @internal
+ */
+export async function completeId(store: Store, typed: string): Promise<string> {
+  if (!/^[\w.-]+$/.test(typed)) throw notFound(typed);
+  if (await store.sessions.get(typed)) return typed;
   // The id of a deleted session must not come to mean another that starts with it.
-  const isPrefix = isPossible && !(await store.sessions.wasDeleted(id));
-  const [only, ...others] = isPrefix ? await store.sessions.list({ idPrefix: id, limit: 6 }) : [];
-  if (!only) throw new SessionNotFound(`There is no session "${oneLine(id)}". See "perdure list".`);
-  if (others.length === 0) return only;
-  throw new UsageError(
-    `Several sessions start with "${id}": ${[only, ...others].map((session) => session.id).join(", ")}. Type more of the id.`,
-  );
+  const matches = (await store.sessions.wasDeleted(typed))
+    ? []
+    : await store.sessions.list({ idPrefix: typed, limit: 6 });
+  const [first] = matches;
+  if (!first) throw notFound(typed);
+  if (matches.length === 1 && GENERATED_ID.test(first.id) && !first.hasChosenId) return first.id;
+  throw notFound(typed, `Type more of the id: ${matches.map(({ id }) => id).join(", ")}.`);
 }
 
 function stateWith(session: Session, pending: PendingRequest[]): SessionState {

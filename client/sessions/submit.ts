@@ -21,7 +21,7 @@ import type { Receipt } from "../../core/host/store/inputs.ts";
 export interface TurnOptions extends SettingsOptions {
   /** The id for a new session. */
   id?: string;
-  /** Continues this session instead of starting one. A unique prefix will do. */
+  /** Continues this session instead of starting one. */
   sessionId?: string;
   /** For this turn, approve all that policy does not deny. */
   yes?: boolean;
@@ -73,7 +73,10 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
   const { workspace, taskQueue } = place;
   const key =
     options.idempotencyKey === undefined ? undefined : requestKey(options.idempotencyKey, workspace, askedIn(work));
-  const origin = existing ?? newOrigin(options.id ?? key?.sessionId, workspace, taskQueue);
+  const origin = existing ?? {
+    ...newOrigin(options.id ?? key?.sessionId, workspace, taskQueue),
+    hasChosenId: options.id !== undefined,
+  };
   const followEarlier = (): Promise<Turn | undefined> => earlierTurn(backend, origin.id, key, options.signal);
   const repeat = await followEarlier();
   if (repeat) return repeat;

@@ -1,6 +1,7 @@
 import { messageOf } from "../../core/errors.ts";
 import type { SessionEvent } from "../../core/events.ts";
 import { releaseEnvironment } from "../../core/host/environment/release.ts";
+import { checkOptions, signalOption } from "../../core/options.ts";
 import { Changes } from "../../core/host/store/changes.ts";
 import type { Session } from "../../core/session.ts";
 import type { Backend } from "./backend.ts";
@@ -74,17 +75,17 @@ export class Turn implements AsyncIterable<SessionEvent> {
     return this.events();
   }
 
-  /** Like iterating the turn. Aborting `signal` ends the following, and not the turn. */
-  async *events({ signal }: { signal?: AbortSignal } = {}): AsyncGenerator<SessionEvent, void> {
-    for await (const event of this.#follow(this.#iterated, signal)) {
+  /** Like iterating the turn. Aborting `signal` stops the iteration, and the turn goes on. */
+  async *events(options: { signal?: AbortSignal } = {}): AsyncGenerator<SessionEvent, void> {
+    for await (const event of this.#follow(this.#iterated, options)) {
       this.#iterated = event.seq;
       yield event;
     }
   }
 
   /** Waits until the turn ends, pauses or waits for a person. Aborting `signal` gives the result so far. */
-  async result({ signal }: { signal?: AbortSignal } = {}): Promise<TurnResult> {
-    const events = this.#follow(this.#dispatched, signal);
+  async result(options: { signal?: AbortSignal } = {}): Promise<TurnResult> {
+    const events = this.#follow(this.#dispatched, options);
     for (;;) {
       const next = await events.next();
       if (next.done) return next.value;
@@ -95,7 +96,8 @@ export class Turn implements AsyncIterable<SessionEvent> {
     this.#backend.signal(this.#session, "cancel").catch((error: unknown) => (this.#cancelFailure = error));
   };
 
-  async *#follow(after: number, signal: AbortSignal | undefined): AsyncGenerator<SessionEvent, TurnResult> {
+  async *#follow(after: number, options: { signal?: AbortSignal }): AsyncGenerator<SessionEvent, TurnResult> {
+    const { signal } = checkOptions({ signal: signalOption }, options);
     const { store } = this.#backend;
     const changes = new Changes(store, this.sessionId);
     const watchdog = new Watchdog(this.#backend);

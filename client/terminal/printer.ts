@@ -27,7 +27,8 @@ export class EventPrinter {
           this.#line(`> ${[...event.media.map((name) => `[${name}]`), clip(event.text, 2000)].join(" ")}`, "bold");
         return;
       case "delta":
-        if (event.channel !== "text") return;
+        // A retry takes a reply's pieces back, which a pipe or a file cannot do. Those get each reply once it is whole.
+        if (event.channel !== "text" || !process.stdout.isTTY) return;
         this.#streamed = true;
         return this.#say(event.text);
       case "retract":

@@ -28,8 +28,9 @@ describe("the command line", () => {
     expect(readFileSync(join(cwd, "b.txt"), "utf8")).toBe("hello");
     expect(model.requests[1].lastResult).toBe("copied");
 
-    const shown = await stack.cli(["show", "cop"]);
+    const shown = await stack.cli(["show", "copy"]);
     expect(shown.stdout).toMatch(/State +completed[^]*> Copy it[^]*→ write_file: b\.txt[^]*Done\./);
+    expect((await stack.cli(["delete", "cop"])).code).toBe(2);
     expect((await stack.cli(["show", "copy", "--script"])).stdout).toMatch(/^await write_file.*"copied";\n$/);
     expect((await stack.cli(["list", "--json", "--workspace", cwd])).json).toMatchObject([
       { sessionId: "copy", title: "Copy it" },
@@ -87,7 +88,7 @@ describe("the command line", () => {
     const second = holds(says("Here is the answer."));
     const { model, client } = await stack.model([first, second]);
     const interrupted = stack.spawnCli(["start-session", "Hi", "--id", "sigint"], { env: model.env });
-    await until(() => interrupted.output.stdout.startsWith("One"));
+    await first.reached;
     interrupted.child.kill("SIGINT");
     expect(await interrupted.done).toMatchObject({
       code: 130,

@@ -1,16 +1,18 @@
 // The client's own rules, on a real store with no Temporal.
-import { expect, jest, test } from "@jest/globals";
+import { describe, expect, jest, test } from "@jest/globals";
 import { connect, type Perdure } from "../support/client.ts";
 import { recordOf } from "../../core/host/store/records.ts";
 import { noChanges } from "../../core/host/store/sessions.ts";
 import { type Checkpoint, firstCheckpoint, type Request } from "../../core/session.ts";
 import { settingsSchema } from "../../core/settings/index.ts";
 import { tempFolder } from "../support/basics.ts";
+import { IdempotencyKeyReused, openInstallation, SessionNotFound, UsageError } from "../../client/index.ts";
 
 async function offlineClient() {
   const perdure = await connect({ env: { PERDURE_HOME: tempFolder() } });
   jest.spyOn(perdure.backend, "signal").mockResolvedValue();
   jest.spyOn(perdure.backend, "temporal").mockRejectedValue(new Error("No Temporal"));
+  jest.spyOn(perdure.backend, "ready").mockResolvedValue(undefined);
   return perdure;
 }
 
@@ -56,4 +58,91 @@ test("a folder that was refused trust is not asked about again when the model's 
   const listing = perdure.tools({ workspace, confirmTrust, settings: { provider: "anthropic" } });
   await expect(listing).rejects.toThrow("No Temporal");
   expect(confirmTrust).toHaveBeenCalledTimes(1);
+});
+
+describe("ids", () => {
+  test("the library takes them only whole, those of requests too", async () => {
+    await using perdure = await offlineClient();
+    const workspace = tempFolder();
+    await addSession(perdure, "running", [{ ...approval(), id: "call-12" }]);
+    await expect(perdure.approve("s", { request: "call-1" })).rejects.toThrow('no pending approval "call-1"');
+    for (const id of ["cust-42", undefined]) {
+      const { sessionId } = await perdure.startScript("return 1", { id, workspace });
+      const start = sessionId.slice(0, -1);
+      await expect(perdure.delete(start)).rejects.toThrow(SessionNotFound);
+      await expect(perdure.startScript("return 2", { sessionId: start })).rejects.toThrow(SessionNotFound);
+    }
+    await expect(perdure.send(undefined as never, "Hello", { workspace })).rejects.toThrow(SessionNotFound);
+    expect(await perdure.list()).toHaveLength(3);
+  });
+
+  test("a person may shorten a generated one, and no other", async () => {
+    await using perdure = await offlineClient();
+    const start = async (id?: string) => (await perdure.startScript("", { id, workspace: tempFolder() })).sessionId;
+    const generated = await start();
+    expect(await perdure.completeId(generated.slice(0, 8))).toBe(generated);
+    for (const id of ["cust-42", "400012345678", `${generated.slice(0, 8)}-copy`]) {
+      expect(await perdure.completeId(await start(id))).toBe(id);
+      await expect(perdure.completeId(id.slice(0, -1))).rejects.toThrow(`Type more of the id: ${id}.`);
+    }
+    await expect(perdure.completeId(generated.slice(0, 8))).rejects.toThrow("Type more of the id");
+  });
+});
+
+describe("an idempotency key", () => {
+  const inputsOf = async (perdure: Perdure, id: string) => (await perdure.backend.store.inputs.after(id, 0)).length;
+
+  test("makes one session and one turn of its repeats, in each workspace", async () => {
+    await using perdure = await offlineClient();
+    const options = { workspace: tempFolder(), idempotencyKey: "order-7" };
+    const start = async (more = {}) => (await perdure.startScript("return 1", { ...options, ...more })).sessionId;
+    const ids = [...(await Promise.all([start(), start()])), await start()];
+    expect(new Set(ids).size).toBe(1);
+    expect(await inputsOf(perdure, ids[0])).toBe(1);
+    expect(await start({ workspace: tempFolder() })).not.toBe(ids[0]);
+    await expect(start({ input: 2 })).rejects.toThrow(IdempotencyKeyReused);
+    await expect(perdure.startScript("return 2", options)).rejects.toThrow(IdempotencyKeyReused);
+  });
+
+  test("lets one of two different requests in when they arrive together", async () => {
+    await using perdure = await offlineClient();
+    const { sessionId } = await perdure.startScript("", { workspace: tempFolder() });
+    const both = ["1", "2"].map((source) => perdure.startScript(source, { sessionId, idempotencyKey: "k" }));
+    const refusals = (await Promise.allSettled(both)).flatMap((one) => ("reason" in one ? one.reason.name : []));
+    expect(refusals).toEqual(["IdempotencyKeyReused"]);
+    expect(await inputsOf(perdure, sessionId)).toBe(2);
+  });
+
+  test("does not open a session whose id is taken", async () => {
+    await using perdure = await offlineClient();
+    const options = { id: "job", workspace: tempFolder() };
+    await perdure.startScript("", options);
+    await expect(perdure.startScript("", { ...options, idempotencyKey: "k" })).rejects.toThrow("already a session");
+  });
+
+  test("that format 1 stored still counts", async () => {
+    await using perdure = await offlineClient();
+    await addSession(perdure, "completed", []);
+    await perdure.backend.store.inputs.add("s", "k", { kind: "compact" }, []);
+    await perdure.compact("s", { idempotencyKey: "k" });
+    expect(await inputsOf(perdure, "s")).toBe(1);
+  });
+});
+
+test.each<[string, (perdure: any) => Promise<unknown>]>([
+  ['no option "maxCost"', (perdure) => perdure.run("Hello", { maxCost: 1 })],
+  ['no option "session"', (perdure) => perdure.startScript("", { session: "s" })],
+  ['no option "dry_run"', (perdure) => perdure.rewind("s", { dry_run: true })],
+  ['no option "requestId"', (perdure) => perdure.approve("s", { requestId: "other" })],
+  ['no option "olderThan"', (perdure) => perdure.gc({ olderThan: 1 })],
+  ['no option "home"', () => openInstallation({ home: "/h" } as never)],
+  ['option "yes": expected boolean', (perdure) => perdure.send("s", "Hello", { yes: "false" })],
+  ["the options: expected object", (perdure) => perdure.approve("s", "other")],
+  ["names another session", (perdure) => perdure.send("s", "Hello", { sessionId: "t" })],
+])("a wrong option is refused, and nothing is done: %s", async (message, call) => {
+  await using perdure = await offlineClient();
+  await addSession(perdure, "running", [approval()]);
+  await expect(call(perdure)).rejects.toThrow(UsageError);
+  await expect(call(perdure)).rejects.toThrow(message);
+  expect(await perdure.list()).toMatchObject([{ state: "waiting" }]);
 });

@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "@jest/globals";
 import Sqlite from "better-sqlite3";
-import { findSession } from "../../client/sessions/lookup.ts";
+import { completeId } from "../../client/sessions/lookup.ts";
 import { timed } from "../../core/events.ts";
 import { builtFile } from "../../core/host/paths.ts";
 import { openStore, type Store } from "../../core/host/store/index.ts";
@@ -170,10 +170,10 @@ function contract(place: () => Promise<Record<string, string>>) {
 
   test("a deleted id does not come to mean a longer one", async () => {
     const [store] = await two();
-    for (const id of ["job", "job-2"]) await addSession(store, id);
-    await new Retention(store.database).remove("job");
-    await expect(findSession(store, "job")).rejects.toThrow('no session "job"');
-    expect((await findSession(store, "jo")).id).toBe("job-2");
+    for (const id of ["abc", "abc123456789"]) await addSession(store, id);
+    await new Retention(store.database).remove("abc");
+    await expect(completeId(store, "abc")).rejects.toThrow('no session "abc"');
+    expect(await completeId(store, "ab")).toBe("abc123456789");
   });
 
   test("sessions are found by a prefix, in which no character is special, and rules add up", async () => {

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import type { PendingRequest } from "../../../core/session.ts";
 import type { Perdure } from "../../index.ts";
-import { withClient } from "../flags.ts";
+import { withSession } from "../flags.ts";
 import { printJson } from "../../terminal/io.ts";
 
 interface Flags {
@@ -13,8 +13,8 @@ interface Flags {
   by?: string;
 }
 
-function stop(signal: "cancel" | "pause", id: string, { json }: Flags): Promise<void> {
-  return withClient({}, async (perdure) => {
+function stop(signal: "cancel" | "pause", typed: string, { json }: Flags): Promise<void> {
+  return withSession(typed, async (perdure, id) => {
     const result = await perdure[signal](id);
     if (json) printJson(result);
     else await (await import("../../terminal/outcome.ts")).explainStop(perdure, signal, result);
@@ -23,12 +23,12 @@ function stop(signal: "cancel" | "pause", id: string, { json }: Flags): Promise<
 
 function decide(
   verb: string,
-  id: string,
+  typed: string,
   { json }: Flags,
-  settle: (perdure: Perdure) => Promise<PendingRequest[]>,
+  settle: (perdure: Perdure, id: string) => Promise<PendingRequest[]>,
 ): Promise<void> {
-  return withClient({}, async (perdure) => {
-    const settled = await settle(perdure);
+  return withSession(typed, async (perdure, id) => {
+    const settled = await settle(perdure, id);
     await (await import("../../terminal/outcome.ts")).reportDecision(perdure, id, { verb, settled, json });
   });
 }
@@ -57,21 +57,21 @@ export function registerControlCommands(program: Command): void {
     .description("approve a call that the session waits for")
     .option("--all", "approve every call that waits")
     .option("--always", "also allow such calls for the rest of the session")
-    .action((id: string, request: string | undefined, flags: Flags) =>
-      decide("Approved", id, flags, (perdure) => perdure.approve(id, { request, ...flags })),
+    .action((typed: string, request: string | undefined, { json, ...flags }: Flags) =>
+      decide("Approved", typed, { json }, (perdure, id) => perdure.approve(id, { request, ...flags })),
     );
 
   withDecisionFlags(program.command("deny <id> [request]"))
     .description("deny a call, or decline a question")
     .option("--all", "deny all that waits")
     .option("--reason <text>", "tell the script why")
-    .action((id: string, request: string | undefined, flags: Flags) =>
-      decide("Denied", id, flags, (perdure) => perdure.deny(id, { request, ...flags })),
+    .action((typed: string, request: string | undefined, { json, ...flags }: Flags) =>
+      decide("Denied", typed, { json }, (perdure, id) => perdure.deny(id, { request, ...flags })),
     );
 
   withDecisionFlags(program.command("answer <id> <text>"))
     .description("answer a question, with text or with JSON for a form")
-    .action((id: string, text: string, flags: Flags) =>
-      decide("Answered", id, flags, (perdure) => perdure.answer(id, text, flags)),
+    .action((typed: string, text: string, { json, ...flags }: Flags) =>
+      decide("Answered", typed, { json }, (perdure, id) => perdure.answer(id, text, flags)),
     );
 }

@@ -3,7 +3,7 @@ import { type Command, Option } from "commander";
 import { UsageError } from "../../../core/errors.ts";
 import type { Perdure, RewindRequest } from "../../index.ts";
 import { plural } from "../../../core/text.ts";
-import { type ConfigFlags, parseCount, parseDuration, withClient } from "../flags.ts";
+import { type ConfigFlags, parseCount, parseDuration, withClient, withSession } from "../flags.ts";
 import { confirm, isInteractive, print, printJson, remark } from "../../terminal/io.ts";
 
 const JSON_HELP = "print the result as JSON";
@@ -17,9 +17,9 @@ export function registerHistoryCommands(program: Command): void {
     .option("--turn <n>", "the last turn to keep (default: the last that has finished)", parseCount)
     .option("--id <id>", "the fork's id")
     .option("--json", JSON_HELP)
-    .action((id: string, flags: Output & { turn?: number; id?: string }) =>
-      withClient({}, async (perdure) => {
-        const fork = await perdure.fork(id, flags);
+    .action((typed: string, flags: Output & { turn?: number; id?: string }) =>
+      withSession(typed, async (perdure, id) => {
+        const fork = await perdure.fork(id, { id: flags.id, turn: flags.turn });
         if (flags.json) return printJson(fork);
         print(fork.sessionId);
         remark(`Go on with: perdure send ${fork.sessionId} "…"`, "dim");
@@ -39,13 +39,13 @@ export function registerHistoryCommands(program: Command): void {
     .option("--dry-run", "only show what would change")
     .option("-y, --yes", "do not ask")
     .option("--json", JSON_HELP)
-    .action((id: string, flags: RewindFlags) => withClient({}, (perdure) => rewind(perdure, id, flags)));
+    .action((typed: string, flags: RewindFlags) => withSession(typed, (perdure, id) => rewind(perdure, id, flags)));
 
   program
     .command("export <id>")
     .description("print a whole session as JSON lines")
-    .action((id: string) =>
-      withClient({}, async (perdure) => {
+    .action((typed: string) =>
+      withSession(typed, async (perdure, id) => {
         for await (const line of perdure.export(id)) {
           printJson(line, true);
           if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
@@ -78,8 +78,8 @@ export function registerHistoryCommands(program: Command): void {
     .description("stop a session and its processes, and free its bytes")
     .addOption(new Option("-y, --yes").hideHelp())
     .option("--json", JSON_HELP)
-    .action((id: string, flags: Output) =>
-      withClient({}, async (perdure) => {
+    .action((typed: string, flags: Output) =>
+      withSession(typed, async (perdure, id) => {
         const result = await perdure.delete(id);
         if (result.warning) remark(result.warning, "yellow");
         if (flags.json) printJson(result);

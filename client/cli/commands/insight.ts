@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import type { Command } from "commander";
 import { formatUsage } from "../../../core/format.ts";
 import type { Replay } from "../../index.ts";
-import { parseAmount, withClient } from "../flags.ts";
+import { parseAmount, withSession } from "../flags.ts";
 import { print, printJson } from "../../terminal/io.ts";
 
 interface ReplayFlags {
@@ -16,8 +16,8 @@ export function registerInsightCommands(program: Command): void {
     .command("metrics <id>")
     .description("show a session's tokens, cost, time, calls and errors, in total and per step")
     .option("--json", "print them as JSON")
-    .action((id: string, flags: { json?: boolean }) =>
-      withClient({}, async (perdure) => {
+    .action((typed: string, flags: { json?: boolean }) =>
+      withSession(typed, async (perdure, id) => {
         const metrics = await perdure.metrics(id);
         if (flags.json) return printJson(metrics);
         const rows = (await import("../metrics-table.ts")).metricsTable(metrics);
@@ -31,8 +31,8 @@ export function registerInsightCommands(program: Command): void {
     .command("trace <id>")
     .description("print a session's spans as JSON lines, with its subagents'")
     .option("--json", "print them as one JSON array")
-    .action((id: string, flags: { json?: boolean }) =>
-      withClient({}, async (perdure) => {
+    .action((typed: string, flags: { json?: boolean }) =>
+      withSession(typed, async (perdure, id) => {
         const spans = [];
         for await (const span of perdure.trace(id)) {
           if (flags.json) spans.push(span);
@@ -54,7 +54,7 @@ export function registerInsightCommands(program: Command): void {
       const options = { number, edit };
       const isFile = /\/|\.jsonl?$/i.test(target) || statSync(target, { throwIfNoEntry: false })?.isFile();
       if (isFile) await printReplay(await (await import("../../index.ts")).replayFile(target, options), json);
-      else await withClient({}, async (perdure) => printReplay(await perdure.replay(target, options), json));
+      else await withSession(target, async (perdure, id) => printReplay(await perdure.replay(id, options), json));
     });
 }
 

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { formatDuration } from "../../../core/format.ts";
 import { oneLine } from "../../../core/text.ts";
-import { parseCount, withClient } from "../flags.ts";
+import { parseCount, withClient, withSession } from "../flags.ts";
 import { print, printJson } from "../../terminal/io.ts";
 
 export function registerSessionCommands(program: Command): void {
@@ -35,8 +35,8 @@ export function registerSessionCommands(program: Command): void {
     .description("show a session: its state, processes and conversation")
     .option("--script [n]", "print only the last script that was written, or the nth", parseCount)
     .option("--json", "print it as JSON")
-    .action((id: string, flags: { script?: number | true; json?: boolean }) =>
-      withClient({}, async (perdure) => {
+    .action((typed: string, flags: { script?: number | true; json?: boolean }) =>
+      withSession(typed, async (perdure, id) => {
         const { printScript, printSession } = await import("../show.ts");
         if (flags.script !== undefined)
           await printScript(perdure, id, flags.script === true ? undefined : flags.script, flags.json);

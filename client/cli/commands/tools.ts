@@ -11,7 +11,8 @@ export function registerToolsCommand(program: Command): void {
     .option("--json", "print them as JSON")
     .action((name: string | undefined, flags: ConfigFlags & { all?: boolean; session?: string }) =>
       withClient(flags, async (perdure) => {
-        const listing = await perdure.tools({ ...settingsOptionsOf(flags), sessionId: flags.session });
+        const sessionId = flags.session === undefined ? undefined : await perdure.completeId(flags.session);
+        const listing = await perdure.tools({ ...settingsOptionsOf(flags), sessionId });
         if (!flags.json) print(renderTools(listing, { name, all: flags.all }));
         else
           printJson(

@@ -44,21 +44,29 @@ export function registerTurnCommands(program: Command): void {
   withTurnFlags(program.command("send <id> <prompt>"))
     .description("add a turn to a session, or steer the one that runs")
     .action((id: string, prompt: string, flags: TurnFlags) =>
-      runTurn(flags, (perdure, options) => perdure.send(id, prompt, options)),
+      runTurn(flags, async (perdure, options) => perdure.send(await perdure.completeId(id), prompt, options)),
     );
 
   withTurnFlags(program.command("resume <id> [prompt]"))
     .description("go on from the checkpoint; with a prompt, close the interrupted calls and start a new turn")
     .action((id: string, prompt: string | undefined, flags: TurnFlags) =>
-      runTurn(flags, (perdure, options) => perdure.resume(id, prompt, options)),
+      runTurn(flags, async (perdure, options) => perdure.resume(await perdure.completeId(id), prompt, options)),
     );
 
   withOutputFlags(program.command("attach <id>"))
     .description("follow the current turn to its end, or report the last one")
     .option("-y, --yes", "for the rest of this turn, approve all that policy does not deny")
-    .action((id: string, flags: TurnFlags) => runTurn(flags, (perdure, options) => perdure.attach(id, options), true));
+    .action((id: string, flags: TurnFlags) =>
+      runTurn(
+        flags,
+        async (perdure, { signal, yes }) => perdure.attach(await perdure.completeId(id), { signal, yes }),
+        true,
+      ),
+    );
 
   withTurnFlags(program.command("compact <id>"))
     .description("replace the model's view of a conversation with a summary")
-    .action((id: string, flags: TurnFlags) => runTurn(flags, (perdure, options) => perdure.compact(id, options)));
+    .action((id: string, flags: TurnFlags) =>
+      runTurn(flags, async (perdure, options) => perdure.compact(await perdure.completeId(id), options)),
+    );
 }

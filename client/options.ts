@@ -1,0 +1,73 @@
+// What each method of the library accepts. A misspelt option is an error, since ignoring it could drop a limit or a
+// `dryRun`. Each list is tied to its type, so the compiler notices when the two part.
+
+import { z } from "zod";
+import type { RewindRequest } from "../core/host/history/rewind-plan.ts";
+import { language } from "../core/settings/scripts.ts";
+import { checkOptions, signalOption as signal } from "../core/options.ts";
+import type { GcOptions } from "./history/delete.ts";
+import type { ForkOptions } from "./history/fork.ts";
+import type { ImportOptions } from "./history/import.ts";
+import type { ReplayOptions } from "./insight/replay.ts";
+import type { ScheduleOptions } from "./schedules/index.ts";
+import type { ConnectOptions } from "./sessions/backend.ts";
+import type { ApproveOptions, DenyOptions } from "./sessions/decisions.ts";
+import type { EventOptions } from "./sessions/events.ts";
+import type { OutlookOptions } from "./sessions/outlook.ts";
+import type { ScriptDetails, TurnOptions } from "./sessions/submit.ts";
+
+type Fields<Options> = Record<keyof Options, z.ZodType>;
+
+const text = z.string();
+const flag = z.boolean();
+const count = z.int().min(0);
+const object = z.custom((value) => typeof value === "object" && value !== null, "expected an object");
+const callback = z.custom((value) => typeof value === "function", "expected a function");
+
+const files = { workspace: text, configFile: text, mcpConfig: text };
+const settings = { ...files, settings: object, confirmTrust: callback };
+const host = { ...settings, sessionId: text };
+const script = { language, input: z.unknown(), name: text } satisfies Fields<ScriptDetails>;
+const decision = { request: text, by: text };
+const turn = {
+  ...host,
+  id: text,
+  yes: flag,
+  signal,
+  idempotencyKey: text.min(1).max(255),
+  mentions: flag,
+  downloads: flag,
+} satisfies Fields<TurnOptions>;
+
+const OPTIONS = {
+  connect: { env: object, taskQueue: text } satisfies Fields<ConnectOptions>,
+  turn,
+  script: { ...turn, ...script },
+  attach: { signal, yes: flag },
+  follow: { signal },
+  approve: { ...decision, all: flag, always: flag } satisfies Fields<ApproveOptions>,
+  deny: { ...decision, all: flag, reason: text } satisfies Fields<DenyOptions>,
+  answer: decision,
+  list: { workspace: text, limit: count },
+  events: { after: count, follow: flag, signal } satisfies Fields<EventOptions>,
+  fork: { id: text, turn: z.number() } satisfies Fields<ForkOptions>,
+  rewind: { turns: z.number(), undo: flag, dryRun: flag, step: count } satisfies Fields<RewindRequest>,
+  import: { ...files, id: text } satisfies Fields<ImportOptions>,
+  gc: { olderThanMs: z.number().min(0) } satisfies Fields<GcOptions>,
+  replay: { number: z.number(), edit: object } satisfies Fields<ReplayOptions>,
+  job: { prompt: z.unknown(), source: text, ...script },
+  schedule: {
+    ...settings,
+    id: text,
+    yes: flag,
+    every: text,
+    cron: text,
+    timezone: text,
+  } satisfies Fields<ScheduleOptions>,
+  outlook: { ...host, id: text, switchTo: object } satisfies Fields<OutlookOptions>,
+  host,
+};
+
+export function checked<Options>(kind: keyof typeof OPTIONS, options: Options): Options {
+  return checkOptions(OPTIONS[kind], options);
+}
