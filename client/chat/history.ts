@@ -1,38 +1,47 @@
-import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
+import { sessionFolder } from "../../core/host/paths.ts";
 import { printable } from "../../core/text.ts";
 
-const KEPT_ENTRIES = 1000;
+const RECALLED_ENTRIES = 1000;
 const MAX_ENTRY_LENGTH = 10_000;
 
-const entrySchema = z.object({ workspace: z.string(), line: z.string() });
-
-/** What was typed in a workspace, across chats. It is a convenience, so no fault of its file stops one. */
+/**
+ * What was typed, for the Up key. It lies in each session's folder, so deleting a session deletes it. It is a
+ * convenience, so no fault of its files stops a chat.
+ */
 export class History {
-  readonly #file: string;
-  readonly #workspace: string;
+  readonly #home: string;
+  #unsaved = "";
 
-  constructor(home: string, workspace: string) {
-    this.#file = join(home, "chat-history.jsonl");
-    this.#workspace = workspace;
+  constructor(home: string) {
+    this.#home = home;
   }
 
-  /** Oldest first. */
-  load(): string[] {
-    const all = attempt(() => readFileSync(this.#file, "utf8").split("\n").filter(Boolean)) ?? [];
-    const kept = all.slice(-KEPT_ENTRIES);
-    if (all.length > 2 * KEPT_ENTRIES) attempt(() => writeFileSync(this.#file, `${kept.join("\n")}\n`));
-    return kept.flatMap((text) => {
-      const entry = attempt(() => entrySchema.parse(JSON.parse(text.trim())));
-      return entry?.workspace === this.#workspace ? printable(entry.line) : [];
-    });
+  /** Takes the sessions, and gives the lines, oldest first. */
+  load(sessionIds: string[]): string[] {
+    return sessionIds
+      .flatMap((id) => attempt(() => readFileSync(this.#fileOf(id), "utf8").split("\n").filter(Boolean)) ?? [])
+      .slice(-RECALLED_ENTRIES)
+      .flatMap((entry) => attempt(() => printable(z.string().parse(JSON.parse(entry)))) ?? []);
   }
 
   add(line: string): void {
-    if (line.length > MAX_ENTRY_LENGTH) return;
-    const entry = JSON.stringify({ workspace: this.#workspace, line });
-    attempt(() => appendFileSync(this.#file, `${entry}\n`, { mode: 0o600 }));
+    if (line.length <= MAX_ENTRY_LENGTH) this.#unsaved += `${JSON.stringify(line)}\n`;
+  }
+
+  /** Lines that were typed before there was a session wait for one. */
+  save(sessionId: string | undefined): void {
+    if (sessionId === undefined || !this.#unsaved) return;
+    attempt((): void => {
+      appendFileSync(this.#fileOf(sessionId), this.#unsaved, { mode: 0o600 });
+      this.#unsaved = "";
+    });
+  }
+
+  #fileOf(sessionId: string): string {
+    return join(sessionFolder(this.#home, sessionId), "typed.jsonl");
   }
 }
 

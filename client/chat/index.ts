@@ -5,6 +5,8 @@ import type { Perdure, TurnOptions } from "../index.ts";
 import { Dialogue, reopenCommand } from "../slash/index.ts";
 
 const LINGER_MS = 1000;
+/** The Up key recalls what was typed in this many sessions. */
+const RECALLED_SESSIONS = 100;
 const FAREWELLS: Record<string, string> = {
   running: "The turn goes on without you. ",
   waiting: "The session waits for you. ",
@@ -24,7 +26,8 @@ export async function chat(
   if (!hasScreen || flags.json || flags.events) return (await import("./lines.ts")).chatInLines(dialogue, flags);
   if (flags.detach) throw new UsageError("--detach needs a prompt. To detach from a chat, leave it with Ctrl-D.");
   const { Screen } = await import("./screen.ts");
-  await new Screen(dialogue, outlook).run();
+  const recent = await perdure.list({ workspace: outlook.workspace, limit: RECALLED_SESSIONS });
+  await new Screen(dialogue, outlook, recent.map(({ sessionId }) => sessionId).reverse()).run();
 
   // Someone may have deleted the session meanwhile.
   const last = dialogue.sessionId && (await perdure.result(dialogue.sessionId).catch(() => undefined));

@@ -66,7 +66,9 @@ function commandOptions({ json, events }: FollowFlags): CommandOptions {
 
 async function* readLines(): AsyncGenerator<string> {
   for await (const line of isInteractive() ? askLines() : createInterface({ input: process.stdin })) {
-    if (line.includes("\0")) throw new UsageError("The input is not UTF-8 text. If it is UTF-16, convert it first.");
+    // Bytes that are not UTF-8 have become U+FFFD by now.
+    if (line.includes("\0") || line.includes("\ufffd"))
+      throw new UsageError("The input is not UTF-8 text. Convert it first.");
     if (line.trim()) yield line.trim();
   }
 }

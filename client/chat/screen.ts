@@ -32,15 +32,18 @@ export class Screen {
   #hasLeft = false;
   #leave = (): void => {};
 
-  constructor(dialogue: Dialogue, outlook: Outlook) {
+  constructor(dialogue: Dialogue, outlook: Outlook, sessionIds: string[]) {
     this.#chat = new Chat(dialogue, outlook, {
-      changed: () => this.#tui.requestRender(),
+      changed: (): void => {
+        this.#history.save(dialogue.sessionId);
+        this.#tui.requestRender();
+      },
       returned: (line) => this.#editor.getText() || this.#editor.setText(line),
       exit: () => this.#leave(),
     });
     this.#completion = new Completion(() => viewOf(dialogue));
-    this.#history = new History(dialogue.perdure.home, outlook.workspace);
-    for (const line of this.#history.load()) this.#editor.addToHistory(line);
+    this.#history = new History(dialogue.perdure.home);
+    for (const line of this.#history.load(sessionIds)) this.#editor.addToHistory(line);
     this.#editor.setAutocompleteProvider(this.#completion);
     this.#editor.onLine = (line): void => {
       if (!this.#chat.submit(line)) return;

@@ -1,4 +1,4 @@
-import { appendFileSync, statSync } from "node:fs";
+import { rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "@jest/globals";
 import { Completion } from "../../../client/chat/completion.ts";
@@ -54,13 +54,15 @@ describe("completion", () => {
   });
 });
 
-test("history is private, kept by workspace, and survives a damaged line", () => {
-  const home = tempFolder();
-  const file = join(home, "chat-history.jsonl");
-  new History(home, "/a").add("one\ntwo");
-  appendFileSync(file, "{torn\n");
-  new History(home, "/b").add("elsewhere");
-  new History(home, "/a").add("three");
-  expect(new History(home, "/a").load()).toEqual(["one\ntwo", "three"]);
-  expect(statSync(file).mode & 0o777).toBe(0o600);
+test("history is private, lies with its session, and survives a damaged line", () => {
+  const home = tempFolder({ "sessions/a/typed.jsonl": "{torn\n", "sessions/b/other": "" });
+  const history = new History(home);
+  history.add("one\n\ttwo");
+  for (const sessionId of [undefined, "deleted", "a"]) history.save(sessionId);
+  history.add("three");
+  history.save("b");
+  expect(history.load(["a", "b"])).toEqual(["one\n\ttwo", "three"]);
+  expect(statSync(join(home, "sessions/b/typed.jsonl")).mode & 0o777).toBe(0o600);
+  rmSync(join(home, "sessions/a"), { recursive: true });
+  expect(history.load(["a", "b", "deleted"])).toEqual(["three"]);
 });
