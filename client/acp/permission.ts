@@ -2,7 +2,6 @@ import { type AgentContext, methods, type PermissionOption, type ToolCall } from
 import { UsageError } from "../../core/errors.ts";
 import type { PendingRequest } from "../../core/session.ts";
 import { oneLine } from "../../core/text.ts";
-import { isDiff } from "../terminal/replies.ts";
 import type { Perdure } from "../index.ts";
 import { kindOf, shown } from "./updates.ts";
 
@@ -19,8 +18,8 @@ export interface Asking {
   signal: AbortSignal;
 }
 
-export function callOf({ callId, tool, arguments: args, preview }: Approval): ToolCall {
-  const isEdit = isDiff(preview);
+export function callOf({ callId, tool, arguments: args, preview, previewLanguage }: Approval): ToolCall {
+  const isEdit = previewLanguage === "diff";
   const subject = isEdit ? ((args as { path?: string }).path ?? "") : preview;
   const content = [shown(preview, isEdit ? "diff" : "")];
   return { toolCallId: callId, title: oneLine(`${tool}: ${subject}`), kind: kindOf(tool), rawInput: args, content };

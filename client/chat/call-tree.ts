@@ -89,7 +89,7 @@ export function markOf(result: Pick<ToolResult, "ok"> | undefined, isOver: boole
 }
 
 function describeCall({ summary, result, remark }: Call, isOver: boolean): string {
-  const exit = /"exit_code":([1-9]\d*)/.exec(result?.name === "shell" ? result.preview : "")?.[1];
+  const exit = result?.exitCode || undefined;
   const facts = [result && formatDuration(result.durationMs), !result && isOver && "abandoned", remark];
   const problem = result?.error ? oneLine(result.error.message, 300) : exit && `exit ${exit}`;
   const note = problem ? red(problem) : dim(oneLine(facts.filter(Boolean).join(" · "), 200));

@@ -1,7 +1,7 @@
 import { isJsonObject, type JsonSchema } from "../../core/json.ts";
+import type { PreviewLanguage } from "../../core/plan.ts";
 import type { PendingRequest } from "../../core/session.ts";
 import { formatCount, oneLine } from "../../core/text.ts";
-import { isDiff } from "../terminal/replies.ts";
 import { highlight } from "./highlight.ts";
 import { bold, clean, cyan, dim, folded, green, hang, type Paint, plain, red, type View, yellow } from "./style.ts";
 
@@ -15,7 +15,7 @@ export function requestRows([request, ...others]: PendingRequest[], view: View):
   if (request.kind === "approval") {
     const key = (word: string, rest: string): string => bold(cyan(word)) + rest;
     const waiting = formatCount(others.length + 1);
-    return panel(`Allow ${request.tool}?`, previewLines(request.tool, request.preview), view, [
+    return panel(`Allow ${request.tool}?`, previewLines(request.preview, request.previewLanguage), view, [
       `${key("y", "es")}, ${key("n", "o [reason]")}${dim(", then Enter")}`,
       ...(request.rules.length > 0
         ? [key("a", `lways: adds ${clean(request.rules.join(", "))} for this session`)]
@@ -42,9 +42,9 @@ function linesOf(text: string): string[] {
   return clean(text).trimEnd().split("\n");
 }
 
-function previewLines(tool: string, preview: string): string[] {
-  if (tool === "shell" || tool === "sql") return highlight(preview.trimEnd(), tool === "sql" ? "sql" : "bash");
-  const colours = isDiff(preview) ? DIFF_COLOURS : {};
+function previewLines(preview: string, language: PreviewLanguage | undefined): string[] {
+  if (language === "bash" || language === "sql") return highlight(preview.trimEnd(), language);
+  const colours = language === "diff" ? DIFF_COLOURS : {};
   return linesOf(preview).map((line) => (colours[line[0] ?? ""] ?? plain)(line));
 }
 

@@ -1,6 +1,6 @@
 import { UsageError } from "../../core/errors.ts";
 import type { PendingRequest } from "../../core/session.ts";
-import { isDiff, readReply } from "./replies.ts";
+import { readReply } from "./replies.ts";
 import type { Perdure } from "../index.ts";
 import { askLine, remark, type Style } from "./io.ts";
 
@@ -42,7 +42,7 @@ function show(request: PendingRequest): void {
     return;
   }
   remark(`? Allow ${request.tool}?`, "bold");
-  const styles = isDiff(request.preview) ? DIFF_STYLES : {};
+  const styles = request.previewLanguage === "diff" ? DIFF_STYLES : {};
   for (const line of request.preview.trimEnd().split("\n")) remark(`    ${line}`, styles[line[0] ?? ""]);
 }
 

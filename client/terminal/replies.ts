@@ -1,4 +1,4 @@
-// What the front ends share when they put a request to a person.
+// What a person types in reply to a request, in the chat and in commands.
 
 import type { PendingRequest } from "../../core/session.ts";
 import type { Perdure } from "../index.ts";
@@ -21,9 +21,4 @@ export function readReply(
 
 export function isYes(line: string): boolean {
   return /^y(es)?$/i.test(line);
-}
-
-/** Whether an approval's preview is a unified diff. */
-export function isDiff(preview: string): boolean {
-  return /^@@ /m.test(preview);
 }

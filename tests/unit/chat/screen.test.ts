@@ -43,9 +43,22 @@ const end = (id: string, name: string, extra = {}) => ({
 });
 const stop = (state: string) => ({ type: "session", state, usage: NO_USAGE, reason: "Out of steps." });
 const approval = (preview: string, tool = "edit_file") =>
-  ({ id: "r", kind: "approval", tool, preview, rules: [`${tool}(./**)`] }) as any;
+  ({
+    id: "r",
+    kind: "approval",
+    tool,
+    preview,
+    previewLanguage: tool === "shell" ? "bash" : "diff",
+    rules: [`${tool}(./**)`],
+  }) as any;
 
 describe("the transcript", () => {
+  test("marks a command by its exit code, whatever its output says", () => {
+    const ending = (extra: object) => shown([script("x"), start("a", "shell"), end("a", "shell", extra)]);
+    expect(ending({ exitCode: 2 })).toContain("✗ shell: a  exit 2");
+    expect(ending({ exitCode: 0, preview: '"exit_code":7' })).toContain("✓ shell: a");
+  });
+
   test("shows a streamed reply once, and drops one that is retracted", () => {
     const transcript = feed([delta("Void words")]);
     expect(textOf(transcript.rows(VIEW))).toContain("● Void words");
