@@ -129,7 +129,7 @@ export class Perdure implements AsyncDisposable {
     return submit(this.#backend, { kind: "compact" }, await this.#continuing(sessionId, options));
   }
 
-  /** These three return the requests that they settled, which are no longer pending. */
+  /** `approve`, `deny` and `answer` return the requests that they settled. */
   async approve(sessionId: string, options: ApproveOptions = {}): Promise<PendingRequest[]> {
     return approve(this.#backend, await this.#find(sessionId), checked("approve", options));
   }

@@ -19,7 +19,7 @@ export class Relay {
     this.#threadId = this.#sessionId = threadId;
   }
 
-  /** An editor that has gone only detaches, which the connection's own signal sees to. */
+  /** A failed send means that the editor has gone. The server notices that by itself, so it is ignored here. */
   async send(...updates: SessionUpdate[]): Promise<void> {
     for (const update of updates)
       await this.#editor.notify(methods.client.session.update, { sessionId: this.#threadId, update }).catch(() => {});
@@ -45,7 +45,7 @@ export class Relay {
     // After /fork or /clear, the thread shows another session's log.
     if (sessionId !== this.#sessionId) [this.#sessionId, this.#sent] = [sessionId, 0];
     await this.#catchUp(event.seq);
-    // A follower's own notice repeats the last `seq`.
+    // A warning that the session is stuck is not in the log, and has the `seq` of the event before it.
     if (event.seq > this.#sent || (event.type === "notice" && event.seq === this.#sent)) await this.#pass(event, false);
   }
 

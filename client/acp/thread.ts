@@ -11,7 +11,7 @@ import { aside, fenced, message } from "./updates.ts";
 
 /** A stretch of work for the editor: a prompt, or the rest of a loaded session's turn. */
 interface Run {
-  /** Ends the following, and not the turn. */
+  /** Stops showing the turn, which goes on. */
   leave: AbortController;
   cancelled: boolean;
   /** Settles once the turn has begun, so that there is something to cancel. */
@@ -52,7 +52,7 @@ export class Thread {
     return this.#takeOver(() => this.#begin(blocks));
   }
 
-  /** Shows the rest of a turn that was under way when its session was loaded. No prompt is open to carry a failure. */
+  /** Shows the rest of a turn that was under way when its session was loaded. A failure is sent as a message. */
   async rejoin(): Promise<void> {
     await this.#takeOver(() => this.#dialogue.perdure.attach(this.#id)).catch((error: unknown) =>
       this.relay.send(aside(messageOf(error))),
@@ -78,7 +78,7 @@ export class Thread {
     await this.#run?.done;
   }
 
-  /** Only the newest run follows the session, so a prompt during a turn steers it and takes over the showing. */
+  /** Only one run shows the session at a time. A prompt during a turn ends the earlier run, and steers the turn. */
   #takeOver(begin: () => Promise<Turn | undefined>): Promise<StopReason> {
     const beginning = this.leave().then(begin);
     const outcome = beginning

@@ -101,7 +101,7 @@ export class Updates {
     }
   }
 
-  /** The log tells of a call only once it is decided, and the editor has to show it before. */
+  /** Shows a call that waits for approval. The log has it only once it is approved or denied. */
   awaiting(call: EditorCall): SessionUpdate[] {
     if (this.#open.has(call.toolCallId)) return [];
     this.#open.set(call.toolCallId, { parent: undefined, content: [], calls: 0, unlisted: 0 });

@@ -18,7 +18,7 @@ export class Block {
     this.#drawn = undefined;
   }
 
-  /** A change that can wait for a later frame. A block that is slow to draw rests in between, so keys stay quick. */
+  /** Marks a change that need not show at once. A slow block is redrawn less often, so that typing stays quick. */
   grew(): void {
     this.#hasGrown = true;
   }

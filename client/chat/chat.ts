@@ -187,7 +187,7 @@ export class Chat {
     this.transcript.language = this.outlook.settings.language;
   }
 
-  /** Settles once the past of the conversation that the dialogue now stands on has been read. */
+  /** Shows another session, after /fork or /clear. Resolves once its past has been read. */
   #startOver(): Promise<void> {
     this.#following?.stop.abort();
     this.#following = this.status = undefined;

@@ -9,7 +9,7 @@ import type { SessionView } from "../../core/slash-reports.ts";
 import { oneLine, printable } from "../../core/text.ts";
 
 const MAX_ITEMS = 50;
-/** What the host said is used again for this long, and after that while it is asked anew. */
+/** A list is fetched again after this long. The old one is used until the new one arrives. */
 const FRESH_MS = 10_000;
 
 type Sources = Pick<SessionView, "commands" | "files" | "tools">;

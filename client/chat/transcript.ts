@@ -7,7 +7,7 @@ import { GrowingMarkdown } from "./markdown.ts";
 import { bold, cyan, dim, folded, italic, type Paint, paragraph, red, type View, yellow } from "./style.ts";
 import { draftRows, Work } from "./work.ts";
 
-/** Every frame costs time for each row, so past the first figure the oldest rows are let go, down to the second. */
+/** Each row slows every frame. Past the larger number of rows, the oldest are dropped down to the smaller. */
 const MAX_ROWS = 4000;
 const KEPT_ROWS = 2000;
 const PROMPT_ROWS = 12;

@@ -11,7 +11,7 @@ import { readVariables } from "./variables.ts";
 
 export { isTrusted, trustFolder } from "../../core/host/trust.ts";
 
-export interface TurnOptions {
+export interface LayerSources {
   workspace: string;
   /** The file of `--config`. The user named it, so it is trusted. */
   configFile?: string;
@@ -27,7 +27,7 @@ export interface LoadedSettings {
 }
 
 /** The settings of a new session: the user's file, the project's, `configFile`, variables, then `overrides`. */
-export async function loadSettings(options: TurnOptions & { env: Environment }): Promise<LoadedSettings> {
+export async function loadSettings(options: LayerSources & { env: Environment }): Promise<LoadedSettings> {
   const { workspace, configFile, env } = options;
   const home = homeOf(env);
   const projectFolder = join(workspace, ".perdure");
@@ -54,11 +54,11 @@ export async function loadSettings(options: TurnOptions & { env: Environment }):
 }
 
 /** A session's settings for a later turn. It keeps its own, and takes only what this turn's command names. */
-export async function amendSettings(base: Settings, options: TurnOptions): Promise<Settings> {
+export async function amendSettings(base: Settings, options: LayerSources): Promise<Settings> {
   return applyTurn(base, options, []);
 }
 
-async function applyTurn(base: Settings, options: TurnOptions, variables: Layer[]): Promise<Settings> {
+async function applyTurn(base: Settings, options: LayerSources, variables: Layer[]): Promise<Settings> {
   const { workspace, configFile, overrides } = options;
   const settings = configFile ? applyLayer(guard(base, configFile), await readLayer(resolve(configFile))) : base;
   return [...variables, parseLayer(overrides, "the options")]

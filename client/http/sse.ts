@@ -41,7 +41,7 @@ export function sendEvents(http: Context, messages: (signal: AbortSignal) => Asy
 }
 
 /**
- * The events after `after`. A follower's own notice repeats the last `seq`: it is not in the log, so it gets no id.
+ * The events after `after`. A warning that the session is stuck is not in the log, so it gets no id.
  * `last` is the `seq` before the first event, where that is known.
  */
 export async function* numbered(

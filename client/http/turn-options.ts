@@ -57,7 +57,7 @@ export async function turnOptionsFor(
   if (sessionId === undefined)
     return { ...common, ...options, settings: { ...options.settings, ...restrict(served, request) } };
 
-  // A session that began elsewhere keeps its settings, but not a freedom that this server forbids.
+  // A session that began elsewhere keeps its settings, tightened by this server's limits and policy.
   const { settings: own } = await perdure.outlook({ sessionId });
   const { settings: bound } = restrictSettings(own, { ...boundsOf(served), policy: served.policy }, "the server");
   const restricted = restrict(bound, request);
@@ -76,7 +76,7 @@ function boundsOf({
   return { max_steps, max_tokens, max_cost, max_seconds, max_subagent_depth, disabled_tools };
 }
 
-/** The lists come back whole, so that those of a request add to the server's and do not replace them. */
+/** Returns the merged lists, so that a request's lists add to the server's and do not replace them. */
 function restrict(base: Settings, { settings: asked = {} }: TurnFields): TurnOptions["settings"] {
   const { system_prompt: _prompt, effort: _effort, inject_faults: _faults, ...bounds } = asked;
   const { settings, ignored } = restrictSettings(base, bounds);

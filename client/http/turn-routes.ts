@@ -14,7 +14,7 @@ const headers = z.object({
   "idempotency-key": z.string().min(1).max(255).optional().describe("Makes a repeated request one turn."),
 });
 
-/** The routes that run a turn. None passes its connection's signal to the turn: leaving only ends the following. */
+/** The routes that run a turn. A client that disconnects stops following its turn, and does not cancel it. */
 export function addTurnRoutes(context: ServerContext): void {
   const { api, perdure } = context;
 

@@ -9,7 +9,7 @@ export type Edit = Pick<ScriptSource, "language" | "source">;
 
 const INTRINSICS = new Set(["sleep", "store", "load", "stored"]);
 
-/** A journal has its functions' names but not their schemas. The arguments that were used tell Python its keywords. */
+/** A journal has no schemas. Python needs the parameters' names, so they are taken from the recorded calls. */
 function declarationsOf({ functions }: Program, calls: AskedCall[]): FunctionDeclaration[] {
   const used = new Map<string, JsonObject>();
   for (const { name, args } of calls) {

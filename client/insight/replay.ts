@@ -103,7 +103,7 @@ async function* replayScript(
   const playback = new Playback(machine, calls, script.startedAt);
   let ran = edit !== undefined;
   try {
-    // What came after a failure is there for an edit that no longer fails. After a cancel, it only says "cancelled".
+    // An edit that no longer fails needs the results that came after the failure. After a cancel there are none.
     const takesLate = edit && !(recordedEnd?.ok === false && recordedEnd.error.name === "Cancelled");
     const late: Settled[] = [];
     for await (const record of recording.walk<JournalStart | JournalSlice>(script.journal)) {
@@ -126,7 +126,7 @@ async function* replayScript(
   return conclude(playback.end ?? (isStuck ? deadlock(recordedEnd) : null), playback.difference, recordedEnd, !!edit);
 }
 
-/** The script's host finds a deadlock, so no machine reports one. */
+/** In a live run the worker detects a deadlock, and not the sandbox, so a replay has to detect it too. */
 function deadlock(recorded: ScriptEnd | null): ScriptEnd {
   if (recorded?.ok === false && recorded.error.name === "Deadlock") return recorded;
   return { ok: false, error: { name: "Deadlock", message: "The script waits, but for no call or timer." } };
@@ -141,7 +141,7 @@ function conclude(
   const ends = { end, recordedEnd, difference: difference ?? null };
   if (difference) return { verdict: "diverged", ok: false, ...ends };
   if (!end || !recordedEnd) return { verdict: "unfinished", ok: !edited || end?.ok !== false, ...ends };
-  // An edit moves lines.
+  // An error's line number is left out, since an edit moves lines.
   const gist = (of: ScriptEnd): unknown => (of.ok ? { value: of.value } : [of.error.name, of.error.message]);
   if (isSameJson(gist(end), gist(recordedEnd))) return { verdict: "same", ok: true, ...ends };
   // A script that has returned still waits for the calls that it left running, and can be cancelled there.

@@ -9,7 +9,7 @@ import { currentResult, findSession, resultOf, type TurnResult } from "./lookup.
 import { submit, type TurnOptions } from "./submit.ts";
 import { Turn } from "./turn.ts";
 
-/** How long `cancel` and `pause` wait to see their effect. The signal stands either way. */
+/** How long `cancel` and `pause` wait to see their effect. After that, it still takes effect later. */
 const PATIENCE_MS = { cancel: 30_000, pause: 5000 };
 
 export async function stop(backend: Backend, session: Session, signal: "cancel" | "pause"): Promise<TurnResult> {

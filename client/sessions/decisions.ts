@@ -157,7 +157,7 @@ async function record(
   return open.filter((_, index) => won[index]);
 }
 
-/** An approval that has run out stays a denial, though no worker has noticed yet. */
+/** An expired approval counts as denied, even before a worker has recorded that. */
 function hasExpired(request: PendingRequest): boolean {
   return request.kind === "approval" && (request.expiresAt ?? Infinity) <= Date.now();
 }

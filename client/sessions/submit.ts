@@ -102,7 +102,7 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
       records: [settingsRecord],
     });
   const session = await findSession(store, origin.id);
-  // A session with no input was left by a client that died right here.
+  // A session with no input was left by a client that died just after creating it, and can be taken over.
   const isTaken = session.traceId !== origin.traceId && (session.lastInput > 0 || session.workspace !== workspace);
   // The same request, sent twice at once, may have taken the id since the check above.
   if (isTaken) return (await followEarlier()) ?? Promise.reject(idTaken(session.id));

@@ -19,7 +19,7 @@ export interface TurnPlace {
   input: number;
   /** Its events come after this one. */
   after: number;
-  /** A stop up to this event lies in the past, and does not end the following. */
+  /** A pause or an end at or before this event is an earlier one, and iterating goes past it. */
   stopsAfter: number;
 }
 

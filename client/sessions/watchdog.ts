@@ -10,7 +10,7 @@ export const RPC_DEADLINE_MS = 3000;
 /** A worker polls at least once a minute, and Temporal goes on listing one for minutes after it has gone. */
 const POLL_INTERVAL_MS = 75_000;
 
-/** Looks into a running session that has gone quiet, so that nobody waits in silence on what will not happen. */
+/** Asks Temporal why a running session has gone quiet, so that a person is told when it is stuck. */
 export class Watchdog {
   readonly #backend: Backend;
   #quietSince = Date.now();

@@ -10,7 +10,7 @@ export type CommandResult =
   | { kind: "prompt"; prompt: string }
   /** It has begun, and is to be followed. */
   | { kind: "turn"; turn: Turn }
-  /** The dialogue now stands on a fork, or before a fresh conversation. */
+  /** The dialogue has changed to a fork, or to a fresh conversation. */
   | { kind: "moved"; text: string }
   | { kind: "exit" };
 

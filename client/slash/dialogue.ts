@@ -10,7 +10,7 @@ import type {
   TurnOptions,
 } from "../index.ts";
 
-/** Where a person stands in a front end: on a session, or before the first prompt of one. Slash commands move it. */
+/** A front end's current conversation: its session, or the settings for one not yet begun. Slash commands change it. */
 export class Dialogue {
   readonly perdure: Perdure;
   #sessionId: string | undefined;
@@ -18,10 +18,10 @@ export class Dialogue {
   readonly #yes: boolean | undefined;
   /** What a fresh conversation starts with. */
   #initial: SettingsOptions;
-  /** What the current session has yet to be told. It remembers the rest. */
+  /** Settings to send with the next turn. The session remembers those that it has been sent. */
   #unsent: SettingsOptions;
 
-  /** With `sessionId` it stands on that session; `id` names the one that its first prompt starts. */
+  /** With `sessionId` it continues that session; `id` names the one that its first prompt starts. */
   constructor(perdure: Perdure, { id, sessionId, yes, signal: _, ...options }: TurnOptions = {}) {
     this.perdure = perdure;
     this.#sessionId = sessionId;
@@ -39,7 +39,7 @@ export class Dialogue {
     return this.begin((own) => this.perdure.start(prompt, { ...own, ...options }));
   }
 
-  /** Begins a turn of any kind with the settings that are due. Wait for one to begin before beginning the next. */
+  /** Begins a turn of any kind, with the unsent settings. Wait for one to begin before beginning the next. */
   async begin(start: (options: TurnOptions) => Promise<Turn>): Promise<Turn> {
     const turn = await start({ ...this.#unsent, id: this.#newId, sessionId: this.#sessionId, yes: this.#yes });
     this.#sessionId = turn.sessionId;
@@ -52,7 +52,7 @@ export class Dialogue {
     this.#sessionId = sessionId;
   }
 
-  /** Stands before a fresh conversation, in the same workspace and with the same model. */
+  /** Makes the next prompt start a new session, in the same workspace and with the same model. */
   async clear(): Promise<void> {
     const { workspace, provider, model } = await this.outlook();
     const choice = provider === "offline" ? {} : { provider, model };

@@ -27,7 +27,7 @@ export function remark(text: string, style?: Style): void {
   write(process.stderr, `${text}\n`, style);
 }
 
-/** JSON escapes most control characters by itself, but not those of the second range. */
+/** JSON.stringify leaves the control characters U+007F to U+009F as they are, and a terminal would obey them. */
 export function printJson(value: unknown, compact = false): void {
   const json = JSON.stringify(value, null, compact ? undefined : 2);
   process.stdout.write(

@@ -68,7 +68,7 @@ export class EventPrinter {
   #call({ parent, summary, script, name }: ToolCall): void {
     if (parent) return ++this.#calls <= LISTED_CALLS ? this.#line(`  → ${summary}`, "cyan") : undefined;
     this.#calls = 0;
-    // Users know their own script.
+    // A script from `run-script` is not printed back to its author.
     if (!script || name === "script") return this.#line(`● ${summary}`, "cyan");
     const lines = script.source.trim().split("\n");
     const rest = lines.length > SCRIPT_LINES ? [`… ${plural(lines.length - SCRIPT_LINES, "more line")}`] : [];

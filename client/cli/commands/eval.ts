@@ -39,7 +39,7 @@ async function evaluate(file: string | undefined, flags: EvalFlags): Promise<voi
   const { renderScorecards } = await import("../../evals/report.ts");
   const tasks = file === undefined ? bundledTasks(flags.suite) : await readTasks(file);
   if (flags.output !== undefined) checkWritable(flags.output, file);
-  // Where the suite has faults of its own, either flag replaces its half of them.
+  // If the suite injects faults, --inject-faults replaces only their rate, and --seed only their seed.
   const { injectFaults = BUNDLED_FAULTS.rate, seed = BUNDLED_FAULTS.seed } = flags;
   const amendsFaults = tasks[0]?.settings?.inject_faults && (flags.injectFaults ?? flags.seed) !== undefined;
 

@@ -91,7 +91,7 @@ export class LiveSession {
 
   async #readSubagents(): Promise<void> {
     for (const [spanId, log] of this.#subagents) {
-      // Looked at before the read, so that no event is missed. One that is cancelled may stop after its call.
+      // Checked before reading, so that no event is missed. A cancelled subagent can log events after its call ends.
       const hadEnded = this.#spans.get(spanId)?.end !== undefined;
       const path = sessionPath(log.sessionId, `/events?follow=false&limit=${PAGE}&after=${log.seq}`);
       const events = await get<SessionEvent[]>(path, this.#signal).catch((error: unknown): SessionEvent[] => {

@@ -45,7 +45,7 @@ export function TracesTab({ name }: { name: string | undefined }): VNode {
             aria-label="Trace file"
             onChange={({ currentTarget: input }) => {
               open(input.files?.[0]);
-              // Or choosing the same file again, once it has grown, would do nothing.
+              // Cleared, so that choosing the same file again loads it again.
               input.value = "";
             }}
           />
