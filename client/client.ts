@@ -7,6 +7,10 @@ import type { PendingRequest, Session } from "../core/session.ts";
 import type { Span } from "../core/spans.ts";
 import type { ToolListing } from "../core/tool-listing.ts";
 import { type Backend, type ConnectOptions, openBackend } from "./sessions/backend.ts";
+import type { AmendPreview, UncertainCall } from "../core/ledger.ts";
+import type { Plan } from "../core/plan.ts";
+import { amend, type AmendOptions, resolveCall, type ResolveOptions } from "./sessions/amend.ts";
+import { planOf, type PlanOptions } from "./sessions/plans.ts";
 import { attach, resume, stop } from "./sessions/control.ts";
 import {
   answer,
@@ -15,6 +19,7 @@ import {
   type DecisionOptions,
   deny,
   type DenyOptions,
+  wholeRequest,
 } from "./sessions/decisions.ts";
 import { detailsOf, type SessionDetails } from "./sessions/details.ts";
 import { type EventOptions, readEvents } from "./sessions/events.ts";
@@ -32,7 +37,7 @@ import {
   summaryOf,
   type TurnResult,
 } from "./sessions/lookup.ts";
-import { type ScriptDetails, scriptWork, submit, type TurnOptions } from "./sessions/submit.ts";
+import { type ScriptDetails, scriptSource, scriptWork, submit, type TurnOptions } from "./sessions/submit.ts";
 import type { Turn } from "./sessions/turn.ts";
 import { placeOf } from "./sessions/turn-settings.ts";
 import type { CommandInfo } from "../core/slash.ts";
@@ -119,9 +124,36 @@ export class Perdure implements AsyncDisposable {
     return stop(this.#backend, await this.#find(sessionId), "pause");
   }
 
-  /** Goes on from the checkpoint. With a prompt, closes the interrupted calls as cancelled and starts a new turn. */
+  /** Goes on from the checkpoint. A failed script is amended unchanged. A prompt cancels the turn and starts another. */
   async resume(sessionId: string, prompt?: Prompt, options: TurnOptions = {}): Promise<Turn> {
     return resume(this.#backend, await this.#find(sessionId), prompt, await this.#continuing(sessionId, options));
+  }
+
+  /** Runs a fixed script in place of the one that failed, reusing all that it had done. With `dryRun`, only looks. */
+  amend(sessionId: string, source: string, options: AmendOptions & { dryRun: true }): Promise<AmendPreview>;
+  amend(sessionId: string, source: string, options?: AmendOptions & { dryRun?: false }): Promise<Turn>;
+  async amend(sessionId: string, source: string, options: AmendOptions = {}): Promise<Turn | AmendPreview> {
+    return amend(this.#backend, await this.#find(sessionId), source, checked("amend", options));
+  }
+
+  /** Says what became of a call that may or may not have taken effect, and returns that call. */
+  async resolve(sessionId: string, options: ResolveOptions): Promise<UncertainCall> {
+    return resolveCall(this.#backend, await this.#find(sessionId), checked("resolve", options));
+  }
+
+  /** What the script that waits for approval is about to do. `approve` takes its id. */
+  async plan(sessionId: string, options: PlanOptions = {}): Promise<Plan> {
+    return planOf(this.#backend, await this.#find(sessionId), checked("plan", options));
+  }
+
+  /** What a script would do. It changes nothing, and needs no approval. */
+  async planScript(source: string, options: HostOptions & ScriptDetails = {}): Promise<Plan> {
+    return callHost(this.#backend, checked("planScript", options), "plan", { ...scriptSource(source, options) });
+  }
+
+  /** A pending request with its arguments and its preview whole, for one that is `shortened`. */
+  async request(sessionId: string, requestId: string): Promise<PendingRequest> {
+    return wholeRequest(this.#backend, await this.#find(sessionId), requestId);
   }
 
   /** Replaces the model's view of the conversation with a summary. */

@@ -10,6 +10,8 @@ import type { ForkOptions } from "./history/fork.ts";
 import type { ImportOptions } from "./history/import.ts";
 import type { ReplayOptions } from "./insight/replay.ts";
 import type { ScheduleOptions } from "./schedules/index.ts";
+import type { AmendOptions, ResolveOptions } from "./sessions/amend.ts";
+import type { PlanOptions } from "./sessions/plans.ts";
 import type { ConnectOptions } from "./sessions/backend.ts";
 import type { ApproveOptions, DenyOptions } from "./sessions/decisions.ts";
 import type { EventOptions } from "./sessions/events.ts";
@@ -29,6 +31,7 @@ const settings = { ...files, settings: object, confirmTrust: callback };
 const host = { ...settings, sessionId: text };
 const script = { language, input: z.unknown(), name: text } satisfies Fields<ScriptDetails>;
 const decision = { request: text, by: text };
+const choice = { ...decision, request: z.union([text, z.array(text).min(1)]), all: flag };
 const turn = {
   ...host,
   id: text,
@@ -43,16 +46,19 @@ const OPTIONS = {
   connect: { env: object, taskQueue: text } satisfies Fields<ConnectOptions>,
   turn,
   script: { ...turn, ...script },
+  amend: { ...turn, ...script, force: flag, dryRun: flag } satisfies Fields<AmendOptions>,
+  resolve: { call: text, done: flag, value: z.unknown(), retry: flag, by: text } satisfies Fields<ResolveOptions>,
+  plan: { request: text } satisfies Fields<PlanOptions>,
+  planScript: { ...host, ...script },
   attach: { signal, yes: flag },
   follow: { signal },
   approve: {
-    ...decision,
-    all: flag,
+    ...choice,
     always: flag,
     plan: text,
     strike: z.array(count),
   } satisfies Fields<ApproveOptions>,
-  deny: { ...decision, all: flag, reason: text } satisfies Fields<DenyOptions>,
+  deny: { ...choice, reason: text } satisfies Fields<DenyOptions>,
   answer: decision,
   list: { workspace: text, limit: count },
   events: { after: count, follow: flag, signal } satisfies Fields<EventOptions>,

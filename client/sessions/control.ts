@@ -3,7 +3,7 @@ import { waitFor } from "../../core/host/store/changes.ts";
 import { scriptOf } from "../../core/phases.ts";
 import { isActive, type Session } from "../../core/session.ts";
 import type { Backend } from "./backend.ts";
-import { approvePending } from "./decisions.ts";
+import { approvePending, currentUser } from "./decisions.ts";
 import type { Prompt } from "../media/prompt.ts";
 import { currentResult, findSession, resultOf, type TurnResult } from "./lookup.ts";
 import { submit, type TurnOptions } from "./submit.ts";
@@ -52,7 +52,8 @@ export async function attach(
   { signal, yes }: Pick<TurnOptions, "signal" | "yes">,
 ): Promise<Turn> {
   const { state, turn } = session.checkpoint;
-  if (yes && state === "running") await backend.store.inputs.add(session.id, randomUUID(), { kind: "approve" }, []);
+  if (yes && state === "running")
+    await backend.store.inputs.add(session.id, randomUUID(), { kind: "approve", by: currentUser() }, []);
   if (isActive(session)) await backend.signal(session, "wake", { input: session.lastInput });
   await reviveSubagents(backend, session, yes);
   if (yes && state === "running") await approvePending(backend, session);
@@ -65,7 +66,7 @@ async function reviveSubagents(backend: Backend, session: Session, yes: boolean 
   for (const id of scriptOf(session.checkpoint.turn)?.subagents ?? []) {
     const subagent = await sessions.get(id);
     if (subagent?.checkpoint.state !== "running") continue;
-    if (yes) await inputs.add(id, randomUUID(), { kind: "approve" }, []);
+    if (yes) await inputs.add(id, randomUUID(), { kind: "approve", by: currentUser() }, []);
     await backend.signal(subagent, "wake");
     await reviveSubagents(backend, subagent, yes);
   }

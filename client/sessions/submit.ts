@@ -17,6 +17,7 @@ import { Turn, type TurnPlace } from "./turn.ts";
 import { placeOf, type SettingsOptions, settleSettings, storedSettings } from "./turn-settings.ts";
 import { earlierInput, type RequestKey, requestKey } from "./idempotency.ts";
 import type { Receipt } from "../../core/host/store/inputs.ts";
+import { currentUser } from "./decisions.ts";
 
 export interface TurnOptions extends SettingsOptions {
   /** The id for a new session. */
@@ -44,9 +45,13 @@ export interface ScriptDetails {
   name?: string;
 }
 
-export function scriptWork(source: string, details: ScriptDetails): Work {
+export function scriptSource(source: string, details: ScriptDetails): ScriptSource {
   const { language = "typescript", input = null, name = "script" } = details;
-  return { kind: "script", script: { language, source, input, name } };
+  return { language, source, input, name };
+}
+
+export function scriptWork(source: string, details: ScriptDetails): Work {
+  return { kind: "script", script: scriptSource(source, details) };
 }
 
 export type Work =
@@ -112,7 +117,7 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
   const steers = work.kind === "prompt" && session.checkpoint.state === "running" && !changed.settings;
   const inputId = key?.inputId ?? randomUUID();
   writeEnvironment(home, session.id, (steers && turnEnvironment(home, session.id)) || env, inputId);
-  const input = { ...packed.input, ...changed, yes: options.yes };
+  const input = { ...packed.input, ...changed, yes: options.yes, by: options.yes ? currentUser() : undefined };
   const records = [settingsRecord, ...packed.records];
   const receipt = await store.inputs.add(session.id, inputId, input, records, key?.prefix);
   if (!receipt) {
@@ -128,7 +133,10 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
 
 /** What a repeat has to share with the first request. Stored keys hold a hash of this, so its shape must not change. */
 function askedIn(work: Work): unknown[] {
-  if (work.kind === "script") return [null, work.script.source, work.script.input];
+  if (work.kind === "script") {
+    const { source, input, directive } = work.script;
+    return [null, source, input, ...(directive ? [directive] : [])];
+  }
   return work.kind === "compact" ? [] : [work.kind === "prompt" ? work.prompt : null, null, null];
 }
 
