@@ -2,10 +2,20 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
-import { auth, extractWWWAuthenticateParams, type OAuthClientProvider } from "@modelcontextprotocol/client";
+import {
+  auth,
+  computeScopeUnion,
+  discoverAuthorizationServerMetadata,
+  extractWWWAuthenticateParams,
+  IssuerMismatchError,
+  type OAuthClientProvider,
+} from "@modelcontextprotocol/client";
 import { messageOf, UnavailableError, UsageError } from "../../core/errors.ts";
+import { isUnattended } from "../../core/settings/mcp.ts";
 import { oneLine } from "../../core/text.ts";
-import { fetchForOAuth, type Login, loginFile, saveLogin } from "../../core/host/mcp/oauth.ts";
+import { type Challenge, gatherLogin } from "../../core/host/mcp/grants.ts";
+import { type Login, loginFile, readLogin, saveLogin } from "../../core/host/mcp/logins.ts";
+import { fetchForOAuth } from "../../core/host/mcp/oauth.ts";
 import { endpointOf, type ResolvedServer } from "../../core/host/mcp/resolve.ts";
 import { hideSecrets } from "../../core/host/mcp/secrets.ts";
 
@@ -26,8 +36,7 @@ function awaitReturn(listener: Server, state: string): Promise<URLSearchParams> 
   });
 }
 
-/** A server's refusal says where its authorization is described, and which scope it wants. */
-async function readChallenge(server: ResolvedServer): Promise<{ resourceMetadataUrl?: URL; scope?: string }> {
+async function readChallenge(server: ResolvedServer): Promise<Challenge> {
   const { url, headers } = endpointOf(server);
   const response = await fetchForOAuth(server.env)(url, {
     redirect: "manual",
@@ -38,16 +47,22 @@ async function readChallenge(server: ResolvedServer): Promise<{ resourceMetadata
   return extractWWWAuthenticateParams(response);
 }
 
-async function authorize(server: ResolvedServer, listener: Server, visit: (page: URL) => void): Promise<Login> {
-  const { client_id, client_secret, scope, callback_port } = server.oauth ?? {};
+async function authorize(
+  server: ResolvedServer,
+  listener: Server,
+  wantedScope: string | undefined,
+  visit: (page: URL) => void,
+): Promise<Login> {
+  const { client_metadata_url, scope, callback_port } = server.oauth ?? {};
   await once(listener.listen(callback_port ?? 0, "127.0.0.1"), "listening");
   const redirectUrl = `http://127.0.0.1:${(listener.address() as AddressInfo).port}/callback`;
   const state = randomUUID();
   const returned = awaitReturn(listener, state);
 
-  const login: Partial<Login> = client_id ? { client: { client_id, client_secret } } : {};
-  let verifier = "";
+  const login: Partial<Login> = {};
   const provider: OAuthClientProvider = {
+    ...gatherLogin(server, login),
+    clientMetadataUrl: client_metadata_url,
     redirectUrl,
     clientMetadata: {
       client_name: "Perdure",
@@ -57,16 +72,6 @@ async function authorize(server: ResolvedServer, listener: Server, visit: (page:
       token_endpoint_auth_method: "none",
     },
     state: () => state,
-    // A configured client is taken to belong to whichever authorization server this login finds.
-    clientInformation: (context) => login.client && { issuer: context?.issuer, ...login.client },
-    saveClientInformation: (client) => void (login.client = client),
-    tokens: () => login.tokens,
-    saveTokens: (tokens) => void (login.tokens = tokens),
-    discoveryState: () => login.discovery,
-    saveDiscoveryState: (discovery) => void (login.discovery = discovery),
-    saveResourceUrl: (resource) => void (login.resource = resource),
-    codeVerifier: () => verifier,
-    saveCodeVerifier: (value) => void (verifier = value),
     redirectToAuthorization(page) {
       if (!/^https?:$/.test(page.protocol)) throw new Error("its login page is not a web address");
       visit(page);
@@ -75,26 +80,39 @@ async function authorize(server: ResolvedServer, listener: Server, visit: (page:
 
   const challenge = await readChallenge(server);
   const serverUrl = endpointOf(server).url;
-  const options = { ...challenge, scope: scope ?? challenge.scope, serverUrl, fetchFn: fetchForOAuth(server.env) };
-  await auth(provider, options);
+  const options = {
+    ...challenge,
+    scope: computeScopeUnion(scope ?? challenge.scope, wantedScope),
+    serverUrl,
+    fetchFn: fetchForOAuth(server.env),
+  };
+  await auth(provider, options).catch(async (error: unknown) => {
+    if (!(error instanceof IssuerMismatchError)) throw error;
+    // A server of revision 2025-03-26 describes its login at its root, even when the issuer is at a path below that.
+    const { origin } = serverUrl;
+    const metadata = await discoverAuthorizationServerMetadata(origin, { ...options, skipIssuerValidation: true });
+    if (!metadata?.issuer.startsWith(`${origin}/`)) throw error;
+    login.discovery = { authorizationServerUrl: origin, authorizationServerMetadata: metadata };
+    await auth(provider, options);
+  });
   const query = await returned;
   const authorizationCode = query.get("code");
   if (!authorizationCode) throw new Error(query.get("error_description") ?? query.get("error") ?? "no code came back");
   await auth(provider, { ...options, authorizationCode, iss: query.get("iss") ?? undefined });
-  return login as Login;
+  return { ...login, wantedScope } as Login;
 }
 
 /** Runs OAuth's authorization code flow, with `visit` showing the person the page. A failure keeps the earlier login. */
 export async function logIn(server: ResolvedServer, home: string, visit: (page: URL) => void): Promise<void> {
   const name = `"${oneLine(server.name)}"`;
   if (!server.url) throw new UsageError(`The MCP server ${name} is a local program. Give it credentials in "env".`);
-  const { url, headers } = endpointOf(server);
-  if (headers.authorization) {
+  if (endpointOf(server).headers.authorization || isUnattended(server)) {
     throw new UsageError(`The MCP server ${name} has credentials in its configuration. Remove them to log in instead.`);
   }
   const listener = createServer();
   try {
-    saveLogin(loginFile(home, url), await authorize(server, listener, visit));
+    const file = loginFile(home, server);
+    saveLogin(file, await authorize(server, listener, readLogin(file)?.wantedScope, visit));
   } catch (error) {
     const reason = oneLine(hideSecrets(server, messageOf(Object(error).cause ?? error)), 400);
     throw new UnavailableError(`Cannot log in to ${name}: ${reason}. Check its "url" and "oauth", and try again.`);

@@ -25,11 +25,19 @@ const fields = z.strictObject({
   url: word.optional(),
   headers: z.record(z.string(), scalar).default({}),
   bearer_token: word.optional(),
-  /** For an authorization server that does not register clients by itself. */
   oauth: z
     .strictObject({
+      grant: z.enum(["authorization_code", "client_credentials"]).optional(),
+      issuer: word.optional(),
       client_id: word.optional(),
       client_secret: word.optional(),
+      private_key: word.optional(),
+      client_metadata_url: word.optional(),
+      /** These four are for a company's identity provider, which vouches for the user that the ID token names. */
+      id_token: word.optional(),
+      idp_token_url: word.optional(),
+      idp_client_id: word.optional(),
+      idp_client_secret: word.optional(),
       scope: word.optional(),
       callback_port: z.preprocess(unquoted, z.int().min(1).max(65_535)).optional(),
     })
@@ -54,6 +62,11 @@ const fields = z.strictObject({
 
 export type McpServer = z.output<typeof fields>;
 
+/** Whether a worker gets this server's tokens by itself, with no login by a person. */
+export function isUnattended({ oauth }: McpServer): boolean {
+  return oauth?.grant === "client_credentials" || oauth?.id_token !== undefined;
+}
+
 /** Keys of other clients whose values `translate` rewrites. */
 const TRANSLATED = ["disabled", "timeout", "bearer_token_env_var"];
 
@@ -71,6 +84,7 @@ const SPELLINGS = new Map<string, string>([
     headers: ["httpheaders"],
     bearer_token: ["token"],
     scope: ["scopes"],
+    grant: ["granttype"],
     tools: ["includetools", "enabledtools", "allowedtools"],
     disabled_tools: ["excludetools"],
     start_timeout_seconds: ["startuptimeoutsec"],
@@ -155,10 +169,25 @@ function transportProblem({ type, command, url, enabled }: McpServer): string | 
   return undefined;
 }
 
+function oauthProblem({ oauth = {}, enabled }: McpServer): string | undefined {
+  const { grant, client_id, client_secret, private_key, id_token, idp_token_url, idp_client_id } = oauth;
+  if (!enabled) return undefined;
+  if (id_token && !(client_id && idp_token_url && idp_client_id)) {
+    return '"oauth.id_token" needs "client_id", "idp_token_url" and "idp_client_id" beside it';
+  }
+  if (grant === "client_credentials" && !(client_id && (client_secret || private_key))) {
+    return 'The grant client_credentials needs "client_id", and "client_secret" or "private_key"';
+  }
+  if (private_key && !id_token && grant !== "client_credentials") {
+    return '"oauth.private_key" needs "grant: client_credentials" beside it';
+  }
+  return undefined;
+}
+
 export const mcpServer = z.preprocess(
   translate,
   fields.superRefine((server, context) => {
-    const message = transportProblem(server);
+    const message = transportProblem(server) ?? oauthProblem(server);
     if (message) context.addIssue({ code: "custom", message });
   }),
 );

@@ -11,6 +11,7 @@ import { codeOf, messageOf, rootCause, UsageError } from "../../../core/errors.t
 import { RefreshError } from "../../../core/host/mcp/oauth.ts";
 import { endpointOf, type ResolvedServer } from "../../../core/host/mcp/resolve.ts";
 import { hideSecrets } from "../../../core/host/mcp/secrets.ts";
+import { isUnattended } from "../../../core/settings/mcp.ts";
 import { oneLine } from "../../../core/text.ts";
 import { BAD_RESULT, ToolError, TransientError } from "../../engine/tool.ts";
 import { STREAM_ENDED } from "./http.ts";
@@ -47,15 +48,14 @@ function explain(error: unknown, server: ResolvedServer, transport: Transport): 
 
 function refusedCredentials(error: unknown, server: ResolvedServer): ToolError | undefined {
   const login = `run \`perdure mcp login ${/^[\w.-]+$/.test(server.name) ? server.name : `"${server.name}"`}\``;
+  const canLogIn = server.url && !endpointOf(server).headers.authorization && !isUnattended(server);
   if (error instanceof InsufficientScopeError) {
     const scope = oneLine(error.requiredScope ?? "that it needs");
-    return new ToolError(
-      `The MCP server wants more rights. Add the scope ${scope} to "oauth.scope" and ${login}.`,
-      403,
-    );
+    const advice = canLogIn ? `To grant it, ${login}` : "Give its credentials that scope";
+    return new ToolError(`The MCP server wants more rights: the scope ${scope}. ${advice}.`, 403);
   }
   if (statusOf(error) !== 401) return undefined;
-  return endpointOf(server).headers.authorization
+  return !canLogIn
     ? new ToolError("The MCP server refused its credentials (HTTP 401). Correct them in its configuration.", 401)
     : new ToolError(`The MCP server wants a login (HTTP 401). Give it a token, or ${login}.`, 401);
 }
@@ -70,6 +70,7 @@ export function startFault(error: unknown, server: ResolvedServer, transport: Tr
 
 /** Why a request failed: a refusal is a `ToolError`, and all else says whether the server may have acted. */
 export function requestFault(error: unknown, server: ResolvedServer, transport: Transport): Error {
+  if (error instanceof UsageError) return new ToolError(`The MCP server refused the request. ${error.message}`);
   if (error instanceof ProtocolError && error.data !== STREAM_ENDED) {
     return serverError(hideSecrets(server, error.message), error.code);
   }

@@ -7,7 +7,7 @@ import {
   type Transport,
 } from "@modelcontextprotocol/client";
 import { fetch, type RequestInit } from "undici";
-import { loginFile, withLogin } from "../../../core/host/mcp/oauth.ts";
+import { withLogin } from "../../../core/host/mcp/oauth.ts";
 import { endpointOf, type ResolvedServer } from "../../../core/host/mcp/resolve.ts";
 import { rewriteLines } from "../../../core/host/network/lines.ts";
 import { poolFor } from "../../../core/host/network/pool.ts";
@@ -77,7 +77,7 @@ export function httpTransport(
   };
   const options = {
     requestInit: { headers },
-    fetch: headers.authorization ? send : withLogin(loginFile(home, url), server.env, send),
+    fetch: headers.authorization ? send : withLogin(server, home, send),
   };
   if (type === "sse") return new SSEClientTransport(url, options);
   return new WatchedTransport(url, { ...options, sessionId: session?.id, protocolVersion: session?.protocolVersion });

@@ -1,51 +1,19 @@
-import { createHash } from "node:crypto";
-import { readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
 import {
+  computeScopeUnion,
+  extractWWWAuthenticateParams,
   type FetchLike,
   OAuthError,
-  type OAuthDiscoveryState,
   refreshAuthorization,
-  type StoredOAuthClientInformation,
-  type StoredOAuthTokens,
 } from "@modelcontextprotocol/client";
-import { z } from "zod";
+import { codeOf, messageOf, rootCause, UsageError } from "../../errors.ts";
+import { isUnattended } from "../../settings/mcp.ts";
+import { oneLine } from "../../text.ts";
 import { fetchVia } from "../network/fetch.ts";
-import { type Environment, makePrivateFolder } from "../paths.ts";
-import { replaceFile } from "../files/replace-file.ts";
-
-/** What `mcp login` leaves for workers: all that a refresh needs. */
-export interface Login {
-  client: StoredOAuthClientInformation;
-  tokens: StoredOAuthTokens;
-  discovery: OAuthDiscoveryState;
-  resource?: string;
-}
-
-const loginShape = z.looseObject({
-  client: z.looseObject({ client_id: z.string() }),
-  tokens: z.looseObject({ access_token: z.string() }),
-  discovery: z.looseObject({ authorizationServerUrl: z.string() }),
-});
-
-/** Named by the address, so that a token never goes to another server that took over the name. */
-export function loginFile(home: string, url: URL): string {
-  return join(home, "mcp", `${createHash("sha256").update(url.href).digest("hex").slice(0, 32)}.json`);
-}
-
-/** A damaged file counts as none, since the remedy is the same: log in. */
-function readLogin(file: string): Login | undefined {
-  try {
-    return loginShape.parse(JSON.parse(readFileSync(file, "utf8"))) as unknown as Login;
-  } catch {
-    return undefined;
-  }
-}
-
-export function saveLogin(file: string, login: Login): void {
-  makePrivateFolder(dirname(file));
-  replaceFile(file, JSON.stringify(login));
-}
+import type { Environment } from "../paths.ts";
+import { type Challenge, obtainToken } from "./grants.ts";
+import { type Login, loginFile, readLogin, saveLogin } from "./logins.ts";
+import type { ResolvedServer } from "./resolve.ts";
+import { hideSecrets } from "./secrets.ts";
 
 export function fetchForOAuth(env: Environment): FetchLike {
   return (url, init) => fetchVia(env, url, { ...init, signal: AbortSignal.timeout(20_000) });
@@ -56,29 +24,68 @@ export class RefreshError extends Error {
   override name = "RefreshError";
 }
 
-async function refresh(file: string, env: Environment, refused: string): Promise<void> {
-  const login = readLogin(file);
-  if (!login?.tokens.refresh_token || login.tokens.access_token !== refused) return;
+function isRefusal(error: unknown): boolean {
+  return error instanceof OAuthError && !/server_error|unavailable|too_many/.test(error.code);
+}
+
+/** Renews a person's login. If it has been revoked, the old token stays, and the server's refusal asks for a login. */
+async function refresh(login: Login | undefined, fetchFn: FetchLike): Promise<Login | undefined> {
+  if (!login?.tokens.refresh_token) return undefined;
   try {
     const tokens = await refreshAuthorization(login.discovery.authorizationServerUrl, {
       metadata: login.discovery.authorizationServerMetadata,
       clientInformation: login.client,
       refreshToken: login.tokens.refresh_token,
       resource: login.resource,
-      fetchFn: fetchForOAuth(env),
+      fetchFn,
     });
-    saveLogin(file, { ...login, tokens });
+    return { ...login, tokens };
   } catch (error) {
-    const isFinal = error instanceof OAuthError && !/server_error|unavailable|too_many/.test(error.code);
-    if (!isFinal) throw new RefreshError("its authorization server did not renew the token");
+    if (isRefusal(error)) return undefined;
+    throw new RefreshError("its authorization server did not renew the token");
   }
 }
 
-// A refresh token may work only once, so requests that are refused together share one refresh.
-const refreshes = new Map<string, Promise<void>>();
+function explainGrantFault(error: unknown, server: ResolvedServer): Error {
+  const cause = rootCause(error);
+  const reason = oneLine(hideSecrets(server, messageOf(cause) || String(codeOf(cause))), 300).replace(/\.$/, "");
+  // A fault of the network has a cause, or is a timeout. Any other comes from the settings.
+  const mayPass =
+    error instanceof OAuthError ? !isRefusal(error) : cause !== error || /timeout|HTTP 5\d\d/i.test(reason);
+  if (mayPass) return new RefreshError(`its authorization server gave no token: ${reason}`);
+  return new UsageError(`It got no token: ${reason}. Check its "oauth" settings.`);
+}
 
-/** Adds the saved token to each request, and renews it when the server refuses it. */
-export function withLogin(file: string, env: Environment, next: FetchLike): FetchLike {
+/** Replaces the token that the server refused, or notes the scope that a person's next login has to ask for. */
+async function renew(
+  server: ResolvedServer,
+  file: string,
+  refused: string | undefined,
+  challenge: Challenge,
+): Promise<void> {
+  const login = readLogin(file);
+  if (login?.tokens.access_token !== refused) return;
+  const fetchFn = fetchForOAuth(server.env);
+  const wantedScope =
+    challenge.error === "insufficient_scope"
+      ? computeScopeUnion(login?.wantedScope, login?.tokens.scope, challenge.scope)
+      : login?.wantedScope;
+  let renewed = login;
+  if (isUnattended(server)) {
+    const scope = computeScopeUnion(server.oauth?.scope ?? challenge.scope, wantedScope);
+    renewed = await obtainToken(server, { ...challenge, scope }, login?.discovery, fetchFn).catch((error: unknown) => {
+      throw explainGrantFault(error, server);
+    });
+  } else if (challenge.error !== "insufficient_scope") renewed = await refresh(login, fetchFn);
+  if (renewed) saveLogin(file, { ...renewed, wantedScope });
+}
+
+// A refresh token may work only once, so requests that are refused together share one renewal.
+const renewals = new Map<string, Promise<void>>();
+
+/** Adds the saved token to each request. When the server refuses it, this gets a new one and sends the request again. */
+export function withLogin(server: ResolvedServer, home: string, next: FetchLike): FetchLike {
+  const file = loginFile(home, server);
   const current = (): string | undefined => readLogin(file)?.tokens.access_token;
   return async (url, init) => {
     const send = (token: string | undefined): Promise<Response> => {
@@ -88,9 +95,11 @@ export function withLogin(file: string, env: Environment, next: FetchLike): Fetc
     };
     const token = current();
     const response = await send(token);
-    if (response.status !== 401 || !token) return response;
-    const renewal = refreshes.get(file) ?? refresh(file, env, token).finally(() => refreshes.delete(file));
-    refreshes.set(file, renewal);
+    const challenge = extractWWWAuthenticateParams(response);
+    const isRefused = response.status === 401 || (response.status === 403 && challenge.error === "insufficient_scope");
+    if (!isRefused) return response;
+    const renewal = renewals.get(file) ?? renew(server, file, token, challenge).finally(() => renewals.delete(file));
+    renewals.set(file, renewal);
     await renewal;
     if (current() === token) return response;
     await response.body?.cancel();

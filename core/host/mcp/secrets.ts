@@ -43,9 +43,9 @@ export function mapTexts(server: McpServer, visit: Visitor): McpServer {
     const value = server[field];
     if (value) copy[field] = visit(value, field, mayBeSecret(field, value));
   }
-  for (const field of ["client_id", "client_secret"] as const) {
-    const value = server.oauth?.[field];
-    if (value) copy.oauth = { ...copy.oauth, [field]: visit(value, field, field === "client_secret") };
+  for (const [field, value] of Object.entries(server.oauth ?? {})) {
+    if (typeof value !== "string" || field === "grant") continue;
+    copy.oauth = { ...copy.oauth, [field]: visit(value, field, SECRET_WORD.test(field)) };
   }
   return copy;
 }

@@ -1,7 +1,8 @@
-import { readdirSync, statSync } from "node:fs";
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "@jest/globals";
 import { logIn } from "../../../client/config/mcp-login.ts";
+import { hoistMcpSecrets } from "../../../client/config/mcp.ts";
 import { resolveServer } from "../../../core/host/mcp/resolve.ts";
 import { mcpServer } from "../../../core/settings/mcp.ts";
 import { tempFolder } from "../../support/basics.ts";
@@ -74,4 +75,54 @@ test("a refused login says so, and keeps the one before", async () => {
 
 test("a local program has no login", async () => {
   await expect(logInTo({ command: "server" }, tempFolder())).rejects.toMatchObject({ name: "UsageError" });
+});
+
+test("after a call that needs more rights, the next login asks for them", async () => {
+  const { settings, state } = await oauthServer();
+  const [home, server] = [tempFolder(), { ...settings, oauth: { scope: "read" } }];
+  await logInTo(server, home);
+  const { call } = await openSession({ s: server }, { home });
+  state.needs = "write";
+  await expect(call("echo")).rejects.toThrow("the scope write. To grant it, run `perdure mcp login s`");
+  await logInTo(server, home);
+  expect([await call("echo", { value: "a" }), state.scope]).toEqual(["a", "read write"]);
+});
+
+const ROBOT = { grant: "client_credentials", client_id: "robot", client_secret: "open-sesame" };
+
+test("client credentials get a token with nobody at hand, renew it, and widen its scope", async () => {
+  const { settings, state } = await oauthServer();
+  const home = tempFolder();
+  const { call } = await openSession({ s: { ...settings, oauth: { ...ROBOT, scope: "read" } } }, { home });
+  state.access = "expired";
+  expect(await Promise.all(["a", "b"].map((value) => call("echo", { value })))).toEqual(["a", "b"]);
+  expect(state.grants).toBe(2);
+
+  Object.assign(state, { needs: "write", down: true });
+  await expect(call("echo")).rejects.toMatchObject({ name: "TransientError", beforeEffect: true });
+  state.down = false;
+  expect([await call("echo", { value: "c" }), state.scope]).toEqual(["c", "read write"]);
+  for (const file of readdirSync(join(home, "mcp"))) {
+    expect(readFileSync(join(home, "mcp", file), "utf8")).not.toContain("open-sesame");
+  }
+});
+
+test.each([
+  [{ client_secret: "mistyped" }, "invalid_client"],
+  [{ issuer: "https://login.example" }, '"oauth.issuer" names another'],
+  [{ private_key: "not a key" }, "in PEM form"],
+])("client credentials with %j get no token, and borrow none", async (change, reason) => {
+  const { settings, state } = await oauthServer();
+  const home = tempFolder();
+  await openSession({ s: { ...settings, oauth: ROBOT } }, { home });
+  const { offer } = await openSession({ s: { ...settings, oauth: { ...ROBOT, ...change } } }, { home });
+  expect([offer.missing?.[0]?.reason, state.grants]).toEqual([expect.stringContaining(reason), 1]);
+});
+
+test("a grant's secrets are not stored, and one that lacks them is refused", () => {
+  const url = "https://a.example";
+  const idp = { id_token: "HIDE", idp_token_url: url, idp_client_id: "a", idp_client_secret: "HIDE" };
+  const server = mcpServer.parse({ url, oauth: { ...ROBOT, ...idp, client_secret: "HIDE", private_key: "HIDE" } });
+  expect(JSON.stringify(hoistMcpSecrets({ server }).servers)).not.toContain("HIDE");
+  expect(() => mcpServer.parse({ url, oauth: { grantType: "client_credentials" } })).toThrow("client_id");
 });
