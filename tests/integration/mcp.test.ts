@@ -4,7 +4,7 @@ import { expect, test } from "@jest/globals";
 import { tempFolder, until } from "../support/basics.ts";
 import { useStack } from "../support/harness.ts";
 import { oauthServer } from "../support/mcp/oauth-server.ts";
-import { officialServer, stdioServer } from "../support/mcp/servers.ts";
+import { officialServer, plainHttpServer, stdioServer } from "../support/mcp/servers.ts";
 
 const stack = useStack();
 
@@ -62,19 +62,23 @@ test("a call needs approval unless its server's hints are trusted", async () => 
   expect([code, json.pending]).toMatchObject([3, [{ kind: "approval", tool: "mcp.other.echo" }]]);
 });
 
-test("after a worker is killed mid-call, only a call that is safe to repeat runs again", async () => {
-  const [once, again] = [stdioServer(), stdioServer()];
+test("after a worker is killed mid-call, a task is found again, and only a call that is safe to repeat runs again", async () => {
+  const [once, again, tasks] = [stdioServer(), stdioServer(), await plainHttpServer()];
   const file = join(tempFolder(), "go");
   const source = `
     const args = { file: ${JSON.stringify(file)} };
-    return await Promise.all([mcp.once.wait_for(args).catch((error) => error.name), mcp.again.wait_for(args)]);`;
-  const running = run(source, { once: once.settings, again: { ...again.settings, safe_to_repeat: ["wait_for"] } });
+    return await Promise.all([mcp.once.wait_for(args).catch((error) => error.name), mcp.again.wait_for(args), mcp.tasks.job(args)]);`;
+  const running = run(source, {
+    once: once.settings,
+    again: { ...again.settings, safe_to_repeat: ["wait_for"] },
+    tasks: tasks.settings,
+  });
   const calls = () => [once, again].map((server) => count(server.notes(), "call wait_for"));
-  await until(() => !calls().includes(0));
+  await until(() => !calls().includes(0) && tasks.notes().includes("poll"));
   await stack.kill("worker");
   writeFileSync(file, "done");
-  expect((await running).json.value).toEqual(["OutcomeUnknown", "done"]);
-  expect(calls()).toEqual([1, 2]);
+  expect((await running).json.value).toEqual(["OutcomeUnknown", "done", "done"]);
+  expect([...calls(), count(tasks.notes(), "call job")]).toEqual([1, 2, 1]);
 });
 
 test("cancel reaches the server", async () => {
