@@ -6,10 +6,10 @@ import { realPath } from "../../core/host/files/real-path.ts";
 import { findConfigFile, readLayer, resolvePaths } from "./files.ts";
 import { type Layer, parseLayer } from "./layer.ts";
 import { applyLayer, applyUntrustedLayer } from "./merge.ts";
-import { isTrusted } from "../../core/host/trust.ts";
+import { isTrusted } from "../../core/host/files/trusted-folders.ts";
 import { readVariables } from "./variables.ts";
 
-export { isTrusted, trustFolder } from "../../core/host/trust.ts";
+export { isTrusted, trustFolder } from "../../core/host/files/trusted-folders.ts";
 
 export interface LayerSources {
   workspace: string;

@@ -5,7 +5,7 @@ import { UsageError } from "../../core/errors.ts";
 import { createOnce } from "../../core/host/files/create-once.ts";
 import { type Environment, homeOf, makePrivateFolder } from "../../core/host/paths.ts";
 import { readUserText } from "../../core/host/files/text-file.ts";
-import { foreignHeader } from "../../core/host/network/site.ts";
+import { foreignHeader } from "../same-site.ts";
 import { oneLine } from "../../core/text.ts";
 import { HttpError } from "./errors.ts";
 

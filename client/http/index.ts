@@ -10,7 +10,7 @@ import { createLogger } from "../../core/host/logger.ts";
 import { packageVersion } from "../../core/host/paths.ts";
 import type { Perdure, SettingsOptions } from "../index.ts";
 import { mountWebPage } from "./page-routes.ts";
-import { hostName } from "../../core/host/network/site.ts";
+import { hostName } from "../same-site.ts";
 import { checkSite } from "./access.ts";
 import { Api } from "./api.ts";
 import type { ServerContext } from "./context.ts";

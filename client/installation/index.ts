@@ -4,7 +4,7 @@ import { UsageError } from "../../core/errors.ts";
 import { realPath } from "../../core/host/files/real-path.ts";
 import { builtFile, type Environment, homeOf } from "../../core/host/paths.ts";
 import { namesTemporalServer, withStackAddress } from "../../core/host/temporal.ts";
-import { distrustFolder, trustFolder } from "../../core/host/trust.ts";
+import { distrustFolder, trustFolder } from "../../core/host/files/trusted-folders.ts";
 import type { Check } from "../stack/doctor/index.ts";
 import { ensureStack, type StackStatus, stackStatus, stopStack } from "../stack/index.ts";
 import type { ExtensionOptions, ExtensionReport } from "./extensions.ts";

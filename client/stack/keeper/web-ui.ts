@@ -5,7 +5,7 @@ import { once } from "node:events";
 import { createServer, request, type Server } from "node:http";
 import { pipeline } from "node:stream";
 import { UnavailableError } from "../../../core/errors.ts";
-import { foreignHeader } from "../../../core/host/network/site.ts";
+import { foreignHeader } from "../../same-site.ts";
 import { isFree, LOOPBACK } from "../ports.ts";
 
 /** Of the ports that the Fetch standard has browsers refuse, those that need no privilege and are rarely in use. */

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { basename, join } from "node:path";
 import { codeOf, messageOf } from "../../errors.ts";
-import { isTrusted } from "../trust.ts";
+import { isTrusted } from "../files/trusted-folders.ts";
 import { realPath } from "../files/real-path.ts";
 import { installedPackages } from "./packages.ts";
 

@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { makePrivateFolder } from "./paths.ts";
-import { realPath } from "./files/real-path.ts";
+import { makePrivateFolder } from "../paths.ts";
+import { realPath } from "./real-path.ts";
 
 // One file for each folder, so that two commands never rewrite one list.
 function markOf(home: string, folder: string): string {
