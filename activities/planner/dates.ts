@@ -38,8 +38,8 @@ export function readDateQuestion(clause: string): DateQuestion | undefined {
   const asks = (answer: DateQuestion["answer"]): DateQuestion => ({ args: timezone ? { timezone } : {}, answer });
 
   if (text === "time" || text === "utc offset") return asks(describeTime);
-  const [isDay, count = "0", span, ago] = /^(?:day|date)(?: (?:in )?(\d{1,5}) (day|week)s?( ago)?)?$/.exec(text) ?? [];
-  if (isDay) return asks((now) => `${describeDay(now, Number(count) * (span === "week" ? 7 : 1) * (ago ? -1 : 1))}.`);
+  const [isDay, count = "0", unit, ago] = /^(?:day|date)(?: (?:in )?(\d{1,5}) (day|week)s?( ago)?)?$/.exec(text) ?? [];
+  if (isDay) return asks((now) => `${describeDay(now, Number(count) * (unit === "week" ? 7 : 1) * (ago ? -1 : 1))}.`);
   const [, month = "", day] = /^days (?:until|till) (\w+) (\d+)(?:st|nd|rd|th)?$/.exec(text) ?? [];
   return MONTHS.includes(month) ? asks((now) => daysUntil(now, MONTHS.indexOf(month), Number(day))) : undefined;
 }

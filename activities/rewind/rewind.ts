@@ -34,9 +34,9 @@ export async function rewind(request: RewindRequest, scope: HostScope): Promise<
     writeRewind(home, session.id, requestId, done);
     await commit(scope, course, done.plan);
   }
-  const { span, plan } = done;
-  if (span) {
-    await restore(repository, span).catch((error: unknown): never => {
+  const { span: interval, plan } = done;
+  if (interval) {
+    await restore(repository, interval).catch((error: unknown): never => {
       throw new Error(
         `The conversation was rewound, but not every file (${messageOf(error)}). Fix that, run "perdure rewind ${session.id} --undo ${plan.number}", and rewind again.`,
       );

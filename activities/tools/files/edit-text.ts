@@ -7,14 +7,14 @@ import { binaryError, linesOf, MAX_FILE_BYTES, numbered, SIZE_LIMIT } from "./te
 
 type Edit = { path: string; old_string: string; new_string: string; replace_all?: boolean | undefined };
 
-type Span = { start: number; end: number };
+type Match = { start: number; end: number };
 
 const MAX_MATCHES = 1_000_000;
 
 const toLf = (text: string): string => text.replaceAll("\r\n", "\n");
 
 /** Where `wanted` occurs, with LF and CRLF taken as the same. */
-function findAll(text: string, wanted: string, overlapping: boolean): Span[] {
+function findAll(text: string, wanted: string, overlapping: boolean): Match[] {
   // A CR at the end may be half of a CRLF, which only an exact search can find.
   const exact = wanted.endsWith("\r");
   const [haystack, needle] = exact ? [text, wanted] : [toLf(text), toLf(wanted)];
@@ -27,22 +27,22 @@ function findAll(text: string, wanted: string, overlapping: boolean): Span[] {
     };
   };
   const [startOf, endOf] = [cursor(), cursor()];
-  const spans: Span[] = [];
+  const matches: Match[] = [];
   const step = overlapping && needle.length < 1000 ? 1 : needle.length;
   for (let at = haystack.indexOf(needle); at >= 0; at = haystack.indexOf(needle, at + step)) {
-    if (spans.length === MAX_MATCHES)
+    if (matches.length === MAX_MATCHES)
       throw new ToolError("old_string occurs over a million times. Make it longer.", "MANY_MATCHES");
-    spans.push({ start: startOf(at), end: endOf(at + needle.length) });
+    matches.push({ start: startOf(at), end: endOf(at + needle.length) });
   }
-  return spans;
+  return matches;
 }
 
-/** The new text for each span. Its line ends are the matched text's, the last one repeating, or else its own line's. */
-function replacementsFor(text: string, spans: Span[], replacement: string): string[] {
+/** The new text for each match. Its line ends are the matched text's, the last one repeating, or else its own line's. */
+function replacementsFor(text: string, matches: Match[], replacement: string): string[] {
   const [first = "", ...rest] = replacement.split(/\r?\n/);
   const lastLineEnd = text.lastIndexOf("\n");
   let lineEnd = -1;
-  return spans.map(({ start, end }) => {
+  return matches.map(({ start, end }) => {
     if (rest.length === 0) return first;
     if (lineEnd < end) lineEnd = end > lastLineEnd ? lastLineEnd : text.indexOf("\n", end);
     const ends = text.slice(start, end).match(/\r?\n/g) ?? [text[lineEnd - 1] === "\r" ? "\r\n" : "\n"];
@@ -82,30 +82,30 @@ export function applyEdit(bytes: Buffer, edit: Edit): { bytes: Buffer; replaceme
   const encoding = encodingOf(bytes);
   const text = decode(bytes, encoding);
 
-  const spans = findAll(text, wellFormed(edit.old_string), !edit.replace_all);
-  if (spans.length === 0) {
+  const matches = findAll(text, wellFormed(edit.old_string), !edit.replace_all);
+  if (matches.length === 0) {
     const hint = nearest(text, edit.old_string);
     throw new ToolError(`old_string is not in ${name}. Copy it exactly, spaces included. ${hint}`, "NO_MATCH");
   }
-  if (spans.length > 1 && !edit.replace_all) {
-    const lines = spans.slice(0, 5).map(({ start }) => text.slice(0, start).split("\n").length);
+  if (matches.length > 1 && !edit.replace_all) {
+    const lines = matches.slice(0, 5).map(({ start }) => text.slice(0, start).split("\n").length);
     throw new ToolError(
-      `old_string occurs ${plural(spans.length, "time")} in ${name} (lines ${lines.join(", ")}${spans.length > 5 ? ", …" : ""}). ` +
+      `old_string occurs ${plural(matches.length, "time")} in ${name} (lines ${lines.join(", ")}${matches.length > 5 ? ", …" : ""}). ` +
         "Add text around it to make it unique, or pass replace_all: true.",
       "MANY_MATCHES",
     );
   }
-  if (spans.length * edit.new_string.length > MAX_FILE_BYTES) {
+  if (matches.length * edit.new_string.length > MAX_FILE_BYTES) {
     throw new ToolError(`The replacements in ${name} would pass ${SIZE_LIMIT}. Narrow old_string.`, "EFBIG");
   }
   const offsetOf = offsetFinder(bytes, text, encoding);
-  const replacements = replacementsFor(text, spans, edit.new_string);
+  const replacements = replacementsFor(text, matches, edit.new_string);
   const encoded = new Map([...new Set(replacements)].map((piece) => [piece, encodeFor(edit.path, piece, encoding)]));
   const parts: Buffer[] = [];
   let position = 0;
-  for (const [index, { start, end }] of spans.entries()) {
+  for (const [index, { start, end }] of matches.entries()) {
     parts.push(bytes.subarray(position, offsetOf(start)), encoded.get(replacements[index] as string) as Buffer);
     position = offsetOf(end);
   }
-  return { bytes: Buffer.concat([...parts, bytes.subarray(position)]), replacements: spans.length };
+  return { bytes: Buffer.concat([...parts, bytes.subarray(position)]), replacements: matches.length };
 }
