@@ -12,7 +12,7 @@ export function stillRunning(result: CommandResult, seconds: number): Error {
   const id = result.process_id;
   const message =
     `The command has not ended after ${seconds} s, and goes on running. Do not start it again. ` +
-    `Wait with process.wait({ process_id: "${id}" }), or end it with process.stop.`;
+    `Wait with process.wait({ process_id: "${id}" }), adding a timeout if it may never end, or end it with process.stop.`;
   return named("StillRunning", message + tailsOf(result), id);
 }
 

@@ -22,5 +22,5 @@ async function remarks({ folder }: SessionContext): Promise<string[]> {
     .slice(-MAX_REMARKED)
     .map(({ id, command, urls }) => [`Still running as ${id}: ${oneLine(command)}`, ...urls].join(" at "));
   if (running.length > MAX_REMARKED) lines.push(`${running.length - MAX_REMARKED} more run; see process.list({}).`);
-  return [...lines, "Wait with process.wait({ process_id }), or end one with process.stop."];
+  return [...lines, "Wait with process.wait({ process_id, timeout }), or end one with process.stop."];
 }

@@ -55,12 +55,11 @@ export const processTools: Tool[] = [
   builtIn({
     ...reading,
     name: "process.wait",
-    description: 'Wait for a process to end. Gives status "running" if it takes too long.',
+    description: 'Wait for a process to end, or until timeout, which gives status "running".',
     input: handle.extend({ timeout: z.number().nonnegative().describe("seconds").optional() }),
     effects: ["read"],
     timeoutMs: 0,
-    run: ({ process_id, timeout }, call) =>
-      readAfter((timeout ?? call.settings.foreground_seconds) * 1000, process_id, call),
+    run: ({ process_id, timeout = Infinity }, call) => readAfter(timeout * 1000, process_id, call),
   }),
   builtIn({
     ...reading,

@@ -39,6 +39,14 @@ test.each([{ check: true }, { timeout: 600 }])("with %j, a call waits for a slow
   expect(await shell("sleep 0.2; echo done", args)).toMatchObject({ status: "exited", stdout: "done\n" });
 });
 
+test("process.wait gives up only at a timeout of its own", async () => {
+  const { shell, call, open } = await processSession({ settings: { foreground_seconds: 0.001 } });
+  const { process_id } = await shell(`${gate()}; sleep 0.2`, { background: true });
+  expect(await call("process.wait", { process_id, timeout: 0.01 })).toMatchObject({ status: "running" });
+  open();
+  expect(await call("process.wait", { process_id })).toMatchObject({ status: "exited" });
+});
+
 test("a call whose first attempt noted a running command still waits for its end", async () => {
   const { shell, session, open } = await processSession();
   const attempt = callContext(session);
