@@ -79,6 +79,14 @@ services:
       temporal-namespace: { condition: service_completed_successfully }
     environment:
       TEMPORAL_ADDRESS: temporal:7233
+
+  # The Web UI answers any Host, so a web page could reach it by pointing a name of its own at 127.0.0.1.
+  ui-proxy:
+    image: nginx:1.28-alpine
+    restart: unless-stopped
+    depends_on: [ui]
+    configs:
+      - { source: ui-proxy, target: /etc/nginx/conf.d/default.conf }
     ports: ["127.0.0.1:${TEMPORAL_UI_PORT:-8233}:8080"]
 
   worker:
@@ -97,6 +105,15 @@ services:
     volumes: [home:/data, workspace:/workspace]
 
 configs:
+  ui-proxy:
+    content: |
+      server { listen 8080 default_server; return 403; }
+      server {
+        listen 8080;
+        server_name localhost 127.0.0.1;
+        if ($$http_origin !~ "^(http://(localhost|127\.0\.0\.1):${TEMPORAL_UI_PORT:-8233})?$$") { return 403; }
+        location / { proxy_pass http://ui:8080; proxy_set_header Host $$http_host; proxy_read_timeout 120s; }
+      }
   temporal-tuning:
     content: |
       system.enableActivityEagerExecution: [{ value: true }]
