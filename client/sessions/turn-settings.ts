@@ -76,8 +76,7 @@ export async function settleSettings(request: SettingsRequest): Promise<TurnSett
   settings.mcp_servers = lifted.servers;
   if (request.remote) return { settings, env, warnings };
 
-  if (settings.sandbox.enabled)
-    await (await import("../../core/host/processes/index.ts")).requireOsSandbox(settings, env);
+  if (settings.sandbox.enabled) await (await import("../../core/host/processes/os-sandbox.ts")).osSandboxProgram(env);
   if (request.usesModel) {
     const choice = chooseModel(settings, env);
     // The offline planner is never pinned by default, so that a key which is set later takes effect.

@@ -6,10 +6,10 @@ import { type Environment, homeOf } from "../../core/host/paths.ts";
 const WORKER = /^((PERDURE|TEMPORAL|OTEL)_\w+|NODE_(OPTIONS|EXTRA_CA_CERTS|V8_COVERAGE)|PG[A-Z]+)$/;
 const FILE_NAME = /^(TEMPORAL_\w+_(PATH|FILE)|OTEL_\w+_(CERTIFICATE|CLIENT_KEY)|NODE_EXTRA_CA_CERTS)$/;
 
-/** The variables on which a command and its worker must agree, or each would wait for the other in vain. */
+/** A command and the worker must agree on these, or they would use different servers or stores. */
 const WIRING = ["TEMPORAL_ADDRESS", "TEMPORAL_NAMESPACE", "PERDURE_STORE"];
 
-/** A list of what to keep, since no list of secrets is complete. Turns bring their own keys. */
+/** Keeps only known variables, so that the stack holds no key by accident. Each turn brings its own. */
 export function stackEnvironment(env: Environment): Environment {
   // The stack runs in its home, where a relative path would name another file.
   const paths = Object.entries(pickVariables(env, (name) => FILE_NAME.test(name))).map(([name, path]) => [

@@ -1,11 +1,9 @@
 import { type Environment, homeOf } from "../../core/host/paths.ts";
 import { isAlive } from "../../core/host/processes/identity.ts";
-import { withProfileAddress } from "../../core/host/temporal.ts";
-import { addressOf, checkWiring, type StackAddress, startStack } from "./start.ts";
 import { currentBuildId, livePid, logFolder, readState } from "./state.ts";
 import { GRACE_MS, stopProcess } from "./stop-process.ts";
 
-export type { StackAddress };
+export { ensureStack } from "./start.ts";
 
 export interface StackStatus {
   state: "stopped" | "starting" | "ready" | "failing" | "stopping";
@@ -19,17 +17,6 @@ export interface StackStatus {
   /** Whether the worker is of another build than this one. The next command that needs it replaces it. */
   outdated: boolean;
   problem: string | null;
-}
-
-/** Returns once a worker of this build polls, after starting whatever is missing. */
-export async function ensureStack(given: Environment): Promise<StackAddress> {
-  const env = await withProfileAddress(given);
-  const state = readState(homeOf(env));
-  if (state?.phase === "ready" && isAlive(state.keeper)) {
-    checkWiring(state, env);
-    if (state.buildId === currentBuildId()) return addressOf(state);
-  }
-  return startStack(env);
 }
 
 /** Starts nothing and writes nothing. */

@@ -12,7 +12,7 @@ export function isFree(port: number, host: string = LOOPBACK): Promise<boolean> 
   });
 }
 
-/** Others come from below the range of outgoing connections, which could take the port during a restart. */
+/** `preferred` if it is free. Otherwise one below the range of outgoing connections, which could take it in a restart. */
 export async function choosePort(preferred: number | undefined): Promise<number> {
   if (preferred && (await isFree(preferred))) return preferred;
   for (let attempt = 0; attempt < 100; attempt++) {

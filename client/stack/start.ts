@@ -5,22 +5,12 @@ import { setTimeout as delay } from "node:timers/promises";
 import { messageOf, UnavailableError, UsageError } from "../../core/errors.ts";
 import { builtFile, type Environment, homeOf, makePrivateFolder } from "../../core/host/paths.ts";
 import { isAlive } from "../../core/host/processes/identity.ts";
+import { withProfileAddress } from "../../core/host/temporal.ts";
 import { stackEnvironment, wiringOf } from "./environment.ts";
 import { currentBuildId, logFolder, readState, stackFolder, type StackState } from "./state.ts";
 import { GRACE_MS, POLL_MS, stopProcess } from "./stop-process.ts";
 
 const START_TIMEOUT_MS = 180_000;
-
-export interface StackAddress {
-  temporalAddress: string;
-  /** Known only for the stack's own server. */
-  uiUrl?: string;
-}
-
-/** For a ready stack, which always has an address. */
-export function addressOf({ temporalAddress, uiUrl }: StackState): StackAddress {
-  return { temporalAddress: temporalAddress!, ...(uiUrl ? { uiUrl } : {}) };
-}
 
 /** People export the stack's own address for the `temporal` CLI. That does not ask for another server. */
 function withoutOwnAddress(env: Environment, state: StackState): Environment {
@@ -28,9 +18,9 @@ function withoutOwnAddress(env: Environment, state: StackState): Environment {
   return isOwn ? { ...env, TEMPORAL_ADDRESS: undefined } : env;
 }
 
-export function checkWiring(state: StackState, env: Environment): void {
-  for (const [name, digest] of Object.entries(wiringOf(withoutOwnAddress(env, state)))) {
-    if (digest === (state.wiring[name] ?? "")) continue;
+function checkWiring(state: StackState, env: Environment): void {
+  for (const [name, digest] of Object.entries(wiringOf(env))) {
+    if (digest === state.wiring[name]) continue;
     throw new UsageError(
       `The stack of ${homeOf(env)} was started with another ${name} than this command has. ` +
         `Set it as before, stop the stack with "perdure down", or use another PERDURE_HOME.`,
@@ -75,14 +65,17 @@ async function spawnKeeper(env: Environment): Promise<ChildProcess> {
   return keeper;
 }
 
-/** Any number of commands may run this at once: each offers a keeper, and all but one of those leave. */
-export async function startStack(given: Environment): Promise<StackAddress> {
+/**
+ * Starts whatever is missing, and returns once a worker of this build polls. Many commands may do so at once: each
+ * spawns a keeper, and those that do not get the home's lock exit.
+ */
+export async function ensureStack(given: Environment): Promise<{ temporalAddress: string }> {
   const home = homeOf(given);
   const failure = (problem: string): Error =>
     new UnavailableError(`${problem}\nRun "perdure doctor", or read the logs in ${logFolder(home)}.`);
-  let env = given;
-  let offered: ChildProcess | undefined;
-  // Only once, or two builds that share a home would replace each other for ever.
+  let env = await withProfileAddress(given);
+  let spawned: ChildProcess | undefined;
+  // Another build's stack is replaced only once, or two builds that share a home would replace each other for ever.
   let mayReplace = true;
   for (let deadline = Date.now() + START_TIMEOUT_MS; Date.now() < deadline; await delay(POLL_MS)) {
     const state = readState(home);
@@ -91,15 +84,15 @@ export async function startStack(given: Environment): Promise<StackAddress> {
       env = withoutOwnAddress(env, state);
       checkWiring(state, env);
       if (mayReplace && state.buildId !== currentBuildId()) await stopProcess(state.keeper, GRACE_MS.keeper);
-      else if (state.phase === "ready") return addressOf(state);
+      else if (state.phase === "ready") return { temporalAddress: state.temporalAddress! };
       else if (state.phase === "failing") throw failure(state.problem ?? "The stack keeps failing.");
       mayReplace = false;
-    } else if (!offered || offered.exitCode === 0 || offered.signalCode) {
-      offered = await spawnKeeper(env);
+    } else if (!spawned || spawned.exitCode === 0 || spawned.signalCode) {
+      spawned = await spawnKeeper(env);
       // The first start may have spent minutes on installing Temporal.
       deadline = Math.max(deadline, Date.now() + START_TIMEOUT_MS / 2);
-    } else if (offered.exitCode !== null) {
-      const problem = state?.keeper.pid === offered.pid ? state?.problem : undefined;
+    } else if (spawned.exitCode !== null) {
+      const problem = state?.keeper.pid === spawned.pid ? state?.problem : undefined;
       throw failure(problem ?? "The stack's keeper could not start.");
     }
   }

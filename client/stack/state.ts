@@ -9,7 +9,7 @@ export interface Ports {
   ui: number;
 }
 
-/** What the keeper last published. It outlives the stack, so it says nothing of who is alive. */
+/** What the keeper last published. The file outlives the stack, so check each process with `isAlive`. */
 export interface StackState {
   keeper: ProcessIdentity;
   server?: ProcessIdentity;

@@ -4,16 +4,13 @@ import { afterEach, expect, test } from "@jest/globals";
 import { runs, says } from "../../client/testing/index.ts";
 import { PACKAGE_ROOT, sessionFolder } from "../../core/host/paths.ts";
 import { identify } from "../../core/host/processes/identity.ts";
-import { listProcesses, requireOsSandbox, stopProcesses } from "../../core/host/processes/index.ts";
-import { settingsSchema } from "../../core/settings/index.ts";
+import { listProcesses, stopProcesses } from "../../core/host/processes/index.ts";
+import { tryOsSandbox } from "../../core/host/processes/os-sandbox.ts";
 import { tempFolder, until } from "../support/basics.ts";
 import { linesOf, useStack } from "../support/harness.ts";
 
 const stack = useStack();
-const hasSandbox = await requireOsSandbox(settingsSchema.parse({ sandbox: { enabled: true } }), process.env).then(
-  () => true,
-  () => false,
-);
+const hasSandbox = "path" in (await tryOsSandbox(process.env));
 
 const sessions: string[] = [];
 afterEach(() => Promise.all(sessions.splice(0).map((id) => stopProcesses(sessionFolder(stack.home, id)))));

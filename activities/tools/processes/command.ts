@@ -31,7 +31,7 @@ export interface Command {
 
 type Call = Omit<CallContext, "ask">;
 
-/** Linux takes no longer argument. */
+/** Linux limits one argument to 128 KiB. */
 const MAX_COMMAND_BYTES = 128_000;
 const MAX_TIMEOUT_DAYS = 24;
 

@@ -16,7 +16,7 @@ const handle = z.strictObject({ process_id: z.string() });
 
 const looksAtProcesses = (): Conduct => ({ kind: "opaque-read" });
 
-// A read moves the cursor, so these are reconciled through their claim rather than repeated.
+// Reading output moves a cursor, so a retry must not read again. It gives what the first attempt noted in its claim.
 const reading = {
   output: commandResult,
   recovery: "reconcile",
@@ -39,7 +39,7 @@ async function readAfter(waitMs: number, id: string, call: CallContext): Promise
   const earlier = earlierResult(ref, call.claim);
   if (earlier) return earlier;
   const state = await waitForEnd(ref, start, handleStateOf, Date.now() + waitMs, call.signal);
-  // A command that ended within its own call has no cursor, and that call gave its output up to the exit.
+  // A command that ended within its `shell` call has no cursor. That call returned its output up to the exit.
   return readOn(ref, state, call.claim, state.exit?.written);
 }
 

@@ -39,7 +39,7 @@ export class SpoolWriter {
     }
   }
 
-  /** Keeps the present tail for good, so that a command's result stays the same while its children write on. */
+  /** Never deletes the latest two files, so that a command's result can be read again while its children write on. */
   keepTail(): number {
     const last = segmentOf(this.written - 1);
     this.#kept.add(last).add(last - 1);

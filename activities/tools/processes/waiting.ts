@@ -2,7 +2,7 @@ import { type FSWatcher, watch } from "node:fs";
 import { processFolder, type ProcessRef, type StartRecord } from "../../../core/host/processes/records.ts";
 import { type ProcessState, stopCommand } from "../../../core/host/processes/state.ts";
 
-/** An exit is announced, but nothing announces the death of another worker's supervisor. */
+/** A file watch reports an exit, but only polling finds that a supervisor has died. */
 const LIVENESS_CHECK_MS = 500;
 
 /** The promise's value, or undefined at the time `until`. Throws when `signal` aborts. */
@@ -21,7 +21,7 @@ export function before<T>(until: number, promise: Promise<T>, signal: AbortSigna
   }).finally(() => cleanUp());
 }
 
-/** Waits, by its files alone, until `look` finds a command ended, or for the time `until`. */
+/** Waits until `look` finds the command ended, or until the time `until`. It needs only the command's files. */
 export async function waitForEnd(
   ref: ProcessRef,
   start: StartRecord,

@@ -15,7 +15,7 @@ import { type LogFile, logFile } from "./log-file.ts";
 import { choosePorts, launchServer } from "./server.ts";
 import { Service } from "./service.ts";
 
-/** After its keeper's death a process is already on its way out. */
+/** For a dead keeper's worker and server, which have already begun to stop. */
 const LEFTOVER_GRACE_MS = 2000;
 
 const { env } = process;

@@ -23,7 +23,7 @@ const DYNAMIC_CONFIG = [
   "history.transferProcessorEnsureCloseBeforeDelete=false",
 ];
 
-/** Becomes the server, and leaves a watcher that ends it when standard input closes: it never outlives the keeper. */
+/** Runs the server beside a watcher that kills it when standard input closes, as it does when the keeper dies. */
 const TETHER = 'exec 3<&0; (read -r _ <&3; kill 0) >/dev/null 2>&1 & exec "$@" 3<&- </dev/null';
 
 export async function choosePorts(home: string, last: Ports | undefined): Promise<Ports> {
@@ -53,7 +53,7 @@ export async function launchServer(
   // Detached, so that the watcher's process group holds only itself and the server.
   const server = spawn("/bin/sh", ["-c", TETHER, "sh", cli, ...args], { env: serverEnvironment(env), detached: true });
   for (const event of ["exit", "error"]) server.once(event, () => webUi.close().closeAllConnections());
-  // Its banner proves that this server has the port. A connection would prove only that some process has.
+  // Waits for the server to print its address, since a test connection could reach another program on that port.
   createInterface({ input: server.stdout }).on("line", (line) => line.trimEnd().endsWith(`:${ports.grpc}`) && ready());
   return server;
 }

@@ -121,7 +121,7 @@ export class Service {
     const how = await ended;
     clearTimeout(watchdog);
     if (readyAt) return { readyAt, cause: how };
-    // Its last words may still be in the pipes, which its own children can hold open.
+    // Its last output may still be in the pipes. The wait is limited, because its children can hold those open.
     await Promise.race([closed, delay(200)]);
     return { readyAt, cause: [how, ...complaints].join("\n  ") };
   }

@@ -2,12 +2,12 @@ import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { codeOf } from "../../errors.ts";
 
-/** Names one process for good: a pid is given out again, but never with the same start. */
+/** The system reuses pids, so a process is known by its pid together with its start time. */
 export type ProcessIdentity = { pid: number; started: string };
 
 const BOOT_ID = "/proc/sys/kernel/random/boot_id";
 
-/** Linux images often lack `ps`, and macOS lacks /proc, so each question has both answers. */
+/** Linux images often lack `ps`, and macOS lacks /proc, so each lookup is written for both. */
 export const HAS_PROC: boolean = existsSync(BOOT_ID);
 
 /** Undefined if there is no such process, or only its zombie. */

@@ -2,8 +2,6 @@ import { previewUrls } from "./ports.ts";
 import { indexed, type ProcessRef, readStart, type StartRecord } from "./records.ts";
 import { exitCodeOf, handleStateOf, pidsOf, type ProcessStatus, stopCommand } from "./state.ts";
 
-export { requireOsSandbox } from "./os-sandbox.ts";
-
 export type ProcessInfo = {
   id: string;
   command: string;

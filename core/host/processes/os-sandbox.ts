@@ -1,7 +1,6 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { messageOf, UsageError } from "../../errors.ts";
-import type { Settings } from "../../settings/index.ts";
 import { oneLine } from "../../text.ts";
 import type { Environment } from "../paths.ts";
 import { findProgram } from "./programs.ts";
@@ -25,12 +24,7 @@ const APPARMOR_REMEDY =
 
 const proven = new Set<string>();
 
-/** Refuses settings that ask for the OS sandbox where it does not work. */
-export async function requireOsSandbox(settings: Pick<Settings, "sandbox">, env: Environment): Promise<void> {
-  if (settings.sandbox.enabled) await osSandboxProgram(env);
-}
-
-/** The path of this platform's sandbox program, once it has been seen to work. */
+/** The path of this platform's sandbox program. Throws unless a trial run works. */
 export async function osSandboxProgram(env: Environment): Promise<string> {
   const found = await tryOsSandbox(env);
   if ("path" in found) return found.path;

@@ -17,7 +17,7 @@ export type StartRecord = {
   leader: ProcessIdentity;
 };
 
-/** Takes the place of a start record, so that a cancelled call can never start. */
+/** A cancel writes this where the start record would go, so that no attempt can start the command afterwards. */
 type Fence = { fenced: true };
 
 /** A position in each of a command's two output streams, in bytes. */
@@ -33,7 +33,7 @@ export function processFolder({ sessionFolder, id }: ProcessRef): string {
 
 /**
  * A session may have run thousands of commands, so the few that matter are indexed: `live` has an entry while any
- * process of the command may be left, and `cursors` has one once a script holds the command as a handle.
+ * process of the command may be left, and `cursors` has one once the command has outlasted its call.
  */
 export function indexFile({ sessionFolder, id }: ProcessRef, index: "live" | "cursors"): string {
   return join(sessionFolder, "processes", index, id);
@@ -43,7 +43,7 @@ export function indexed(sessionFolder: string, index: "live" | "cursors"): strin
   return unlessMissing(() => readdirSync(indexFile({ sessionFolder, id: "" }, index))) ?? [];
 }
 
-/** The lock on a call: its folder appears at most once, with the record already inside. False if it was taken. */
+/** Creates a command's folder with `record` in it, in one step. Only one attempt can, and the others get false. */
 export function createExclusively(ref: ProcessRef, record: StartRecord | Fence): boolean {
   const folder = processFolder(ref);
   mkdirSync(dirname(folder), { recursive: true, mode: 0o700 });
@@ -60,7 +60,7 @@ export function createExclusively(ref: ProcessRef, record: StartRecord | Fence):
 }
 
 export function readStart(ref: ProcessRef): StartRecord | Fence | undefined {
-  // A command runs only after its record is on disk, so one that a power cut tore stands for a command that never ran.
+  // A command runs only after its record is on disk, so a half-written record means that it never ran.
   return readRecord<StartRecord | Fence>(join(processFolder(ref), "start.json"), { fenced: true });
 }
 

@@ -29,7 +29,7 @@ export function stateOf(ref: ProcessRef, start: StartRecord): ProcessState {
   return { status: exit?.status ?? stopReasonOf(ref) ?? "lost", exit };
 }
 
-/** To whoever holds its handle, a command runs for as long as anything that it left in the background does. */
+/** The state that the `process` functions report: `running` for as long as anything that the command started is. */
 export function handleStateOf(ref: ProcessRef, start: StartRecord): ProcessState {
   const state = stateOf(ref, start);
   return state.status !== "running" && pidsOf(ref, start).length > 0 ? { ...state, status: "running" } : state;
@@ -48,7 +48,8 @@ function holdsGroup(ref: ProcessRef, { leader, supervisor }: StartRecord): boole
   if (!existsSync(indexFile(ref, "live"))) return !readExit(ref) && isAlive(leader);
   const holder = identify(leader.pid);
   if (holder) return holder.started === leader.started;
-  // A supervisor removes the `live` entry once the group is empty. Without one, a member must vouch for the group.
+  // A living supervisor would have removed the `live` entry of an empty group. If it is dead, the pid may have been
+  // reused, so look for a member that has this command's id in its environment.
   return isAlive(supervisor) || processTree(leader.pid).some(({ pid }) => startedWith(pid, `${ID_VARIABLE}=${ref.id}`));
 }
 

@@ -7,20 +7,15 @@ import { afterEach, describe, expect, test } from "@jest/globals";
 import { planConfinement } from "../../../activities/tools/processes/confinement/plan.ts";
 import { seatbeltArguments } from "../../../activities/tools/processes/confinement/seatbelt.ts";
 import { identify } from "../../../core/host/processes/identity.ts";
-import { requireOsSandbox } from "../../../core/host/processes/index.ts";
+import { osSandboxProgram, tryOsSandbox } from "../../../core/host/processes/os-sandbox.ts";
 import { findProgram } from "../../../core/host/processes/programs.ts";
 import { processTree } from "../../../core/host/processes/tree.ts";
-import { settingsSchema } from "../../../core/settings/index.ts";
 import { tempFolder, until } from "../../support/basics.ts";
 import { processSession, stopAll } from "./support.ts";
 
 afterEach(stopAll);
 
-const on = settingsSchema.parse({ sandbox: { enabled: true } });
-const available = await requireOsSandbox(on, process.env).then(
-  () => true,
-  () => false,
-);
+const available = "path" in (await tryOsSandbox(process.env));
 const NODE = `"${process.execPath}"`;
 
 function sandboxed(files: Record<string, string> = {}, sandbox: object = {}, rest: any = {}) {
@@ -40,12 +35,13 @@ test("where the sandbox is missing or broken, commands are refused and not run",
   });
   for (const name of ["bwrap", "sandbox-exec"]) chmodSync(join(broken, name), 0o755);
   for (const PATH of [tempFolder(), broken]) {
-    await expect(requireOsSandbox(on, { PATH })).rejects.toMatchObject({ name: "UsageError" });
+    await expect(osSandboxProgram({ PATH })).rejects.toMatchObject({ name: "UsageError" });
     const { shell, read } = await sandboxed({}, {}, { env: { PATH } });
     await expect(shell("echo ran > ledger")).rejects.toThrow(/OS sandbox is unavailable.*without --sandbox/);
     expect(read("ledger")).toBe("");
   }
-  await expect(requireOsSandbox(settingsSchema.parse({}), {})).resolves.toBeUndefined();
+  const { shell } = await processSession({ env: { PATH: broken } });
+  expect(await shell("echo unconfined")).toMatchObject({ stdout: "unconfined\n" });
 });
 
 test("the Seatbelt profile hides a secret after it opens the workspace, and holds no path", async () => {

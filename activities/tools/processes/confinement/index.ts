@@ -14,7 +14,7 @@ export async function confine(
   { argv, cwd, env }: Pick<Launch, "argv" | "cwd" | "env">,
   session: SessionContext,
 ): Promise<string[]> {
-  // A sandboxed command could put a program of that name in the workspace's `node_modules/.bin`.
+  // PATH is searched outside the workspace only: a sandboxed command could put its own `bwrap` in `node_modules/.bin`.
   const folders = session.env.PATH?.split(delimiter).filter(
     (folder) => ![folder, realPath(folder)].some((path) => isInside(path, session.workspace)),
   );
@@ -22,7 +22,7 @@ export async function confine(
   const plan = await planConfinement(session);
   const options = process.platform === "darwin" ? seatbeltArguments(plan) : bubblewrapArguments(plan, cwd);
   const { cpu_seconds, memory_mb, file_size_mb } = session.settings.sandbox;
-  // Limits data, not address space, of which runtimes reserve far more than they use. One fails where a lower holds.
+  // `-d`, not `-v`: runtimes reserve far more address space than they use. A `ulimit` fails if a lower limit is set.
   const limits = [`-t ${cpu_seconds}`, `-d ${memory_mb * 1024}`, `-f ${file_size_mb * 2048}`, "-c 0"];
   const limited = `${limits.map((limit) => `ulimit ${limit} 2>/dev/null; `).join("")}exec "$@"`;
   return [program, ...options, ...relayShell(env), "-c", limited, "sh", ...argv];

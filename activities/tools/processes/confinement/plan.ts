@@ -16,7 +16,7 @@ import {
 } from "../../../../core/policy/secrets.ts";
 import { type SessionContext, ToolError } from "../../../engine/tool.ts";
 
-/** `pinned` is a writable folder that cannot be moved, since that would carry what lies in it away from its rule. */
+/** `pinned` is a writable folder that cannot be renamed, since a protected file in it would then escape its rule. */
 export type Access = "writable" | "pinned" | "read-only" | "hidden";
 
 export type Place = { path: string; access: Access; isFolder: boolean };
@@ -76,7 +76,7 @@ function secretsOutside(context: PolicyContext): string[] {
   return [context.home, ...ofUser, ...denied];
 }
 
-/** What decides what runs later, outside the sandbox. */
+/** Files that make code run later outside the sandbox, such as Git's hooks. */
 function protectedPlaces({ workspace, codeFiles = [] }: PolicyContext): string[] {
   const git = join(workspace, ".git");
   // Only what exists can be made read-only.

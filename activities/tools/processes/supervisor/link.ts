@@ -5,11 +5,11 @@ import type { Answer, Launch, Report, Request } from "./protocol.ts";
 const IDLE_MS = 30_000;
 
 type Launched = Answer & {
-  /** Resolves when this supervisor has no more to say of the command. */
+  /** Resolves when the command has ended, or the supervisor is gone. */
   ended: Promise<void>;
 };
 
-/** A worker's line to the supervisor that it started. One supervisor runs all its commands, so each starts quickly. */
+/** A worker's connection to the supervisor that it started. One supervisor runs all its commands, so each starts quickly. */
 class SupervisorLink {
   readonly #child: ChildProcess;
   readonly #requests = new Map<number, { answer(answer: Answer): void; end(): void }>();

@@ -1,10 +1,10 @@
-// The supervisor: a detached child of one worker that outlives it. It exits once the worker has let go of it and the
-// last of its commands is over. Workers that come later learn all they need from the files that it writes.
+// The supervisor: a detached child of one worker that outlives it. It exits once the worker has disconnected and its
+// last command has ended. Workers that come later learn all they need from the files that it writes.
 import { messageOf } from "../../../../core/errors.ts";
 import type { Report, Request } from "./protocol.ts";
 import { supervise } from "./supervise.ts";
 
-// Under its own name, a command that kills every `node` spares it.
+// So that `pkill node` does not end it.
 process.title = "perdure-supervisor";
 
 function report(message: Report): void {

@@ -11,7 +11,7 @@ export type Launch = {
   timeoutMs?: number;
 };
 
-/** `taken`: the call's folder was there already. `failed`: this supervisor ran nothing. `unanswered`: it may yet. */
+/** `taken`: another attempt or a cancel came first. `failed`: nothing ran. `unanswered`: the command may have started. */
 export type Answer = { kind: "started" | "taken" } | { kind: "failed" | "unanswered"; reason: string };
 
 export type Request = { serial: number; launch: Launch };

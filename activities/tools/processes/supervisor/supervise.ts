@@ -26,7 +26,7 @@ const LEFTOVER_CHECK_MS = 1000;
 
 const supervisor = identify(process.pid) as ProcessIdentity;
 
-/** Starts the command, unless its call has been taken. It runs only once the record that names it is on disk. */
+/** Starts the command, unless another attempt or a cancel came first. It runs only once its start record is on disk. */
 export async function supervise(launch: Launch, onEnded: () => void): Promise<"started" | "taken"> {
   const { ref, command, timeoutMs } = launch;
   const child = await spawnGated(launch);
@@ -63,7 +63,7 @@ async function watch(ref: ProcessRef, start: StartRecord, child: GatedProcess, o
 
   const exitCode = await child.exitCode;
   clearTimeout(timer);
-  // The extra turn reads what the pipes hold, however late a busy supervisor comes to the timer.
+  // One more pass of the event loop reads what the pipes hold, even if a busy supervisor reached the timer late.
   await Promise.race([drained, delay(DRAIN_MS, undefined, { ref: false }).then(() => nextTurn())]);
   const exit: ExitRecord = {
     status: stopReasonOf(ref) ?? "exited",
@@ -78,7 +78,7 @@ async function watch(ref: ProcessRef, start: StartRecord, child: GatedProcess, o
   onEnded();
   if (!leftSomething) return;
 
-  // On the clock's beat, so that all commands share one reading of the process table.
+  // All commands check at the same moment, so that they share one reading of the process table.
   do await delay(LEFTOVER_CHECK_MS - (Date.now() % LEFTOVER_CHECK_MS));
   while (processTree(pid).length > 0);
   unlist();
