@@ -3,7 +3,6 @@ import { describe, expect, jest, test } from "@jest/globals";
 import sharp from "sharp";
 import { readPrompt } from "../../client/media/index.ts";
 import { promptSchema } from "../../client/media/prompt.ts";
-import { decodeBmp } from "../../core/host/models/bmp.ts";
 import { fitImage } from "../../core/host/models/images.ts";
 import { tempFolder } from "../support/basics.ts";
 import { picture, rawServer, text } from "./providers/support.ts";
@@ -28,6 +27,7 @@ function bmp({ width, height, depth, compression = 0, table = [], data }) {
     [22, height],
     [28, depth],
     [30, compression],
+    [46, depth > 8 ? 0 : table.length / 4],
   ])
     header.writeInt32LE(value, at);
   return Buffer.concat([header, Buffer.from(table), Buffer.from(data)]);
@@ -200,9 +200,10 @@ describe("images", () => {
     expect([...(await sharp(bytesOf(block)).raw().toBuffer())]).toEqual([RED, BLUE, BLUE, BLUE].flat());
   });
 
-  test("a BMP that claims more than it holds is refused", () => {
-    expect(() => decodeBmp(bmp({ width: 5000, height: 5000, depth: 24, data: [0] }))).toThrow("cut short");
-    expect(() => decodeBmp(bmp({ width: 1e6, height: 1e6, depth: 8, compression: 1, data: [0, 1] }))).toThrow("pixels");
+  test("a BMP that claims more than it holds is refused", async () => {
+    await expect(fitImage(bmp({ width: 5000, height: 5000, depth: 24, data: [0] }))).rejects.toThrow("too short");
+    const huge = bmp({ width: 1e6, height: 1e6, depth: 8, compression: 1, table: Array(1024).fill(0), data: [0, 1] });
+    await expect(fitImage(huge)).rejects.toThrow("pixels");
   });
 });
 

@@ -61,12 +61,12 @@ describe("data", () => {
     ["a.json", "{'a': 1}", "straight double quotes"],
     ["a.json", '{"a":\u00a01}', "no-break space"],
     ["a.yaml", "a:\u00a01\nb: 2", "no-break space"],
-    ["a.json", '{"a": True}', "write true, false or null"],
+    ["a.json", '{"a": True}', "invalid symbol at line 1, column 7"],
     ["a.txt", "a: 1", "must end in .yaml"],
-    ["a.json", String.raw`{"a": "C:\Users"}`, "each backslash twice"],
-    ["a.json", '"a": {}', "put { and } around"],
-    ["a.yaml", "run: {program} --help", "put it in quotes"],
-    ["a.yaml", "description: Note: slow", "put it in quotes"],
+    ["a.json", String.raw`{"a": "C:\Users"}`, "invalid escape character at line 1"],
+    ["a.json", '"a": {}', "end of file expected at line 1, column 4"],
+    ["a.yaml", "run: {program} --help", "at line 1, column 16"],
+    ["a.yaml", "description: Note: slow", "Nested mappings are not allowed"],
     ["a.TOML", "[a]", "TOML is not supported"],
   ])("%s: %j is refused", async (name, content, message) => {
     await expect(readDataFile(saved(name, content), "input file")).rejects.toMatchObject({

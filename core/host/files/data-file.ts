@@ -5,26 +5,12 @@ import { messageOf, UsageError } from "../../errors.ts";
 import { exactInteger } from "../../json.ts";
 import { readUserText } from "./text-file.ts";
 
-const FENCE = "remove the ``` lines";
-const NO_BREAK = "replace the no-break space with a plain one";
-
-/** By the parser's complaint and the text that it stopped at. */
-const JSON_HINTS: [RegExp, string][] = [
-  [/^invalid symbol: ```/, FENCE],
-  [/^invalid symbol: \u00a0/, NO_BREAK],
-  [/^invalid symbol: ['‘’“”„]/, 'use straight double quotes: "'],
-  [/^invalid symbol: (True|False|None|TRUE|FALSE|NULL)\b/, "write true, false or null"],
-  [/^invalid symbol: \p{L}/u, "keys and text need double quotes; a YAML file's name must end in .yaml"],
-  [/^invalid (escape character|unicode):/, "write each backslash twice"],
-  [/^end of file expected: :/, "put { and } around the whole"],
+/** Mistakes whose cause a parser's own error does not name, by the line that it stopped at. */
+const HINTS: [RegExp, string][] = [
+  [/^```/, "remove the ``` lines"],
+  [/:\u00a0/, "replace the no-break space with a plain one"],
 ];
-
-/** By the line that the parser stopped at. */
-const YAML_HINTS: [RegExp, string][] = [
-  [/^```/, FENCE],
-  [/:\u00a0/, NO_BREAK],
-  [/^[\s-]*[\w-]+: +([{[@`*%]\S*[^\s,:] |[^\s"'{[].*: )/, "if the value is text, put it in quotes"],
-];
+const INVALID_SYMBOL = "keys and text need straight double quotes; a YAML file's name must end in .yaml";
 
 /** Stands for a list's item among the keys that lead to a value. */
 const ITEM = "[]";
@@ -67,7 +53,7 @@ async function parseYaml(text: string, isText: IsText): Promise<unknown> {
         text,
         problem.pos[0],
         problem.message.replace(/ at line \d+, column.*/s, ""),
-        yamlHint(text, problem.pos[0]),
+        hintAt(text, problem.pos[0]),
       );
     visit(document, {
       Scalar(role, node, ancestors) {
@@ -83,9 +69,9 @@ async function parseYaml(text: string, isText: IsText): Promise<unknown> {
   return values[0];
 }
 
-function yamlHint(text: string, offset: number): string | undefined {
+function hintAt(text: string, offset: number): string | undefined {
   const line = text.slice(text.lastIndexOf("\n", offset) + 1).split("\n", 1)[0] ?? "";
-  return YAML_HINTS.find(([pattern]) => pattern.test(line))?.[1];
+  return HINTS.find(([pattern]) => pattern.test(line))?.[1];
 }
 
 export async function parseLenientJson(source: string, isText: IsText = () => false): Promise<unknown> {
@@ -117,8 +103,12 @@ export async function parseLenientJson(source: string, isText: IsText = () => fa
   const problem = printParseErrorCode(error)
     .replace(/\B[A-Z]/g, " $&")
     .toLowerCase();
-  const found = `${problem}: ${text.slice(offset, offset + 100)}`;
-  throw refusal(text, offset, problem, JSON_HINTS.find(([pattern]) => pattern.test(found))?.[1]);
+  throw refusal(
+    text,
+    offset,
+    problem,
+    hintAt(text, offset) ?? (problem === "invalid symbol" ? INVALID_SYMBOL : undefined),
+  );
 }
 
 /** Keys that people and editors add to JSON as remarks. */

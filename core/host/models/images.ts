@@ -44,8 +44,9 @@ async function open(bytes: Buffer, sharp: typeof createSharp): Promise<Sharp> {
   const { fileTypeFromBuffer } = await import("file-type");
   const type = (await fileTypeFromBuffer(bytes))?.mime.replace(/^image\/(a(?=png))?/, "");
   if (type === "bmp") {
-    const { pixels, width, height } = (await import("./bmp.ts")).decodeBmp(bytes);
-    return sharp(pixels, { raw: { width, height, channels: 3 } });
+    const { data, width, height } = (await import("bmp-ts")).decode(bytes, { toRGBA: true });
+    // Most BMPs leave the fourth byte at zero, which must not make them transparent.
+    return sharp(data, { raw: { width, height, channels: 4 } }).removeAlpha();
   }
   if (!type || !READABLE.has(type)) throw new Error("only PNG, JPEG, GIF, WebP, BMP and TIFF are supported");
   return sharp(bytes, { failOn: "error", limitInputPixels: MAX_PIXELS });

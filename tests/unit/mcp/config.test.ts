@@ -136,17 +136,28 @@ describe("an environment file", () => {
   test.each([
     ["\ufeff# mine\r\n\r\nexport  A = x y # note\r\n", "x y"],
     ["A= # none", ""],
-    ["A=#fff", "#fff"],
+    ["A='#fff'", "#fff"],
+    [`A='{"k": "C:\\dir"}'`, '{"k": "C:\\dir"}'],
+    ["A='\n{\n  x\n}\n' # note", "\n{\n  x\n}\n"],
     ["A: b=c", "b=c"],
     ['A="x # y" # note', "x # y"],
-    [String.raw`A="{\"k\": \"C:\\new\dir\"}\n"`, '{"k": "C:\\new\\dir"}\n'],
+    [String.raw`A="a\nb"`, "a\nb"],
     [String.raw`A='a\n"'`, 'a\\n"'],
     ['A="one\nB=two"\n', "one\nB=two"],
   ])("%j", (content, A) => {
     expect(readEnv(content)).toEqual({ A });
   });
 
-  test.each(["HIDE", "set B=HIDE", 'B="HIDE', "B=“HIDE”", 'B="HIDE" more'])("%s is refused by line", (line) => {
+  test.each([
+    "HIDE",
+    "set B=HIDE",
+    'B="HIDE',
+    "B=“HIDE”",
+    'B="HIDE" more',
+    "B=#HIDE",
+    "B=a#HIDE",
+    String.raw`B="\"HIDE\""`,
+  ])("%s is refused by line", (line) => {
     expect(() => readEnv(`A=1\n${line}\n`)).toThrow(/^(?!.*HIDE).*, line 2\. Write it as NAME=value/);
   });
 });

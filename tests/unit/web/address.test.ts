@@ -23,6 +23,8 @@ test.each([
   "fe80::1%lo",
   "ff02::1",
   "2002:a00::1",
+  "::7f00:1",
+  "64:ff9b:1::b00:1",
   "name",
 ])("%s is private", (address) => expect(isPrivateAddress(address)).toBe(true));
 
