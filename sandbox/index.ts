@@ -54,7 +54,7 @@ export function createSandbox(): Sandbox {
 
     warm(): void {
       sharedProcess().warm("typescript");
-      // A compiler that cannot load fails the first script, which has someone to tell.
+      // If a compiler cannot load, the first script meets the same error and reports it.
       compilerFor("typescript")
         .then((compiler) => compiler.warm?.())
         .catch(() => {});

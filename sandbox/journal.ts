@@ -27,7 +27,7 @@ export type Lane =
   | { kind: "question" | "subagent"; since: number; childId?: string };
 
 export interface JournalSlice {
-  /** Stored under this name. They have nothing to do with the turns of a conversation. */
+  /** The exchanges. The name is part of the stored format, and does not mean the turns of a conversation. */
   turns: Exchange[];
   lanes: [id: number, lane: Lane][];
   /** Outcomes that came after the script had failed or been cancelled, so it never saw them. */

@@ -2,7 +2,7 @@ import type { FunctionDeclaration } from "../../core/tools.ts";
 import { type Shape, type Shaped, shapeOf } from "../shape.ts";
 import { compactType, literal, type Naming, parameterList, parametersOf, typeText } from "./signature.ts";
 
-// The second part is what Monty runs but its checker has not heard of.
+// The second part declares built-ins that Monty runs but its checker does not know.
 const GLOBALS = `import typing as __typing
 def __anything() -> __typing.Any: ...
 __any = __anything()

@@ -60,7 +60,7 @@ function nearest(text: string, wanted: string): string {
   const anchor = wantedLines.reduce((longest, line) => (line.length > longest.length ? line : longest), "");
   const gap = (line: string | undefined = "", other: string): number => {
     const own = squeeze(line);
-    // What one line has beyond the other's length counts for little: `wanted` may be part of a line.
+    // `wanted` may be only part of a line, so a longer line is hardly penalised for its extra characters.
     return distance(own, other) - 0.9 * Math.max(0, own.length - other.length);
   };
   const [best] = lines

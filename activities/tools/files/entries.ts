@@ -53,7 +53,7 @@ function making({ path, mode }: { path: string; mode?: number | undefined }, cal
       return { folder, identity: null };
     },
     act(gate) {
-      // Level by level: a recursive mkdir would make a folder in place of a gate that is gone.
+      // One level at a time: if a retry has deleted the gate, a recursive mkdir would not fail but make it a folder.
       let next = gate;
       for (const name of relative(folder, target).split("/")) {
         next = join(next, name);
@@ -88,7 +88,7 @@ function moving(args: { from: string; to: string }, call: Attempt): GatedEffect 
 
 function removing({ path, recursive }: { path: string; recursive?: boolean | undefined }, call: Attempt): GatedEffect {
   const target = locateEntry(path, call);
-  // A tree goes in one step, by a rename. What remains is only tidying, which any attempt may do.
+  // A folder is removed atomically, by renaming it to a hidden name. Any attempt may then delete its contents.
   const trash = join(dirname(target), scratchName(call.callId));
   let isFolder = false;
   return {

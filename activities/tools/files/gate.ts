@@ -1,5 +1,5 @@
-// A token for effects that consume no file of their own. The attempt reaches the folder that it changes through a
-// symbolic link in the session's folder. Once that link is gone, the attempt's system call fails.
+// The token of `once` for mkdir, move and remove, which stage no file. The attempt reaches the folder that it changes
+// through a gate: a symbolic link in the session's folder. Once a retry has deleted that, the system call fails.
 import { rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { makePrivateFolder } from "../../../core/host/paths.ts";

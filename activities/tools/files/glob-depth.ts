@@ -3,7 +3,7 @@ export function isExclusion(glob: string): boolean {
   return /^!(?!\()/.test(glob);
 }
 
-/** How many levels of folders a search for the glob reads. Policy and the walk must agree on it. */
+/** How many levels of folders a search for the glob reads. Policy and the scan must agree on it. */
 export function depthOf(glob: string): number {
   return isExclusion(glob) || glob.includes("**") ? Infinity : glob.split("/").length;
 }

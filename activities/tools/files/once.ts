@@ -1,8 +1,9 @@
 // Makes an effect happen exactly once, however many attempts at its call die, freeze or overlap.
 //
-// An attempt acts in one atomic system call that needs a token of its own on disk, and names the token in the claim
-// first. Another attempt revokes that token, after which the effect has either happened or never will. Every other
-// ending goes through the claim, so an attempt that has been overtaken reports nothing.
+// Each attempt makes a token of its own on disk, such as a staged file, and records it in the call's claim. It then acts
+// in one atomic system call that fails without the token. A retry first takes the recorded token away, after which the
+// effect has either happened or never will. Failures and cancels are recorded in the claim too, and only the newest
+// attempt can write there, so one that has been overtaken reports nothing.
 import { randomBytes } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
 import { describeError, type ErrorInfo } from "../../../core/errors.ts";
@@ -98,7 +99,7 @@ export async function once<Token extends Json>(
     } catch (error) {
       outcome = { ok: false, error: describeError(error) };
     }
-    // The claim must stop naming an unused token before it goes, or it would pass for a used one.
+    // Take the token out of the claim before deleting it: to a retry, a recorded token that is gone has been used.
     if (!outcome?.ok) {
       await writeNote(call, outcome && { outcome });
       plan.discard();

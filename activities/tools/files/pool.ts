@@ -1,7 +1,7 @@
 import { untilAborted } from "../../engine/until-aborted.ts";
 
 /** Runs work with the same key in order of arrival. Aborted work holds up nothing. */
-export class Turns {
+export class KeyedQueue {
   private readonly last = new Map<string, Promise<unknown>>();
 
   take<T>(key: string, signal: AbortSignal, work: () => Promise<T>): Promise<T> {

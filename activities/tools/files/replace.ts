@@ -10,7 +10,7 @@ import { explain, fileError, MISSING, requireFileName, succeeds, tolerating } fr
 import { flush, flushFolder } from "./flush.ts";
 import { type Attempt, type Fence, interruptOnce, once, type Plan, uniqueName } from "./once.ts";
 import { digest, entryAt, locate, scratchName } from "./paths.ts";
-import { Turns } from "./pool.ts";
+import { KeyedQueue } from "./pool.ts";
 import { requireRegular } from "./text.ts";
 
 export type Token = { staged: string; target: string; version: string | null };
@@ -19,7 +19,7 @@ export type Token = { staged: string; target: string; version: string | null };
 type Fill = (file: { staged: string; target: string; exists: boolean }) => Json | Promise<Json>;
 
 export const REVOKED = ".revoked";
-export const writers: Turns = new Turns();
+export const writers: KeyedQueue = new KeyedQueue();
 
 function stageOf(target: string): string {
   return join(dirname(target), scratchName(basename(target)));
@@ -117,7 +117,7 @@ async function plan(call: Attempt, target: string, name: string, fill: Fill, mod
     if (old) tolerating(["EPERM", "EINVAL"], () => fs.chownSync(staged, old.uid, old.gid));
     fs.chmodSync(staged, finalMode | 0o600);
     const value = await fill({ staged, target, exists: old !== undefined });
-    // `fill` may have made the file anew after a rival revoked it, and a token cannot be both live and revoked.
+    // If another writer revoked the file while `fill` ran, `fill` may have created it again. Start over with a new one.
     if (overtaken()) throw new Error("Overtaken by another writer");
     await flush(staged);
     fs.chmodSync(staged, finalMode);

@@ -12,7 +12,7 @@ import { explaining, tolerating } from "./errors.ts";
 import { depthOf, isExclusion, isPlainName } from "./glob-depth.ts";
 import { compileFinder, excerpt, linesOfFile, type Pattern } from "./grep-file.ts";
 import { changedFiles, isUnchanged, kindAt } from "./overlay.ts";
-import { UNREADABLE, type Walk, walk } from "./walk.ts";
+import { UNREADABLE, type Scan, scan } from "./scan.ts";
 
 export interface Search {
   session: Parameters<typeof policyContextOf>[0];
@@ -21,7 +21,7 @@ export interface Search {
   shown: string;
   /** Relative to the root. With a leading "!", the files to leave out. */
   glob: string;
-  hide: Walk["hide"];
+  hide: Scan["hide"];
   folders?: boolean | undefined;
   overlay?: Overlay;
   grep?: Pattern & { limit?: number | undefined; linear?: boolean };
@@ -47,8 +47,8 @@ function findFiles({ session, root, shown, glob, hide, folders, grep, overlay }:
   const fits = (path: string): boolean =>
     path === glob || regex.test(path) || (!!grep && regex.test(join(shown, path)));
   const wanted = (path: string): boolean => fits(path) !== excludes;
-  if (!overlay?.size) return walk(options, wanted);
-  const onDisk = isUnchanged(overlay, root) ? walk(options, wanted) : [];
+  if (!overlay?.size) return scan(options, wanted);
+  const onDisk = isUnchanged(overlay, root) ? scan(options, wanted) : [];
   const changed = changedFiles(overlay, root)
     .filter((file) => !denial(file))
     .map((file) => relative(root, file));

@@ -39,7 +39,7 @@ async function search(
   if (!gitignore) return run("nothing");
   if (isPlainName(wanted.glob)) return run(depthOf(wanted.glob) === Infinity ? "folders" : "nothing");
   const found = await run("all");
-  // Whoever names a folder in which only ignored files match, such as one of logs, means those.
+  // If nothing else in a named folder matches, the caller must mean its ignored files, as in a folder of logs.
   return isEmpty(found) && root !== workspace && isFolderAt(root) ? run("folders") : found;
 }
 

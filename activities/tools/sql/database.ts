@@ -1,6 +1,6 @@
 // Runs requests against SQLite. It blocks, so it lives in a process of its own.
 //
-// A write and its row in the ledger commit together, and the first row for a call is final. Failures and cancels get a
+// A write and its row in the calls table commit together, and the first row for a call is final. Failures and cancels get a
 // row too: otherwise a frozen attempt could still act after the script had been told that nothing happened.
 import Database from "better-sqlite3";
 import { describeError } from "../../../core/errors.ts";
@@ -9,7 +9,7 @@ import { failure, type Outcome } from "../../../core/tools.ts";
 import { CANCELLED } from "../files/once.ts";
 import { identityOf } from "../files/paths.ts";
 import { ToolError } from "../../engine/tool.ts";
-import { changesDatabase, ERASED, LEDGER, type Statement } from "./statements.ts";
+import { changesDatabase, ERASED, CALLS_TABLE, type Statement } from "./statements.ts";
 import { bindingsOf, type Params, rowsOf } from "./values.ts";
 
 export interface Request {
@@ -20,12 +20,12 @@ export interface Request {
   /** The session's own database, which nothing else opens. */
   own: boolean;
   callId: string;
-  /** "cancel" closes the call, unless it has happened. "erase" takes the rows that it returned out of the ledger. */
+  /** "cancel" closes the call, unless it has happened. "erase" takes its returned rows out of the calls table. */
   statements: Statement[] | "cancel" | "erase";
   params: Params;
 }
 
-/** An `unrecorded` failure is not in the ledger, so it says nothing about other attempts at the call. */
+/** An `unrecorded` failure is not in the calls table, so it says nothing about other attempts at the call. */
 export type Reply = Outcome & { unrecorded?: true };
 
 const BUSY_TIMEOUT_MS = 10_000;
@@ -48,7 +48,7 @@ function open({ file, identity, own }: Request): Database.Database {
   }
 }
 
-/** A commit is atomic in one file only, and the ledger is in the main one. */
+/** A commit is atomic in one file only, and the calls table is in the main one. */
 function refuseWritesToAttached(db: Database.Database, text: string, bindings: unknown[]): void {
   const program = db.prepare(`EXPLAIN ${text}`).all(...bindings) as { opcode: string; p1: number; p2: number }[];
   if (program.some(({ opcode, p1, p2 }) => opcode === "Transaction" && p1 > 1 && p2 !== 0)) {
@@ -61,8 +61,8 @@ function failed(error: unknown): Outcome {
 }
 
 function recorded(db: Database.Database, callId: string): Outcome | undefined {
-  db.exec(`CREATE TABLE IF NOT EXISTS main.${LEDGER} (id TEXT PRIMARY KEY, outcome TEXT NOT NULL) WITHOUT ROWID`);
-  const text = db.prepare(`SELECT outcome FROM main.${LEDGER} WHERE id = ?`).pluck().get(callId);
+  db.exec(`CREATE TABLE IF NOT EXISTS main.${CALLS_TABLE} (id TEXT PRIMARY KEY, outcome TEXT NOT NULL) WITHOUT ROWID`);
+  const text = db.prepare(`SELECT outcome FROM main.${CALLS_TABLE} WHERE id = ?`).pluck().get(callId);
   return typeof text === "string" ? (JSON.parse(text) as Outcome) : undefined;
 }
 
@@ -71,7 +71,7 @@ function settle(db: Database.Database, callId: string, act: () => Outcome): Outc
     const earlier = recorded(db, callId);
     if (earlier) return earlier;
     const outcome = act();
-    db.prepare(`INSERT INTO main.${LEDGER} VALUES (?, ?)`).run(callId, JSON.stringify(outcome));
+    db.prepare(`INSERT INTO main.${CALLS_TABLE} VALUES (?, ?)`).run(callId, JSON.stringify(outcome));
     return outcome;
   });
   return transaction.immediate();
@@ -80,7 +80,7 @@ function settle(db: Database.Database, callId: string, act: () => Outcome): Outc
 /** The call's id stays, so that a frozen attempt still finds that it has happened. */
 function erase(db: Database.Database, callId: string): Outcome {
   const erased = failure(ERASED, "The write has happened, but the rows that it returned are no longer here.");
-  db.prepare(`UPDATE main.${LEDGER} SET outcome = ? WHERE id = ?`).run(JSON.stringify(erased), callId);
+  db.prepare(`UPDATE main.${CALLS_TABLE} SET outcome = ? WHERE id = ?`).run(JSON.stringify(erased), callId);
   return { ok: true, value: null };
 }
 

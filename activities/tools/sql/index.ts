@@ -8,7 +8,7 @@ import { oneLine } from "../../../core/text.ts";
 import { explaining, fileError, requireFileName, succeeds } from "../files/errors.ts";
 import { type Attempt, unwrap, writeNote } from "../files/once.ts";
 import { entryAt, identityOf, locate, reads, writes } from "../files/paths.ts";
-import { Pool, Turns } from "../files/pool.ts";
+import { Pool, KeyedQueue } from "../files/pool.ts";
 import { interruptReplace, replaceFile } from "../files/replace.ts";
 import { requireRegular } from "../files/text.ts";
 import { builtIn, type Inspection, type SessionContext, type ToolSource, TransientError } from "../../engine/tool.ts";
@@ -74,7 +74,8 @@ async function databaseOf(
   const created = changes && explaining(path, () => createIfMissing(locate(path, call)));
   const file = existingFile(path, call);
   const identity = identityOf(file);
-  // The ledger goes with its file. So a write may touch only the file that was there while it still held the claim.
+  // A new file of the same name would lack the calls table, and a frozen attempt would write again. So check that this
+  // attempt still holds the claim now that it knows the file, and let it touch only that file.
   if (changes) {
     await writeNote(call).catch((error: unknown) => {
       if (created && entryAt(file)?.size === 0n) rmSync(file);
@@ -95,7 +96,7 @@ function unlessLocked(reply: Reply): Reply {
 
 const keptRows = (call: Attempt): Json | undefined => (call.claim.note as { rows?: Json } | undefined)?.rows;
 
-/** Gives the rows that the claim keeps. If they cannot be erased from the ledger, the write has succeeded all the same. */
+/** Gives the rows that the claim keeps. A failure to erase them is only logged, since the write has succeeded. */
 async function eraseRows(path: string | undefined, call: Attempt, send: Send): Promise<Json> {
   try {
     const database = await databaseOf(path, false, call);
@@ -126,7 +127,7 @@ async function run({ query, params = [], db_path }: Query, call: Attempt, send: 
   const ask = async (list: Statement[]): Promise<Json> => {
     const request = { ...database, callId: call.callId, statements: list, params: params as Params };
     const reply = await send(request, call.signal);
-    // The ledger that could not be read may hold an earlier attempt's write.
+    // The calls table that could not be read may hold an earlier attempt's write.
     if (!reply.ok && reply.unrecorded && call.recovering && isDiskFault(reply.error) && list.some(changesDatabase))
       throw new TransientError(reply.error.message, { beforeEffect: false });
     return list.some(({ kind }) => kind === "write") ? resultOfWrite(reply, db_path, call, send) : unwrap(reply);
@@ -142,7 +143,7 @@ async function run({ query, params = [], db_path }: Query, call: Attempt, send: 
 
 export function createSqlSource(): ToolSource {
   const runners = new Pool(MAX_PROCESSES, () => new Runner());
-  const databases = new Turns();
+  const databases = new KeyedQueue();
   const running = new Map<string, AbortController>();
 
   const send: Send = async (request, signal) => {

@@ -3,8 +3,9 @@
 import { ToolError } from "../../engine/tool.ts";
 import { split, type Token, unquote } from "./tokens.ts";
 
-export const LEDGER = "_perdure_calls";
-/** Names the error that takes the place of a write's rows in the ledger, once the store has them. */
+/** Holds the id and outcome of each write, so that a retry finds it done. */
+export const CALLS_TABLE = "_perdure_calls";
+/** Names the error that takes the place of a write's rows in the calls table, once the store has them. */
 export const ERASED = "RowsErased";
 
 type Kind =
@@ -87,18 +88,19 @@ function kindOf(tokens: Token[], parameter: unknown): Kind {
   const changes = ({ word }: Token, at: number): boolean => CHANGES.has(word) && tokens[at + 1]?.word !== "(";
   if (!CHANGES.has(first) && !DEFINITIONS.has(first) && !(first === "WITH" && tokens.some(changes)))
     return { kind: "read" };
-  const namesLedger = (token: Token, at: number): boolean =>
-    unquote(token).toLowerCase() === LEDGER && !/^[=>]$/.test(tokens[at - 1]?.word ?? "");
-  if (tokens.some(namesLedger)) throw refusal(`${LEDGER} records which writes have happened. Leave it as it is.`);
+  const namesCallsTable = (token: Token, at: number): boolean =>
+    unquote(token).toLowerCase() === CALLS_TABLE && !/^[=>]$/.test(tokens[at - 1]?.word ?? "");
+  if (tokens.some(namesCallsTable))
+    throw refusal(`${CALLS_TABLE} records which writes have happened. Leave it as it is.`);
   return { kind: "write" };
 }
 
-/** Shadows the schema table with one that lacks the ledger, so that listings show only the user's tables. */
-function hideLedger(text: string, tokens: Token[]): string {
+/** Shadows the schema table with one that lacks the calls table, so that listings show only the user's tables. */
+function hideCallsTable(text: string, tokens: Token[]): string {
   const names = ["SQLITE_MASTER", "SQLITE_SCHEMA"].filter((name) => tokens.some(({ word }) => word === name));
   if (tokens[0]?.word !== "SELECT" || names.length === 0) return text;
   const columns = tokens.some(({ word }) => word === "ROWID") ? "rowid, *" : "*";
-  const view = `SELECT ${columns} FROM main.sqlite_schema WHERE tbl_name <> '${LEDGER}'`;
+  const view = `SELECT ${columns} FROM main.sqlite_schema WHERE tbl_name <> '${CALLS_TABLE}'`;
   return `WITH ${names.map((name) => `${name} AS (${view})`).join(", ")} ${text}`;
 }
 
@@ -126,7 +128,7 @@ export function parseStatements(sql: string, params: unknown): Statement[] {
   let started = false;
   const statements = groups.map((tokens): Statement => {
     const last = tokens.at(-1) as Token;
-    const text = hideLedger(sql.slice(tokens[0]?.start, last.start + last.text.length), tokens);
+    const text = hideCallsTable(sql.slice(tokens[0]?.start, last.start + last.text.length), tokens);
     const slots = tokens.filter(({ word }) => word === "?").length;
     const kind = kindOf(tokens, Array.isArray(params) ? params[used] : undefined);
     used += slots;
@@ -136,7 +138,7 @@ export function parseStatements(sql: string, params: unknown): Statement[] {
       throw refusal(`This ${tokens[0]?.word} cannot run inside a transaction. Put it first in the query.`);
     return { text, slots, ...kind };
   });
-  // Let through, a lone `PRAGMA foreign_keys = OFF` would leave the next call's DROP TABLE to cascade.
+  // A pragma ends with its call. After a lone `PRAGMA foreign_keys = OFF`, the next call's DROP TABLE would still cascade.
   const isIdlePragma = (statement: Statement, at: number): boolean =>
     statement.kind === "setup" && !statement.writes && changesMeaning(groups[at] as Token[]);
   if (endsWithTheCall(groups.at(-1) as Token[]) || (!started && statements.some(isIdlePragma))) {

@@ -2,7 +2,7 @@ import type Database from "better-sqlite3";
 import { exactInteger, type Json, type JsonObject } from "../../../core/json.ts";
 import { oneLine, plural } from "../../../core/text.ts";
 import { ToolError } from "../../engine/tool.ts";
-import { LEDGER, type Statement } from "./statements.ts";
+import { CALLS_TABLE, type Statement } from "./statements.ts";
 
 export type Params = Json[] | JsonObject;
 
@@ -76,7 +76,7 @@ export function rowsOf(prepared: Database.Statement, bindings: unknown[]): JsonO
     .raw()
     .iterate(...bindings) as Iterable<unknown[]>) {
     const values = raw.map(fromSql);
-    if (listsTables && values.includes(LEDGER)) continue;
+    if (listsTables && values.includes(CALLS_TABLE)) continue;
     size += raw.reduce((sum: number, value) => sum + sizeOf(value), rowOverhead);
     if (size > MAX_RESULT_BYTES) {
       throw new ToolError(

@@ -28,7 +28,7 @@ __exceptions = {
 def __receive():
     outcomes = __host("receive")
     if outcomes is None:
-        # The host has copied this run. Passing the memory limit ends the original, and nothing can catch that.
+        # The host goes on with a copy of this run, and wants this one freed. No except can catch passing the memory limit.
         outcomes = "x" * 2**50
     __inbox.update(outcomes)
 
@@ -114,7 +114,7 @@ async def __member(work, group, fatal):
         except BaseException as error:
             outcome = (False, error)
     group["left"] -= 1
-    # The last member hands its place among the active tasks back to the parent.
+    # The parent wakes when its last member ends, so then the count of active tasks stays the same.
     if group["left"] > 0:
         __tasks["active"] -= 1
     return outcome

@@ -121,7 +121,7 @@ def __method_read(file, size=-1):
     data = empty.join(file[:count])
     rest = ([data[size:]] if taken > size else []) + file[count:]
     file.clear()
-    # Only its lines tell that a file is binary, so one that has run out keeps an empty one.
+    # A file is known to be binary by the type of its lines, so an exhausted one keeps an empty line of bytes.
     file.extend(rest or ([empty] if empty == b"" else []))
     return data[:size]
 

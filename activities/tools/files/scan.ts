@@ -8,10 +8,10 @@ import { MISSING, tolerating } from "./errors.ts";
 import { SCRATCH_PREFIX } from "./paths.ts";
 import { readBytes } from "./text.ts";
 
-/** What a walk passes over: entries that vanish, loop or may not be read. */
+/** What a scan passes over: entries that vanish, loop or may not be read. */
 export const UNREADABLE: string[] = [...MISSING, "EACCES", "EPERM", "ELOOP", "EISDIR", "EINVAL", "ENXIO"];
 
-export interface Walk {
+export interface Scan {
   /** Absolute, with links resolved. */
   root: string;
   depth: number;
@@ -45,7 +45,7 @@ function isIgnored(layers: Layer[], path: string): boolean {
   return false;
 }
 
-/** The layers inside a folder. One that was overruled about the folder must not hide all that is in it. */
+/** The layers inside a folder. A rule that ignores the folder is lifted, since the scan enters it all the same. */
 function enter(layers: Layer[], path: string): Layer[] {
   const outer = layers.map(({ folder, rules }): Layer => {
     const name = `${below(folder, path)}/`;
@@ -56,7 +56,7 @@ function enter(layers: Layer[], path: string): Layer[] {
 }
 
 /** Where ignore files start to count: the top of the root's repository or, without one, the workspace. */
-function topOf({ root, workspace }: Walk): string {
+function topOf({ root, workspace }: Scan): string {
   for (let folder = root; folder !== "/"; folder = dirname(folder)) if (existsSync(join(folder, ".git"))) return folder;
   return isInside(root, workspace) ? workspace : root;
 }
@@ -66,7 +66,7 @@ function hidesAllIn(folder: string, layers: Layer[]): boolean {
   return isIgnored(layers, join(folder, "\0/"));
 }
 
-function layersAtRoot(options: Walk): Layer[] {
+function layersAtRoot(options: Scan): Layer[] {
   let folder = topOf(options);
   let layers = enter([], folder).concat(layersIn(folder, ".git/info/exclude"));
   for (const name of relative(folder, options.root).split("/").filter(Boolean)) {
@@ -85,7 +85,7 @@ function leadsToReadableFile(link: string, denial: Denial): boolean {
 }
 
 /** The files that policy lets a script read, relative to the root and sorted. Links to folders are not followed. */
-export function walk(options: Walk, wanted: (path: string) => boolean): string[] {
+export function scan(options: Scan, wanted: (path: string) => boolean): string[] {
   const { root, hide, denial, tick } = options;
   const rootLayers = hide === "nothing" ? [] : layersAtRoot(options);
   const obeys = hide === "all" || (hide === "folders" && (root === options.workspace || !hidesAllIn(root, rootLayers)));
