@@ -122,7 +122,7 @@ export class Checker {
         program.getSyntacticDiagnostics(script),
       ]);
       const semantic = program.getSemanticDiagnostics(script);
-      // The API sends its requests in an immediate of its own, which this one follows.
+      // The API sends its requests from a setImmediate callback. This one runs after it, when they are on their way.
       if (meanwhile) setImmediate(meanwhile, file!);
       return { file: file!, syntactic, semantic: await semantic };
     } finally {

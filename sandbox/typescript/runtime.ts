@@ -10,7 +10,7 @@ import type { CompiledScript } from "./compiled.ts";
 import { createIsolate, type FreshIsolate } from "./isolate.ts";
 import type { Beginning, Report } from "./prelude/index.ts";
 
-/** A guess for the first spare. Later ones follow the last script. */
+/** The memory limit of the first spare isolate. Later spares take the last script's. */
 const USUAL_MEMORY_MB = 256;
 const WATCH_INTERVAL_MS = 50;
 

@@ -197,7 +197,9 @@ describe("images", () => {
     { depth: 4, height: 2, compression: 2, table, data: [2, 0x11, 0, 0, 2, 0x01, 0, 1] },
   ])("a BMP of $depth bits keeps its pixels", async (fields) => {
     const [block] = (await read("@a", { a: bmp({ width: 2, ...fields }) })).content;
-    expect([...(await sharp(bytesOf(block)).raw().toBuffer())]).toEqual([RED, BLUE, BLUE, BLUE].flat());
+    // Five bits of a colour give at most 248.
+    const pixels = [RED, BLUE, BLUE, BLUE].flat().map((level) => (fields.depth === 16 ? level & 0xf8 : level));
+    expect([...(await sharp(bytesOf(block)).raw().toBuffer())]).toEqual(pixels);
   });
 
   test("a BMP that claims more than it holds is refused", async () => {

@@ -35,7 +35,7 @@ function optionsOf(name: string, given: Given, honoured: Parameters<typeof requi
   return options;
 }
 
-/** The tests are methods, as in Node, so that they stay out of logs and stored values. */
+/** `isFile` and the like are methods, as in Node, so that they stay out of logs and stored values. */
 class Kind {
   readonly #type: string;
 

@@ -5,6 +5,7 @@ import fc from "fast-check";
 import { loadSettings } from "../../../client/config/index.ts";
 import { parseLayer } from "../../../client/config/layer.ts";
 import { settingPaths } from "../../../client/config/schema-walk.ts";
+import { parseJson } from "../../../core/json.ts";
 import { parseLenientJson } from "../../../core/host/files/data-file.ts";
 import { PACKAGE_ROOT } from "../../../core/host/paths.ts";
 import { settingsSchema } from "../../../core/settings/index.ts";
@@ -67,9 +68,9 @@ test.each<[Record<string, string>, string]>([
   await expect(load(files)).rejects.toMatchObject({ name: "UsageError", message: expect.stringContaining(message) });
 });
 
-test("lenient JSON reads strict JSON as JSON.parse does", async () => {
+test("lenient JSON reads strict JSON as the strict parser does", async () => {
   await fc.assert(
-    fc.asyncProperty(fc.json(), async (text) => expect(await parseLenientJson(text)).toEqual(JSON.parse(text))),
+    fc.asyncProperty(fc.json(), async (text) => expect(await parseLenientJson(text)).toEqual(parseJson(text))),
     { seed: 1, numRuns: 300 },
   );
 });
