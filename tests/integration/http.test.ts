@@ -238,6 +238,14 @@ describe("sessions", () => {
     expect((await server.call(`${path}/approve`, {})).status).toBe(409);
   });
 
+  test("a long integer keeps its digits in input and in an answer", async () => {
+    const script = 'return [input.id, await ask_user({ question: "Which?", schema: { type: "integer" } })]';
+    const body = `{"script": ${JSON.stringify(script)}, "input": {"id": 1234567890123456789}}`;
+    const { sessionId } = (await server.call("/sessions", body)).json;
+    await server.call(`/sessions/${sessionId}/answer`, '{"answer": 9007199254740993}');
+    expect((await resultOf(sessionId)).value).toEqual(["1234567890123456789", "9007199254740993"]);
+  });
+
   test("a detached script is paused, resumed and cancelled", async () => {
     const { json } = await server.call("/sessions", { script: "await sleep(86_400_000)", detach: true });
     expect(json.state).toBe("running");

@@ -2,9 +2,12 @@ import { once } from "node:events";
 import { request as httpRequest } from "node:http";
 import { expect, jest, test } from "@jest/globals";
 import { customTool } from "../../activities/tools/extensions/custom-tool.ts";
+import { createExtensionSource } from "../../activities/tools/extensions/index.ts";
+import { tempFolder } from "../support/basics.ts";
 import { createHost } from "../support/host.ts";
 import { listen } from "../support/mcp/servers.ts";
 import { releaseCall } from "../support/released-call.ts";
+import { sessionContext } from "../support/tool-context.ts";
 
 const post = (url: string, signal?: AbortSignal) =>
   fetch(url, { method: "POST", signal }).then((reply) => reply.text());
@@ -44,4 +47,14 @@ test("a refused connection and the tool's own error stay what they are", async (
   stop();
   expect(await failureOf(() => post(origin))).toBe("TypeError");
   expect(await failureOf(() => Promise.reject(new RangeError("Too much")))).toBe("RangeError");
+});
+
+test("an extension that does not load blocks every call if it has a guard, and none otherwise", async () => {
+  const home = tempFolder({
+    "extensions/guard.ts": 'export function register(api) { api.on("before_tool", () => ({ block: "no" }) }',
+    "extensions/other.ts": "export function register( {",
+  });
+  const { hooks = [], missing } = await createExtensionSource().offer(sessionContext({ home }));
+  expect([missing?.length, hooks.map(({ name }) => name)]).toEqual([2, ["extension:guard"]]);
+  expect(await hooks[0]!.guard!({} as any)).toContain("does not load");
 });

@@ -33,14 +33,19 @@ export function createExtensionSource(): ToolSource {
   }
 
   async function offerOf(found: FoundExtension, context: SessionContext): Promise<Offer> {
-    const broken = (reason: string): Offer => ({
+    const name = `extension:${found.name}`;
+    const broken = (reason: string, hasGuard = false): Offer => ({
       tools: [],
-      missing: [{ name: `extension:${found.name}`, reason, broken: true }],
+      missing: [{ name, reason, broken: true }],
+      // A guard that is missing must not let through what it would have blocked.
+      hooks: hasGuard
+        ? [{ name, guard: async () => `it guards calls, but does not load. Fix or remove it: ${reason}` }]
+        : [],
     });
     if (found.refusal) return broken(found.refusal);
     return current(found, context.home).then(
       (ready) => ready.offer(context),
-      (error: unknown) => broken(messageOf(error)),
+      (error: unknown) => broken(messageOf(error), Object(error).hasGuard),
     );
   }
 

@@ -18,14 +18,18 @@ interface LoadedExtension extends Registration {
   isStale(): boolean;
 }
 
-/** Runs the module at `path` afresh, and then its `register`. A failure is one line that says where it lies. */
+/**
+ * Runs the module at `path` afresh, and then its `register`. A failure is one line that says where it lies,
+ * with `hasGuard` if the module seems meant to guard calls.
+ */
 export async function loadExtension(home: string, path: string): Promise<LoadedExtension> {
   const jiti = await createLoader(home, path);
   let filename = path;
+  let source = "";
   try {
     filename = entryOf(jiti, path);
     const stamps = new Map([path, filename].map((file) => [file, stampOf(file)]));
-    const source = readUserText(filename, "extension");
+    source = readUserText(filename, "extension");
     const cache = {};
     // Left to Node, a JavaScript module could neither be loaded again nor find `perdure`.
     const options = { filename, ext: extname(filename).toLowerCase(), cache, async: true, forceTranspile: true };
@@ -34,7 +38,7 @@ export async function loadExtension(home: string, path: string): Promise<LoadedE
     const registration = await runRegister(registerOf(module));
     return { ...registration, isStale: () => [...stamps].some(([file, stamp]) => stampOf(file) !== stamp) };
   } catch (error) {
-    throw new UsageError(explain(error, filename));
+    throw Object.assign(new UsageError(explain(error, filename)), { hasGuard: source.includes("before_tool") });
   }
 }
 
