@@ -70,7 +70,7 @@ export function isUnattended({ oauth }: McpServer): boolean {
 /** Keys of other clients whose values `translate` rewrites. */
 const TRANSLATED = ["disabled", "timeout", "bearer_token_env_var"];
 
-/** Each setting under every spelling that clients give it, squashed. */
+/** From each spelling that clients use, in lower case and without `_` or `-`, to the setting's name. */
 const SPELLINGS = new Map<string, string>([
   ...[...Object.keys(fields.shape), ...Object.keys(fields.shape.oauth.unwrap().shape), ...TRANSLATED].map(
     (key) => [squash(key), key] as const,
@@ -128,7 +128,7 @@ function secondsOf(timeout: number): number {
   return Math.min(isMilliseconds ? timeout / 1000 : timeout, MAX_SECONDS);
 }
 
-/** Rewrites an entry of another client in Perdure's terms. What it does not know is left for the schema to name. */
+/** Rewrites an entry of another client in Perdure's terms. Unknown keys stay, so that the schema reports them. */
 function translate(entry: unknown): unknown {
   if (!isJsonObject(entry)) return entry;
   const { disabled, timeout, bearer_token_env_var: tokenVariable, ...server } = respell(entry);

@@ -53,7 +53,7 @@ export function customTool(definition: ToolDefinition, source: string): Tool {
       } catch (error) {
         const lost = recovery !== "repeat" && lostAnswer(error);
         if (lost) throw new TransientError(lost, { beforeEffect: false });
-        // A CommonJS program has its own copy of the class.
+        // By name and not `instanceof`, because a CommonJS program has its own copy of the class.
         if (describeError(error).name !== "TransientError") throw error;
         throw new TransientError(messageOf(error), error as TransientError);
       }
@@ -95,7 +95,7 @@ function fillBigints(args: JsonObject, issues: z.core.$ZodIssue[], above: Proper
 /** As `JSON.stringify` has it, except for the values that it would refuse or silently empty. */
 function plainJson(result: unknown): Json {
   function convert(this: Record<string, unknown>, key: string, value: unknown): unknown {
-    // A buffer has turned itself into a list of numbers by now.
+    // `value` is what a Buffer's `toJSON` made of it, so the original is tested.
     if (ArrayBuffer.isView(this[key]) || value instanceof ArrayBuffer) {
       throw new Error("it holds bytes. Return text, or a handle from saveMedia");
     }

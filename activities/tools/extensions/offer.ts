@@ -27,7 +27,7 @@ export function offererOf(source: string, registration: Registration): (context:
       commands: registration.commands.map((command) => commandOf(command, session)),
       hooks: registration.hooks.map((hook) => hookOf(source, hook, session)),
       instructions: texts.flatMap((text) => (text.status === "fulfilled" && text.value ? [String(text.value)] : [])),
-      // Text that cannot be made is no reason to drop the extension's guards.
+      // An instruction that throws is reported by itself, so that the extension's tools and guards stay.
       missing: texts
         .filter((text) => text.status === "rejected")
         .map(({ reason }) => ({ name: `An instruction of ${source}`, reason: messageOf(reason), broken: true })),
@@ -47,7 +47,7 @@ function commandOf(command: CommandDefinition, session: SessionInfo): SlashComma
 }
 
 function hookOf(source: string, { name, handler, timeoutMs }: RegisteredHook, session: SessionInfo): Hook {
-  // One that hung is not waited for again in this turn, or a script of 5,000 calls would wait 5,000 times.
+  // A hook that timed out is not called again in this turn, or a script of 5,000 calls would wait 5,000 times.
   let hung: DeadlinePassed | undefined;
   const call = async (event: { type: HookName }): Promise<unknown> => {
     const copy = structuredClone(event);

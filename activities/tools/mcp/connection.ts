@@ -57,7 +57,7 @@ export class Connection {
   /** Tasks that may still run in this session. While there are any, closing leaves the session open for a retry. */
   readonly #openTasks = new Set<string>();
   readonly #running = new Set<Running>();
-  /** Kept only while the server can be relied on to announce a change. */
+  /** Cached only for a local server that announces changes to its tools. */
   #listing: Promise<Listing> | undefined;
   #unattributedQuestions = 0;
 
@@ -73,7 +73,7 @@ export class Connection {
     this.#taskExtension = taskExtension;
     this.#tasks = client.getProtocolEra() === "modern" ? extensionTasks(taskExtension) : builtInTasks(client);
     client.onclose = () => void (this.usable = false);
-    // On the older HTTP transport every answer comes down one stream, so nothing survives its end.
+    // The SSE transport gets every answer on one stream, so the connection is over when that stream fails.
     client.onerror = (error) => void (error instanceof SseError && client.close());
     client.setNotificationHandler("notifications/tools/list_changed", () => void (this.#listing = undefined));
     client.setRequestHandler("elicitation/create", ({ params }, { mcpReq }) => this.#askAnyCall(params, mcpReq.signal));
@@ -230,7 +230,7 @@ export class Connection {
       throw new ToolError(`The MCP server still wanted more input after ${MAX_ROUNDS} rounds.`);
     } catch (error) {
       const fault = this.#fault(error, limit.signal);
-      // A later round that was never sent says nothing of what the earlier ones did.
+      // Even if this round was never sent, an earlier one was, and the server may have acted on it.
       throw answers && fault instanceof TransientError
         ? new TransientError(fault.message, { beforeEffect: false })
         : fault;
@@ -286,8 +286,8 @@ export class Connection {
   }
 
   /**
-   * The 2025 revisions do not say which call a question belongs to. Any call of the session can carry it, and if that
-   * call ends first, another takes over. When the session is in doubt too, nobody is asked.
+   * The 2025 revisions do not say which call a question belongs to, so it is shown under any running call, and under
+   * the next if that one ends. If the running calls are of several sessions, it is cancelled: the wrong user might see it.
    */
   async #askAnyCall(request: ElicitRequestParams, withdrawn: AbortSignal): Promise<ElicitResult> {
     const candidates = [...this.#running];

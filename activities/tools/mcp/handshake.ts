@@ -13,7 +13,7 @@ import { NO_TIMEOUT } from "./waiting.ts";
 interface Approach {
   transport(): Transport;
   mode: "legacy" | "auto";
-  givesWay?(error: unknown): boolean;
+  triesNextAfter?(error: unknown): boolean;
 }
 
 export interface Link {
@@ -25,10 +25,10 @@ export interface Link {
 function approachesTo(server: ResolvedServer, home: string, session: HttpSession | undefined): Approach[] {
   if (session) return [{ transport: () => httpTransport(server, home, "http", session), mode: "legacy" }];
   if (!server.url) {
-    // Probing for the revision can crash an older program, while a newer one refuses `initialize` in good order.
+    // The 2025 handshake comes first: a 2026 program refuses it cleanly, but an older one may crash on the newer probe.
     const transport = (): Transport => new ProcessTransport(server);
     return [
-      { transport, mode: "legacy", givesWay: (error) => error instanceof ProtocolError },
+      { transport, mode: "legacy", triesNextAfter: (error) => error instanceof ProtocolError },
       { transport, mode: "auto" },
     ];
   }
@@ -38,8 +38,8 @@ function approachesTo(server: ResolvedServer, home: string, session: HttpSession
   const wantsSse = (error: unknown): boolean => !server.type && [404, 405].includes(statusOf(error) ?? 0);
   const probeFailed = (error: unknown): boolean => codeOf(error) === SdkErrorCode.EraNegotiationFailed;
   return [
-    { transport, mode: "auto", givesWay: (error) => probeFailed(error) || wantsSse(error) },
-    { transport, mode: "legacy", givesWay: wantsSse },
+    { transport, mode: "auto", triesNextAfter: (error) => probeFailed(error) || wantsSse(error) },
+    { transport, mode: "legacy", triesNextAfter: wantsSse },
     sse,
   ];
 }
@@ -73,7 +73,7 @@ export async function handshake(
     } catch (error) {
       fault = signal.aborted ? signal.reason : startFault(error, server, transport);
       void transport.close();
-      if (!approach.givesWay?.(error)) break;
+      if (!approach.triesNextAfter?.(error)) break;
     }
   }
   throw fault;

@@ -13,7 +13,7 @@ const MAX_IDLE_CONNECTIONS = 32;
 /** How long a turn waits for a server that has already missed its deadline once. */
 const SECOND_CHANCE_MS = 1000;
 
-/** A server as one session uses it (or all alike, if it is shared), across however many connections that takes. */
+/** One session's use of a server, or all sessions' if it is shared. It outlives the connections that are made for it. */
 interface Slot {
   key: string;
   /** The same for the same configuration, workspace and credentials. */
@@ -22,8 +22,8 @@ interface Slot {
   home: string;
   connection?: Promise<Connection>;
   listing?: Listing;
-  /** Set while its last start has ended in silence. */
-  silence?: Error;
+  /** The error, if the server did not answer in time when it was last started or listed. */
+  timedOut?: Error;
   users: number;
   /** Whether a call may have left state in the server. */
   called?: boolean;
@@ -46,8 +46,8 @@ export class Pool {
   /** A server's tools. The same object comes back for as long as they are the same. */
   async list(name: string, settings: McpServer, session: SessionContext): Promise<Listing> {
     const slot = this.#slotOf(name, settings, session);
-    // Many servers answer nothing else during a call.
-    if (slot.listing && slot.users > 0 && !slot.silence) return slot.listing;
+    // Many servers answer nothing else during a call, so a busy one is not asked again.
+    if (slot.listing && slot.users > 0 && !slot.timedOut) return slot.listing;
     // Sessions that start together, as subagents do, share one listing. The others connect only if they call.
     const key = slot.connection ? slot.key : slot.identity;
     const listing = this.#hold(slot, () => {
@@ -55,9 +55,9 @@ export class Pool {
       this.#listings.set(key, pending);
       return pending;
     });
-    const { silence } = slot;
-    if (!silence) return listing;
-    return untilAborted(listing, AbortSignal.timeout(SECOND_CHANCE_MS)).catch(() => Promise.reject(silence));
+    const { timedOut } = slot;
+    if (!timedOut) return listing;
+    return untilAborted(listing, AbortSignal.timeout(SECOND_CHANCE_MS)).catch(() => Promise.reject(timedOut));
   }
 
   run<T>(
@@ -127,12 +127,12 @@ export class Pool {
   async #withinDeadline<T>(slot: Slot, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
     const seconds = slot.server.start_timeout_seconds;
     const message = `The MCP server gave no answer in ${seconds} s. Check it, or raise its "start_timeout_seconds".`;
-    const silence = (): Error => (slot.silence = new TransientError(message, { beforeEffect: true }));
-    const limit = new TimeLimit(seconds, this.#shutdown.signal, silence);
+    const timedOut = (): Error => (slot.timedOut = new TransientError(message, { beforeEffect: true }));
+    const limit = new TimeLimit(seconds, this.#shutdown.signal, timedOut);
     try {
       return await work(limit.signal);
     } finally {
-      if (!limit.signal.aborted) slot.silence = undefined;
+      if (!limit.signal.aborted) slot.timedOut = undefined;
       limit.end();
     }
   }
@@ -142,11 +142,11 @@ export class Pool {
     const open = (): Promise<Connection> =>
       this.#withinDeadline(slot, (signal) => Connection.open(slot.server, slot.home, signal));
     try {
-      await this.#closeIdleTwins(slot, (twin) => !twin.called);
+      await this.#closeIdleCopies(slot, (copy) => !copy.called);
       return await open().catch(async (error: unknown) => {
-        // A program that can run only once may have found its port or lock held for an earlier session.
-        const crashed = !slot.server.url && !slot.silence;
-        if (crashed && (await this.#closeIdleTwins(slot, () => true))) return open();
+        // The program may need a port or a lock that its copy in another session still holds.
+        const crashed = !slot.server.url && !slot.timedOut;
+        if (crashed && (await this.#closeIdleCopies(slot, () => true))) return open();
         throw error;
       });
     } catch (error) {
@@ -156,11 +156,11 @@ export class Pool {
   }
 
   /** Closes other sessions' idle connections to the same server, and says whether there were any. */
-  async #closeIdleTwins({ identity }: Slot, chosen: (twin: Slot) => boolean): Promise<boolean> {
-    const twins = this.#idleSlots().filter((twin) => twin.identity === identity && chosen(twin));
-    for (const twin of twins) this.#drop(twin);
-    if (twins.length > 0) await Promise.all(this.#closing);
-    return twins.length > 0;
+  async #closeIdleCopies({ identity }: Slot, chosen: (copy: Slot) => boolean): Promise<boolean> {
+    const copies = this.#idleSlots().filter((copy) => copy.identity === identity && chosen(copy));
+    for (const copy of copies) this.#drop(copy);
+    if (copies.length > 0) await Promise.all(this.#closing);
+    return copies.length > 0;
   }
 
   async #use<T>(slot: Slot, signal: AbortSignal, work: (connection: Connection) => Promise<T>): Promise<T> {
@@ -189,7 +189,7 @@ export class Pool {
       );
     // An old connection may have died unnoticed.
     const listing = await fetch().catch((error: unknown) =>
-      wasOpen && !slot.silence ? fetch() : Promise.reject(error),
+      wasOpen && !slot.timedOut ? fetch() : Promise.reject(error),
     );
     if (!slot.listing || (slot.listing !== listing && !isDeepStrictEqual(slot.listing, listing)))
       slot.listing = listing;

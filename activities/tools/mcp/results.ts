@@ -57,7 +57,7 @@ async function saveBinaries(blocks: ContentBlock[], call: Saver): Promise<[strin
   return saved;
 }
 
-/** Servers repeat their media inside structured content. Each copy gives way to its handle's id. */
+/** Servers repeat their media inside structured content. Each copy is replaced by its handle's id. */
 function withoutCopies(structured: Json, saved: [string, MediaHandle][]): Json {
   const handles = new Map<unknown, MediaHandle>(saved);
   return JSON.parse(JSON.stringify(structured, (_key, value: unknown) => handles.get(value)?.media ?? value)) as Json;

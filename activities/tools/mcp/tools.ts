@@ -23,7 +23,7 @@ function matchesAny(patterns: string[], name: string): boolean {
   return patterns.some((pattern) => matchesWildcard(pattern, name));
 }
 
-/** A result that speaks of media gets handles beside its own fields, and the type check has to allow them. */
+/** A result with images or sounds gains the field `media`, so a schema that mentions them has to allow it. */
 function withMedia(output: JsonObject): JsonObject {
   if (!isJsonObject(output.properties) || !/"(image|audio|blob|mimeType)"/.test(JSON.stringify(output))) return output;
   return { ...output, properties: { media: MEDIA_HANDLES, ...output.properties } };
@@ -42,7 +42,7 @@ function declare(pool: Pool, name: string, settings: McpServer, listed: ListedTo
     ...(listed.outputSchema ? { output: withMedia(listed.outputSchema) } : {}),
     effects: readOnlyHint ? ["read"] : ["write", "network"],
     recovery: safeToRepeat ? "repeat" : listed.mayBeTask ? "reconcile" : "unknown",
-    // The connection keeps the limit, because it knows when a call waits for a person.
+    // The connection times the call, because only it knows when the call is waiting for a person.
     timeoutMs: 0,
     attempts: 3,
     exposure: "nested",

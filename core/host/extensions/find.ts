@@ -40,7 +40,7 @@ export function findExtensions({ home, workspace, settings }: ExtensionPlaces): 
     })),
     ...(isRefused ? [] : project),
     ...settings.extensions.map((path) => extensionAt(path, "setting")),
-    // Last, so that one which the user has also named counts as named.
+    // Last, so that an untrusted extension still loads if the setting names it.
     ...(isRefused ? project.map((found) => ({ ...found, refusal })) : []),
   ];
   const paths = all.map(({ path }) => realPath(path));

@@ -8,7 +8,7 @@ import { clip } from "../../text.ts";
 import { makePrivateFolder } from "../paths.ts";
 
 // Each install is an npm project of its own, in a new folder. So a failed one changes nothing, and a running worker
-// sees an upgrade as new files, which Node's module cache cannot hold stale.
+// finds an upgrade under new paths, which Node has not cached.
 
 interface InstalledPackage {
   name: string;
