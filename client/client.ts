@@ -44,7 +44,9 @@ import type { CommandInfo } from "../core/slash.ts";
 import { inheritedEvents } from "./history/inherited.ts";
 import type { Replay, ReplayOptions } from "./insight/replay.ts";
 import type { Job, ScheduleOptions, ScheduleSummary } from "./schedules/index.ts";
-import { type Outlook, outlookOf, type OutlookOptions } from "./sessions/outlook.ts";
+import type { Capabilities } from "../core/host/models/capabilities.ts";
+import type { ModelChoice } from "../core/host/models/choice.ts";
+import { modelCapabilities, type Outlook, outlookOf, type OutlookOptions } from "./sessions/outlook.ts";
 import { type SessionStatus, watchSession, whilePending } from "./sessions/watch.ts";
 import type { Recording } from "./insight/recording.ts";
 import { Installation } from "./installation/index.ts";
@@ -293,6 +295,11 @@ export class Perdure implements AsyncDisposable {
   /** Checks the settings as the next turn would, and says what it would run with. It starts nothing. */
   async outlook(options: OutlookOptions = {}): Promise<Outlook> {
     return outlookOf(this.#backend, checked("outlook", options));
+  }
+
+  /** What the next turn's model can take: images, sound, PDFs and how many tokens. */
+  async capabilities(options: OutlookOptions = {}): Promise<ModelChoice & Capabilities> {
+    return modelCapabilities(this.#backend, options);
   }
 
   /** Starts the local stack, if new sessions need it, so that the first turn does not wait for that. */

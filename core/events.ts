@@ -84,6 +84,10 @@ export interface Retry {
   kind: "fault" | "injected" | "restart";
   cause: string;
   nextAttemptAt: number;
+  /** What a model call's failed attempts have been billed so far. It is added to the turn's usage. */
+  billed?: Usage;
+  /** Set once a model's fault is no plain outage. When it runs out, the turn pauses. */
+  attemptsLeft?: number;
 }
 
 export interface ProviderMetadata {

@@ -102,6 +102,8 @@ export interface TurnState {
   forgivenSteps: number;
   phase: Phase;
   streaks: Streaks;
+  /** The run in which `fallback_model` took over. */
+  fellBackIn?: string;
   /** The newest prompt that the turn has taken in. */
   lastPrompt?: { number: number; yes?: boolean };
   /** Of the calls since the turn began, or was last resumed after it had ended. */
@@ -154,8 +156,8 @@ interface Streaks {
   repeats?: { signature: Hash; count: number };
 }
 
-/** A pause was asked for, the model is in a loop, or the turn reached the limit that the setting of this name sets. */
-export const PAUSE_CAUSES = ["request", "loop", "max_steps", "max_tokens", "max_cost", "max_seconds"] as const;
+/** A pause was asked for, the model is in a loop or keeps failing, or the turn reached the limit that the setting of this name sets. */
+export const PAUSE_CAUSES = ["request", "loop", "model", "max_steps", "max_tokens", "max_cost", "max_seconds"] as const;
 export type PauseCause = (typeof PAUSE_CAUSES)[number];
 
 export interface Pause {

@@ -6,12 +6,14 @@ export interface TextBlock {
   text: string;
 }
 
-/** An image or a sound. Its bytes are the record `hash`, as a base64 string. */
+/** An image, a sound or a PDF. Its bytes are the record `hash`, as a base64 string. */
 export interface MediaBlock {
-  type: "image" | "audio";
+  type: "image" | "audio" | "document";
   mediaType: string;
   hash: Hash;
   name?: string;
+  /** How closely an OpenAI model looks at the image. */
+  detail?: "low" | "high" | "auto";
 }
 
 export type ContentBlock = TextBlock | MediaBlock;

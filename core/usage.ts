@@ -13,14 +13,8 @@ export interface Usage extends Tokens {
   cost: number | null;
 }
 
-export const NO_USAGE: Usage = {
-  steps: 0,
-  inputTokens: 0,
-  outputTokens: 0,
-  cacheReadTokens: 0,
-  cacheWriteTokens: 0,
-  cost: 0,
-};
+export const NO_TOKENS: Tokens = { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
+export const NO_USAGE: Usage = { steps: 0, ...NO_TOKENS, cost: 0 };
 
 export function addUsage(a: Usage, b: Usage): Usage {
   return {

@@ -1,20 +1,15 @@
+import type { Capabilities } from "../../core/host/models/capabilities.ts";
 import type { Hash } from "../../core/json.ts";
 import type { Settings } from "../../core/settings/index.ts";
 import type { AssistantBlock, Message, ModelTool } from "../../core/transcript.ts";
 import type { Tokens } from "../../core/usage.ts";
 
-export interface Capabilities {
-  vision: boolean;
-  audio: boolean;
-  thinking: boolean;
-  /** In tokens. */
-  contextSize: number;
-}
-
 export interface ModelRequest {
   system: string;
   tools: ModelTool[];
   messages: Message[];
+  /** The same for all requests of one conversation, so that a provider can send them to the machine with its cache. */
+  cacheKey?: string;
   /** The bytes of a media block, as base64. */
   readMedia(hash: Hash): Promise<string>;
   /** Called with each piece as it arrives. `code` is the source of a script that the model is writing. */
@@ -59,18 +54,29 @@ export interface Provider {
  * - `transient`: worth trying again (429, 529, a broken stream).
  * - `account`: a bad key or a spend limit; the same request may pass once a person has acted.
  * - `too_long`: the input does not fit the context window.
+ * - `filtered`: a content filter stopped the request. It reaches the engine as a reply that is a refusal.
  * - `rejected`: any other refusal of the request.
  */
-export type ProviderErrorKind = "transient" | "account" | "too_long" | "rejected";
+export type ProviderErrorKind = "transient" | "account" | "too_long" | "filtered" | "rejected";
+
+interface RetryAdvice {
+  retryAfterMs?: number;
+  patience?: number;
+}
 
 export class ProviderError extends Error {
   override name = "ProviderError";
   readonly kind: ProviderErrorKind;
   readonly retryAfterMs: number | undefined;
+  /** How many times a transient fault may come before the turn pauses. Infinite for what can only be an outage. */
+  readonly patience: number;
+  /** The tokens of a reply that broke off, which are paid for all the same. */
+  billed?: Tokens;
 
-  constructor(kind: ProviderErrorKind, message: string, retryAfterMs?: number) {
+  constructor(kind: ProviderErrorKind, message: string, { retryAfterMs, patience = Infinity }: RetryAdvice = {}) {
     super(message);
     this.kind = kind;
     this.retryAfterMs = retryAfterMs;
+    this.patience = patience;
   }
 }

@@ -1,9 +1,11 @@
 import { z } from "zod";
+import { PLANNER_CAPABILITIES } from "../../core/host/models/capabilities.ts";
 import type { Json } from "../../core/json.ts";
 import { estimateTokens, plural } from "../../core/text.ts";
 import type { Outcome } from "../../core/tools.ts";
 import { type AssistantBlock, isPrompt, textOf } from "../../core/transcript.ts";
 import { findUnit } from "../../core/units.ts";
+import { NO_TOKENS } from "../../core/usage.ts";
 import type { ModelRequest, Provider } from "../engine/provider.ts";
 import { type Answer, NotUnderstood, plan } from "./plan.ts";
 import { type Progress, progressOfCalls, resolve, type Step, writeScript } from "./steps.ts";
@@ -32,14 +34,13 @@ interface Worded {
 export const offlinePlanner: Provider = {
   name: "offline",
   model: "planner",
-  capabilities: async () => ({ vision: false, audio: false, thinking: false, contextSize: 1_000_000 }),
+  capabilities: async () => PLANNER_CAPABILITIES,
   async reply(request) {
     const block = nextBlock(request);
     if (block.type === "text") request.onDelta("text", block.text);
     const inputTokens = estimateTokens(request.system + JSON.stringify([request.tools, request.messages]));
     const outputTokens = estimateTokens(block.type === "tool_call" ? JSON.stringify(block.input) : block.text);
-    const tokens = { inputTokens, outputTokens, cacheReadTokens: 0, cacheWriteTokens: 0 };
-    return { content: [block], stop: "end", tokens, response: {} };
+    return { content: [block], stop: "end", tokens: { ...NO_TOKENS, inputTokens, outputTokens }, response: {} };
   },
 };
 

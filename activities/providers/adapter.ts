@@ -1,13 +1,17 @@
-import type { Endpoint } from "../../core/host/models/choice.ts";
+import type { Capabilities } from "../../core/host/models/capabilities.ts";
+import type { Endpoint, RemoteProvider } from "../../core/host/models/endpoint.ts";
 import type { Environment } from "../../core/host/paths.ts";
 import type { Json, JsonObject } from "../../core/json.ts";
 import type { Settings } from "../../core/settings/index.ts";
-import type { ReasoningBlock, TextBlock } from "../../core/transcript.ts";
+import type { MediaBlock, ReasoningBlock, TextBlock } from "../../core/transcript.ts";
+import type { Tokens } from "../../core/usage.ts";
 import type { Deltas } from "./deltas.ts";
-import type { Capabilities, ModelReply } from "../engine/provider.ts";
+import type { ModelReply } from "../engine/provider.ts";
+import type { Quirk } from "./quirks.ts";
 
-/** Text, or media that the model can take, as base64. */
-export type Part = TextBlock | { type: "image" | "audio"; mediaType: string; data: string };
+/** Media that the model can take, with its bytes as base64. */
+export type MediaPart = Omit<MediaBlock, "hash"> & { data: string };
+export type Part = TextBlock | MediaPart;
 
 export interface Call {
   type: "tool_call";
@@ -25,7 +29,7 @@ export interface Result {
 
 export interface UserTurn {
   role: "user";
-  /** One for each call of the turn before, in order. They hold no audio. */
+  /** One for each call of the turn before, in order. They hold only text and images. */
   results: Result[];
   parts: Part[];
 }
@@ -46,24 +50,34 @@ export interface WireTool {
 }
 
 /** A request that any provider takes: roles alternate, nothing is empty, names and ids are legal and unique. */
-interface WireRequest {
+export interface WireRequest {
   system: string;
   tools: WireTool[];
   turns: Turn[];
+  capabilities: Capabilities;
+  quirks: ReadonlySet<Quirk>;
+  cacheKey: string | undefined;
   deltas: Deltas;
+  /** The server has begun to answer, so a failure from here on is no outage. */
+  onAccepted(): void;
+  /** The counts so far, in case the stream breaks. */
+  onTokens(tokens: Tokens): void;
   signal: AbortSignal;
 }
 
+/** Some servers count no tokens. */
+export type WireReply = Omit<ModelReply, "tokens"> & { tokens: Tokens | undefined };
+
 /** Translates to and from one API. The rules that all providers share are applied around it. */
 export interface Adapter {
-  capabilities(): Promise<Capabilities>;
   /** The media types that it takes, where the model takes audio. */
   audioTypes?: readonly string[];
   /** Throws whatever its SDK throws, and when the stream ends before its last event. */
-  send(request: WireRequest): Promise<ModelReply>;
+  send(request: WireRequest): Promise<WireReply>;
 }
 
 export interface AdapterOptions {
+  provider: RemoteProvider;
   model: string;
   settings: Settings;
   endpoint: Endpoint;

@@ -1,15 +1,14 @@
-import Anthropic from "@anthropic-ai/sdk";
+import type Anthropic from "@anthropic-ai/sdk";
 import type { Json } from "../../core/json.ts";
 import type { AssistantBlock } from "../../core/transcript.ts";
-import type { Adapter, AdapterOptions, Part, Turn } from "./adapter.ts";
+import type { Tokens } from "../../core/usage.ts";
+import type { Adapter, AdapterOptions, Part, Turn, WireRequest } from "./adapter.ts";
+import { createClient } from "./anthropic-client.ts";
 import { readCall } from "./calls.ts";
 import type { Deltas } from "./deltas.ts";
 import { streamEndedEarly } from "./failures.ts";
-import { useOnlyHeaders } from "./http.ts";
 import type { ModelReply, StopReason } from "../engine/provider.ts";
 
-/** Models from before adaptive thinking and effort. Any other name is taken for a current model. */
-const EARLIER_MODEL = /claude-(3|(opus|sonnet|haiku)-4([-.][015]\b|-\d{8}|$))/;
 const CACHED = { cache_control: { type: "ephemeral" } } as const;
 
 const STOP_REASONS: Record<Anthropic.StopReason, StopReason> = {
@@ -23,24 +22,15 @@ const STOP_REASONS: Record<Anthropic.StopReason, StopReason> = {
   schema_enforcement_failed: "discard",
 };
 
-export function createAdapter({ model, settings, endpoint, env, fetch }: AdapterOptions): Adapter {
-  const client = new Anthropic({
-    ...(endpoint.keyVariable === "ANTHROPIC_AUTH_TOKEN" ? { authToken: endpoint.key } : { apiKey: endpoint.key }),
-    baseURL: endpoint.url,
-    maxRetries: 0,
-    logLevel: "off",
-    openTelemetry: false,
-    fetch,
-  });
-  useOnlyHeaders(client, env.ANTHROPIC_CUSTOM_HEADERS);
-  const thinking = !EARLIER_MODEL.test(model);
-  const contextSize = thinking && /claude-(?!haiku)/.test(model) ? 1_000_000 : 200_000;
-  const outputLimit = thinking ? 64_000 : model.includes("claude-3") ? 4096 : 32_000;
-
+export function createAdapter(options: AdapterOptions): Adapter {
+  const { model, settings } = options;
   return {
-    capabilities: async () => ({ vision: true, audio: false, thinking, contextSize }),
-    async send({ system, tools, turns, deltas, signal }) {
-      // The user turn before the last is where the previous request ended, so its mark is the one that is read.
+    async send(request) {
+      const { system, tools, turns, quirks, signal } = request;
+      const { thinking } = request.capabilities;
+      const outputLimit = thinking ? 64_000 : model.includes("claude-3") ? 4096 : 32_000;
+      const client = await createClient(options);
+      // The cache is written at the last user turn, and read at the one before, where the previous request ended.
       const marked = turns.filter((turn) => turn.role === "user").slice(-2);
       const events = await client.messages.create(
         {
@@ -55,7 +45,7 @@ export function createAdapter({ model, settings, endpoint, env, fetch }: Adapter
               name,
               description,
               input_schema: parameters,
-              ...(takesSource && { eager_input_streaming: true }),
+              ...(takesSource && !quirks.has("noEagerInput") && { eager_input_streaming: true }),
             })),
           }),
           messages: turns.map((turn) =>
@@ -67,7 +57,8 @@ export function createAdapter({ model, settings, endpoint, env, fetch }: Adapter
         },
         { signal },
       );
-      return readStream(events, deltas);
+      request.onAccepted();
+      return readStream(events, request);
     },
   };
 }
@@ -96,8 +87,10 @@ function toMessage(turn: Turn, cached: boolean): Anthropic.MessageParam {
   return { role: "user", content };
 }
 
-function toBlock(part: Part): Anthropic.TextBlockParam | Anthropic.ImageBlockParam {
+function toBlock(part: Part): Anthropic.TextBlockParam | Anthropic.ImageBlockParam | Anthropic.DocumentBlockParam {
   if (part.type === "text") return { type: "text", text: part.text };
+  if (part.type === "document")
+    return { type: "document", source: { type: "base64", media_type: "application/pdf", data: part.data } };
   const mediaType = part.mediaType as Anthropic.Base64ImageSource["media_type"];
   return { type: "image", source: { type: "base64", media_type: mediaType, data: part.data } };
 }
@@ -108,13 +101,17 @@ interface Draft {
   showArguments?: (piece: string) => void;
 }
 
-async function readStream(events: AsyncIterable<Anthropic.RawMessageStreamEvent>, deltas: Deltas): Promise<ModelReply> {
+async function readStream(
+  events: AsyncIterable<Anthropic.RawMessageStreamEvent>,
+  { deltas, onTokens }: WireRequest,
+): Promise<ModelReply> {
   let message: Anthropic.Message | undefined;
   let drafts: Draft[] = [];
   let complete = false;
   for await (const event of events) {
     if (event.type === "message_start") {
       message = event.message;
+      onTokens(toTokens(message.usage));
       drafts = (message.content ?? []).map((block) => ({ block, json: "" }));
     } else if (event.type === "content_block_start") {
       const block = event.content_block;
@@ -135,19 +132,24 @@ async function readStream(events: AsyncIterable<Anthropic.RawMessageStreamEvent>
   if (!complete || !message) throw streamEndedEarly();
 
   const { id, model, stop_reason: reason, stop_details: details, usage } = message;
-  const stop = STOP_REASONS[reason ?? "end_turn"] ?? "end";
+  const stop = STOP_REASONS[reason ?? "end_turn"] ?? "discard";
   const cut = stop === "truncated" || stop === "context_full";
   return {
     content: drafts.flatMap((draft) => fromDraft(draft, cut && draft === drafts.at(-1))),
     stop,
+    ...(stop === "discard" && { detail: `it ended with the reason "${reason}"` }),
     ...(details && { detail: details.explanation ?? details.category ?? undefined }),
-    tokens: {
-      inputTokens: usage.input_tokens ?? 0,
-      outputTokens: usage.output_tokens ?? 0,
-      cacheReadTokens: usage.cache_read_input_tokens ?? 0,
-      cacheWriteTokens: usage.cache_creation_input_tokens ?? 0,
-    },
+    tokens: toTokens(usage),
     response: { id, model, finishReason: reason ?? undefined },
+  };
+}
+
+function toTokens(usage: Anthropic.Usage | undefined): Tokens {
+  return {
+    inputTokens: usage?.input_tokens ?? 0,
+    outputTokens: usage?.output_tokens ?? 0,
+    cacheReadTokens: usage?.cache_read_input_tokens ?? 0,
+    cacheWriteTokens: usage?.cache_creation_input_tokens ?? 0,
   };
 }
 

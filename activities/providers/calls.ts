@@ -1,8 +1,7 @@
 import { createHash, randomBytes } from "node:crypto";
 import { messageOf } from "../../core/errors.ts";
 import { isJsonObject, parseJson } from "../../core/json.ts";
-import type { ModelTool, ToolCallBlock } from "../../core/transcript.ts";
-import type { WireTool } from "./adapter.ts";
+import type { ToolCallBlock } from "../../core/transcript.ts";
 
 export const CUT_SHORT: string =
   "The reply reached its length limit in the middle of this call, so the call did not run. " +
@@ -25,7 +24,7 @@ export function readCall(id: string | undefined, name: string, json: string, cut
   }
 }
 
-function digest(text: string): string {
+export function digest(text: string): string {
   return createHash("sha256").update(text).digest("hex").slice(0, 12);
 }
 
@@ -39,19 +38,4 @@ export function wireId(id: string, used: Set<string>): string {
   const legal = /^[\w-]{1,40}$/.test(id) && !used.has(id) ? id : `call_${digest(id)}_${used.size}`;
   used.add(legal);
   return legal;
-}
-
-/** Providers want a plain object at the top of a schema. The tool's own schema still checks each call. */
-export function wireTool({ name, description, input, takesSource = false }: ModelTool): WireTool {
-  const { $schema, anyOf, oneOf, allOf, not, enum: _enum, ...schema } = isJsonObject(input) ? input : {};
-  const properties = [anyOf, oneOf, allOf, schema]
-    .flat()
-    .flatMap((part) => (isJsonObject(part) && isJsonObject(part.properties) ? Object.entries(part.properties) : []));
-  if (!Array.isArray(schema.required)) delete schema.required;
-  return {
-    name: wireName(name),
-    description,
-    parameters: { ...schema, type: "object", properties: Object.fromEntries(properties) },
-    takesSource,
-  };
 }

@@ -12,10 +12,18 @@ export interface Deltas {
   argumentsOf(toolName: string): Write;
 }
 
+/** `onOutput` is given every piece, also those that nobody is shown. */
 export function createDeltas(
   onDelta: ModelRequest["onDelta"],
   tools: { name: string; takesSource: boolean }[],
+  onOutput: (piece: string) => void,
 ): Deltas {
+  const counted =
+    (write: Write): Write =>
+    (piece): void => {
+      if (piece) onOutput(piece);
+      write(piece);
+    };
   const channel = (name: Parameters<typeof onDelta>[0]): Write => {
     let held = "";
     return (piece) => {
@@ -27,11 +35,11 @@ export function createDeltas(
   };
   const code = channel("code");
   return {
-    text: channel("text"),
-    reasoning: channel("reasoning"),
-    code,
+    text: counted(channel("text")),
+    reasoning: counted(channel("reasoning")),
+    code: counted(code),
     argumentsOf: (toolName) =>
-      tools.some((tool) => tool.takesSource && tool.name === toolName) ? sourceReader(code) : () => {},
+      counted(tools.some((tool) => tool.takesSource && tool.name === toolName) ? sourceReader(code) : () => {}),
   };
 }
 

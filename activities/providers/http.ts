@@ -1,6 +1,7 @@
 import { type Dispatcher, fetch as undiciFetch } from "undici";
 import { poolFor } from "../../core/host/network/pool.ts";
 import type { Environment } from "../../core/host/paths.ts";
+import { UnusableResponse } from "./failures.ts";
 
 /** A reasoning model, or a local one reading a long prompt, can be silent for minutes. */
 export const SILENCE_LIMIT_MS: number = 15 * 60_000;
@@ -28,7 +29,7 @@ export function pooledFetch(env: Environment, beforeSend?: () => void): typeof f
     const response = await undiciFetch(url, { ...init, dispatcher });
     if (!response.ok || !response.headers.get("content-type")?.startsWith("text/html")) return response;
     await response.body?.cancel();
-    throw new Error("it answered with a web page. Check the base URL");
+    throw new UnusableResponse("it answered with a web page. Check the base URL");
   };
   return send as unknown as typeof fetch;
 }

@@ -1,5 +1,6 @@
 import { messageOf } from "../../core/errors.ts";
-import { chooseModel, endpointOf, type ModelChoice, type RemoteProvider } from "../../core/host/models/choice.ts";
+import { chooseModel, type ModelChoice } from "../../core/host/models/choice.ts";
+import { endpointOf, type RemoteProvider } from "../../core/host/models/endpoint.ts";
 import type { Environment } from "../../core/host/paths.ts";
 import type { Settings } from "../../core/settings/index.ts";
 import type { Adapter, AdapterOptions } from "./adapter.ts";
@@ -8,6 +9,9 @@ import { remoteProvider } from "./remote.ts";
 
 const ADAPTERS: Record<RemoteProvider, () => Promise<{ createAdapter(options: AdapterOptions): Adapter }>> = {
   anthropic: () => import("./anthropic.ts"),
+  bedrock: () => import("./anthropic.ts"),
+  vertex: () => import("./anthropic.ts"),
+  foundry: () => import("./anthropic.ts"),
   openai: () => import("./openai-responses.ts"),
   "openai-chat": () => import("./openai-chat.ts"),
   ollama: () => import("./ollama.ts"),
@@ -18,8 +22,15 @@ export async function createProvider(settings: Settings, env: Environment, befor
   const { provider, model } = chooseOrRefuse(settings, env);
   if (provider === "offline") return (await import("../planner/index.ts")).offlinePlanner;
   const [{ createAdapter }, { pooledFetch }] = await Promise.all([ADAPTERS[provider](), import("./http.ts")]);
-  const options = { model, settings, env, endpoint: endpointOf(provider, env), fetch: pooledFetch(env, beforeSend) };
-  return remoteProvider(provider, createAdapter(options), options);
+  const options = {
+    provider,
+    model,
+    settings,
+    env,
+    endpoint: endpointOf(provider, env),
+    fetch: pooledFetch(env, beforeSend),
+  };
+  return remoteProvider(createAdapter(options), options);
 }
 
 /** A turn can be resumed from a shell that lacks the key. Like a bad key, that is for a person to put right. */

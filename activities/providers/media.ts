@@ -3,7 +3,7 @@ import { fitImage } from "../../core/host/models/images.ts";
 import { StoreError } from "../../core/host/store/database.ts";
 import type { Hash } from "../../core/json.ts";
 import type { MediaBlock, Message } from "../../core/transcript.ts";
-import type { Part } from "./adapter.ts";
+import type { MediaPart, Part } from "./adapter.ts";
 import type { ModelRequest } from "../engine/provider.ts";
 
 /** Per request, below the lowest limits among providers: 100 images and 32 MB. */
@@ -39,7 +39,7 @@ export async function loadMedia(
         warn(`The ${label(block)} was left out: ${loaded}.`);
         continue;
       }
-      media.parts.set(block, loaded);
+      media.parts.set(block, { ...loaded, name: block.name, detail: block.detail });
       sent.push({ block, size: loaded.data.length });
       if (!exceeds(1)) continue;
       // Half gives way at once, so that the prefix changes seldom.
@@ -74,14 +74,12 @@ function note(block: MediaBlock, reason: string): Part {
   return { type: "text", text: `[The ${label(block)} was left out: ${reason}.]` };
 }
 
-type Loaded = Exclude<Part, { type: "text" }>;
-
 /** Every step sends the same images again, and decoding them is slow. The least recently used comes first. */
-const fitted = new Map<Hash, Loaded>();
+const fitted = new Map<Hash, MediaPart>();
 let fittedSize = 0;
 
-async function load({ type, mediaType, hash }: MediaBlock, read: ModelRequest["readMedia"]): Promise<Loaded> {
-  if (type === "audio") {
+async function load({ type, mediaType, hash }: MediaBlock, read: ModelRequest["readMedia"]): Promise<MediaPart> {
+  if (type !== "image") {
     const data = await read(hash);
     if (data.length > MAX_BASE64) throw new Error("it is larger than a request may be");
     return { type, mediaType, data };

@@ -1,74 +1,25 @@
 import { type ChatRequest, type ChatResponse, type Message, Ollama, type Tool } from "ollama/browser";
-import { z } from "zod";
+import { fetchOllama } from "../../core/host/models/capabilities.ts";
 import { rewriteLines } from "../../core/host/network/lines.ts";
 import { quoteLongIntegers } from "../../core/json.ts";
 import { type AssistantBlock, textOf } from "../../core/transcript.ts";
 import type { Adapter, AdapterOptions, Turn } from "./adapter.ts";
 import { readCall } from "./calls.ts";
 import type { Deltas } from "./deltas.ts";
-import { type ApiFailure, streamEndedEarly } from "./failures.ts";
-import type { Capabilities, ModelReply } from "../engine/provider.ts";
+import { streamEndedEarly } from "./failures.ts";
+import type { ModelReply } from "../engine/provider.ts";
 import { partsAfterResults, resultText, textIn } from "./results.ts";
 
-/** Memory grows with the context, so a model's full window is used only when `context_window` asks for it. */
-const DEFAULT_CONTEXT = 65_536;
-const REMEMBER_MS = 60_000;
-
-const modelFacts = z.object({
-  capabilities: z.array(z.string()).catch([]),
-  model_info: z.record(z.string(), z.unknown()).catch({}),
-});
-
-const known = new Map<string, { capabilities: Capabilities; until: number }>();
-
 export function createAdapter({ model, settings, endpoint, fetch }: AdapterOptions): Adapter {
-  // The SDK takes no signal and drops an error's headers, so both are handled beneath it.
-  const connect = (signal: AbortSignal): Ollama =>
-    new Ollama({
-      host: endpoint.url,
-      async fetch(url, init) {
-        const headers = {
-          "content-type": "application/json",
-          ...(endpoint.key && { authorization: `Bearer ${endpoint.key}` }),
-        };
-        const response = await fetch(url, { ...init, headers, signal });
-        if (response.ok) return rewriteLines(response, quoteLongIntegers);
-        const { status } = response;
-        const text = await response.text();
-        const error = await Promise.resolve(text)
-          .then(JSON.parse)
-          .catch(() => text);
-        throw Object.assign(new Error(response.statusText), { status, headers: response.headers, error });
-      },
-    });
-
-  async function capabilities(): Promise<Capabilities> {
-    const key = `${endpoint.url} ${model}`;
-    const remembered = known.get(key);
-    if (remembered && remembered.until > Date.now()) return remembered.capabilities;
-    const asked = connect(AbortSignal.timeout(30_000)).show({ model });
-    const shown = await asked.catch(remembered ? () => undefined : unlessNotFound);
-    // During an outage, what was known still holds. The chat then fails, and is retried.
-    if (!shown && remembered) return remembered.capabilities;
-    // Either the model is missing, which the chat will say, or a gateway serves nothing but chat.
-    if (!shown) return { vision: true, audio: false, thinking: false, contextSize: DEFAULT_CONTEXT };
-    const facts = modelFacts.parse(shown);
-    const trained = facts.model_info[`${String(facts.model_info["general.architecture"])}.context_length`];
-    const capabilities = {
-      vision: facts.capabilities.includes("vision"),
-      audio: false,
-      thinking: facts.capabilities.includes("thinking"),
-      contextSize: Math.min(typeof trained === "number" ? trained : Infinity, DEFAULT_CONTEXT),
-    };
-    known.set(key, { capabilities, until: Date.now() + REMEMBER_MS });
-    return capabilities;
-  }
-
   return {
-    capabilities,
-    async send({ system, tools, turns, deltas, signal }) {
-      const { thinking, contextSize } = await capabilities();
-      const window = settings.context_window ?? contextSize;
+    async send({ system, tools, turns, deltas, signal, capabilities, onAccepted }) {
+      const { thinking, contextSize: window } = capabilities;
+      // The SDK takes no signal and drops an error's headers, so both are handled beneath it.
+      const client = new Ollama({
+        host: endpoint.url,
+        fetch: async (url, init) =>
+          rewriteLines(await fetchOllama(endpoint, fetch, url, { ...init, signal }), quoteLongIntegers),
+      });
       const level = settings.effort === "xhigh" || settings.effort === "max" ? "high" : settings.effort;
       const request: ChatRequest & { stream: true; truncate: boolean; shift: boolean } = {
         model,
@@ -81,13 +32,11 @@ export function createAdapter({ model, settings, endpoint, fetch }: AdapterOptio
         tools: tools.map(({ takesSource: _takesSource, ...tool }) => ({ type: "function", function: tool }) as Tool),
         messages: [...(system ? [{ role: "system", content: system }] : []), ...turns.flatMap(toMessages)],
       };
-      return readStream(await connect(signal).chat(request), deltas, window);
+      const chunks = await client.chat(request);
+      onAccepted();
+      return readStream(chunks, deltas, window);
     },
   };
-}
-
-function unlessNotFound(error: ApiFailure): undefined {
-  if (error.status !== 404) throw error;
 }
 
 function toMessages(turn: Turn): Message[] {
@@ -130,6 +79,7 @@ async function readStream(chunks: AsyncIterable<ChatResponse>, deltas: Deltas, w
   }
   if (!last?.done) throw streamEndedEarly();
   const { prompt_eval_count: inputTokens = 0, eval_count: outputTokens = 0 } = last;
+  const reason = last.done_reason || "stop";
   const cutBy = inputTokens + outputTokens >= window ? "context_full" : "truncated";
   return {
     content: [
@@ -137,7 +87,8 @@ async function readStream(chunks: AsyncIterable<ChatResponse>, deltas: Deltas, w
       { type: "text", text },
       ...calls,
     ],
-    stop: last.done_reason === "length" ? cutBy : "end",
+    stop: reason === "length" ? cutBy : reason === "stop" ? "end" : "discard",
+    ...(reason !== "length" && reason !== "stop" && { detail: `it ended with the reason "${reason}"` }),
     tokens: { inputTokens, outputTokens, cacheReadTokens: 0, cacheWriteTokens: 0 },
     response: { model: last.model, finishReason: last.done_reason },
   };

@@ -1,11 +1,22 @@
-import OpenAI from "openai";
+import OpenAI, { type APIError } from "openai";
 import type { Tokens } from "../../core/usage.ts";
-import type { AdapterOptions, Part } from "./adapter.ts";
+import type { AdapterOptions, MediaPart } from "./adapter.ts";
 import { useOnlyHeaders, SILENCE_LIMIT_MS } from "./http.ts";
-import type { Capabilities } from "../engine/provider.ts";
+
+class Client extends OpenAI {
+  /** The SDK keeps only a body's `error` field, and other servers put their reason beside it or in a list. */
+  protected override makeStatusError(
+    status: number,
+    body: object,
+    text: string | undefined,
+    headers: Headers,
+  ): APIError {
+    return super.makeStatusError(status, { error: body ?? text }, text, headers);
+  }
+}
 
 export function createClient({ endpoint, env, fetch }: AdapterOptions): OpenAI {
-  const client = new OpenAI({
+  const client = new Client({
     apiKey: endpoint.key ?? "none",
     adminAPIKey: null,
     baseURL: endpoint.url,
@@ -20,24 +31,13 @@ export function createClient({ endpoint, env, fetch }: AdapterOptions): OpenAI {
   return client;
 }
 
-/** GPT-5 and later: they reason, and were trained on freeform tools. */
-export function isRecentGpt(model: string): boolean {
-  return /(^|\/)gpt-([5-9]|[1-9]\d)(?!.*-chat|-turbo)/.test(model);
-}
-
-/** No API reports these, so the name decides. A guess that is too generous is put right by the provider's refusal. */
-export function capabilitiesOf(model: string): Capabilities {
-  const isOSeries = /(^|\/)o\d/.test(model);
-  return {
-    vision: !/gpt-(3|oss|.*audio)|o[13]-mini/.test(model),
-    audio: /audio|gemini|omni|voxtral/i.test(model),
-    thinking: isRecentGpt(model) || isOSeries || /codex|gpt-oss|reason|think/i.test(model),
-    contextSize: isRecentGpt(model) ? 272_000 : model.includes("gpt-4.1") ? 1_000_000 : isOSeries ? 200_000 : 128_000,
-  };
-}
-
-export function dataUri({ mediaType, data }: Exclude<Part, { type: "text" }>): string {
+export function dataUri({ mediaType, data }: MediaPart): string {
   return `data:${mediaType};base64,${data}`;
+}
+
+export function pdfFile(part: MediaPart): { filename: string; file_data: string } {
+  const name = part.name?.split("/").at(-1) || "document";
+  return { filename: name.replace(/(\.pdf)?$/i, ".pdf"), file_data: dataUri(part) };
 }
 
 /** Both APIs count cached tokens as part of the input. */

@@ -1,49 +1,52 @@
 import type { Responses } from "openai/resources/responses/responses";
+import { isRecentGpt } from "../../core/host/models/capabilities.ts";
 import { isJsonObject, type Json } from "../../core/json.ts";
 import type { AssistantBlock } from "../../core/transcript.ts";
-import type { Adapter, AdapterOptions, Call, Part, Turn, WireTool } from "./adapter.ts";
+import type { Adapter, AdapterOptions, Call, Part, Turn, WireReply, WireTool } from "./adapter.ts";
 import { CUT_SHORT, readCall } from "./calls.ts";
 import type { Deltas } from "./deltas.ts";
 import { streamEndedEarly } from "./failures.ts";
-import { capabilitiesOf, createClient, dataUri, isRecentGpt, toTokens } from "./openai-client.ts";
-import type { ModelReply, StopReason } from "../engine/provider.ts";
+import { createClient, dataUri, pdfFile, toTokens } from "./openai-client.ts";
+import type { StopReason } from "../engine/provider.ts";
 import { resultText } from "./results.ts";
 
 /** Any text at all: the type check reports mistakes better than a grammar could prevent them. */
 const SOURCE_GRAMMAR = String.raw`start: SOURCE
 SOURCE: /[\s\S]+/`;
 
+/** By the reason for an incomplete response, or else its status. Any other is an abnormal end. */
+const STOP_REASONS = new Map<string, StopReason>([
+  ["completed", "end"],
+  ["incomplete", "truncated"],
+  ["max_output_tokens", "truncated"],
+]);
+
 export function createAdapter(options: AdapterOptions): Adapter {
   const { model, settings } = options;
   const client = createClient(options);
-  const capabilities = { ...capabilitiesOf(model), audio: false };
   const freeform = settings.tool_format === "auto" ? isRecentGpt(model) : settings.tool_format === "freeform";
 
   return {
-    capabilities: async () => capabilities,
-    async send({ system, tools, turns, deltas, signal }) {
+    async send({ system, tools, turns, deltas, signal, capabilities, quirks, cacheKey, onAccepted }) {
       const isRaw = (name: string): boolean => freeform && tools.some((tool) => tool.takesSource && tool.name === name);
-      const ask = (summary?: "auto"): Promise<AsyncIterable<Responses.ResponseStreamEvent>> =>
-        client.responses.create(
-          {
-            model,
-            stream: true,
-            store: false,
-            ...(system && { instructions: system }),
-            ...(tools.length > 0 && { tools: tools.map((tool) => toTool(tool, isRaw(tool.name))) }),
-            ...(capabilities.thinking && {
-              reasoning: { effort: settings.effort, summary },
-              include: ["reasoning.encrypted_content"],
-            }),
-            max_output_tokens: settings.max_output_tokens,
-            input: turns.flatMap((turn) => toItems(turn, isRaw)),
-          },
-          { signal },
-        );
-      // Only organisations that OpenAI has verified may read summaries of reasoning.
-      const events = await ask("auto").catch((error: { param?: string }) =>
-        error.param === "reasoning.summary" ? ask() : Promise.reject(error),
+      const events = await client.responses.create(
+        {
+          model,
+          stream: true,
+          store: false,
+          ...(!quirks.has("noCacheKey") && { prompt_cache_key: cacheKey }),
+          ...(system && { instructions: system }),
+          ...(tools.length > 0 && { tools: tools.map((tool) => toTool(tool, isRaw(tool.name))) }),
+          ...(capabilities.thinking && {
+            reasoning: { effort: settings.effort, summary: quirks.has("noReasoningSummary") ? undefined : "auto" },
+            include: ["reasoning.encrypted_content"],
+          }),
+          max_output_tokens: settings.max_output_tokens,
+          input: turns.flatMap((turn) => toItems(turn, isRaw)),
+        },
+        { signal },
       );
+      onAccepted();
       return readStream(events, deltas);
     },
   };
@@ -93,12 +96,13 @@ function toCallItem({ id, name, input }: Call, raw: boolean): Responses.Response
   };
 }
 
-function toContent(part: Part): Responses.ResponseInputText | Responses.ResponseInputImage {
+function toContent(part: Part): Responses.ResponseInputContent {
   if (part.type === "text") return { type: "input_text", text: part.text };
-  return { type: "input_image", image_url: dataUri(part), detail: "auto" };
+  if (part.type === "document") return { type: "input_file", ...pdfFile(part) };
+  return { type: "input_image", image_url: dataUri(part), detail: part.detail ?? "auto" };
 }
 
-async function readStream(events: AsyncIterable<Responses.ResponseStreamEvent>, deltas: Deltas): Promise<ModelReply> {
+async function readStream(events: AsyncIterable<Responses.ResponseStreamEvent>, deltas: Deltas): Promise<WireReply> {
   const finished: Responses.ResponseOutputItem[] = [];
   const showArguments = new Map<number, (piece: string) => void>();
   let response: Responses.Response | undefined;
@@ -141,7 +145,7 @@ async function readStream(events: AsyncIterable<Responses.ResponseStreamEvent>, 
   return toReply(response, [...finished, ...(response.output ?? []).slice(finished.length)]);
 }
 
-function toReply(response: Responses.Response, items: Responses.ResponseOutputItem[]): ModelReply {
+function toReply(response: Responses.Response, items: Responses.ResponseOutputItem[]): WireReply {
   const { id, model, status, usage } = response;
   const reason = response.incomplete_details?.reason;
   const refusal = items
@@ -149,12 +153,13 @@ function toReply(response: Responses.Response, items: Responses.ResponseOutputIt
     .find((content) => content.type === "refusal")?.refusal;
   const detail =
     refusal ?? (reason === "content_filter" ? "The provider's content filter stopped the reply." : undefined);
-  const stop: StopReason = detail !== undefined ? "refusal" : status === "incomplete" ? "truncated" : "end";
+  const ending = reason ?? status ?? "completed";
+  const stop = detail === undefined ? (STOP_REASONS.get(ending) ?? "discard") : "refusal";
   return {
     content: items.flatMap((item) => fromItem(item, stop === "truncated" && item === items.at(-1))),
     stop,
-    detail,
-    tokens: toTokens(usage?.input_tokens, usage?.output_tokens, usage?.input_tokens_details),
+    detail: stop === "discard" ? `it ended with the reason "${ending}"` : detail,
+    tokens: usage ? toTokens(usage.input_tokens, usage.output_tokens, usage.input_tokens_details) : undefined,
     response: { id, model, finishReason: reason ?? status },
   };
 }

@@ -2,9 +2,12 @@ import { isJsonObject } from "../../core/json.ts";
 import type { AssistantMessage, ContentBlock, Message, ModelTool, ToolResultBlock } from "../../core/transcript.ts";
 import type { AssistantTurn, Call, Part, Turn, UserTurn } from "./adapter.ts";
 import { wireId, wireName } from "./calls.ts";
+import { renameKeys } from "./schemas.ts";
 
 interface TurnOptions {
   tools: ModelTool[];
+  /** The names that the model knows for some properties of calls. */
+  renamed: ReadonlyMap<string, string>;
   /** Whether the model that is being asked made this message. */
   isOwn(message: AssistantMessage): boolean;
   /** Reasoning in the messages before this one is left out. */
@@ -44,9 +47,9 @@ export function toTurns(messages: Message[], options: TurnOptions): Turn[] {
     const open = unanswered.find(({ id }) => id === callId);
     if (!open) return addUserParts([text(`The result of an earlier call (${callId}):`), ...parts]);
     unanswered = unanswered.filter((other) => other !== open);
-    const shown = parts.filter((part) => part.type !== "audio");
+    const shown = parts.filter((part) => part.type === "text" || part.type === "image");
     Object.assign(open.result, { parts: shown.length > 0 ? shown : [text("(no output)")], isError });
-    addUserParts(parts.filter((part) => part.type === "audio"));
+    addUserParts(parts.filter((part) => !shown.includes(part)));
   };
 
   const addAssistant = (message: AssistantMessage, keepsReasoning: boolean): void => {
@@ -82,14 +85,15 @@ export function toTurns(messages: Message[], options: TurnOptions): Turn[] {
 function assistantBlocks(
   message: AssistantMessage,
   keepsReasoning: boolean,
-  { isOwn, tools }: TurnOptions,
+  { isOwn, tools, renamed }: TurnOptions,
 ): AssistantTurn["blocks"] {
   const own = isOwn(message);
   const blocks = message.content.flatMap((block): AssistantTurn["blocks"] => {
     if (block.type === "reasoning") return own && keepsReasoning ? [block] : [];
     const opaque = own && block.opaque !== undefined ? { opaque: block.opaque } : {};
     if (block.type === "text") return block.text.trim() ? [{ type: "text", text: block.text, ...opaque }] : [];
-    let input: Call["input"] = isJsonObject(block.input) ? block.input : {};
+    const given = renameKeys(block.input, renamed);
+    let input: Call["input"] = isJsonObject(given) ? given : {};
     // A model copies the calls that it sees, so another's freeform call is shown in the form of the schema.
     const takesSource = tools.some((tool) => tool.takesSource && tool.name === block.name);
     if (takesSource && !own && typeof input.input === "string") input = { code: input.input };

@@ -160,6 +160,7 @@ export class Thread {
   async #stop({ state, error, reason, pauseCause }: TurnResult): Promise<StopReason> {
     if (state === "cancelled") return "cancelled";
     if (error?.name === "Refusal") return "refusal";
+    if (error?.name === "OutputLimit") return "max_tokens";
     if (error) throw new UnavailableError(error.message);
     if (state !== "paused") return "end_turn";
     await this.relay.send(aside(`${reason ?? "The turn is paused."} Type /resume to go on.`));

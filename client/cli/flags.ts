@@ -65,7 +65,7 @@ export function withConfigFlags(command: Command): Command {
     .option("--workspace <dir>", "the folder to work in (default: the current one)")
     .option("--config <file>", "a configuration file")
     .option("--mcp-config <file>", "a file of MCP servers")
-    .option("--provider <name>", "anthropic, openai, openai-chat, ollama or offline")
+    .option("--provider <name>", "anthropic, bedrock, vertex, foundry, openai, openai-chat, ollama or offline")
     .option("--model <name>", "the model")
     .option("--effort <level>", "low, medium, high, xhigh or max")
     .option("--system-prompt <text>", "instructions to add to the system prompt")

@@ -73,7 +73,7 @@ export const eventShape: z.ZodType<{ seq: number; type: string; at: number }, { 
   });
 
 const textBlock = z.object({ type: z.literal("text"), text });
-const mediaBlock = z.object({ type: z.enum(["image", "audio"]), mediaType: text, hash: hashShape });
+const mediaBlock = z.object({ type: z.enum(["image", "audio", "document"]), mediaType: text, hash: hashShape });
 const resultBlock = z.object({
   type: z.literal("tool_result"),
   callId: text,

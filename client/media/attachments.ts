@@ -12,7 +12,7 @@ import { fileBlock } from "../../core/transcript.ts";
 export type Attachment = TextBlock | (Omit<MediaBlock, "hash"> & { bytes: Buffer });
 type MediaKind = MediaBlock["type"];
 
-const MAX_MEGABYTES = { image: 100, audio: 18, text: 1 };
+const MAX_MEGABYTES = { image: 100, audio: 18, document: 18, text: 1 };
 const DOWNLOAD_MS = 30_000;
 const SNIFFED_BYTES = 64 * 1024;
 
@@ -31,6 +31,7 @@ const AUDIO_TYPES: Record<string, string> = {
 export function kindByExtension(name: string): MediaKind | "video" | undefined {
   if (/\.(png|jpe?g|gif|webp|bmp|tiff?)$/i.test(name)) return "image";
   if (/\.(wav|mp3|ogg|flac|m4a)$/i.test(name)) return "audio";
+  if (/\.pdf$/i.test(name)) return "document";
   return /\.(mp4|m4v|mov|avi|mkv|webm|wmv|flv|mpe?g)$/i.test(name) ? "video" : undefined;
 }
 
@@ -121,18 +122,23 @@ async function kindOf(start: Buffer, what: string, name = ""): Promise<MediaKind
   const found = await sniff(start);
   // Sound and video share the MP4 container, and many recorders do not mark which they wrote.
   if (found && (AUDIO_TYPES[found.ext] || (found.ext === "mp4" && /\.m4a$/i.test(name)))) return "audio";
+  if (found?.ext === "pdf") return "document";
   const kind = /^(image|video)\//.exec(found?.mime ?? "")?.[1] ?? kindByExtension(name);
   if (kind === "video") throw refuseVideo(what);
-  if (kind === "image" || kind === "audio") return kind;
+  if (kind) return kind as MediaKind;
   throw refuse(
     what,
     `it is ${found?.mime ?? "of no known type"}. Attach an image (PNG, JPEG, GIF, WebP, BMP, TIFF), ` +
-      "audio (WAV, MP3, Ogg, FLAC, M4A) or a text file in UTF-8",
+      "audio (WAV, MP3, Ogg, FLAC, M4A), a PDF or a text file in UTF-8",
   );
 }
 
 async function toMedia(bytes: Buffer, type: MediaKind): Promise<Exclude<Attachment, TextBlock>> {
   if (type === "image") return { type, ...(await fitImage(bytes)) };
+  if (type === "document") {
+    if ((await sniff(bytes))?.ext !== "pdf") throw new Error("it is not a PDF");
+    return { type, mediaType: "application/pdf", bytes };
+  }
   const mediaType = AUDIO_TYPES[(await sniff(bytes))?.ext.replace("mp4", "m4a") ?? ""];
   if (!mediaType) throw new Error("it is not WAV, MP3, Ogg, FLAC or M4A audio");
   return { type, mediaType, bytes };

@@ -54,10 +54,12 @@ export async function readPrompt(
   return { content: [...media, ...words], warnings };
 }
 
-function fromBlock(block: Exclude<PromptBlock, { type: "text" }>): Promise<Attachment> {
+async function fromBlock(block: Exclude<PromptBlock, { type: "text" }>): Promise<Attachment> {
   if (block.type === "video") throw refuseVideo("the video");
-  if ("data" in block) return fromData(block.data, "audio");
-  return fromUrl(addressOf(block), block.type === "audio" ? "audio" : "image");
+  if ("data" in block) return fromData(block.data, block.type);
+  if (block.type !== "image_url") return fromUrl(block.url, block.type);
+  const detail = typeof block.image_url === "string" ? undefined : block.image_url.detail;
+  return { ...(await fromUrl(addressOf(block), "image")), ...(detail && { detail }) };
 }
 
 function addressOf(block: { url: string } | { image_url: string | { url: string } }): string {

@@ -60,6 +60,6 @@ function isFile(path: string): boolean {
 function looksLikeFile(name: string): boolean {
   return (
     kindByExtension(name) !== undefined ||
-    /\.(md|txt|csv|log|pdf)$|^[^/]+\.(json|ya?ml|py|ts)$|^[.~]+\/.*\.\w+$/i.test(name)
+    /\.(md|txt|csv|log)$|^[^/]+\.(json|ya?ml|py|ts)$|^[.~]+\/.*\.\w+$/i.test(name)
   );
 }

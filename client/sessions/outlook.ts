@@ -1,4 +1,7 @@
-import { chooseModel } from "../../core/host/models/choice.ts";
+import { UnavailableError, UsageError } from "../../core/errors.ts";
+import { type Capabilities, capabilitiesOf } from "../../core/host/models/capabilities.ts";
+import { chooseModel, type ModelChoice } from "../../core/host/models/choice.ts";
+import { fetchVia } from "../../core/host/network/fetch.ts";
 import type { Settings, SettingsInput } from "../../core/settings/index.ts";
 import type { Backend } from "./backend.ts";
 import { findSession, idTaken, newSessionId } from "./lookup.ts";
@@ -39,4 +42,20 @@ export async function outlookOf(backend: Backend, options: OutlookOptions): Prom
   } catch (error) {
     return { ...known, provider: settings.provider, model: settings.model, modelError: error as Error };
   }
+}
+
+export async function modelCapabilities(
+  backend: Backend,
+  options: OutlookOptions,
+): Promise<ModelChoice & Capabilities> {
+  const { provider, model, settings, modelError } = await outlookOf(backend, options);
+  if (modelError) throw modelError;
+  if (!provider || !model)
+    throw new UsageError("A remote worker chooses this model. Give `provider` and `model` in the settings.");
+  const { env } = backend;
+  const send: typeof fetch = (url, init = {}) => fetchVia(env, String(url), init);
+  const capabilities = await capabilitiesOf({ provider, model }, settings, env, send).catch((cause: unknown) => {
+    throw new UnavailableError(`${provider} did not say what ${model} can do. Check that its server runs.`, { cause });
+  });
+  return { provider, model, ...capabilities };
 }

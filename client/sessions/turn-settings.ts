@@ -3,13 +3,14 @@ import { resolve } from "node:path";
 import { UsageError } from "../../core/errors.ts";
 import { amendSettings, type LoadedSettings, loadSettings, trustFolder } from "../config/index.ts";
 import { hoistMcpSecrets, readMcpConfig } from "../config/mcp.ts";
-import { chooseModel, vendorOf } from "../../core/host/models/choice.ts";
+import { chooseModel, fallbackSettings, staysAt } from "../../core/host/models/choice.ts";
 import { type Environment, homeOf } from "../../core/host/paths.ts";
 import { realPath } from "../../core/host/files/real-path.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import { literalPart, SECRET_PREFIX, variableName } from "../../core/host/environment/variables.ts";
 import type { Session } from "../../core/session.ts";
 import type { Settings, SettingsInput } from "../../core/settings/index.ts";
+import { isTimeZone } from "../../core/settings/model.ts";
 import { storedSettingsSchema } from "../../core/settings/stored.ts";
 import type { Backend } from "./backend.ts";
 
@@ -74,6 +75,7 @@ export async function settleSettings(request: SettingsRequest): Promise<TurnSett
   const lifted = hoistMcpSecrets(settings.mcp_servers);
   const env = { ...request.env, ...lifted.env, ...hoistWebhookSecrets(settings) };
   settings.mcp_servers = lifted.servers;
+  settings.timezone ??= [env.TZ, new Intl.DateTimeFormat().resolvedOptions().timeZone].find(isTimeZone);
   if (request.remote) return { settings, env, warnings };
 
   if (settings.sandbox.enabled) await (await import("../../core/host/processes/os-sandbox.ts")).osSandboxProgram(env);
@@ -81,7 +83,10 @@ export async function settleSettings(request: SettingsRequest): Promise<TurnSett
     const choice = chooseModel(settings, env);
     // The offline planner is never pinned by default, so that a key which is set later takes effect.
     if (choice.provider !== "offline") Object.assign(settings, choice);
-    if (settings.max_cost > 0) await (await import("../../core/host/models/pricing.ts")).requirePrice(settings, choice);
+    const fallback = fallbackSettings(settings);
+    const choices = fallback ? [choice, chooseModel(fallback, env)] : [choice];
+    for (const priced of settings.max_cost > 0 ? choices : [])
+      await (await import("../../core/host/models/pricing.ts")).requirePrice(settings, priced);
   }
   return { settings, env, warnings };
 }
@@ -130,7 +135,6 @@ async function layerSettings(request: SettingsRequest): Promise<{ settings: Sett
 /** Naming only a new provider drops the old one's model. Naming only a model lets its name choose between vendors. */
 function withoutStaleModel(base: Settings, { provider, model }: SettingsInput): Settings {
   if (provider && !model && provider !== base.provider) return { ...base, model: undefined };
-  // A compatible endpoint can serve a model of any name, and Ollama one of any name but a vendor's.
-  const stays = base.provider === "openai-chat" || (base.provider === "ollama" && !vendorOf(model ?? ""));
-  return model && !provider && model !== base.model && !stays ? { ...base, provider: undefined } : base;
+  const moves = model && !provider && model !== base.model && !staysAt(base.provider, model);
+  return moves ? { ...base, provider: undefined } : base;
 }

@@ -9,9 +9,12 @@ export interface ScriptedReply {
   calls?: { name: string; input: Json }[];
   /** Only Anthropic's API has the last three. The others treat them as an ordinary end. */
   stop?: "truncated" | "refusal" | "continue" | "context_full" | "discard";
+  /** The API's own word for why the reply ended, in place of the one that `stop` gives. With null it gives none. */
+  endsWith?: string | null;
   /** Replaces the counts that the sizes of the request and the reply would give. */
   tokens?: Partial<Tokens>;
-  error?: { status: number; message: string; headers: Record<string, string> };
+  /** A `message` that is not a string is sent as the whole body. */
+  error?: { status: number; message: Json; headers: Record<string, string> };
   /** Drops the connection after the content, before the event that ends the stream. */
   breaks?: boolean;
   /** Awaited halfway through the stream. */
@@ -53,7 +56,7 @@ export function together(...replies: ScriptedReply[]): ScriptedReply {
 
 export function fails(
   status: number,
-  message = "Scripted failure",
+  message: Json = "Scripted failure",
   headers: Record<string, string> = {},
 ): ScriptedReply {
   return { error: { status, message, headers } };

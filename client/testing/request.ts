@@ -7,7 +7,7 @@ export type Role = "user" | "assistant";
 /** One piece of a conversation, whichever API carried it. An image in a result follows that result. */
 export type RequestPart =
   | { type: "text"; role: Role; text: string }
-  | { type: "image" | "audio"; mediaType: string; data: string }
+  | { type: "image" | "audio" | "document"; mediaType: string; data: string }
   | { type: "thinking"; text: string; signature?: string }
   | { type: "call"; id: string; name: string; input: Json }
   | { type: "result"; id: string; text: string; isError: boolean };

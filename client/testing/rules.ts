@@ -44,6 +44,7 @@ export function checkRequest(conversation: Conversation, body: Json): void {
   for (const part of parts) {
     if (part.type === "text")
       demand(part.text.trim(), "messages: text content blocks must contain non-whitespace text");
+    if (part.type === "document") demand(part.data.startsWith("JVBERi"), "The PDF specified was not valid");
     if (part.type !== "image") continue;
     demand(part.data.startsWith(IMAGE_STARTS[part.mediaType] ?? "?"), `Could not process image as ${part.mediaType}`);
     demand(part.data.length <= MAX_IMAGE_BASE64, "image exceeds 10 MB maximum");

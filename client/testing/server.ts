@@ -41,22 +41,43 @@ const ROUTES: Record<string, Api> = {
   "/api/chat": ollama,
 };
 
+/** Bedrock and Vertex take Anthropic's requests with the model in the path, and the version in the body. */
+const CLOUD_PATH = /^\/model\/(.+)\/invoke-with-response-stream$|^\/v1\/projects\/.+\/models\/(.+):streamRawPredict$/;
+
+function fromCloud({ anthropic_version: version, ...body }: JsonObject, model: string): JsonObject {
+  demand(version && !("model" in body), "anthropic_version is required, and model is not permitted");
+  return { ...body, model: decodeURIComponent(model), stream: true };
+}
+
 /** Serves a model on loopback that follows `script`, and refuses what the real APIs refuse. */
 export async function serveScriptedModel(
   script: Script,
   { contextWindow = 1_000_000 }: ScriptedModelOptions = {},
 ): Promise<ScriptedModel> {
   const requests: ScriptedRequest[] = [];
+  /** What each declined request ended with. A model declines every later request that still holds it. */
+  const declined: { model: string; part: string }[] = [];
   let used = 0;
 
   async function replyTo(request: ScriptedRequest): Promise<ScriptedReply> {
+    const { model } = request;
+    const holds = (part: string): boolean => request.text.includes(part);
+    if (declined.some((other) => other.model === model && holds(other.part)))
+      return { text: "Declined again.", stop: "refusal" };
     const reply = Array.isArray(script) ? script[used] : await script(request);
     demand(reply, `The scripted model has no reply left, after giving ${used}`);
     used++;
+    const last = request.lastResult ?? request.prompt;
+    if (reply.stop === "refusal" && last) declined.push({ model, part: last });
     return reply;
   }
 
-  async function serve(api: Api, incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+  async function serve(
+    api: Api,
+    incoming: IncomingMessage,
+    response: ServerResponse,
+    cloudModel?: string,
+  ): Promise<void> {
     const { headers } = incoming;
     const raw = { api: api.name, headers, body: (await json(incoming)) as JsonObject };
     const unread: Conversation = { model: "", system: "", tools: [], parts: [] };
@@ -64,7 +85,7 @@ export async function serveScriptedModel(
     requests.push(request);
     let reply: ScriptedReply;
     try {
-      Object.assign(request, describeRequest(api.read(raw.body), raw));
+      Object.assign(request, describeRequest(api.read(cloudModel ? fromCloud(raw.body, cloudModel) : raw.body), raw));
       const hasKey = api === ollama || headers["x-api-key"] === KEY || headers.authorization === `Bearer ${KEY}`;
       if (!hasKey) throw new Refusal("invalid API key", 401);
       checkRequest(request, raw.body);
@@ -74,20 +95,27 @@ export async function serveScriptedModel(
       );
       reply = await replyTo(request);
     } catch (error) {
-      // A script that throws is answered with 400 too, since any 5xx would be retried for ever.
+      // A script that throws is answered with 400 too, since any 5xx would be retried.
       request.refused = error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error);
       reply = {
         error: { status: error instanceof Refusal ? error.status : 400, message: request.refused, headers: {} },
       };
     }
     if (!reply.error) return stream(api, toAnswer(reply, request), reply, response);
-    sendJson(response, reply.error.status, api.errorBody(reply.error.status, reply.error.message), reply.error.headers);
+    const { status, message } = reply.error;
+    sendJson(
+      response,
+      status,
+      typeof message === "string" ? api.errorBody(status, message) : message,
+      reply.error.headers,
+    );
   }
 
   const server = createServer((incoming, response) => {
     const path = incoming.url?.split("?")[0] ?? "";
-    const api = ROUTES[path];
-    if (api) serve(api, incoming, response).catch(() => response.destroy());
+    const cloudModel = CLOUD_PATH.exec(path)?.slice(1).find(Boolean);
+    const api = cloudModel ? anthropic : ROUTES[path];
+    if (api) serve(api, incoming, response, cloudModel).catch(() => response.destroy());
     else if (path === "/api/show") sendJson(response, 200, describeOllamaModel(contextWindow));
     else sendJson(response, 404, { error: `The scripted model does not serve ${path}` });
   });
@@ -99,6 +127,15 @@ export async function serveScriptedModel(
     env: {
       ANTHROPIC_API_KEY: KEY,
       ANTHROPIC_BASE_URL: url,
+      AWS_BEARER_TOKEN_BEDROCK: KEY,
+      AWS_REGION: "us-east-1",
+      ANTHROPIC_BEDROCK_BASE_URL: url,
+      CLOUDSDK_AUTH_ACCESS_TOKEN: KEY,
+      CLOUD_ML_REGION: "global",
+      ANTHROPIC_VERTEX_PROJECT_ID: "scripted",
+      ANTHROPIC_VERTEX_BASE_URL: `${url}/v1`,
+      ANTHROPIC_FOUNDRY_API_KEY: KEY,
+      ANTHROPIC_FOUNDRY_BASE_URL: url,
       OPENAI_API_KEY: KEY,
       OPENAI_BASE_URL: `${url}/v1`,
       OLLAMA_HOST: url,
@@ -112,7 +149,10 @@ export async function serveScriptedModel(
   };
 }
 
-function toAnswer({ thinking, text = "", calls = [], stop, tokens }: ScriptedReply, request: ScriptedRequest): Answer {
+function toAnswer(
+  { thinking, text = "", calls = [], stop, endsWith, tokens }: ScriptedReply,
+  request: ScriptedRequest,
+): Answer {
   const id = randomBytes(8).toString("hex");
   return {
     id,
@@ -126,6 +166,7 @@ function toAnswer({ thinking, text = "", calls = [], stop, tokens }: ScriptedRep
       return { id: `call_${id}_${index}`, name, json: written, source: freeform ? source : undefined };
     }),
     stop,
+    endsWith,
     tokens: {
       inputTokens: request.tokens,
       outputTokens: estimateTokens((thinking ?? "") + text + JSON.stringify(calls)),

@@ -79,7 +79,7 @@ describe("budgets", () => {
       reason: expect.stringMatching(reason),
       usage: { steps: 2, cacheReadTokens: 800 },
     });
-    expect(paused.usage.cost).toEqual("prices" in settings ? expect.closeTo(0.8) : null);
+    expect(paused.usage.cost).toEqual("prices" in settings ? expect.closeTo(0.8) : expect.closeTo(0.01716, 5));
     expect((await (await client.resume(sessionId)).result()).state).toBe("paused");
     expect(model.requests).toHaveLength(2);
     expect((await (await client.resume(sessionId, undefined, { settings: higher })).result()).text).toBe("End");
@@ -87,7 +87,9 @@ describe("budgets", () => {
 
   test("a cost limit on a model with no known price is refused at the start", async () => {
     const { model } = await stack.model([]);
-    const { code, stderr } = await stack.cli(["start-session", "Go", "--max-cost", "1"], { env: model.env });
+    const { code, stderr } = await stack.cli(["start-session", "Go", "--max-cost", "1", "--model", "claude-house"], {
+      env: model.env,
+    });
     expect([code, model.requests.length]).toEqual([2, 0]);
     expect(stderr).toContain("prices");
   });

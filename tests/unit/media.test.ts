@@ -33,6 +33,17 @@ function bmp({ width, height, depth, compression = 0, table = [], data }) {
   return Buffer.concat([header, Buffer.from(table), Buffer.from(data)]);
 }
 
+test("a PDF is attached by name or as data, and an image keeps its detail", async () => {
+  const data = Buffer.from("%PDF-1.4").toString("base64");
+  const image = {
+    type: "image_url",
+    image_url: { url: `data:image/png;base64,${PNG.toString("base64")}`, detail: "low" },
+  };
+  const { content } = await read([image, { type: "document", data }, text("@a.pdf")], { "a.pdf": "%PDF-1.4" });
+  const pdf = { type: "document", mediaType: "application/pdf", hash: data };
+  expect(content).toMatchObject([{ type: "image", detail: "low" }, pdf, { ...pdf, name: "a.pdf" }, text("@a.pdf")]);
+});
+
 describe("mentions", () => {
   test("put media first, then attached text, then the prompt", async () => {
     const prompt = "Compare @notes.md with @photo.png, and @./photo.png again.";
@@ -94,7 +105,7 @@ describe("mentions", () => {
     ["page.png", "<html>", "not a readable image"],
     ["empty.jpg", "", "not a readable image"],
     ["drawing.png", '<svg xmlns="http://www.w3.org/2000/svg" width="1" height="1"/>', "not a readable image"],
-    ["paper.pdf", "%PDF-1.4", "application/pdf"],
+    ["paper.pdf", "Not what it says", "not a PDF"],
     ["song.mp3", "words", "not WAV, MP3"],
     ["big.log", "x".repeat(1_000_001), "limit of 1 MB"],
   ])("refuse %s", async (name, bytes, reason) => {

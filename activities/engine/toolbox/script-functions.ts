@@ -82,6 +82,7 @@ const DECLARATIONS = {
     input: z.object({
       prompt: z.string().min(1),
       schema: jsonSchema.optional(),
+      model: z.string().min(1).optional(),
       read_only: z.boolean().optional(),
       deny: z.array(z.string()).optional().describe("function names"),
     }),

@@ -16,10 +16,14 @@ const MAX_GUIDE_LENGTH = 40_000;
 
 export function systemPrompt(toolbox: Toolbox, warn: (text: string) => void): string {
   const { context } = toolbox;
-  const today = new Date().toISOString().slice(0, 10);
   const system = type() === "Darwin" ? "macOS" : type();
-  const opening = `You are Perdure, an agent. Do the task, then answer briefly.\nWorkspace: ${context.workspace} (${system}). Today: ${today}.`;
+  const opening = `You are Perdure, an agent. Do the task, then answer briefly.\nWorkspace: ${context.workspace} (${system}). Today: ${todayOf(toolbox)}.`;
   return [opening, instructionsOf(toolbox), workspaceGuide(context, warn)].filter(Boolean).join("\n\n");
+}
+
+/** The date where the user is, as YYYY-MM-DD, which is how Swedish writes it. */
+export function todayOf({ context }: Toolbox): string {
+  return new Date().toLocaleDateString("sv", { timeZone: context.settings.timezone });
 }
 
 /** What tools, extensions and the user add. */

@@ -1,9 +1,11 @@
+import type { Capabilities } from "../../../core/host/models/capabilities.ts";
 import { enterPhase } from "../../../core/phases.ts";
 import { clip, estimateTokens, plural } from "../../../core/text.ts";
-import { type ContentBlock, type Message, textOf } from "../../../core/transcript.ts";
-import { type Capabilities, ProviderError } from "../provider.ts";
+import { type ContentBlock, isPrompt, type Message, textOf } from "../../../core/transcript.ts";
+import { type ModelReply, ProviderError } from "../provider.ts";
 import { storedKeys } from "../step/stored-values.ts";
-import { loadTranscript, type ModelAttempt, requestReply } from "./request.ts";
+import { stopTurn } from "./lifecycle.ts";
+import { loadTranscript, type ModelAttempt, type Models, requestReply } from "./request.ts";
 import type { Step } from "../step/step.ts";
 
 // Compaction starts a new chain that holds a summary and no earlier message of the model's. So it cannot part a call from
@@ -12,6 +14,11 @@ import type { Step } from "../step/step.ts";
 const FULL_SHARE = 0.8;
 const MAX_IN_A_ROW = 2;
 const TOKENS_PER_MEDIUM = 1600;
+/** For each token of the context window. A token is about four characters, so a part fills about half of it. */
+const CHARACTERS_PER_PART = 2;
+const SHORTEST_PART = 2000;
+
+export const SUMMARY_OPENING: string = "The conversation so far was replaced by this summary. Go on from it.";
 
 const INSTRUCTIONS =
   "You are given the record of a conversation between a user and an agent. Write the summary from which the agent will " +
@@ -31,13 +38,26 @@ function sinceLastReply(messages: Message[]): Message[] {
   return messages.slice(messages.findLastIndex((message) => message.role === "assistant") + 1);
 }
 
-export function isNearlyFull({ checkpoint, turn }: Step, messages: Message[], { contextSize }: Capabilities): boolean {
+/** These are never summed up: they stay word for word. */
+export function unansweredPrompts(messages: Message[]): Message[] {
+  return sinceLastReply(messages).filter(isPrompt);
+}
+
+export function estimateSize(messages: Message[]): number {
+  const media = messages.flatMap(blocksOf).filter((block) => block.type !== "text").length;
+  return estimateTokens(messages.map(render).join("")) + media * TOKENS_PER_MEDIUM;
+}
+
+/** Whether the unanswered prompts would fill the context window by themselves, so that compacting cannot help. */
+export function promptsFillWindow(messages: Message[], { contextSize }: Capabilities): boolean {
+  return estimateSize(unansweredPrompts(messages)) > contextSize * FULL_SHARE;
+}
+
+export function isNearlyFull({ checkpoint, turn }: Step, messages: Message[], capabilities: Capabilities): boolean {
   const unsent = sinceLastReply(messages);
-  // With no reply to sum up, only the provider's refusal is reason enough to cut into what the user wrote.
   if (unsent.length === messages.length || turn.streaks.compactions > 0) return false;
-  const media = unsent.flatMap(blocksOf).filter((block) => block.type !== "text").length;
-  const added = estimateTokens(unsent.map(render).join("")) + media * TOKENS_PER_MEDIUM;
-  return checkpoint.contextTokens + added > contextSize * FULL_SHARE;
+  const isFull = checkpoint.contextTokens + estimateSize(unsent) > capabilities.contextSize * FULL_SHARE;
+  return isFull && !promptsFillWindow(messages, capabilities);
 }
 
 function blocksOf(message: Message): ContentBlock[] {
@@ -55,58 +75,79 @@ function render(message: Message): string {
   return lines.filter(Boolean).join("\n");
 }
 
-/** The record in at most `limit` characters. Long messages give way first, so that every message is there if it can be. */
-function fit(messages: Message[], limit: number): string {
-  const texts = messages.map(render);
-  let each = limit;
-  const size = (): number => texts.reduce((sum, text) => sum + Math.min(text.length, each), 0);
-  while (each > 400 && size() > limit) each = Math.floor(each * 0.8);
-  return clip(texts.map((text) => clip(text, each)).join("\n\n"), limit);
-}
-
-async function summarize(model: ModelAttempt, messages: Message[], limit: number): Promise<string> {
-  try {
-    const record: Message = { role: "user", content: [{ type: "text", text: fit(messages, limit) }] };
-    const reply = await requestReply(model, "compaction", { system: INSTRUCTIONS, tools: [], messages: [record] });
-    // If the model gives nothing, an abridged record is better than a session that cannot go on.
-    return clip(textOf(reply.content).trim() || fit(messages, limit / 4), limit / 3);
-  } catch (error) {
-    if (!(error instanceof ProviderError && error.kind === "too_long") || limit < 2000) throw error;
-    return summarize(model, messages, limit / 2);
+/**
+ * The whole record passes through the model, in parts if it has to, each with the summary of those before. Gives the
+ * reason instead if any reply is not a whole summary.
+ */
+async function summarize(
+  model: ModelAttempt,
+  models: Models,
+  messages: Message[],
+): Promise<{ summary: string } | { problem: string }> {
+  let unread = messages.map(render).join("\n\n");
+  let partLength = (await models.provider.capabilities()).contextSize * CHARACTERS_PER_PART;
+  let summary = "";
+  while (unread) {
+    const part = unread.slice(0, partLength);
+    const text = summary
+      ? `A summary of the record's earlier part:\n\n${summary}\n\nThe record goes on:\n\n${part}`
+      : part;
+    const record: Message = { role: "user", content: [{ type: "text", text }] };
+    const request = { system: INSTRUCTIONS, tools: [], messages: [record] };
+    const reply = await requestReply(model, models, "compaction", request).catch((error: unknown) => {
+      if (!(error instanceof ProviderError && error.kind === "too_long") || part.length < SHORTEST_PART) throw error;
+    });
+    if (!reply || (reply.stop === "context_full" && part.length >= SHORTEST_PART)) {
+      partLength = Math.ceil(part.length / 2);
+      continue;
+    }
+    summary = textOf(reply.content).trim();
+    if (reply.stop !== "end" || !summary) return { problem: problemWith(reply) };
+    unread = unread.slice(part.length);
   }
+  return { summary };
 }
 
-export async function compact(model: ModelAttempt): Promise<void> {
-  const { step, provider } = model;
-  const { checkpoint, turn } = step;
-  const messages = await loadTranscript(step);
-  if (messages.length > 0) {
-    // Prompts that the model has not answered stay word for word, unless they are what does not fit.
-    const unanswered = turn.streaks.compactions > 0 ? [] : sinceLastReply(messages).filter(isPrompt);
-    const earlier = messages.filter((message) => !unanswered.includes(message));
-    const limit = (await provider.capabilities()).contextSize * 2;
-    const summary = earlier.length > 0 ? await summarize(model, earlier, limit) : "(Nothing came before.)";
-    const keys = await storedKeys(step);
-    const text = [
-      `The conversation so far was replaced by this summary. Go on from it.\n\n${summary}`,
-      ...(keys.length > 0 ? [`Stored keys, for load(): ${clip(keys.join(", "), 2000)}`] : []),
-      ...(await (await step.toolbox()).remarks()),
-    ].join("\n\n");
+function problemWith({ stop, detail }: ModelReply): string {
+  if (stop === "truncated") return "its summary was cut off. Raise max_output_tokens, or lower the effort";
+  const what = stop === "refusal" ? "the model declined to write a summary" : "the model gave no whole summary";
+  return `${what}${detail ? ` (${detail})` : ""}. Try another --model`;
+}
 
-    checkpoint.transcript = checkpoint.prefix = checkpoint.announced = undefined;
-    checkpoint.contextTokens = 0;
-    step.append({ role: "user", content: [{ type: "text", text }] });
+export async function compact(model: ModelAttempt, models: Models): Promise<void> {
+  const { step } = model;
+  const { turn } = step;
+  const messages = await loadTranscript(step);
+  const unanswered = unansweredPrompts(messages);
+  const earlier = messages.filter((message) => !unanswered.includes(message));
+  const outcome = earlier.length > 0 ? await summarize(model, models, earlier) : undefined;
+  if (outcome && "summary" in outcome) {
+    await startFrom(step, outcome.summary);
     for (const message of unanswered) step.append(message);
     step.emit({
       type: "notice",
       level: "info",
       text: `Compacted ${plural(earlier.length, "message")} into a summary.`,
     });
+  } else if (outcome) {
+    const message = `The conversation was left as it is, since ${outcome.problem}.`;
+    if (turn.kind === "compact")
+      return stopTurn(step, { state: "failed", error: { name: "CompactionFailed", message } });
+    step.emit({ type: "notice", level: "warning", text: message });
   }
   turn.streaks.compactions++;
   enterPhase(turn, { kind: turn.kind === "compact" ? "done" : "model" });
 }
 
-function isPrompt(message: Message): boolean {
-  return message.role === "user" && message.content.every((block) => block.type !== "tool_result");
+async function startFrom(step: Step, summary: string): Promise<void> {
+  const { checkpoint } = step;
+  const keys = await storedKeys(step);
+  const parts = [
+    `${SUMMARY_OPENING}\n\n${summary}`,
+    ...(keys.length > 0 ? [`Stored keys, for load(): ${clip(keys.join(", "), 2000)}`] : []),
+    ...(await (await step.toolbox()).remarks()),
+  ];
+  checkpoint.transcript = checkpoint.prefix = checkpoint.announced = undefined;
+  checkpoint.contextTokens = 0;
+  step.tellModel(parts.join("\n\n"));
 }

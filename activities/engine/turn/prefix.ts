@@ -3,7 +3,7 @@ import { clip, wellFormed } from "../../../core/text.ts";
 import { type FunctionDeclaration, toolName } from "../../../core/tools.ts";
 import type { Message, ModelTool } from "../../../core/transcript.ts";
 import { modelTools } from "../toolbox/model-tools.ts";
-import { instructionsOf, systemPrompt } from "../toolbox/system-prompt.ts";
+import { instructionsOf, systemPrompt, todayOf } from "../toolbox/system-prompt.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 import type { Step } from "../step/step.ts";
 
@@ -19,6 +19,8 @@ interface Prefix {
 interface Announced {
   surface: string;
   instructions: string;
+  /** Format 1 did not record it. */
+  today?: string;
   functions: Record<string, string>;
 }
 
@@ -32,6 +34,7 @@ function announcedOf(toolbox: Toolbox): Announced {
   const functions = toolbox.surface.functions.filter((tool) => !tool.intrinsic);
   return {
     surface: toolbox.surface.id,
+    today: todayOf(toolbox),
     instructions: hashOf(instructionsOf(toolbox)),
     functions: Object.fromEntries(functions.map((tool) => [toolName(tool), fingerprint(tool)])),
   };
@@ -48,11 +51,22 @@ export async function loadPrefix(step: Step): Promise<Prefix> {
   return prefix;
 }
 
+/** A provider may refuse a frozen tool that has since been corrected or removed. True if the next request will differ. */
+export async function thawPrefixIfStale(step: Step): Promise<boolean> {
+  const { checkpoint } = step;
+  if (!checkpoint.prefix || step.turn.phase.kind !== "model") return false;
+  const { tools } = await step.get<Prefix>(checkpoint.prefix);
+  if (JSON.stringify(tools) === JSON.stringify(modelTools(await step.toolbox()))) return false;
+  checkpoint.prefix = checkpoint.announced = undefined;
+  return true;
+}
+
 /** Appends, and returns, a message on what has changed since the model was last told. */
 export async function announceChanges(step: Step): Promise<Message[]> {
   const { checkpoint } = step;
   const toolbox = await step.toolbox();
-  if (!checkpoint.announced || toolbox.announcedAs === checkpoint.announced) return [];
+  const checked = `${checkpoint.announced} ${todayOf(toolbox)}`;
+  if (!checkpoint.announced || toolbox.announcedAs === checked) return [];
   const before = await step.get<Announced>(checkpoint.announced);
   const now = announcedOf(toolbox);
   const { functions } = toolbox.surface;
@@ -60,13 +74,14 @@ export async function announceChanges(step: Step): Promise<Message[]> {
   const gone = Object.keys(before.functions).filter((name) => !Object.hasOwn(now.functions, name));
 
   const news = [
+    now.today !== before.today && `Today: ${now.today}.`,
     gone.length > 0 && `These functions are no longer available: ${clip(gone.join(", "), MAX_NEWS_LENGTH / 4)}`,
     changed.length > 0 && `New or changed functions:\n${describe(changed, toolbox)}`,
     now.instructions !== before.instructions &&
       `Your additional instructions are now:\n${instructionsOf(toolbox) || "(none)"}`,
   ].filter(Boolean);
   if (news.length === 0) {
-    toolbox.announcedAs = checkpoint.announced;
+    toolbox.announcedAs = checked;
     return [];
   }
   checkpoint.announced = step.put(now);

@@ -42,11 +42,9 @@ export function findTimeZone(place: string): string | undefined {
   }
 }
 
-/** `local` is the zone of the user's shell, which need not be the worker's. */
+/** `local` is the user's zone, which need not be the worker's. */
 export function readClock(instant: Date, place: string | undefined, local: string | undefined): ClockReading {
-  const timezone = place
-    ? findTimeZone(place)
-    : ((local && findTimeZone(local)) ?? new Intl.DateTimeFormat().resolvedOptions().timeZone) || "UTC";
+  const timezone = place ? findTimeZone(place) : (local ?? "UTC");
   if (!timezone) throw new ToolError(`"${place}" is not a time zone. Give a name such as Europe/Paris or UTC.`);
   const parts = new Intl.DateTimeFormat("en-US", {
     timeZone: timezone,

@@ -63,6 +63,6 @@ export const localTools: Tool[] = [
     input: z.strictObject({ timezone: z.string().optional().describe("such as Asia/Tokyo; default: local") }),
     output: clockReading,
     summarize: ({ timezone }) => timezone ?? "",
-    run: ({ timezone }, { env }) => readClock(new Date(), timezone, env.TZ),
+    run: ({ timezone }, { settings }) => readClock(new Date(), timezone, settings.timezone),
   }),
 ];

@@ -10,7 +10,7 @@ const text = z.strictObject({
   ...cacheable,
 });
 const image = z.strictObject({
-  type: z.literal("image"),
+  type: z.enum(["image", "document"]),
   source: z.strictObject({ type: z.literal("base64"), media_type: z.string(), data: z.string() }),
   ...cacheable,
 });
@@ -62,7 +62,8 @@ function toParts(content: z.output<typeof block>, role: Role): RequestPart[] {
     case "text":
       return [{ type: "text", role, text: content.text }];
     case "image":
-      return [{ type: "image", mediaType: content.source.media_type, data: content.source.data }];
+    case "document":
+      return [{ type: content.type, mediaType: content.source.media_type, data: content.source.data }];
     case "thinking":
       return [{ type: "thinking", text: content.thinking, signature: content.signature }];
     case "tool_use":
@@ -111,7 +112,7 @@ export const anthropic: Api = {
     };
   },
 
-  write({ id, model, thinking, text: said, calls, stop, tokens }) {
+  write({ id, model, thinking, text: said, calls, stop, endsWith, tokens }) {
     const usage = {
       input_tokens: tokens.inputTokens,
       cache_read_input_tokens: tokens.cacheReadTokens,
@@ -152,7 +153,8 @@ export const anthropic: Api = {
       add({ type: "tool_use", id: call.id, name: call.name, input: {} }, deltas);
     }
     const delta = {
-      stop_reason: stop ? STOP_REASONS[stop] : calls.length > 0 ? "tool_use" : "end_turn",
+      stop_reason:
+        endsWith !== undefined ? endsWith : stop ? STOP_REASONS[stop] : calls.length > 0 ? "tool_use" : "end_turn",
       stop_details: stop === "refusal" ? { type: "refusal", category: null, explanation: said || null } : null,
     };
     return {

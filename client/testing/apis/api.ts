@@ -14,6 +14,7 @@ export interface Answer {
   /** `source` is set when the request offered the tool as freeform. */
   calls: { id: string; name: string; json: string; source: string | undefined }[];
   stop: ScriptedReply["stop"];
+  endsWith: ScriptedReply["endsWith"];
   tokens: Tokens;
 }
 
@@ -30,10 +31,19 @@ export interface Api {
 
 export const anyJson: z.ZodType<Json> = z.custom<Json>();
 
-export const objectSchema: z.ZodType<Json> = anyJson.refine((schema) => {
-  const { type, anyOf, oneOf, allOf } = Object(schema);
-  return type === "object" && !anyOf && !oneOf && !allOf;
-}, "a tool's schema must be a plain object at the top level");
+export const objectSchema: z.ZodType<Json> = anyJson
+  .refine((schema) => {
+    const { type, anyOf, oneOf, allOf } = Object(schema);
+    return type === "object" && !anyOf && !oneOf && !allOf;
+  }, "a tool's schema must be a plain object at the top level")
+  .refine(
+    (schema) => Object.keys(Object(schema).properties ?? {}).every((key) => /^[\w.-]{1,64}$/.test(key)),
+    "Property keys should match pattern '^[a-zA-Z0-9_.-]{1,64}$'",
+  )
+  .refine(
+    (schema) => !/"items":\[|"exclusiveM(in|ax)imum":(true|false)|"required":(true|false)/.test(JSON.stringify(schema)),
+    "The schema is invalid. It must match draft 2020-12",
+  );
 
 /** Text in several pieces, cut with no regard for surrogate pairs or escapes. */
 export function pieces(text: string): string[] {
@@ -47,9 +57,9 @@ export function namedEvent(type: string, fields: object = {}): string {
   return `event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`;
 }
 
-export function imageFromUri(uri: string): RequestPart {
+export function mediaFromUri(uri: string): RequestPart {
   const [start, mediaType = ""] = /^data:([^;,]+);base64,/.exec(uri) ?? [""];
-  return { type: "image", mediaType, data: uri.slice(start.length) };
+  return { type: mediaType === "application/pdf" ? "document" : "image", mediaType, data: uri.slice(start.length) };
 }
 
 /** For APIs with no flag for an error, where the text has to say so. */

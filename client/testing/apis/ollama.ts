@@ -63,9 +63,10 @@ export const ollama: Api = {
     };
   },
 
-  write({ model, thinking, text, calls, stop, tokens }) {
+  write({ model, thinking, text, calls, stop, endsWith, tokens }) {
     const line = (said: object, fields: object = {}): string =>
       `${JSON.stringify({ model, message: { role: "assistant", content: "", ...said }, done: false, ...fields })}\n`;
+    const usual = stop === "truncated" ? "length" : "stop";
     const counts = { prompt_eval_count: allInput(tokens), eval_count: tokens.outputTokens };
     return {
       content: [
@@ -73,7 +74,7 @@ export const ollama: Api = {
         ...pieces(text).map((piece) => line({ content: piece })),
         ...calls.map(({ name, json }) => line({ tool_calls: [{ function: { name, arguments: parsedOrText(json) } }] })),
       ],
-      ending: [line({}, { done: true, done_reason: stop === "truncated" ? "length" : "stop", ...counts })],
+      ending: [line({}, { done: true, done_reason: endsWith === undefined ? usual : endsWith, ...counts })],
     };
   },
 

@@ -5,7 +5,7 @@ import {
   allInput,
   type Api,
   functionTools,
-  imageFromUri,
+  mediaFromUri,
   openAiErrorBody,
   parseArguments,
   pieces,
@@ -15,6 +15,7 @@ import {
 const userPart = z.discriminatedUnion("type", [
   z.strictObject({ type: z.literal("text"), text: z.string() }),
   z.strictObject({ type: z.literal("image_url"), image_url: z.object({ url: z.string() }) }),
+  z.strictObject({ type: z.literal("file"), file: z.object({ filename: z.string(), file_data: z.string() }) }),
   z.strictObject({
     type: z.literal("input_audio"),
     input_audio: z.object({ data: z.string(), format: z.enum(["wav", "mp3"]) }),
@@ -25,6 +26,7 @@ const call = z.strictObject({
   id: z.string(),
   type: z.literal("function"),
   function: z.strictObject({ name: z.string(), arguments: z.string() }),
+  extra_content: z.unknown().optional(),
 });
 
 const message = z.discriminatedUnion("role", [
@@ -56,7 +58,8 @@ function toParts(entry: z.output<typeof message>): RequestPart[] {
       if (typeof entry.content === "string") return [{ type: "text", role: "user", text: entry.content }];
       return entry.content.map((part) => {
         if (part.type === "text") return { type: "text", role: "user", text: part.text };
-        if (part.type === "image_url") return imageFromUri(part.image_url.url);
+        if (part.type === "image_url") return mediaFromUri(part.image_url.url);
+        if (part.type === "file") return mediaFromUri(part.file.file_data);
         return { type: "audio", mediaType: `audio/${part.input_audio.format}`, data: part.input_audio.data };
       });
     case "assistant": {
@@ -72,12 +75,33 @@ function toParts(entry: z.output<typeof message>): RequestPart[] {
   }
 }
 
+/** A model that is named after one of these vendors refuses what that vendor does, in its words. */
+function checkVendorRules(model: string, messages: z.output<typeof message>[]): void {
+  for (const [index, entry] of messages.entries()) {
+    const calls = entry.role === "assistant" ? (entry.tool_calls ?? []) : [];
+    if (/mistral/i.test(model)) {
+      demand(entry.role !== "user" || messages[index - 1]?.role !== "tool", "Unexpected role 'user' after role 'tool'");
+      for (const { id } of calls)
+        demand(/^[a-z\d]{9}$/i.test(id), `Tool call id was ${id} but must be a-z, A-Z, 0-9, with a length of 9.`);
+    }
+    if (calls.length === 0) continue;
+    if (/deepseek/i.test(model))
+      demand(
+        "reasoning_content" in entry,
+        "The `reasoning_content` in the thinking mode must be passed back to the API.",
+      );
+    if (/gemini/i.test(model))
+      demand(calls[0]?.extra_content, "Function call is missing a thought_signature in functionCall parts.");
+  }
+}
+
 export const openAiChat: Api = {
   name: "openai-chat",
   contentType: "text/event-stream",
 
   read(body) {
     const { model, tools, messages } = request.parse(body);
+    checkVendorRules(model, messages);
     return {
       model,
       tools,
@@ -86,11 +110,12 @@ export const openAiChat: Api = {
     };
   },
 
-  write({ id, model, thinking, text, calls, stop, tokens }) {
+  write({ id, model, thinking, text, calls, stop, endsWith, tokens }) {
     const frame = (fields: object): string =>
       `data: ${JSON.stringify({ id: `chatcmpl-${id}`, object: "chat.completion.chunk", model, ...fields })}\n\n`;
     const chunk = (delta: object, reason: string | null = null): string =>
       frame({ choices: [{ index: 0, delta, finish_reason: reason }] });
+    const usual = stop === "truncated" ? "length" : calls.length > 0 ? "tool_calls" : "stop";
     const usage = {
       prompt_tokens: allInput(tokens),
       prompt_tokens_details: { cached_tokens: tokens.cacheReadTokens, cache_write_tokens: tokens.cacheWriteTokens },
@@ -98,7 +123,7 @@ export const openAiChat: Api = {
     };
     return {
       content: [
-        chunk({ role: "assistant" }),
+        chunk({ role: "assistant", ...(thinking && { reasoning_content: "" }) }),
         ...pieces(thinking?.text ?? "").map((piece) => chunk({ reasoning_content: piece })),
         ...pieces(text).map((piece) => chunk(stop === "refusal" ? { refusal: piece } : { content: piece })),
         ...calls.flatMap(({ id: callId, name, json }, index) => [
@@ -106,11 +131,7 @@ export const openAiChat: Api = {
           ...pieces(json).map((piece) => chunk({ tool_calls: [{ index, function: { arguments: piece } }] })),
         ]),
       ],
-      ending: [
-        chunk({}, stop === "truncated" ? "length" : calls.length > 0 ? "tool_calls" : "stop"),
-        frame({ choices: [], usage }),
-        "data: [DONE]\n\n",
-      ],
+      ending: [chunk({}, endsWith === undefined ? usual : endsWith), frame({ choices: [], usage }), "data: [DONE]\n\n"],
     };
   },
 

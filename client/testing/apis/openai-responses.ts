@@ -4,7 +4,7 @@ import { demand } from "../rules.ts";
 import {
   allInput,
   type Api,
-  imageFromUri,
+  mediaFromUri,
   namedEvent,
   objectSchema,
   openAiErrorBody,
@@ -20,6 +20,7 @@ const content = z.union([
       z.discriminatedUnion("type", [
         z.strictObject({ type: z.literal("input_text"), text: z.string() }),
         z.strictObject({ type: z.literal("input_image"), image_url: z.string(), detail: z.string() }),
+        z.strictObject({ type: z.literal("input_file"), filename: z.string(), file_data: z.string() }),
       ]),
     )
     .min(1),
@@ -64,7 +65,9 @@ const request = z.object({
 function contentParts(value: z.output<typeof content>, role: Role): RequestPart[] {
   if (typeof value === "string") return [{ type: "text", role, text: value }];
   return value.map((part) =>
-    part.type === "input_text" ? { type: "text", role, text: part.text } : imageFromUri(part.image_url),
+    part.type === "input_text"
+      ? { type: "text", role, text: part.text }
+      : mediaFromUri("image_url" in part ? part.image_url : part.file_data),
   );
 }
 
@@ -115,7 +118,7 @@ export const openAiResponses: Api = {
     };
   },
 
-  write({ id, model, thinking, text, calls, stop, tokens }) {
+  write({ id, model, thinking, text, calls, stop, endsWith, tokens }) {
     const response = { id: `resp_${id}`, object: "response", model, status: "in_progress", output: [] as object[] };
     const frames = [namedEvent("response.created", { response })];
     const add = (start: { type: string }, deltaEvent: string, streamed: string, rest: object): void => {
@@ -143,13 +146,14 @@ export const openAiResponses: Api = {
       if (source === undefined) add(start, "function_call_arguments", json, { arguments: json });
       else add(start, "custom_tool_call_input", source, { input: source });
     }
-    const status = stop === "truncated" ? "incomplete" : "completed";
+    const reason = endsWith ?? (stop === "truncated" ? "max_output_tokens" : undefined);
+    const status = reason ? "incomplete" : "completed";
     const usage = {
       input_tokens: allInput(tokens),
       input_tokens_details: { cached_tokens: tokens.cacheReadTokens, cache_write_tokens: tokens.cacheWriteTokens },
       output_tokens: tokens.outputTokens,
     };
-    const details = stop === "truncated" ? { reason: "max_output_tokens" } : null;
+    const details = reason ? { reason } : null;
     return {
       content: frames,
       ending: [

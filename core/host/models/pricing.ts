@@ -8,6 +8,18 @@ interface PricedModel {
   model: string;
 }
 
+/** Models that the list lacks, each with one in the list whose published prices are the same. */
+const PRICED_LIKE = { "claude-opus-5-6": "claude-opus-5-5", "gpt-6.2-sol": "gpt-6.1-sol" };
+
+/** The list's names for sellers. A compatible endpoint may be anyone's, so there the model's name has to tell. */
+const SELLERS: Record<string, string | undefined> = {
+  anthropic: "anthropic",
+  bedrock: "aws",
+  vertex: "google",
+  foundry: "azure",
+  openai: "openai",
+};
+
 /** In US dollars, or null when the price is unknown. */
 export async function costOf(settings: Prices, choice: PricedModel, tokens: Tokens): Promise<number | null> {
   const { inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens } = tokens;
@@ -26,10 +38,15 @@ export async function costOf(settings: Prices, choice: PricedModel, tokens: Toke
     cache_read_tokens: cacheReadTokens,
     cache_write_tokens: cacheWriteTokens,
   };
-  // A compatible endpoint may be anyone's, so the model's name has to say whose price list applies.
-  const seller = choice.provider === "openai-chat" ? {} : { providerId: choice.provider };
-  const listed = calcPrice(usage, choice.model, seller);
-  return listed && Object.keys(listed.model_price).length > 0 ? listed.total_price : null;
+  const alike = Object.entries(PRICED_LIKE).reduce(
+    (name, [lacking, listed]) => name.replace(lacking, listed),
+    choice.model,
+  );
+  for (const model of [choice.model, alike]) {
+    const listed = calcPrice(usage, model, { providerId: SELLERS[choice.provider] });
+    if (listed && Object.keys(listed.model_price).length > 0) return listed.total_price;
+  }
+  return null;
 }
 
 /** A limit on cost means nothing without a price, so it is refused before anything is spent. */

@@ -3,7 +3,7 @@ import { localTools } from "../../../activities/planner/tools/index.ts";
 import { type Message, textOf } from "../../../core/transcript.ts";
 import { callContext, sessionContext } from "../../support/tool-context.ts";
 
-const context = callContext(sessionContext({ env: { TZ: "UTC" } }));
+const context = callContext(sessionContext());
 
 export const callTool = async (name: string, args: any): Promise<any> =>
   localTools.find((tool) => tool.path[0] === name)!.run(args, context);

@@ -51,7 +51,7 @@ describe("Anthropic", () => {
     expect([reply.stop, reply.content.length, reply.detail]).toEqual([
       stop,
       blocks,
-      stop === "refusal" ? "Why" : undefined,
+      { refusal: "Why", discard: expect.stringContaining("schema_enforcement_failed") }[stop],
     ]);
   });
 
@@ -315,7 +315,11 @@ test("source streams exactly, wherever its JSON is cut", () => {
       const escape = (unit) => (ascii ? `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}` : unit);
       const written = JSON.stringify({ code, other: "x" }, null, 1).replace(/[\u0080-\uffff]/g, escape);
       const pieces = [];
-      const write = createDeltas((_channel, piece) => pieces.push(piece), [CODE_TOOL]).argumentsOf("execute_code");
+      const write = createDeltas(
+        (_channel, piece) => pieces.push(piece),
+        [CODE_TOOL],
+        () => {},
+      ).argumentsOf("execute_code");
       for (let at = 0; at < written.length; at += size) write(written.slice(at, at + size));
       return pieces.join("") === code && pieces.every((piece) => piece.isWellFormed());
     },

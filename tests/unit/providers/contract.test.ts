@@ -233,7 +233,10 @@ describe.each(Object.keys(MODELS))("%s", (name) => {
     );
     await expect(raw.chat(name).ask("Go")).rejects.toMatchObject({ kind: "transient" });
     type = "text/html";
-    await expect(raw.chat(name).ask("Go")).rejects.toThrow("web page");
+    await expect(raw.chat(name).ask("Go")).rejects.toMatchObject({
+      kind: "rejected",
+      message: expect.stringContaining("web page"),
+    });
   });
 });
 

@@ -53,7 +53,7 @@ export function conversation(env, defaults) {
     media(bytes, mediaType = "image/png", name = undefined) {
       const hash = createHash("sha256").update(bytes).digest("hex");
       records.set(hash, bytes.toString("base64"));
-      return { type: mediaType.split("/")[0], mediaType, hash, name };
+      return { type: mediaType.split("/")[0].replace("application", "document"), mediaType, hash, name };
     },
     beforeSend: undefined,
     provider: (settings = {}) =>

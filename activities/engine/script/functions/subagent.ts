@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { withModel } from "../../../../core/host/models/choice.ts";
 import { hashOf, recordOf } from "../../../../core/host/store/records.ts";
 import type { JsonSchema } from "../../../../core/json.ts";
 import { tighten } from "../../../../core/policy/index.ts";
@@ -10,9 +11,13 @@ import { ToolError } from "../../tool.ts";
 import type { ArgumentsOf } from "../../toolbox/script-functions.ts";
 import { type Handler, Wait } from "./handler.ts";
 
-function settingsFor(settings: Settings, { read_only, deny }: ArgumentsOf<"subagent">): Settings {
+function settingsFor(
+  settings: Settings,
+  { model = settings.model, read_only, deny }: ArgumentsOf<"subagent">,
+): Settings {
   const policy = tighten(settings.policy, { read_only, deny });
-  const parsed = settingsSchema.safeParse({ ...settings, policy });
+  // The provider stays, so that a script cannot send the conversation to another company.
+  const parsed = settingsSchema.safeParse({ ...withModel(settings, { provider: settings.provider, model }), policy });
   if (!parsed.success) throw new ToolError(z.prettifyError(parsed.error));
   return parsed.data;
 }
