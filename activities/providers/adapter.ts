@@ -27,20 +27,20 @@ export interface Result {
   isError: boolean;
 }
 
-export interface UserTurn {
+export interface WireUserMessage {
   role: "user";
-  /** One for each call of the turn before, in order. They hold only text and images. */
+  /** One for each call of the wire message before, in order. They hold only text and images. */
   results: Result[];
   parts: Part[];
 }
 
-export interface AssistantTurn {
+export interface WireAssistantMessage {
   role: "assistant";
   /** Whatever is opaque here was made by the model that is being asked. */
   blocks: ((TextBlock & { opaque?: Json }) | ReasoningBlock | Call)[];
 }
 
-export type Turn = UserTurn | AssistantTurn;
+export type WireMessage = WireUserMessage | WireAssistantMessage;
 
 export interface WireTool {
   name: string;
@@ -53,7 +53,7 @@ export interface WireTool {
 export interface WireRequest {
   system: string;
   tools: WireTool[];
-  turns: Turn[];
+  wireMessages: WireMessage[];
   capabilities: Capabilities;
   quirks: ReadonlySet<Quirk>;
   cacheKey: string | undefined;

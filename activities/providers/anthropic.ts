@@ -2,7 +2,7 @@ import type Anthropic from "@anthropic-ai/sdk";
 import type { Json } from "../../core/json.ts";
 import type { AssistantBlock } from "../../core/transcript.ts";
 import type { Tokens } from "../../core/usage.ts";
-import type { Adapter, AdapterOptions, Part, Turn, WireRequest } from "./adapter.ts";
+import type { Adapter, AdapterOptions, Part, WireMessage, WireRequest } from "./adapter.ts";
 import { createClient } from "./anthropic-client.ts";
 import { readCall } from "./calls.ts";
 import type { Deltas } from "./deltas.ts";
@@ -26,12 +26,12 @@ export function createAdapter(options: AdapterOptions): Adapter {
   const { model, settings } = options;
   return {
     async send(request) {
-      const { system, tools, turns, quirks, signal } = request;
+      const { system, tools, wireMessages, quirks, signal } = request;
       const { thinking } = request.capabilities;
       const outputLimit = thinking ? 64_000 : model.includes("claude-3") ? 4096 : 32_000;
       const client = await createClient(options);
       // The cache is written at the last user turn, and read at the one before, where the previous request ended.
-      const marked = turns.filter((turn) => turn.role === "user").slice(-2);
+      const marked = wireMessages.filter((message) => message.role === "user").slice(-2);
       const events = await client.messages.create(
         {
           model,
@@ -48,10 +48,10 @@ export function createAdapter(options: AdapterOptions): Adapter {
               ...(takesSource && !quirks.has("noEagerInput") && { eager_input_streaming: true }),
             })),
           }),
-          messages: turns.map((turn) =>
+          messages: wireMessages.map((message) =>
             toMessage(
-              turn,
-              marked.some((other) => other === turn),
+              message,
+              marked.some((other) => other === message),
             ),
           ),
         },
@@ -63,16 +63,16 @@ export function createAdapter(options: AdapterOptions): Adapter {
   };
 }
 
-function toMessage(turn: Turn, cached: boolean): Anthropic.MessageParam {
-  if (turn.role === "assistant") {
-    const content = turn.blocks.map((block): Anthropic.ContentBlockParam => {
+function toMessage(message: WireMessage, cached: boolean): Anthropic.MessageParam {
+  if (message.role === "assistant") {
+    const content = message.blocks.map((block): Anthropic.ContentBlockParam => {
       if (block.type === "reasoning") return block.opaque as unknown as Anthropic.ThinkingBlockParam;
       if (block.type === "text") return { type: "text", text: block.text };
       return { type: "tool_use", id: block.id, name: block.name, input: block.input };
     });
     return { role: "assistant", content };
   }
-  const results = turn.results.map(({ call, parts, isError }): Anthropic.ToolResultBlockParam => {
+  const results = message.results.map(({ call, parts, isError }): Anthropic.ToolResultBlockParam => {
     // An error result may hold only text.
     const flagged = isError && parts.every((part) => part.type === "text");
     return {
@@ -82,7 +82,7 @@ function toMessage(turn: Turn, cached: boolean): Anthropic.MessageParam {
       ...(flagged && { is_error: true }),
     };
   });
-  const content = [...results, ...turn.parts.map(toBlock)];
+  const content = [...results, ...message.parts.map(toBlock)];
   if (cached) Object.assign(content.at(-1) ?? {}, CACHED);
   return { role: "user", content };
 }

@@ -3,7 +3,7 @@ import { fetchOllama } from "../../core/host/models/capabilities.ts";
 import { rewriteLines } from "../../core/host/network/lines.ts";
 import { quoteLongIntegers } from "../../core/json.ts";
 import { type AssistantBlock, textOf } from "../../core/transcript.ts";
-import type { Adapter, AdapterOptions, Turn } from "./adapter.ts";
+import type { Adapter, AdapterOptions, WireMessage } from "./adapter.ts";
 import { readCall } from "./calls.ts";
 import type { Deltas } from "./deltas.ts";
 import { streamEndedEarly } from "./failures.ts";
@@ -12,7 +12,7 @@ import { partsAfterResults, resultText, textIn } from "./results.ts";
 
 export function createAdapter({ model, settings, endpoint, fetch }: AdapterOptions): Adapter {
   return {
-    async send({ system, tools, turns, deltas, signal, capabilities, onAccepted }) {
+    async send({ system, tools, wireMessages, deltas, signal, capabilities, onAccepted }) {
       const { thinking, contextSize: window } = capabilities;
       // The SDK takes no signal and drops an error's headers, so both are handled beneath it.
       const client = new Ollama({
@@ -30,7 +30,7 @@ export function createAdapter({ model, settings, endpoint, fetch }: AdapterOptio
         options: { num_ctx: window, num_predict: settings.max_output_tokens },
         ...(thinking && { think: model.includes("gpt-oss") ? (level ?? true) : true }),
         tools: tools.map(({ takesSource: _takesSource, ...tool }) => ({ type: "function", function: tool }) as Tool),
-        messages: [...(system ? [{ role: "system", content: system }] : []), ...turns.flatMap(toMessages)],
+        messages: [...(system ? [{ role: "system", content: system }] : []), ...wireMessages.flatMap(toMessages)],
       };
       const chunks = await client.chat(request);
       onAccepted();
@@ -39,25 +39,30 @@ export function createAdapter({ model, settings, endpoint, fetch }: AdapterOptio
   };
 }
 
-function toMessages(turn: Turn): Message[] {
-  if (turn.role === "user") {
-    const results = turn.results.map((result) => ({
+function toMessages(message: WireMessage): Message[] {
+  if (message.role === "user") {
+    const results = message.results.map((result) => ({
       role: "tool",
       tool_name: result.call.name,
       tool_call_id: result.call.id,
       content: resultText(result),
     }));
-    const parts = partsAfterResults(turn);
+    const parts = partsAfterResults(message);
     const images = parts.flatMap((part) => (part.type === "image" ? [part.data] : []));
     if (parts.length === 0) return results;
     return [...results, { role: "user", content: textIn(parts), ...(images.length > 0 && { images }) }];
   }
-  const calls = turn.blocks
+  const calls = message.blocks
     .filter((block) => block.type === "tool_call")
     .map(({ id, name, input }) => ({ id, function: { name, arguments: input } }));
-  const thinking = turn.blocks.find((block) => block.type === "reasoning")?.text;
+  const thinking = message.blocks.find((block) => block.type === "reasoning")?.text;
   return [
-    { role: "assistant", content: textOf(turn.blocks), thinking, ...(calls.length > 0 && { tool_calls: calls }) },
+    {
+      role: "assistant",
+      content: textOf(message.blocks),
+      thinking,
+      ...(calls.length > 0 && { tool_calls: calls }),
+    },
   ];
 }
 

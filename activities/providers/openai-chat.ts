@@ -2,7 +2,7 @@ import type OpenAI from "openai";
 import { isRecentGpt } from "../../core/host/models/capabilities.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../core/json.ts";
 import { textOf } from "../../core/transcript.ts";
-import type { Adapter, AdapterOptions, Part, Turn, WireRequest } from "./adapter.ts";
+import type { Adapter, AdapterOptions, Part, WireMessage, WireRequest } from "./adapter.ts";
 import { digest } from "./calls.ts";
 import { readReply } from "./openai-chat-reply.ts";
 import { createClient, dataUri, pdfFile } from "./openai-client.ts";
@@ -20,12 +20,12 @@ export function createAdapter(options: AdapterOptions): Adapter {
   return {
     audioTypes: Object.keys(AUDIO_FORMATS),
     async send(request) {
-      const { system, tools, turns, quirks, capabilities, signal } = request;
+      const { system, tools, wireMessages, quirks, capabilities, signal } = request;
       // OpenAI's newer models refuse the old name, and many other servers ignore the new one.
       const outputLimit = isOpenAi || quirks.has("maxCompletionTokens") ? "max_completion_tokens" : "max_tokens";
       // A GPT that does not reason refuses an effort. Other names do not tell, so there the setting decides.
       const takesEffort = capabilities.thinking || !/(^|\/)(chat)?gpt-/.test(model);
-      const messages = turns.flatMap((turn) => toMessages(turn, quirks));
+      const messages = wireMessages.flatMap((message) => toMessages(message, quirks));
       const sent = client.chat.completions.create(
         {
           model,
@@ -48,14 +48,14 @@ export function createAdapter(options: AdapterOptions): Adapter {
   };
 }
 
-function toMessages(turn: Turn, quirks: WireRequest["quirks"]): OpenAI.ChatCompletionMessageParam[] {
+function toMessages(message: WireMessage, quirks: WireRequest["quirks"]): OpenAI.ChatCompletionMessageParam[] {
   const idOf = (id: string): string =>
     quirks.has("shortCallIds") && !/^[a-z\d]{9}$/i.test(id) ? digest(id).slice(0, 9) : id;
-  if (turn.role === "user") {
-    const results = turn.results.map(
+  if (message.role === "user") {
+    const results = message.results.map(
       (result) => ({ role: "tool", tool_call_id: idOf(result.call.id), content: resultText(result) }) as const,
     );
-    const parts = partsAfterResults(turn);
+    const parts = partsAfterResults(message);
     // Some servers take only a string, so a list is kept for media.
     const content = parts.every((part) => part.type === "text") ? textIn(parts) : parts.map(toContent);
     if (parts.length === 0) return results;
@@ -67,7 +67,7 @@ function toMessages(turn: Turn, quirks: WireRequest["quirks"]): OpenAI.ChatCompl
     ];
   }
   const fieldsOf = (opaque: Json | undefined): JsonObject => (isJsonObject(opaque) ? opaque : {});
-  const calls = turn.blocks
+  const calls = message.blocks
     .filter((block) => block.type === "tool_call")
     .map(({ id, name, input, opaque }) => ({
       ...(quirks.has("signatureOnEveryCall") && UNSIGNED),
@@ -76,14 +76,14 @@ function toMessages(turn: Turn, quirks: WireRequest["quirks"]): OpenAI.ChatCompl
       type: "function" as const,
       function: { name, arguments: JSON.stringify(input) },
     }));
-  const reasoning = fieldsOf(turn.blocks.find((block) => block.type === "reasoning")?.opaque);
+  const reasoning = fieldsOf(message.blocks.find((block) => block.type === "reasoning")?.opaque);
   return [
     {
       ...reasoning,
       // Kimi takes an empty one for a missing one.
       ...(quirks.has("reasoningOnEveryMessage") && { reasoning_content: reasoning.reasoning_content || " " }),
       role: "assistant",
-      content: textOf(turn.blocks) || null,
+      content: textOf(message.blocks) || null,
       ...(calls.length > 0 && { tool_calls: calls }),
     },
   ];

@@ -2,7 +2,7 @@ import type { Responses } from "openai/resources/responses/responses";
 import { isRecentGpt } from "../../core/host/models/capabilities.ts";
 import { isJsonObject, type Json } from "../../core/json.ts";
 import type { AssistantBlock } from "../../core/transcript.ts";
-import type { Adapter, AdapterOptions, Call, Part, Turn, WireReply, WireTool } from "./adapter.ts";
+import type { Adapter, AdapterOptions, Call, Part, WireMessage, WireReply, WireTool } from "./adapter.ts";
 import { CUT_SHORT, readCall } from "./calls.ts";
 import type { Deltas } from "./deltas.ts";
 import { streamEndedEarly } from "./failures.ts";
@@ -27,7 +27,7 @@ export function createAdapter(options: AdapterOptions): Adapter {
   const freeform = settings.tool_format === "auto" ? isRecentGpt(model) : settings.tool_format === "freeform";
 
   return {
-    async send({ system, tools, turns, deltas, signal, capabilities, quirks, cacheKey, onAccepted }) {
+    async send({ system, tools, wireMessages, deltas, signal, capabilities, quirks, cacheKey, onAccepted }) {
       const isRaw = (name: string): boolean => freeform && tools.some((tool) => tool.takesSource && tool.name === name);
       const events = await client.responses.create(
         {
@@ -42,7 +42,7 @@ export function createAdapter(options: AdapterOptions): Adapter {
             include: ["reasoning.encrypted_content"],
           }),
           max_output_tokens: settings.max_output_tokens,
-          input: turns.flatMap((turn) => toItems(turn, isRaw)),
+          input: wireMessages.flatMap((message) => toItems(message, isRaw)),
         },
         { signal },
       );
@@ -62,9 +62,9 @@ function toTool({ name, description, parameters }: WireTool, raw: boolean): Resp
   };
 }
 
-function toItems(turn: Turn, isRaw: (name: string) => boolean): Responses.ResponseInputItem[] {
-  if (turn.role === "user") {
-    const outputs = turn.results.map((result): Responses.ResponseInputItem => {
+function toItems(message: WireMessage, isRaw: (name: string) => boolean): Responses.ResponseInputItem[] {
+  if (message.role === "user") {
+    const outputs = message.results.map((result): Responses.ResponseInputItem => {
       const images = result.parts.filter((part) => part.type !== "text");
       const text = resultText(result);
       return {
@@ -73,9 +73,9 @@ function toItems(turn: Turn, isRaw: (name: string) => boolean): Responses.Respon
         output: images.length > 0 ? [toContent({ type: "text", text }), ...images.map(toContent)] : text,
       };
     });
-    return turn.parts.length > 0 ? [...outputs, { role: "user", content: turn.parts.map(toContent) }] : outputs;
+    return message.parts.length > 0 ? [...outputs, { role: "user", content: message.parts.map(toContent) }] : outputs;
   }
-  return turn.blocks.flatMap((block): Responses.ResponseInputItem[] => {
+  return message.blocks.flatMap((block): Responses.ResponseInputItem[] => {
     const opaque = isJsonObject(block.opaque) ? block.opaque : {};
     // Nothing is stored at the provider, so an item with only an id would not be found.
     if (block.type === "reasoning")

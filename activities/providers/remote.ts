@@ -10,7 +10,7 @@ import { type Reached, toProviderError } from "./failures.ts";
 import { loadMedia } from "./media.ts";
 import { quirkShownBy, quirksOf } from "./quirks.ts";
 import { renameKeys, wireTools } from "./schemas.ts";
-import { toTurns } from "./turns.ts";
+import { toWireMessages } from "./wire-messages.ts";
 
 type Optional = "media" | "reasoning";
 
@@ -44,7 +44,7 @@ export function remoteProvider(adapter: Adapter, options: AdapterOptions): Provi
 
   /** One request. Tokens that the server bills and does not report are estimated, so that limits still hold. */
   async function send(
-    wire: Pick<WireRequest, "system" | "tools" | "turns" | "quirks">,
+    wire: Pick<WireRequest, "system" | "tools" | "wireMessages" | "quirks">,
     { onDelta, signal, cacheKey }: ModelRequest,
   ): Promise<ModelReply> {
     let [reached, output, reported] = ["nothing" as Reached, "", NO_TOKENS];
@@ -75,7 +75,7 @@ export function remoteProvider(adapter: Adapter, options: AdapterOptions): Provi
   ): Promise<ModelReply> {
     const media = await loadMedia(request, without.includes("media") ? () => `${name} refused it` : await objections());
     const { tools, renamed } = wireTools(request.tools, allowFor.has("plainSchemas"));
-    const turns = toTurns(request.messages, {
+    const wireMessages = toWireMessages(request.messages, {
       tools: request.tools,
       renamed,
       isOwn: (message) => message.provider === name && message.model === model,
@@ -83,7 +83,7 @@ export function remoteProvider(adapter: Adapter, options: AdapterOptions): Provi
       media: media.parts,
     });
     try {
-      const wire = allWellFormed({ system: request.system.trim() && request.system, tools, turns });
+      const wire = allWellFormed({ system: request.system.trim() && request.system, tools, wireMessages });
       const answer = await send({ ...wire, quirks: allowFor }, request);
       // One conversation's schemas say nothing of another's.
       for (const quirk of allowFor) if (quirk !== "plainSchemas") quirks.add(quirk);
@@ -96,8 +96,8 @@ export function remoteProvider(adapter: Adapter, options: AdapterOptions): Provi
       if (quirk) return reply(request, without, new Set([...allowFor, quirk]));
       const carried: Record<Optional, boolean> = {
         media: [...media.parts.values()].some((part) => part.type !== "text"),
-        reasoning: turns.some(
-          (turn) => turn.role === "assistant" && turn.blocks.some(({ type }) => type === "reasoning"),
+        reasoning: wireMessages.some(
+          (message) => message.role === "assistant" && message.blocks.some(({ type }) => type === "reasoning"),
         ),
       };
       const culprit = (["media", "reasoning"] as const).find(
@@ -123,9 +123,13 @@ export function remoteProvider(adapter: Adapter, options: AdapterOptions): Provi
 }
 
 /** Media are left out, since the length of their base64 says little of their tokens. */
-function estimateInput({ system, tools, turns }: Pick<WireRequest, "system" | "tools" | "turns">): number {
+function estimateInput({
+  system,
+  tools,
+  wireMessages,
+}: Pick<WireRequest, "system" | "tools" | "wireMessages">): number {
   return estimateTokens(
-    JSON.stringify([system, tools, turns], (key, value) => (key === "data" || key === "call" ? "" : value)),
+    JSON.stringify([system, tools, wireMessages], (key, value) => (key === "data" || key === "call" ? "" : value)),
   );
 }
 

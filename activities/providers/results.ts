@@ -1,4 +1,4 @@
-import type { Part, Result, UserTurn } from "./adapter.ts";
+import type { Part, Result, WireUserMessage } from "./adapter.ts";
 
 export function textIn(parts: Part[]): string {
   return parts.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n\n");
@@ -11,7 +11,7 @@ export function resultText({ parts, isError }: Result): string {
 }
 
 /** For APIs whose results cannot hold images: those lead the user's message that follows. */
-export function partsAfterResults({ results, parts }: UserTurn): Part[] {
+export function partsAfterResults({ results, parts }: WireUserMessage): Part[] {
   const images = results.flatMap(({ call, parts: shown }): Part[] => {
     const media = shown.filter((part) => part.type !== "text");
     return media.length > 0 ? [{ type: "text", text: `From the result of ${call.name} (${call.id}):` }, ...media] : [];

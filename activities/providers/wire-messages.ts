@@ -1,10 +1,10 @@
 import { isJsonObject } from "../../core/json.ts";
 import type { AssistantMessage, ContentBlock, Message, ModelTool, ToolResultBlock } from "../../core/transcript.ts";
-import type { AssistantTurn, Call, Part, Turn, UserTurn } from "./adapter.ts";
+import type { WireAssistantMessage, Call, Part, WireMessage, WireUserMessage } from "./adapter.ts";
 import { wireId, wireName } from "./calls.ts";
 import { renameKeys } from "./schemas.ts";
 
-interface TurnOptions {
+interface WireOptions {
   tools: ModelTool[];
   /** The names that the model knows for some properties of calls. */
   renamed: ReadonlyMap<string, string>;
@@ -22,14 +22,14 @@ const text = (content: string): Part => ({ type: "text", text: content });
 const OPENING = text("(The conversation begins.)");
 
 /**
- * Shapes a transcript into turns that every provider takes.
- * How a message is shaped depends only on those before it, so a transcript that only grows gives turns that only grow.
+ * Shapes a transcript into wire messages that every provider takes.
+ * How a message is shaped depends only on those before it, so a transcript that only grows gives wire messages that only grow.
  */
-export function toTurns(messages: Message[], options: TurnOptions): Turn[] {
-  const turns: Turn[] = [];
+export function toWireMessages(messages: Message[], options: WireOptions): WireMessage[] {
+  const wireMessages: WireMessage[] = [];
   const usedIds = new Set<string>();
   /** The last turn's calls that have no result yet, each with its id in the transcript. */
-  let unanswered: { id: string; result: UserTurn["results"][number] }[] = [];
+  let unanswered: { id: string; result: WireUserMessage["results"][number] }[] = [];
 
   const partsOf = (blocks: ContentBlock[]): Part[] =>
     blocks.flatMap((block) =>
@@ -37,9 +37,9 @@ export function toTurns(messages: Message[], options: TurnOptions): Turn[] {
     );
 
   const addUserParts = (parts: Part[]): void => {
-    const last = turns.at(-1);
+    const last = wireMessages.at(-1);
     if (last?.role === "user") last.parts.push(...parts);
-    else if (parts.length > 0) turns.push({ role: "user", results: [], parts });
+    else if (parts.length > 0) wireMessages.push({ role: "user", results: [], parts });
   };
 
   const addResult = ({ callId, content, isError }: ToolResultBlock): void => {
@@ -55,7 +55,7 @@ export function toTurns(messages: Message[], options: TurnOptions): Turn[] {
   const addAssistant = (message: AssistantMessage, keepsReasoning: boolean): void => {
     const blocks = assistantBlocks(message, keepsReasoning, options);
     if (blocks.length === 0) return;
-    if (turns.length === 0) addUserParts([OPENING]);
+    if (wireMessages.length === 0) addUserParts([OPENING]);
     unanswered = blocks
       .filter((block) => block.type === "tool_call")
       .map((call) => {
@@ -63,10 +63,11 @@ export function toTurns(messages: Message[], options: TurnOptions): Turn[] {
         call.id = wireId(id, usedIds);
         return { id, result: { call, parts: [text("The call was interrupted and has no result.")], isError: true } };
       });
-    const last = turns.at(-1);
+    const last = wireMessages.at(-1);
     if (last?.role === "assistant") last.blocks.push(...blocks);
-    else turns.push({ role: "assistant", blocks });
-    if (unanswered.length > 0) turns.push({ role: "user", results: unanswered.map(({ result }) => result), parts: [] });
+    else wireMessages.push({ role: "assistant", blocks });
+    if (unanswered.length > 0)
+      wireMessages.push({ role: "user", results: unanswered.map(({ result }) => result), parts: [] });
   };
 
   for (const [index, message] of messages.entries()) {
@@ -78,17 +79,17 @@ export function toTurns(messages: Message[], options: TurnOptions): Turn[] {
       }
     }
   }
-  if (turns.length === 0) addUserParts([OPENING]);
-  return turns;
+  if (wireMessages.length === 0) addUserParts([OPENING]);
+  return wireMessages;
 }
 
 function assistantBlocks(
   message: AssistantMessage,
   keepsReasoning: boolean,
-  { isOwn, tools, renamed }: TurnOptions,
-): AssistantTurn["blocks"] {
+  { isOwn, tools, renamed }: WireOptions,
+): WireAssistantMessage["blocks"] {
   const own = isOwn(message);
-  const blocks = message.content.flatMap((block): AssistantTurn["blocks"] => {
+  const blocks = message.content.flatMap((block): WireAssistantMessage["blocks"] => {
     if (block.type === "reasoning") return own && keepsReasoning ? [block] : [];
     const opaque = own && block.opaque !== undefined ? { opaque: block.opaque } : {};
     if (block.type === "text") return block.text.trim() ? [{ type: "text", text: block.text, ...opaque }] : [];
