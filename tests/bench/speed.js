@@ -146,13 +146,12 @@ export async function check({ folder }) {
   compare("The same", many, "the budget", 12, 1);
 }
 
-export async function replay({ folder, script, client }) {
+export async function replay({ folder, client }) {
   const file = join(folder(), "ledger");
   let sessionId;
-  const first = await time(
-    async () =>
-      ({ sessionId } = await script("for (let n = 0; n < 10_000; n++) await effect(input);", { input: { file } })),
-  );
+  const job = "for (let n = 0; n < 10_000; n++) await effect({ ...input, n });";
+  const options = { workspace: folder(), yes: true, input: { file } };
+  const first = await time(async () => ({ sessionId } = await client.runScript(`${job} throw new Error();`, options)));
   assert.equal(statSync(file).size, 10_000);
   const { sessions, records } = client.backend.store;
   const { lastJournal } = (await sessions.get(sessionId)).checkpoint;
@@ -164,12 +163,36 @@ export async function replay({ folder, script, client }) {
       machine ??= startMachine(sandbox, record);
       for (const turn of record.turns ?? []) ({ end } = await replayExchange(machine, turn));
     }
-    assert.equal(end?.ok, true);
+    assert.equal(end?.ok, false);
     machine.dispose();
   };
   const replayed = await interleave({ again }, { rounds: 3, warmUp: 0 });
   await sandbox.close();
   compare("Replay of 10,000 effects", replayed.again, "their first run", Math.round(first), 0.02);
+
+  const amended = [];
+  for (let round = 0; round < 3; round++) {
+    const fork = await client.fork(sessionId);
+    const since = Date.now();
+    const turn = await client.amend(fork.sessionId, `${job} await effect(input);`, { yes: true });
+    assert.equal((await turn.result()).reused, 10_000);
+    // The file tells when the new effect came.
+    amended.push(statSync(file).mtimeMs - since);
+    assert.equal(statSync(file).size, 10_001 + round);
+  }
+  compare("An amend of them, up to its first new effect", summarize(amended), "their replay", replayed.again, 4);
+}
+
+export async function plan({ folder, script, client }) {
+  const workspace = folder();
+  for (let n = 0; n < 5000; n++)
+    writeFileSync(join(workspace, `f${n}.txt`), "old\n".padEnd(2048, "lorem ipsum dolor\n"));
+  const edit = '(n: number) => edit_file({ path: "f" + n + ".txt", old_string: "old", new_string: "new" })';
+  const source = `await Promise.all(Array.from({ length: 5000 }, (_, n) => n).map(${edit}));`;
+  const planned = async () => assert.equal((await client.planScript(source, { workspace })).calls.length, 5000);
+  const measured = await interleave({ planned }, { rounds: 3, warmUp: 0 });
+  const run = await time(() => script(source, { workspace }));
+  compare("A plan of 5,000 file edits", measured.planned, "running them in parallel", Math.round(run), 0.33);
 }
 
 export async function steps({ folder, withModel }) {

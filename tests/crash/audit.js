@@ -1,7 +1,7 @@
 // Holds what Perdure recorded about a session against what really happened.
 import { readdirSync } from "node:fs";
 import { effectsOf } from "./ledger.js";
-import { intendedError, LABEL } from "./scenario.js";
+import { BUG, intendedError, LABEL } from "./scenario.js";
 
 const WITHOUT_EFFECT = new Set(["read", "question", "subagent", "timer", "refused", "forbidden"]);
 /** Calls that are their own lock, so that no attempt can act after a cancel. */
@@ -13,6 +13,7 @@ const DISK_FULL = /ENOSPC|SQLITE_(FULL|IOERR|CANTOPEN)|no space|disk is full/i;
 async function readLog(store, id, find) {
   const results = new Map();
   const traces = [];
+  let hasHitBug = false;
   const sessions = [{ id }, ...(await store.sessions.subagentsOf(id))];
   for (const session of sessions) {
     const [calls, ended] = [new Map(), new Set()];
@@ -27,12 +28,16 @@ async function readLog(store, id, find) {
       const call = calls.get(event.id);
       if (!call || ended.has(event.id)) find("record", `${event.id} has a result too many`);
       ended.add(event.id);
+      if (event.reused) continue;
       if (event.name === "sleep" && event.durationMs < call.arguments.ms) find("record", "a timer came early");
       const label = LABEL.exec(JSON.stringify(call?.arguments ?? ""))?.[1];
-      if (label && results.has(label)) find("repeated", `${label} was called under two ids`);
+      // An amend makes a call again that failed, and the count of its effects shows whether that was right.
+      const isRetried = hasHitBug && results.get(label)?.ok === false;
+      if (label && results.has(label) && !isRetried) find("repeated", `${label} was called under two ids`);
       if (label) results.set(label, event);
       const trace = !event.parent && /TRACE (.*) END/.exec(event.preview)?.[1];
       if (trace) traces.push(trace);
+      else if (event.error?.message === BUG) hasHitBug = true;
       else if (!event.parent && event.error?.name !== "Cancelled") find("script", event.preview);
     }
   }

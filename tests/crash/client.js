@@ -4,7 +4,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { Backend } from "../../dist/client/sessions/backend.js";
 import { connect } from "../../dist/client/client.js";
 import { Inputs } from "../../dist/core/host/store/inputs.js";
-import { LABEL } from "./scenario.js";
+import { BUG, LABEL } from "./scenario.js";
 import { around, reached, report, spring } from "./trap.js";
 
 around(Inputs.prototype, "add", (add) => {
@@ -35,11 +35,13 @@ async function settle(client, { id, calls }, request) {
 async function seeThrough(client, scenario, workspace) {
   const { id, own, scripts, settings } = scenario;
   const options = { id, workspace, settings, idempotencyKey: "first" };
-  const turn = await (own ? client.startScript(scripts[0], options) : client.start(`@${id}@`, options));
+  let turn = await (own ? client.startScript(scripts[0], options) : client.start(`@${id}@`, options));
   for (;;) {
     const { state, pending, error } = await turn.result();
     if (state === "waiting") await settle(client, scenario, pending[0]);
     else if (state === "paused") await client.resume(id);
+    else if (own && error?.message.startsWith(BUG))
+      turn = await client.amend(id, scripts[1], { idempotencyKey: "fix" });
     else return { id, state, error };
   }
 }

@@ -41,6 +41,10 @@ const CALLS = {
 };
 const WEIGHTS = Object.fromEntries(Object.entries(CALLS).map(([kind, { weight }]) => [kind, weight]));
 
+/** Kinds that an amend reuses whatever comes before them. */
+const REUSED = ["once", "keyed", "approved", "refused", "shell", "sql", "question", "timer"];
+export const BUG = "The intended bug";
+
 export const intendedError = (kind) => CALLS[kind].error;
 
 const OPENING = `
@@ -66,7 +70,7 @@ while (racers.length > 0) await racers.pop();
 return "TRACE " + trace.join() + " END";`;
 
 /**
- * A session as `{ id, own, scripts, calls, subagents, settings }`. With `own` its one script is the user's; otherwise
+ * A session as `{ id, own, scripts, calls, subagents, settings }`. With `own` the scripts are the user's; otherwise
  * the model writes each of `scripts` in turn. `subagents` holds the script that each subagent's model writes.
  */
 export function scenario(seed, id, ledger) {
@@ -74,13 +78,30 @@ export function scenario(seed, id, ledger) {
   const calls = [];
   const subagents = {};
 
+  function callOf(kind, inSubagent, wrapper = "may") {
+    const label = `${id}-${calls.length}`;
+    calls.push({ label, kind, inSubagent });
+    if (kind === "subagent") subagents[label] = script(2, true);
+    return `await ${wrapper}("${label}", ${CALLS[kind].source(`@${label}@`, random, ledger)});`;
+  }
+
+  /** A script with a bug halfway, and its amend. That adds a call at the top, so it has to walk before it acts. */
+  function buggyScriptAndFix() {
+    // A witness would hold the call at the top, and so differ between the two.
+    const call = (kinds) => callOf(random.pick(kinds), false).replace("trace.join()", '""');
+    const part = (kinds) => {
+      const [first, ...others] = Array.from({ length: random.int(2, 4) }, () => call(kinds));
+      return `${first}\nawait Promise.all([${others.map((other) => `(async () => { ${other} })()`)}]);`;
+    };
+    const [top, before, after] = [call(["once"]), part(REUSED), part([...REUSED, "append", "edit"])];
+    return [
+      [OPENING, before, `if (trace.length > 0) throw new Error("${BUG}");`, after, CLOSING].join("\n"),
+      ["// @amend", OPENING, top, before, after, CLOSING].join("\n"),
+    ];
+  }
+
   function script(size, inSubagent) {
-    function call(kind, wrapper = "may") {
-      const label = `${id}-${calls.length}`;
-      calls.push({ label, kind, inSubagent });
-      if (kind === "subagent") subagents[label] = script(2, true);
-      return `await ${wrapper}("${label}", ${CALLS[kind].source(`@${label}@`, random, ledger)});`;
-    }
+    const call = (kind, wrapper) => callOf(kind, inSubagent, wrapper);
     function block(budget) {
       if (budget === 1) {
         const kind = random.weighted(WEIGHTS);
@@ -104,5 +125,6 @@ export function scenario(seed, id, ledger) {
   const sizes = Array.from({ length: own ? 1 : random.int(1, 3) }, () => random.int(3, 10));
   const faults = random.chance(0.15) ? { inject_faults: { rate: 0.2, seed: random.int(0, 1000) } } : {};
   const settings = { policy: POLICY, snapshots: random.chance(0.25), ...faults };
-  return { id, own, scripts: sizes.map((size) => script(size, false)), calls, subagents, settings };
+  const scripts = random.chance(0.25) ? buggyScriptAndFix() : sizes.map((size) => script(size, false));
+  return { id, own, scripts, calls, subagents, settings };
 }
