@@ -10,6 +10,7 @@ import { type Backend, type ConnectOptions, openBackend } from "./sessions/backe
 import type { AmendPreview, UncertainCall } from "../core/ledger.ts";
 import type { Plan } from "../core/plan.ts";
 import { amend, type AmendOptions, resolveCall, type ResolveOptions } from "./sessions/amend.ts";
+import { listPermissions, type Permission, type PermissionOptions, removePermission } from "./sessions/permissions.ts";
 import { planOf, type PlanOptions } from "./sessions/plans.ts";
 import { attach, resume, stop } from "./sessions/control.ts";
 import {
@@ -174,6 +175,16 @@ export class Perdure implements AsyncDisposable {
 
   async answer(sessionId: string, value: Json, options: DecisionOptions = {}): Promise<PendingRequest[]> {
     return answer(this.#backend, await this.#find(sessionId), value, checked("answer", options));
+  }
+
+  /** The rules that answers of "always" have added. */
+  async permissions(options: PermissionOptions = {}): Promise<Permission[]> {
+    return listPermissions(this.#backend, checked("permissions", options));
+  }
+
+  /** Takes such a rule back. Running sessions ask again from their next step on. */
+  async removePermission(rule: string, options: PermissionOptions = {}): Promise<void> {
+    return removePermission(this.#backend, rule, checked("permissions", options));
   }
 
   /** Runs `ask`, which puts a request to a person. Its signal aborts if the request is settled elsewhere, or expires. */

@@ -37,6 +37,8 @@ export interface Session extends SessionOrigin {
   checkpoint: Checkpoint;
   /** Rules that a person added by answering "always". */
   rules: string[];
+  /** Those that were added for every session in its workspace. */
+  projectRules: string[];
   lastEvent: number;
   lastInput: number;
   updatedAt: number;
@@ -267,6 +269,8 @@ export type Request = { id: string; sessionId: string; callId: string; tool: str
       plan?: PlanSummary;
       /** What answering "always" adds to the session. */
       rules: string[];
+      /** For a tool of an MCP server: the rule that would allow all of that server's. */
+      serverRule?: string;
       expiresAt?: number;
     }
   | ({ kind: "question" } & Question)

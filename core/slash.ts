@@ -16,6 +16,12 @@ export const BUILT_IN_COMMANDS = [
   { name: "tools", hint: "[NAME | ptc] [--all]", description: "list the tools, or show one", readOnly: true },
   { name: "cost", description: "tokens and cost, by model call and in all", readOnly: true },
   { name: "model", hint: "[PROVIDER] [NAME]", description: "show the model, or choose another", readOnly: false },
+  {
+    name: "permissions",
+    hint: "[remove N]",
+    description: 'list what "always" has allowed, or take one back',
+    readOnly: false,
+  },
   { name: "compact", description: "replace the model's view of the past with a summary", readOnly: false },
   { name: "fork", hint: "[TURN]", description: "go on in an independent copy of this session", readOnly: false },
   {

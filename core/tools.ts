@@ -54,7 +54,8 @@ export type Subject =
   /** `deep`: the path is a folder, and the call reaches what is below it. */
   | { kind: "path"; path: string; access: "read" | "write"; deep?: boolean }
   | { kind: "command"; command: string; sandboxed: boolean }
-  | { kind: "host"; host: string };
+  /** `own`: one of the session's own processes listens there. */
+  | { kind: "host"; host: string; own?: boolean };
 
 export type Outcome = { ok: true; value: Json } | { ok: false; error: ErrorInfo };
 

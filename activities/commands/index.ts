@@ -27,7 +27,9 @@ export async function runHostCommand(services: Services, requestId: Hash, signal
   let reply: HostReply;
   try {
     const { command, args, sessionId, unstored } = await records.peek<HostRequest>(requestId);
-    const session = unstored ? blankSession(sessionId, unstored.workspace) : await loadSession(services, sessionId);
+    const session = unstored
+      ? await blankSession(services, sessionId, unstored.workspace)
+      : await loadSession(services, sessionId);
     const toolbox = (): ReturnType<Services["toolboxes"]["inspect"]> =>
       services.toolboxes.inspect(session, unstored?.settings);
     const run = COMMANDS[command];
@@ -40,7 +42,17 @@ export async function runHostCommand(services: Services, requestId: Hash, signal
   return records.post(reply);
 }
 
-function blankSession(id: string, workspace: string): Session {
+async function blankSession({ store }: Services, id: string, workspace: string): Promise<Session> {
+  const projectRules = await store.permissions.of({ workspace });
   const counters = { createdAt: 0, updatedAt: 0, step: 0, lastEvent: 0, lastInput: 0 };
-  return { id, workspace, taskQueue: "", traceId: "", checkpoint: firstCheckpoint("", ""), rules: [], ...counters };
+  return {
+    id,
+    workspace,
+    taskQueue: "",
+    traceId: "",
+    checkpoint: firstCheckpoint("", ""),
+    rules: [],
+    projectRules,
+    ...counters,
+  };
 }

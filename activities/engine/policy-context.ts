@@ -19,7 +19,7 @@ const contexts = new WeakMap<Session, PolicyContext>();
 export function policyContextOf(session: Session): PolicyContext {
   const { workspace, home, settings, rules, env } = session;
   const cached = contexts.get(session);
-  if (cached?.policy === settings.policy && cached.always.length === rules.length) return cached;
+  if (cached?.policy === settings.policy && cached.rules === rules) return cached;
   const context = createPolicyContext({
     workspace: realPath(workspace),
     home: realPath(home),

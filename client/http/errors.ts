@@ -30,3 +30,10 @@ export function statusOf(error: unknown): ContentfulStatusCode {
   if (error instanceof UsageError) return 400;
   return error instanceof UnavailableError || error instanceof StoreError ? 503 : 500;
 }
+
+/** For a request that is well formed, and can be at odds with what the session waits for. */
+export function inConflict<Result>(work: Promise<Result>): Promise<Result> {
+  return work.catch((error: unknown) => {
+    throw error instanceof UsageError ? new HttpError(409, error.message) : error;
+  });
+}

@@ -16,6 +16,7 @@ import { Api } from "./api.ts";
 import type { ServerContext } from "./context.ts";
 import { statusOf } from "./errors.ts";
 import { openApiDocument } from "./openapi.ts";
+import { addScriptRoutes } from "./script-routes.ts";
 import { addSessionRoutes } from "./session-routes.ts";
 import { addTurnRoutes } from "./turn-routes.ts";
 
@@ -108,6 +109,7 @@ function createApp(served: Omit<ServerContext, "api">, token: string, names: str
   );
   addTurnRoutes(context);
   addSessionRoutes(context);
+  addScriptRoutes(context);
   mountWebPage(app, context);
   return app;
 }

@@ -2,7 +2,15 @@
 
 import { z } from "zod";
 import { PAUSE_CAUSES } from "../../core/session.ts";
-import type { SessionDetails, SessionSummary, TurnResult } from "../index.ts";
+import type {
+  AmendPreview,
+  Plan,
+  PlannedCall,
+  SessionDetails,
+  SessionSummary,
+  TurnResult,
+  UncertainCall,
+} from "../index.ts";
 
 /** Fails to compile when the type gains a field that its schema lacks. */
 type Described<Type> = Record<keyof Type, z.ZodType>;
@@ -25,6 +33,17 @@ const pending = z
   .looseObject({ id: z.string(), kind: z.enum(["approval", "question"]), tool: z.string(), arguments: z.unknown() })
   .meta({ id: "PendingRequest" });
 
+const uncertainCall = z
+  .object({
+    id: z.string(),
+    tool: z.string(),
+    summary: z.string(),
+    cause: z.string(),
+  } satisfies Described<UncertainCall>)
+  .meta({ id: "UncertainCall" });
+const listedCall = { tool: z.string(), arguments: z.unknown(), summary: z.string() };
+const listedCalls = z.array(z.object(listedCall));
+
 const turnFields = {
   sessionId: z.string(),
   state,
@@ -40,7 +59,7 @@ const turnFields = {
     .object({
       done: z.array(z.string()),
       failed: z.array(z.string()),
-      uncertain: z.array(z.object({ id: z.string(), tool: z.string(), summary: z.string(), cause: z.string() })),
+      uncertain: z.array(uncertainCall),
       uncertainCount: z.int(),
     })
     .optional()
@@ -63,6 +82,35 @@ export const turnReply: z.ZodType = z.object(turnFields).meta({ id: "Turn" });
 export const decisionReply: z.ZodType = z
   .object({ ...turnFields, settled: z.array(z.string()).describe("Requests' ids.") })
   .meta({ id: "Decision" });
+export const requestReply: z.ZodType = pending;
+export const uncertainCallReply: z.ZodType = uncertainCall;
+export const planReply: z.ZodType = z
+  .object({
+    id: z.string(),
+    complete: z.boolean(),
+    reason: z.string().optional().describe("Why it is not complete."),
+    calls: z.array(
+      z.object({
+        ...listedCall,
+        firm: z.boolean().describe("Whether approving the plan covers it."),
+        preview: z.string().describe("The whole command, request or diff."),
+        previewLanguage: z.string().optional(),
+        verdict: z.enum(["ask", "allow", "deny"]),
+      } satisfies Described<PlannedCall>),
+    ),
+  } satisfies Described<Plan>)
+  .meta({ id: "Plan" });
+export const amendPreviewReply: z.ZodType = z
+  .object({
+    complete: z.boolean(),
+    refusal: z.string().nullable().describe("Why the amend would do nothing without `force`."),
+    reused: listedCalls,
+    uncertain: listedCalls,
+    runAgain: listedCalls,
+    new: listedCalls,
+    noLongerMade: listedCalls,
+  } satisfies Described<AmendPreview>)
+  .meta({ id: "AmendPreview" });
 export const listReply: z.ZodType = z.array(z.object(summaryFields).meta({ id: "SessionSummary" }));
 
 export const detailsReply: z.ZodType = z

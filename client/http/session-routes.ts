@@ -1,10 +1,9 @@
 import { z } from "zod";
-import { UsageError } from "../../core/errors.ts";
 import type { SessionEvent } from "../../core/events.ts";
 import type { Json } from "../../core/json.ts";
 import type { PendingRequest } from "../../core/session.ts";
 import { servedId, type ServerContext } from "./context.ts";
-import { HttpError } from "./errors.ts";
+import { inConflict } from "./errors.ts";
 import { decisionReply, detailsReply, eventsReply, listReply, turnReply } from "./replies.ts";
 import { eventPosition, numbered, sendEvents } from "./sse.ts";
 
@@ -13,7 +12,21 @@ const decision = {
   request: z.string().optional().describe("The id of a pending request. Default: the oldest."),
   by: z.string().min(1).max(200).default("http").describe("Recorded with the decision."),
 };
-const all = z.boolean().optional().describe("Every request that is pending now.");
+const choice = {
+  ...decision,
+  request: z
+    .union([z.string(), z.array(z.string()).min(1)])
+    .optional()
+    .describe("The ids of pending requests. Default: the oldest."),
+  all: z.boolean().optional().describe("Every request that is pending now."),
+};
+const approval = z.strictObject({
+  ...choice,
+  always: z.boolean().optional().describe("Also approve such calls for the rest of the session."),
+  server: z.boolean().optional().describe("The same for all tools of the call's MCP server."),
+  plan: z.string().optional().describe("The id of a plan that waits. Grants its firm calls."),
+  strike: z.array(z.int().min(0)).optional().describe("With `plan`: the indexes of calls to deny."),
+});
 
 export function addSessionRoutes(context: ServerContext): void {
   const { api, perdure, workspace } = context;
@@ -84,21 +97,15 @@ export function addSessionRoutes(context: ServerContext): void {
       { name, method: "post", path: `/sessions/:id/${name}`, summary, body, returns: decisionReply },
       async ({ params, body }) => {
         const id = await idOf(params);
-        const settled = await decide(id, body).catch((error: unknown) => {
-          // The body is well formed, and at odds with what the session waits for.
-          throw error instanceof UsageError ? new HttpError(409, error.message) : error;
-        });
+        const settled = await inConflict(decide(id, body));
         const turn = await perdure.result(id);
         return { ...turn, settled: settled.map((request) => request.id) };
       },
     );
 
-  const always = z.boolean().optional().describe("Also approve such calls for the rest of the session.");
-  addDecision("approve", "Approve a call", z.strictObject({ ...decision, all, always }), (id, body) =>
-    perdure.approve(id, body),
-  );
+  addDecision("approve", "Approve calls, or a plan", approval, (id, body) => perdure.approve(id, body));
   const reason = z.string().optional().describe("Passed on to the script.");
-  addDecision("deny", "Deny a call or a question", z.strictObject({ ...decision, all, reason }), (id, body) =>
+  addDecision("deny", "Deny a call or a question", z.strictObject({ ...choice, reason }), (id, body) =>
     perdure.deny(id, body),
   );
   const answer = z.unknown().nonoptional().describe("Text, or JSON that fits the question's schema.");

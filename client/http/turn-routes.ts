@@ -4,7 +4,7 @@ import { language } from "../../core/settings/scripts.ts";
 import { promptSchema as prompt, type Turn, type TurnOptions, type TurnResult } from "../index.ts";
 import { servedId, type ServerContext } from "./context.ts";
 import { HttpError } from "./errors.ts";
-import { turnReply } from "./replies.ts";
+import { amendPreviewReply, turnReply } from "./replies.ts";
 import { eventPosition, type Message, numbered, sendEvents } from "./sse.ts";
 import { type TurnFields, turnFields, turnOptionsFor } from "./turn-options.ts";
 
@@ -92,6 +92,32 @@ export function addTurnRoutes(context: ServerContext): void {
       const script = { language: body.language, input: body.input as Json, name: body.name };
       const turn = await perdure.startScript(body.script, { ...(await optionsFor(body, headers)), ...script });
       return outcome(turn, body, signal);
+    },
+  );
+
+  api.route(
+    {
+      name: "amend",
+      method: "post",
+      path: "/sessions/:id/amend",
+      summary: "Run a fixed script in place of the one that failed, repeating nothing",
+      body: z.strictObject({
+        script: z.string().min(1).describe("The fixed source."),
+        language: language.optional(),
+        input: z.unknown().optional().describe("Default: that of the script which is amended."),
+        force: z.boolean().optional().describe("Goes ahead even if a recorded effect is no longer asked for."),
+        dryRun: z.boolean().optional().describe("Only says what would be reused, run again, new and no longer made."),
+        detach,
+        ...turnFields,
+      }),
+      headers,
+      returns: z.union([turnReply, amendPreviewReply]),
+    },
+    async ({ body, headers, params: { id = "" }, signal }) => {
+      const script = { language: body.language, input: body.input as Json, force: body.force };
+      const options = { ...(await optionsFor({ ...body, sessionId: id }, headers)), ...script };
+      if (body.dryRun) return perdure.amend(id, body.script, { ...options, dryRun: true });
+      return outcome(await perdure.amend(id, body.script, options), body, signal);
     },
   );
 

@@ -30,6 +30,10 @@ export interface ApproveOptions extends ChoiceOptions {
   strike?: number[];
   /** Also allow such calls for the rest of the session, by the request's `rules`. */
   always?: boolean;
+  /** As `always`, but for every session in this workspace, from now on. */
+  project?: boolean;
+  /** As `always`, but by the request's `serverRule`, which covers all tools of its MCP server. */
+  server?: boolean;
 }
 
 export interface DenyOptions extends ChoiceOptions {
@@ -40,26 +44,32 @@ export interface DenyOptions extends ChoiceOptions {
 const GRANTED: Outcome = { ok: true, value: null };
 
 export async function approve(backend: Backend, session: Session, options: ApproveOptions): Promise<PendingRequest[]> {
-  const { plan, strike, by = currentUser() } = options;
+  const { plan, strike, always, project, server, by = currentUser() } = options;
   if (plan !== undefined) {
-    if (options.request !== undefined || options.all || options.always)
+    if (options.request !== undefined || options.all || always || project || server)
       throw new UsageError("A plan is approved by itself. Leave out the request, all and always.");
     return approvePlan(backend, session, { plan, strike: strike ?? [], by, isOpen: (request) => !hasExpired(request) });
   }
   if (strike) throw new UsageError("Calls can be struck out only of a plan. Give the plan's id too.");
   const approvals = await pendingOf(backend, session, "approval");
   let chosen = choose(session, approvals, options, "approval");
-  if (options.always) {
-    const rules = new Set(
-      await backend.store.sessions.addRules(
-        rootOf(session),
-        chosen.flatMap((request) => (hasExpired(request) ? [] : request.rules)),
-      ),
+  if (always || project || server) {
+    const open = chosen.filter((request) => !hasExpired(request));
+    if (server && !open.every((request) => request.serverRule))
+      throw new UsageError(
+        "Only the call of an MCP server's tool can be answered for its whole server, and not if an ask rule names it.",
+      );
+    const added = open.flatMap((request) => (server ? [request.serverRule!] : request.rules));
+    await backend.store.permissions.add(
+      project ? { workspace: session.workspace } : { rootId: rootOf(session) },
+      added,
     );
+    const { rules, projectRules } = await findSession(backend.store, session.id);
+    const held = new Set([...rules, ...projectRules]);
     const asked = new Set(chosen);
-    chosen = approvals.filter(
-      (request) => asked.has(request) || (request.rules.length > 0 && request.rules.every((rule) => rules.has(rule))),
-    );
+    const isCovered = ({ rules: needed, serverRule = "" }: (typeof approvals)[number]): boolean =>
+      held.has(serverRule) || (needed.length > 0 && needed.every((rule) => held.has(rule)));
+    chosen = approvals.filter((request) => asked.has(request) || isCovered(request));
   }
   return decide(backend, session, chosen, GRANTED, options.by);
 }

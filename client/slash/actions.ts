@@ -38,6 +38,22 @@ export const ACTIONS: Record<ActionName, Action> = {
     return { kind: "text", text };
   },
 
+  async permissions(argument, dialogue) {
+    const [, named] = /^remove\s+(.+)$/is.exec(argument) ?? [];
+    if (argument && !named) throw wrongUse("permissions");
+    const { perdure, sessionId } = dialogue;
+    const place = sessionId === undefined ? { workspace: (await dialogue.outlook()).workspace } : { sessionId };
+    const permissions = await perdure.permissions(place);
+    if (named) {
+      const rule = permissions[Number(named) - 1]?.rule ?? named;
+      await perdure.removePermission(rule, place);
+      return { kind: "text", text: `Removed ${rule}. Such calls ask again.` };
+    }
+    const lines = permissions.map(({ rule, scope }, index) => `${index + 1}. ${rule}, for this ${scope}`);
+    const text = [...lines, "Take one back with /permissions remove N."].join("\n");
+    return { kind: "text", text: lines.length > 0 ? text : 'No answer of "always" has added a rule here.' };
+  },
+
   async compact(argument, dialogue) {
     if (argument) throw wrongUse("compact");
     const id = sessionOf(dialogue, "compact");

@@ -1,4 +1,5 @@
 import { matchesWildcard } from "../text.ts";
+import { withoutCommitMessage } from "./commit-message.ts";
 import { parseCommand, type SimpleCommand } from "./shell.ts";
 
 const names = (list: string): Set<string> => new Set(list.split(" "));
@@ -29,7 +30,7 @@ function spell({ words }: SimpleCommand): string {
 /** The patterns that, added to `allowed`, would cover every part of the command. */
 export function missingPatterns(command: string, allowed: readonly string[]): string[] {
   if (allowed.includes(`=${command}`)) return [];
-  const { parts, opaque } = parseCommand(command);
+  const { parts, opaque } = parseCommand(withoutCommitMessage(command));
   if (opaque || parts.length === 0) {
     return allowed.includes(command.trim()) && !command.includes("*") ? [] : [`=${command}`];
   }
@@ -41,6 +42,11 @@ export function missingPatterns(command: string, allowed: readonly string[]): st
 function patternLike({ words, source }: SimpleCommand): string {
   const [program = "", subcommand] = words;
   if (ROUTINE.has(program)) return `${program} *`;
+  const commit = program === "git" ? words.indexOf("commit") : -1;
+  const isPlain = (word: string): boolean => /^[^*\s]+$/.test(word);
+  // Options can come before the subcommand, as in `git -C app commit`.
+  if (commit > 1 && /^-[cC]$/.test(words[commit - 2] ?? "") && words.slice(0, commit).every(isPlain))
+    return `${words.slice(0, commit + 1).join(" ")} *`;
   const prefix = words.slice(0, subcommand === "run" || subcommand === "exec" ? 3 : 2);
   const saysWhatItDoes =
     WITH_SUBCOMMANDS.has(program) &&

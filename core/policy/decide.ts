@@ -15,9 +15,13 @@ export interface PolicyCall {
 export type Decision =
   | { verdict: "allow" }
   | { verdict: "deny"; reason: string }
-  /** `rules` is what answering "always" adds to the session. */
-  | { verdict: "ask"; rules: string[] };
+  /** `rules` is what answering "always" adds. `serverRule` would answer for the tool's whole MCP server. */
+  | { verdict: "ask"; rules: string[]; serverRule?: string };
 
+const TWINS = new Map([
+  ["edit_file", "write_file"],
+  ["write_file", "edit_file"],
+]);
 const NEVER_ASK = new Set(["store", "load", "stored", "sleep"]);
 
 /** Judges one call. Nothing overrides a denial; an ask rule overrides an allow rule; "always" answers an ask. */
@@ -27,7 +31,22 @@ export function decide(call: PolicyCall, context: PolicyContext): Decision {
   const rules = NEVER_ASK.has(call.name)
     ? []
     : [...missingRules(call, context), ...rulesForSensitiveReads(call, context)];
-  return rules.length === 0 ? { verdict: "allow" } : { verdict: "ask", rules: [...new Set(rules)] };
+  if (rules.length === 0) return { verdict: "allow" };
+  const [, server] = /^(mcp\.[^.]+)\../.exec(call.name) ?? [];
+  const isOrdinary = restricting("ask", call, context).length === 0;
+  const twins = isOrdinary ? rules.flatMap((rule) => twinRule(rule, call, context) ?? []) : [];
+  return {
+    verdict: "ask",
+    rules: [...new Set([...rules, ...twins])],
+    ...(server && isOrdinary && { serverRule: formatRule(server) }),
+  };
+}
+
+/** Whoever lets a session edit files means writing them too, and the reverse, unless an ask rule keeps the two apart. */
+function twinRule(rule: string, { name }: PolicyCall, context: PolicyContext): string | undefined {
+  const twin = TWINS.get(name);
+  if (!twin || !rule.endsWith("/**)") || rulesFor(context.ask, twin).length > 0) return undefined;
+  return twin + rule.slice(name.length);
 }
 
 function denial(call: PolicyCall, context: PolicyContext): string | undefined {
@@ -84,7 +103,11 @@ function missingRules(call: PolicyCall, context: PolicyContext): string[] {
   if (onlyReads && asking.length === 0) return [];
 
   // Only the same pattern answers an ask rule, so that "always" for the workspace leaves `write_file(prod/**)` asking.
-  const always = rulesFor(context.always, call.name).map(({ pattern }) => pattern);
+  // Nor does "always" for a whole server answer an ask rule about one of its tools.
+  const own = formatRule(call.name).toLowerCase();
+  const always = rulesFor(context.always, call.name)
+    .filter(({ tool }) => asking.length === 0 || tool === own)
+    .map(({ pattern }) => pattern);
   const unanswered = asking.flatMap(({ pattern }) =>
     pattern === undefined || always.includes(pattern) ? [] : [pattern],
   );
@@ -99,7 +122,8 @@ function missingRules(call: PolicyCall, context: PolicyContext): string[] {
   const acting = subjects.filter((subject) => subject.kind !== "path" || subject.access === "write");
   if (subjects.length === 0) return [formatRule(call.name)];
   for (const subject of acting.length === 0 || asksForAll ? subjects : acting) {
-    if (subject.kind === "command" && subject.sandboxed && !asksForAll) continue;
+    const isContained = subject.kind === "command" ? subject.sandboxed : subject.kind === "host" && subject.own;
+    if (isContained && !asksForAll) continue;
     for (const pattern of patternsToGrant(subject, patterns, context)) rules.push(formatRule(call.name, pattern));
   }
   return rules;

@@ -238,6 +238,27 @@ describe("sessions", () => {
     expect((await server.call(`${path}/approve`, {})).status).toBe(409);
   });
 
+  test("a script is planned, approved at once, and amended after its bug", async () => {
+    const job = (end: string) =>
+      `for (const n of "abc") await write_file({ path: "planned.txt", content: n.repeat(input), append: true }); ${end}`;
+    const request = { script: job('throw new Error("bug")'), input: 3000 };
+    const dry = await server.call("/plans", request);
+    const { json } = await server.call("/sessions", request);
+    const path = `/sessions/${json.sessionId}`;
+    expect((await server.call(`${path}/plan`)).json).toEqual(dry.json);
+    expect(json.pending[0].shortened).toBeDefined();
+    expect((await server.call(`${path}/requests/${json.pending[0].id}`)).json.arguments.content).toHaveLength(3000);
+    await server.call(`${path}/approve`, { plan: dry.json.id });
+    expect((await resultOf(json.sessionId)).account).toMatchObject({ done: [expect.stringContaining("× 3")] });
+    expect((await server.call(`${path}/resolve`, { retry: true })).status).toBe(409);
+    expect((await server.call(`${path}/amend`, { script: job(""), dryRun: true })).json.reused).toHaveLength(3);
+    expect((await server.call(`${path}/amend`, { script: job("") })).json).toMatchObject({
+      state: "completed",
+      reused: 3,
+    });
+    expect(statSync(join(workspace, "planned.txt")).size).toBe(9000);
+  });
+
   test("a long integer keeps its digits in input and in an answer", async () => {
     const script = 'return [input.id, await ask_user({ question: "Which?", schema: { type: "integer" } })]';
     const body = `{"script": ${JSON.stringify(script)}, "input": {"id": 1234567890123456789}}`;
@@ -294,7 +315,7 @@ describe("guards", () => {
     for (const { path, body } of operations().filter((operation) => operation.path.includes("{id}"))) {
       const { status } = await server.call(
         path.replace("{id}", sessionId),
-        path.endsWith("answer") ? { answer: 1 } : body,
+        path.endsWith("answer") ? { answer: 1 } : path.endsWith("amend") ? { script: "1" } : body,
       );
       expect([path, status]).toEqual([path, 404]);
     }

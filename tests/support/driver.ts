@@ -76,8 +76,11 @@ export async function createDriver(extraTools: Tool[] = []) {
   finalizers.push(releaseSupervisor);
   const backend = { store, async signal() {} } as any;
 
-  async function session(files: Record<string, string> = {}, settings: SettingsInput = {}) {
-    const workspace = tempFolder(files);
+  async function session(
+    files: Record<string, string> = {},
+    settings: SettingsInput = {},
+    workspace = tempFolder(files),
+  ) {
     const record = recordOf(settingsSchema.parse({ snapshots: false, ...settings }));
     const origin = newOrigin(undefined, workspace, "queue");
     await store.sessions.create({ origin, checkpoint: firstCheckpoint(record.hash, "Test"), records: [record] });
@@ -161,5 +164,5 @@ export async function createDriver(extraTools: Tool[] = []) {
       resolve: (options: object) => command("resolve", { by: "ada", ...options }),
     };
   }
-  return { ...host, tools, session };
+  return { ...host, tools, backend, session };
 }

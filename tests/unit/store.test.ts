@@ -181,7 +181,7 @@ function contract(place: () => Promise<Record<string, string>>) {
     for (const id of ["a_1", "ab1", "A_1"]) await addSession(a, id);
     expect((await b.sessions.list({ idPrefix: "a_" })).map((session) => session.id)).toEqual(["a_1"]);
     expect(await b.sessions.list({ workspace: "/other" })).toEqual([]);
-    await Promise.all([a.sessions.addRules("ab1", ["x"]), b.sessions.addRules("ab1", ["y"])]);
+    await Promise.all([a.permissions.add({ rootId: "ab1" }, ["x"]), b.permissions.add({ rootId: "ab1" }, ["y"])]);
     expect((await a.sessions.get("ab1"))!.rules.sort()).toEqual(["x", "y"]);
   });
 }

@@ -1,7 +1,7 @@
 import { describeError } from "../../../core/errors.ts";
 import { policyContextOf } from "../policy-context.ts";
 import type { Json, JsonObject } from "../../../core/json.ts";
-import { decide } from "../../../core/policy/index.ts";
+import { decide, type Decision } from "../../../core/policy/index.ts";
 import type { Effect, Outcome, Recovery, Subject } from "../../../core/tools.ts";
 import type { AnyTool, Toolbox } from "../toolbox/toolbox.ts";
 import type { AskedCall } from "../../../sandbox/engine.ts";
@@ -15,7 +15,7 @@ export interface Admitted {
   subjects: Subject[];
   recovery: Recovery;
   /** Set when a person has to approve: the rules that "always" would add. */
-  ask?: string[];
+  ask?: Pick<Decision & { verdict: "ask" }, "rules" | "serverRule">;
 }
 
 /** Every failed call's message starts with its function's name. */
@@ -36,7 +36,7 @@ export async function admit(toolbox: Toolbox, name: string, args: Json): Promise
     const { effects = tool.effects, recovery = tool.recovery, subjects = [] } = inspection ?? {};
     const decision = decide({ name, effects, subjects }, policyContextOf(toolbox.context));
     if (decision.verdict === "deny") return refuse({ name: "Denied", message: `denied by policy. ${decision.reason}` });
-    const ask = decision.verdict === "ask" ? decision.rules : undefined;
+    const ask = decision.verdict === "ask" ? decision : undefined;
     return { tool, args: args as JsonObject, effects, subjects, recovery, ask };
   } catch (error) {
     return refuse(error);

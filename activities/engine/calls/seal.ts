@@ -17,7 +17,9 @@ function definitionOf(tool: AnyTool): string {
 
 export function sealOfCall({ tool, args, subjects }: Admitted): string {
   // A folder that the script has yet to make is not deep in a walk, but is so when the call comes.
-  const places = subjects.map((subject) => (subject.kind === "path" ? subject.path : subject));
+  const places = subjects.map((subject) =>
+    subject.kind === "path" ? subject.path : subject.kind === "host" ? subject.host : subject,
+  );
   return digestOf([definitionOf(tool), args, places]);
 }
 

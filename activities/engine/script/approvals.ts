@@ -73,7 +73,8 @@ export async function requestApproval(
     preview: clip(preview, MAX_PREVIEW_LENGTH),
     previewLanguage,
     ...(isCut && { shortened: step.put({ arguments: call.args, preview }) }),
-    rules: admitted.ask ?? [],
+    rules: admitted.ask?.rules ?? [],
+    serverRule: admitted.ask?.serverRule,
     expiresAt,
   });
   run.isPlanDue = true;

@@ -16,6 +16,10 @@ interface ToolboxParts extends Omit<Stock, "shapes"> {
   log: Logger;
 }
 
+function rulesOf({ rules, projectRules }: Session): string[] {
+  return [...rules, ...projectRules];
+}
+
 /** Keeps each active session's toolbox for as long as its settings and environment cannot have changed. */
 export class Toolboxes {
   readonly #parts: ToolboxParts;
@@ -35,7 +39,8 @@ export class Toolboxes {
       this.#recent.set(session.id, entry);
     }
     const toolbox = await entry.toolbox;
-    if (session.rules.length > toolbox.context.rules.length) toolbox.context.rules = session.rules;
+    const rules = rulesOf(session);
+    if (rules.join("\n") !== toolbox.context.rules.join("\n")) toolbox.context.rules = rules;
     return toolbox;
   }
 
@@ -64,7 +69,7 @@ export class Toolboxes {
       settings: storedSettingsSchema.parse(settings ?? (await store.records.get(session.checkpoint.settings))),
       // A client on another machine saves no environment here, so its turns use the worker's.
       env: readEnvironment(home, rootOf(session)) ?? env,
-      rules: session.rules,
+      rules: rulesOf(session),
       log: log.child({ sessionId: session.id, runId: session.checkpoint.turn.runId, traceId: session.traceId }),
     };
   }

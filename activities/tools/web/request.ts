@@ -30,10 +30,10 @@ function parseMethod(text = "GET"): string {
   throw new ToolError(`${JSON.stringify(oneLine(text))} is not a supported method. Use one of ${METHODS.join(", ")}.`);
 }
 
-export function inspectRequest(url: URL, method: string | undefined): Required<Inspection> {
+export function inspectRequest(url: URL, method: string | undefined, own = false): Required<Inspection> {
   const safe = isSafe(parseMethod(method));
   return {
-    subjects: [{ kind: "host", host: url.host }],
+    subjects: [{ kind: "host", host: url.host, ...(own && { own }) }],
     effects: safe ? ["network"] : ["network", "write"],
     recovery: safe ? "repeat" : "unknown",
   };

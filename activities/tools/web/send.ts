@@ -5,6 +5,7 @@ import { createPolicyContext, type Decision, decide, type PolicyContext } from "
 import { type CallContext, ToolError, TransientError } from "../../engine/tool.ts";
 import { isPrivateAddress } from "./address.ts";
 import { exchange, explainFault, type HttpRequest, type HttpResponse, isRedirect } from "./exchange.ts";
+import { isOwnPort } from "./own-port.ts";
 import { inspectRequest, isSafe, parseUrl } from "./request.ts";
 
 const MAX_REDIRECTS = 10;
@@ -37,7 +38,8 @@ export async function send(first: HttpRequest, call: CallContext, options: SendO
       !isPrivateAddress(address) || allowsPrivateAddress(tool, url.host, address, policy)
         ? undefined
         : `${url.host} is at a private or loopback address (${address}). To reach it, the user must add ${tool}(${url.host}) to policy.allow.`;
-    const isTrusted = url.origin === configuredOrigin || trustsHost(tool, url.host, policy);
+    const isTrusted =
+      url.origin === configuredOrigin || trustsHost(tool, url.host, policy) || (await isOwnPort(url, call));
     const byName = proxyFor(url, call.env) && !isTrusted ? `${tool}(${url.host})` : undefined;
 
     let response: HttpResponse;

@@ -10,6 +10,7 @@ import {
   requestBody,
   summarizeRequest,
 } from "./request.ts";
+import { isOwnPort } from "./own-port.ts";
 import { send } from "./send.ts";
 
 export const webFetch: Tool = builtIn({
@@ -35,7 +36,10 @@ export const webFetch: Tool = builtIn({
   effects: ["network"],
   recovery: "unknown",
   timeoutMs: 0,
-  inspect: ({ url, method }) => inspectRequest(parseUrl(url), method),
+  async inspect({ url, method }, session) {
+    const address = parseUrl(url);
+    return inspectRequest(address, method, await isOwnPort(address, session));
+  },
   conduct: ({ url, method }) => conductOfRequest(parseUrl(url), method),
   rehearse({ url, format }, _, unknown) {
     const text = unknown.json("body");

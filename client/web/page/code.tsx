@@ -3,14 +3,16 @@ import json from "highlight.js/lib/languages/json";
 import python from "highlight.js/lib/languages/python";
 import typescript from "highlight.js/lib/languages/typescript";
 import type { VNode } from "preact";
-import { useMemo } from "preact/hooks";
-import { clip, printable } from "../../../core/text.ts";
+import { useMemo, useState } from "preact/hooks";
+import { clip, plural, printable } from "../../../core/text.ts";
 
 const LANGUAGES = { json, python, typescript };
 for (const [name, grammar] of Object.entries(LANGUAGES)) hljs.registerLanguage(name, grammar);
 
-const MAX_HIGHLIGHTED = 20_000;
 const MAX_SHOWN = 200_000;
+/** Ends at a line's end if it can. A character can take two of `MAX_SHOWN`'s units. */
+const PAGE = new RegExp(`[^]{1,${MAX_SHOWN / 2 - 1}}(?:\\n|$)|[^]{${MAX_SHOWN / 2}}`, "gu");
+const MAX_HIGHLIGHTED = 20_000;
 const ESCAPES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', "#x27": "'" };
 
 /** The highlighter's markup is read back into text nodes, and never given to the browser. */
@@ -43,6 +45,24 @@ export function Code({ text, language = "" }: { text: string; language?: string 
       </pre>
     );
   }, [text, language]);
+}
+
+/** A text of any length with nothing left out. A long one is shown a page at a time. */
+export function Paged({ text }: { text: string }): VNode {
+  const [count, setCount] = useState(1);
+  const pages = useMemo(() => text.match(PAGE) ?? [""], [text]);
+  return (
+    <>
+      {pages.slice(0, count).map((page) => (
+        <Code text={page} />
+      ))}
+      {count < pages.length && (
+        <button type="button" onClick={() => setCount(count + 1)}>
+          Show more ({plural(pages.length - count, "page")} left)
+        </button>
+      )}
+    </>
+  );
 }
 
 /** A text that is a JSON object or list is indented and highlighted, unless that would change one of its values. */

@@ -5,6 +5,7 @@ import { Calls } from "./calls.ts";
 import type { Database } from "./database.ts";
 import { Events } from "./events.ts";
 import { Inputs } from "./inputs.ts";
+import { Permissions } from "./permissions.ts";
 import { Plans } from "./plans.ts";
 import { Records } from "./records.ts";
 import { Requests } from "./requests.ts";
@@ -20,6 +21,7 @@ export interface Store {
   calls: Calls;
   requests: Requests;
   plans: Plans;
+  permissions: Permissions;
   shapes: Shapes;
 }
 
@@ -33,6 +35,7 @@ export async function openStore(env: Environment): Promise<Store> {
     inputs: new Inputs(database),
     calls: new Calls(database),
     requests: new Requests(database),
+    permissions: new Permissions(database),
     plans: new Plans(database),
     shapes: new Shapes(database),
   };

@@ -41,6 +41,7 @@ const MIGRATIONS: readonly string[] = [
   `,
   `
   -- Format 2 also changes stored JSON, which upgrade.ts brings up to date as it is read.
+  CREATE TABLE projects (workspace TEXT PRIMARY KEY, rules TEXT NOT NULL);
   CREATE TABLE plans (
     session TEXT NOT NULL, id TEXT NOT NULL, summary TEXT, approval TEXT, body TEXT NOT NULL, PRIMARY KEY (session, id)
   );

@@ -41,6 +41,8 @@ export function noChanges(checkpoint: Checkpoint): StepChanges {
   return { checkpoint, records: new Map(), withdrawRequests: false, neverStarted: [], ...lists };
 }
 
+const PROJECT_RULES = "(SELECT rules FROM projects WHERE projects.workspace = sessions.workspace) AS project_rules";
+
 interface Row {
   origin: string;
   step: number;
@@ -48,6 +50,7 @@ interface Row {
   last_input: number;
   updated_at: number;
   rules: string;
+  project_rules: string | null;
   checkpoint: string;
 }
 
@@ -57,6 +60,7 @@ function sessionOf(row: Row): Session {
     step: row.step,
     checkpoint: upgradeCheckpoint(JSON.parse(row.checkpoint)),
     rules: JSON.parse(row.rules) as string[],
+    projectRules: JSON.parse(row.project_rules ?? "[]") as string[],
     lastEvent: row.last_event,
     lastInput: row.last_input,
     updatedAt: row.updated_at,
@@ -140,21 +144,9 @@ export class Sessions {
     return this.#database.transact(statements, [id, rootOf(session)]);
   }
 
-  /** Adds rules to a session and to all its subagents. */
-  async addRules(rootId: string, added: readonly string[]): Promise<string[]> {
-    for (;;) {
-      const known = (await this.get(rootId))?.rules;
-      if (!known) return [];
-      const rules = [...new Set([...known, ...added])];
-      const statements = [
-        required("UPDATE sessions SET step = step WHERE id = ? AND rules = ?", rootId, JSON.stringify(known)),
-        statement("UPDATE sessions SET rules = ? WHERE root = ?", JSON.stringify(rules), rootId),
-      ];
-      if (await this.#database.transact(statements)) return rules;
-    }
-  }
-
   async #select(condition: string, params: Param[]): Promise<Session[]> {
-    return (await this.#database.rows<Row>(`SELECT * FROM sessions WHERE ${condition}`, params)).map(sessionOf);
+    return (await this.#database.rows<Row>(`SELECT *, ${PROJECT_RULES} FROM sessions WHERE ${condition}`, params)).map(
+      sessionOf,
+    );
   }
 }

@@ -133,7 +133,7 @@ describe("always", () => {
     [shell("rm *.o"), ["shell(=rm *.o)"], shell("rm *.o"), shell("rm -rf / a.o")],
     [shell("git -C a log"), ["shell(=git -C a log)"], shell("git -C a log"), shell("git -C a push")],
     [shell("echo a > b"), ["shell(=echo a > b)"], shell("echo a > b"), shell("echo a > c")],
-    [file("write", "/w/a/b"), ["write_file(./**)"], file("write", "/w/c"), shell("ls")],
+    [file("write", "/w/a/b"), ["write_file(./**)", "edit_file(./**)"], file("write", "/w/c"), shell("ls")],
     [web("a.example"), ["web_fetch(a.example)"], web("a.example"), web("b.example")],
   ])("for %j adds %j", (call, rules, alike, unlike) => {
     expect(decide(call, contextOf())).toEqual({ verdict: "ask", rules });

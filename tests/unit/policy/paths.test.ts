@@ -98,6 +98,6 @@ test("a session's patterns hold through symbolic links, but a link in the worksp
 test("a session's context is reused until it gains a rule", () => {
   const session = sessionContext();
   expect(policyContextOf(session)).toBe(policyContextOf(session));
-  session.rules.push("shell(ls *)");
+  session.rules = ["shell(ls *)"];
   expect(decide(shell("ls"), policyContextOf(session)).verdict).toBe("allow");
 });

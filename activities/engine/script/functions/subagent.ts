@@ -25,7 +25,7 @@ function settingsFor(
 export const subagent: Handler<"subagent"> = async (args, { step, toolbox, callId, predecessor }) => {
   const { session } = step;
   const depth = (session.parent?.depth ?? 0) + 1;
-  const { settings: inherited, rules } = toolbox.context;
+  const { settings: inherited } = toolbox.context;
   if (depth > inherited.max_subagent_depth) {
     throw new ToolError(
       `subagents may nest ${inherited.max_subagent_depth} deep, and this one would be at depth ${depth}. Do the task yourself.`,
@@ -48,6 +48,6 @@ export const subagent: Handler<"subagent"> = async (args, { step, toolbox, callI
   const { workspace, taskQueue } = session;
   const parent = { sessionId: session.id, rootId, callId, depth, resultSchema };
   const origin = { id: childId, workspace, taskQueue, traceId: digest.slice(-32), createdAt: Date.now(), parent };
-  step.changes.subagents.push({ origin, checkpoint, records: [content, settings, ...records], rules });
+  step.changes.subagents.push({ origin, checkpoint, records: [content, settings, ...records], rules: session.rules });
   return new Wait({ kind: "subagent", since: Date.now(), childId }, { kind: "subagent", childId });
 };

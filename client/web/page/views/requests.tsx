@@ -1,7 +1,9 @@
 import type { VNode } from "preact";
 import type { PendingRequest } from "../../../../core/session.ts";
 import { oneLine, plural } from "../../../../core/text.ts";
-import { Code, Data } from "../code.tsx";
+import { sessionPath } from "../api.ts";
+import { Data, Paged } from "../code.tsx";
+import { useResource } from "../hooks.ts";
 
 interface Props {
   pending: PendingRequest[];
@@ -11,7 +13,12 @@ interface Props {
 
 /** The oldest request. A decision names it, so none lands on a request that the person has not seen. */
 export function Requests({ pending, busy, send }: Props): VNode {
-  const request = pending[0]!;
+  const oldest = pending[0]!;
+  const isShortened = oldest.kind === "approval" && oldest.shortened !== undefined;
+  const whole = useResource<PendingRequest>(
+    isShortened ? sessionPath(oldest.sessionId, `/requests/${oldest.id}`) : undefined,
+  );
+  const request = whole.data ?? oldest;
   const decide = (verb: string, body: object = {}): void =>
     send(verb, { request: request.id, by: "web page", ...body });
   const isApproval = request.kind === "approval";
@@ -32,11 +39,16 @@ export function Requests({ pending, busy, send }: Props): VNode {
         {pending.length > 1 && <span class="muted"> · {plural(pending.length - 1, "other request")} after it</span>}
       </h2>
       <div class="subject" tabIndex={0}>
-        <Code text={isApproval ? request.preview : request.message} />
+        {isShortened && !whole.data && <p class="muted">This is shortened. {whole.error ?? "Loading all of it…"}</p>}
+        <Paged text={isApproval ? request.preview : request.message} />
         {(isApproval || request.schema !== undefined) && (
           <details>
             <summary>{isApproval ? "Arguments" : "The answer's schema"}</summary>
-            <Data text={JSON.stringify(isApproval ? request.arguments : request.schema)} />
+            {isShortened ? (
+              <Paged text={JSON.stringify(request.arguments, null, 2)} />
+            ) : (
+              <Data text={JSON.stringify(isApproval ? request.arguments : request.schema)} />
+            )}
           </details>
         )}
       </div>

@@ -1,0 +1,75 @@
+// The routes that look ahead of a script, or make up for one that failed.
+import { z } from "zod";
+import type { Json } from "../../core/json.ts";
+import { language } from "../../core/settings/scripts.ts";
+import { servedId, type ServerContext } from "./context.ts";
+import { inConflict } from "./errors.ts";
+import { planReply, requestReply, uncertainCallReply } from "./replies.ts";
+import { turnFields, turnOptionsFor } from "./turn-options.ts";
+
+export function addScriptRoutes(context: ServerContext): void {
+  const { api, perdure } = context;
+
+  api.route(
+    {
+      name: "planScript",
+      method: "post",
+      path: "/plans",
+      summary: "Say what a script would do, changing nothing",
+      body: z.strictObject({
+        script: z.string().min(1).describe("The source."),
+        language: language.optional(),
+        input: z.unknown().optional(),
+        settings: turnFields.settings,
+      }),
+      returns: planReply,
+    },
+    async ({ body }) => {
+      const { workspace, configFile, mcpConfig, settings } = await turnOptionsFor(context, body, undefined);
+      const script = { language: body.language, input: body.input as Json };
+      return perdure.planScript(body.script, { workspace, configFile, mcpConfig, settings, ...script });
+    },
+  );
+
+  api.route(
+    {
+      name: "showPlan",
+      method: "get",
+      path: "/sessions/:id/plan",
+      summary: "Show all that the script which waits for approval is about to do",
+      query: z.strictObject({ request: z.string().optional().describe("One of its approvals. Default: the oldest.") }),
+      returns: planReply,
+    },
+    async ({ params, query }) => inConflict(perdure.plan(await servedId(context, params.id), query)),
+  );
+
+  api.route(
+    {
+      name: "showRequest",
+      method: "get",
+      path: "/sessions/:id/requests/:request",
+      summary: "Show a pending request with its arguments and preview whole",
+      returns: requestReply,
+    },
+    async ({ params: { id, request = "" } }) => inConflict(perdure.request(await servedId(context, id), request)),
+  );
+
+  api.route(
+    {
+      name: "resolve",
+      method: "post",
+      path: "/sessions/:id/resolve",
+      summary: "Say what became of a call that may or may not have taken effect",
+      body: z.strictObject({
+        call: z.string().optional().describe("Its id. Default: the oldest."),
+        done: z.boolean().optional(),
+        value: z.unknown().optional().describe("With `done`: its result."),
+        retry: z.boolean().optional(),
+        by: z.string().min(1).max(200).default("http").describe("Recorded with the resolution."),
+      }),
+      returns: uncertainCallReply,
+    },
+    async ({ params, body }) =>
+      inConflict(perdure.resolve(await servedId(context, params.id), { ...body, value: body.value as Json })),
+  );
+}
