@@ -18,12 +18,12 @@ export async function captureWorkspace(repository: Repository, home: string): Pr
   const ownFolder = realPath(home);
   const { lastIndex } = repository;
   return repository.withIndex(async (index): Promise<string> => {
-    // Git replaces an index rather than changing it, and needs its time to tell which entries it can trust.
+    // A link keeps the index's time, by which Git judges its entries. It is safe, since Git never changes one in place.
     if (existsSync(lastIndex)) linkSync(lastIndex, index);
     const [head, scan, known] = await Promise.all([
       headOf(workTree),
-      scanWorkspace(repository, workTree, [ownFolder]),
-      // An index that a power cut damaged is only a cache.
+      scanWorkspace(repository, workTree, ownFolder),
+      // The index is only a cache, so one that a power cut damaged is started afresh.
       repository.list(["ls-files", "-z"], { index }).catch(async (): Promise<string[]> => {
         await repository.git(["read-tree", "--empty"], { index });
         return [];

@@ -50,9 +50,8 @@ export function entryOf(workspace: string, path: string): Stats | undefined {
   }
 }
 
-/** All that a snapshot of the workspace covers. `excluded` are absolute folders that are no part of it. */
-export async function scanWorkspace(repository: Repository, workspace: string, excluded: string[]): Promise<Scan> {
-  const inside = excluded.filter((folder) => folder.startsWith(`${workspace}/`));
+/** All that a snapshot of the workspace covers. `home` is no part of it, even if it lies inside. */
+export async function scanWorkspace(repository: Repository, workspace: string, home: string): Promise<Scan> {
   const paths: string[] = [];
   const ignored: string[] = [];
   const visit = async (prefix: string): Promise<void> => {
@@ -60,8 +59,8 @@ export async function scanWorkspace(repository: Repository, workspace: string, e
     const userRules = join(workTree, ".git/info/exclude");
     const args = ["ls-files", "-z", "--others", "--exclude-standard", `--exclude=${SCRATCH_PREFIX}*`];
     if (existsSync(userRules)) args.push(`--exclude-from=${userRules}`);
-    for (const folder of inside.filter((name) => name.startsWith(join(workTree, "/"))))
-      args.push(`--exclude=/${folder.slice(join(workTree, "/").length).replace(/[*?[\]\\ ]/g, "\\$&")}/`);
+    if (home.startsWith(join(workTree, "/")))
+      args.push(`--exclude=/${home.slice(join(workTree, "/").length).replace(/[*?[\]\\ ]/g, "\\$&")}/`);
     const [found, passed] = await Promise.all([
       repository.list(args, { workTree }),
       repository.list([...args, "--ignored", "--directory"], { workTree }),
@@ -78,7 +77,7 @@ export async function scanWorkspace(repository: Repository, workspace: string, e
   if (paths.length > MAX_FILES) throw new Error(`the workspace has more than ${MAX_FILES} files that are not ignored`);
   const scan = await scanPaths(workspace, paths);
   const isOwn = (path: string): boolean =>
-    path.includes(SCRATCH_PREFIX) || inside.includes(join(workspace, readable(path), "."));
+    path.includes(SCRATCH_PREFIX) || join(workspace, readable(path), ".") === home;
   for (const path of ignored) if (!isOwn(path)) scan.skipped.push([path, "ignored"]);
   return scan;
 }

@@ -9,7 +9,7 @@ import type { Backend } from "../sessions/backend.ts";
 import { inheritedEvents } from "./inherited.ts";
 import { findRoot } from "./root.ts";
 
-/** Records name each other in many shapes, media handles in a script's results among them, but always like this. */
+/** A record can refer to another anywhere in its text, so references are found by the shape of a hash. */
 const HASHES = /(?<![0-9a-f])[0-9a-f]{64}(?![0-9a-f])/g;
 
 export async function* exportSession(backend: Backend, sessionId: string): AsyncGenerator<ExportLine, void> {
@@ -51,7 +51,7 @@ async function* contentOf(backend: Backend, sessionId: string): AsyncGenerator<E
   }
 }
 
-/** A fork has no parent where it is imported, so its past goes first in its own log. */
+/** A fork is imported without its parent, so the events that it inherited are written as the start of its own log. */
 async function* linesOf(store: Store, session: Session): AsyncGenerator<ExportLine> {
   const { id, workspace, traceId, createdAt, parent, step } = session;
   const inherited = await inheritedEvents(store, session);

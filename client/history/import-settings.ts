@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { tighten } from "../../core/policy/index.ts";
 import type { Settings } from "../../core/settings/index.ts";
 
-/** They shape the conversation, and can run nothing and allow nothing. */
+/** The settings that come from the file. They shape the conversation, but cannot run or allow anything. */
 const CARRIED = ["provider", "model", "effort", "tool_format", "language", "system_prompt"] as const;
 
 /** This machine's settings, with the file's choice of model and its restrictions. `ignored` names the rest. */

@@ -7,7 +7,7 @@ import type { Session } from "../../core/session.ts";
 export async function inheritedEvents(store: Store, { ancestors, createdAt }: Session): Promise<SessionEvent[]> {
   const [link] = ancestors ?? [];
   const parent = link && (await store.sessions.get(link.sessionId));
-  // A newer session has only taken the id of a deleted parent, and may even be a fork of this one.
+  // A session that is newer than this one is not its parent. It has only taken a deleted parent's id.
   if (!link || !parent || parent.createdAt >= createdAt) return [];
   for await (const { step, number } of turnsBack(store.records, parent.checkpoint.pastTurns)) {
     // The turns of an imported session all share one step.

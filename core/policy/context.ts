@@ -9,7 +9,7 @@ interface PolicyInput extends Places {
   /** PERDURE_HOME. */
   home: string;
   policy: Policy;
-  /** Added by answering "always". */
+  /** Rules that a person added by answering "always". */
   rules?: readonly string[];
   /** Files that the worker runs, such as manifests and extensions. Tools may read them but not change them. */
   codeFiles?: readonly string[];

@@ -79,7 +79,7 @@ function restricting(list: "deny" | "ask", call: PolicyCall, context: PolicyCont
   if (relevant.length === 0) return relevant;
   const tests = ruledSubjects(call).map((subject): ((pattern: string) => boolean) => {
     if (subject.kind === "host") return (pattern) => matchesHost(pattern, subject.host);
-    // A call keeps away from denied paths as it meets them, but can ask only before it starts.
+    // A search of a folder skips denied files as it meets them. It cannot stop to ask, so it asks up front if it might need to.
     if (subject.kind === "path" && subject.deep && list === "ask")
       return (pattern) => restrictsPartOf(pattern, subject.path, context);
     if (subject.kind === "path") return (pattern) => restrictsPath(pattern, subject.path, subject.access, context);

@@ -13,10 +13,10 @@ import { type Collector, collectorOf } from "./collector.ts";
 import { moveCursor, readCursor } from "./cursor.ts";
 import { readSpans, type Traced, TraceWriter } from "./trace-file.ts";
 
-// Events become lines of a session's trace file, and those lines go to the collector. Both happen behind the session's
-// back, each from its own place in a cursor, so neither can hold up a step and a dead collector cannot hold up the file.
+// Events become lines of a session's trace file, and those lines go to the collector. Both jobs run in the background,
+// each with its own place in a cursor. So neither holds up a step, and a dead collector does not hold up the file.
 
-/** The steps of a running turn are gathered for this long. */
+/** A running turn's spans are written in batches, this far apart. */
 const GATHER_MS = 500;
 const WRITERS = 2;
 const SENDERS = 8;
@@ -61,7 +61,7 @@ export function createTracer({ store, toolboxes, env, log, taskQueue = homeTaskQ
     await writer.catchUp(traced);
     const { sent, written } = readCursor(traced.folder);
     if (sent >= written) return;
-    // What a turn did with no collector stays here, even if a later turn names one.
+    // Spans of a turn with no collector count as sent, so that a later turn which names one does not export them.
     if (await collectorFor(traced.session)) toSend.add(id);
     else moveCursor(traced.folder, { sent: written });
   }
@@ -93,7 +93,7 @@ export function createTracer({ store, toolboxes, env, log, taskQueue = homeTaskQ
     }
   }
 
-  /** Finds what a killed worker left undone. A session that had ended will commit nothing more to say so. */
+  /** Finds the traces that a killed worker left unfinished. No later step would do so for a session that has ended. */
   async function sweep(): Promise<void> {
     for (const root of await store.sessions.list({ limit: CATCH_UP.sessions })) {
       if (stopping.signal.aborted || !isRecent(root)) return;
@@ -122,7 +122,7 @@ export function createTracer({ store, toolboxes, env, log, taskQueue = homeTaskQ
   };
 }
 
-/** The turns and subagents that a fork or an import came with were another session's to send. */
+/** False for the spans that came with a fork or an import. The original session has sent those. */
 function isOwn(span: Span, { session, traceId }: Traced): boolean {
   return session.parent ? span.start >= session.createdAt : span.traceId === traceId;
 }

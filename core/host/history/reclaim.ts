@@ -21,7 +21,7 @@ const TOMBSTONES = "deleted";
 /** Stops the processes of a session and its subagents, and removes their files and snapshots from this host. */
 export async function releaseSession(store: Store, home: string, session: Session): Promise<void> {
   for (const { id } of [session, ...(await store.sessions.subagentsOf(session.id))]) {
-    // A call that is under way can bring the folder back.
+    // A call that still runs can make the folder again. The tombstone tells gc that it may go.
     await writeFile(join(makePrivateFolder(join(home, TOMBSTONES)), hashOf(id)), "");
     await removeFiles(home, id);
   }

@@ -58,7 +58,7 @@ export class Repository {
 
   async create(): Promise<void> {
     if (this.exists) return;
-    // Without git, there must be no repository for a delete to stumble on.
+    // Fails early if git is missing, since a later delete could not clear a repository without it.
     await this.git(["--version"], { workTree: this.workspace });
     const staged = makePrivateFolder(`${this.folder}.${randomUUID()}`);
     try {

@@ -16,7 +16,7 @@ export interface ReleasedCall {
   summary: string;
   recovery: Recovery;
   releasedAt: number;
-  /** Attempts that failed in the inline lane. */
+  /** Attempts that failed while the call ran inside its script's own activity. */
   priorFaults: number;
   /** For a call that a person approved: the digest of what they saw. */
   seal?: string;
@@ -83,7 +83,7 @@ export class Calls {
 
   /** Begins attempt `entry.attempts + 1`. The claim is durable before the effect, so no claim means that nothing ran. */
   claim(entry: CallEntry, events: TimedEvent[] = []): Promise<boolean> {
-    // The note is part of the test, or an attempt could start from one that its predecessor has just replaced.
+    // The note must be unchanged too, or this attempt could act on one that the last attempt has just replaced.
     const sql = `UPDATE calls SET claimed = 1, attempts = attempts + 1 WHERE ${UNCHANGED} AND COALESCE(note, '') = ?`;
     const note = entry.note === undefined ? "" : JSON.stringify(entry.note);
     return this.#change(entry, [required(sql, entry.id, entry.attempts, note)], events);

@@ -6,7 +6,7 @@ export interface Statement {
   params: Param[];
   /** If it changes no row, its whole transaction is undone. */
   required?: boolean;
-  /** A transaction that frees records never overlaps one that takes holds, or it could free what is being held. */
+  /** One that "frees" never runs beside one that "holds", or it could delete a record that a session has just begun to use. */
   records?: "holds" | "frees";
 }
 

@@ -145,7 +145,7 @@ class PostgresDatabase implements Database {
       } catch (error) {
         // Closing the connection undoes whatever state its transaction is in.
         client?.release(true);
-        // The server may have taken this process for a frozen one.
+        // The server ends a transaction that stalls. Nothing was committed then, so it can run again.
         const wasEnded = (isLost || codeOf(error) === ENDED_AS_IDLE) && !mayHaveCommitted && losses++ < MAX_LOSSES;
         if (codeOf(error) !== DEADLOCK && !wasEnded) throw this.#fault(error);
       }
@@ -168,7 +168,7 @@ class PostgresDatabase implements Database {
     try {
       await listener.connect();
       await listener.query(`LISTEN ${CHANNEL}`);
-      // Whatever changed until now went unheard.
+      // A change before this point sent its notification to nobody.
       for (const watchers of this.#watchers.values()) tell(watchers);
     } catch {
       listenAgain();

@@ -6,12 +6,12 @@ import { insertEvents } from "./events.ts";
 import { hashOf } from "./records.ts";
 import { insertSession, type NewSession } from "./sessions.ts";
 
-// A fork copies no holds. It has one for each ancestor, on the name `session:ID`, which stands for all that the ancestor
-// held up to that hold's step. Its steps go on from its parent's, so the steps of one lineage can be compared.
+// A row in `holds` says that a session uses a record. A fork does not copy its ancestors' rows: it has one for each
+// ancestor, named `session:ID`, which stands for all that the ancestor held up to that row's step.
 const LINK = "session:";
 const IS_LINK = `hash LIKE '${LINK}%'`;
 
-/** Holds each message in flight that a sweep has seen, with the time in place of a step. */
+/** A sweep holds the messages between clients and hosts under this name, with the time that it first saw each as the step. */
 const SWEEP = ".sweep";
 const IS_MESSAGE = `body LIKE '{"nonce":%'`;
 const IS_UNHELD = "NOT EXISTS (SELECT 1 FROM holds WHERE holds.hash = records.hash)";
