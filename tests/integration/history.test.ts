@@ -291,3 +291,19 @@ test("the history of a session that was deleted while the stack was down goes wh
   await until(() => readdirSync(join(stack.home, "histories-to-delete")).length === 0);
   expect(filesWith("quince jelly")).toEqual([]);
 });
+
+test("gc also deletes the history of the schedule's firing, which holds the session's last answer", async () => {
+  const workspace = tempFolder();
+  const { schedule } = await stack.client.addSchedule(
+    { source: `return "damson" + " jam"` },
+    { workspace, every: "1s" },
+  );
+  await until(async () =>
+    (await stack.client.list({ workspace })).some(({ state, turns }) => turns && state === "completed"),
+  );
+  await stack.client.removeSchedule(schedule.scheduleId);
+  await until(async () => !/Running.*schedule:/.test(await stack.temporal("workflow", "list")));
+  expect(await stack.client.gc({ olderThanMs: 0 })).not.toHaveProperty("warning");
+  expect(filesWith("damson jam")).toEqual([]);
+  expect((await workflowIds()).filter((id) => id.includes(schedule.scheduleId))).toEqual([]);
+});
