@@ -5,7 +5,7 @@ import { type Settings, settingsSchema } from "../../core/settings/index.ts";
 import { squash } from "../../core/settings/spelling.ts";
 import { oneLine } from "../../core/text.ts";
 import { isNoteKey } from "../../core/host/files/data-file.ts";
-import { bare, fieldsOf, nearest, settingPaths } from "./schema-walk.ts";
+import { bare, fieldsOf, nearest, settingPaths } from "./schema-fields.ts";
 
 /** The settings that one source gives, checked, with no defaults filled in. */
 export type Layer = Partial<Omit<Settings, "policy">> & { policy?: Partial<Settings["policy"]> };

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { tighten } from "../../core/policy/index.ts";
 import { type Settings, type SettingsInput, settingsSchema } from "../../core/settings/index.ts";
 import { isGroup, type Layer, parseLayer } from "./layer.ts";
-import { bare, fieldsOf } from "./schema-walk.ts";
+import { bare, fieldsOf } from "./schema-fields.ts";
 
 type Fields = Record<string, unknown>;
 

@@ -4,7 +4,7 @@ import { isJsonObject, parseJson } from "../../core/json.ts";
 import { settingsSchema } from "../../core/settings/index.ts";
 import type { Environment } from "../../core/host/paths.ts";
 import { isGroup, type Layer, parseLayer } from "./layer.ts";
-import { bare, nearest, settingPaths } from "./schema-walk.ts";
+import { bare, nearest, settingPaths } from "./schema-fields.ts";
 
 const PREFIX = "PERDURE_";
 

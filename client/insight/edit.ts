@@ -32,7 +32,7 @@ export async function prepareEdit(
   { language, source }: Edit,
 ): Promise<Prepared> {
   let stored: unknown;
-  for await (const record of recording.walk(recording.settings)) stored = record;
+  for await (const record of recording.readChain(recording.settings)) stored = record;
   const { imports } = settingsSchema.pick({ imports: true }).strip().parse(stored);
   const { input, seed, compiled, cpuMs, memoryMb } = program;
   // Paths in calls are resolved against the workspace as the worker saw it.

@@ -24,7 +24,7 @@ export interface Recording {
   settings: Hash;
   scripts: RecordedScript[];
   /** A chain's values, oldest first. */
-  walk<Value>(head: Hash): AsyncIterable<Value>;
+  readChain<Value>(head: Hash): AsyncIterable<Value>;
 }
 
 interface Source {
@@ -44,7 +44,7 @@ export async function recordingInStore(store: Store, sessionId: string): Promise
     events: wholeLog(store, stored),
   });
   const subagents = (await store.sessions.subagentsOf(session.id)).sort((a, b) => a.createdAt - b.createdAt);
-  return recordingOf(sourceOf(session), subagents.map(sourceOf), (head) => store.records.walk(head));
+  return recordingOf(sourceOf(session), subagents.map(sourceOf), (head) => store.records.readChain(head));
 }
 
 export function recordingInFile(path: string): Promise<Recording> {
@@ -55,7 +55,11 @@ export function recordingInFile(path: string): Promise<Recording> {
   });
 }
 
-async function recordingOf(session: Source, subagents: Source[], walk: Recording["walk"]): Promise<Recording> {
+async function recordingOf(
+  session: Source,
+  subagents: Source[],
+  readChain: Recording["readChain"],
+): Promise<Recording> {
   const scripts: RecordedScript[] = [];
   for (const { id: sessionId, unfinished, events } of [session, ...subagents]) {
     let started: Pick<RecordedScript, "id" | "summary" | "startedAt"> | undefined;
@@ -70,5 +74,11 @@ async function recordingOf(session: Source, subagents: Source[], walk: Recording
     }
     if (unfinished) keep(unfinished.id, unfinished.journal);
   }
-  return { sessionId: session.id, workspace: session.workspace, settings: session.checkpoint.settings, scripts, walk };
+  return {
+    sessionId: session.id,
+    workspace: session.workspace,
+    settings: session.checkpoint.settings,
+    scripts,
+    readChain,
+  };
 }

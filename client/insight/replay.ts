@@ -73,9 +73,9 @@ async function choose(recording: Recording, { number, edit }: ReplayOptions): Pr
   throw new UsageError(`${problem}, so there are no results to run an edit against. Use "perdure run-script" instead.`);
 }
 
-async function outlineOf({ walk }: Recording, { journal, number }: RecordedScript): Promise<Outline> {
+async function outlineOf({ readChain }: Recording, { journal, number }: RecordedScript): Promise<Outline> {
   let outline: Outline | undefined;
-  for await (const record of walk<JournalStart | JournalSlice>(journal)) {
+  for await (const record of readChain<JournalStart | JournalSlice>(journal)) {
     outline ??= { program: "program" in record ? record.program : undefined, calls: [], end: null };
     if (!("turns" in record)) continue;
     for (const { asked } of record.turns) for (const call of asked) outline.calls.push(call);
@@ -106,7 +106,7 @@ async function* replayScript(
     // An edit that no longer fails needs the results that came after the failure. After a cancel there are none.
     const takesLate = edit && !(recordedEnd?.ok === false && recordedEnd.error.name === "Cancelled");
     const late: Settled[] = [];
-    for await (const record of recording.walk<JournalStart | JournalSlice>(script.journal)) {
+    for await (const record of recording.readChain<JournalStart | JournalSlice>(script.journal)) {
       if (playback.isOver) break;
       if (!("turns" in record)) continue;
       for (const { settled, clock } of record.turns) yield* playback.deliver(settled, clock);

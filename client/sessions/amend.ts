@@ -34,8 +34,9 @@ async function lastLanguage(
   { checkpoint }: Session,
 ): Promise<ScriptSource["language"] | undefined> {
   let journal = checkpoint.lastJournal;
-  for await (const page of records.walk<LedgerPage>(checkpoint.ledger)) if ("journal" in page) journal = page.journal;
-  const start = (await records.walk<JournalStart>(journal).next()).value as JournalStart | undefined;
+  for await (const page of records.readChain<LedgerPage>(checkpoint.ledger))
+    if ("journal" in page) journal = page.journal;
+  const start = (await records.readChain<JournalStart>(journal).next()).value as JournalStart | undefined;
   return start && "program" in start ? start.program.language : undefined;
 }
 

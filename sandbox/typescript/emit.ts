@@ -3,7 +3,7 @@ import MagicString from "magic-string";
 import * as ts from "typescript/ast";
 import type { CompiledScript } from "./compiled.ts";
 import { SCRIPT_SYNTAX, withEsbuild } from "./esbuild.ts";
-import { walk } from "./syntax.ts";
+import { forEachNode } from "./syntax.ts";
 
 const DECLARES_ONLY = new Set([
   ts.SyntaxKind.FunctionDeclaration,
@@ -27,7 +27,7 @@ function definesMainWithoutCalling(file: ts.SourceFile): boolean {
       : ts.isFunctionDeclaration(statement) && isMain(statement.name),
   );
   let mentions = 0;
-  if (defines) walk(file, (node) => void (mentions += Number(isMain(node))));
+  if (defines) forEachNode(file, (node) => void (mentions += Number(isMain(node))));
   return mentions === 1;
 }
 

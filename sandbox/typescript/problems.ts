@@ -9,7 +9,7 @@ import { NAMESPACE_TYPE } from "./declarations.ts";
 import { isHarmless } from "./leniency.ts";
 import { type Member, memberAt, type Namespace } from "./namespace.ts";
 import { signatureOf } from "./signature.ts";
-import { assignedProperties, calledAt, keysOf, nodesAt, originOf, walk } from "./syntax.ts";
+import { assignedProperties, calledAt, keysOf, nodesAt, originOf, forEachNode } from "./syntax.ts";
 
 export interface Problem {
   position: number;
@@ -102,7 +102,7 @@ function explain(diagnostic: Diagnostic, nodes: ts.Node[], scope: Scope): Omit<P
 /** An id that is written as a number would silently become another id. */
 function roundedLiterals(file: ts.SourceFile): Problem[] {
   const problems: Problem[] = [];
-  walk(file, (node) => {
+  forEachNode(file, (node) => {
     const digits = ts.isNumericLiteral(node) ? node.getText().replaceAll("_", "") : undefined;
     if (!isLongInteger(digits) || Number(digits).toLocaleString("en", { useGrouping: false }) === digits) return;
     const message = `A number cannot hold all the digits of ${digits}. Write "${digits}", which tools also take where they want a number.`;

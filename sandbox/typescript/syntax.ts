@@ -11,7 +11,7 @@ export function unwrap(source: string): string {
 }
 
 /** Calls `visit` on every node. It keeps its own stack, since a long chain of `+` is a very deep tree. */
-export function walk(root: ts.Node, visit: (node: ts.Node) => void): void {
+export function forEachNode(root: ts.Node, visit: (node: ts.Node) => void): void {
   const stack = [root];
   for (let node = stack.pop(); node; node = stack.pop()) {
     visit(node);
@@ -64,7 +64,7 @@ function specifierOf(node: ts.Node): ts.Node | undefined {
 export function importsOf(file: ts.SourceFile): { name: string; position: number }[] {
   const references = [...file.referencedFiles, ...file.typeReferenceDirectives];
   const found = references.map(({ fileName, pos }) => ({ name: fileName, position: pos }));
-  walk(file, (node) => {
+  forEachNode(file, (node) => {
     const literal = specifierOf(node);
     if (literal && ts.isStringLiteralLikeNode(literal))
       found.push({ name: literal.text, position: literal.getStart() });
@@ -119,7 +119,7 @@ export function calledAt(nodes: ts.Node[], root: Member): Member | undefined {
 /** The names of the properties that a script assigns to, as plain JavaScript does to grow an object. */
 export function assignedProperties(file: ts.SourceFile): Set<string> {
   const names = new Set<string>();
-  walk(file, (node) => {
+  forEachNode(file, (node) => {
     if (!ts.isBinaryExpression(node) || !ts.isPropertyAccessExpression(node.left)) return;
     const { kind } = node.operatorToken;
     if (kind >= ts.SyntaxKind.FirstAssignment && kind <= ts.SyntaxKind.LastAssignment) names.add(node.left.name.text);

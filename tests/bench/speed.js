@@ -159,7 +159,7 @@ export async function replay({ folder, client }) {
   const again = async () => {
     let machine;
     let end;
-    for await (const record of records.walk(lastJournal)) {
+    for await (const record of records.readChain(lastJournal)) {
       machine ??= startMachine(sandbox, record);
       for (const turn of record.turns ?? []) ({ end } = await replayExchange(machine, turn));
     }

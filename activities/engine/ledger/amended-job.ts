@@ -15,7 +15,7 @@ export async function programOf(
   step: StepDraft,
   { journal }: Pick<ScriptPage, "journal">,
 ): Promise<Program | undefined> {
-  const start = (await step.walk<JournalStart>(journal).next()).value as JournalStart;
+  const start = (await step.readChain<JournalStart>(journal).next()).value as JournalStart;
   return "program" in start ? start.program : undefined;
 }
 
@@ -72,7 +72,7 @@ export async function clockOfJob(step: StepDraft, pages: LedgerPage[], job: stri
   let longest: ClockReadings = [];
   for (const page of pages.filter(isScriptPage).filter((each) => each.job === job)) {
     const readings: ClockReadings = [];
-    for await (const slice of step.walk<JournalStart | JournalSlice>(page.journal))
+    for await (const slice of step.readChain<JournalStart | JournalSlice>(page.journal))
       for (const exchange of "turns" in slice ? slice.turns : [])
         for (const reading of exchange.clock) readings.push(reading);
     if (count(readings) >= count(longest)) longest = readings;

@@ -20,7 +20,7 @@ async function pageOfFormat1(step: StepDraft, { lastJournal: journal }: Heads): 
 export async function pagesOf(step: StepDraft, heads: Heads = step.checkpoint): Promise<LedgerPage[]> {
   if (heads.ledger === undefined) return pageOfFormat1(step, heads);
   const pages: LedgerPage[] = [];
-  for await (const page of step.walk<LedgerPage>(heads.ledger)) pages.push(page);
+  for await (const page of step.readChain<LedgerPage>(heads.ledger)) pages.push(page);
   return pages;
 }
 

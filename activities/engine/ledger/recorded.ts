@@ -83,7 +83,7 @@ export async function readScript(
     if (outcome.ok && isRead(call.conduct) && !keepsRead(calls[id])) calls[id].outcome = { ok: true, value: null };
   }
 
-  for await (const slice of step.walk<JournalStart | JournalSlice>(journal)) {
+  for await (const slice of step.readChain<JournalStart | JournalSlice>(journal)) {
     if (!("turns" in slice)) continue;
     for (const exchange of slice.turns) {
       exchange.settled.forEach(settle);

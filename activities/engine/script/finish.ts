@@ -103,7 +103,7 @@ export async function finishScript(step: Step, run: ScriptRun, end: ScriptEnd): 
 
 /** The user's own script enters the transcript, so that a later prompt can build on it. */
 async function recordOwnScript(step: Step, run: ScriptRun, result: ToolResultBlock["content"]): Promise<void> {
-  const start = (await step.walk<JournalStart>(run.journal).next()).value as JournalStart;
+  const start = (await step.readChain<JournalStart>(run.journal).next()).value as JournalStart;
   const source = "program" in start ? start.program.source : "refused" in start ? start.refused.source : "";
   const text = `I ran this script myself:\n\n${clip(source, 8000)}\n\nIts result:`;
   step.append({ role: "user", content: [{ type: "text", text }, ...result], fromEngine: true });
@@ -112,7 +112,7 @@ async function recordOwnScript(step: Step, run: ScriptRun, result: ToolResultBlo
 async function directResults(step: Step, run: ScriptRun): Promise<ToolResultBlock[]> {
   const { tools } = await step.toolbox();
   const results = run.answers.map((callId) => reportOnCall(callId, undefined, undefined));
-  for await (const call of callsOf(step.walk<JournalStart | JournalSlice>(run.journal))) {
+  for await (const call of callsOf(step.readChain<JournalStart | JournalSlice>(run.journal))) {
     const result = reportOnCall(run.answers[call.id] ?? "", call, tools.get(call.name)?.tool);
     if (call.outcome?.ok) result.content.push(...(await mediaIn(step, call.outcome.value)));
     results[call.id] = { ...result, outcome: call.outcome };

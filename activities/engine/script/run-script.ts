@@ -91,7 +91,7 @@ function timeToKeep(run: ScriptRun, live: LiveScript): number {
 
 async function replay(step: Step, run: ScriptRun, alone: boolean, signal: AbortSignal): Promise<LiveScript> {
   const since = Date.now();
-  const live = await LiveScript.replay(step.services.sandbox, step.walk(run.journal), alone, signal);
+  const live = await LiveScript.replay(step.services.sandbox, step.readChain(run.journal), alone, signal);
   const wasBusy = run.ready || run.open.length > 0;
   if (live.started && wasBusy)
     step.emit({ type: "replay", parent: run.id, calls: live.calls, durationMs: Date.now() - since });

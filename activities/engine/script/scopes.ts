@@ -40,7 +40,7 @@ export async function walkScopeOf(draft: SliceDraft, recall: Recall | undefined)
   const { step, toolbox, run, record, signal } = draft;
   const { source = "", language = "typescript" } = (await programOfRun(draft)) ?? {};
   async function* journal(): AsyncGenerator<JournalStart | JournalSlice> {
-    yield* step.walk<JournalStart | JournalSlice>(run.journal);
+    yield* step.readChain<JournalStart | JournalSlice>(run.journal);
     yield record;
   }
   return {

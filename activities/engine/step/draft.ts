@@ -50,10 +50,10 @@ export class StepDraft {
   }
 
   /** A chain's values, oldest first, those in this draft included. */
-  async *walk<Value>(head: Hash | undefined): AsyncGenerator<Value> {
+  async *readChain<Value>(head: Hash | undefined): AsyncGenerator<Value> {
     const drafted = head === undefined ? undefined : this.changes.records.get(head);
-    if (!drafted) return yield* this.store.records.walk<Value>(head);
-    yield* this.walk<Value>(drafted.previous);
+    if (!drafted) return yield* this.store.records.readChain<Value>(head);
+    yield* this.readChain<Value>(drafted.previous);
     yield JSON.parse(drafted.body) as Value;
   }
 

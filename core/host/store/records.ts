@@ -87,7 +87,7 @@ export class Records {
   }
 
   /** A chain's values, oldest first, read one at a time. */
-  async *walk<Value>(head: Hash | undefined): AsyncGenerator<Value> {
+  async *readChain<Value>(head: Hash | undefined): AsyncGenerator<Value> {
     for (const hash of (await this.chain(head)).hashes) yield await this.get<Value>(hash);
   }
 }

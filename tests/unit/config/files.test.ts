@@ -4,7 +4,7 @@ import { expect, test } from "@jest/globals";
 import fc from "fast-check";
 import { loadSettings } from "../../../client/config/index.ts";
 import { parseLayer } from "../../../client/config/layer.ts";
-import { settingPaths } from "../../../client/config/schema-walk.ts";
+import { settingPaths } from "../../../client/config/schema-fields.ts";
 import { parseJson } from "../../../core/json.ts";
 import { parseLenientJson } from "../../../core/host/files/data-file.ts";
 import { PACKAGE_ROOT } from "../../../core/host/paths.ts";

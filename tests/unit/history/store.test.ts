@@ -71,7 +71,7 @@ async function openHome(storeUrl?: string) {
 
   async function said(id: string) {
     const texts: string[] = [];
-    for await (const message of store.records.walk<any>((await get(id)).checkpoint.transcript))
+    for await (const message of store.records.readChain<any>((await get(id)).checkpoint.transcript))
       texts.push(message.content[0].text);
     return texts;
   }

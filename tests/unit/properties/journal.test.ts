@@ -124,7 +124,12 @@ test("a journal replays to its result, clock and random numbers included, and ru
       let journal = "";
       for await (const event of store.events.read(session.id)) journal = (event as any).journal ?? journal;
       acted = [];
-      const replayed = await LiveScript.replay(services.sandbox, services.store.records.walk(journal), false, NEVER);
+      const replayed = await LiveScript.replay(
+        services.sandbox,
+        services.store.records.readChain(journal),
+        false,
+        NEVER,
+      );
       replayed.dispose();
       expect([replayed.end, acted]).toEqual([{ ok: true, value }, []]);
     }),
