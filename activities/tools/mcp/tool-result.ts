@@ -2,7 +2,7 @@ import { type CallToolResult, isSpecType } from "@modelcontextprotocol/client";
 import type { ResolvedServer } from "../../../core/host/mcp/resolve.ts";
 import { hideSecrets } from "../../../core/host/mcp/secrets.ts";
 import { oneLine } from "../../../core/text.ts";
-import { ToolError } from "../../engine/tool.ts";
+import { BAD_RESULT, ToolError } from "../../engine/tool.ts";
 import { errorText } from "./results.ts";
 import type { AnyResult } from "./tasks.ts";
 
@@ -15,6 +15,7 @@ export function toolResultOf(answer: AnyResult, server: ResolvedServer): CallToo
     const shown = oneLine(hideSecrets(server, JSON.stringify(malformed)), 200);
     throw new ToolError(
       `The MCP server answered, so it may have acted, but a part of the answer is malformed: ${shown}`,
+      BAD_RESULT,
     );
   }
   // Some servers put their data beside the protocol's fields, or under the name that its first draft had.

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "@jest/globals";
+import { BAD_RESULT } from "../../../activities/engine/tool.ts";
 import { CORPORA, describeWithCorpora, tempFolder } from "../../support/basics.ts";
 import { stdioServer } from "../../support/mcp/servers.ts";
 import { openSession } from "../../support/mcp/source.ts";
@@ -68,6 +69,7 @@ describe("results, from a server that also prints stray lines", () => {
     await expect(opened.call("reply", { result: { content: [{ type: "image" }] } })).rejects.toMatchObject({
       name: "ToolError",
       message: expect.stringContaining("malformed"),
+      code: BAD_RESULT,
     });
   });
 

@@ -202,6 +202,14 @@ describe("Chat Completions", () => {
 });
 
 describe("Ollama", () => {
+  test("keeps the digits of a long integer in a call", async () => {
+    const call = '{"function":{"name":"get","arguments":{"id":1234567890123456789}}}';
+    const raw = await rawServer((_request, response) =>
+      response.end(`{"message":{"tool_calls":[${call}]},"done":true}\n`),
+    );
+    expect(callsIn(await raw.chat("ollama").ask("Go"))).toMatchObject([{ input: { id: "1234567890123456789" } }]);
+  });
+
   test.each([
     [8192, undefined, 8192],
     [262_144, undefined, 65_536],
