@@ -113,6 +113,11 @@ export class ToolError extends Error {
   }
 }
 
+/** For a call that may or may not have taken effect. Nothing repeats it until a person has said which. */
+export class OutcomeUnknown extends ToolError {
+  override name = "OutcomeUnknown";
+}
+
 /** The code of a `ToolError` for a call that ran, and whose result cannot be used. An amend does not make it again. */
 export const BAD_RESULT = "BAD_RESULT";
 

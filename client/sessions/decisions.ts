@@ -126,7 +126,8 @@ function choose<Request extends PendingRequest>(
 }
 
 /** A pending request with its arguments and its preview whole. */
-export async function wholeRequest({ store }: Backend, session: Session, requestId: string): Promise<PendingRequest> {
+export async function wholeRequest(backend: Backend, session: Session, requestId: string): Promise<PendingRequest> {
+  const { store } = backend;
   const [request] = choose(session, await store.requests.pending(session), { request: requestId }, "request") as [
     PendingRequest,
   ];

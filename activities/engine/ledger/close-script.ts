@@ -39,7 +39,8 @@ export async function closeScript(
   const wasOpen = await isLedgerOpen(step);
   if (completed && !directive && !run.hasFailures) {
     if (run.hasActed) addPage(step, { ...page, open: wasOpen });
-    else if (wasOpen && page.own && run.hasResults) addPage(step, { ...page, idle: true, open: true });
+    // `hasResults` is set, to true or false, once any call has succeeded.
+    else if (wasOpen && page.own && run.hasResults !== undefined) addPage(step, { ...page, idle: true, open: true });
     return { reads: 0 };
   }
 

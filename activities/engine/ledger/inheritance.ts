@@ -4,7 +4,7 @@ import { recordOf, type StoredRecord } from "../../../core/host/store/records.ts
 import type { Hash } from "../../../core/json.ts";
 import { isActive, rootOf, type Session } from "../../../core/session.ts";
 import type { StepDraft } from "../step/draft.ts";
-import { ToolError } from "../tool.ts";
+import { OutcomeUnknown, ToolError } from "../tool.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 import { describeCalls } from "./account.ts";
 import { hasActed, Ledger } from "./ledger.ts";
@@ -19,10 +19,6 @@ export interface Inheritance {
   records: StoredRecord[];
   /** For the successor's prompt. */
   note: string;
-}
-
-function unknown(message: string): Error {
-  return Object.assign(new ToolError(message), { name: "OutcomeUnknown" });
 }
 
 /** A subagent that was cut off learns of it a moment after its caller has ended. */
@@ -47,7 +43,7 @@ export async function inherit(
   // One of this very session is missing only if its script failed before it was ever stored.
   if (!predecessor && predecessorId.startsWith(`${rootOf(step.session)}.`)) return undefined;
   if (!predecessor)
-    throw unknown(
+    throw new OutcomeUnknown(
       `${predecessorId} began this task, and the record of what it did is gone. Check, then call it inside fresh().`,
     );
 

@@ -10,10 +10,11 @@ import { makePrivateFolder } from "../../../core/host/paths.ts";
 import type { Json } from "../../../core/json.ts";
 import { explaining, fileError, MISSING, requireFileName, succeeds, tolerating } from "./errors.ts";
 import { flush, flushFolder } from "./flush.ts";
-import { type Attempt, type Fence, interruptOnce, once, outcomeUnknown, type Plan, uniqueName } from "./once.ts";
+import { type Attempt, type Fence, interruptOnce, once, type Plan, uniqueName } from "./once.ts";
 import { digest, entryAt, locate } from "./paths.ts";
 import { REVOKED, revoke, revokeStaged, revokeToken, type Token as StagedToken, writers } from "./replace.ts";
 import { requireRegular } from "./text.ts";
+import { OutcomeUnknown } from "../../engine/tool.ts";
 
 type Token = { marker: string; bootedAt: number };
 
@@ -60,13 +61,13 @@ function write(target: string, bytes: Buffer, { path, exclusive, mode }: Append)
     const written = fs.writeSync(file, bytes);
     if (written < bytes.length) {
       if (fs.fstatSync(file).size !== Number(size) + written)
-        throw outcomeUnknown(`The disk filled up, and ${path} got only ${written} of the bytes. Check the file.`);
+        throw new OutcomeUnknown(`The disk filled up, and ${path} got only ${written} of the bytes. Check the file.`);
       fs.ftruncateSync(file, Number(size));
       throw fileError("ENOSPC", path);
     }
     // An edit that read the file before this write must start again, or it would undo the append.
     revokeStaged(target);
-    if (entryAt(target)?.ino !== ino) throw outcomeUnknown(`${path} was replaced during the append. Check it.`);
+    if (entryAt(target)?.ino !== ino) throw new OutcomeUnknown(`${path} was replaced during the append. Check it.`);
   } finally {
     fs.closeSync(file);
   }
@@ -92,7 +93,7 @@ function plan(call: Attempt, target: string, append: Append): Plan<Token> {
       } catch (error) {
         // A log may be rotated or removed at any time.
         if (entryAt(target))
-          throw outcomeUnknown(`The append may not be on disk (${messageOf(error)}). Check the file.`);
+          throw new OutcomeUnknown(`The append may not be on disk (${messageOf(error)}). Check the file.`);
       }
       if (!old) await flushFolder(dirname(target));
       return true;

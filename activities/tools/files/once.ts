@@ -10,7 +10,7 @@ import { describeError, type ErrorInfo } from "../../../core/errors.ts";
 import { StoreError } from "../../../core/host/store/database.ts";
 import type { Json } from "../../../core/json.ts";
 import { failure, type Outcome } from "../../../core/tools.ts";
-import { type CallContext, ToolError } from "../../engine/tool.ts";
+import { OutcomeUnknown, type CallContext, ToolError } from "../../engine/tool.ts";
 
 export type Attempt = Omit<CallContext, "ask">;
 
@@ -33,10 +33,6 @@ export interface Fence<Token> {
 type Note<Token> = { token?: Token; value?: Json; outcome?: Outcome };
 
 export const CANCELLED: ErrorInfo = { name: "Cancelled", message: "The call was cancelled before it took effect." };
-
-export function outcomeUnknown(message: string): ToolError {
-  return Object.assign(new ToolError(message), { name: "OutcomeUnknown" });
-}
 
 export function uniqueName(): string {
   return randomBytes(8).toString("hex");
@@ -115,6 +111,6 @@ export async function once<Token extends Json>(
 export async function interruptOnce<Token>(call: Attempt, fence: Fence<Token>): Promise<{ value: Json } | undefined> {
   const outcome = await settle(call, fence, takeOver(call, fence) ?? { ok: false, error: CANCELLED });
   if (outcome.ok) return { value: outcome.value };
-  if (outcome.error.name === "OutcomeUnknown") throw outcomeUnknown(outcome.error.message);
+  if (outcome.error.name === "OutcomeUnknown") throw new OutcomeUnknown(outcome.error.message);
   return undefined;
 }

@@ -2,7 +2,7 @@ import type { CallToolResult } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import type { Json, JsonObject } from "../../../core/json.ts";
 import type { McpServer } from "../../../core/settings/mcp.ts";
-import { type CallContext, type Tool, ToolError, TransientError } from "../../engine/tool.ts";
+import { type CallContext, type Tool, OutcomeUnknown, ToolError, TransientError } from "../../engine/tool.ts";
 import type { Connection, TaskHandle } from "./connection.ts";
 import type { ListedTool } from "./listing.ts";
 import type { Pool } from "./pool.ts";
@@ -26,7 +26,7 @@ interface Target {
 
 function outcomeUnknown({ callId }: CallContext, what: string): ToolError {
   const message = `call ${callId} ${what}. It may or may not have taken effect, and was not repeated; check before you call it again.`;
-  return Object.assign(new ToolError(message), { name: "OutcomeUnknown" });
+  return new OutcomeUnknown(message);
 }
 
 /** How a server's tool runs and is cancelled. A retry follows the task that an earlier attempt started, if there is one. */

@@ -2,7 +2,7 @@
 // After any of the other errors here, the command may have done all of its work, or a part.
 import type { StartRecord } from "../../../core/host/processes/records.ts";
 import { oneLine } from "../../../core/text.ts";
-import { ToolError } from "../../engine/tool.ts";
+import { OutcomeUnknown, ToolError } from "../../engine/tool.ts";
 import type { CommandResult } from "./result.ts";
 
 const TAIL_CHARACTERS = 2000;
@@ -28,7 +28,7 @@ export function outcomeUnknown({ command }: StartRecord): Error {
   const message =
     `The command \`${oneLine(command)}\` was started, but its supervisor was killed or the machine restarted, so ` +
     "nothing tells how far it got. It was not run again: check what it did before you repeat it.";
-  return named("OutcomeUnknown", message);
+  return new OutcomeUnknown(message);
 }
 
 function named(name: string, message: string, code?: string): Error {

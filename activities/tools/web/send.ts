@@ -2,7 +2,7 @@ import { proxyFor } from "../../../core/host/network/proxy.ts";
 import { policyContextOf } from "../../engine/policy-context.ts";
 import { allowsPrivateAddress, trustsHost } from "../../../core/policy/hosts.ts";
 import { createPolicyContext, type Decision, decide, type PolicyContext } from "../../../core/policy/index.ts";
-import { type CallContext, ToolError, TransientError } from "../../engine/tool.ts";
+import { type CallContext, OutcomeUnknown, ToolError, TransientError } from "../../engine/tool.ts";
 import { isPrivateAddress } from "./address.ts";
 import { exchange, explainFault, type HttpRequest, type HttpResponse, isRedirect } from "./exchange.ts";
 import { isOwnPort } from "./own-port.ts";
@@ -74,7 +74,7 @@ export async function send(first: HttpRequest, call: CallContext, options: SendO
 function afterEffect(error: Error, mayHaveActed: boolean): Error {
   if (!mayHaveActed || !(error instanceof ToolError)) return error;
   const message = `The request was sent and answered with a redirect, which failed. ${error.message}`;
-  return Object.assign(new ToolError(message, error.code), { name: "OutcomeUnknown" });
+  return new OutcomeUnknown(message, error.code);
 }
 
 function redirected(request: HttpRequest, { status, headers: { location = "" } }: HttpResponse): HttpRequest {

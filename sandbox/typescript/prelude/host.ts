@@ -1,11 +1,13 @@
 import { quoteLongIntegers } from "../../../core/json.ts";
 import type { Operations } from "../assist.ts";
+import { script } from "./options.ts";
 
 /** Taken before any script runs, since a script may replace them. */
 export const { parse, stringify }: Pick<JSON, "parse" | "stringify"> = JSON;
 
-/** The `JSON.parse` that scripts get, which keeps the digits of long integers. */
-export const parseJson: JSON["parse"] = (text, reviver) => parse(quoteLongIntegers(String(text)), reviver);
+/** The `JSON.parse` that scripts get, which keeps the digits of long integers. A script of format 1 has to replay as it ran. */
+export const parseJson: JSON["parse"] = (text, reviver) =>
+  parse(script.isFormat1 ? text : quoteLongIntegers(String(text)), reviver);
 
 /** The only ways out of the isolate. They copy text, and scripts cannot reach them. */
 export const host = { log: (_line: string): void => {}, assist: (request: string): string => request };

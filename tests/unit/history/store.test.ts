@@ -327,7 +327,8 @@ describe("import", () => {
     await client.fork("trip", { turn: 1, id: "early" });
     for (const id of ["trip", "early"]) {
       const settings = await store.records.get((await get(id)).checkpoint.settings);
-      expect(settings).toEqual(settingsSchema.parse({ model: "some-model", policy: { deny: ["web_fetch", "sql"] } }));
+      const expected = settingsSchema.parse({ model: "some-model", policy: { deny: ["web_fetch", "sql"] } });
+      expect(settings).toEqual({ ...expected, timezone: expect.any(String) });
     }
   });
 });

@@ -79,7 +79,7 @@ describe("node:fs/promises, through the file tools", () => {
     const options = withRealTools();
     const source = `await fs.writeFile("k", "x", { mode: 0o600, encoding: "utf8", other: 1 }); await fs.appendFile("k", "y", { flag: "ax" })
       await fs.copyFile("k", "a.txt", 1); await fs.mkdir("d/e", { mode: 0o700 }); await fs.rmdir("k")
-      return (await sql({ query: "SELECT x'00ff' AS b, ? AS n", params: [2n ** 60n] }))[0].b.length`;
+      return (await sql({ query: "SELECT x'00ff' AS b, ? AS n, ?", params: [2n ** 60n, JSON.parse("1234567890123456789")] }))[0].b.length`;
     const program = await compile(PREFACE + source, options);
     const { edition: _, ...compiled } = program.compiled as any;
     const { calls, end } = await drive({ ...program, compiled }, options.answer);
@@ -91,7 +91,7 @@ describe("node:fs/promises, through the file tools", () => {
       'stat {"path":"d/e"}',
       'mkdir {"path":"d/e"}',
       'remove {"path":"k"}',
-      `sql {"query":"SELECT x'00ff' AS b, ? AS n","params":["1152921504606846976"]}`,
+      `sql {"query":"SELECT x'00ff' AS b, ? AS n, ?","params":["1152921504606846976",1234567890123456800]}`,
     ]);
     expect(end.value).toBe("AP8=".length);
   });
