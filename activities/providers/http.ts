@@ -9,7 +9,7 @@ export const SILENCE_LIMIT_MS: number = 15 * 60_000;
 /** Idle connections outlast a typical script, so the next step needs no new handshake. */
 const POOL = { keepAliveTimeout: 60_000, headersTimeout: SILENCE_LIMIT_MS, bodyTimeout: SILENCE_LIMIT_MS };
 
-/** Calls `beforeSend` once a connection is ready, with no wait before the first byte. If it throws, nothing is sent. */
+/** Calls `beforeSend` at the last moment before a request's first byte. If it throws, nothing is sent. */
 function guarded(pool: Dispatcher, beforeSend: () => void): Dispatcher {
   return pool.compose((dispatch) => (options, handler): boolean => {
     const { onConnect } = handler;

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { messageOf } from "../../core/errors.ts";
 import { fitImage } from "../../core/host/models/images.ts";
 import { StoreError } from "../../core/host/store/database.ts";
@@ -13,7 +14,7 @@ const CACHE_BASE64 = 64_000_000;
 
 interface RequestMedia {
   parts: Map<MediaBlock, Part>;
-  /** The message at which older media last gave way. That changed the prefix, which signatures before it are bound to. */
+  /** The index of the message at which older media were last dropped. Reasoning that was signed before it is void. */
   prefixChangedAt: number;
   /** Only about media that came after the model's last reply, so that each is said once. */
   warnings: string[];
@@ -42,7 +43,7 @@ export async function loadMedia(
       media.parts.set(block, { ...loaded, name: block.name, detail: block.detail });
       sent.push({ block, size: loaded.data.length });
       if (!exceeds(1)) continue;
-      // Half gives way at once, so that the prefix changes seldom.
+      // Dropping media voids the provider's cache, so half are dropped at once and not one at each step.
       for (let oldest; sent.length > 1 && exceeds(0.5) && (oldest = sent.shift());) {
         media.parts.set(oldest.block, note(oldest.block, "newer media took its place"));
       }
@@ -53,7 +54,7 @@ export async function loadMedia(
   return media;
 }
 
-/** An outage passes, so the step is tried again rather than answered without its media. */
+/** A fault of the store will pass, so the step is tried again rather than sent without its media. */
 function reasonToLeaveOut(error: unknown): string {
   if (error instanceof StoreError) throw error;
   return messageOf(error);
@@ -74,9 +75,8 @@ function note(block: MediaBlock, reason: string): Part {
   return { type: "text", text: `[The ${label(block)} was left out: ${reason}.]` };
 }
 
-/** Every step sends the same images again, and decoding them is slow. The least recently used comes first. */
-const fitted = new Map<Hash, MediaPart>();
-let fittedSize = 0;
+/** Every step sends the same images again, and decoding them is slow. */
+const fitted = new LRUCache<Hash, MediaPart>({ maxSize: CACHE_BASE64, sizeCalculation: ({ data }) => data.length });
 
 async function load({ type, mediaType, hash }: MediaBlock, read: ModelRequest["readMedia"]): Promise<MediaPart> {
   if (type !== "image") {
@@ -88,13 +88,7 @@ async function load({ type, mediaType, hash }: MediaBlock, read: ModelRequest["r
   if (!image) {
     const converted = await fitImage(Buffer.from(await read(hash), "base64"));
     image = { type, mediaType: converted.mediaType, data: converted.bytes.toString("base64") };
-  }
-  if (!fitted.delete(hash)) fittedSize += image.data.length;
-  fitted.set(hash, image);
-  for (const [oldest, { data }] of fitted) {
-    if (fittedSize <= CACHE_BASE64) break;
-    fitted.delete(oldest);
-    fittedSize -= data.length;
+    fitted.set(hash, image);
   }
   return image;
 }

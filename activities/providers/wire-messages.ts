@@ -95,11 +95,11 @@ function assistantBlocks(
     if (block.type === "text") return block.text.trim() ? [{ type: "text", text: block.text, ...opaque }] : [];
     const given = renameKeys(block.input, renamed);
     let input: Call["input"] = isJsonObject(given) ? given : {};
-    // A model copies the calls that it sees, so another's freeform call is shown in the form of the schema.
+    // A model imitates earlier calls, so another model's raw source is shown under the key that the schema names.
     const takesSource = tools.some((tool) => tool.takesSource && tool.name === block.name);
     if (takesSource && !own && typeof input.input === "string") input = { code: input.input };
     return [{ type: "tool_call", id: block.id, name: wireName(block.name), input, ...opaque }];
   });
-  // Providers refuse reasoning that leads to nothing, as when a reply was cut short in it.
+  // Providers refuse a message that ends in reasoning, which a reply does if it was cut off there.
   return blocks.slice(0, blocks.findLastIndex((block) => block.type !== "reasoning") + 1);
 }

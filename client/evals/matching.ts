@@ -99,7 +99,7 @@ export function matchesArguments(gold: GoldCall, call: MadeCall): boolean {
 /** The most gold calls that can each be given a call of their own, in any order. */
 export function countMatched(gold: GoldCall[], calls: MadeCall[], fits: typeof matchesTool): number {
   const holders = new Map<MadeCall, GoldCall>();
-  // A call that is taken can be had if its holder finds another.
+  // A call that another gold call has matched is free again if that one can match some other call.
   const place = (wanted: GoldCall, tried: Set<MadeCall>): boolean =>
     calls.some((call): boolean => {
       if (tried.has(call) || !fits(wanted, call)) return false;

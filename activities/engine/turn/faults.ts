@@ -1,10 +1,10 @@
 import type { Retry, SessionEvent } from "../../../core/events.ts";
 import { totalTokens } from "../../../core/usage.ts";
 import type { ProviderError } from "../provider.ts";
-import { INJECTED_FAULT, retryDelay, tryAgain } from "../retries.ts";
+import { retryDelay, tryAgain } from "../retries.ts";
 import type { Step } from "../step/step.ts";
 import { stopTurn } from "./lifecycle.ts";
-import { charge, type ModelAttempt } from "./request.ts";
+import { charge, InjectedFault, type ModelAttempt } from "./request.ts";
 import { LiveEvents } from "./stream.ts";
 
 // A failed attempt commits nothing. What the next one has to know of it travels in the `retry` event that it leaves.
@@ -36,11 +36,9 @@ export async function takeOver(model: ModelAttempt): Promise<void> {
 }
 
 /** Throws the failure that hands the retry to Temporal. If such faults have come too often, it pauses the turn instead. */
-export async function retryOrPause(
-  model: ModelAttempt,
-  { message, retryAfterMs, patience }: ProviderError,
-): Promise<void> {
+export async function retryOrPause(model: ModelAttempt, fault: ProviderError): Promise<void> {
   const { step, attempt } = model;
+  const { message, retryAfterMs, patience } = fault;
   if (patience !== Infinity) model.attemptsLeft = Math.min(model.attemptsLeft ?? Infinity, patience) - 1;
   if (model.attemptsLeft === 0) {
     const reason = `The model failed ${attempt} times in a row. ${message}`;
@@ -52,7 +50,7 @@ export async function retryOrPause(
   }
   const delayMs = retryDelay(attempt, retryAfterMs);
   const live = new LiveEvents(step);
-  live.emit(retryEvent(model, attempt, message === INJECTED_FAULT.cause ? "injected" : "fault", message, delayMs));
+  live.emit(retryEvent(model, attempt, fault instanceof InjectedFault ? "injected" : "fault", message, delayMs));
   await live.flush();
   throw tryAgain(message, delayMs);
 }

@@ -27,6 +27,9 @@ export interface Models {
   standIn?: () => Promise<Provider>;
 }
 
+/** A fault that the setting `inject_faults` asked for. */
+export class InjectedFault extends ProviderError {}
+
 type Purpose = ProviderMetadata["purpose"];
 type Request = Pick<ModelRequest, "system" | "tools" | "messages">;
 
@@ -114,7 +117,7 @@ async function requestOnce(
   const startedAt = Date.now();
   try {
     if (injectsFault(settings, [step.checkpoint.title, step.turn.number, step.turn.usage.steps], attempt - 1)) {
-      throw new ProviderError("transient", INJECTED_FAULT.cause, { retryAfterMs: INJECTED_FAULT.delayMs });
+      throw new InjectedFault("transient", INJECTED_FAULT.cause, { retryAfterMs: INJECTED_FAULT.delayMs });
     }
     // A worker that was frozen or slow may have been overtaken since it loaded the step. Its commit will then lose.
     if ((await step.services.store.sessions.get(step.session.id))?.step !== step.session.step) {

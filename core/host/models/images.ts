@@ -27,7 +27,7 @@ export async function fitImage(bytes: Buffer): Promise<FittedImage> {
     const { format, width, height, orientation = 1, space } = await image.metadata();
     const fits = Math.max(width, height) <= MAX_SIDE && bytes.length <= MAX_BYTES && orientation === 1;
     if (fits && (format === "png" || format === "jpeg") && space !== "cmyk") {
-      // A sound header says nothing of the rest, so decode it all.
+      // The file may be damaged past its header, which only decoding it shows.
       await image.raw().toBuffer();
       return { mediaType: `image/${format}`, bytes };
     }
