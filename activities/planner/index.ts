@@ -45,6 +45,8 @@ export const offlinePlanner: Provider = {
 };
 
 function nextBlock({ messages, tools }: ModelRequest): AssistantBlock {
+  // It cannot write a summary, so it gives the record back whole.
+  if (tools.length === 0 && !messages.some(isPrompt)) return { type: "text", text: textOf(messages[0]!.content) };
   const lastAnswer = messages
     .flatMap((message) => (message.role === "assistant" && message.provider === "offline" ? message.content : []))
     .findLast((block) => block.type === "text");

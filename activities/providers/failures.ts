@@ -20,7 +20,7 @@ const SPENT_WORDS =
 const NO_ACCESS =
   /authentication_error|permission_error|invalid_api_key|API key not valid|data retention|Failed to (resolve AWS|acquire Google)/i;
 const TOO_LONG =
-  /(prompt|input) (is )?too long|context[ _](length|window|size|limit)|request[ _]too[ _]large|too many (input )?tokens|(input|prompt) token count|max_prompt_tokens|maximum prompt length|model token limit|prompt exceeds max|range of input length|reduce the length of the messages|tokens_limit_reached/i;
+  /(prompt|input) (is )?too long|context[ _](length|window|size|limit)|request[ _]too[ _]large|too many (input )?tokens|(input|prompt) token count|max_prompt_tokens|maximum prompt length|model token limit|prompt exceeds max|range of input length|reduce the length of the messages|tokens_limit_reached|string_above_max_length/i;
 const FILTERED =
   /content_filter|content_policy_violation|prompt was flagged|cyber_policy|data_inspection_failed|Content Exists Risk|requires moderation/i;
 /** Ollama and llama.cpp say these with a 500, though no wait will help. */

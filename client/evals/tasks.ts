@@ -32,8 +32,15 @@ function lowerKeys(value: unknown): unknown {
 
 const text = z.string().trim().min(1);
 const textOrNumber = z.union([text, z.number()], "expected text or a number");
+// Events hold only 2,000 characters of a call's arguments, so longer ones would always be scored as wrong.
+const goldArguments = z
+  .record(z.string(), z.json())
+  .refine(
+    (args) => JSON.stringify(args).length <= 2000,
+    "over 2,000 characters cannot be checked. Leave out the long ones",
+  );
 // Strict, because a misspelt `args` would pass every argument unchecked.
-const goldCall = z.strictObject({ tool: text, args: z.record(z.string(), z.json()).nullish() });
+const goldCall = z.strictObject({ tool: text, args: goldArguments.nullish() });
 const taskLine = z.preprocess(
   lowerKeys,
   z.object({

@@ -303,6 +303,16 @@ describe("a summary", () => {
     expect(requests.at(-1).text).toContain("Remember this");
   });
 
+  test("by the offline planner loses nothing", async () => {
+    const { ask, compact, resume } = await session({ provider: "offline", model: undefined });
+    await ask("Remember the blue door");
+    await compact();
+    inOrder(says("Hi"));
+    await resume({ provider: "anthropic", model: "claude-opus-5-6" });
+    await ask("Next");
+    expect(requests[0].text).toContain("Remember the blue door");
+  });
+
   test("is made from every word of a long conversation", async () => {
     const { ask, compact } = await session({ context_window: WINDOW });
     let parts = 0;

@@ -92,7 +92,7 @@ async function summarize(
     const text = summary
       ? `A summary of the record's earlier part:\n\n${summary}\n\nThe record goes on:\n\n${part}`
       : part;
-    const record: Message = { role: "user", content: [{ type: "text", text }] };
+    const record: Message = { role: "user", content: [{ type: "text", text }], fromEngine: true };
     const request = { system: INSTRUCTIONS, tools: [], messages: [record] };
     const reply = await requestReply(model, models, "compaction", request).catch((error: unknown) => {
       if (!(error instanceof ProviderError && error.kind === "too_long") || part.length < SHORTEST_PART) throw error;

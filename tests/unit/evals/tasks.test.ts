@@ -30,6 +30,7 @@ test.each([
   [`${A}\r\n\r\n{"id": `, /line 3: value expected at column/],
   [`${A}\n${B.replace('"prompt"', '"question"')}`, /line 2: prompt: expected string/],
   [A.replace('"args"', '"arg"'), /line 1: calls.0: Unrecognized key: "arg"/],
+  [A.replace(/"args": ?\{/, `$&"long": "${"x".repeat(2000)}",`), /line 1: calls.0.args: over 2,000/],
   [A.replace("68", '""'), /line 1: answer/],
   [A.replace("{", '{"ID": "b",'), /line 1: two keys differ only in letter case/],
   [`${A}\n${A}`, /line 2: the id "a" is already used on line 1/],

@@ -138,6 +138,7 @@ describe.each(["openai-chat", "openai", "anthropic"])("errors through %s", (name
       "body.seed: Not permitted",
     ],
     [400, { error: "Bad Request", message: "No such deployment" }, "rejected", "No such deployment"],
+    [400, error("Invalid input: string too long", { code: "string_above_max_length" }), "too_long", "string too long"],
     [400, { reason: "odd" }, "rejected", '{"reason":"odd"}'],
     [400, error("max_tokens exceeds the limit of 8192"), "rejected", "8192"],
     [429, error("Insufficient balance or no resource package.", { code: "1113" }), "account", "Insufficient balance"],
