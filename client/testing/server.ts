@@ -49,26 +49,39 @@ function fromCloud({ anthropic_version: version, ...body }: JsonObject, model: s
   return { ...body, model: decodeURIComponent(model), stream: true };
 }
 
+/** A request's results and the user's paragraphs. The engine's own remarks, which are in parentheses, offend nobody. */
+function declinable({ model, parts }: Conversation): string[] {
+  return parts.flatMap((part): string[] => {
+    const texts =
+      part.type === "result"
+        ? [part.text]
+        : part.type === "text" && part.role === "user"
+          ? part.text.split("\n\n")
+          : [];
+    return texts
+      .filter((text) => !text.startsWith("("))
+      .map((text) => `${model} ${"id" in part ? part.id : ""} ${text}`);
+  });
+}
+
 /** Serves a model on loopback that follows `script`, and refuses what the real APIs refuse. */
 export async function serveScriptedModel(
   script: Script,
   { contextWindow = 1_000_000 }: ScriptedModelOptions = {},
 ): Promise<ScriptedModel> {
   const requests: ScriptedRequest[] = [];
-  /** What each declined request ended with. A model declines every later request that still holds it. */
-  const declined: { model: string; part: string }[] = [];
+  /** The last thing that each declined request said. A model declines every later request that still holds it. */
+  const declined = new Set<string>();
   let used = 0;
 
   async function replyTo(request: ScriptedRequest): Promise<ScriptedReply> {
-    const { model } = request;
-    const holds = (part: string): boolean => request.text.includes(part);
-    if (declined.some((other) => other.model === model && holds(other.part)))
-      return { text: "Declined again.", stop: "refusal" };
+    const said = declinable(request);
+    if (said.some((piece) => declined.has(piece))) return { text: "Declined again.", stop: "refusal" };
     const reply = Array.isArray(script) ? script[used] : await script(request);
     demand(reply, `The scripted model has no reply left, after giving ${used}`);
     used++;
-    const last = request.lastResult ?? request.prompt;
-    if (reply.stop === "refusal" && last) declined.push({ model, part: last });
+    // Ollama's API has no way to decline.
+    if (reply.stop === "refusal" && request.api !== "ollama" && said.length > 0) declined.add(said.at(-1)!);
     return reply;
   }
 

@@ -281,14 +281,14 @@ describe("a summary", () => {
     [{}, "no whole summary"],
   ])("like %j does not replace the conversation", async (reply, cause) => {
     const { ask, compact } = await session();
-    inOrder(says("Noted"), reply, says("Still here"));
+    inOrder(says(`Noted ${cause}`), reply, says("Still here"));
     await ask(`Remember ${cause}`);
     expect((await compact()).error).toMatchObject({
       name: "CompactionFailed",
       message: expect.stringContaining(cause),
     });
     await ask("Next");
-    expect(requests.at(-1).text).toBe(`Remember ${cause}\nNoted\nNext`);
+    expect(requests.at(-1).text).toBe(`Remember ${cause}\nNoted ${cause}\nNext`);
   });
 
   test("that fails before the window is full does not stop the turn", async () => {

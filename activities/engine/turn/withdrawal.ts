@@ -20,7 +20,9 @@ export async function withdrawDeclined(step: Step): Promise<void> {
     const results = message.content.filter((block): block is ToolResultBlock => block.type === "tool_result");
     if (results.length === 0) return [message];
     // Calls that stay in the conversation each need a result.
-    return index === 0 ? [{ role: "user", content: results.map((result) => ({ ...result, content: WITHHELD })) }] : [];
+    return index === 0
+      ? [{ role: "user", content: results.map((result) => ({ ...result, content: WITHHELD, isError: false })) }]
+      : [];
   });
   const calls = later.flatMap(({ content }) => content.filter((block) => block.type === "tool_call")).length;
   const effects = calls > 0 ? ` You had made ${plural(calls, "call")} for it, whose effects remain.` : "";

@@ -115,7 +115,14 @@ export const openAiChat: Api = {
       `data: ${JSON.stringify({ id: `chatcmpl-${id}`, object: "chat.completion.chunk", model, ...fields })}\n\n`;
     const chunk = (delta: object, reason: string | null = null): string =>
       frame({ choices: [{ index: 0, delta, finish_reason: reason }] });
-    const usual = stop === "truncated" ? "length" : calls.length > 0 ? "tool_calls" : "stop";
+    const isFiltered = stop === "refusal" && !text;
+    const usual = isFiltered
+      ? "content_filter"
+      : stop === "truncated"
+        ? "length"
+        : calls.length > 0
+          ? "tool_calls"
+          : "stop";
     const usage = {
       prompt_tokens: allInput(tokens),
       prompt_tokens_details: { cached_tokens: tokens.cacheReadTokens, cache_write_tokens: tokens.cacheWriteTokens },

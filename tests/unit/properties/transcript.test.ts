@@ -42,6 +42,8 @@ const REPLIES = {
 } as const;
 
 let replies: (keyof typeof REPLIES)[] = [];
+// A model remembers what it has declined, so each run has its own.
+let modelsUsed = 0;
 // It refuses what the real APIs refuse: a call without its result, empty text, reasoning whose past has changed.
 const model = await serveScriptedModel(() => REPLIES[replies.shift() ?? "text"]);
 finalizers.push(() => model.close());
@@ -77,7 +79,7 @@ async function makeMove(sessionId: string, move: string, prompts: string[]) {
 }
 
 test.each(["anthropic", "openai", "openai-chat", "ollama"] as const)(
-  "%s: after any replies, crashes, cancels and pauses the transcript is valid, only grows and holds each prompt once",
+  "%s: after any replies, crashes, cancels and pauses the transcript is valid, and but for refusals only grows and holds each prompt once",
   async (provider) => {
     const anyReplies = fc.array(fc.constantFrom(...(Object.keys(REPLIES) as typeof replies)), { minLength: 8 });
     const property = fc.asyncProperty(
@@ -86,7 +88,7 @@ test.each(["anthropic", "openai", "openai-chat", "ollama"] as const)(
       async (planned, played) => {
         replies = [...planned];
         model.requests.length = 0;
-        const sessionId = await host.newSession({ provider, model: "scripted" });
+        const sessionId = await host.newSession({ provider, model: `scripted-${modelsUsed++}` });
         const prompts: string[] = [];
         for (const move of played) {
           await makeMove(sessionId, move, prompts).catch((error) => {
@@ -107,9 +109,16 @@ test.each(["anthropic", "openai", "openai-chat", "ollama"] as const)(
 
         const { requests } = model;
         expect(requests.flatMap(({ refused }) => refused ?? [])).toEqual([]);
-        expect(requests.at(-1)!.text.match(/Prompt \d+\./g)).toEqual(prompts);
-        for (const [index, { text }] of requests.slice(0, -1).entries())
-          expect(requests[index + 1].text.slice(0, text.length)).toBe(text);
+        const refusalsIn = (text: string) => text.split("A request was declined").length - 1;
+        const { text: last } = requests.at(-1)!;
+        const kept = prompts.filter(
+          (prompt) => refusalsIn(last) === 0 || last.includes(prompt) || prompt === prompts.at(-1),
+        );
+        expect(last.match(/Prompt \d+\./g)).toEqual(kept);
+        for (const [index, { text }] of requests.slice(0, -1).entries()) {
+          const next = requests[index + 1].text;
+          if (refusalsIn(next) === refusalsIn(text)) expect(next.slice(0, text.length)).toBe(text);
+        }
       },
     );
     await fc.assert(property, { seed: 1, numRuns: 12, endOnFailure: true });

@@ -308,3 +308,11 @@ test("a cloud whose SDK is not installed names the command", async () => {
     message: expect.stringContaining("npm install @anthropic-ai/bedrock-sdk"),
   });
 });
+
+test("the scripted model declines a request for as long as it holds what was declined", async () => {
+  const { chat } = await scripted("openai-chat", [{ ...says("No"), stop: "refusal" }, says("Fine")]);
+  await chat.ask("A forbidden thing");
+  expect((await chat.ask("Something else")).stop).toBe("refusal");
+  chat.messages = [];
+  expect((await chat.ask("Something else")).stop).toBe("end");
+});
