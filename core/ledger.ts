@@ -26,6 +26,10 @@ export interface ScriptPage {
   job: string;
   /** By call key: what each local read would have given when the script ended, if the script may have changed that. */
   sources?: Record<string, string>;
+  /** The files that the job has added to, as an append does, and that were there when the script ended. */
+  addedTo?: string[];
+  /** A rewind took back its turn, so only its remote calls still count. */
+  rewound?: true;
 }
 
 /** A person's word on an uncertain call. Without a `value`, it did not take effect. */

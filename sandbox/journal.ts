@@ -34,8 +34,8 @@ export interface JournalSlice {
   late?: Settled[];
   /** The plans that were approved. Their grants end with the journal. */
   plans?: PlanApproval[];
-  /** The files that an amend set out to give a whole new content. */
-  rewritten?: string[];
+  /** An amend's calls that set out to give files a whole new content. */
+  rewritten?: [id: number, files: string[]][];
   /** In a journal's last record. */
   end?: ScriptEnd;
 }

@@ -6,6 +6,7 @@ import type { RewindPlan, RewindRequest } from "../../core/host/history/rewind-p
 import { homeOf, sessionFolder } from "../../core/host/paths.ts";
 import { listProcesses } from "../../core/host/processes/index.ts";
 import { isActive, type Session } from "../../core/session.ts";
+import { keepRemoteCalls } from "../engine/ledger/rewound.ts";
 import type { HostScope } from "../engine/step/host-command.ts";
 import { Step } from "../engine/step/step.ts";
 import { retain } from "./capture.ts";
@@ -45,11 +46,13 @@ export async function rewind(request: RewindRequest, scope: HostScope): Promise<
   return { ...plan, applied: true };
 }
 
-async function commit({ services, session, requestId }: HostScope, course: Course, plan: RewindPlan): Promise<void> {
+async function commit(scope: HostScope, course: Course, plan: RewindPlan): Promise<void> {
+  const { services, session, requestId, toolbox } = scope;
   const step = new Step(services, session);
   const { usage, inbox, cancelledAt } = session.checkpoint;
   const turn = { ...course.checkpoint.turn, afterEvent: session.lastEvent };
   step.changes.checkpoint = { ...course.checkpoint, usage, inbox, cancelledAt, turn, webhook: undefined };
+  if (!course.undoes) await keepRemoteCalls(step, toolbox);
   step.put(proofOf(requestId));
   const place = turn.number === 0 ? "its start" : `the end of turn ${turn.number}`;
   const text = `${course.undoes ? "Undid a rewind" : "Rewound"}: the conversation goes on from ${place}. To take this back: perdure rewind ${session.id} --undo ${plan.number}`;

@@ -35,7 +35,7 @@ async function lastLanguage(
 ): Promise<ScriptSource["language"] | undefined> {
   let journal = checkpoint.lastJournal;
   for await (const page of records.readChain<LedgerPage>(checkpoint.ledger))
-    if ("journal" in page) journal = page.journal;
+    if ("journal" in page && !(page.idle && page.completed)) journal = page.journal;
   const start = (await records.readChain<JournalStart>(journal).next()).value as JournalStart | undefined;
   return start && "program" in start ? start.program.language : undefined;
 }

@@ -43,6 +43,17 @@ export async function admit(toolbox: Toolbox, name: string, args: Json): Promise
   }
 }
 
+/** The files whose content a call can pass on, as a move does, or an edit that misses and quotes the file. */
+export function filesReadBy({ subjects }: Admitted): Subject[] {
+  const read = subjects.filter((subject) => subject.kind === "path" && subject.access === "read");
+  const isDeep = subjects.some((subject) => subject.kind === "path" && subject.deep);
+  return isDeep ? read.flatMap((subject) => [subject, { ...subject, deep: true }]) : read;
+}
+
+export function mayReadUnasked({ context }: Toolbox, subjects: Subject[]): boolean {
+  return decide({ name: "read_file", effects: ["read"], subjects }, policyContextOf(context)).verdict === "allow";
+}
+
 /** Asks extensions' guards about a call that policy has let through. Returns their refusal, if any. */
 export async function guard(
   { hooks }: Toolbox,

@@ -1,4 +1,5 @@
 import { recordOf } from "../../../core/host/store/records.ts";
+import type { ScriptPage } from "../../../core/ledger.ts";
 import { enterPhase, scriptOf } from "../../../core/phases.ts";
 import { warningOf } from "../../../core/policy/fit.ts";
 import type { Position } from "../../../core/protocol.ts";
@@ -63,12 +64,20 @@ async function startTurn(step: Step): Promise<void> {
   await hooks.notify({ type: "turn_start", turn: step.turn.number });
 }
 
+async function isOfLastTurn({ store, session, checkpoint, turn }: Step, page: ScriptPage): Promise<boolean> {
+  if (checkpoint.ledger !== undefined) return page.turn === turn.number;
+  // The one page of format 1 may be of any turn, and only the log tells which.
+  for await (const event of store.events.read(session.id, turn.afterEvent))
+    if (event.type === "tool_result" && event.journal === page.journal) return true;
+  return false;
+}
+
 /** To resume a script of the user's own that failed or was cancelled is to amend it unchanged, in a new turn. */
 async function queueAmend(step: Step, inputs: NumberedInput[]): Promise<void> {
   const { checkpoint, turn } = step;
   if (turn.kind !== "script" || (checkpoint.state !== "failed" && checkpoint.state !== "cancelled")) return;
-  const page = (await pagesOf(step)).filter(isScriptPage).at(-1);
-  const program = page?.turn === turn.number ? await programOf(step, page) : undefined;
+  const page = (await pagesOf(step)).filter(isScriptPage).findLast(({ rewound }) => !rewound);
+  const program = page && (await isOfLastTurn(step, page)) ? await programOf(step, page) : undefined;
   const resume = inputs.findLast((input) => input.kind === "resume");
   if (!program || !resume) return;
   const { language, source, input } = program;

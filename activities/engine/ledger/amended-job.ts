@@ -4,7 +4,7 @@ import type { ClockReadings, Program } from "../../../sandbox/engine.ts";
 import type { JournalSlice, JournalStart } from "../../../sandbox/journal.ts";
 import type { StepDraft } from "../step/draft.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
-import { hasActed } from "./ledger.ts";
+import { hasActed, isAmend } from "./ledger.ts";
 import { isScriptPage, openedAt } from "./pages.ts";
 import { leavesWork, readScript } from "./recorded.ts";
 
@@ -36,7 +36,7 @@ async function candidates(step: StepDraft, toolbox: Toolbox, pages: LedgerPage[]
   const found = pages
     .slice(start)
     .filter(isScriptPage)
-    .filter((page) => !page.completed || page.directive === "amend" || page.directive === "force");
+    .filter((page) => !page.completed || isAmend(page));
   // A script that only looked around since does not hide the last one with effects.
   for (const page of scripts.toReversed()) {
     const calls = await readScript(step, toolbox, page);

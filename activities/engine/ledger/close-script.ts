@@ -8,7 +8,7 @@ import { accountOf } from "./account.ts";
 import { hasActed, Ledger } from "./ledger.ts";
 import { addPage, isLedgerOpen, keepPageOfFormat1, pagesOf } from "./pages.ts";
 import { readScript } from "./recorded.ts";
-import { type Peek, sourcesAfter } from "./sources.ts";
+import { filesAddedTo, type Peek, sourcesAfter } from "./sources.ts";
 
 export interface Ending {
   journal: Hash;
@@ -32,15 +32,16 @@ export async function closeScript(
 ): Promise<Closing> {
   await keepPageOfFormat1(step);
   const { id, directive, job = id } = run;
-  // Each direct call is reported by itself, so a group of them is never unfinished.
-  const completed = ending.completed || run.direct;
+  // Each direct call is reported by itself, so a group of them is never unfinished. Nor is a script that never ran.
+  const completed = ending.completed || run.direct || run.refused === true;
   const page: ScriptPage = { script: id, journal: ending.journal, turn: step.turn.number, completed, directive, job };
   if (run.answers.length === 0) page.own = true;
   const wasOpen = await isLedgerOpen(step);
   if (completed && !directive && !run.hasFailures) {
-    if (run.hasActed) addPage(step, { ...page, open: wasOpen });
     // `hasResults` is set, to true or false, once any call has succeeded.
-    else if (wasOpen && page.own && run.hasResults !== undefined) addPage(step, { ...page, idle: true, open: true });
+    const onlyTriedOrLooked = run.refused || run.hasResults !== undefined;
+    if (run.hasActed) addPage(step, { ...page, open: wasOpen });
+    else if (wasOpen && page.own && onlyTriedOrLooked) addPage(step, { ...page, idle: true, open: true });
     return { reads: 0 };
   }
 
@@ -55,6 +56,7 @@ export async function closeScript(
     effects = ledger.list((entry) => entry.job === job && hasActed(entry));
     if (completed) open = ledger.isOpen;
   }
+  if (run.hasActed) page.addedTo = filesAddedTo(effects);
   addPage(step, { ...page, open });
   const account = accountOf(toolbox, effects, calls);
   const hasNews = account.failed.length + account.uncertainCount > 0 || (!completed && effects.length > 0);

@@ -22,7 +22,7 @@ export interface Entry extends RecordedCall {
 }
 
 /** Whether a call works on one of `rewritten`, or on something inside one. */
-export function touches({ files = [] }: Conduct, rewritten: ReadonlySet<string>): boolean {
+export function touches({ files = [] }: Conduct, rewritten: Pick<ReadonlySet<string>, "has" | "size">): boolean {
   const isRewritten = (path: string): boolean =>
     rewritten.has(path) || (dirname(path) !== path && isRewritten(dirname(path)));
   return rewritten.size > 0 && files.some(isRewritten);
@@ -32,7 +32,7 @@ export function hasActed({ conduct, state, fresh }: RecordedCall): boolean {
   return isLasting(conduct) && !fresh && (state === "done" || state === "uncertain");
 }
 
-const isAmend = ({ directive }: ScriptPage): boolean => directive === "amend" || directive === "force";
+export const isAmend = ({ directive }: ScriptPage): boolean => directive === "amend" || directive === "force";
 
 /** Whether an amend of `job` could want a read's recorded value. */
 function mayReplay(page: ScriptPage, job: string | undefined): (read: RecordedCall) => boolean {
@@ -134,13 +134,17 @@ export class Ledger {
           const old = earlier[index];
           if (!call.reused && isKept(call) && call.outcome && !(old && call.state === "refused"))
             return [entryOf(call)];
-          return old ? [{ ...old, ...made }] : [];
+          if (old) return [{ ...old, ...made }];
+          // It came from a script that had completed, whose page was not read.
+          return call.reused && call.state === "done" ? [entryOf(call)] : [];
         });
       } else {
         // A script with no first line closes nothing, even if it made the same call.
         const staysOpen = (index: number): boolean => page.directive === undefined && (earlier[index]?.open ?? false);
         entries = calls.filter(isKept).map((call, index) => {
           const old = earlier[index];
+          // To refuse a repeat does not undo the first call.
+          if (old && call.state === "refused") return old;
           return { ...entryOf(call), ...(staysOpen(index) && { open: true, job: old!.job, turn: old!.turn }) };
         });
       }

@@ -46,7 +46,7 @@ export async function keepPageOfFormat1(step: StepDraft): Promise<void> {
 
 /**
  * The earliest turn whose work is still recent in `turn`: the one before it. A turn in which the user's own script only
- * looked into a failure, or was stopped, does not count.
+ * looked into a failure, was stopped or failed its check, does not count.
  */
 export function recentFrom(pages: LedgerPage[], turn: number): number {
   const idle = new Set(pages.filter(isScriptPage).flatMap((page) => (page.own && page.idle ? [page.turn] : [])));

@@ -1,4 +1,5 @@
 // What the ledger means for one script: which of its calls are reused, and which would repeat work.
+import { existsSync } from "node:fs";
 import type { Directive } from "../../../core/ledger.ts";
 import { type Conduct, harmsTwice, isRead } from "../conduct.ts";
 import type { Call } from "../live/identity.ts";
@@ -6,7 +7,7 @@ import type { LiveScript } from "../live/live-script.ts";
 import type { StepDraft } from "../step/draft.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 import { type Entry, hasActed, Ledger, touches } from "./ledger.ts";
-import { pagesOf, recentFrom } from "./pages.ts";
+import { isScriptPage, pagesOf, recentFrom } from "./pages.ts";
 import { type Peek, sourceOf } from "./sources.ts";
 
 interface RecallScope {
@@ -35,15 +36,20 @@ export class Recall {
   readonly #uncertain = new Map<string, Entry>();
   /** The effects of the job, which an amend has to ask for again. */
   readonly #ofJob: Entry[];
+  /** Files that the job had added to, and that someone has removed since. */
+  readonly #lostFiles: Set<string>;
   #hasAskedForJob = false;
 
   static async read(step: StepDraft, toolbox: Toolbox, scope: Omit<RecallScope, "recentFrom">): Promise<Recall> {
     const pages = await pagesOf(step);
     const ledger = await Ledger.read(step, toolbox, pages, scope.job);
-    return new Recall(ledger, { ...scope, recentFrom: recentFrom(pages, step.turn.number) });
+    const last = pages.filter(isScriptPage).findLast(({ job, addedTo }) => job === scope.job && addedTo);
+    const lostFiles = new Set(last?.addedTo?.filter((file) => !existsSync(file)));
+    return new Recall(ledger, { ...scope, recentFrom: recentFrom(pages, step.turn.number) }, lostFiles);
   }
 
-  private constructor(ledger: Ledger, scope: RecallScope) {
+  private constructor(ledger: Ledger, scope: RecallScope, lostFiles: Set<string>) {
+    this.#lostFiles = lostFiles;
     this.ledger = ledger;
     this.scope = scope;
     const effects = ledger.list(hasActed);
@@ -87,6 +93,11 @@ export class Recall {
     if (!replays) return undefined;
     if (source === undefined) return conduct.kind === "local-read" ? undefined : entry;
     return source === (await sourceOf(call, conduct, peek)) ? entry : undefined;
+  }
+
+  /** The file that held what this entry did, if that is gone. To reuse the entry would leave a gap in the new file. */
+  lostFileOf({ conduct }: Entry): string | undefined {
+    return conduct.kind === "harmful" ? conduct.files?.find((file) => this.#lostFiles.has(file)) : undefined;
   }
 
   /** The session whose ledger a subagent inherits. */

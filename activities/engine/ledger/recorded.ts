@@ -55,11 +55,12 @@ export function leavesWork({ kind }: Conduct, state: CallState): boolean {
 export async function readScript(
   step: StepDraft,
   toolbox: Toolbox,
-  { script, journal }: Pick<ScriptPage, "script" | "journal">,
+  { script, journal, rewound }: Pick<ScriptPage, "script" | "journal" | "rewound">,
   keepsRead: (read: RecordedCall) => boolean = () => false,
 ): Promise<RecordedCall[]> {
   const occurrences = new Occurrences();
   const calls: RecordedCall[] = [];
+  const remote = new Set<number>();
   let order = 0;
 
   function ask(asked: AskedCall): void {
@@ -70,6 +71,8 @@ export async function readScript(
   function park(call: RecordedCall, lane: Lane): void {
     // The tool may be gone by now, as when its server is down, but the journal knows what it had declared.
     if (lane.kind === "activity" && !toolbox.tools.has(call.name)) call.conduct = conductOfDeclared(lane);
+    if (lane.kind === "activity" && lane.effects.includes("network") && call.conduct.kind !== "command")
+      remote.add(call.id);
     if (lane.kind !== "subagent") return;
     call.conduct = { kind: "harmful" };
     call.childId = lane.childId;
@@ -92,7 +95,9 @@ export async function readScript(
     slice.late?.forEach(settle);
     for (const [id, lane] of slice.lanes) park(calls[id]!, lane);
   }
-  return calls;
+  if (!rewound) return calls;
+  const undone = { state: "unmade", outcome: undefined, reused: false, childId: undefined } as const;
+  return calls.map((call) => (remote.has(call.id) ? call : { ...call, ...undone }));
 }
 
 /** The reads that a successful effect followed. An amend must see the same, to take the same path to that effect. */

@@ -29,6 +29,8 @@ export interface AmendForecast {
   /** Why the walk did not reach the script's end. */
   incomplete?: string;
   skipped?: { call: AskedCall; change: AskedCall };
+  /** A file that reused calls had added to, and that is gone. */
+  lostFile?: string;
 }
 
 export function bulleted(lines: string[]): string {
@@ -82,12 +84,12 @@ function contrast(old: AskedCall, now: AskedCall): string {
 /** Undefined if the amend may go ahead. */
 export function amendRefusal(
   toolbox: Toolbox,
-  { calls, unasked, incomplete, skipped }: AmendForecast,
+  { calls, unasked, incomplete, skipped, lostFile }: AmendForecast,
   run: Pick<ScriptRun, "answers" | "hasActed">,
   language: Language,
 ): ErrorInfo | undefined {
   const [old] = unasked;
-  if (!old && !skipped) return undefined;
+  if (!old && !skipped && !lostFile) return undefined;
   const force =
     run.answers.length > 0 ? `make the first line \`${firstLineFor(language, "amend force")}\`` : "amend with --force";
   const lines = [run.hasActed ? "The amend was stopped." : "The amend did nothing."];
@@ -108,6 +110,11 @@ export function amendRefusal(
     lines.push(
       `It changes a file, with ${nameCall(toolbox, skipped.change)}, and would then skip ${nameCall(toolbox, skipped.call)}, which has already run and would not see that change.`,
       `To run that call again, write it as \`${fresh}\`. To skip it all the same, ${force}.`,
+    );
+  } else {
+    lines.push(
+      `The earlier script added to ${lostFile}, which is gone. The amend would skip those calls, and the new file would lack what they wrote.`,
+      `Put the file back, or have the script write it anew inside \`fresh\` first, after which those calls run again. To skip them all the same, ${force}.`,
     );
   }
   return { name: AMEND_REFUSED, message: lines.join("\n") };

@@ -1,5 +1,5 @@
 // An amend replays a local read only while its source is as the earlier script left it.
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import type { Outcome } from "../../../core/tools.ts";
 import type { AskedCall } from "../../../sandbox/engine.ts";
 import { type Conduct, isRead } from "../conduct.ts";
@@ -21,6 +21,12 @@ function versionOf(file: string): string {
 /** Changes when the source of a read does. A command cannot be run just to look, so the files that it names stand in. */
 export async function sourceOf(call: AskedCall, conduct: Conduct, peek: Peek): Promise<string> {
   return digestOf(conduct.kind === "local-read" ? await peek(call) : conduct.files?.map(versionOf));
+}
+
+/** The files that still hold what these effects added to them. */
+export function filesAddedTo(effects: RecordedCall[]): string[] {
+  const files = effects.flatMap(({ conduct }) => (conduct.kind === "harmful" ? (conduct.files ?? []) : []));
+  return [...new Set(files)].filter((file) => existsSync(file));
 }
 
 /**

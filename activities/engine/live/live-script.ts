@@ -8,8 +8,8 @@ import {
   type Settled,
   startMachine,
 } from "../../../sandbox/journal.ts";
-import type { Conduct } from "../conduct.ts";
 import { Occurrences } from "./identity.ts";
+import { Rewrites } from "./rewrites.ts";
 import { Waiting } from "./waiting.ts";
 
 /** A machine and what it waits for. It is only a cache of the journal, valid for exactly one head. */
@@ -18,8 +18,7 @@ export class LiveScript {
   readonly occurrences = new Occurrences();
   /** By the identity of the call. */
   readonly grants = new Map<string, Grant & Omit<PlanApproval, "grants">>();
-  /** Files that an amend has given a whole new content. What the earlier script did to them has to be done again. */
-  readonly rewritten = new Set<string>();
+  readonly rewritten = new Rewrites();
   readonly #machine: Machine;
   /** Calls asked for so far. */
   calls = 0;
@@ -47,7 +46,7 @@ export class LiveScript {
         for (const [id, lane] of slice.lanes) live.waiting.park(id, lane);
         for (const { id } of slice.late ?? []) live.waiting.remove(id);
         for (const approval of slice.plans ?? []) live.grant(approval);
-        for (const file of slice.rewritten ?? []) live.rewritten.add(file);
+        for (const [id, files] of slice.rewritten ?? []) live.rewritten.begin(id, files);
       }
       return live;
     } catch (error) {
@@ -70,19 +69,15 @@ export class LiveScript {
     }
   }
 
-  /** Returns the files that the call adds to `rewritten`. */
-  noteRewrite({ alters, files = [] }: Conduct): string[] {
-    const added = alters === "whole" ? files.filter((file) => !this.rewritten.has(file)) : [];
-    for (const file of added) this.rewritten.add(file);
-    return added;
-  }
-
   dispose(): void {
     this.#machine.dispose();
   }
 
   #track(settled: Settled[], { asked, withdrawn, end }: Reaction): void {
-    for (const { id } of settled) this.waiting.remove(id);
+    for (const each of settled) {
+      this.waiting.remove(each.id);
+      this.rewritten.settle(each);
+    }
     for (const call of asked) this.waiting.unrouted.set(call.id, this.occurrences.next(call));
     for (const id of withdrawn) this.waiting.remove(id);
     this.calls += asked.length;

@@ -15,7 +15,7 @@ import { mediaIn } from "./functions/attach-media.ts";
 import { CANCELLED, reportOnCall, reportOnScript } from "./report.ts";
 import { peekOf, programOfRun } from "./scopes.ts";
 import { AMEND_REFUSED } from "../ledger/refusals.ts";
-import { closeScript, type Closing } from "../ledger/close-script.ts";
+import { closeScript } from "../ledger/close-script.ts";
 
 const MAX_ABANDONED = 100;
 
@@ -71,9 +71,7 @@ export async function finishScript(step: Step, run: ScriptRun, end: ScriptEnd): 
   enterPhase(turn, round ? { kind: "round", round } : { kind: "done" });
   const toolbox = await step.toolbox();
   const peek = peekOf({ step, toolbox, signal: new AbortController().signal });
-  const closing: Closing = run.refused
-    ? { reads: 0 }
-    : await closeScript(step, toolbox, run, { journal, completed: end.ok }, peek);
+  const closing = await closeScript(step, toolbox, run, { journal, completed: end.ok }, peek);
   if (run.direct) return answerCalls(step, await directResults(step, run));
 
   const language = (await programOfRun({ step, run }))?.language ?? "typescript";

@@ -8,6 +8,7 @@ import { Recall, targetOf } from "../ledger/recall.ts";
 import { amendRefusal, repeatRefusal } from "../ledger/refusals.ts";
 import { type Call, identityOf } from "../live/identity.ts";
 import type { LiveScript } from "../live/live-script.ts";
+import { Rewrites } from "../live/rewrites.ts";
 import { forecastAmend, forecastRepeat } from "../walk/forecasts.ts";
 import type { SliceDraft } from "./draft.ts";
 import { peekOf, programOfRun, walkScopeOf } from "./scopes.ts";
@@ -52,6 +53,14 @@ export async function findReusable(draft: SliceDraft, call: Call): Promise<Entry
   return (await recallOf(draft))?.reusable(call, draft.live, peekOf(draft));
 }
 
+/** For a call that is about to be reused. Returns why it must not be, if so. */
+export async function objectionToReuse(draft: SliceDraft, entry: Entry): Promise<ErrorInfo | undefined> {
+  const { run, toolbox } = draft;
+  const lostFile = run.directive === "amend" ? (await recallOf(draft))?.lostFileOf(entry) : undefined;
+  const language = lostFile === undefined ? undefined : (await programOfRun(draft))?.language;
+  return language && amendRefusal(toolbox, { calls: [], unasked: [], lostFile }, run, language);
+}
+
 /** For a call that is about to be made. Returns why it must not be, if so. */
 export async function objectionTo(draft: SliceDraft, call: Call): Promise<ErrorInfo | undefined> {
   const conduct = conductOf(draft.toolbox, call);
@@ -62,7 +71,9 @@ export async function objectionTo(draft: SliceDraft, call: Call): Promise<ErrorI
   if (!recall.amends) return recall.canStop ? objectToRepeat(draft, found, recall, call, conduct) : undefined;
   const objection =
     recall.scope.directive === "force" ? undefined : await objectToAmend(draft, found, recall, call, conduct);
-  if (!objection) for (const file of draft.live.noteRewrite(conduct)) (draft.record.rewritten ??= []).push(file);
+  const files = objection ? [] : Rewrites.filesOf(conduct);
+  draft.live.rewritten.begin(call.id, files);
+  if (files.length > 0) (draft.record.rewritten ??= []).push([call.id, files]);
   return objection;
 }
 

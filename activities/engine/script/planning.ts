@@ -14,12 +14,16 @@ export async function planIfDue(draft: SliceDraft): Promise<void> {
   const { step, run, live } = draft;
   const { approvals, isReady } = live.waiting;
   if (approvals.length === 0) run.isPlanDue = undefined;
+  // An approval that was stored in format 1 names no request, and came with no plan.
+  const isOfFormat1 = approvals.some(({ lane }) => lane.request === undefined);
+  if (isOfFormat1 && !(await step.store.plans.waiting(step.session.id))) run.isPlanDue = true;
   if (!run.isPlanDue || isReady || step.changes.requests.length > 0) return;
 
+  const taken = new Set(step.changes.takenRequests);
   const answered = new AbortController();
   const look = setInterval(async (): Promise<void> => {
     const answers = await step.store.requests.answered(step.session.id).catch(() => []);
-    if (answers.some(({ request }) => !step.changes.takenRequests.includes(request.id))) answered.abort();
+    if (answers.some(({ request }) => !taken.has(request.id))) answered.abort();
   }, LOOK_FOR_ANSWERS_MS);
   const requests = new Map(approvals.map((call) => [identityOf(call), call.lane.request ?? callIdOf(run, call.id)]));
   try {

@@ -10,7 +10,7 @@ import { callIdOf, type SliceDraft } from "./draft.ts";
 import { Wait } from "./functions/handler.ts";
 import { runFunction } from "./functions/index.ts";
 import { finishInline, runInline, runsInline } from "./inline.ts";
-import { findReusable, objectionTo, recallOf } from "./ledger-check.ts";
+import { findReusable, objectionTo, objectionToReuse, recallOf } from "./ledger-check.ts";
 
 /** Inline calls overlap in groups of this many, which also bounds how far a slice can pass its size. */
 const INLINE_AT_ONCE = 16;
@@ -25,6 +25,11 @@ export async function routeCalls(draft: SliceDraft): Promise<Settled[]> {
   for (const call of live.waiting.unrouted.values()) {
     const entry = run.job === undefined ? undefined : await findReusable(draft, call);
     if (entry) {
+      const error = await objectionToReuse(draft, entry);
+      if (error) {
+        live.end = { ok: false, error };
+        break;
+      }
       live.waiting.recall(call, entry);
       continue;
     }

@@ -60,5 +60,6 @@ export async function forecastAmend(
   });
   const targets = new Set(calls.filter(({ entry }) => !entry).map(targetOf));
   const unasked = recall.unasked(copies[0]?.live, targets);
-  return { calls, unasked, incomplete, skipped: findSkipped(calls, scope.toolbox.context.workspace) };
+  const lostFile = calls.map(({ entry }) => entry && recall.lostFileOf(entry)).find(Boolean);
+  return { calls, unasked, incomplete, lostFile, skipped: findSkipped(calls, scope.toolbox.context.workspace) };
 }

@@ -1,6 +1,8 @@
 // A walk foresees what a script will do. Two copies run side by side, and get different data for each unknown result.
 // A call that both make alike is firm. Any other depends on a result that is not known yet.
+import { LRUCache } from "lru-cache";
 import { messageOf } from "../../../core/errors.ts";
+import { StoreError } from "../../../core/host/store/database.ts";
 import { formatCount, oneLine } from "../../../core/text.ts";
 import type { Outcome } from "../../../core/tools.ts";
 import { SandboxDied } from "../../../sandbox/engine.ts";
@@ -93,14 +95,26 @@ async function readRemotely(options: WalkOptions, { call, admitted }: RemoteRead
   return outcome;
 }
 
+/** By the call's key. Timers do not wait in a walk, so without this a loop that polls would flood its service. */
+type Answers = LRUCache<string, { outcome: Outcome | undefined }, RemoteRead>;
+
+function answersOf(options: WalkOptions): Answers {
+  return new LRUCache({
+    maxSize: MAX_BYTES,
+    sizeCalculation: (answer) => JSON.stringify(answer).length,
+    ignoreFetchAbort: true,
+    fetchMethod: async (_key, _stale, { context }) => ({ outcome: await readRemotely(options, context) }),
+  });
+}
+
 /** Makes each read that both copies wait for, once. False if neither waits for any. */
-async function settleRemoteReads(options: WalkOptions, courses: Course[]): Promise<boolean> {
+async function settleRemoteReads(options: WalkOptions, courses: Course[], answers: Answers): Promise<boolean> {
   const waiting = courses.filter((course) => !course.hasStopped).map(({ walker }) => walker);
   const [first, second] = waiting;
   const firm = [...(first?.remoteReads ?? [])].filter(([id]) => options.readsRemotely && second?.remoteReads.has(id));
   await Promise.all(
     firm.slice(0, REMOTE_READS_AT_ONCE).map(async ([id, read]): Promise<void> => {
-      const outcome = await readRemotely(options, read);
+      const { outcome } = await answers.forceFetch(read.call.key, { context: read });
       for (const walker of waiting) walker.settleRemoteRead(id, outcome);
     }),
   );
@@ -117,23 +131,25 @@ function endOf({ limit, hasStopped, walker: { live } }: Course): string | undefi
   return `it failed${line ? ` at line ${line}` : ""} with ${name}: ${oneLine(message, 300)}`;
 }
 
-/** A walk that fails, or reaches a limit, gives what it has. Only `options.signal` and the store's faults make it throw. */
+/** A walk that fails, or reaches a limit, gives what it has. It throws only what a retry can get past. */
 export async function walk(options: WalkOptions): Promise<Walk> {
   const timeUp = AbortSignal.timeout(MAX_SECONDS * 1000);
   const signal = AbortSignal.any([options.signal, timeUp]);
   const scope = { ...options, signal };
   const courses: Course[] = [];
+  const answers = answersOf(scope);
   const dispose = (): void => courses.forEach(({ walker }) => walker.live.dispose());
   signal.addEventListener("abort", dispose);
   let broken: string | undefined;
   try {
     for (const variant of [0, 1] as const) courses.push(new Course(await Walker.start(scope, variant), scope));
     do await Promise.all(courses.map((course) => course.run()));
-    while (await settleRemoteReads(scope, courses));
+    while (await settleRemoteReads(scope, courses, answers));
   } catch (error) {
     options.signal.throwIfAborted();
     // A death of the shared process is for the real script to notice, and to recover from.
-    if (!timeUp.aborted && !(error instanceof SandboxDied && error.outOfMemory)) throw error;
+    const isDeath = error instanceof SandboxDied && !error.outOfMemory;
+    if (!timeUp.aborted && (isDeath || error instanceof StoreError)) throw error;
     broken = timeUp.aborted ? `it took more than ${MAX_SECONDS} s` : messageOf(error);
   } finally {
     signal.removeEventListener("abort", dispose);

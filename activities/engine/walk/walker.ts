@@ -4,7 +4,16 @@ import type { PlannedCall, Seal } from "../../../core/plan.ts";
 import type { Language } from "../../../core/settings/scripts.ts";
 import type { Outcome } from "../../../core/tools.ts";
 import type { JournalSlice, JournalStart, Settled } from "../../../sandbox/journal.ts";
-import { type Admitted, admit, callFailure, conductOf, guard, struckOut } from "../calls/gate.ts";
+import {
+  type Admitted,
+  admit,
+  callFailure,
+  conductOf,
+  filesReadBy,
+  guard,
+  mayReadUnasked,
+  struckOut,
+} from "../calls/gate.ts";
 import { peek } from "../calls/read-now.ts";
 import { previewOf, sealOf } from "../calls/seal.ts";
 import { type Conduct, isLasting, isRead } from "../conduct.ts";
@@ -12,6 +21,7 @@ import type { Entry } from "../ledger/ledger.ts";
 import type { Recall } from "../ledger/recall.ts";
 import { type Call, identityOf } from "../live/identity.ts";
 import { LiveScript } from "../live/live-script.ts";
+import { Rewrites } from "../live/rewrites.ts";
 import type { Step } from "../step/step.ts";
 import type { Overlay, SessionContext } from "../tool.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
@@ -179,15 +189,25 @@ export class Walker {
     if (isLasting(conduct) || (conduct.kind === "rerun" && !isFunction) || asks) {
       const noted = await this.#note(call, conduct, asks && !grant ? "ask" : "allow");
       if (this.#keepsPreviews) noted.seal = this.#seal(admitted, conduct, contents);
-      if (recall?.amends) this.live.noteRewrite(conduct);
+      if (recall?.amends) this.live.rewritten.begin(call.id, Rewrites.filesOf(conduct));
     }
     if (isFunction) return this.#function(call, conduct);
     if (conduct.kind === "local-read" && !asks) return this.#read(call, admitted);
-    if (conduct.kind === "remote-read" && !asks) this.remoteReads.set(identityOf(call), { call, admitted });
-    else this.#later.push({ id: call.id, outcome: this.#forecast(call, admitted) });
-    const isInOverlay = conduct.files && admitted.tool.rehearse;
+    if (conduct.kind === "remote-read" && !asks) return void this.remoteReads.set(identityOf(call), { call, admitted });
+    const isHidden = await this.#couldReveal(call, admitted, asks && !grant);
+    this.#later.push({ id: call.id, outcome: isHidden ? this.#placeholder(call) : this.#forecast(call, admitted) });
+    const isInOverlay = conduct.files && admitted.tool.rehearse && !isHidden;
     if (!isRead(conduct) && !conduct.host && !isInOverlay) this.#unseen.add(call.name);
     return undefined;
+  }
+
+  /** Whether rehearsing a change would show the script a file that a person or a guard has yet to let it see. */
+  async #couldReveal(call: Call, admitted: Admitted, isUnapproved: boolean): Promise<boolean> {
+    const { toolbox, scriptId } = this.#scope;
+    const files = admitted.tool.rehearse ? filesReadBy(admitted) : [];
+    if (files.length === 0) return false;
+    if (isUnapproved && !mayReadUnasked(toolbox, files)) return true;
+    return (await guard(toolbox, `${scriptId}.${call.id}`, call, admitted)) !== undefined;
   }
 
   async #note(call: Call, conduct: Conduct, verdict: NotedCall["verdict"]): Promise<NotedCall> {

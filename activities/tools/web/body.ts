@@ -4,7 +4,7 @@ import { Worker } from "node:worker_threads";
 import type { HtmlToTextOptions } from "html-to-text";
 import iconv from "iconv-lite";
 import { decode, encodingOf, markedEncoding, withoutMark } from "../../../core/host/files/encoding.ts";
-import { ToolError } from "../../engine/tool.ts";
+import { BAD_RESULT, ToolError } from "../../engine/tool.ts";
 import type { HttpResponse } from "./exchange.ts";
 
 const CONVERSION_SECONDS = 20;
@@ -62,6 +62,7 @@ export async function readableBody(response: HttpResponse, cancel: AbortSignal):
     const why = timeout.aborted ? `within ${CONVERSION_SECONDS} s` : "at all";
     throw new ToolError(
       `The page arrived (status ${response.status}) but could not be turned into text ${why}. Use format "raw".`,
+      BAD_RESULT,
     );
   } finally {
     await thread.terminate();
