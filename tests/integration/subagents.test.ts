@@ -45,7 +45,9 @@ test("a subagent can only have a tighter policy, and nests only so deep", async 
     }),
   );
   const { text } = await client.run("root", { workspace, yes: true });
-  expect(JSON.parse(text)).toEqual([
+  const [returned, refusals] = text.split("\n\n");
+  expect(refusals).toMatch(/^1 call of this script was refused[^]*mkdir/);
+  expect(JSON.parse(returned)).toEqual([
     expect.stringContaining("denied by policy"),
     expect.stringContaining("may nest 2 deep"),
   ]);

@@ -1,5 +1,6 @@
 import { scriptOf } from "../../../core/phases.ts";
 import { interruptCall } from "../calls/interrupt.ts";
+import { bulleted } from "../ledger/refusals.ts";
 import type { Step } from "../step/step.ts";
 import { finishScript, keepLateOutcomes } from "./finish.ts";
 import { CANCELLED } from "./report.ts";
@@ -11,5 +12,8 @@ export async function interruptScript(step: Step): Promise<void> {
   const ids = run.open.map((call) => call.id);
   await Promise.all(ids.map((id) => interruptCall(step, id)));
   await keepLateOutcomes(step, run, ids);
+  const subagents = run.subagents.map((id) => `subagent ${id} (Interrupted)`);
+  if (subagents.length > 0)
+    run.notes.unshift(`These were cut off, and may have done part of their task:\n${bulleted(subagents)}`);
   await finishScript(step, run, { ok: false, error: CANCELLED });
 }
