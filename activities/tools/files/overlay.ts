@@ -1,6 +1,7 @@
 // The workspace as a walk sees it: the disk, under the changes that the walk has pretended to make.
 import { readdirSync, statSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
+import { realPath } from "../../../core/host/files/real-path.ts";
 import { isInside } from "../../../core/policy/globs.ts";
 import type { Overlay } from "../../engine/tool.ts";
 import { fileError, MISSING, tolerating } from "./errors.ts";
@@ -12,8 +13,12 @@ type Change = NonNullable<ReturnType<Overlay["get"]>>;
 export function lookUp(overlay: Overlay | undefined, path: string): Change {
   for (let above = path; overlay?.size; above = dirname(above)) {
     const change = overlay.get(above);
+    if (change?.kind === "moved") {
+      const from = join(change.from, relative(above, path));
+      // Policy judged the new path, where no link is yet. So it has not seen where a moved link leads.
+      return realPath(from) === from ? { kind: "moved", from } : { kind: "removed" };
+    }
     if (change && above === path) return change;
-    if (change?.kind === "moved") return { kind: "moved", from: join(change.from, relative(above, path)) };
     // A folder that the walk made holds only what the walk put there.
     if (change) return { kind: "removed" };
     if (dirname(above) === above) break;
