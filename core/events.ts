@@ -150,6 +150,17 @@ export type TimedEvent = EventBody & { at: number };
 /** An entry of a session's log. `seq` counts from 1, with no gaps. */
 export type SessionEvent = TimedEvent & { seq: number };
 
+/** The word for a call that the script did not make in the ordinary way. */
+export function callMark({ reused, walk }: Pick<ToolCall, "reused" | "walk">): string | undefined {
+  return reused ? "reused" : walk ? "read ahead" : undefined;
+}
+
+/** A call's summary, with its mark if it has one. */
+export function markedSummary(call: Pick<ToolCall, "summary" | "reused" | "walk">): string {
+  const mark = callMark(call);
+  return mark ? `${call.summary} (${mark})` : call.summary;
+}
+
 export function timed(event: EventBody, at: number = Date.now()): TimedEvent {
   // Adding a field to a spread copy is many times slower, and this runs twice for every read.
   return Object.assign({}, event, { at });

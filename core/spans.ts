@@ -1,4 +1,4 @@
-import type { SessionEvent } from "./events.ts";
+import { markedSummary, type SessionEvent } from "./events.ts";
 import { oneLine, plural } from "./text.ts";
 import { countRestart, endCall, failAttempt } from "./traces/attempts.ts";
 import { callAttributes, content, replyAttributes, resultAttributes, stopAttributes } from "./traces/attributes.ts";
@@ -178,12 +178,12 @@ export class SpanBuilder {
   }
 
   #beginCall(event: Event<"tool_call">): void {
-    const { id, name, summary, script, at } = event;
+    const { id, name, script, at } = event;
     if (this.#spans.get(id)) return;
     this.#spans.begin(id, {
       kind: script ? "script" : "call",
       name: `execute_tool ${name}`,
-      label: summary,
+      label: markedSummary(event),
       start: at,
       parentId: this.#parentId,
       attributes: callAttributes(event, this.#redactor),
@@ -210,9 +210,13 @@ export class SpanBuilder {
     this.#spans.begin(`wait ${id}`, { kind: "wait", ...opening, attributes }, `${this.#run}/${seq}`);
   }
 
-  #endWait({ requestId, approved, by, at }: Event<"decision">): void {
+  #endWait({ requestId, approved, by, plan, at }: Event<"decision">): void {
     const refusal = approved ? {} : { "error.type": "Denied" };
-    this.#spans.end(`wait ${requestId}`, at, approved ? "ok" : "error", { "perdure.decided_by": by, ...refusal });
+    this.#spans.end(`wait ${requestId}`, at, approved ? "ok" : "error", {
+      "perdure.decided_by": by,
+      ...(plan && { "perdure.plan": plan }),
+      ...refusal,
+    });
   }
 }
 

@@ -1,11 +1,9 @@
 import { type AgentContext, methods, type PermissionOption, type ToolCall } from "@agentclientprotocol/sdk";
 import { UsageError } from "../../core/errors.ts";
-import type { PendingRequest } from "../../core/session.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Perdure } from "../index.ts";
+import type { Approval } from "../terminal/review.ts";
 import { kindOf, shown } from "./updates.ts";
-
-export type Approval = Extract<PendingRequest, { kind: "approval" }>;
 
 type Choice = "allowed" | "denied" | "withdrawn" | "cancelled";
 
@@ -32,14 +30,7 @@ function optionsOf({ rules }: Approval): PermissionOption[] {
 }
 
 /** Puts an approval to the editor, and records the decision. */
-export function askPermission(asking: Asking, approval: Approval): Promise<Choice> {
-  const { perdure, sessionId, signal } = asking;
-  return perdure.whilePending(sessionId, approval.id, (settled) =>
-    ask(asking, approval, AbortSignal.any([signal, settled])),
-  );
-}
-
-async function ask(
+export async function askPermission(
   { perdure, editor, threadId, sessionId }: Asking,
   approval: Approval,
   over: AbortSignal,

@@ -1,11 +1,14 @@
 import type { AgentContext, ContentBlock, StopReason } from "@agentclientprotocol/sdk";
+import { describeAnswer } from "../../core/choices.ts";
 import { messageOf, UnavailableError, UsageError } from "../../core/errors.ts";
 import type { PendingRequest } from "../../core/session.ts";
 import { BUILT_IN_COMMANDS, type CommandInfo } from "../../core/slash.ts";
 import type { Turn, TurnResult } from "../index.ts";
 import { type Dialogue, runLine } from "../slash/index.ts";
+import { type Approval, Review, type Shown } from "../terminal/review.ts";
 import { readBlocks } from "./inputs.ts";
-import { type Approval, type Asking, askPermission, callOf } from "./permission.ts";
+import { type Asking, askPermission, callOf } from "./permission.ts";
+import { describeReview, offerPlan } from "./plan.ts";
 import { Relay } from "./relay.ts";
 import { aside, fenced, message } from "./updates.ts";
 
@@ -28,6 +31,8 @@ export class Thread {
   #run: Run | undefined;
   /** The question that the person has been shown. Their next prompt answers it. */
   #question: string | undefined;
+  /** The same for a plan that they chose to answer in words. */
+  #reviewing: { review: Review; seen: Shown } | undefined;
 
   constructor(id: string, workspace: string, dialogue: Dialogue, editor: AgentContext) {
     this.relay = new Relay(dialogue.perdure, editor, id, workspace);
@@ -102,6 +107,8 @@ export class Thread {
     });
     if (result.kind === "turn") return result.turn;
     if (result.kind === "prompt") {
+      const reply = await this.#replyToReview(result.prompt);
+      if (reply) return reply.turn;
       // The editor attaches files itself, and an `@` inside one of them must not attach another.
       const prompt = [...attachments, { type: "text", text: result.prompt } as const];
       return (await this.#answer(result.prompt)) ?? this.#dialogue.send(prompt, { mentions: false });
@@ -109,6 +116,28 @@ export class Thread {
     const text = result.kind === "exit" ? "Close this thread in the editor. The session is kept." : result.text;
     await this.relay.send(message(fenced(text)));
     return undefined;
+  }
+
+  /** Undefined if the text is no reply. It gives no turn if the reply only changed what is shown. */
+  async #replyToReview(text: string): Promise<{ turn?: Turn } | undefined> {
+    const { perdure, sessionId } = this.#dialogue;
+    if (!this.#reviewing || sessionId === undefined) return undefined;
+    const { review, seen } = this.#reviewing;
+    await review.update((await perdure.result(sessionId)).pending);
+    const reply = review.shown?.pending[0].id === seen.pending[0].id && review.read(text.trim(), seen);
+    if (!reply) return (this.#reviewing = undefined);
+    // Attached first, so that the turn cannot end unseen.
+    const turn = await perdure.attach(sessionId);
+    if (await reply()) return { turn };
+    await this.#showReview(review);
+    return {};
+  }
+
+  async #showReview(review: Review): Promise<StopReason> {
+    const seen = review.shown;
+    this.#reviewing = seen && { review, seen };
+    if (seen) await this.relay.send(message(describeReview(seen)));
+    return "end_turn";
   }
 
   async #answer(text: string): Promise<Turn | undefined> {
@@ -127,6 +156,7 @@ export class Thread {
     const asking = { perdure: this.#dialogue.perdure, editor: this.#editor, threadId: this.#id, sessionId, signal };
     await this.relay.send(...turn.warnings.map(aside));
     turn.on("*", (event) => this.relay.live(sessionId, event));
+    const review = new Review(asking.perdure, sessionId);
     for (;;) {
       const result = await turn.result({ signal });
       const [request] = result.pending;
@@ -134,23 +164,38 @@ export class Thread {
       if (result.state !== "waiting" || !request) return this.#stop(result);
       if (this.#run?.cancelled) await asking.perdure.cancel(sessionId);
       else if (request.kind === "question") return this.#ask(request);
-      else await this.#askPermission(asking, request);
+      else if (await this.#askPermission(asking, review, request)) return this.#showReview(review);
     }
   }
 
-  async #askPermission(asking: Asking, approval: Approval): Promise<void> {
+  /** True if the person wants to answer the request's plan in words. */
+  async #askPermission(asking: Asking, review: Review, approval: Approval): Promise<boolean> {
     const { relay } = this;
-    await relay.send(...relay.updates.awaiting(callOf(approval)));
-    const choice = await askPermission(asking, approval);
-    if (choice === "cancelled") return this.cancel();
+    const { perdure, sessionId, signal } = asking;
+    const whole = approval.shortened
+      ? ((await perdure.request(sessionId, approval.id).catch(() => approval)) as Approval)
+      : approval;
+    await relay.send(...relay.updates.awaiting(callOf(whole)));
+    const answered = new AbortController();
+    const [choice, wantsWords] = await perdure.whilePending(sessionId, approval.id, (settled) => {
+      const over = AbortSignal.any([signal, settled, answered.signal]);
+      const offer = async (): Promise<boolean> => {
+        const inWords = await offerPlan({ ...asking, relay, review }, approval, over);
+        if (inWords) answered.abort();
+        return inWords;
+      };
+      return Promise.all([askPermission(asking, whole, over).finally(() => answered.abort()), offer()]);
+    });
+    if (choice === "cancelled") await this.cancel();
     // A subagent's results go to its own log. If a newer prompt has taken over, it asks again.
-    if (approval.sessionId !== asking.sessionId && !asking.signal.aborted)
+    else if (approval.sessionId !== sessionId && !signal.aborted)
       await relay.send(relay.updates.end(approval.callId, choice !== "denied"));
+    return wantsWords;
   }
 
   async #ask({ id, message: text, url, schema }: Extract<PendingRequest, { kind: "question" }>): Promise<StopReason> {
     this.#question = id;
-    const form = schema && `The answer has to fit:\n${fenced(JSON.stringify(schema), "json")}`;
+    const form = schema && fenced(describeAnswer(schema).join("\n"));
     await this.relay.send(
       message(["", text, ...(url ? [`Open <${url}> first.`] : []), ...(form ? [form] : [])].join("\n\n")),
     );

@@ -2,11 +2,12 @@
 
 import { resolve } from "node:path";
 import type { SessionUpdate, ToolCall as EditorCall, ToolCallContent, ToolKind } from "@agentclientprotocol/sdk";
-import type { SessionEvent, ToolCall, ToolResult } from "../../core/events.ts";
+import { markedSummary, type SessionEvent, type ToolCall, type ToolResult } from "../../core/events.ts";
 import { isJsonObject, type Json } from "../../core/json.ts";
 import { oneLine, plural } from "../../core/text.ts";
+import { describeResolution } from "../terminal/account.ts";
 
-/** Past this many of a script's calls, those that only read are counted instead of listed. */
+/** Past this many of a script's calls, those that only read or are reused are counted instead of listed. */
 const LISTED_CALLS = 100;
 
 const KINDS: [RegExp, ToolKind][] = [
@@ -51,6 +52,7 @@ interface OpenCall {
   content: ToolCallContent[];
   calls: number;
   unlisted: number;
+  unlistedReused: number;
 }
 
 export class Updates {
@@ -90,6 +92,8 @@ export class Updates {
         return this.#result(event);
       case "retry":
         return past ? [] : [piece("reasoning", `\n\nTrying again: ${oneLine(event.cause, 300)}\n\n`)];
+      case "resolution":
+        return [aside(describeResolution(event))];
       case "notice":
         return [aside(event.text)];
       case "session":
@@ -104,7 +108,7 @@ export class Updates {
   /** Shows a call that waits for approval. The log has it only once it is approved or denied. */
   awaiting(call: EditorCall): SessionUpdate[] {
     if (this.#open.has(call.toolCallId)) return [];
-    this.#open.set(call.toolCallId, { parent: undefined, content: [], calls: 0, unlisted: 0 });
+    this.#open.set(call.toolCallId, { parent: undefined, content: [], calls: 0, unlisted: 0, unlistedReused: 0 });
     return [{ sessionUpdate: "tool_call", ...call, status: "pending" }];
   }
 
@@ -130,16 +134,18 @@ export class Updates {
     return wasStreamed;
   }
 
-  #call({ id, parent, name, summary, arguments: args, script }: ToolCall): SessionUpdate[] {
+  #call(event: ToolCall): SessionUpdate[] {
+    const { id, parent, name, arguments: args, script, reused } = event;
+    const summary = markedSummary(event);
     const kind = kindOf(name);
     const caller = this.#open.get(parent ?? "");
     const isKnown = this.#open.has(id);
-    if (caller && ++caller.calls > LISTED_CALLS && !isKnown && (kind === "read" || kind === "search")) {
-      caller.unlisted++;
+    if (caller && ++caller.calls > LISTED_CALLS && !isKnown && (kind === "read" || kind === "search" || reused)) {
+      caller[reused ? "unlistedReused" : "unlisted"]++;
       return [];
     }
     const content = script ? [shown(script.source, script.language)] : [];
-    this.#open.set(id, { parent, content, calls: 0, unlisted: 0 });
+    this.#open.set(id, { parent, content, calls: 0, unlisted: 0, unlistedReused: 0 });
     // The protocol's calls are flat, so the title shows the nesting and `_meta` states it.
     const nesting = parent ? { title: `↳ ${summary}`, _meta: { parentToolCallId: parent } } : { title: summary };
     const details = { rawInput: args, locations: this.#locations(name, args), content };
@@ -151,8 +157,14 @@ export class Updates {
     const call = this.#open.get(id);
     if (!call) return [];
     this.#open.delete(id);
-    const count = call.unlisted > 0 ? [shown(`… and ${plural(call.unlisted, "more read")}`)] : [];
-    const content = [...call.content, ...count, ...(preview ? [shown(preview)] : [])];
+    const count = (calls: number, noun: string): ToolCallContent[] =>
+      calls > 0 ? [shown(`… and ${plural(calls, noun)}`)] : [];
+    const content = [
+      ...call.content,
+      ...count(call.unlisted, "more read"),
+      ...count(call.unlistedReused, "more reused call"),
+      ...(preview ? [shown(preview)] : []),
+    ];
     return [
       ...(call.calls > 0 ? this.#abandon(({ parent }) => parent === id) : []),
       { sessionUpdate: "tool_call_update", toolCallId: id, status: ok ? "completed" : "failed", content },

@@ -1,4 +1,4 @@
-import type { ToolCall, ToolResult } from "../../core/events.ts";
+import { callMark, type ToolCall, type ToolResult } from "../../core/events.ts";
 import { formatDuration } from "../../core/format.ts";
 import { formatCount, oneLine, plural } from "../../core/text.ts";
 import { cyan, dim, green, red, yellow } from "./style.ts";
@@ -34,7 +34,9 @@ export class CallTree {
   #count = 0;
 
   /** Gives the tree for a subagent's own calls. */
-  start({ id, name, summary, subagent }: ToolCall, remark?: string): CallTree | undefined {
+  start(started: ToolCall, remark?: string): CallTree | undefined {
+    const { id, summary, subagent } = started;
+    const name = groupNameOf(started);
     const blank: Group = { name, calls: [], failures: [], open: new Map(), total: 0, failed: 0, inline: false };
     const group = this.#groups.get(name) ?? blank;
     this.#groups.set(name, group);
@@ -46,7 +48,7 @@ export class CallTree {
   }
 
   finish(result: ToolResult): void {
-    const group = this.#groups.get(result.name);
+    const group = this.#groups.get(groupNameOf(result));
     const call = group?.open.get(result.id);
     if (!group || !call) return;
     group.open.delete(result.id);
@@ -83,6 +85,12 @@ export class CallTree {
   }
 }
 
+/** Reused calls and a walk's reads are counted apart from the calls that the script really made. */
+function groupNameOf(call: ToolCall | ToolResult): string {
+  const mark = callMark(call);
+  return mark ? `${call.name} (${mark})` : call.name;
+}
+
 export function markOf(result: Pick<ToolResult, "ok"> | undefined, isOver: boolean): string {
   if (result) return result.ok ? green("✓") : red("✗");
   return isOver ? yellow("–") : cyan("○");
@@ -90,9 +98,16 @@ export function markOf(result: Pick<ToolResult, "ok"> | undefined, isOver: boole
 
 function describeCall({ summary, result, remark }: Call, isOver: boolean): string {
   const exit = result?.exitCode || undefined;
-  const facts = [result && formatDuration(result.durationMs), !result && isOver && "abandoned", remark];
+  const facts = [
+    result && (callMark(result) ?? formatDuration(result.durationMs)),
+    !result && isOver && "abandoned",
+    remark,
+  ];
   const problem = result?.error ? oneLine(result.error.message, 300) : exit && `exit ${exit}`;
-  const note = problem ? red(problem) : dim(oneLine(facts.filter(Boolean).join(" · "), 200));
+  const mark = result && callMark(result);
+  const note = problem
+    ? red(problem) + dim(mark ? ` · ${mark}` : "")
+    : dim(oneLine(facts.filter(Boolean).join(" · "), 200));
   return `${markOf(exit ? { ok: false } : result, isOver)} ${oneLine(summary)}  ${note}`.trimEnd();
 }
 

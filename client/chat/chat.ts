@@ -1,7 +1,8 @@
 import { messageOf } from "../../core/errors.ts";
 import { type PendingRequest } from "../../core/session.ts";
 import { parseCommand } from "../../core/slash.ts";
-import { isYes, readReply } from "../terminal/replies.ts";
+import { isYes } from "../terminal/replies.ts";
+import { Review, type Shown } from "../terminal/review.ts";
 import { type Dialogue, runLine } from "../slash/index.ts";
 import type { Outlook, SessionStatus, Turn } from "../index.ts";
 import { follow } from "./follower.ts";
@@ -32,6 +33,7 @@ export class Chat {
   readonly #listener: ChatListener;
   readonly #known: Set<string>;
   #following: { sessionId: string | undefined; stop: AbortController } | undefined;
+  #review: Review | undefined;
   #lines: Promise<void> = Promise.resolve();
   #unfinishedLines = 0;
 
@@ -53,6 +55,11 @@ export class Chat {
 
   get pending(): PendingRequest[] {
     return this.status?.pending ?? [];
+  }
+
+  /** The request to show, with its plan. */
+  get asking(): Shown | undefined {
+    return this.pending.length > 0 ? this.#review?.shown : undefined;
   }
 
   get canCancel(): boolean {
@@ -84,21 +91,27 @@ export class Chat {
     this.#following?.stop.abort();
   }
 
-  /** Takes a typed line. False if it was an answer, which is not worth recalling. */
-  submit(line: string): boolean {
+  /** Takes a line that was begun while `seen` was on the screen. False if it was an answer, which is not worth recalling. */
+  submit(line: string, seen: Shown | undefined): boolean {
     if (this.confirmation) {
       this.confirmation.settle(isYes(line));
       if (/^(y|yes|n|no|)$/i.test(line)) return false;
     }
-    const { perdure, sessionId } = this.#dialogue;
     const isCommand = parseCommand(line) !== undefined;
-    const [request] = this.pending;
-    const reply = request && !isCommand && readReply(line, request);
-    if (reply && sessionId)
-      void this.#reporting(() => reply(perdure, sessionId), request.kind === "question" ? line : "");
-    if (reply || !line) return false;
+    if ((!isCommand && this.#answer(line, seen)) || !line) return false;
     if (!isCommand) this.outbox.push(line);
     this.#enqueue(() => (isCommand ? this.#run(line) : this.#send(line)), line);
+    return true;
+  }
+
+  /** False if the line is no answer. An answer is for what the person saw, and never for what came while they typed. */
+  #answer(line: string, seen: Shown | undefined): boolean {
+    const shown = seen ?? this.asking;
+    const reply = shown && this.#review?.read(line, shown);
+    if (!reply) return false;
+    const isQuestion = shown.pending[0].kind === "question";
+    if (seen || isQuestion) void this.#reporting(reply, isQuestion ? line : "");
+    else this.transcript.say("You began that answer before the request showed. Look at it, and answer again.", yellow);
     return true;
   }
 
@@ -201,9 +214,11 @@ export class Chat {
     if (sessionId === undefined || sessionId === this.#following?.sessionId) return caughtUp?.();
     const stop = new AbortController();
     this.#following = { sessionId, stop };
+    const review = (this.#review = new Review(perdure, sessionId));
     const onStatus = (status: SessionStatus): void => {
       const before = this.status;
       this.status = status;
+      void this.#reporting(() => review.update(status.pending));
       // Another client may have begun this turn with another model.
       if (before && before.runningSince !== status.runningSince) void this.#reporting(() => this.#lookAhead());
       if (this.#unfinishedLines === 0 && !this.#isActive) this.outbox = [];

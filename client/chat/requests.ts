@@ -1,31 +1,46 @@
-import { isJsonObject, type JsonSchema } from "../../core/json.ts";
+import { describeAnswer } from "../../core/choices.ts";
 import type { PreviewLanguage } from "../../core/plan.ts";
-import type { PendingRequest } from "../../core/session.ts";
-import { formatCount, oneLine } from "../../core/text.ts";
+import type { Style } from "../terminal/io.ts";
+import type { Line } from "../terminal/listing.ts";
+import { hintsOf, joinedPlanOf, listingOf, type Shown, titleOf } from "../terminal/review.ts";
 import { highlight } from "./highlight.ts";
 import { bold, clean, cyan, dim, folded, green, hang, type Paint, plain, red, type View, yellow } from "./style.ts";
 
 const PREVIEW_ROWS = 40;
 const EDGE = `${yellow("┃")} `;
 const DIFF_COLOURS: Record<string, Paint> = { "+": green, "-": red, "@": cyan };
+const PAINTS: Record<Style, Paint> = { bold, dim, red, green, yellow, cyan };
 
-/** The oldest of the requests that wait, with what a person can say to it. */
-export function requestRows([request, ...others]: PendingRequest[], view: View): string[] {
-  if (!request) return [];
-  if (request.kind === "approval") {
-    const key = (word: string, rest: string): string => bold(cyan(word)) + rest;
-    const waiting = formatCount(others.length + 1);
-    return panel(`Allow ${request.tool}?`, previewLines(request.preview, request.previewLanguage), view, [
-      `${key("y", "es")}, ${key("n", "o [reason]")}${dim(", then Enter")}`,
-      ...(request.rules.length > 0
-        ? [key("a", `lways: adds ${clean(request.rules.join(", "))} for this session`)]
-        : []),
-      ...(others.length > 0 ? [`${key("all", "")} or ${key("none", "")}: settles the ${waiting} that wait`] : []),
-    ]);
+const key = (word: string, rest: string): string => bold(cyan(word)) + rest;
+const painted = ({ text, style }: Line): string[] =>
+  clean(text)
+    .split("\n")
+    .map(style ? PAINTS[style] : plain);
+
+/** The oldest of the requests that wait, and its plan, with what a person can say to them. */
+export function requestRows(shown: Shown | undefined, view: View): string[] {
+  if (!shown) return [];
+  const [request] = shown.pending;
+  if (request.kind === "question") {
+    const body = [...(request.url ? [`Open ${request.url}`] : []), ...describeAnswer(request.schema)];
+    const how = request.url ? "Press Enter when that is done" : "Type the answer";
+    return panel(request.message, body.flatMap(linesOf), view, [dim(`${how}. Ctrl-X declines.`)]);
   }
-  const body = [...(request.url ? [`Open ${request.url}`] : []), ...describeForm(request.schema)];
-  const how = request.url ? "Press Enter when that is done" : "Type the answer";
-  return panel(request.message, body.flatMap(linesOf), view, [dim(`${how}. Ctrl-X declines.`)]);
+  const listing = listingOf(shown)?.flatMap(painted);
+  const body = listing ?? previewLines(request.preview, request.previewLanguage);
+  const answers = shown.batch
+    ? [`${key("y", "es")}, or ${key("n", "o")} to go back${dim(", then Enter")}`]
+    : [
+        `${key("y", "es")}, ${key("n", "o [reason]")}${shown.plan ? ": for this call alone" : dim(", then Enter")}`,
+        ...(request.rules.length > 0
+          ? [key("a", `lways: adds ${clean(request.rules.join(", "))} for this session`)]
+          : []),
+      ];
+  return panel(titleOf(shown), body, listing ? { ...view, expanded: true } : view, [
+    ...joinedPlanOf(shown).flatMap(painted),
+    ...hintsOf(shown).map(([word, effect]) => key(word, `: ${effect}`)),
+    ...answers,
+  ]);
 }
 
 export function confirmationRows(question: string, details: string, view: View): string[] {
@@ -46,16 +61,4 @@ function previewLines(preview: string, language: PreviewLanguage | undefined): s
   if (language === "bash" || language === "sql") return highlight(preview.trimEnd(), language);
   const colours = language === "diff" ? DIFF_COLOURS : {};
   return linesOf(preview).map((line) => (colours[line[0] ?? ""] ?? plain)(line));
-}
-
-function describeForm(schema: JsonSchema | undefined): string[] {
-  if (!isJsonObject(schema)) return [];
-  const describe = (field: unknown): string => {
-    const { enum: options, type, description } = Object(field) as Record<string, unknown>;
-    const kind = Array.isArray(options) ? options.join(" | ") : type === "boolean" ? "yes | no" : type;
-    return oneLine([kind ?? JSON.stringify(field), description].filter(Boolean).join(" · "), 500);
-  };
-  if (!isJsonObject(schema.properties)) return [describe(schema)];
-  const fields = Object.entries(schema.properties).map(([name, field]) => `${name}: ${describe(field)}`);
-  return fields.length > 1 ? ["As JSON, with:", ...fields] : fields;
 }

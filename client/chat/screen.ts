@@ -1,5 +1,6 @@
 import { type EditorTheme, isKeyRelease, type KeyId, matchesKey, ProcessTerminal, TUI } from "@earendil-works/pi-tui";
 import { type Dialogue, viewOf } from "../slash/index.ts";
+import type { Shown } from "../terminal/review.ts";
 import { Block } from "./block.ts";
 import { Chat } from "./chat.ts";
 import { Completion } from "./completion.ts";
@@ -24,7 +25,9 @@ export class Screen {
   readonly #chat: Chat;
   readonly #completion: Completion;
   readonly #history: History;
-  #request = { key: "", block: new Block(() => []) };
+  #request: { key: string; block: Block; shown?: Shown } = { key: "", block: new Block(() => []) };
+  /** The request that was on the screen when the line in the editor was begun. */
+  #seen: Shown | undefined;
   #expanded = false;
   #hasBanner = true;
   /** Ctrl-C was the last key, so another leaves. */
@@ -46,7 +49,7 @@ export class Screen {
     for (const line of this.#history.load(sessionIds)) this.#editor.addToHistory(line);
     this.#editor.setAutocompleteProvider(this.#completion);
     this.#editor.onLine = (line): void => {
-      if (!this.#chat.submit(line)) return;
+      if (!this.#chat.submit(line, this.#seen)) return;
       this.#editor.addToHistory(line);
       this.#history.add(line);
     };
@@ -98,13 +101,16 @@ export class Screen {
   }
 
   #requestBlock(): Block {
-    const { confirmation, pending } = this.#chat;
-    const key = confirmation ? confirmation.question + confirmation.details : `${pending[0]?.id} ${pending.length}`;
+    const { confirmation, asking } = this.#chat;
+    const { pending, plan, batch, reading, isCallByCall } = asking ?? {};
+    const key = confirmation
+      ? confirmation.question + confirmation.details
+      : [pending?.[0].id, pending?.length, plan?.id, batch?.length, reading?.index, isCallByCall].join();
     if (key === this.#request.key) return this.#request.block;
     const block = new Block((view) =>
-      confirmation ? confirmationRows(confirmation.question, confirmation.details, view) : requestRows(pending, view),
+      confirmation ? confirmationRows(confirmation.question, confirmation.details, view) : requestRows(asking, view),
     );
-    this.#request = { key, block };
+    this.#request = { key, block, shown: confirmation ? undefined : asking };
     return block;
   }
 
@@ -113,6 +119,7 @@ export class Screen {
     if (isKeyRelease(data)) return false;
     const is = (key: KeyId): boolean => matchesKey(data, key);
     const isEmpty = this.#editor.getText() === "";
+    if (isEmpty) this.#seen = this.#request.shown;
     const mayLeave = this.#mayLeave;
     this.#mayLeave = is("ctrl+c") && isEmpty;
     if (is("escape") && !this.#editor.isShowingAutocomplete()) this.#chat.cancel();

@@ -1,6 +1,7 @@
 import type { EventBody, SessionEvent, ToolCall, ToolResult, TurnStopped } from "../../core/events.ts";
 import { formatRetry, formatUsage } from "../../core/format.ts";
 import type { Language } from "../../core/settings/scripts.ts";
+import { describeResolution } from "../terminal/account.ts";
 import { Block } from "./block.ts";
 import type { CallTree } from "./call-tree.ts";
 import { GrowingMarkdown } from "./markdown.ts";
@@ -81,6 +82,8 @@ export class Transcript {
         this.#asked.delete(event.requestId);
         return;
       }
+      case "resolution":
+        return this.say(describeResolution(event), dim);
       case "notice":
         return event.level === "warning" ? this.say(`Warning: ${event.text}`, yellow) : this.say(event.text, dim);
       case "session":

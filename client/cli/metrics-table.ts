@@ -13,6 +13,7 @@ const COLUMNS: Record<string, (figures: Figures) => string> = {
   PROVIDER: ({ providerMs }) => formatDuration(providerMs),
   TOOLS: ({ toolMs }) => formatDuration(toolMs),
   CALLS: ({ calls }) => formatCount(calls),
+  REUSED: ({ reused }) => formatCount(reused),
   ERRORS: ({ errors }) => formatCount(errors),
   RETRIES: ({ retries }) => formatCount(retries),
   "KEPT OUT": ({ bytesKeptOut }) => formatBytes(bytesKeptOut),
@@ -20,9 +21,10 @@ const COLUMNS: Record<string, (figures: Figures) => string> = {
 
 /** A heading, a row for each step, and the total. */
 export function metricsTable(metrics: Metrics): string[] {
-  const cells = (figures: Figures): string[] => Object.values(COLUMNS).map((cell) => cell(figures));
+  const columns = Object.entries(COLUMNS).filter(([name]) => name !== "REUSED" || metrics.reused > 0);
+  const cells = (figures: Figures): string[] => columns.map(([, cell]) => cell(figures));
   const rows = [
-    ["STEP", "TURN", ...Object.keys(COLUMNS)],
+    ["STEP", "TURN", ...columns.map(([name]) => name)],
     ...metrics.perStep.map((step, index) => {
       const what = step.kind === "reply" ? oneLine(step.model ?? "no reply", 40) : step.kind;
       const more = step.subagents > 0 ? ` + ${plural(step.subagents, "subagent")}` : "";

@@ -37,7 +37,7 @@ export async function printSession(perdure: Perdure, id: string): Promise<void> 
   await explainState(perdure, session, print);
 }
 
-/** Without a number: the last script that ran to its end, or else the last one. */
+/** Without a number: the last script, however it ended. */
 export async function printScript(
   perdure: Perdure,
   id: string,
@@ -45,13 +45,11 @@ export async function printScript(
   json = false,
 ): Promise<void> {
   const scripts = new Map<string, NonNullable<ToolCall["script"]>>();
-  let succeeded: string | undefined;
   for await (const event of logOf(perdure, id)) {
     if (event.type === "tool_call" && event.script) scripts.set(event.id, event.script);
-    if (event.type === "tool_result" && event.ok && scripts.has(event.id)) succeeded = event.id;
   }
   const all = [...scripts.values()];
-  const script = number === undefined ? (scripts.get(succeeded ?? "") ?? all.at(-1)) : all[number - 1];
+  const script = number === undefined ? all.at(-1) : all[number - 1];
   if (!script)
     throw new UsageError(
       `The session ${id} has ${plural(all.length, "script")}${all.length > 0 ? ". Give a number from 1" : ""}.`,

@@ -58,7 +58,7 @@ const UNRECOVERED = new Set(["Cancelled", "Interrupted", "TransientError", "Outc
 
 /** `events` are those of the session and of its subagents. */
 export function scoreTask(task: Task, result: TurnResult, events: SessionEvent[], durationMs: number): TaskRow {
-  const started = events.filter((event) => event.type === "tool_call");
+  const started = events.filter((event) => event.type === "tool_call").filter(({ reused, walk }) => !reused && !walk);
   const asCall = ({ name, arguments: args }: (typeof started)[number]): MadeCall => ({ tool: name, args });
   // A script is how calls are made, so it counts as one only where the gold asks for it.
   const calls = started

@@ -10,6 +10,10 @@ const NOTHING = {
   scripts: 0,
   /** Direct and nested calls. A script is not one. */
   calls: 0,
+  /** Calls that an amend gave their recorded result. They are not among `calls`. */
+  reused: 0,
+  /** Remote reads that a walk made. They are not among `calls` either. */
+  walkReads: 0,
   errors: 0,
   /** Attempts that failed or were lost. */
   retries: 0,
@@ -61,7 +65,7 @@ class Tally {
     } else if (event.type === "retry") (event.target === "model" ? this.#modelStep() : this.#current()).retries++;
     else if (event.type === "tool_call") {
       if (event.script) this.#script = { id: event.id, bytes: 0 };
-      this.#current()[event.script ? "scripts" : "calls"]++;
+      this.#current()[event.script ? "scripts" : event.reused ? "reused" : event.walk ? "walkReads" : "calls"]++;
       if (event.subagent) this.subagents.set(event.subagent, this.#current());
     } else if (event.type === "tool_result") this.#takeResult(event);
     // The user's own script fails its turn with it, which is one error.
@@ -69,10 +73,11 @@ class Tally {
     this.#scriptJustFailed = event.type === "tool_result" && !event.ok && event.journal !== undefined;
   }
 
-  #takeResult({ id, parent, name, ok, preview, bytes, durationMs, attempts }: ToolResult): void {
+  #takeResult({ id, parent, name, ok, preview, bytes, durationMs, attempts, reused, walk }: ToolResult): void {
+    if (walk) return;
     const step = this.#current();
     const script = this.#script;
-    if (!ok) step.errors++;
+    if (!ok && !reused) step.errors++;
     if (id === script?.id) {
       step.bytesKeptOut += Math.max(0, script.bytes - new TextEncoder().encode(preview).length);
       return;

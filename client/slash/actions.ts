@@ -91,6 +91,8 @@ export const ACTIONS: Record<ActionName, Action> = {
     if (argument && !LIMITS.includes(limit))
       throw new UsageError(`Give one of ${LIMITS.join(", ")} and a number, such as: /resume max_cost 5`);
     const id = sessionOf(dialogue, "resume");
+    if (!argument && (await dialogue.perdure.result(id)).state === "completed")
+      return { kind: "text", text: "There is nothing to resume: the last turn completed. Send a prompt." };
     const raised = argument ? { [limit]: Number(amount) } : {};
     const turn = await dialogue.begin((options) =>
       dialogue.perdure.resume(id, undefined, { ...options, settings: { ...options.settings, ...raised } }),

@@ -1,5 +1,6 @@
 import type { Perdure, Turn, TurnResult } from "../index.ts";
-import { askAbout } from "./ask.ts";
+import type { ScriptCommand } from "./account.ts";
+import { Asker } from "./ask.ts";
 import { EXIT_CODES } from "./exit-codes.ts";
 import { explainState, footerOf } from "./outcome.ts";
 import { EventPrinter } from "./printer.ts";
@@ -35,13 +36,17 @@ export async function followTurn(
   }
 }
 
-export async function printResult(perdure: Perdure, result: TurnResult, flags: FollowFlags): Promise<void> {
+export async function printResult(
+  perdure: Perdure,
+  result: TurnResult,
+  flags: FollowFlags & ScriptCommand,
+): Promise<void> {
   if (flags.events) return printJson({ type: "result", ...result }, true);
   if (flags.json) return printJson(result);
   if (flags.detach) print(result.sessionId);
   else if (typeof result.value === "string") printExactly(result.value);
   else if (result.value !== null) printJson(result.value);
-  await explainState(perdure, result);
+  await explainState(perdure, result, remark, flags);
   remark(footerOf(result, (await perdure.show(result.sessionId)).uiUrl), "dim");
 }
 
@@ -71,10 +76,11 @@ async function watch(
   if (flags.events) turn.on("*", (event) => printJson(event, true));
   else if (flags.json) turn.on("notice", (event) => printer.print(event));
   else turn.on("*", (event) => printer.print(event));
+  const asker = new Asker(perdure, turn.sessionId);
   for (;;) {
     const result = await turn.result();
     printer.endLine();
     const canAsk = result.state === "waiting" && isInteractive() && !flags.json && !flags.events;
-    if (!canAsk || !(await askAbout(perdure, turn.sessionId, result.pending, signal))) return result;
+    if (!canAsk || !(await asker.ask(result.pending, signal))) return result;
   }
 }

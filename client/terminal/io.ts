@@ -40,14 +40,40 @@ export function isInteractive(): boolean {
   return Boolean(process.stdin.isTTY && process.stderr.isTTY);
 }
 
-/** Undefined if input ends or `signal` aborts first. Ctrl-C acts as it does outside the question. */
-export async function askLine(question: string, signal?: AbortSignal): Promise<string | undefined> {
-  const { createInterface } = await import("node:readline");
+/**
+ * Undefined if input ends or `signal` aborts first. Ctrl-C acts as it does outside the question. `news` takes the
+ * question off the screen and gives null, unless the person has begun to answer it.
+ */
+export async function askLine(question: string, signal?: AbortSignal): Promise<string | undefined>;
+export async function askLine(
+  question: string,
+  signal: AbortSignal,
+  news: AbortSignal,
+): Promise<string | undefined | null>;
+export async function askLine(
+  question: string,
+  signal?: AbortSignal,
+  news?: AbortSignal,
+): Promise<string | undefined | null> {
+  const { createInterface, clearScreenDown, moveCursor } = await import("node:readline");
+  if (news?.aborted) return null;
   if (signal?.aborted) return undefined;
   const lines = createInterface({ input: process.stdin, output: process.stderr, signal });
   return new Promise((resolve): void => {
     lines.on("SIGINT", () => process.kill(process.pid, "SIGINT"));
-    lines.on("close", () => resolve(undefined));
+    const withdraw = (): void => {
+      if (lines.line) return;
+      const { cols, rows } = lines.getCursorPos();
+      moveCursor(process.stderr, -cols, -rows);
+      clearScreenDown(process.stderr);
+      resolve(null);
+      lines.close();
+    };
+    news?.addEventListener("abort", withdraw);
+    lines.on("close", (): void => {
+      news?.removeEventListener("abort", withdraw);
+      resolve(undefined);
+    });
     lines.question(printable(question), (line): void => {
       resolve(line);
       lines.close();

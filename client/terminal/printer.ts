@@ -1,11 +1,14 @@
-import type { SessionEvent, ToolCall, ToolResult } from "../../core/events.ts";
+import { type Decision, markedSummary, type SessionEvent, type ToolCall, type ToolResult } from "../../core/events.ts";
 import { formatDuration, formatRetry } from "../../core/format.ts";
 import { clip, oneLine, plural } from "../../core/text.ts";
+import { describeResolution } from "./account.ts";
 import { type Style, write } from "./io.ts";
 
 const SCRIPT_LINES = 30;
 /** A script's calls past this many are counted instead of listed. Failures are always listed. */
 const LISTED_CALLS = 200;
+/** The same for the calls that an amend reuses, so that they do not bury the new ones. */
+const LISTED_REUSED = 5;
 
 /** Prints a session's events as plain lines: the model's words on standard output, and what it does on `work`. */
 export class EventPrinter {
@@ -14,6 +17,8 @@ export class EventPrinter {
   #midLine = false;
   #streamed = false;
   #calls = 0;
+  #reused = { listed: 0, unlisted: 0 };
+  #plan: string | undefined;
 
   constructor(options: { work: NodeJS.WriteStream; echoPrompts: boolean }) {
     this.#work = options.work;
@@ -49,8 +54,12 @@ export class EventPrinter {
         return this.#line(event.text.replace(/^/gm, "  │ "));
       case "retry":
         return this.#line(`  ${formatRetry(event)}`, "yellow");
+      case "approval":
+        return this.#countReused();
       case "decision":
-        return this.#line(`  ${event.tool}: ${event.approved ? "accepted" : "denied"} by ${event.by}`, "dim");
+        return this.#decision(event);
+      case "resolution":
+        return this.#line(describeResolution(event), "dim");
       case "notice":
         return this.#line(
           event.level === "warning" ? `Warning: ${event.text}` : event.text,
@@ -65,9 +74,25 @@ export class EventPrinter {
     this.#midLine = false;
   }
 
-  #call({ parent, summary, script, name }: ToolCall): void {
-    if (parent) return ++this.#calls <= LISTED_CALLS ? this.#line(`  → ${summary}`, "cyan") : undefined;
-    this.#calls = 0;
+  /** A plan takes one line, however many calls it covers, and `--yes` none. */
+  #decision({ tool, approved, by, plan, yes }: Decision): void {
+    if (yes || (plan !== undefined && plan === this.#plan)) return;
+    this.#plan = plan ?? this.#plan;
+    this.#line(
+      plan ? `  plan ${plan}: accepted by ${by}` : `  ${tool}: ${approved ? "accepted" : "denied"} by ${by}`,
+      "dim",
+    );
+  }
+
+  #call(call: ToolCall): void {
+    const { parent, summary, script, name, reused, walk } = call;
+    if (reused && this.#reused.listed === LISTED_REUSED) return void this.#reused.unlisted++;
+    if (reused) this.#reused.listed++;
+    if (parent && (reused || ++this.#calls <= LISTED_CALLS))
+      this.#line(`  → ${markedSummary(call)}`, reused || walk ? "dim" : "cyan");
+    if (parent) return;
+    this.#calls = this.#reused.listed = 0;
+    this.#plan = undefined;
     // A script from `run-script` is not printed back to its author.
     if (!script || name === "script") return this.#line(`● ${summary}`, "cyan");
     const lines = script.source.trim().split("\n");
@@ -76,7 +101,9 @@ export class EventPrinter {
     this.#line([...lines.slice(0, SCRIPT_LINES), ...rest].map((line) => `    ${clip(line, 400)}`).join("\n"), "dim");
   }
 
-  #result({ parent, name, error, durationMs }: ToolResult): void {
+  #result({ parent, name, error, durationMs, walk }: ToolResult): void {
+    if (walk) return;
+    if (!parent) this.#countReused();
     if (!parent && this.#calls > LISTED_CALLS)
       this.#line(`  … and ${plural(this.#calls - LISTED_CALLS, "more call")}`, "cyan");
     if (error && (parent ?? name !== "script")) this.#line(`  ✗ ${oneLine(error.message, 300)}`, "red");
@@ -88,7 +115,14 @@ export class EventPrinter {
     if (text) this.#midLine = !text.endsWith("\n");
   }
 
+  #countReused(): void {
+    const { unlisted } = this.#reused;
+    this.#reused.unlisted = 0;
+    if (unlisted > 0) this.#line(`  … and ${plural(unlisted, "more reused call")}`, "dim");
+  }
+
   #line(text: string, style?: Style): void {
+    this.#countReused();
     this.endLine();
     write(this.#work, `${text}\n`, style);
   }

@@ -1,7 +1,11 @@
 // What a person types in reply to a request, in the chat and in commands.
 
+import { UsageError } from "../../core/errors.ts";
 import type { PendingRequest } from "../../core/session.ts";
 import type { Perdure } from "../index.ts";
+
+/** No plan is longer. */
+const MAX_CALL_NUMBER = 100_000;
 
 /** What a typed line does to a request. Undefined if it is no answer to it. */
 export function readReply(
@@ -14,9 +18,26 @@ export function readReply(
   if (refusal) return (perdure, id) => perdure.deny(id, { request, reason: refusal[1] });
   if (isYes(line)) return (perdure, id) => perdure.approve(id, { request });
   if (/^a(lways)?$/i.test(line)) return (perdure, id) => perdure.approve(id, { request, always: true });
-  if (/^all$/i.test(line)) return (perdure, id) => perdure.approve(id, { all: true });
-  if (/^none$/i.test(line)) return (perdure, id) => perdure.deny(id, { all: true });
   return undefined;
+}
+
+/** `2,4-6`, counted from 1 as a plan shows them, as indexes from 0. */
+export function readCallNumbers(text: string): number[] {
+  const parts = text
+    .trim()
+    .replace(/\s*-\s*/g, "-")
+    .split(/[\s,]+/);
+  return parts.flatMap((part) => {
+    const [, first = "0", last = first] = /^(\d+)(?:-(\d+))?$/.exec(part) ?? [];
+    const [from, to] = [Number(first), Number(last)];
+    if (from < 1 || to < from || to > MAX_CALL_NUMBER)
+      throw new UsageError("Name the calls to strike out by their numbers in the plan, such as 2,4-6.");
+    return Array.from({ length: to - from + 1 }, (_, offset) => from - 1 + offset);
+  });
+}
+
+export function isNo(line: string): boolean {
+  return /^no?$/i.test(line);
 }
 
 export function isYes(line: string): boolean {

@@ -27,7 +27,7 @@ export function replyAttributes({ provider, model, purpose, response, tokens, co
 }
 
 export function callAttributes(
-  { id, name, arguments: args, script, subagent }: ToolCall,
+  { id, name, arguments: args, script, subagent, reused, walk }: ToolCall,
   redactor: Redactor,
 ): Attributes {
   return {
@@ -37,6 +37,8 @@ export function callAttributes(
     "gen_ai.tool.call.arguments": redactor.arguments(args),
     ...(script && { "perdure.script.language": script.language, "perdure.script.source": content(script.source) }),
     ...(subagent && { "perdure.subagent": subagent }),
+    ...(reused && { "perdure.reused": true }),
+    ...(walk && { "perdure.walk": true }),
   };
 }
 

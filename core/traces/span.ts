@@ -46,6 +46,10 @@ export type SpanAttributes = { [Name in (typeof CONTENT_ATTRIBUTES)[number]]?: s
   "perdure.script.language"?: string;
   "perdure.result.bytes"?: number;
   "perdure.inline"?: boolean;
+  /** An amend gave it its recorded result, and no tool ran. */
+  "perdure.reused"?: boolean;
+  /** A read that a walk made, and not the script itself. */
+  "perdure.walk"?: boolean;
   /** The id of the session that ran the call. */
   "perdure.subagent"?: string;
   "perdure.attempts"?: number;
@@ -55,6 +59,8 @@ export type SpanAttributes = { [Name in (typeof CONTENT_ATTRIBUTES)[number]]?: s
   "perdure.restarts"?: number;
   "perdure.replay.calls"?: number;
   "perdure.decided_by"?: string;
+  /** The id of the plan through which a wait was settled. */
+  "perdure.plan"?: string;
 };
 
 export interface Span {

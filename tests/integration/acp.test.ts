@@ -39,11 +39,14 @@ async function openEditor(...args: string[]) {
   const seen: any[] = [];
   const asked: any[] = [];
   const choices: string[] = [];
+  const plans: any[] = [];
+  const planChoices: string[] = [];
   const { agent } = client({ name: "editor" })
     .onNotification(methods.client.session.update, ({ params }) => void seen.push(params))
     .onRequest(methods.client.session.requestPermission, async ({ params, signal }) => {
-      asked.push({ ...params, signal });
-      const optionId = choices.shift();
+      const isPlan = params.toolCall.toolCallId.startsWith("plan-");
+      (isPlan ? plans : asked).push({ ...params, signal });
+      const optionId = (isPlan ? planChoices : choices).shift();
       if (optionId) return { outcome: { outcome: "selected", optionId } };
       await once(signal, "abort");
       return { outcome: { outcome: "cancelled" } };
@@ -66,9 +69,15 @@ async function openEditor(...args: string[]) {
           .join(""),
       /** Each call as the editor would now show it. */
       calls: () =>
-        updates("tool_call").map((call) =>
-          Object.assign({}, call, ...updates("tool_call_update").filter((each) => each.toolCallId === call.toolCallId)),
-        ),
+        updates("tool_call")
+          .filter((call) => !call.toolCallId.startsWith("plan-"))
+          .map((call) =>
+            Object.assign(
+              {},
+              call,
+              ...updates("tool_call_update").filter((each) => each.toolCallId === call.toolCallId),
+            ),
+          ),
       prompt: async (text: string, ...blocks: any[]) =>
         (await agent.request(session.prompt, { sessionId, prompt: [{ type: "text", text }, ...blocks] })).stopReason,
       cancel: () => agent.notify(session.cancel, { sessionId }),
@@ -80,6 +89,8 @@ async function openEditor(...args: string[]) {
     hello,
     asked,
     choices,
+    plans,
+    planChoices,
     async open(files = {}, mcpServers: McpServer[] = []) {
       const cwd = tempFolder(files);
       return threadOf((await agent.request(session.new, { cwd, mcpServers })).sessionId, cwd);
@@ -99,7 +110,7 @@ beforeAll(async () => {
 });
 beforeEach(() => {
   replies = [];
-  model.requests.length = editor.asked.length = 0;
+  model.requests.length = editor.asked.length = editor.plans.length = 0;
 });
 afterAll(async () => {
   for (const stop of stops) stop();
@@ -168,6 +179,25 @@ test("asks for permission: deny, once, then always", async () => {
     "reject_once",
   ]);
   expect(["denied", "once", "always"].map((name) => existsSync(join(thread.cwd, name)))).toEqual([false, true, true]);
+});
+
+test("a plan joins the request, and is allowed at once or struck out in words", async () => {
+  const script = runs(["a", "b", "c"].map((path) => `await mkdir({ path: "${path}" }).catch(() => {});`).join("\n"));
+  replies = [script, says("Done"), script, says("Done")];
+  editor.planChoices.push("plan", "review");
+  const made = ({ cwd }: { cwd: string }) => ["a", "b", "c"].filter((name) => existsSync(join(cwd, name)));
+  const whole = await editor.open();
+  await whole.prompt("Go");
+  expect([made(whole), editor.asked.length, editor.asked[0].signal.aborted]).toEqual([["a", "b", "c"], 1, true]);
+  expect(editor.plans[0].toolCall.title).toBe("Plan: 3 folders");
+
+  const struck = await editor.open();
+  await struck.prompt("Go");
+  await struck.prompt("view");
+  expect(struck.text()).toMatch(/plan except[^]*3\. mkdir: c[^]*Page 1 of 1/);
+  expect(made(struck)).toEqual([]);
+  await struck.prompt("plan except 2");
+  expect([made(struck), struck.text().endsWith("Done")]).toEqual([["a", "c"], true]);
 });
 
 test("asks for a subagent's call, and a prompt meanwhile takes over the turn", async () => {

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "@jest/globals";
 import { calls, fails, holds, runs, says, type Script, together } from "../../client/testing/index.ts";
@@ -53,8 +53,6 @@ await edit_file({ path: "notes.md", old_string: "new", new_string: "newer" });`)
     window.enter("a");
     await window.shows("┃ Which colour?");
     window.enter("teal");
-    await window.shows("Allow write_file?");
-    window.enter("y");
     await window.shows(/All done\.\n\n {2}2 steps/);
     expect(readFileSync(join(cwd, "notes.md"), "utf8") + readFileSync(join(cwd, "b.txt"), "utf8")).toBe("newer\nteal");
     expect(model.requests[1]!.prompt).toBe("and be brief");
@@ -107,6 +105,27 @@ await edit_file({ path: "notes.md", old_string: "new", new_string: "newer" });`)
     again.press("C-l");
     await again.hides("Touched.");
     for (const reply of [cancelled, lost]) reply.release();
+  });
+
+  test("an answer is for what was on show when it was begun, and a plan is approved with calls struck out", async () => {
+    const reply = holds(runs('for (const path of ["a", "b", "c", "d"]) await mkdir({ path }).catch(() => {});'));
+    const { window, cwd } = await open([reply, says("Made.")], ["chat"]);
+    await window.shows("0 tokens");
+    window.enter("Go");
+    await reply.reached;
+    window.type("plan");
+    await window.shows("❯ plan");
+    reply.release();
+    await window.shows(": 4 folders");
+    window.press("Enter");
+    await window.shows("You began that answer before the request showed");
+    window.enter("y");
+    await window.shows("plan: shows the plan again");
+    window.enter("plan");
+    await window.shows(/: 3 folders[^]*2\. mkdir: c/);
+    window.enter("plan except 2");
+    await window.shows("Made.");
+    expect(readdirSync(cwd).sort()).toEqual(["a", "b", "d"]);
   });
 
   test("asks for trust first, and works in a narrow window with no colour", async () => {

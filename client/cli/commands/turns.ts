@@ -1,6 +1,8 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import type { Perdure, Turn, TurnOptions } from "../../index.ts";
+import { isInteractive, remark } from "../../terminal/io.ts";
 import {
+  settingsOptionsOf,
   type TurnFlags,
   turnOptionsOf,
   withClient,
@@ -10,19 +12,70 @@ import {
 } from "../flags.ts";
 import { openChat } from "./chat.ts";
 
-function runTurn(
-  flags: TurnFlags,
-  begin: (perdure: Perdure, options: TurnOptions) => Promise<Turn>,
-  echoPrompts = false,
-): Promise<void> {
+interface ScriptFlags extends TurnFlags {
+  input?: string;
+  plan?: boolean;
+  dryRun?: boolean;
+  force?: boolean;
+}
+
+type Begin = (perdure: Perdure, options: TurnOptions) => Promise<Turn>;
+type Showing = { echoPrompts?: boolean; file?: string };
+
+function runTurn(flags: TurnFlags, begin: Begin, showing?: Showing): Promise<void> {
+  return withClient(flags, (perdure) => showTurn(perdure, flags, begin, showing));
+}
+
+async function showTurn(perdure: Perdure, flags: TurnFlags, begin: Begin, showing?: Showing): Promise<void> {
+  const { exitCodeOf, followTurn, printResult } = await import("../../terminal/follow.ts");
+  const options = await turnOptionsOf(perdure, flags);
+  const result = await followTurn(perdure, { ...flags, ...showing }, (signal) =>
+    begin(perdure, { ...options, signal }),
+  );
+  process.exitCode = exitCodeOf(result, flags);
+  await printResult(perdure, result, { ...flags, ...showing });
+}
+
+async function runScript(file: string, flags: ScriptFlags): Promise<void> {
+  const { source, ...script } = await (await import("../script-file.ts")).readScriptFile(file, flags.input);
+  await withClient(flags, async (perdure) => {
+    if (flags.plan) {
+      const { sessionId } = await turnOptionsOf(perdure, flags);
+      const plan = await perdure.planScript(source, { ...settingsOptionsOf(flags), sessionId, ...script });
+      return (await import("../previews.ts")).printPlan(plan, undefined, flags.json);
+    }
+    const canAsk = isInteractive() && !flags.json && !flags.events && flags.session === undefined && !flags.continue;
+    const earlier = canAsk && (await (await import("../rerun.ts")).offerAmend(perdure, script.name, flags.workspace));
+    const begin: Begin = (_, options) =>
+      earlier
+        ? perdure.amend(earlier, source, { ...options, ...script, id: undefined })
+        : perdure.startScript(source, { ...options, ...script });
+    await showTurn(perdure, flags, begin, { file });
+  });
+}
+
+async function amend(typed: string, file: string, flags: ScriptFlags): Promise<void> {
+  const { source, ...script } = await (await import("../script-file.ts")).readScriptFile(file, flags.input);
+  const details = { ...script, force: flags.force };
+  await withClient(flags, async (perdure) => {
+    const id = await perdure.completeId(typed);
+    if (!flags.dryRun)
+      return showTurn(perdure, flags, (_, options) => perdure.amend(id, source, { ...options, ...details }), { file });
+    const preview = await perdure.amend(id, source, { ...details, dryRun: true });
+    await (await import("../previews.ts")).printAmendPreview(preview, flags);
+  });
+}
+
+function resume(typed: string, prompt: string | undefined, flags: TurnFlags): Promise<void> {
   return withClient(flags, async (perdure) => {
-    const { exitCodeOf, followTurn, printResult } = await import("../../terminal/follow.ts");
-    const options = await turnOptionsOf(perdure, flags);
-    const result = await followTurn(perdure, { ...flags, echoPrompts }, (signal) =>
-      begin(perdure, { ...options, signal }),
-    );
-    process.exitCode = exitCodeOf(result, flags);
-    await printResult(perdure, result, flags);
+    const id = await perdure.completeId(typed);
+    const before = await perdure.show(id);
+    if (prompt === undefined && before.state === "completed")
+      remark(`There is nothing to resume: the last turn completed. Add one with: perdure send ${id} PROMPT`, "yellow");
+    await showTurn(perdure, flags, (_, options) => perdure.resume(id, prompt, options));
+    const after = await perdure.show(id);
+    if (before.state === "failed" && after.state === "failed" && after.runId === before.runId)
+      remark("There was nothing to resume: the last script was refused before it ran. Fix it first.", "yellow");
   });
 }
 
@@ -36,10 +89,20 @@ export function registerTurnCommands(program: Command): void {
   withTurnFlags(withSessionFlags(program.command("run-script <file>")))
     .description("run a .ts, .js or .py script as a session, with no model")
     .option("--input <json>", "what the script reads as `input`; @FILE reads it from a file")
-    .action(async (file: string, flags: TurnFlags & { input?: string }) => {
-      const { source, ...script } = await (await import("../script-file.ts")).readScriptFile(file, flags.input);
-      await runTurn(flags, (perdure, options) => perdure.startScript(source, { ...options, ...script }));
-    });
+    .addOption(new Option("--plan", "only show what it would do; nothing changes").conflicts(["events", "detach"]))
+    .action(runScript);
+
+  withTurnFlags(program.command("amend <id> <file>"))
+    .description("go on with a fixed script in place of the one that failed, repeating nothing")
+    .option("--input <json>", "another `input` than the failed script's; @FILE reads it from a file")
+    .addOption(
+      new Option("--dry-run", "only show what would be reused, run again, new and no longer made").conflicts([
+        "events",
+        "detach",
+      ]),
+    )
+    .option("--force", "go ahead even if a finished call is no longer asked for, or would miss a change")
+    .action(amend);
 
   withTurnFlags(program.command("send <id> <prompt>"))
     .description("add a turn to a session, or steer the one that runs")
@@ -48,10 +111,8 @@ export function registerTurnCommands(program: Command): void {
     );
 
   withTurnFlags(program.command("resume <id> [prompt]"))
-    .description("go on from the checkpoint; with a prompt, close the interrupted calls and start a new turn")
-    .action((id: string, prompt: string | undefined, flags: TurnFlags) =>
-      runTurn(flags, async (perdure, options) => perdure.resume(await perdure.completeId(id), prompt, options)),
-    );
+    .description("go on from the checkpoint, or amend a failed script unchanged; a prompt starts a new turn instead")
+    .action(resume);
 
   withOutputFlags(program.command("attach <id>"))
     .description("follow the current turn to its end, or report the last one")
@@ -60,7 +121,7 @@ export function registerTurnCommands(program: Command): void {
       runTurn(
         flags,
         async (perdure, { signal, yes }) => perdure.attach(await perdure.completeId(id), { signal, yes }),
-        true,
+        { echoPrompts: true },
       ),
     );
 

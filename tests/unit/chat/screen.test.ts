@@ -3,10 +3,11 @@ import { visibleWidth } from "@earendil-works/pi-tui";
 import { describe, expect, test } from "@jest/globals";
 import fc from "fast-check";
 import { highlight } from "../../../client/chat/highlight.ts";
-import { requestRows } from "../../../client/chat/requests.ts";
+import { requestRows as shownRows } from "../../../client/chat/requests.ts";
 import { Transcript } from "../../../client/chat/transcript.ts";
 import { NO_USAGE } from "../../../core/usage.ts";
 
+const requestRows = (pending: any, view: any) => shownRows({ pending }, view);
 const VIEW = { width: 80, expanded: false };
 delete process.env.NO_COLOR;
 
@@ -187,7 +188,7 @@ describe("a request", () => {
   test("shows its diff in colour, and the rule that always adds", () => {
     const rows = requestRows([approval("@@ -1 +1 @@\n-old\n+new"), approval("")], VIEW);
     expect(rows.join("\n")).toContain("\u001b[31m-old");
-    expect(textOf(rows)).toMatch(/always: adds edit_file\(\.\/\*\*\)[^]*settles the 2 that wait/);
+    expect(textOf(rows)).toMatch(/lists the 2 requests that wait[^]*always: adds edit_file\(\.\/\*\*\)/);
   });
 
   test("never hides a part of a command in silence", () => {

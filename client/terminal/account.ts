@@ -1,0 +1,69 @@
+// What a script that did not finish left behind, and what to type next.
+
+import { formatCount } from "../../core/text.ts";
+import type { Account, EventOf, Perdure } from "../index.ts";
+import type { Line } from "./listing.ts";
+
+/** How the script was run, so that the next command can be given exactly. */
+export interface ScriptCommand {
+  file?: string;
+  yes?: boolean;
+}
+
+/** The account of the session's last script that left work unfinished. A later turn, such as a refused amend, has none. */
+export async function openAccount(perdure: Perdure, id: string): Promise<Account | undefined> {
+  let account: Account | undefined;
+  for await (const event of perdure.events(id)) {
+    if (event.type === "session" && event.state !== "running") {
+      const wasAmended = event.state === "completed" && event.reused !== undefined;
+      account = event.account ?? (wasAmended ? undefined : account);
+    } else if (event.type === "resolution" && account) {
+      account.uncertain = account.uncertain.filter((call) => call.id !== event.callId);
+      account.uncertainCount = Math.max(0, account.uncertainCount - 1);
+    }
+  }
+  return account;
+}
+
+export function accountLines({ done, failed, uncertain, uncertainCount }: Account): Line[] {
+  const list = (heading: string, items: string[]): Line[] =>
+    items.length > 0 ? [{ text: heading, style: "bold" }, ...items.map((item) => ({ text: `  ${item}` }))] : [];
+  const unlisted = uncertainCount - uncertain.length;
+  return [
+    ...list("Done:", done),
+    ...list("Failed:", failed),
+    ...list("May or may not have taken effect:", [
+      ...uncertain.map(({ id, summary, cause }) => `${id}  ${summary} [${cause}]`),
+      ...(unlisted > 0 ? [`… and ${formatCount(unlisted)} more`] : []),
+    ]),
+  ];
+}
+
+export function describeResolution({ by, tool, callId, done }: EventOf<"resolution">): string {
+  return `${by} says that the call ${callId} (${tool}) ${done ? "took" : "did not take"} effect.`;
+}
+
+export function resolveAdvice(id: string, { uncertain: [first], uncertainCount }: Account): Line[] {
+  if (uncertainCount === 0) return [];
+  const command = `perdure resolve ${id}${first ? ` ${first.id}` : ""}`;
+  return [
+    { text: "No amend sends such a call again. Say that it took effect, or that it did not:", style: "yellow" },
+    { text: `  ${command} --done` },
+    { text: `  ${command} --retry` },
+  ];
+}
+
+export function amendAdvice(id: string, { file = "FILE", yes }: ScriptCommand, canResume: boolean): Line[] {
+  const flag = yes ? " --yes" : "";
+  const path = file.startsWith("-") ? `./${file}` : file;
+  const word = /^[\w./@%+=:,-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`;
+  const resume: Line[] = [
+    { text: "Or, if the script needs no change:", style: "yellow" },
+    { text: `  perdure resume ${id}${flag}` },
+  ];
+  return [
+    { text: "Fix the script, and go on without repeating what was done:", style: "yellow" },
+    { text: `  perdure amend ${id} ${word}${flag}` },
+    ...(canResume ? resume : []),
+  ];
+}
