@@ -64,6 +64,7 @@ export async function offerPlan(
   if (!plan || over.aborted) return false;
   const toolCall = callOf(plan, approval);
   await relay.send(...relay.updates.awaiting(toolCall));
+  let isApproved = false;
   try {
     const { outcome } = await editor.request(
       methods.client.session.requestPermission,
@@ -71,7 +72,7 @@ export async function offerPlan(
       { cancellationSignal: over, stopWaitingOnCancel: true },
     );
     const choice = outcome.outcome === "selected" ? outcome.optionId : undefined;
-    if (choice === "plan") await perdure.approve(sessionId, { plan: plan.id });
+    if (choice === "plan") isApproved = (await perdure.approve(sessionId, { plan: plan.id })).length > 0;
     if (choice === "singly") review.goCallByCall(approval);
     return choice === "review";
   } catch (error) {
@@ -81,7 +82,7 @@ export async function offerPlan(
     else throw error;
     return false;
   } finally {
-    await relay.send(relay.updates.end(toolCall.toolCallId, true));
+    await relay.send(relay.updates.end(toolCall.toolCallId, isApproved));
   }
 }
 

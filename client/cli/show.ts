@@ -3,6 +3,7 @@ import type { SessionEvent, ToolCall } from "../../core/events.ts";
 import { formatUsage } from "../../core/format.ts";
 import { clip, oneLine, plural } from "../../core/text.ts";
 import type { Perdure } from "../index.ts";
+import { openAccount } from "../terminal/account.ts";
 import { explainState } from "../terminal/outcome.ts";
 import { EventPrinter } from "../terminal/printer.ts";
 import { print, printExactly, printJson } from "../terminal/io.ts";
@@ -34,7 +35,10 @@ export async function printSession(perdure: Perdure, id: string): Promise<void> 
       print(clip(JSON.stringify(event.value), 2000));
     if (event.type !== "delta") printer.print(event);
   }
-  await explainState(perdure, session, print);
+  // A call stays uncertain through later turns, whose own results do not tell of it.
+  const earlier = await openAccount(perdure, id);
+  const account = session.account ?? (earlier?.uncertainCount ? earlier : undefined);
+  await explainState(perdure, { ...session, account }, print);
 }
 
 /** Without a number: the last script, however it ended. */
