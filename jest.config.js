@@ -14,6 +14,7 @@ export default {
   extensionsToTreatAsEsm: [".ts"],
   transform: { "\\.ts$": ["@swc/jest", { jsc: { parser: { syntax: "typescript" }, target: "es2023" } }] },
   transformIgnorePatterns: ["/node_modules/", "/dist/"],
+  testEnvironment: "<rootDir>/tests/support/jest/environment.js",
   globalSetup: "<rootDir>/tests/support/jest/setup.js",
   globalTeardown: "<rootDir>/tests/support/jest/teardown.js",
   // Most tests wait on other processes, so even two cores have room for three files at once.
