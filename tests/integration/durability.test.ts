@@ -64,7 +64,7 @@ test.each([
     runs(
       'await shell({ command: "echo first" });\nawait shell({ command: "sleep 300 & echo $! > pid; wait" });\nawait shell({ command: "touch never" });',
     ),
-    runs("return (await previous_results()).map((call) => call.value.stdout)"),
+    runs("return (await previous_results()).map((call) => call.uncertain ?? call.value.stdout)"),
     says("Understood"),
   ]);
   const turn = await client.start("Go", { workspace, yes: true });
@@ -74,8 +74,10 @@ test.each([
   expect(identify(pid)).toBeUndefined();
 
   expect((await (await client.resume(turn.sessionId, "What happened?")).result()).text).toBe("Understood");
-  expect(model.requests[1].text).toMatch(/cancelled[^]*completed:\n- shell: echo first[^]*sleep 300.*\(Interrupted\)/);
-  expect(model.requests[2].lastResult).toBe('["first\\n"]');
+  expect(model.requests[1].text).toMatch(
+    /cancelled[^]*Uncertain.*\n- shell: sleep 300.*\[Interrupted[^]*previous_results/,
+  );
+  expect(model.requests[2].lastResult).toBe('["first\\n","Interrupted"]');
   expect(existsSync(join(workspace, "never"))).toBe(false);
 });
 

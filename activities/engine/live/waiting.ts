@@ -2,6 +2,9 @@ import type { Outcome } from "../../../core/tools.ts";
 import type { Lane, Settled } from "../../../sandbox/journal.ts";
 import type { Call } from "./identity.ts";
 
+/** How many of a script's calls run at once. It keeps a script far from Temporal's limits on activities and payloads. */
+export const CALLS_AT_ONCE = 100;
+
 interface Recorded {
   outcome: Outcome;
   position: number;

@@ -6,14 +6,12 @@ import { conductOfDeclared, isRead } from "../conduct.ts";
 import type { Call } from "../live/identity.ts";
 import { requestApproval } from "./approvals.ts";
 import { callIdOf, type SliceDraft } from "./draft.ts";
-
-/** How many of a script's calls run at once. It keeps a script far from Temporal's limits on activities and payloads. */
-const WINDOW = 100;
+import { CALLS_AT_ONCE } from "../live/waiting.ts";
 
 export function hasRoomToRelease({ run, live }: SliceDraft): boolean {
   // An amend takes in all that it can reuse first, so that no new result comes between two recorded ones.
   if (run.job !== undefined && live.waiting.recalled.size > 0) return false;
-  return run.open.length < Math.min(WINDOW, live.waiting.activities.size);
+  return run.open.length < Math.min(CALLS_AT_ONCE, live.waiting.activities.size);
 }
 
 /** Returns the seal if the call still needs one. If what was approved has changed since, the call asks again. */

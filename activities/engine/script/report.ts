@@ -61,7 +61,7 @@ function describeUncertain({ uncertain, uncertainCount }: Account): string[] {
 }
 
 const uncertainAdvice = (language: Language): string =>
-  `An amend does not send an uncertain call again: it gives the same error or status, which the script can catch. If you find that one did not take effect, send it alone in a script whose first line is \`${firstLineFor(language, "repeat")}\`, and then amend.`;
+  `An uncertain call is not sent again: an amend gives it the same error or status, which the script can catch. If you find that it did not take effect, send it alone in a script whose first line is \`${firstLineFor(language, "repeat")}\`. An amend then uses that new result.`;
 
 /** A script that completed has dealt with its failures, and is told only what it may not know. */
 function describeLeftovers({ run, account, language }: EndedScript): string {
@@ -95,13 +95,15 @@ function describeFailure(
       reads > 0 ? earlier : "",
     ];
   const lists = [
-    ...section("Done, and not undone:", account.done),
+    ...section("Succeeded, and not undone:", account.done),
     ...section("Failed:", account.failed),
     ...describeUncertain(account),
   ];
   const advice = [
     `To go on, fix the script and send all of it again with this first line:\n${firstLineFor(language, "amend")}`,
-    "Calls that were done then give their recorded results and do not run, so keep their arguments as they were. Random ids and the clock come out the same. Calls that failed run again.",
+    "Calls that succeeded then give their recorded results and do not run. Keep all their arguments as they were, or the amend is refused. Random ids and the clock come out the same." +
+      (account.failed.length > 0 ? " Calls that failed run again." : ""),
+    "You can run scripts that only read first. In those, `await previous_results()` gives each finished call with its result.",
     ...(account.uncertainCount > 0 ? [uncertainAdvice(language)] : []),
   ];
   return [opening, shownLogs, lists.join("\n"), isStop ? "" : advice.join("\n")];

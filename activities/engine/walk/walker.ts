@@ -26,6 +26,7 @@ import type { Step } from "../step/step.ts";
 import type { Overlay, SessionContext } from "../tool.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 import { holdsPlaceholder, Placeholders, type Variant } from "./placeholder.ts";
+import { CALLS_AT_ONCE } from "../live/waiting.ts";
 
 /** The second walk's clock is this far ahead, so that no call which holds the time of day passes for firm. */
 const SECOND_WALK_AHEAD_MS = 61_001;
@@ -225,7 +226,7 @@ export class Walker {
     const seal = sealOf(admitted, this.#context);
     if (!seal.contents) return seal;
     const file = files?.join() ?? "";
-    contents.set(file, [...(contents.get(file) ?? []), ...seal.contents]);
+    contents.set(file, [...(contents.get(file) ?? []).slice(-CALLS_AT_ONCE), ...seal.contents]);
     return { ...seal, contents: contents.get(file) };
   }
 
