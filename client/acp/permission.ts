@@ -1,7 +1,7 @@
 import { type AgentContext, methods, type PermissionOption, type ToolCall } from "@agentclientprotocol/sdk";
 import { UsageError } from "../../core/errors.ts";
 import { oneLine } from "../../core/text.ts";
-import type { Perdure } from "../index.ts";
+import type { ApproveOptions, Perdure } from "../index.ts";
 import type { Approval } from "../terminal/review.ts";
 import { kindOf, shown } from "./updates.ts";
 
@@ -23,10 +23,24 @@ export function callOf({ callId, tool, arguments: args, preview, previewLanguage
   return { toolCallId: callId, title: oneLine(`${tool}: ${subject}`), kind: kindOf(tool), rawInput: args, content };
 }
 
-function optionsOf({ rules }: Approval): PermissionOption[] {
-  const option = (kind: PermissionOption["kind"], name: string): PermissionOption => ({ optionId: kind, kind, name });
-  const always = option("allow_always", `Allow ${rules.join(", ")} for this session`);
-  return [option("allow_once", "Allow"), ...(rules.length > 0 ? [always] : []), option("reject_once", "Deny")];
+/** The options that allow the call, each with the rules that it adds. */
+const SCOPES = new Map<string, ApproveOptions>([
+  ["allow_once", {}],
+  ["allow_always", { always: true }],
+  ["allow_project", { project: true }],
+  ["allow_server", { server: true }],
+]);
+
+function optionsOf({ rules, serverRule }: Approval): PermissionOption[] {
+  const always = (optionId: string, allowed: string | undefined, scope: string): PermissionOption[] =>
+    allowed ? [{ optionId, kind: "allow_always", name: `Allow ${allowed} for this ${scope}` }] : [];
+  return [
+    { optionId: "allow_once", kind: "allow_once", name: "Allow" },
+    ...always("allow_always", rules.join(", "), "session"),
+    ...always("allow_project", rules.join(", "), "project"),
+    ...always("allow_server", serverRule, "session"),
+    { optionId: "reject_once", kind: "reject_once", name: "Deny" },
+  ];
 }
 
 /** Puts an approval to the editor, and records the decision. */
@@ -44,11 +58,10 @@ export async function askPermission(
     );
     if (outcome.outcome === "cancelled") return "cancelled";
     const request = approval.id;
-    const always = outcome.optionId === "allow_always";
-    const allowed = always || outcome.optionId === "allow_once";
-    if (allowed) await perdure.approve(sessionId, { request, always });
+    const scope = SCOPES.get(outcome.optionId);
+    if (scope) await perdure.approve(sessionId, { request, ...scope });
     else await perdure.deny(sessionId, { request });
-    return allowed ? "allowed" : "denied";
+    return scope ? "allowed" : "denied";
   } catch (error) {
     // A `UsageError` says that someone else decided first.
     if (over.aborted || error instanceof UsageError) return "withdrawn";

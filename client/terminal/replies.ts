@@ -17,8 +17,10 @@ export function readReply(
   const refusal = /^no?(?:[\s,:.]+(.*))?$/is.exec(line);
   if (refusal) return (perdure, id) => perdure.deny(id, { request, reason: refusal[1] });
   if (isYes(line)) return (perdure, id) => perdure.approve(id, { request });
-  if (/^a(lways)?$/i.test(line)) return (perdure, id) => perdure.approve(id, { request, always: true });
-  return undefined;
+  const scopes = /^a(?:lways)?((?:\s+(?:project|server))*)$/.exec(line.toLowerCase())?.[1];
+  if (scopes === undefined) return undefined;
+  const scope = { project: scopes.includes("project"), server: scopes.includes("server") };
+  return (perdure, id) => perdure.approve(id, { request, always: true, ...scope });
 }
 
 /** `2,4-6`, counted from 1 as a plan shows them, as indexes from 0. */

@@ -208,6 +208,8 @@ export function hintsOf({ pending, plan, isCallByCall, batch, reading }: Shown):
     reading && ["Enter", 'turns the page, "view 3" goes to page 3, and "back" stops reading'],
     !reading && (plan || batch) && ["view", "shows every call whole, page by page"],
     !reading && !plan && !batch && isShortened && ["view", "this is shortened; shows the whole call, page by page"],
+    !batch && request.rules.length > 0 && ["always project", "as always, for every session in this workspace"],
+    !batch && !!request.serverRule && ["always server", `adds ${oneLine(request.serverRule)} for this session`],
   ];
   return hints.filter((hint) => Array.isArray(hint));
 }

@@ -173,9 +173,10 @@ test("asks for permission: deny, once, then always", async () => {
   expect(editor.asked.map(({ toolCall }) => toolCall.toolCallId)).toEqual(
     nested.slice(0, 3).map((call) => call.toolCallId),
   );
-  expect(editor.asked[0].options.map((option: any) => option.kind)).toEqual([
+  expect(editor.asked[0].options.map((option: any) => option.optionId)).toEqual([
     "allow_once",
     "allow_always",
+    "allow_project",
     "reject_once",
   ]);
   expect(["denied", "once", "always"].map((name) => existsSync(join(thread.cwd, name)))).toEqual([false, true, true]);

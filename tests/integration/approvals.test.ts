@@ -64,16 +64,32 @@ test("always adds a rule for the session", async () => {
   expect(existsSync(join(workspace, "other"))).toBe(false);
 });
 
+test("always for the project holds in the workspace's next session, and in no other workspace", async () => {
+  const workspace = tempFolder();
+  const source = 'await shell({ command: "echo x >> ledger" })';
+  const { sessionId } = await ask(source, { workspace });
+  expect((await stack.cli(["approve", sessionId, "--project"])).code).toBe(0);
+  await finish(sessionId);
+  expect((await ask(source, { workspace })).state).toBe("completed");
+  expect((await ask(source, { workspace: tempFolder() })).state).toBe("waiting");
+  expect(linesOf(join(workspace, "ledger"))).toEqual(["x", "x"]);
+});
+
 test("a thousand parallel calls are settled with one answer", async () => {
   const workspace = tempFolder();
   const source =
     'return (await settle(Array.from({ length: 1000 }, (_, n) => mkdir({ path: "d" + n })))).filter((each) => each.ok).length;';
-  const denied = await ask(source, { workspace });
-  expect(denied.pending).toHaveLength(1000);
+  // Requests are filed in batches, and the turn waits from the first.
+  async function askAll(count: number) {
+    const { sessionId } = await ask(source.replace("1000", String(count)), { workspace });
+    await until(async () => (await stack.client.result(sessionId)).pending.length === count);
+    return { sessionId };
+  }
+  const denied = await askAll(1000);
   await stack.client.deny(denied.sessionId, { all: true });
   expect((await finish(denied.sessionId)).value).toBe(0);
 
-  const { sessionId } = await ask(source.replace("1000", "250"), { workspace });
+  const { sessionId } = await askAll(250);
   expect(await stack.client.approve(sessionId, { all: true })).toHaveLength(250);
   expect((await finish(sessionId)).value).toBe(250);
   expect(readdirSync(workspace)).toHaveLength(250);

@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import type { ServerResponse } from "node:http";
 import { join } from "node:path";
 import { describe, expect, test } from "@jest/globals";
@@ -58,4 +59,13 @@ describe.each(["ts", "py"])("the .%s examples", (extension) => {
       failed: { "bad.json": expect.any(String), "none.json": expect.stringContaining("ENOENT") },
     });
   });
+});
+
+test("has-a-bug is fixed and amended as the README says", async () => {
+  const example = join(PACKAGE_ROOT, "examples/has-a-bug.ts");
+  const cwd = tempFolder({ "fixed.ts": readFileSync(example, "utf8").replace("n.toUpperCase()", "n") });
+  const { json: failed } = await stack.cli(["run-script", example, "--yes", "--json"], { cwd });
+  expect([failed.state, readFileSync(join(cwd, "numbers.txt"), "utf8")]).toEqual(["failed", "1 2 3 "]);
+  const { json: amended } = await stack.cli(["amend", failed.sessionId, "fixed.ts", "--yes", "--json"], { cwd });
+  expect(amended).toMatchObject({ state: "completed", value: "1 2 3 4 5" });
 });

@@ -98,13 +98,20 @@ test("a full disk in a tool's own bookkeeping is not the call's failure", async 
 test.each(["attempt", "cancel"] as const)(
   "a SQL write is found by the next %s that can read its ledger",
   async (next) => {
-    const call = await release(INSERT, "after-effect");
+    const call = await release(INSERT.replace(" RETURNING n", ""), "after-effect");
     failNextQuery();
     await expect(call[next]()).rejects.toThrow("disk I/O error");
     await call[next]();
-    expect(await call.result()).toBe('[{"n":1}]');
+    expect(await call.result()).toBe("[]");
   },
 );
+
+test.each(["attempt", "cancel"] as const)("the next %s has a SQL write's rows without the database", async (next) => {
+  const call = await release(INSERT, "after-effect");
+  failNextQuery();
+  await call[next]();
+  expect(await call.result()).toBe('[{"n":1}]');
+});
 
 test("a new file is written although the store kept its note and then reported a fault", async () => {
   const call = await release('write_file({ path: "new", content: "Text" })');

@@ -17,6 +17,8 @@ interface Flags {
 }
 
 interface ApproveFlags extends Flags {
+  project?: boolean;
+  server?: boolean;
   plan?: string;
   strike?: number[];
 }
@@ -112,6 +114,8 @@ export function registerControlCommands(program: Command): void {
     )
     .option("--all", "approve every call that waits")
     .option("--always", "also allow such calls for the rest of the session")
+    .option("--project", "as --always, but for every session in this workspace")
+    .option("--server", "as --always, but for all tools of the call's MCP server")
     .action((typed: string, requests: string[], { json, request, ...flags }: ApproveFlags) =>
       decide("Approved", typed, { json, plan: flags.plan }, (perdure, id) =>
         perdure.approve(id, { request: requestsOf(requests, request), ...flags }),

@@ -28,12 +28,12 @@ test("sends the method, headers, body and call id, and returns an error status a
 test("GET repeats; any other method is a write with an unknown outcome", async () => {
   const inspect = (method?: string) =>
     webFetch.inspect!({ url: "https://A.example:8/x", ...(method && { method }) }, sessionContext());
-  expect(inspect()).toEqual({
+  expect(await inspect()).toEqual({
     subjects: [{ kind: "host", host: "a.example:8" }],
     effects: ["network"],
     recovery: "repeat",
   });
-  expect(inspect("delete")).toMatchObject({ effects: ["network", "write"], recovery: "unknown" });
+  expect(await inspect("delete")).toMatchObject({ effects: ["network", "write"], recovery: "unknown" });
 });
 
 test.each([
