@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { expect, test } from "@jest/globals";
-import { validateArguments } from "../../../activities/engine/validation.ts";
-import { dialect } from "../../../sandbox/typescript/dialect.ts";
-import { CORPORA, describeWithCorpora } from "../../support/basics.ts";
+import { validateArguments } from "../../activities/engine/validation.ts";
+import { dialect } from "../../sandbox/typescript/dialect.ts";
+import { CORPORA, describeWithCorpora } from "../support/basics.ts";
 import { compile, declare, drive, prepare, refusalOf, run, stubProblems } from "./harness.ts";
 
 function filesIn(folder: string, ending: string) {
