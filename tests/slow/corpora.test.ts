@@ -4,7 +4,7 @@ import { expect, test } from "@jest/globals";
 import { validateArguments } from "../../activities/engine/validation.ts";
 import { dialect } from "../../sandbox/typescript/dialect.ts";
 import { CORPORA, describeWithCorpora } from "../support/basics.ts";
-import { compile, declare, drive, prepare, refusalOf, run, stubProblems } from "./harness.ts";
+import { compile, declare, drive, prepare, refusalOf, run, stubProblems } from "../unit/sandbox/harness.ts";
 
 function filesIn(folder: string, ending: string) {
   const names = readdirSync(join(CORPORA, folder), { recursive: true, encoding: "utf8" });
