@@ -63,7 +63,10 @@ export interface Account {
 export interface ScriptSummary {
   /** For an amend: how many effects got their recorded result. */
   reused?: number;
-  /** For a script that left effects unfinished: it failed after some, or some failed or are uncertain. */
+  /**
+   * For a script that left effects unfinished: it failed after some, or some failed or are uncertain.
+   * For a model's turn, only its uncertain calls.
+   */
   account?: Account;
 }
 

@@ -24,11 +24,15 @@ export async function explainState(
   if (state === "waiting") return explainWaiting(id, pending, say);
   if (reused) say(`The amend reused ${plural(reused, "finished call")}.`, "dim");
   if (state === "failed") say(`Failed. ${error?.name}: ${error?.message}`, "red");
-  const isScript = state !== "completed" && (await perdure.show(id)).turnKind === "script";
+  if (state === "completed" && !result.account) return;
+  const isScript = (await perdure.show(id)).turnKind === "script";
   // A script that was refused before it ran leaves the work of the one before it unfinished.
   const account = result.account ?? (isScript ? await openAccount(perdure, id) : undefined);
   if (state === "cancelled")
-    say(account ? "Cancelled." : `Cancelled. Go on with: perdure resume ${id}${isScript ? "" : " [PROMPT]"}`, "yellow");
+    say(
+      isScript && account ? "Cancelled." : `Cancelled. Go on with: perdure resume ${id}${isScript ? "" : " [PROMPT]"}`,
+      "yellow",
+    );
   if (!account) return;
   // The message of a refusal lists what was done.
   const isRefusal = error?.name === "AmendRefused" || error?.name === "WouldRepeat";
@@ -36,7 +40,7 @@ export async function explainState(
   const lines = [
     ...accountLines(isRefusal ? { ...account, done: [] } : account),
     ...resolveAdvice(id, account),
-    ...amendAdvice(id, command, canResume),
+    ...(isScript ? amendAdvice(id, command, canResume) : []),
   ];
   for (const { text, style } of lines) say(text, style);
 }

@@ -4,6 +4,7 @@ import { expect, test } from "@jest/globals";
 import { calls, runs, says } from "../../client/testing/index.ts";
 import { tempFolder } from "../support/basics.ts";
 import { linesOf, useStack } from "../support/harness.ts";
+import { listen } from "../support/mcp/servers.ts";
 
 const stack = useStack();
 
@@ -46,6 +47,21 @@ test("a direct call that would repeat work is stopped once, also after a compact
   await (await client.send(sessionId, "Again", { yes: true })).result();
   expect(model.requests[4].lastResult).toMatch(/^WouldRepeat[^]*make this exact call again/);
   expect(linesOf(join(workspace, "log"))).toEqual(["1", "1"]);
+});
+
+test("a person is told of the uncertain calls of a model's turn, once each, until they are resolved", async () => {
+  const { origin } = await listen((_, response) => response.writeHead(504).end());
+  const pay = `await web_fetch({ url: "${origin}/pay", method: "POST" });`;
+  const { client } = await stack.model([runs(`${pay} throw new Error("bug");`), runs(`// @amend\n${pay}`), says("Hm")]);
+  const settings = { policy: { allow: [`web_fetch(${new URL(origin).host})`] } };
+  const { sessionId, account } = await client.run("Pay", { workspace: tempFolder(), settings, yes: true });
+  expect(account).toMatchObject({ uncertain: [{ tool: "web_fetch" }], uncertainCount: 1 });
+
+  const { stdout } = await stack.cli(["show", sessionId]);
+  expect(stdout).toContain(`perdure resolve ${sessionId} ${account!.uncertain[0].id} --retry`);
+  expect(stdout).not.toContain("perdure amend");
+  expect((await stack.cli(["resolve", sessionId, "--retry"])).code).toBe(0);
+  expect((await stack.cli(["show", sessionId])).stdout).not.toContain("perdure resolve");
 });
 
 test("the ledger follows a fork, an export and an import, and a rewind drops what it undid", async () => {

@@ -117,3 +117,15 @@ export function accountOf(toolbox: Toolbox, effects: RecordedCall[], own: Record
     uncertainCount: uncertain.length,
   };
 }
+
+/** A model sees to what its scripts did and failed to do. Only a person can settle an uncertain call, so its turn tells of those. */
+export function addUncertain(earlier: Account | undefined, { uncertain, uncertainCount }: Account): Account {
+  const listed = earlier?.uncertain ?? [];
+  const added = uncertain.filter((call) => !listed.some(({ id }) => id === call.id));
+  return {
+    done: [],
+    failed: [],
+    uncertain: [...listed, ...added].slice(0, MAX_UNCERTAIN),
+    uncertainCount: Math.max((earlier?.uncertainCount ?? 0) + added.length, uncertainCount),
+  };
+}

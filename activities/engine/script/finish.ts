@@ -15,6 +15,7 @@ import { mediaIn } from "./functions/attach-media.ts";
 import { CANCELLED, reportOnCall, reportOnScript } from "./report.ts";
 import { peekOf, programOfRun } from "./scopes.ts";
 import { AMEND_REFUSED } from "../ledger/refusals.ts";
+import { addUncertain } from "../ledger/account.ts";
 import { closeScript } from "../ledger/close-script.ts";
 
 const MAX_ABANDONED = 100;
@@ -72,6 +73,8 @@ export async function finishScript(step: Step, run: ScriptRun, end: ScriptEnd): 
   const toolbox = await step.toolbox();
   const peek = peekOf({ step, toolbox, signal: new AbortController().signal });
   const closing = await closeScript(step, toolbox, run, { journal, completed: end.ok }, peek);
+  if (run.answers.length > 0 && closing.account?.uncertainCount)
+    turn.script = { account: addUncertain(turn.script?.account, closing.account) };
   if (run.direct) return answerCalls(step, await directResults(step, run));
 
   const language = (await programOfRun({ step, run }))?.language ?? "typescript";
