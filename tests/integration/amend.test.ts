@@ -13,7 +13,7 @@ const job = (bug: number) =>
   `for (const n of [1, 2, 3, 4]) { if (n === ${bug}) throw new Error("bug"); ${append("n")} }`;
 
 test("of subagents in parallel the amend runs only the one that failed, which inherits its ledger", async () => {
-  const root = 'return Promise.all(Array.from({ length: 20 }, (_, n) => subagent({ prompt: "task " + n })));';
+  const root = 'return Promise.all(Array.from({ length: 100 }, (_, n) => subagent({ prompt: "task " + n })));';
   const { model, client } = await stack.model(({ prompt, lastResult }) => {
     const [, task] = /^task (\d+)/.exec(prompt) ?? [];
     if (task === undefined && lastResult === undefined) return runs(root);
@@ -24,10 +24,10 @@ test("of subagents in parallel the amend runs only the one that failed, which in
     return runs(lastResult === undefined ? append('"three"') : "return 1");
   });
   const workspace = tempFolder();
-  const { text } = await client.run("root", { workspace, yes: true });
+  const { text } = await client.run("root", { workspace, yes: true, settings: { max_steps: 200 } });
   expect(text).toContain('["fine","fine","fine","WouldRepeat","fine"');
-  expect(text).toContain("reused 19 finished calls");
-  expect(model.requests.filter(({ prompt, lastResult }) => prompt.startsWith("task") && !lastResult)).toHaveLength(21);
+  expect(text).toContain("reused 99 finished calls");
+  expect(model.requests.filter(({ prompt, lastResult }) => prompt.startsWith("task") && !lastResult)).toHaveLength(101);
   expect(linesOf(join(workspace, "log"))).toEqual(["three"]);
 });
 
