@@ -49,7 +49,13 @@ describe.each(formats)("%s", (format) => {
   test.each(["typescript", "python"])(
     "a %s script that was parked on an approval goes on, repeating nothing",
     async (id) => {
-      await stack.client.approve(id);
+      const [approved] = await stack.client.approve(id);
+      // From format 2 on, a request is bound to the file that it showed, which lay in the workspace before the move.
+      if (format !== "format-1") {
+        const { pending } = await (await stack.client.attach(id)).result();
+        expect(pending).toMatchObject([{ id: expect.not.stringMatching(`^${approved.id}$`), tool: "write_file" }]);
+        await stack.client.approve(id);
+      }
       expect(await (await stack.client.attach(id)).result()).toMatchObject({ state: "completed", value: true });
       expect(readdirSync(workspaces[id])).toEqual(["ledger"]);
       expect(linesOf(join(workspaces[id], "ledger"))).toEqual(["after"]);
