@@ -82,6 +82,7 @@ function workspaceOf({ source, page }: Sample) {
   const workspace = tempFolder({
     "src/a.ts": "// TODO\n",
     "src/a.py": "print(1)\n",
+    "notes.txt": "one\n",
     "my notes.txt": "one\ntwo\n",
     // The real npm would take a second to do as little.
     "bin/npm": "#!/bin/sh\necho ok\n",
@@ -91,7 +92,10 @@ function workspaceOf({ source, page }: Sample) {
   new Database(join(workspace, "shop.db")).exec("CREATE TABLE orders (id)").close();
   const settings = {
     manifests: manifests.map((_, index) => `tools-${index}.yaml`),
-    mcp_servers: source.includes("mcp.everything") ? { everything: officialServer("everything") } : {},
+    mcp_servers: {
+      ...(source.includes("mcp.everything") && { everything: officialServer("everything") }),
+      ...(source.includes("mcp.files") && { files: officialServer("filesystem", "${workspaceFolder}") }),
+    },
     policy: { allow: [`web_fetch(${new URL(origin).host})`] },
   };
   return { workspace, settings };
