@@ -186,6 +186,16 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
     expect(sessionId()).toBe(id);
   });
 
+  test("shows a long diff to its last line, page by page", async () => {
+    const content = 'Array.from({ length: 9000 }, (_, n) => "line number " + n).join("\\n")';
+    await runScript(`await write_file({ path: "long.txt", content: ${content} });`);
+    const approval = page.getByRole("form", { name: "Approval" });
+    await button("Show more (1 page left)").click();
+    await shows(approval, "+line number 8999");
+    await button("Deny").click();
+    await reaches("failed");
+  });
+
   test("approves one call, denies another and answers a question", async () => {
     await runScript(`await shell({ command: "echo ran >> approved.txt" });
       const denial = await shell({ command: "touch denied.txt" }).catch((error) => error.name);
