@@ -192,6 +192,9 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
     const approval = page.getByRole("form", { name: "Approval" });
     await button("Show more (1 page left)").click();
     await shows(approval, "+line number 8999");
+    expect(
+      (await approval.locator(".subject > :not(details)").allTextContents()).join("").match(/\+line number/g),
+    ).toHaveLength(9000);
     await button("Deny").click();
     await reaches("failed");
   });
