@@ -49,7 +49,7 @@ around(Worker.prototype, "createWorkflow", async (create, [activation, start]) =
 });
 
 // Inside a step's transaction, with its checkpoint written and its records on their way.
-const writesRecords = (sql) => String(sql).includes("INSERT INTO records");
+const writesRecords = (sql) => /INSERT INTO \S*records\b/.test(sql);
 if (env.PERDURE_STORE) {
   const { default: pg } = await import("pg");
   around(pg.Client.prototype, "query", (query, [text]) => {
