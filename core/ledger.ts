@@ -60,6 +60,12 @@ export interface Account {
   uncertainCount: number;
 }
 
+/** Takes a call that a person has resolved out of the account. */
+export function dropUncertain(account: Account, callId: string): void {
+  account.uncertain = account.uncertain.filter(({ id }) => id !== callId);
+  account.uncertainCount = Math.max(0, account.uncertainCount - 1);
+}
+
 export interface ScriptSummary {
   /** For an amend: how many effects got their recorded result. */
   reused?: number;

@@ -1,3 +1,4 @@
+import { groupBy } from "../../core/group-by.ts";
 import type { Repository } from "../../core/host/history/repository.ts";
 import { compare, type Comparison, type Difference, entriesOf, type Interval, skippedBy } from "./compare.ts";
 import { entryOf, type SkipReason } from "./scan.ts";
@@ -96,12 +97,7 @@ function databasesIn(workspace: string, comparisons: Comparison[]): Set<string> 
 }
 
 function groupChanges(changed: Difference[], databases: Set<string>): Map<string, Difference[]> {
-  const groups = new Map<string, Difference[]>();
-  for (const file of changed) {
-    const name = databases.has(file.path) ? file.path : databaseOf(file.path) || file.path;
-    groups.set(name, [...(groups.get(name) ?? []), file]);
-  }
-  return groups;
+  return groupBy(changed, ({ path }) => (databases.has(path) ? path : databaseOf(path) || path));
 }
 
 /** Without the files that only look new or deleted, because one of the two snapshots passed over them. */

@@ -1,5 +1,6 @@
 // What a script that did not finish left behind, and what to type next.
 
+import { dropUncertain } from "../../core/ledger.ts";
 import { formatCount } from "../../core/text.ts";
 import type { Account, EventOf, Perdure } from "../index.ts";
 import type { Line } from "./listing.ts";
@@ -17,10 +18,7 @@ export async function openAccount(perdure: Perdure, id: string): Promise<Account
     if (event.type === "session" && event.state !== "running") {
       const wasAmended = event.state === "completed" && event.reused !== undefined;
       account = event.account ?? (wasAmended ? undefined : account);
-    } else if (event.type === "resolution" && account) {
-      account.uncertain = account.uncertain.filter((call) => call.id !== event.callId);
-      account.uncertainCount = Math.max(0, account.uncertainCount - 1);
-    }
+    } else if (event.type === "resolution" && account) dropUncertain(account, event.callId);
   }
   return account;
 }

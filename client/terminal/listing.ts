@@ -1,5 +1,6 @@
 // Calls that wait for approval, as lines for a person: whole, or in brief with the odd ones out kept in sight.
 
+import { groupBy } from "../../core/group-by.ts";
 import { isJsonObject } from "../../core/json.ts";
 import { formatCount, plural, shorten } from "../../core/text.ts";
 import { describeCounts, type Plan, type PlannedCall, type PlanSummary, summarizePlan } from "../index.ts";
@@ -59,12 +60,7 @@ function kindOf({ tool, arguments: args, preview, previewLanguage }: Call): stri
 
 /** One call of each kind, the rarest kind first, then a second of each, and so on. */
 export function oddestFirst<Item extends Call>(calls: Item[]): Item[] {
-  const kinds = new Map<string, Item[]>();
-  for (const call of calls) {
-    const kind = kindOf(call);
-    if (!kinds.get(kind)?.push(call)) kinds.set(kind, [call]);
-  }
-  return [...kinds.values()]
+  return [...groupBy(calls, kindOf).values()]
     .flatMap((alike) => alike.map((call, place) => ({ call, place, count: alike.length })))
     .sort((a, b) => a.place - b.place || a.count - b.count)
     .map(({ call }) => call);

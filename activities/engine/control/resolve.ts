@@ -1,13 +1,13 @@
 import { z } from "zod";
 import { UsageError } from "../../../core/errors.ts";
 import type { Json } from "../../../core/json.ts";
-import type { UncertainCall } from "../../../core/ledger.ts";
+import { dropUncertain, type UncertainCall } from "../../../core/ledger.ts";
 import { scriptOf } from "../../../core/phases.ts";
 import { isActive, type Session } from "../../../core/session.ts";
 import { oneLine } from "../../../core/text.ts";
 import { listUncertain } from "../ledger/account.ts";
 import { type Entry, hasActed, Ledger } from "../ledger/ledger.ts";
-import { addPage, isScriptPage, keepPageOfFormat1, pagesOf } from "../ledger/pages.ts";
+import { addPage, isLedgerOpen, isScriptPage, keepPageOfFormat1, pagesOf } from "../ledger/pages.ts";
 import type { HostCommand } from "../step/host-command.ts";
 import type { Services } from "../step/services.ts";
 import { loadSession, Step } from "../step/step.ts";
@@ -78,15 +78,12 @@ export const resolveCall: HostCommand = async (
     const { step, entry } = found;
     const [uncertain] = listUncertain(toolbox, [entry]) as [UncertainCall];
     await keepPageOfFormat1(step);
-    const open = (await pagesOf(step)).at(-1)?.open ?? false;
+    const open = await isLedgerOpen(step);
     const result = done ? { value: value === undefined ? plainSuccess(toolbox, entry) : value } : {};
     addPage(step, { resolved: entry.callId, call: uncertain, ...result, by, request: requestId, open });
     step.emit({ type: "resolution", callId: entry.callId, tool: entry.name, done, by });
     const account = step.turn.script?.account;
-    if (account) {
-      account.uncertain = account.uncertain.filter((each) => each.id !== entry.callId);
-      account.uncertainCount = Math.max(0, account.uncertainCount - 1);
-    }
+    if (account) dropUncertain(account, entry.callId);
     if (await step.commit()) return uncertain;
   }
 };

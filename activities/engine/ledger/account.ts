@@ -1,4 +1,5 @@
 // Says in a few lines what many calls did.
+import { groupBy } from "../../../core/group-by.ts";
 import { isJsonObject, type Json } from "../../../core/json.ts";
 import type { Account, UncertainCall } from "../../../core/ledger.ts";
 import { formatCount, oneLine } from "../../../core/text.ts";
@@ -79,11 +80,7 @@ function describeGroup(toolbox: Toolbox, calls: Named[]): string {
 
 /** One line for each tool, and for each cause of failure. */
 export function describeCalls(toolbox: Toolbox, calls: (Named & { cause?: string })[]): string[] {
-  const groups = new Map<string, typeof calls>();
-  for (const call of calls) {
-    const key = `${call.name} ${call.cause}`;
-    if (!groups.get(key)?.push(call)) groups.set(key, [call]);
-  }
+  const groups = groupBy(calls, ({ name, cause }) => `${name} ${cause}`);
   const lines = [...groups.values()]
     .slice(0, MAX_GROUPS)
     .map((group) => describeGroup(toolbox, group) + (group[0]!.cause ? ` [${group[0]!.cause}]` : ""));

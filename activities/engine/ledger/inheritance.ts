@@ -6,10 +6,9 @@ import { isActive, rootOf, type Session } from "../../../core/session.ts";
 import type { StepDraft } from "../step/draft.ts";
 import { OutcomeUnknown, ToolError } from "../tool.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
-import { describeCalls } from "./account.ts";
 import { hasActed, Ledger } from "./ledger.ts";
 import { isScriptPage, pagesOf } from "./pages.ts";
-import { bulleted } from "./refusals.ts";
+import { describeEntries } from "./refusals.ts";
 
 const STOP_WAIT_MS = 30_000;
 
@@ -60,10 +59,6 @@ export async function inherit(
     records.push(recordOf(page, ledger));
     ledger = records.at(-1)!.hash;
   }
-  const lines = describeCalls(
-    toolbox,
-    effects.map(({ name, args, state }) => ({ name, args, cause: state === "uncertain" ? "uncertain" : undefined })),
-  );
-  const note = `\n\nAn earlier attempt at this task stopped after it had done the following. Do not repeat it. In a script, \`await previous_results()\` gives each call with its result.\n${bulleted(lines)}`;
+  const note = `\n\nAn earlier attempt at this task stopped after it had done the following. Do not repeat it. In a script, \`await previous_results()\` gives each call with its result.\n${describeEntries(toolbox, effects)}`;
   return { ledger, records, note: effects.length > 0 ? note : "" };
 }

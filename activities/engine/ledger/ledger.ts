@@ -1,5 +1,6 @@
 // The ledger is a view of journals. This file folds them into one list of entries for each call key.
 import { dirname } from "node:path";
+import { groupBy } from "../../../core/group-by.ts";
 import type { LedgerPage, Resolution, ScriptPage } from "../../../core/ledger.ts";
 import type { Outcome } from "../../../core/tools.ts";
 import { type Conduct, isLasting, isRead } from "../conduct.ts";
@@ -32,7 +33,8 @@ export function hasActed({ conduct, state, fresh }: RecordedCall): boolean {
   return isLasting(conduct) && !fresh && (state === "done" || state === "uncertain");
 }
 
-export const isAmend = ({ directive }: ScriptPage): boolean => directive === "amend" || directive === "force";
+export const isAmend = ({ directive }: Pick<ScriptPage, "directive">): boolean =>
+  directive === "amend" || directive === "force";
 
 /** Whether an amend of `job` could want a read's recorded value. */
 function mayReplay(page: ScriptPage, job: string | undefined): (read: RecordedCall) => boolean {
@@ -99,8 +101,7 @@ export class Ledger {
       const { outcome = { ok: true, value: null }, order } = call;
       return { ...call, ...made, outcome, position: this.#position + order, replays: replaying.has(call) };
     };
-    const byKey = new Map<string, RecordedCall[]>();
-    for (const call of script) if (!byKey.get(call.key)?.push(call)) byKey.set(call.key, [call]);
+    const byKey = groupBy(script, ({ key }) => key);
 
     // What was done to a file before an amend wrote it anew is gone, unless that amend reused it.
     if (rewritten.size > 0) {

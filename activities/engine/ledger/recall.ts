@@ -6,7 +6,7 @@ import type { Call } from "../live/identity.ts";
 import type { LiveScript } from "../live/live-script.ts";
 import type { StepDraft } from "../step/draft.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
-import { type Entry, hasActed, Ledger, touches } from "./ledger.ts";
+import { type Entry, hasActed, isAmend, Ledger, touches } from "./ledger.ts";
 import { isScriptPage, pagesOf, recentFrom } from "./pages.ts";
 import { type Peek, sourceOf } from "./sources.ts";
 
@@ -63,7 +63,7 @@ export class Recall {
   }
 
   get amends(): boolean {
-    return this.scope.directive === "amend" || this.scope.directive === "force";
+    return isAmend(this.scope);
   }
 
   get canStop(): boolean {

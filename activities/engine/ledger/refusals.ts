@@ -37,7 +37,7 @@ export function bulleted(lines: string[]): string {
   return lines.map((line) => `- ${line}`).join("\n");
 }
 
-const describeEntries = (toolbox: Toolbox, entries: Entry[]): string =>
+export const describeEntries = (toolbox: Toolbox, entries: Entry[]): string =>
   bulleted(
     describeCalls(
       toolbox,

@@ -100,8 +100,7 @@ async function objectToRepeat(
     found.hasWalked = true;
     repeat = await forecastRepeat(await walkScopeOf(draft, recall), recall);
   }
-  const language = (await programOfRun(draft))?.language;
-  return repeat && repeatRefusal(toolbox, recall, repeat, language);
+  return repeat && repeatRefusal(toolbox, recall, repeat, (await programOfRun(draft))?.language);
 }
 
 /** A walk vouches for the new calls that it foresaw. Any other means that the amend has left the walk's path. */

@@ -4,6 +4,7 @@ import type { ScriptRun, ScriptSource } from "../../../core/session.ts";
 import type { Prepared } from "../../../sandbox/engine.ts";
 import { clockOfJob, findAmendedJob } from "../ledger/amended-job.ts";
 import { directiveOf } from "../ledger/directive.ts";
+import { isAmend } from "../ledger/ledger.ts";
 import { pagesOf } from "../ledger/pages.ts";
 import { NOTHING_TO_AMEND } from "../ledger/refusals.ts";
 import type { Step } from "../step/step.ts";
@@ -17,7 +18,7 @@ export async function prepareScript(step: Step, toolbox: Toolbox, script: Script
   const { language, source } = script;
   const written = directiveOf(source);
   const directive = script.directive && written !== "force" ? script.directive : written;
-  const pages = directive === "amend" || directive === "force" ? await pagesOf(step) : undefined;
+  const pages = isAmend({ directive }) ? await pagesOf(step) : undefined;
   const amended = pages && (await findAmendedJob(step, toolbox, pages, source));
   if (pages && !amended) return { ok: false, error: NOTHING_TO_AMEND };
 

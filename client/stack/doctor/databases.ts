@@ -1,10 +1,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { codeOf, messageOf, rootCause } from "../../../core/errors.ts";
-import { type Environment, homeOf } from "../../../core/host/paths.ts";
+import { type Environment, homeOf, temporalDatabase } from "../../../core/host/paths.ts";
 import { STORE_VERSION } from "../../../core/host/store/migrations.ts";
 import { oneLine } from "../../../core/text.ts";
-import { stackFolder } from "../state.ts";
 import { error, type Finding, ok } from "./finding.ts";
 
 // `openStore` would create or migrate the store, and a check must change nothing.
@@ -18,7 +17,7 @@ export function checkStore(env: Environment): Promise<Finding> {
 
 export function checkTemporalDatabase(env: Environment): Promise<Finding> {
   const fix = 'Run "perdure down", and move it away. Sessions go on when attached, but schedules must be added again.';
-  return checkSqlite(join(stackFolder(homeOf(env)), "temporal.db"), fix);
+  return checkSqlite(temporalDatabase(homeOf(env)), fix);
 }
 
 async function checkSqlite(path: string, ifDamaged: string, newestFormat = Infinity): Promise<Finding> {

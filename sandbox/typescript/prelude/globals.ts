@@ -1,5 +1,6 @@
 import structuredClone from "@ungap/structured-clone";
 import { Buffer } from "buffer/index.js";
+import { groupBy } from "../../../core/group-by.ts";
 import { REMOVED_GLOBALS } from "../advice.ts";
 import * as bytes from "./bytes.ts";
 import { installClock, performance } from "./clock.ts";
@@ -13,20 +14,11 @@ import { load, store, stored } from "./state.ts";
 import * as timers from "./timers.ts";
 import * as url from "./url.ts";
 
-function groupBy<T>(items: Iterable<T>, keyOf: (item: T, index: number) => unknown): Map<unknown, T[]> {
-  const groups = new Map<unknown, T[]>();
-  let index = 0;
-  for (const item of items) {
-    const key = keyOf(item, index++);
-    if (groups.get(key)?.push(item) === undefined) groups.set(key, [item]);
-  }
-  return groups;
-}
-
 /** The parts of ES2024 that Node 20 lacks. */
 function completeLanguage(): void {
   Map.groupBy ??= groupBy as typeof Map.groupBy;
-  Object.groupBy ??= (items, keyOf) => Object.fromEntries(groupBy(items, (item, index) => String(keyOf(item, index))));
+  Object.groupBy ??= (items, keyOf) =>
+    Object.fromEntries(groupBy(items, (item, index): unknown => String(keyOf(item, index))));
   Promise.withResolvers ??= <T>(): PromiseWithResolvers<T> => {
     const parts = {} as PromiseWithResolvers<T>;
     parts.promise = new Promise((resolve, reject) => Object.assign(parts, { resolve, reject }));
