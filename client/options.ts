@@ -32,8 +32,14 @@ const host = { ...settings, sessionId: text };
 const script = { language, input: z.unknown(), name: text } satisfies Fields<ScriptDetails>;
 const decision = { request: text, by: text };
 const choice = { ...decision, request: z.union([text, z.array(text).min(1)]), all: flag };
+const user = text
+  .min(1)
+  .max(255)
+  .regex(/^[^\p{Cc}\p{Cs}]*$/u, "expected no control characters");
 const turn = {
   ...host,
+  user,
+  context: z.json(),
   id: text,
   yes: flag,
   signal,

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { UsageError } from "./errors.ts";
 import { isJsonObject, type Json, type JsonObject } from "./json.ts";
+import type { Identity } from "./session.ts";
 import { oneLine } from "./text.ts";
 import type { Effect, Exposure, MediaHandle, Question, Recovery } from "./tools.ts";
 
@@ -14,7 +15,7 @@ export type ToolSchema = ZodSchema | { readonly [keyword: string]: unknown };
 type ValueOf<Schema, Otherwise> = Schema extends ZodSchema<infer Value> ? Value : Otherwise;
 
 /** The session that a tool, command or hook acts for. */
-export interface SessionInfo {
+export interface SessionInfo extends Identity {
   sessionId: string;
   /** An absolute path. */
   workspace: string;

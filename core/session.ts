@@ -13,8 +13,16 @@ import { NO_USAGE, type Usage } from "./usage.ts";
 export type StopState = "paused" | "completed" | "failed" | "cancelled";
 export type SessionState = "running" | "waiting" | StopState;
 
+/** Whom a session acts for. Its subagents and forks act for the same. */
+export interface Identity {
+  /** The application's name for the person. A session with one gets no built-in tool that reaches the host. */
+  user?: string;
+  /** What the application's tools and hooks should know, such as a tenant or a role. The model does not see it. */
+  context?: Json;
+}
+
 /** What is fixed when a session is made. */
-export interface SessionOrigin {
+export interface SessionOrigin extends Identity {
   id: string;
   /** The id was given, and not generated, so commands take it only whole. */
   hasChosenId?: boolean;
@@ -320,6 +328,10 @@ export function conversationOf(checkpoint: Conversation): Conversation {
 export function isActive({ checkpoint, lastInput }: Pick<Session, "checkpoint" | "lastInput">): boolean {
   if (checkpoint.state === "running" || lastInput > checkpoint.inbox) return true;
   return checkpoint.state !== "paused" && checkpoint.queue.length > 0;
+}
+
+export function identityOf({ user, context }: Identity): Identity {
+  return { ...(user !== undefined && { user }), ...(context !== undefined && { context }) };
 }
 
 /** The session that a person started: itself, unless it is a subagent. */

@@ -3,13 +3,14 @@ import type { Logger } from "../../core/host/logger.ts";
 import type { Environment } from "../../core/host/paths.ts";
 import type { Json, JsonObject } from "../../core/json.ts";
 import type { PreviewLanguage } from "../../core/plan.ts";
+import type { Identity } from "../../core/session.ts";
 import type { Settings } from "../../core/settings/index.ts";
 import type { Effect, MediaHandle, Question, Recovery, Subject, ToolDeclaration } from "../../core/tools.ts";
 import type { Hook } from "./extension-hooks.ts";
 import type { Conduct } from "./conduct.ts";
 
 /** What a tool knows of its session. */
-export interface SessionContext {
+export interface SessionContext extends Identity {
   sessionId: string;
   /** Absolute, with symbolic links resolved. */
   workspace: string;

@@ -3,7 +3,7 @@ import { timed } from "../../core/events.ts";
 import { inheritFiles } from "../../core/host/history/session-files.ts";
 import { checkpointAfter, type PastTurn, turnsBack } from "../../core/host/history/turns.ts";
 import { Retention } from "../../core/host/store/retention.ts";
-import type { Session } from "../../core/session.ts";
+import { identityOf, type Session } from "../../core/session.ts";
 import { plural } from "../../core/text.ts";
 import type { Backend } from "../sessions/backend.ts";
 import { callHost } from "../sessions/host.ts";
@@ -22,7 +22,7 @@ export async function fork(backend: Backend, sessionId: string, options: ForkOpt
   const parent = await findRoot(backend, sessionId);
   const turn = await findTurn(backend, parent, options.turn);
   const ancestors = [{ sessionId: parent.id, turn: turn.number, step: turn.step, lastEvent: parent.lastEvent }];
-  const origin = { ...newOrigin(options.id, parent.workspace, parent.taskQueue), ancestors };
+  const origin = { ...newOrigin(options.id, parent.workspace, parent.taskQueue), ...identityOf(parent), ancestors };
   const text = `Forked from ${parent.id} after turn ${turn.number}, with its conversation and stored values.`;
   const retention = new Retention(store.database);
   const made = await retention.fork(parent, turn.step, {

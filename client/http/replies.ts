@@ -71,6 +71,7 @@ const summaryFields = {
   title: z.string(),
   state,
   workspace: z.string(),
+  user: z.string().nullable(),
   turns: z.int(),
   usage,
   createdAt: z.string(),

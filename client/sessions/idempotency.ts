@@ -19,8 +19,10 @@ export interface RequestKey {
   inputId: string;
 }
 
-export function requestKey(given: string, workspace: string, asked: unknown): RequestKey {
-  const prefix = hashOf(`${workspace}\n${given}`);
+/** Users who share a workspace do not share keys. */
+export function requestKey(given: string, scope: { workspace: string; user?: string }, asked: unknown): RequestKey {
+  const { workspace, user } = scope;
+  const prefix = hashOf(user === undefined ? `${workspace}\n${given}` : JSON.stringify([workspace, user, given]));
   return { given, sessionId: prefix.slice(0, 20), prefix, inputId: `${prefix}:${hashOf(JSON.stringify(asked))}` };
 }
 

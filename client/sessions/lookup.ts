@@ -36,6 +36,8 @@ export interface SessionSummary {
   title: string;
   state: SessionState;
   workspace: string;
+  /** Whom it acts for, if it was started with a `user`. */
+  user: string | null;
   turns: number;
   /** Over all turns. */
   usage: Usage;
@@ -153,6 +155,7 @@ export async function summaryOf(store: Store, session: Session): Promise<Session
     title,
     state: await stateOf(store, session),
     workspace: session.workspace,
+    user: session.user ?? null,
     turns: turn.number,
     usage,
     createdAt: new Date(session.createdAt).toISOString(),

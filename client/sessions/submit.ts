@@ -1,14 +1,24 @@
 import { randomUUID } from "node:crypto";
 import { resolve } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { UsageError } from "../../core/errors.ts";
 import { turnEnvironment, writeEnvironment } from "../../core/host/environment/saved.ts";
 import { realPath } from "../../core/host/files/real-path.ts";
 import { recordOf, type StoredRecord } from "../../core/host/store/records.ts";
 import type { Hash, Json } from "../../core/json.ts";
-import { firstCheckpoint, type Input, type ScriptSource, type Session } from "../../core/session.ts";
+import {
+  firstCheckpoint,
+  type Identity,
+  identityOf,
+  type Input,
+  type ScriptSource,
+  type Session,
+  type SessionOrigin,
+} from "../../core/session.ts";
 import { oneLine, wellFormed } from "../../core/text.ts";
 import { textOf } from "../../core/transcript.ts";
 import type { Backend } from "./backend.ts";
+import { checkIdentity } from "./identity.ts";
 import { checkRules } from "./check-rules.ts";
 import { readPrompt } from "../media/index.ts";
 import type { Prompt } from "../media/prompt.ts";
@@ -19,7 +29,7 @@ import { earlierInput, type RequestKey, requestKey } from "./idempotency.ts";
 import type { Receipt } from "../../core/host/store/inputs.ts";
 import { currentUser } from "./decisions.ts";
 
-export interface TurnOptions extends SettingsOptions {
+export interface TurnOptions extends SettingsOptions, Identity {
   /** The id for a new session. */
   id?: string;
   /** Continues this session instead of starting one. */
@@ -77,12 +87,15 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
   const place = placeOf(backend, options.workspace, existing);
   const { workspace, taskQueue } = place;
   const key =
-    options.idempotencyKey === undefined ? undefined : requestKey(options.idempotencyKey, workspace, askedIn(work));
+    options.idempotencyKey === undefined
+      ? undefined
+      : requestKey(options.idempotencyKey, { workspace, user: existing?.user ?? options.user }, askedIn(work));
   const origin = existing ?? {
     ...newOrigin(options.id ?? key?.sessionId, workspace, taskQueue),
+    ...identityOf(options),
     hasChosenId: options.id !== undefined,
   };
-  const followEarlier = (): Promise<Turn | undefined> => earlierTurn(backend, origin.id, key, options.signal);
+  const followEarlier = (): Promise<Turn | undefined> => earlierTurn(backend, origin, key, options.signal);
   const repeat = await followEarlier();
   if (repeat) return repeat;
   if (work.kind === "compact" && existing?.checkpoint.state === "paused") {
@@ -108,7 +121,8 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
     });
   const session = await findSession(store, origin.id);
   // A session with no input was left by a client that died just after creating it, and can be taken over.
-  const isTaken = session.traceId !== origin.traceId && (session.lastInput > 0 || session.workspace !== workspace);
+  const isAlike = session.workspace === workspace && isDeepStrictEqual(identityOf(session), identityOf(origin));
+  const isTaken = session.traceId !== origin.traceId && (session.lastInput > 0 || !isAlike);
   // The same request, sent twice at once, may have taken the id since the check above.
   if (isTaken) return (await followEarlier()) ?? Promise.reject(idTaken(session.id));
 
@@ -142,13 +156,14 @@ function askedIn(work: Work): unknown[] {
 
 async function earlierTurn(
   backend: Backend,
-  sessionId: string,
+  { id: sessionId, user }: SessionOrigin,
   key: RequestKey | undefined,
   signal: AbortSignal | undefined,
 ): Promise<Turn | undefined> {
   const receipt = key && (await earlierInput(backend.store, sessionId, key));
   if (!receipt) return undefined;
   const session = await findSession(backend.store, sessionId);
+  if (session.user !== user) throw idTaken(sessionId);
   // The first sender may have died between storing the request and waking the session.
   await backend.signal(session, "wake", { input: receipt.number });
   return new Turn(backend, session, placeInLog(receipt), { signal });
@@ -158,10 +173,12 @@ function placeInLog({ number, afterEvent }: Receipt): TurnPlace {
   return { input: number, after: afterEvent, stopsAfter: afterEvent };
 }
 
-async function continued({ store }: Backend, sessionId: string, { id, workspace }: TurnOptions): Promise<Session> {
+async function continued({ store }: Backend, sessionId: string, options: TurnOptions): Promise<Session> {
+  const { id, workspace } = options;
   if (id !== undefined)
     throw new UsageError("An id for a new session and a session to continue exclude each other. Give one.");
   const session = await findSession(store, sessionId);
+  checkIdentity(session, options);
   if (session.parent)
     throw new UsageError(`${session.id} is a subagent. Continue its session, ${session.parent.rootId}.`);
   if (workspace !== undefined && ![resolve(workspace), realPath(resolve(workspace))].includes(session.workspace)) {

@@ -239,7 +239,7 @@ describe("SQLite", () => {
         finalizers.push(swapping.stop);
         const env = { PERDURE_STORE: swapping.through(await create()) };
         await addSession(await open(env));
-        await expect(addSession(await open(env), "t")).rejects.toThrow("pooler in session mode");
+        await expect(open(env).then((store) => addSession(store, "t"))).rejects.toThrow("pooler in session mode");
       });
     });
 

@@ -4,7 +4,7 @@ import type { Logger } from "../../../core/host/logger.ts";
 import { type Environment, homeOf, sessionFolder } from "../../../core/host/paths.ts";
 import { realPath } from "../../../core/host/files/real-path.ts";
 import type { Store } from "../../../core/host/store/index.ts";
-import { rootOf, type Session } from "../../../core/session.ts";
+import { identityOf, rootOf, type Session } from "../../../core/session.ts";
 import type { Settings } from "../../../core/settings/index.ts";
 import { storedSettingsSchema } from "../../../core/settings/stored.ts";
 import type { SessionContext } from "../tool.ts";
@@ -62,6 +62,7 @@ export class Toolboxes {
     const { store, env, log } = this.#parts;
     const home = homeOf(env);
     return {
+      ...identityOf(session),
       sessionId: session.id,
       workspace: realPath(session.workspace),
       home,

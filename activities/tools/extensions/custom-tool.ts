@@ -8,6 +8,7 @@ import {
 } from "../../../core/define-tool.ts";
 import { describeError, messageOf } from "../../../core/errors.ts";
 import { exactInteger, isLongInteger, type Json, type JsonObject } from "../../../core/json.ts";
+import { identityOf } from "../../../core/session.ts";
 import { wellFormed } from "../../../core/text.ts";
 import {
   BAD_RESULT,
@@ -21,8 +22,9 @@ import { lostAnswer } from "./lost-answer.ts";
 
 const NO_ARGUMENTS = { type: "object", properties: {}, additionalProperties: false };
 
-export function sessionInfoOf({ sessionId, workspace, env }: SessionContext): SessionInfo {
-  return { sessionId, workspace, env: { ...env } };
+export function sessionInfoOf(session: SessionContext): SessionInfo {
+  const { sessionId, workspace, env } = session;
+  return { ...structuredClone(identityOf(session)), sessionId, workspace, env: { ...env } };
 }
 
 /** A user's definition as a tool like any other. */

@@ -1,7 +1,7 @@
 import type { TimedEvent } from "../../events.ts";
 import type { Json } from "../../json.ts";
 import type { Outcome, Recovery } from "../../tools.ts";
-import { type Database, required, type Statement, statement } from "./database.ts";
+import { content, type Database, required, type Statement, statement } from "./database.ts";
 import { insertEvents } from "./events.ts";
 
 /** A call that a script has released to run as an activity. Its row goes when its outcome enters the journal. */
@@ -29,6 +29,8 @@ export interface CallEntry extends ReleasedCall {
   attempts: number;
   faults: number;
   note: Json | undefined;
+  /** The note in the form that the database can compare. */
+  noteVersion: string;
   finished: { outcome: Outcome; at: number; bytes: number } | undefined;
 }
 
@@ -37,6 +39,7 @@ interface Row {
   attempts: number;
   faults: number;
   note: string | null;
+  note_version: string;
   finished_at: number | null;
   outcome: string | null;
   body: string;
@@ -45,13 +48,15 @@ interface Row {
 export function insertCall(call: ReleasedCall): Statement {
   const { id, sessionId, priorFaults } = call;
   const sql = "INSERT INTO calls (id, session, claimed, attempts, faults, body) VALUES (?, ?, 0, ?, ?, ?)";
-  return statement(sql, id, sessionId, priorFaults, priorFaults, JSON.stringify(call));
+  return statement(sql, id, sessionId, priorFaults, priorFaults, content(JSON.stringify(call)));
 }
 
 export function deleteCall(id: string): Statement {
   return statement("DELETE FROM calls WHERE id = ?", id);
 }
 
+/** With a character before it, sealed text is read as it is stored. */
+const NOTE_VERSION = "'=' || COALESCE(note, '')";
 const UNCHANGED = "id = ? AND attempts = ? AND outcome IS NULL";
 
 /** Each change is false if the call has moved on since `entry` was read. */
@@ -63,7 +68,9 @@ export class Calls {
   }
 
   async get(id: string): Promise<CallEntry | undefined> {
-    const [row] = await this.#database.rows<Row>("SELECT * FROM calls WHERE id = ?", [id]);
+    const [row] = await this.#database.rows<Row>(`SELECT *, ${NOTE_VERSION} AS note_version FROM calls WHERE id = ?`, [
+      id,
+    ]);
     if (!row) return undefined;
     const { attempts, faults, note, outcome, finished_at: at } = row;
     return {
@@ -72,6 +79,7 @@ export class Calls {
       attempts,
       faults,
       note: note === null ? undefined : (JSON.parse(note) as Json),
+      noteVersion: row.note_version,
       finished:
         outcome === null ? undefined : { outcome: JSON.parse(outcome) as Outcome, at: at ?? 0, bytes: outcome.length },
     };
@@ -84,14 +92,13 @@ export class Calls {
   /** Begins attempt `entry.attempts + 1`. The claim is durable before the effect, so no claim means that nothing ran. */
   claim(entry: CallEntry, events: TimedEvent[] = []): Promise<boolean> {
     // The note must be unchanged too, or this attempt could act on one that the last attempt has just replaced.
-    const sql = `UPDATE calls SET claimed = 1, attempts = attempts + 1 WHERE ${UNCHANGED} AND COALESCE(note, '') = ?`;
-    const note = entry.note === undefined ? "" : JSON.stringify(entry.note);
-    return this.#change(entry, [required(sql, entry.id, entry.attempts, note)], events);
+    const sql = `UPDATE calls SET claimed = 1, attempts = attempts + 1 WHERE ${UNCHANGED} AND ${NOTE_VERSION} = ?`;
+    return this.#change(entry, [required(sql, entry.id, entry.attempts, entry.noteVersion)], events);
   }
 
   keepNote(entry: CallEntry, note: Json): Promise<boolean> {
     const sql = `UPDATE calls SET note = ? WHERE ${UNCHANGED}`;
-    return this.#change(entry, [required(sql, JSON.stringify(note), entry.id, entry.attempts)], []);
+    return this.#change(entry, [required(sql, content(JSON.stringify(note)), entry.id, entry.attempts)], []);
   }
 
   /** Records a transient fault. `release` withdraws the claim, when no attempt can have acted. */
@@ -104,7 +111,13 @@ export class Calls {
   finish(entry: CallEntry, outcome: Outcome, events: TimedEvent[], unlessOvertaken = false): Promise<boolean> {
     const sql = `UPDATE calls SET outcome = ?, finished_at = ? WHERE id = ? AND outcome IS NULL${unlessOvertaken ? " AND attempts = ?" : ""}`;
     const changes = [
-      required(sql, JSON.stringify(outcome), Date.now(), entry.id, ...(unlessOvertaken ? [entry.attempts] : [])),
+      required(
+        sql,
+        content(JSON.stringify(outcome)),
+        Date.now(),
+        entry.id,
+        ...(unlessOvertaken ? [entry.attempts] : []),
+      ),
       statement("DELETE FROM requests WHERE call_id = ?", entry.id),
     ];
     return this.#change(entry, changes, events);

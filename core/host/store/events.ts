@@ -1,5 +1,5 @@
 import type { SessionEvent, TimedEvent } from "../../events.ts";
-import { type Database, required, type Statement } from "./database.ts";
+import { content, type Database, required, type Statement } from "./database.ts";
 
 const EVENTS_PER_ROW = 500;
 const ROWS_PER_READ = 16;
@@ -13,7 +13,7 @@ export function insertEvents(sessionId: string, events: readonly TimedEvent[]): 
       required("UPDATE sessions SET last_event = last_event + ? WHERE id = ?", batch.length, sessionId),
       required(
         "INSERT INTO events SELECT id, last_event, ? FROM sessions WHERE id = ?",
-        JSON.stringify(batch),
+        content(JSON.stringify(batch)),
         sessionId,
       ),
     );

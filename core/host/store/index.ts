@@ -1,14 +1,16 @@
 import { join } from "node:path";
 import { UsageError } from "../../errors.ts";
+import { keyringOf } from "../encryption/keyring.ts";
 import { type Environment, homeOf, makePrivateFolder } from "../paths.ts";
 import { Calls } from "./calls.ts";
-import type { Database } from "./database.ts";
+import type { Database, Driver } from "./database.ts";
 import { Events } from "./events.ts";
 import { Inputs } from "./inputs.ts";
 import { Permissions } from "./permissions.ts";
 import { Plans } from "./plans.ts";
 import { Records } from "./records.ts";
 import { Requests } from "./requests.ts";
+import { withSealing } from "./sealing.ts";
 import { Sessions } from "./sessions.ts";
 import { Shapes } from "./shapes.ts";
 
@@ -26,7 +28,8 @@ export interface Store {
 }
 
 export async function openStore(env: Environment): Promise<Store> {
-  const database = await openDatabase(env);
+  const keyring = keyringOf(env);
+  const database = await withSealing(await openDriver(env), keyring);
   return {
     database,
     sessions: new Sessions(database),
@@ -41,7 +44,7 @@ export async function openStore(env: Environment): Promise<Store> {
   };
 }
 
-async function openDatabase(env: Environment): Promise<Database> {
+async function openDriver(env: Environment): Promise<Driver> {
   const url = env.PERDURE_STORE?.trim();
   if (url && !/^postgres(ql)?:\/\//i.test(url)) {
     throw new UsageError("PERDURE_STORE must be a postgres:// URL. Unset it to use SQLite under PERDURE_HOME.");

@@ -1,5 +1,5 @@
 import type { Input, NumberedInput } from "../../session.ts";
-import { type Database, required } from "./database.ts";
+import { content, type Database, required } from "./database.ts";
 import { insertRecords, type StoredRecord } from "./records.ts";
 
 export interface Receipt {
@@ -34,7 +34,7 @@ export class Inputs {
       required(
         "INSERT INTO inputs SELECT id, last_input, ?, last_event, ? FROM sessions WHERE id = ? ON CONFLICT DO NOTHING",
         id,
-        JSON.stringify(input),
+        content(JSON.stringify(input)),
         sessionId,
       ),
       ...insertRecords(sessionId, records),

@@ -1,7 +1,7 @@
 import { timed } from "../../events.ts";
 import { type Plan, type PlanApproval, type Seal, summarizePlan } from "../../plan.ts";
 import { type Answer, type PendingRequest, rootOf, type SessionOrigin } from "../../session.ts";
-import { type Database, required, type Statement, statement } from "./database.ts";
+import { content, type Database, required, type Statement, statement } from "./database.ts";
 import { announce, decide } from "./requests.ts";
 
 // A session has at most one plan that waits for an answer. An approved one stays until its script ends.
@@ -21,7 +21,7 @@ export function insertPlan(session: SessionOrigin, stored: StoredPlan): Statemen
   // A plan of one call says no more than its request does.
   const summary = plan.calls.length > 1 ? summarizePlan(plan) : undefined;
   const events = summary ? [timed({ type: "plan", sessionId: session.id, plan: summary })] : [];
-  const values = [summary ? JSON.stringify(summary) : null, JSON.stringify(stored)];
+  const values = [summary ? content(JSON.stringify(summary)) : null, content(JSON.stringify(stored))];
   return [
     ...announce(session.id, rootOf(session), events),
     statement("DELETE FROM plans WHERE session = ? AND (approval IS NULL OR id = ?)", session.id, plan.id),
@@ -65,7 +65,7 @@ export class Plans {
     const sql = "UPDATE plans SET approval = ? WHERE session = ? AND id = ? AND approval IS NULL";
     const statements = [
       ...decide(rootId, sessionId, answers),
-      required(sql, JSON.stringify(approval), sessionId, approval.plan),
+      required(sql, content(JSON.stringify(approval)), sessionId, approval.plan),
     ];
     return this.#database.transact(statements, [sessionId, rootId]);
   }

@@ -1,6 +1,6 @@
 import pg from "pg";
 import { codeOf, messageOf } from "../../errors.ts";
-import { type Database, type Param, type Statement, StoreError } from "./database.ts";
+import { type Driver, type Statement, StoreError, type Value } from "./database.ts";
 import { migrationsFrom, STORE_VERSION, TABLES } from "./migrations.ts";
 import { hashOf } from "./records.ts";
 
@@ -21,7 +21,7 @@ const RELISTEN_MS = 1000;
 /** The server ends a transaction whose client has frozen, so that its locks do not hold up the worker that takes over. */
 const FROZEN_CLIENT_MS = 10_000;
 
-export async function openPostgres(url: string): Promise<Database> {
+export async function openPostgres(url: string): Promise<Driver> {
   const database = new PostgresDatabase(url);
   try {
     await database.migrate();
@@ -32,7 +32,7 @@ export async function openPostgres(url: string): Promise<Database> {
   }
 }
 
-class PostgresDatabase implements Database {
+class PostgresDatabase implements Driver {
   readonly #config: pg.ClientConfig;
   readonly #pool: pg.Pool;
   /** The address without its credentials. */
@@ -85,7 +85,7 @@ class PostgresDatabase implements Database {
     });
   }
 
-  async rows<Row>(sql: string, params: Param[] = []): Promise<Row[]> {
+  async rows<Row>(sql: string, params: Value[] = []): Promise<Row[]> {
     try {
       return (await this.#pool.query(this.#query(sql, params))).rows as Row[];
     } catch (error) {
@@ -93,7 +93,7 @@ class PostgresDatabase implements Database {
     }
   }
 
-  transact(statements: Statement[], changed: string[] = []): Promise<boolean> {
+  transact(statements: Statement<Value>[], changed: string[] = []): Promise<boolean> {
     return this.#inTransaction(async (client): Promise<boolean> => {
       const uses = new Set(statements.map((statement) => statement.records));
       if (uses.has("frees")) await client.query(`SELECT pg_advisory_xact_lock(${RECORDS_LOCK})`);
@@ -181,7 +181,7 @@ class PostgresDatabase implements Database {
   }
 
   /** Named, so that each connection plans it once. The name comes from the text, so all processes mean the same by it. */
-  #query(sql: string, values: Param[]): pg.QueryConfig {
+  #query(sql: string, values: Value[]): pg.QueryConfig {
     let position = 0;
     const query = this.#queries.get(sql) ?? {
       name: hashOf(sql).slice(0, 32),

@@ -1,6 +1,6 @@
 import { createHash, randomUUID } from "node:crypto";
 import type { Hash } from "../../json.ts";
-import { type Database, type Statement, statement } from "./database.ts";
+import { content, type Database, searchable, type Statement, statement } from "./database.ts";
 
 /** Immutable, and addressed by its content and the record before it. */
 export interface StoredRecord {
@@ -23,13 +23,17 @@ export function recordOf(value: unknown, previous?: Hash): StoredRecord {
   return { hash, previous, body };
 }
 
+/** Stands as `previous` in a message between a client and a host. */
+export const MESSAGE = "message";
+
+const INSERT = "INSERT INTO records VALUES (?, ?, ?) ON CONFLICT DO NOTHING";
 const HOLD = "INSERT INTO holds SELECT id, ?, step FROM sessions WHERE id = ? ON CONFLICT DO NOTHING";
 
 /** A session holds each record that it writes, from its current step on. A record that none holds can be freed. */
 export function insertRecords(sessionId: string, records: Iterable<StoredRecord>): Statement[] {
   return [...records].flatMap(({ hash, previous, body }): Statement[] => [
-    statement("INSERT INTO records VALUES (?, ?, ?) ON CONFLICT DO NOTHING", hash, previous ?? null, body),
-    { sql: HOLD, params: [hash, sessionId], records: "holds" },
+    statement(INSERT, searchable(hash), previous === undefined ? null : searchable(previous), content(body)),
+    { sql: HOLD, params: [searchable(hash), sessionId], records: "holds" },
   ]);
 }
 
@@ -46,9 +50,9 @@ export class Records {
 
   /** For a message between a client and a host, which no session holds. Read it with `peek`, then `discard` it. */
   async post(value: unknown): Promise<Hash> {
-    const record = recordOf({ nonce: randomUUID(), value });
-    await this.put("", [record]);
-    return record.hash;
+    const { hash, body } = recordOf({ nonce: randomUUID(), value });
+    await this.#database.transact([statement(INSERT, searchable(hash), MESSAGE, content(body))]);
+    return hash;
   }
 
   async peek<Value>(hash: Hash): Promise<Value> {
@@ -56,12 +60,14 @@ export class Records {
   }
 
   async discard(hash: Hash): Promise<void> {
-    await this.#database.transact([statement("DELETE FROM records WHERE hash = ?", hash)]);
+    await this.#database.transact([statement("DELETE FROM records WHERE hash IN (?)", searchable(hash))]);
   }
 
   async find(hash: Hash): Promise<StoredRecord | undefined> {
     type Row = { previous: Hash | null; body: string };
-    const [row] = await this.#database.rows<Row>("SELECT previous, body FROM records WHERE hash = ?", [hash]);
+    const [row] = await this.#database.rows<Row>("SELECT previous, body FROM records WHERE hash IN (?) LIMIT 1", [
+      searchable(hash),
+    ]);
     return row && { hash, previous: row.previous ?? undefined, body: row.body };
   }
 
@@ -73,17 +79,27 @@ export class Records {
 
   /** The hashes of a chain, oldest first, from after `known` if the chain passes through it. No body is read. */
   async chain(head: Hash | undefined, known: Hash = ""): Promise<{ hashes: Hash[]; continues: boolean }> {
-    if (head === undefined || head === known) return { hashes: [], continues: head === known };
-    const rows = await this.#database.rows<{ hash: Hash; previous: Hash | null }>(
+    let hashes: Hash[] = [];
+    let next = head;
+    // One query follows the links that were written under one key, or in clear.
+    while (next !== undefined && next !== known) {
+      const rows = await this.#links(next, known);
+      hashes = rows.map((row) => row.hash).concat(hashes);
+      next = rows[0]?.previous ?? undefined;
+    }
+    return { hashes, continues: next === known };
+  }
+
+  #links(head: Hash, known: Hash): Promise<{ hash: Hash; previous: Hash | null }[]> {
+    return this.#database.rows(
       `WITH RECURSIVE chain (hash, previous, depth) AS (
-         SELECT hash, previous, 0 FROM records WHERE hash = ?
+         SELECT hash, previous, 0 FROM records WHERE hash = (SELECT min(hash) FROM records WHERE hash IN (?))
          UNION ALL
          SELECT records.hash, records.previous, depth + 1 FROM chain JOIN records ON records.hash = chain.previous
-         WHERE chain.previous <> ?
+         WHERE chain.previous NOT IN (?)
        ) SELECT hash, previous FROM chain ORDER BY depth DESC`,
-      [head, known],
+      [searchable(head), searchable(known)],
     );
-    return { hashes: rows.map((row) => row.hash), continues: rows[0]?.previous === known };
   }
 
   /** A chain's values, oldest first, read one at a time. */

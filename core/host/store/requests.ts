@@ -1,6 +1,6 @@
 import { type TimedEvent, timed } from "../../events.ts";
 import { type Answer, type PendingRequest, type Request, rootOf, type SessionOrigin } from "../../session.ts";
-import { type Database, required, type Statement, statement } from "./database.ts";
+import { content, type Database, required, type Statement, statement } from "./database.ts";
 import { insertEvents } from "./events.ts";
 
 export function insertRequests(session: SessionOrigin, requests: readonly Request[]): Statement[] {
@@ -13,7 +13,17 @@ export function insertRequests(session: SessionOrigin, requests: readonly Reques
   return [
     ...announce(session.id, root, events),
     ...requests.map((request, ordinal) =>
-      statement(sql, request.id, session.id, root, request.callId, request.kind, now, ordinal, JSON.stringify(request)),
+      statement(
+        sql,
+        request.id,
+        session.id,
+        root,
+        request.callId,
+        request.kind,
+        now,
+        ordinal,
+        content(JSON.stringify(request)),
+      ),
     ),
   ];
 }
@@ -26,7 +36,7 @@ export function announce(sessionId: string, root: string, events: TimedEvent[]):
 export function answerRequest(id: string, answer: Answer): Statement {
   return statement(
     "UPDATE requests SET answered = 1, answer = ? WHERE id = ? AND answered = 0",
-    JSON.stringify(answer),
+    content(JSON.stringify(answer)),
     id,
   );
 }

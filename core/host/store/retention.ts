@@ -3,7 +3,7 @@ import type { Hash } from "../../json.ts";
 import type { Session } from "../../session.ts";
 import { type Database, required, type Statement, statement } from "./database.ts";
 import { insertEvents } from "./events.ts";
-import { hashOf } from "./records.ts";
+import { hashOf, MESSAGE, Records } from "./records.ts";
 import { insertSession, type NewSession } from "./sessions.ts";
 
 // A row in `holds` says that a session uses a record. A fork does not copy its ancestors' rows: it has one for each
@@ -13,7 +13,7 @@ const IS_LINK = `hash LIKE '${LINK}%'`;
 
 /** A sweep holds the messages between clients and hosts under this name, with the time that it first saw each as the step. */
 const SWEEP = ".sweep";
-const IS_MESSAGE = `body LIKE '{"nonce":%'`;
+const IS_MESSAGE = `COALESCE(previous, '') = '${MESSAGE}'`;
 const IS_UNHELD = "NOT EXISTS (SELECT 1 FROM holds WHERE holds.hash = records.hash)";
 
 const holding = (...parts: Parameters<typeof statement>): Statement => ({ ...statement(...parts), records: "holds" });
@@ -72,12 +72,20 @@ export class Retention {
 
   /** The reports that a session and its subagents have made for their webhook. */
   async reportsOf(rootId: string): Promise<Hash[]> {
-    const rows = await this.#database.rows<{ hash: Hash }>(
+    const candidates = await this.#database.rows<{ hash: Hash }>(
       `SELECT records.hash FROM holds JOIN records ON records.hash = holds.hash
-       WHERE session IN (SELECT id FROM sessions WHERE root = ?) AND body LIKE ?`,
-      [rootId, `{"id":"%","sessionId":"${rootId}","state":%`],
+       WHERE session IN (SELECT id FROM sessions WHERE root = ?) AND previous IS NULL
+       AND (body LIKE '{"id":"%' OR body LIKE 'sealed:%')`,
+      [rootId],
     );
-    return rows.map((row) => row.hash);
+    // SQL cannot look into a sealed record, so each is read, one at a time.
+    const records = new Records(this.#database);
+    const reports: Hash[] = [];
+    for (const { hash } of candidates) {
+      const start = /^\{"id":"[^"]*","sessionId":"([^"]*)","state":/.exec((await records.find(hash))?.body ?? "");
+      if (start?.[1] === rootId) reports.push(hash);
+    }
+    return reports;
   }
 
   /** Removes a session with its subagents. Its forks first take over the holds that they relied on. */

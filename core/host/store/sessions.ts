@@ -1,7 +1,7 @@
 import type { TimedEvent } from "../../events.ts";
 import { type Answer, type Checkpoint, type Request, rootOf, type Session, type SessionOrigin } from "../../session.ts";
 import { deleteCall, insertCall, type ReleasedCall } from "./calls.ts";
-import { type Database, type Param, required, type Statement, statement } from "./database.ts";
+import { content, type Database, type Param, required, type Statement, statement } from "./database.ts";
 import { insertEvents } from "./events.ts";
 import { insertPlan, type StoredPlan, withdrawPlan } from "./plans.ts";
 import { hashOf, insertRecords, type StoredRecord } from "./records.ts";
@@ -68,15 +68,27 @@ function sessionOf(row: Row): Session {
 }
 
 export function insertSession({ origin, checkpoint, records, rules = [], step = 0 }: NewSession): Statement[] {
-  const sql = "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, 0, ?, ?, ?, ?) ON CONFLICT DO NOTHING";
-  const identity = [origin.id, rootOf(origin), origin.workspace, JSON.stringify(origin)];
-  const progress = [step, checkpoint.inbox, Date.now(), JSON.stringify(rules), JSON.stringify(checkpoint)];
+  const sql = `INSERT INTO sessions
+    (id, root, workspace, owner, origin, step, last_event, last_input, updated_at, rules, checkpoint)
+    VALUES (?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?) ON CONFLICT DO NOTHING`;
+  const identity = [origin.id, rootOf(origin), origin.workspace, origin.user ?? null, content(JSON.stringify(origin))];
+  const progress = [
+    step,
+    checkpoint.inbox,
+    Date.now(),
+    content(JSON.stringify(rules)),
+    content(JSON.stringify(checkpoint)),
+  ];
   return [required(sql, ...identity, ...progress), ...insertRecords(origin.id, records)];
 }
 
 function cancelUnstarted({ id, checkpoint }: Session): Statement {
   const cancelled: Checkpoint = { ...checkpoint, state: "cancelled", queue: [] };
-  return statement("UPDATE sessions SET checkpoint = ? WHERE id = ? AND step = 0", JSON.stringify(cancelled), id);
+  return statement(
+    "UPDATE sessions SET checkpoint = ? WHERE id = ? AND step = 0",
+    content(JSON.stringify(cancelled)),
+    id,
+  );
 }
 
 interface SessionFilter {
@@ -124,7 +136,7 @@ export class Sessions {
     const { report } = changes;
     const sql = "UPDATE sessions SET step = step + 1, checkpoint = ?, updated_at = ? WHERE id = ? AND step = ?";
     const statements = [
-      required(sql, JSON.stringify(changes.checkpoint), Date.now(), id, step),
+      required(sql, content(JSON.stringify(changes.checkpoint)), Date.now(), id, step),
       ...insertRecords(id, changes.records.values()),
       ...insertEvents(id, changes.events),
       ...changes.takenCalls.map(deleteCall),

@@ -1,5 +1,5 @@
 import type { JsonSchema } from "../../json.ts";
-import { type Database, statement } from "./database.ts";
+import { content, type Database, statement } from "./database.ts";
 
 /** The shapes that results of tools with no output schema were seen to have. */
 export class Shapes {
@@ -16,6 +16,6 @@ export class Shapes {
 
   async set(tool: string, shape: JsonSchema): Promise<void> {
     const sql = "INSERT INTO shapes VALUES (?, ?) ON CONFLICT (tool) DO UPDATE SET body = excluded.body";
-    await this.#database.transact([statement(sql, tool, JSON.stringify(shape))]);
+    await this.#database.transact([statement(sql, tool, content(JSON.stringify(shape)))]);
   }
 }

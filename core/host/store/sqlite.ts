@@ -2,7 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
 import { codeOf, messageOf } from "../../errors.ts";
 import { createOnce } from "../files/create-once.ts";
-import { type Database, type Param, type Statement, StoreError } from "./database.ts";
+import { type Driver, type Statement, StoreError, type Value } from "./database.ts";
 import { migrationsFrom, STORE_VERSION } from "./migrations.ts";
 import { vacuum } from "./vacuum.ts";
 
@@ -11,12 +11,12 @@ const WATCH_INTERVAL_MS = 10;
 const NOT_BUILT = `SQLite is not built for Node ${process.version}. Install Perdure again with this Node, or run "perdure doctor".`;
 
 interface Write {
-  statements: Statement[];
+  statements: Statement<Value>[];
   resolve(applied: boolean): void;
   reject(error: unknown): void;
 }
 
-export async function openSqlite(path: string): Promise<Database> {
+export async function openSqlite(path: string): Promise<Driver> {
   const connection = await patiently(path, (): Sqlite.Database => {
     // Opening and closing a file that exists would drop the locks of this process's other connections to it.
     createOnce(path, "");
@@ -72,10 +72,10 @@ async function patiently<Result>(path: string, attempt: () => Result): Promise<R
   }
 }
 
-class SqliteDatabase implements Database {
+class SqliteDatabase implements Driver {
   readonly #connection: Sqlite.Database;
   readonly #path: string;
-  readonly #prepared = new Map<string, Sqlite.Statement<Param[]>>();
+  readonly #prepared = new Map<string, Sqlite.Statement<Value[]>>();
   readonly #watchers = new Set<() => void>();
   #writes: Write[] = [];
   #flushed: Promise<void> = Promise.resolve();
@@ -87,12 +87,12 @@ class SqliteDatabase implements Database {
     this.#path = path;
   }
 
-  rows<Row>(sql: string, params: Param[] = []): Promise<Row[]> {
+  rows<Row>(sql: string, params: Value[] = []): Promise<Row[]> {
     return patiently(this.#path, (): Row[] => this.#prepare(sql).all(...params) as Row[]);
   }
 
   /** Writes that arrive together share one commit, and so one sync of the disk. */
-  transact(statements: Statement[]): Promise<boolean> {
+  transact(statements: Statement<Value>[]): Promise<boolean> {
     return new Promise((resolve, reject): void => {
       if (this.#writes.push({ statements, resolve, reject }) > 1) return;
       this.#flushed = this.#flushed.then(() => new Promise(setImmediate)).then(() => this.#flush());
@@ -154,8 +154,8 @@ class SqliteDatabase implements Database {
     for (const watcher of this.#watchers) watcher();
   }
 
-  #prepare(sql: string): Sqlite.Statement<Param[]> {
-    const prepared = this.#prepared.get(sql) ?? this.#connection.prepare<Param[]>(sql);
+  #prepare(sql: string): Sqlite.Statement<Value[]> {
+    const prepared = this.#prepared.get(sql) ?? this.#connection.prepare<Value[]>(sql);
     this.#prepared.set(sql, prepared);
     return prepared;
   }

@@ -1,6 +1,6 @@
 import type { Hash } from "../../json.ts";
 import type { Input } from "../../session.ts";
-import { type Database, statement } from "./database.ts";
+import { content, type Database, searchable, statement } from "./database.ts";
 import { recordOf, type StoredRecord } from "./records.ts";
 
 /** No session can have this id. Its holds keep templates from being swept. */
@@ -30,8 +30,12 @@ export class Templates {
   async add(template: Template): Promise<Hash> {
     const { hash, body } = recordOf(template);
     await this.#database.transact([
-      { sql: "INSERT INTO holds VALUES (?, ?, 0) ON CONFLICT DO NOTHING", params: [HOLDER, hash], records: "holds" },
-      statement("INSERT INTO records VALUES (?, NULL, ?) ON CONFLICT DO NOTHING", hash, body),
+      {
+        sql: "INSERT INTO holds VALUES (?, ?, 0) ON CONFLICT DO NOTHING",
+        params: [HOLDER, searchable(hash)],
+        records: "holds",
+      },
+      statement("INSERT INTO records VALUES (?, NULL, ?) ON CONFLICT DO NOTHING", searchable(hash), content(body)),
     ]);
     return hash;
   }
@@ -46,8 +50,8 @@ export class Templates {
 
   async remove(hash: Hash): Promise<void> {
     await this.#database.transact([
-      statement("DELETE FROM holds WHERE session = ? AND hash = ?", HOLDER, hash),
-      statement("DELETE FROM records WHERE hash = ?", hash),
+      statement("DELETE FROM holds WHERE session = ? AND hash IN (?)", HOLDER, searchable(hash)),
+      statement("DELETE FROM records WHERE hash IN (?)", searchable(hash)),
     ]);
   }
 }

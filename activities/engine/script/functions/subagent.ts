@@ -3,7 +3,7 @@ import { withModel } from "../../../../core/host/models/choice.ts";
 import { hashOf, recordOf } from "../../../../core/host/store/records.ts";
 import type { JsonSchema } from "../../../../core/json.ts";
 import { tighten } from "../../../../core/policy/index.ts";
-import { firstCheckpoint, type PromptContent, rootOf } from "../../../../core/session.ts";
+import { firstCheckpoint, identityOf, type PromptContent, rootOf } from "../../../../core/session.ts";
 import { type Settings, settingsSchema } from "../../../../core/settings/index.ts";
 import { oneLine, wellFormed } from "../../../../core/text.ts";
 import { inherit } from "../../ledger/inheritance.ts";
@@ -47,7 +47,15 @@ export const subagent: Handler<"subagent"> = async (args, { step, toolbox, callI
   const childId = `${rootId}.sub-${digest.slice(0, 10)}`;
   const { workspace, taskQueue } = session;
   const parent = { sessionId: session.id, rootId, callId, depth, resultSchema };
-  const origin = { id: childId, workspace, taskQueue, traceId: digest.slice(-32), createdAt: Date.now(), parent };
+  const origin = {
+    ...identityOf(session),
+    id: childId,
+    workspace,
+    taskQueue,
+    traceId: digest.slice(-32),
+    createdAt: Date.now(),
+    parent,
+  };
   step.changes.subagents.push({ origin, checkpoint, records: [content, settings, ...records], rules: session.rules });
   return new Wait({ kind: "subagent", since: Date.now(), childId }, { kind: "subagent", childId });
 };

@@ -1,0 +1,16 @@
+import { isDeepStrictEqual } from "node:util";
+import { UsageError } from "../../core/errors.ts";
+import type { Identity, Session } from "../../core/session.ts";
+
+/** A later turn may leave out the user and the context, as an operator's does. It cannot name others. */
+export function checkIdentity(session: Session, { user, context }: Identity): void {
+  if (user !== undefined && user !== session.user) {
+    const owner = session.user === undefined ? "was started with no user" : "belongs to another user";
+    throw new UsageError(`The session ${session.id} ${owner}. Start a new session for this one.`);
+  }
+  if (context !== undefined && !isDeepStrictEqual(JSON.parse(JSON.stringify(context)), session.context)) {
+    throw new UsageError(
+      `The session ${session.id} keeps the context that it started with. Leave out "context", or start a new session.`,
+    );
+  }
+}
