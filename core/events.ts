@@ -1,7 +1,7 @@
 import type { ErrorInfo } from "./errors.ts";
 import type { Json } from "./json.ts";
 import type { PauseCause, PendingRequest, StopState } from "./session.ts";
-import type { ScriptSummary } from "./ledger.ts";
+import { type Account, dropUncertain, type ScriptSummary } from "./ledger.ts";
 import type { PlanSummary } from "./plan.ts";
 import type { Language } from "./settings/scripts.ts";
 import type { Tokens, Usage } from "./usage.ts";
@@ -159,6 +159,22 @@ export function callMark({ reused, walk }: Pick<ToolCall, "reused" | "walk">): s
 export function markedSummary(call: Pick<ToolCall, "summary" | "reused" | "walk">): string {
   const mark = callMark(call);
   return mark ? `${call.summary} (${mark})` : call.summary;
+}
+
+/** The account of the last script that left work unfinished, after one more event. A refused amend leaves it as it was. */
+export function accountAfter(account: Account | undefined, event: EventBody): Account | undefined {
+  if (event.type === "resolution" && account) {
+    const rest = { ...account };
+    dropUncertain(rest, event.callId);
+    return rest;
+  }
+  if (event.type !== "session" || event.state === "running") return account;
+  const wasAmended = event.state === "completed" && event.reused !== undefined;
+  return event.account ?? (wasAmended ? undefined : account);
+}
+
+export function describeResolution({ by, tool, callId, done }: Extract<EventBody, { type: "resolution" }>): string {
+  return `${by} says that the call ${callId} (${tool}) ${done ? "took" : "did not take"} effect.`;
 }
 
 export function timed(event: EventBody, at: number = Date.now()): TimedEvent {

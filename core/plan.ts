@@ -1,4 +1,4 @@
-import type { Json } from "./json.ts";
+import { isJsonObject, type Json } from "./json.ts";
 import { formatCount } from "./text.ts";
 
 /** How to highlight what a person is asked to approve. */
@@ -28,6 +28,17 @@ export interface PlannedCall {
   previewLanguage?: PreviewLanguage;
   /** What becomes of it if the plan is not approved. `allow` includes what an earlier plan granted. */
   verdict: "ask" | "allow" | "deny";
+}
+
+/** A call as a person is asked about it. */
+export type ShownCall = Pick<PlannedCall, "tool" | "arguments" | "preview" | "previewLanguage">;
+
+/** Each argument that the preview does not show, as `name: value`. A diff says all that a file change does. */
+export function unseenArguments({ arguments: args, preview, previewLanguage }: ShownCall): string[] {
+  if (previewLanguage === "diff" || !isJsonObject(args) || preview.startsWith(JSON.stringify(args, null, 2))) return [];
+  return Object.entries(args)
+    .filter(([, value]) => typeof value !== "string" || !preview.includes(value))
+    .map(([name, value]) => `${name}: ${JSON.stringify(value)}`);
 }
 
 /** What a pending approval says of its plan. */

@@ -130,6 +130,8 @@ export interface TurnState {
   pause?: Pause;
   /** Of the user's own script, once it has ended. */
   script?: ScriptSummary;
+  /** The user's own script has not begun: it is yet to, or failed its check, or was cancelled first. */
+  hasNotRun?: boolean;
 }
 
 /** What a turn does next. A pause or a failure keeps the phase, so that a resume goes on from there. */

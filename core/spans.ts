@@ -4,7 +4,7 @@ import { countRestart, endCall, failAttempt } from "./traces/attempts.ts";
 import { callAttributes, content, replyAttributes, resultAttributes, stopAttributes } from "./traces/attributes.ts";
 import { type Attributes, errorAttributes, OpenSpans } from "./traces/open-spans.ts";
 import { Redactor } from "./traces/redactor.ts";
-import { type Span, spanIdOf } from "./traces/span.ts";
+import { type Span, spanIdOf, statusOfFailure } from "./traces/span.ts";
 
 export type { Span, SpanAttributes } from "./traces/span.ts";
 
@@ -77,7 +77,13 @@ export class SpanBuilder {
         return this.#beginCall(event);
       case "tool_result":
         if (event.id === this.#script) this.#abandon(event.at, event.id);
-        return endCall(spans, event.id, event.at, event.ok ? "ok" : "error", resultAttributes(event));
+        return endCall(
+          spans,
+          event.id,
+          event.at,
+          event.ok ? "ok" : statusOfFailure(event.error),
+          resultAttributes(event),
+        );
       case "replay":
         return this.#replayed(event);
       case "approval":
@@ -119,7 +125,7 @@ export class SpanBuilder {
   #stop(event: Exclude<Event<"session">, { state: "running" }>): void {
     const { state, at, error } = event;
     this.#endModel(at, error ? "error" : "abandoned", errorAttributes(error));
-    const status = state === "completed" ? "ok" : state === "failed" ? "error" : state;
+    const status = state === "completed" ? "ok" : state === "failed" ? statusOfFailure(error) : state;
     if (state !== "paused") this.#abandon(at, this.#run);
     this.#spans.end(this.#run, at, status, stopAttributes(event));
     if (this.#turn) this.#turn.completed = state === "completed";
@@ -212,7 +218,7 @@ export class SpanBuilder {
 
   #endWait({ requestId, approved, by, plan, at }: Event<"decision">): void {
     const refusal = approved ? {} : { "error.type": "Denied" };
-    this.#spans.end(`wait ${requestId}`, at, approved ? "ok" : "error", {
+    this.#spans.end(`wait ${requestId}`, at, approved ? "ok" : "denied", {
       "perdure.decided_by": by,
       ...(plan && { "perdure.plan": plan }),
       ...refusal,

@@ -79,9 +79,25 @@ export function textOf(blocks: readonly (AssistantBlock | ContentBlock | ToolRes
   return blocks.flatMap((block): string[] => (block.type === "text" ? [block.text] : [])).join("\n\n");
 }
 
+export function mediaNames(blocks: readonly ContentBlock[]): string[] {
+  return blocks.flatMap((block) => (block.type === "text" ? [] : [block.name ?? block.mediaType]));
+}
+
 /** A text file, as the model is shown it. */
 export function fileBlock(name: string, text: string): { type: "text"; text: string } {
   return { type: "text", text: `<file path=${JSON.stringify(name)}>\n${text}\n</file>` };
+}
+
+/** Tells the words of a prompt from the `fileBlock`s before them. */
+export function splitPrompt(text: string): { files: string[]; words: string } {
+  const block = /<file path=("(?:[^"\\\n]|\\["\\tnr])*")>\n.*?\n<\/file>(?:\n\n|$)/sy;
+  const files: string[] = [];
+  let end = 0;
+  for (let found = block.exec(text); found; found = block.exec(text)) {
+    files.push(found[1]!.slice(1, -1).replace(/\\(["\\])/g, "$1"));
+    end = block.lastIndex;
+  }
+  return { files, words: text.slice(end) };
 }
 
 /** Whether a person or a calling program wrote the message. */

@@ -2,10 +2,15 @@
 
 import { resolve } from "node:path";
 import type { SessionUpdate, ToolCall as EditorCall, ToolCallContent, ToolKind } from "@agentclientprotocol/sdk";
-import { markedSummary, type SessionEvent, type ToolCall, type ToolResult } from "../../core/events.ts";
+import {
+  describeResolution,
+  markedSummary,
+  type SessionEvent,
+  type ToolCall,
+  type ToolResult,
+} from "../../core/events.ts";
 import { isJsonObject, type Json } from "../../core/json.ts";
 import { oneLine, plural } from "../../core/text.ts";
-import { describeResolution } from "../terminal/account.ts";
 
 /** Past this many of a script's calls, those that only read or are reused are counted instead of listed. */
 const LISTED_CALLS = 100;

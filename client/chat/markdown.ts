@@ -1,4 +1,5 @@
 import { Markdown, type MarkdownTheme, setCapabilities } from "@earendil-works/pi-tui";
+import { isTangled, sectionsOf } from "../../core/markdown.ts";
 import { Block } from "./block.ts";
 import { highlight } from "./highlight.ts";
 import { blue, bold, clean, cyan, dim, hang, italic, plain, struck, underline, type View } from "./style.ts";
@@ -24,10 +25,6 @@ const THEME: MarkdownTheme = {
   highlightCode: highlight,
 };
 
-const SECTION_LENGTH = 2000;
-/** Nesting and runs of emphasis marks far past real use, on which the parser would take seconds. */
-const TANGLED = /^(?: *(?:>|[-*+] |\d+[.)] )){16}|^ {64,}[-*+\d]|^(?:[^*_\n]*[*_]+(?![*_])){200}/m;
-
 /** Markdown that grows. It is laid out in sections, so that a frame costs only as much as the last one. */
 export class GrowingMarkdown {
   #sections = new Map<string, Block>();
@@ -42,23 +39,8 @@ export class GrowingMarkdown {
   }
 }
 
-/** Divides at blank lines that lie outside code and before a line that continues nothing. */
-function sectionsOf(text: string): string[] {
-  const sections: string[] = [];
-  let start = 0;
-  let fence: string | undefined;
-  for (const { 1: mark, index } of text.matchAll(/^ {0,3}(`{3,}|~{3,})|\n\n(?=\S)/gm)) {
-    if (mark) fence = fence === undefined ? mark : mark.startsWith(fence) ? undefined : fence;
-    else if (fence === undefined && index - start >= SECTION_LENGTH) {
-      sections.push(text.slice(start, index));
-      start = index + 2;
-    }
-  }
-  return [...sections, text.slice(start)];
-}
-
 function layOut(section: string, width: number): string[] {
   const text = clean(section);
-  if (TANGLED.test(text)) return hang(text.split("\n"), width, "");
+  if (isTangled(text)) return hang(text.split("\n"), width, "");
   return new Markdown(text, 0, 0, THEME).render(width).map((row) => row.trimEnd());
 }

@@ -1,7 +1,14 @@
-import type { EventBody, SessionEvent, ToolCall, ToolResult, TurnStopped } from "../../core/events.ts";
+import {
+  describeResolution,
+  type EventBody,
+  type SessionEvent,
+  type ToolCall,
+  type ToolResult,
+  type TurnStopped,
+} from "../../core/events.ts";
 import { formatRetry, formatUsage } from "../../core/format.ts";
 import type { Language } from "../../core/settings/scripts.ts";
-import { describeResolution } from "../terminal/account.ts";
+import { splitPrompt } from "../../core/transcript.ts";
 import { Block } from "./block.ts";
 import type { CallTree } from "./call-tree.ts";
 import { GrowingMarkdown } from "./markdown.ts";
@@ -232,6 +239,6 @@ function reasoningRows(text: string, view: View, isDraft: boolean): string[] {
 
 /** An attached file is shown by its name, as it was typed. */
 function describePrompt({ text, media }: Extract<EventBody, { type: "user_message" }>): string {
-  const typed = text.replace(/^(?:<file path="[^\n]*">\n.*?\n<\/file>\n\n)+/s, "");
-  return [...media.filter((name) => !typed.includes(name)).map((name) => `[${name}]`), typed].join(" ");
+  const { files, words: typed } = splitPrompt(text);
+  return [...[...media, ...files].filter((name) => !typed.includes(name)).map((name) => `[${name}]`), typed].join(" ");
 }

@@ -1,6 +1,6 @@
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { UnavailableError, UsageError } from "../../core/errors.ts";
-import { IdempotencyKeyReused, SessionNotFound, StoreError } from "../index.ts";
+import { IdempotencyKeyReused, NothingToResume, SessionNotFound, StoreError } from "../index.ts";
 
 const NAMES = {
   400: "BadRequest",
@@ -26,6 +26,7 @@ export class HttpError extends Error {
 export function statusOf(error: unknown): ContentfulStatusCode {
   if (error instanceof HttpError) return error.status;
   if (error instanceof SessionNotFound) return 404;
+  if (error instanceof NothingToResume) return 409;
   if (error instanceof IdempotencyKeyReused) return 422;
   if (error instanceof UsageError) return 400;
   return error instanceof UnavailableError || error instanceof StoreError ? 503 : 500;

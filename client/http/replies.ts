@@ -119,6 +119,7 @@ export const detailsReply: z.ZodType = z
     ...summaryFields,
     ...turnFields,
     turnKind: z.enum(["prompt", "script", "compact"]),
+    queued: z.array(z.object({ kind: z.enum(["prompt", "script"]), text: z.string(), media: z.array(z.string()) })),
     totalUsage: usage,
     provider: z.string().nullable(),
     model: z.string().nullable(),

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { UsageError } from "../../core/errors.ts";
 import { waitFor } from "../../core/host/store/changes.ts";
 import { scriptOf } from "../../core/phases.ts";
 import { isActive, type Session } from "../../core/session.ts";
@@ -29,6 +30,21 @@ export async function stop(backend: Backend, session: Session, signal: "cancel" 
   return currentResult(store, session.id);
 }
 
+export class NothingToResume extends UsageError {
+  override name = "NothingToResume";
+}
+
+/** To resume a script is to amend it, which takes one that has run. */
+function checkResumable(session: Session): void {
+  const { state, turn } = session.checkpoint;
+  if (isActive(session) || state === "paused" || !turn.hasNotRun) return;
+  throw new NothingToResume(
+    state === "failed"
+      ? "There is nothing to resume: the last script was refused before it ran. Fix it first."
+      : "There is nothing to resume: the last script was cancelled before it began. Run it again.",
+  );
+}
+
 export async function resume(
   backend: Backend,
   session: Session,
@@ -36,11 +52,13 @@ export async function resume(
   options: TurnOptions,
 ): Promise<Turn> {
   if (prompt === undefined) {
+    // A stored request would have the session count as running until a worker had found it to be for nothing.
+    if (!isActive(session) && session.checkpoint.state === "completed") return attach(backend, session, {});
     const after = async (): Promise<void> => {
       await reviveSubagents(backend, session, options.yes);
       if (options.yes) await approvePending(backend, session);
     };
-    return submit(backend, { kind: "resume", after }, options);
+    return submit(backend, { kind: "resume", first: () => checkResumable(session), after }, options);
   }
   return submit(backend, { kind: "prompt", prompt, first: () => stop(backend, session, "cancel") }, options);
 }

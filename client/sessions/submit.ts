@@ -70,7 +70,7 @@ export type Work =
   | { kind: "script"; script: ScriptSource }
   | { kind: "compact" }
   /** `after` runs once the request is stored, and not for a repeat of it. */
-  | { kind: "resume"; after(): Promise<unknown> };
+  | { kind: "resume"; first(): void; after(): Promise<unknown> };
 
 interface Packed {
   input: Input;
@@ -111,7 +111,7 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
   await backend.ready(taskQueue);
   await checkRules(backend, { ...place, settings, env }, base);
   await backend.checkWorkflowId(origin.id, taskQueue);
-  if (work.kind === "prompt") await work.first?.();
+  if ("first" in work) await work.first?.();
 
   if (!existing)
     await store.sessions.create({

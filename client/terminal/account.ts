@@ -1,8 +1,8 @@
 // What a script that did not finish left behind, and what to type next.
 
-import { dropUncertain } from "../../core/ledger.ts";
+import { accountAfter } from "../../core/events.ts";
 import { formatCount } from "../../core/text.ts";
-import type { Account, EventOf, Perdure } from "../index.ts";
+import type { Account, Perdure } from "../index.ts";
 import type { Line } from "./listing.ts";
 
 /** How the script was run, so that the next command can be given exactly. */
@@ -11,15 +11,10 @@ export interface ScriptCommand {
   yes?: boolean;
 }
 
-/** The account of the session's last script that left work unfinished. A later turn, such as a refused amend, has none. */
+/** The account of the session's last script that left work unfinished. */
 export async function openAccount(perdure: Perdure, id: string): Promise<Account | undefined> {
   let account: Account | undefined;
-  for await (const event of perdure.events(id)) {
-    if (event.type === "session" && event.state !== "running") {
-      const wasAmended = event.state === "completed" && event.reused !== undefined;
-      account = event.account ?? (wasAmended ? undefined : account);
-    } else if (event.type === "resolution" && account) dropUncertain(account, event.callId);
-  }
+  for await (const event of perdure.events(id)) account = accountAfter(account, event);
   return account;
 }
 
@@ -35,10 +30,6 @@ export function accountLines({ done, failed, uncertain, uncertainCount }: Accoun
       ...(unlisted > 0 ? [`… and ${formatCount(unlisted)} more`] : []),
     ]),
   ];
-}
-
-export function describeResolution({ by, tool, callId, done }: EventOf<"resolution">): string {
-  return `${by} says that the call ${callId} (${tool}) ${done ? "took" : "did not take"} effect.`;
 }
 
 export function resolveAdvice(id: string, { uncertain: [first], uncertainCount }: Account): Line[] {

@@ -2,16 +2,15 @@
 
 import { groupBy } from "../../core/group-by.ts";
 import { isJsonObject } from "../../core/json.ts";
+import { type ShownCall as Call, unseenArguments } from "../../core/plan.ts";
 import { formatCount, plural, shorten } from "../../core/text.ts";
-import { describeCounts, type Plan, type PlannedCall, type PlanSummary, summarizePlan } from "../index.ts";
+import { describeCounts, type Plan, type PlanSummary, summarizePlan } from "../index.ts";
 import type { Style } from "./io.ts";
 
 export interface Line {
   text: string;
   style?: Style;
 }
-
-type Call = Pick<PlannedCall, "tool" | "arguments" | "preview" | "previewLanguage">;
 
 /** A call in a list. */
 export interface Entry extends Call {
@@ -39,14 +38,9 @@ export function previewLines({ preview, previewLanguage }: Call, margin = ""): L
     .map((text) => ({ text: margin + text, style: styles[text[0] ?? ""] }));
 }
 
-/** The preview, and each argument that it does not show. A diff says all that a file change does. */
+/** The preview, and each argument that it does not show. */
 export function wholeLines(call: Call, margin = ""): Line[] {
-  const { arguments: args, preview, previewLanguage } = call;
-  const lines = previewLines(call, margin);
-  if (previewLanguage === "diff" || !isJsonObject(args) || preview.startsWith(JSON.stringify(args, null, 2)))
-    return lines;
-  const unseen = Object.entries(args).filter(([, value]) => typeof value !== "string" || !preview.includes(value));
-  return lines.concat(unseen.map(([name, value]) => ({ text: `${margin}${name}: ${JSON.stringify(value)}` })));
+  return previewLines(call, margin).concat(unseenArguments(call).map((text) => ({ text: margin + text })));
 }
 
 /** What calls have in common if they do the same thing to different items. */

@@ -1,7 +1,13 @@
-import { type Decision, markedSummary, type SessionEvent, type ToolCall, type ToolResult } from "../../core/events.ts";
+import {
+  type Decision,
+  describeResolution,
+  markedSummary,
+  type SessionEvent,
+  type ToolCall,
+  type ToolResult,
+} from "../../core/events.ts";
 import { formatDuration, formatRetry } from "../../core/format.ts";
 import { clip, oneLine, plural } from "../../core/text.ts";
-import { describeResolution } from "./account.ts";
 import { type Style, write } from "./io.ts";
 
 const SCRIPT_LINES = 30;

@@ -1,6 +1,6 @@
 import type { Retry } from "../events.ts";
 import { type Attributes, errorAttributes, type OpenSpans } from "./open-spans.ts";
-import type { Span } from "./span.ts";
+import type { Span, SpanStatus } from "./span.ts";
 
 // A call that needs one attempt is its own attempt. Only a call that is retried gets a span for each.
 
@@ -38,7 +38,7 @@ export function endCall(
   spans: OpenSpans,
   key: string,
   at: number,
-  status: "ok" | "error" | "abandoned",
+  status: Exclude<SpanStatus, "open">,
   attributes: Attributes = {},
 ): void {
   const { "perdure.attempts": attempts, "perdure.restarts": restarts } = spans.get(key)?.attributes ?? {};

@@ -1,10 +1,19 @@
 // The shapes in this file are the format of a trace's JSONL.
 
+import type { ErrorInfo } from "../errors.ts";
+
 /** A `wait` is for a person's approval or answer. A `replay` brings a lost isolate back. */
 type SpanKind = "turn" | "model" | "script" | "call" | "attempt" | "wait" | "replay";
 
 /** An `abandoned` span had no result when its script or turn ended. */
-export type SpanStatus = "open" | "ok" | "error" | "paused" | "cancelled" | "abandoned";
+export const SPAN_STATUSES = ["open", "ok", "error", "denied", "paused", "cancelled", "abandoned"] as const;
+export type SpanStatus = (typeof SPAN_STATUSES)[number];
+
+/** What a person or a policy stopped did not go wrong. */
+export function statusOfFailure(error: ErrorInfo | null | undefined): "error" | "denied" | "cancelled" {
+  if (error?.name === "Denied") return "denied";
+  return error?.name === "Cancelled" || error?.name === "Interrupted" ? "cancelled" : "error";
+}
 
 /** What people and models wrote, and what tools gave. It leaves the machine only by opt-in. */
 export const CONTENT_ATTRIBUTES = [

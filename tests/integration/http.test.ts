@@ -276,6 +276,16 @@ describe("sessions", () => {
     expect((await server.call(`${path}/cancel`, "")).json.state).toBe("cancelled");
   });
 
+  test("a resume that has nothing to go on with does not answer that it runs", async () => {
+    const resume = async (script: string) => {
+      const { sessionId } = await stack.script(script, { workspace });
+      const { status, json } = await server.call(`/sessions/${sessionId}/resume`, { detach: true });
+      return [status, json.state ?? json.error.message];
+    };
+    expect(await resume("return 1")).toEqual([200, "completed"]);
+    expect(await resume("missing()")).toEqual([409, expect.stringContaining("refused before it ran")]);
+  });
+
   test("started over HTTP, it outlives its worker, is approved from the CLI and read through the library", async () => {
     const append = (word: string) => `await shell({ command: "echo ${word} >> trail.txt" });`;
     replies = [runs(append("first") + append("second")), says("Both written")];

@@ -51,7 +51,7 @@ test("spans nest from the turn down to the attempt", () => {
     "T > big > a > a.0 > attempt 1 (error)",
     "T > big > a > a.0 > attempt 2 (ok)",
     "T > big > a > restart: replayed 1 call (ok)",
-    "T > big > a > approval: shell (error)",
+    "T > big > a > approval: shell (denied)",
     "T > big > a > a.2 (abandoned)",
     "T > small (ok)",
   ]);
@@ -94,6 +94,21 @@ test("a script stays open across a pause, and the next run hangs under the first
   expect(outline(logOf(...PAUSED, ...RESUMED))).toEqual(
     expect.arrayContaining(["turn 2 (paused)", "turn 2 > b > b.0 (ok)", "turn 2 > turn 2, resumed (ok)"]),
   );
+});
+
+test("what was denied or cancelled is marked so, and not as an error", () => {
+  const fails = (id: string, name: string) => result(id, { ok: false, error: { name, message: "" } });
+  const denial = { type: "decision", requestId: "a.0", approved: false, by: "ada" };
+  const calls = [call("a.0"), fails("a.0", "Denied"), call("a.1"), fails("a.1", "ToolError")];
+  const cancel = [call("a.2"), fails("a.2", "Interrupted"), fails("a", "Cancelled"), stops(1, "cancelled")];
+  expect(outline(logOf(begins(1), script("a"), approval("a.0"), denial, ...calls, ...cancel))).toEqual([
+    "turn 1 (cancelled)",
+    "turn 1 > a (cancelled)",
+    "turn 1 > a > approval: shell (denied)",
+    "turn 1 > a > a.0 (denied)",
+    "turn 1 > a > a.1 (error)",
+    "turn 1 > a > a.2 (cancelled)",
+  ]);
 });
 
 test("a model call that a cancel or an error cuts off ends with its turn", () => {

@@ -98,7 +98,8 @@ async function startScript(step: Step, script: ScriptSource, answers: string[]):
     job,
   };
   enterPhase(step.turn, { kind: "script", run, round: roundOf(step.turn) });
-  if (!prepared.ok) await finishScript(step, run, { ok: false, error: prepared.error });
+  if (prepared.ok) step.turn.hasNotRun = undefined;
+  else await finishScript(step, run, { ok: false, error: prepared.error });
 }
 
 async function refuse(step: Step, call: ToolCallBlock, problem: string): Promise<void> {

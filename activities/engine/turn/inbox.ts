@@ -1,7 +1,7 @@
 import { enterPhase } from "../../../core/phases.ts";
 import type { NumberedInput, PromptContent, ScriptSource, TurnState } from "../../../core/session.ts";
 import { clip, oneLine } from "../../../core/text.ts";
-import { textOf } from "../../../core/transcript.ts";
+import { mediaNames, textOf } from "../../../core/transcript.ts";
 import { PREVIEW_LENGTH } from "./lifecycle.ts";
 import type { Step } from "../step/step.ts";
 
@@ -42,6 +42,7 @@ export async function takeInput(step: Step): Promise<void> {
   if (input.kind === "compact") enterPhase(turn, { kind: "compact" });
   if (input.kind === "script") {
     enterPhase(turn, { kind: "submitted", source: input.script });
+    turn.hasNotRun = true;
     checkpoint.title ||= oneLine((await step.get<ScriptSource>(input.script)).name);
   }
 }
@@ -49,9 +50,8 @@ export async function takeInput(step: Step): Promise<void> {
 async function takePrompt(step: Step, content: PromptContent): Promise<void> {
   const { checkpoint, turn } = step;
   const text = textOf(content);
-  const media = content.flatMap((block) => (block.type === "text" ? [] : [block.name ?? block.mediaType]));
   step.append({ role: "user", content });
-  step.emit({ type: "user_message", text, media });
+  step.emit({ type: "user_message", text, media: mediaNames(content) });
   checkpoint.title ||= oneLine(text);
   checkpoint.preview = clip(text, PREVIEW_LENGTH);
   turn.streaks.repeats = undefined;

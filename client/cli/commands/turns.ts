@@ -69,13 +69,9 @@ async function amend(typed: string, file: string, flags: ScriptFlags): Promise<v
 function resume(typed: string, prompt: string | undefined, flags: TurnFlags): Promise<void> {
   return withClient(flags, async (perdure) => {
     const id = await perdure.completeId(typed);
-    const before = await perdure.show(id);
-    if (prompt === undefined && before.state === "completed")
+    if (prompt === undefined && (await perdure.result(id)).state === "completed")
       remark(`There is nothing to resume: the last turn completed. Add one with: perdure send ${id} PROMPT`, "yellow");
     await showTurn(perdure, flags, (_, options) => perdure.resume(id, prompt, options));
-    const after = await perdure.show(id);
-    if (before.state === "failed" && after.state === "failed" && after.runId === before.runId)
-      remark("There was nothing to resume: the last script was refused before it ran. Fix it first.", "yellow");
   });
 }
 

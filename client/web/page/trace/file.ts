@@ -1,7 +1,7 @@
 import * as z from "zod/mini";
 import type { Span, SpanAttributes } from "../../../../core/spans.ts";
 import { oneLine, plural } from "../../../../core/text.ts";
-import { CONTENT_ATTRIBUTES } from "../../../../core/traces/span.ts";
+import { CONTENT_ATTRIBUTES, SPAN_STATUSES } from "../../../../core/traces/span.ts";
 
 const MAX_MEGABYTES = 100;
 const NAMED_LINES = 3;
@@ -34,7 +34,7 @@ const spanLine = z.object({
   label: z.string(),
   start: time,
   end: z.optional(time),
-  status: z.enum(["open", "ok", "error", "paused", "cancelled", "abandoned"]),
+  status: z.enum(SPAN_STATUSES),
   attributes,
 } satisfies Record<keyof Span, z.ZodMiniType>);
 
