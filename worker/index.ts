@@ -1,4 +1,5 @@
 // `import … from "perdure/worker"`: a worker inside the user's program, so that tools can be closures.
+import { z } from "zod";
 import { offererOf } from "../activities/tools/extensions/offer.ts";
 import { connect, type Perdure } from "../client/client.ts";
 import { ensureStack } from "../client/stack/index.ts";
@@ -8,13 +9,15 @@ import type { Register } from "../core/extension.ts";
 import { runRegister } from "../core/host/extensions/register.ts";
 import { createLogger } from "../core/host/logger.ts";
 import type { Environment } from "../core/host/paths.ts";
-import { homeTaskQueue, namesTemporalServer, withStackAddress } from "../core/host/temporal.ts";
-import { z } from "zod";
+import { namesTemporalServer, withStackAddress } from "../core/host/temporal.ts";
 import { checkOptions } from "../core/options.ts";
+import { queuesOfProgram } from "./queues.ts";
 
 export interface WorkerOptions {
-  /** Names the program's task queue. Keep it the same, and a restarted program takes up its unfinished sessions. */
+  /** Workers with one name and one store share their sessions, so a program's next start takes up the unfinished ones. */
   name: string;
+  /** Where its new sessions run. Default: the queue that the store keeps for `name`. */
+  taskQueue?: string;
   tools?: ToolDefinition[];
   /** Adds hooks, commands and instructions, as an extension's `register` does. */
   register?: Register;
@@ -22,7 +25,13 @@ export interface WorkerOptions {
   env?: Environment;
 }
 
-const OPTIONS = { name: z.unknown(), tools: z.array(z.unknown()), register: z.function(), env: z.unknown() };
+const OPTIONS = {
+  name: z.unknown(),
+  taskQueue: z.string().min(1),
+  tools: z.array(z.unknown()),
+  register: z.function(),
+  env: z.unknown(),
+};
 
 export interface EmbeddedWorker extends AsyncDisposable {
   /** Its new sessions run on this worker. */
@@ -45,7 +54,8 @@ export async function startWorker(options: WorkerOptions): Promise<EmbeddedWorke
     return register?.(api);
   });
   const sources = [{ offer: offererOf(`program:${name}`, registration) }];
-  const taskQueue = `${homeTaskQueue(env)}-${name}`;
+  const { current, earlier } = await queuesOfProgram(env, name);
+  const { taskQueue = current } = options;
   const [{ serveQueue }, stack] = await Promise.all([
     import("./serve.ts"),
     namesTemporalServer(env) ? undefined : ensureStack(env),
@@ -54,10 +64,12 @@ export async function startWorker(options: WorkerOptions): Promise<EmbeddedWorke
   const client = await connect({ env, taskQueue });
   const log = createLogger(env.PERDURE_LOG_LEVEL || "warn");
   const workerEnv = withStackAddress(env, stack?.temporalAddress);
-  const worker = await serveQueue({ env: workerEnv, taskQueue, log, sources }).catch(async (error: unknown) => {
-    await client.close();
-    throw error;
-  });
+  const worker = await serveQueue({ env: workerEnv, taskQueue, otherQueues: earlier, log, sources }).catch(
+    async (error: unknown) => {
+      await client.close();
+      throw error;
+    },
+  );
   let closing: Promise<void> | undefined;
   const close = (): Promise<void> => (closing ??= worker.stop().finally(() => client.close()));
   return { client, taskQueue, close, [Symbol.asyncDispose]: close };

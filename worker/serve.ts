@@ -32,6 +32,8 @@ const HEALTH_DEADLINE_MS = 2000;
 interface ServeOptions {
   env: Environment;
   taskQueue: string;
+  /** Queues on which it also serves sessions. */
+  otherQueues?: string[];
   log: Logger;
   concurrency?: number;
   drainMs?: number;
@@ -71,43 +73,51 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
     tracer.committed(session);
     environments.committed(session);
   };
-  const worker = await Worker.create({
-    connection,
-    namespace,
-    taskQueue,
-    workflowBundle: { codePath: builtFile("workflow-bundle.js") },
-    activities: createActivities(
-      {
-        store,
-        sandbox,
-        toolboxes,
-        runningWork,
-        idleScripts: new IdleScripts(),
-        hooks: [rewindHooks(homeOf(env)), webhookHooks(store)],
-        createProvider,
-        env,
-        log,
-        committed,
-        reached,
-      },
-      heartbeatTimeoutFor(connectionOptions, env),
-    ),
-    maxConcurrentActivityTaskExecutions: options.concurrency ?? DEFAULT_CONCURRENCY,
-    maxCachedWorkflows: 300,
-    // The SDK's 5 s limit on workflow code, which its types leave out, aborts a worker that wakes from a freeze or sleep.
-    ...({ isolateExecutionTimeout: "20 days" } as object),
-    // Decides how soon another worker takes a workflow over after a kill.
-    stickyQueueScheduleToStartTimeout: "2 seconds",
-    // Activities space their own heartbeats, so the SDK must not hold them back.
-    maxHeartbeatThrottleInterval: "500 milliseconds",
-    shutdownGraceTime: options.drainMs ?? DRAIN_MS,
-  });
+  const activities = createActivities(
+    {
+      store,
+      sandbox,
+      toolboxes,
+      runningWork,
+      idleScripts: new IdleScripts(),
+      hooks: [rewindHooks(homeOf(env)), webhookHooks(store)],
+      createProvider,
+      env,
+      log,
+      committed,
+      reached,
+    },
+    heartbeatTimeoutFor(connectionOptions, env),
+  );
+  const createWorker = (queue: string): Promise<Worker> =>
+    Worker.create({
+      connection,
+      namespace,
+      taskQueue: queue,
+      workflowBundle: { codePath: builtFile("workflow-bundle.js") },
+      activities,
+      maxConcurrentActivityTaskExecutions: options.concurrency ?? DEFAULT_CONCURRENCY,
+      maxCachedWorkflows: 300,
+      // The SDK's 5 s limit on workflow code, which its types leave out, aborts a worker that wakes from a freeze or sleep.
+      ...({ isolateExecutionTimeout: "20 days" } as object),
+      // Decides how soon another worker takes a workflow over after a kill.
+      stickyQueueScheduleToStartTimeout: "2 seconds",
+      // Activities space their own heartbeats, so the SDK must not hold them back.
+      maxHeartbeatThrottleInterval: "500 milliseconds",
+      shutdownGraceTime: options.drainMs ?? DRAIN_MS,
+    });
+  const workers = await Promise.all([...new Set([taskQueue, ...(options.otherQueues ?? [])])].map(createWorker));
   sandbox.warm();
   deleteNotedHistories(homeOf(env), () => new Client({ connection, namespace })).catch((error: unknown) =>
     log.warn({ err: error }, "Temporal still has the histories of deleted sessions"),
   );
 
-  const stopped = worker.run().finally(async (): Promise<void> => {
+  const isPolling = (worker: Worker): boolean => worker.getState() === "RUNNING";
+  const shutDown = (): void => workers.filter(isPolling).forEach((worker) => worker.shutdown());
+  const runs = workers.map((worker) => worker.run());
+  const stopped = Promise.race(runs).finally(async (): Promise<void> => {
+    shutDown();
+    await Promise.allSettled(runs);
     await runningWork.close();
     await Promise.allSettled([
       tracer.close(),
@@ -118,18 +128,17 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
     ]);
     await store.database.close();
   });
-  const isPolling = (): boolean => worker.getState() === "RUNNING";
   return {
     stopped,
     async problem(): Promise<string | undefined> {
-      if (!isPolling()) return "draining";
+      if (!workers.every(isPolling)) return "draining";
       const ping = (): Promise<unknown> => connection.workflowService.getSystemInfo({});
       if (!(await connection.withDeadline(Date.now() + HEALTH_DEADLINE_MS, ping).catch(() => false)))
         return "Temporal does not answer";
       return (await store.database.rows("SELECT 1").catch(() => false)) ? undefined : "the store does not answer";
     },
     stop(): Promise<void> {
-      if (isPolling()) worker.shutdown();
+      shutDown();
       return stopped;
     },
   };

@@ -4,11 +4,11 @@ import { basename, join, relative } from "node:path";
 import { build } from "esbuild";
 import { writeIfChanged } from "../files.js";
 
-/** For each entry point's folder: the module that does the work, and its asynchronous functions. */
+/** For each entry point's folder: the modules that do the work, and their asynchronous functions. */
 const ENTRY_POINTS = {
-  client: ["client.js", "connect", "openInstallation", "replayFile"],
-  "client/testing": ["server.js", "serveScriptedModel"],
-  worker: ["index.js", "startWorker"],
+  client: { "client.js": ["connect", "openInstallation", "replayFile"] },
+  "client/testing": { "server.js": ["serveScriptedModel"], "stack.js": ["startTestStack"] },
+  worker: { "index.js": ["startWorker"] },
 };
 
 // The real functions throw the ES module's errors, which `instanceof` must accept for the bundled classes too.
@@ -48,7 +48,7 @@ function declarations(values) {
 }
 
 export default async function bundleCommonJs(root) {
-  for (const [entry, [module, ...names]] of Object.entries(ENTRY_POINTS)) {
+  for (const [entry, modules] of Object.entries(ENTRY_POINTS)) {
     const folder = join(root, "dist", entry);
     const options = {
       absWorkingDir: root,
@@ -56,7 +56,7 @@ export default async function bundleCommonJs(root) {
       bundle: true,
       platform: "node",
       write: false,
-      plugins: [forwarding(join(folder, module), names)],
+      plugins: Object.entries(modules).map(([module, names]) => forwarding(join(folder, module), names)),
     };
     const [{ outputFiles }, { metafile }] = await Promise.all([
       build({ ...options, format: "cjs", footer: { js: SHARED_CLASSES } }),

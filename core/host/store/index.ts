@@ -8,6 +8,7 @@ import { Events } from "./events.ts";
 import { Inputs } from "./inputs.ts";
 import { Permissions } from "./permissions.ts";
 import { Plans } from "./plans.ts";
+import { Queues } from "./queues.ts";
 import { Records } from "./records.ts";
 import { Requests } from "./requests.ts";
 import { withSealing } from "./sealing.ts";
@@ -25,6 +26,7 @@ export interface Store {
   plans: Plans;
   permissions: Permissions;
   shapes: Shapes;
+  queues: Queues;
 }
 
 export async function openStore(env: Environment): Promise<Store> {
@@ -41,6 +43,7 @@ export async function openStore(env: Environment): Promise<Store> {
     permissions: new Permissions(database),
     plans: new Plans(database),
     shapes: new Shapes(database),
+    queues: new Queues(database),
   };
 }
 

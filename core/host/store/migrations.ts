@@ -45,6 +45,7 @@ const MIGRATIONS: readonly string[] = [
   CREATE INDEX sessions_by_owner ON sessions (owner, updated_at);
   CREATE TABLE sealing_keys (id TEXT PRIMARY KEY, added_at BIGINT NOT NULL);
   CREATE TABLE projects (workspace TEXT PRIMARY KEY, rules TEXT NOT NULL);
+  CREATE TABLE queues (name TEXT PRIMARY KEY, body TEXT NOT NULL);
   CREATE TABLE plans (
     session TEXT NOT NULL, id TEXT NOT NULL, summary TEXT, approval TEXT, body TEXT NOT NULL, PRIMARY KEY (session, id)
   );
