@@ -49,6 +49,16 @@ export interface ToolCall {
   walk?: true;
 }
 
+/** The start of a file change's unified diff, without the lines that name the file. */
+export interface ShortDiff {
+  text: string;
+  /** Lines, in the whole change. */
+  added: number;
+  removed: number;
+  /** How many lines of the diff `text` leaves out. */
+  omitted: number;
+}
+
 /** A call ends. One that has no result when its script or turn ends was abandoned. */
 export interface ToolResult {
   type: "tool_result";
@@ -62,6 +72,8 @@ export interface ToolResult {
   preview: string;
   /** For a command that has ended. */
   exitCode?: number;
+  /** For a change to a text file. */
+  diff?: ShortDiff;
   /** The size of the whole result. */
   bytes: number;
   durationMs: number;
@@ -130,6 +142,8 @@ export type EventBody =
   | ProviderMetadata
   | ToolCall
   | ToolResult
+  /** The last lines that the command of a running call has printed. They replace those of the call's earlier event. */
+  | { type: "output"; id: string; parent?: string; text: string }
   | { type: "log"; parent: string; text: string }
   | Retry
   /** A script's isolate was lost, and a new one replayed its journal. */

@@ -5,6 +5,7 @@ import type { Language } from "../core/settings/scripts.ts";
 import { Channel } from "./channel.ts";
 import { type Machine, type Program, type Reaction, SandboxDied } from "./engine.ts";
 import { pack } from "./packed.ts";
+import { tailOf } from "../core/text.ts";
 
 export type Order =
   | { kind: "warm"; language: Language }
@@ -35,7 +36,9 @@ export class SandboxProcess {
       env: ENVIRONMENT,
       stdio: ["ignore", "ignore", "pipe", "pipe"],
     });
-    this.#child.stderr?.on("data", (chunk) => (this.#stderr = (this.#stderr + chunk).slice(-KEPT_STDERR)));
+    this.#child.stderr
+      ?.setEncoding("utf8")
+      .on("data", (text) => (this.#stderr = tailOf(this.#stderr + text, KEPT_STDERR)));
     // A failed start or write is followed by `close`.
     const noteFault = (error: Error): void => void (this.#stderr += `\n${error}`);
     this.#child.on("error", noteFault);

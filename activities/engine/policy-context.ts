@@ -8,6 +8,8 @@ import { realPath } from "../../core/host/files/real-path.ts";
 interface Session {
   workspace: string;
   home: string;
+  scratch?: string;
+  readable?: string[];
   settings: Settings;
   rules: readonly string[];
   env: Environment;
@@ -17,13 +19,15 @@ const contexts = new WeakMap<Session, PolicyContext>();
 
 /** Cached for each session object, until its rules or its policy change. */
 export function policyContextOf(session: Session): PolicyContext {
-  const { workspace, home, settings, rules, env } = session;
+  const { workspace, home, scratch, readable, settings, rules, env } = session;
   const cached = contexts.get(session);
   if (cached?.policy === settings.policy && cached.rules === rules) return cached;
   const context = createPolicyContext({
     workspace: realPath(workspace),
     home: realPath(home),
     userHome: realPath(env.HOME || homedir()),
+    scratch,
+    readable,
     policy: settings.policy,
     rules,
     codeFiles: [...settings.manifests, ...settings.extensions].map((file) => resolve(workspace, file)),

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { ShortDiff } from "../../core/events.ts";
 import type { Logger } from "../../core/host/logger.ts";
 import type { Environment } from "../../core/host/paths.ts";
 import type { Json, JsonObject } from "../../core/json.ts";
@@ -17,6 +18,10 @@ export interface SessionContext extends Identity {
   home: string;
   /** The session's own folder under `home`. It may not exist yet. */
   folder: string;
+  /** For files that belong in no workspace. Subagents share their root's. It may not exist yet. */
+  scratch: string;
+  /** Folders outside the workspace that tools may read, such as those of skills. */
+  readable?: string[];
   settings: Settings;
   /** The environment of the command that started the turn, keys included. */
   env: Environment;
@@ -62,6 +67,10 @@ export interface CallContext extends SessionContext {
   saveMedia(bytes: Uint8Array, mediaType: string): Promise<MediaHandle>;
   /** Asks the session's user, and waits. Undefined if they decline. */
   ask(question: Question): Promise<Json | undefined>;
+  /** Shows people the latest output of a call that still runs. It never fails. */
+  showOutput?(text: string): Promise<void>;
+  /** Shows people, with the call's result, how it changed a file. */
+  showDiff?(diff: ShortDiff | undefined): void;
 }
 
 /** What one call would do, where that depends on its arguments. */
@@ -77,6 +86,8 @@ export interface Tool<Args = JsonObject> extends ToolDeclaration {
   optional?: true | "for-planner";
   /** Callable, but left out of the model's prompt. */
   unlisted?: boolean;
+  /** Its result may hold media handles, for a script to attach (`handles`), or is one that the model sees at once (`shown`). */
+  media?: "handles" | "shown";
   run(args: Args, call: CallContext): Promise<Json> | Json;
   inspect?(args: Args, session: SessionContext): Promise<Inspection> | Inspection;
   /** The call's main argument, for one-line displays: `npm test`. */

@@ -1,6 +1,6 @@
 import type { ToolCall, ToolResult } from "../../core/events.ts";
 import { formatDuration } from "../../core/format.ts";
-import { oneLine, plural } from "../../core/text.ts";
+import { oneLine, plural, tailOf } from "../../core/text.ts";
 import { Block } from "./block.ts";
 import { CallTree, markOf } from "./call-tree.ts";
 import { highlight } from "./highlight.ts";
@@ -30,7 +30,7 @@ export class Work {
   }
 
   log(text: string): void {
-    this.#logs = `${this.#logs}${text}\n`.slice(-KEPT_LOG_LENGTH);
+    this.#logs = tailOf(`${this.#logs}${text}\n`, KEPT_LOG_LENGTH);
     this.block.changed();
   }
 

@@ -20,6 +20,13 @@ export function sessionFolder(home: string, sessionId: string): string {
   return join(home, "sessions", sessionId);
 }
 
+/** How the model names a session's scratch folder, to commands and to the file tools alike. */
+export const SCRATCH_VARIABLE = "PERDURE_SCRATCH";
+
+export function scratchFolder(home: string, rootId: string): string {
+  return join(sessionFolder(home, rootId), "scratch");
+}
+
 /** Where the local stack's Temporal server keeps its histories. */
 export function temporalDatabase(home: string): string {
   return join(home, "stack", "temporal.db");

@@ -8,6 +8,10 @@ export type Policy = Settings["policy"];
 interface PolicyInput extends Places {
   /** PERDURE_HOME. */
   home: string;
+  /** The session's scratch folder, which tools may use as they do the workspace, and change without asking. */
+  scratch?: string;
+  /** Other folders that tools may read. */
+  readable?: readonly string[];
   policy: Policy;
   /** Rules that a person added by answering "always". */
   rules?: readonly string[];

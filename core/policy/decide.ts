@@ -122,11 +122,16 @@ function missingRules(call: PolicyCall, context: PolicyContext): string[] {
   const acting = subjects.filter((subject) => subject.kind !== "path" || subject.access === "write");
   if (subjects.length === 0) return [formatRule(call.name)];
   for (const subject of acting.length === 0 || asksForAll ? subjects : acting) {
-    const isContained = subject.kind === "command" ? subject.sandboxed : subject.kind === "host" && subject.own;
-    if (isContained && !asksForAll) continue;
+    if (isContained(subject, context) && !asksForAll) continue;
     for (const pattern of patternsToGrant(subject, patterns, context)) rules.push(formatRule(call.name, pattern));
   }
   return rules;
+}
+
+/** Whether an effect on it stays within the session. */
+function isContained(subject: Subject, { scratch }: PolicyContext): boolean {
+  if (subject.kind === "path") return subject.access === "write" && !!scratch && isInside(subject.path, scratch);
+  return subject.kind === "command" ? subject.sandboxed : subject.own === true;
 }
 
 function patternsToGrant(subject: Subject, granted: string[], context: PolicyContext): string[] {

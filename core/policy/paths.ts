@@ -59,12 +59,15 @@ export function restrictsPartOf(pattern: string, folder: string, context: Policy
 function problemWith(path: string, access: Access, context: PolicyContext): string | undefined {
   const { policy, workspace } = context;
   const inWorkspace = isInside(path, workspace);
-  if (!inWorkspace && !policy.allowed_paths.some((pattern) => grantsPath(pattern, path, context))) {
+  const opened = [context.scratch ?? [], (access === "read" && context.readable) || []]
+    .flat()
+    .find((folder) => isInside(path, folder));
+  if (!inWorkspace && !opened && !policy.allowed_paths.some((pattern) => grantsPath(pattern, path, context))) {
     return "is outside the workspace. To use it, the user can add its folder to policy.allowed_paths";
   }
   const folded = fold(path);
-  const below = inWorkspace ? `/${fold(shownPath(path, context))}` : folded;
-  if (isOwnData(folded, access, context) || isProjectConfiguration(below, access)) {
+  const below = opened ? fold(path.slice(opened.length)) : inWorkspace ? `/${fold(shownPath(path, context))}` : folded;
+  if ((!opened && isOwnData(folded, access, context)) || isProjectConfiguration(below, access)) {
     return "is or holds Perdure's own configuration or data, which tools may not touch";
   }
   if (isSecret(folded) || below.endsWith("/.git/config") || isSecretOfUser(folded, context)) {

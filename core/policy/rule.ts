@@ -30,10 +30,10 @@ export function rulesFor(rules: readonly Rule[], name: string): Rule[] {
   return rules.filter(({ tool }) => matchesWildcard(tool, lower) || lower.startsWith(`${tool}.`));
 }
 
-/** Like `rulesFor`, for deny and ask rules. `grep` shows what files hold, so paths kept from `read_file` are kept from it. */
+/** Like `rulesFor`, for deny and ask rules. Paths kept from `read_file` are kept from all that shows what files hold. */
 export function restrictionsFor(rules: readonly Rule[], name: string): Rule[] {
   const own = rulesFor(rules, name);
-  if (name !== "grep") return own;
+  if (name !== "grep" && name !== "view_image") return own;
   return [...new Set([...own, ...rulesFor(rules, "read_file").filter(({ pattern }) => pattern !== undefined)])];
 }
 

@@ -19,6 +19,7 @@ export const FS_ADVICE: Readonly<Record<string, string>> = {
   mkdirSync: "Write `await mkdir({ path })`.",
   renameSync: "Write `await move({ from, to })`.",
   copyFileSync: 'Write `await fs.copyFile(from, to)`, after `import fs from "node:fs/promises"`.',
+  chmodSync: "Write `await chmod({ path, mode })`.",
   unlinkSync: "Write `await remove({ path })`.",
   rmSync: "Write `await remove({ path, recursive: true })`.",
   createReadStream: "Write `await read_file({ path })`.",
@@ -52,7 +53,7 @@ const NAME_ADVICE = new Map<string, string>([
   ["path", 'If you mean the module, start with `import path from "node:path"`.'],
   ["readFile", "Write `await read_file({ path })`."],
   ["writeFile", "Write `await write_file({ path, content })`."],
-  ["createHash", 'Write `await shell({ command: "shasum -a 256 FILE" })`.'],
+  ["createHash", 'Start with `import { createHash } from "node:crypto"`.'],
   ["print", "Write `console.log(value)`."],
   ["setImmediate", "Write `await sleep(0)`."],
   ["WebAssembly", `Run it in a program of its own. ${SHELL}`],
@@ -67,7 +68,7 @@ export function isNodeModule(specifier: string): boolean {
 }
 
 export function importRefusal(specifier: string, imports: readonly string[]): string {
-  const allowed = ["node:fs/promises", "node:path", ...imports].join(", ");
+  const allowed = ["node:fs/promises", "node:path", "node:crypto", ...imports].join(", ");
   const advice = adviceFor(specifier) ?? "Functions are globals, and need no import.";
   return `Scripts cannot import "${specifier}". ${advice} Allowed imports: ${allowed}.`;
 }

@@ -22,7 +22,7 @@ interface ${NAMESPACE_TYPE}process { cwd(): string }
 declare const process: ${NAMESPACE_TYPE}process;
 declare const console: Record<"log" | "info" | "warn" | "error" | "debug" | "trace" | "dir" | "table" | "group" | "groupEnd" | "assert" | "time" | "timeEnd", (...values: any[]) => void>;
 declare const performance: { now(): number };
-declare const crypto: { randomUUID(): string; getRandomValues<T extends ArrayBufferView>(array: T): T };
+declare const crypto: typeof import("node:crypto");
 declare function setTimeout(run: (...args: any[]) => unknown, ms?: number, ...args: any[]): number;
 declare function setInterval(run: (...args: any[]) => unknown, ms?: number, ...args: any[]): number;
 declare function clearTimeout(timer?: number | null): void;
@@ -110,6 +110,7 @@ declare module "node:fs/promises" {
   function copyFile(from: string, to: string, mode?: number): Promise<void>;
   function rm(path: string, options?: { recursive?: boolean; force?: boolean }): Promise<void>;
   function rmdir(path: string, options?: { recursive?: boolean }): Promise<void>;
+  function chmod(path: string, mode: number | string): Promise<void>;
   function unlink(path: string): Promise<void>;
   const constants: Record<"F_OK" | "R_OK" | "W_OK" | "X_OK" | "COPYFILE_EXCL" | "COPYFILE_FICLONE", number>;
 }
@@ -117,7 +118,13 @@ declare module "node:fs" {
   export * as promises from "node:fs/promises";
   export { constants, Dirent, Stats } from "node:fs/promises";
 }
-declare module "node:crypto" { function randomUUID(): string }
+declare module "node:crypto" {
+  interface Hash { update(data: string | ArrayBufferView, encoding?: string): Hash; digest(): Buffer; digest(encoding: string): string }
+  function createHash(algorithm: string): Hash;
+  function createHmac(algorithm: string, key: string | ArrayBufferView): Hash;
+  function randomUUID(): string;
+  function getRandomValues<T extends ArrayBufferView>(array: T): T;
+}
 declare module "node:url" { const URL: typeof globalThis.URL, URLSearchParams: typeof globalThis.URLSearchParams }
 declare module "node:timers/promises" { function setTimeout<T = void>(ms?: number, value?: T, options?: { signal?: AbortSignal }): Promise<T> }
 ${["path", "fs", "fs/promises", "crypto", "url", "timers/promises"]

@@ -1,4 +1,5 @@
 // Pure functions of Node that the prelude borrows. Only text goes in and out; bytes travel as Latin-1.
+import { createHash, createHmac } from "node:crypto";
 import { decode } from "../../core/host/files/encoding.ts";
 
 const URL_PARTS = [
@@ -17,6 +18,8 @@ const URL_PARTS = [
 
 export type UrlParts = Record<(typeof URL_PARTS)[number], string>;
 
+export type Piece = [text: string, encoding: BufferEncoding];
+
 function partsOf(url: URL): UrlParts {
   return Object.fromEntries(URL_PARTS.map((part) => [part, url[part]])) as UrlParts;
 }
@@ -30,6 +33,12 @@ const operations = {
   decode(text: string, label: string, options: { fatal?: boolean; ignoreBOM?: boolean }, isFormat1: boolean): string {
     const [decoder, bytes] = [new TextDecoder(label, options), Buffer.from(text, "latin1")];
     return decoder.encoding === "windows-1252" && !isFormat1 ? decode(bytes, decoder.encoding) : decoder.decode(bytes);
+  },
+  /** In hexadecimal. */
+  digest(algorithm: string, key: Piece | null, pieces: Piece[]): string {
+    const hash = key ? createHmac(algorithm, Buffer.from(...key)) : createHash(algorithm);
+    for (const piece of pieces) hash.update(Buffer.from(...piece));
+    return hash.digest("hex");
   },
   atob: (text: string): string => atob(text),
   btoa: (text: string): string => btoa(text),

@@ -8,7 +8,7 @@ returns, so do a whole job in one script and return only what you need.
 The functions below are globals of scripts, not tools. Await each call; a failure throws. Promise.all runs calls in \
 parallel, and settle(promises) gives each as {ok, value} or {ok, error}.
 Variables end with the script: keep data with await store(key, value), load(key) and stored(). await sleep(ms) may last days.
-This is not Node, but it has fetch, node:fs/promises and node:path.`;
+This is not Node, but it has fetch, node:fs/promises, node:path and node:crypto.`;
 
 function namesOf(tool: FunctionDeclaration, all: readonly FunctionDeclaration[]): string[] {
   const name = toolName(tool);

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { pino } from "pino";
 import type { CallContext, SessionContext } from "../../activities/engine/tool.ts";
-import { sessionFolder } from "../../core/host/paths.ts";
+import { scratchFolder, sessionFolder } from "../../core/host/paths.ts";
 import { type SettingsInput, settingsSchema } from "../../core/settings/index.ts";
 import { tempFolder } from "./basics.ts";
 
@@ -17,6 +17,7 @@ export function sessionContext(
     workspace,
     home,
     folder,
+    scratch: scratchFolder(home, sessionId),
     env: process.env,
     rules: [],
     log,

@@ -1,4 +1,4 @@
-import { type TimedEvent, timed } from "../../../core/events.ts";
+import { type ShortDiff, type TimedEvent, timed } from "../../../core/events.ts";
 import type { CallEntry } from "../../../core/host/store/calls.ts";
 import type { JsonObject } from "../../../core/json.ts";
 import { shorten } from "../../../core/text.ts";
@@ -29,8 +29,9 @@ async function settle(services: Services, found: CallEntry, signal: AbortSignal)
   const { store, toolboxes, reached } = services;
   const session = await loadSession(services, found.sessionId);
   const toolbox = await toolboxes.of(session);
+  let diff: ShortDiff | undefined;
   const record = (entry: CallEntry, outcome: Outcome): Promise<Outcome> =>
-    recordOutcome(services, toolbox, entry, outcome, signal);
+    recordOutcome(services, toolbox, entry, outcome, signal, diff);
 
   const tool = toolbox.tools.get(found.name)?.tool;
   const runnable = tool && "run" in tool ? tool : undefined;
@@ -58,6 +59,7 @@ async function settle(services: Services, found: CallEntry, signal: AbortSignal)
 
   const entry = { ...found, claimed: true, attempts: found.attempts + 1 };
   const context = claimedContext(toolbox.context, { services, session, entry, recovering: found.claimed, signal });
+  context.showDiff = (shown): void => void (diff = shown);
   if (found.claimed) await store.requests.withdraw(entry.id);
   const outcome = await attempt(services, runnable, entry, context);
   reached?.("after-effect");
@@ -114,9 +116,13 @@ async function recordOutcome(
   entry: CallEntry,
   result: Outcome,
   signal: AbortSignal,
+  diff: ShortDiff | undefined,
 ): Promise<Outcome> {
   const outcome = result.ok && textOfOutcome(result).length > MAX_RESULT_BYTES ? oversizeFailure(entry.name) : result;
-  const event = timed(resultEvent(entry, outcome, entry.releasedAt, Math.max(1, entry.attempts)));
+  const event = timed({
+    ...resultEvent(entry, outcome, entry.releasedAt, Math.max(1, entry.attempts)),
+    ...(outcome.ok && diff && { diff }),
+  });
   // A failure, such as "it never started", may no longer be true once another attempt has begun.
   const finish = (): Promise<boolean> => store.calls.finish(entry, outcome, [event], !outcome.ok);
   const isFirst = await retryWrite(finish, context.log, signal);

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { timed } from "../../../core/events.ts";
 import type { CallEntry } from "../../../core/host/store/calls.ts";
 import { waitFor } from "../../../core/host/store/changes.ts";
 import type { AnsweredRequest } from "../../../core/host/store/requests.ts";
@@ -39,6 +40,11 @@ export function claimedContext(context: SessionContext, call: ClaimedCall): Call
     claim,
     saveMedia: (bytes, mediaType) => saveMedia(store, session.id, bytes, mediaType),
     ask: (question) => askUser(context, call, question),
+    async showOutput(text): Promise<void> {
+      await store.events
+        .append(session.id, [timed({ type: "output", id: entry.id, parent: entry.parent, text })])
+        .catch((error: unknown) => context.log.warn({ err: error }, "A command's live output was lost"));
+    },
   };
 }
 

@@ -9,6 +9,7 @@ import { isLasting } from "../conduct.ts";
 import { judge, leavesWork } from "../ledger/recorded.ts";
 import type { Step } from "../step/step.ts";
 import type { SliceDraft } from "./draft.ts";
+import { showMedia } from "./functions/attach-media.ts";
 import { learnShape } from "./learned-shapes.ts";
 
 // What the report on a script will need is kept in the checkpoint, so that a failed or cancelled one needs no replay.
@@ -55,6 +56,8 @@ export async function noteSettled(draft: SliceDraft, { id, outcome, by }: Settle
   }
   if (!outcome.ok) return noteRefusal(run, draft.label(call).summary, outcome.error);
   run.hasResults ||= call.name !== "previous_results";
+  // The media of a direct call go with that call's own result.
+  if (toolbox.tools.get(call.name)?.tool.media === "shown" && !run.direct) await showMedia(step, run, outcome.value);
   if (by === "ledger") return;
   const round = roundOf(step.turn);
   if (round && WAITS_ON_A_PROCESS.has(call.name)) round.waited = true;

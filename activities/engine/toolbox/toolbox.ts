@@ -65,6 +65,10 @@ export async function buildToolbox(context: SessionContext, { sources, shapes }:
     } else byName.set(name, tool);
   }
 
+  const attach = byName.get("attach_media");
+  if (attach && ![...byName.values()].some(({ media }) => media === "handles"))
+    byName.set("attach_media", { ...attach, unlisted: true });
+
   const placed = [...byName]
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .map(([name, tool]): [string, PlacedTool] => [name, { tool, ...placeTool(tool, settings) }]);

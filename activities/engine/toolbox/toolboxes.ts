@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { readEnvironment } from "../../../core/host/environment/saved.ts";
 import type { Logger } from "../../../core/host/logger.ts";
-import { type Environment, homeOf, sessionFolder } from "../../../core/host/paths.ts";
+import { type Environment, homeOf, scratchFolder, sessionFolder } from "../../../core/host/paths.ts";
 import { realPath } from "../../../core/host/files/real-path.ts";
 import type { Store } from "../../../core/host/store/index.ts";
 import { identityOf, rootOf, type Session } from "../../../core/session.ts";
@@ -67,6 +67,7 @@ export class Toolboxes {
       workspace: realPath(session.workspace),
       home,
       folder: sessionFolder(home, session.id),
+      scratch: scratchFolder(realPath(home), rootOf(session)),
       settings: storedSettingsSchema.parse(settings ?? (await store.records.get(session.checkpoint.settings))),
       // A client on another machine saves no environment here, so its turns use the worker's.
       env: readEnvironment(home, rootOf(session)) ?? env,

@@ -1,6 +1,6 @@
 import type { Capabilities } from "../../../core/host/models/capabilities.ts";
 import { enterPhase } from "../../../core/phases.ts";
-import { clip, estimateTokens, plural } from "../../../core/text.ts";
+import { clip, estimateTokens, headOf, plural } from "../../../core/text.ts";
 import { type ContentBlock, isPrompt, type Message, textOf } from "../../../core/transcript.ts";
 import { type ModelReply, ProviderError } from "../provider.ts";
 import { storedKeys } from "../step/stored-values.ts";
@@ -88,7 +88,7 @@ async function summarize(
   let partLength = (await models.provider.capabilities()).contextSize * CHARACTERS_PER_PART;
   let summary = "";
   while (unread) {
-    const part = unread.slice(0, partLength);
+    const part = headOf(unread, partLength);
     const text = summary
       ? `A summary of the record's earlier part:\n\n${summary}\n\nThe record goes on:\n\n${part}`
       : part;

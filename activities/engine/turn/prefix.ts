@@ -22,6 +22,8 @@ interface Announced {
   /** Format 1 did not record it. */
   today?: string;
   functions: Record<string, string>;
+  /** Those of them that the prompt left out. */
+  unlisted?: string[];
 }
 
 const MAX_NEWS_LENGTH = 8000;
@@ -37,6 +39,7 @@ function announcedOf(toolbox: Toolbox): Announced {
     today: todayOf(toolbox),
     instructions: hashOf(instructionsOf(toolbox)),
     functions: Object.fromEntries(functions.map((tool) => [toolName(tool), fingerprint(tool)])),
+    unlisted: functions.map(toolName).filter((name) => toolbox.tools.get(name)?.tool.unlisted),
   };
 }
 
@@ -70,7 +73,10 @@ export async function announceChanges(step: Step): Promise<Message[]> {
   const before = await step.get<Announced>(checkpoint.announced);
   const now = announcedOf(toolbox);
   const { functions } = toolbox.surface;
-  const changed = functions.filter((tool) => now.functions[toolName(tool)] !== before.functions[toolName(tool)]);
+  const isNews = (name: string): boolean =>
+    now.functions[name] !== before.functions[name] ||
+    (!!before.unlisted?.includes(name) && now.unlisted?.includes(name) === false);
+  const changed = functions.filter((tool) => isNews(toolName(tool)));
   const gone = Object.keys(before.functions).filter((name) => !Object.hasOwn(now.functions, name));
 
   const news = [

@@ -42,6 +42,7 @@ export function customTool(definition: ToolDefinition, source: string): Tool {
     exposure: definition.exposure ?? "nested",
     timeoutMs: definition.timeoutMs ?? 60_000,
     attempts: definition.attempts ?? 3,
+    media: "handles",
     promptSnippet,
     guidelines,
     revision: String(definition.run),

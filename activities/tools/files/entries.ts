@@ -9,7 +9,7 @@ import { denialFor } from "./denial.ts";
 import { fileError, requireFileName, tolerating } from "./errors.ts";
 import { type GatedEffect, interruptGated, runGated } from "./gate.ts";
 import type { Attempt } from "./once.ts";
-import { pretendFolder, pretendMove } from "./overlay.ts";
+import { kindAt, pretendFolder, pretendMove } from "./overlay.ts";
 import {
   conductOn,
   entryAt,
@@ -38,6 +38,8 @@ async function checkContents(call: Attempt, folder: string, destination?: string
 function source(call: Attempt, entry: string, name: string): { folder: string; identity: string; isFolder: boolean } {
   if (isInside(call.workspace, entry))
     throw fileError("EBUSY", name, "the workspace itself must stay. Name something in it");
+  if (entry === call.scratch)
+    throw fileError("EBUSY", name, "the scratch folder itself must stay. Name something in it");
   const identity = identityOf(entry);
   if (identity === null) throw fileError("ENOENT", name);
   return { folder: dirname(entry), identity, isFolder: isFolderAt(entry) };
@@ -119,6 +121,39 @@ function removing({ path, recursive }: { path: string; recursive?: boolean | und
     },
   };
 }
+
+function changingMode({ path, mode }: { path: string; mode: number }, call: Attempt): GatedEffect {
+  const target = locate(path, call);
+  return {
+    name: path,
+    prepare: async () => ({ folder: dirname(target), identity: null }),
+    act: (gate) => fs.chmodSync(join(gate, basename(target)), mode),
+    happened: () => Number(entryAt(target)?.mode) % 0o10000 === mode,
+  };
+}
+
+const octal = (mode: number): string => mode.toString(8).padStart(3, "0");
+
+export const chmod: Tool = builtIn({
+  name: "chmod",
+  description: "Set permissions, such as 0o755.",
+  // The limit also catches 644 and 755 written as decimals.
+  input: z.strictObject({ path: z.string(), mode: z.int().min(0).max(0o777) }),
+  output: z.null(),
+  effects: ["write"],
+  recovery: "reconcile",
+  inspect: ({ path }, session) => ({ subjects: [writes(locate(path, session))] }),
+  summarize: ({ path, mode }) => `${octal(mode)} ${path}`,
+  previewLanguage: "bash",
+  preview: ({ path, mode }) => `chmod ${octal(mode)} ${JSON.stringify(path)}`,
+  conduct: ({ path }, session) => conductOn(session, [path], "harmless"),
+  rehearse({ path }, session) {
+    if (!kindAt(session.overlay, locate(path, session))) throw fileError("ENOENT", path);
+    return null;
+  },
+  run: (args, call) => runGated(call, changingMode(args, call)),
+  interrupt: (args, call) => interruptGated(call, changingMode(args, call)),
+});
 
 export const mkdir: Tool = builtIn({
   name: "mkdir",

@@ -1,4 +1,4 @@
-// The token of `once` for mkdir, move and remove, which stage no file. The attempt reaches the folder that it changes
+// The token of `once` for mkdir, move, remove and chmod, which stage no file. The attempt reaches the folder that it changes
 // through a gate: a symbolic link in the session's folder. Once a retry has deleted that, the system call fails.
 import { rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";

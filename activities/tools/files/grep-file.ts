@@ -1,6 +1,6 @@
 import { messageOf } from "../../../core/errors.ts";
 import { decode, isBinary } from "../../../core/host/files/encoding.ts";
-import { wellFormed } from "../../../core/text.ts";
+import { headOf, tailOf } from "../../../core/text.ts";
 import { type Overlay, ToolError } from "../../engine/tool.ts";
 import { readThrough } from "./overlay.ts";
 import { linesOf, PIECE_BYTES, piecesOf, readPart } from "./text.ts";
@@ -39,9 +39,9 @@ export async function compileFinder({ pattern, ignore_case, literal }: Pattern, 
 
 export function excerpt(line: string, matchStart: number): string {
   if (line.length <= MAX_LINE_CHARACTERS) return line;
-  const start = Math.max(0, matchStart - 200);
-  const end = start + MAX_LINE_CHARACTERS;
-  return wellFormed(`${start > 0 ? "…" : ""}${line.slice(start, end)}${end < line.length ? "…" : ""}`);
+  const rest = tailOf(line, line.length - Math.max(0, matchStart - 200));
+  const shown = headOf(rest, MAX_LINE_CHARACTERS);
+  return `${rest.length < line.length ? "…" : ""}${shown}${shown.length < rest.length ? "…" : ""}`;
 }
 
 function* linesOfLargeFile(path: string, name: string): Generator<string> {

@@ -1,8 +1,10 @@
 import type { Tool } from "../../engine/tool.ts";
-import { mkdir, move, remove } from "./entries.ts";
+import { chmod, mkdir, move, remove } from "./entries.ts";
 import { listDirectory, stat } from "./listing.ts";
+import { namingLookAlikes } from "./look-alikes.ts";
 import { readFile } from "./read.ts";
 import { glob, grep } from "./search.ts";
+import { viewImage } from "./view-image.ts";
 import { editFile, writeFileTool } from "./write.ts";
 
 export const fileTools: Tool[] = [
@@ -16,4 +18,6 @@ export const fileTools: Tool[] = [
   mkdir,
   move,
   remove,
-];
+  chmod,
+  viewImage,
+].map(namingLookAlikes);

@@ -2,14 +2,16 @@ import { createHash } from "node:crypto";
 import { type BigIntStats, lstatSync, readlinkSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
+import { makePrivateFolder, SCRATCH_VARIABLE } from "../../../core/host/paths.ts";
 import type { Subject } from "../../../core/tools.ts";
 import type { Conduct } from "../../engine/conduct.ts";
 import type { SessionContext } from "../../engine/tool.ts";
 import { explaining, fileError, MISSING, tolerating } from "./errors.ts";
 
-type Place = Pick<SessionContext, "workspace">;
+type Place = Pick<SessionContext, "workspace" | "scratch">;
 
 const MAX_LINKS = 40;
+const IN_SCRATCH = new RegExp(`^\\$(${SCRATCH_VARIABLE}|\\{${SCRATCH_VARIABLE}\\})(?=/|$)`);
 
 /** Starts the name of each temporary entry that these tools put beside a file. Listings leave them out. */
 export const SCRATCH_PREFIX = ".perdure-tmp-";
@@ -22,13 +24,15 @@ export function scratchName(key: string): string {
   return SCRATCH_PREFIX + digest(key);
 }
 
-export function absolute(path: string, { workspace }: Place): string {
+export function absolute(path: string, { workspace, scratch }: Place): string {
   if (path.includes("\0")) throw fileError("EINVAL", path, "a path cannot hold a NUL character. Remove it");
+  if (IN_SCRATCH.test(path)) return resolve(scratch, path.replace(IN_SCRATCH, "."));
   return path === "~" || path.startsWith("~/") ? resolve(homedir(), `.${path.slice(1)}`) : resolve(workspace, path);
 }
 
 /** Where a path leads, also when it does not exist yet or passes through a dangling link. */
 export function locate(path: string, place: Place): string {
+  if (IN_SCRATCH.test(path)) makePrivateFolder(place.scratch);
   let links = 0;
   const follow = (next: string): string => {
     const real = tolerating(MISSING, () => realpathSync.native(next));

@@ -24,13 +24,14 @@ export interface Search {
   hide: Scan["hide"];
   folders?: boolean | undefined;
   overlay?: Overlay;
-  grep?: Pattern & { limit?: number | undefined; linear?: boolean };
+  grep?: Pattern & { context?: number | undefined; limit?: number | undefined; linear?: boolean };
 }
 
-export type Match = { path: string; line: number; text: string; truncated?: true };
+export type Match = { path: string; line: number; text: string; before?: string[]; after?: string[]; truncated?: true };
 
 const MAX_PATHS = 200_000;
 const MAX_MATCHES = 50_000;
+const MAX_CONTEXT_LINES = 500_000;
 
 const progress = workerData as Int32Array;
 const tick = (): void => void Atomics.add(progress, 0, 1);
@@ -66,30 +67,48 @@ async function findMatches(search: Search, grep: NonNullable<Search["grep"]>): P
   const { root, shown, overlay } = search;
   const find = await compileFinder(grep, grep.linear ?? false);
   const isFolder = explaining(shown, () => kindAt(overlay, root)) === "folder";
+  const { context = 0 } = grep;
+  const mostMatches = Math.min(MAX_MATCHES, Math.floor(MAX_CONTEXT_LINES / (2 * context)));
   const matches: Match[] = [];
+  let isCut = false;
   for (const file of isFolder ? findFiles(search) : [""]) {
     tick();
     const path = join(shown, file);
     const read = (): Iterable<string> =>
       linesOfFile(join(root, file), path, !isFolder || isPlainName(search.glob), overlay);
     let line = 0;
+    const recent: string[] = [];
+    /** The matches that still lack some of the lines after them. */
+    let open: Match[] = [];
     for (const text of isFolder ? (tolerating(UNREADABLE, read) ?? []) : explaining(path, read)) {
       tick();
       line++;
-      const start = find(text);
-      if (start < 0) continue;
-      if (matches.length === grep.limit) return matches.with(-1, { ...(matches.at(-1) as Match), truncated: true });
-      if (matches.length === MAX_MATCHES) {
-        throw new ToolError(
-          `There are more than ${plural(MAX_MATCHES, "matching line")}. Narrow the search, or pass limit.`,
-          "E2BIG",
-        );
+      for (const match of open) match.after?.push(copyOf(text, 0));
+      if (open[0]?.after?.length === context) open = open.slice(1);
+      const start: number = isCut ? -1 : find(text);
+      isCut ||= start >= 0 && matches.length === grep.limit;
+      if (isCut && open.length === 0) break;
+      if (start >= 0 && !isCut) {
+        if (matches.length === mostMatches) {
+          throw new ToolError(
+            `There are more than ${plural(mostMatches, "matching line")}. Narrow the search, or pass limit.`,
+            "E2BIG",
+          );
+        }
+        const match: Match = { path, line, text: copyOf(text, start) };
+        matches.push(match);
+        if (context > 0) open.push(Object.assign(match, { before: recent.map((near) => copyOf(near, 0)), after: [] }));
       }
-      // A copy, because a slice would keep its whole file in memory.
-      matches.push({ path, line, text: structuredClone(excerpt(text, start)) });
+      if (context > 0 && recent.push(text) > context) recent.shift();
     }
+    if (isCut) return matches.with(-1, { ...(matches.at(-1) as Match), truncated: true });
   }
   return matches;
+}
+
+/** A copy, because a slice would keep its whole file in memory. */
+function copyOf(line: string, matchStart: number): string {
+  return structuredClone(excerpt(line, matchStart));
 }
 
 parentPort?.on("message", async (search: Search) => {

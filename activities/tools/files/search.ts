@@ -1,4 +1,4 @@
-import { relative, resolve } from "node:path";
+import { relative } from "node:path";
 import { z } from "zod";
 import type { Json } from "../../../core/json.ts";
 import { isInside } from "../../../core/policy/globs.ts";
@@ -20,7 +20,7 @@ function splitGlob(glob: string, path: string, session: SessionContext): { folde
     .slice(0, fixed)
     .map((name) => `${name}/`)
     .join("");
-  const folder = start.startsWith("~/") ? absolute(start, session) : resolve(absolute(path, session), start);
+  const folder = absolute(start, { workspace: absolute(path, session), scratch: session.scratch });
   return { folder, rest: names.slice(fixed).join("/") };
 }
 
@@ -30,8 +30,8 @@ async function search(
   gitignore: boolean,
   call: CallContext,
 ): Promise<Json> {
-  const { workspace, home, settings, rules, env, overlay } = call;
-  const session = { workspace, home, settings, rules, env: { HOME: env.HOME } };
+  const { workspace, home, scratch, readable, settings, rules, env, overlay } = call;
+  const session = { workspace, home, scratch, readable, settings, rules, env: { HOME: env.HOME } };
   const root = locate(folder, call);
   const shown = isInside(folder, workspace) ? relative(workspace, folder) : folder;
   const run = (hide: Search["hide"]): Promise<Json> =>
@@ -80,6 +80,21 @@ export const glob: Tool = builtIn({
   },
 });
 
+const lines = z.array(z.string());
+
+/** As the program `grep` prints them: a colon after a match's number, a dash after a neighbour's, and each line once. */
+function listMatches(matches: Match[]): string {
+  const rows = new Map<string, string>();
+  for (const { path, line, text, before = [], after = [] } of matches) {
+    for (const [index, near] of [...before, text, ...after].entries()) {
+      const number = line - before.length + index;
+      const [key, mark] = [`${number} ${path}`, number === line ? ":" : "-"];
+      if (number === line || !rows.has(key)) rows.set(key, [path, number, near].join(mark));
+    }
+  }
+  return [...rows.values(), ...(matches.at(-1)?.truncated ? ["(more match: raise limit)"] : [])].join("\n");
+}
+
 export const grep: Tool = builtIn({
   name: "grep",
   description:
@@ -91,11 +106,19 @@ export const grep: Tool = builtIn({
     glob: pattern.optional(),
     ignore_case: z.boolean().optional(),
     literal: z.boolean().optional(),
+    context: z.int().min(0).max(1000).describe("lines around each match").optional(),
     limit: z.int().min(1).optional(),
     gitignore: z.boolean().optional(),
   }),
   output: z.array(
-    z.strictObject({ path: z.string(), line: z.number(), text: z.string(), truncated: z.literal(true).optional() }),
+    z.strictObject({
+      path: z.string(),
+      line: z.number(),
+      text: z.string(),
+      before: lines.optional(),
+      after: lines.optional(),
+      truncated: z.literal(true).optional(),
+    }),
   ),
   effects: ["read"],
   recovery: "repeat",
@@ -105,13 +128,7 @@ export const grep: Tool = builtIn({
     return { subjects: [reads(root, isFolderAt(root))] };
   },
   summarize: ({ pattern, path }) => (path ? `${pattern} in ${path}` : pattern),
-  display: (matches, args) =>
-    (matches as Match[])
-      .map(
-        ({ path, line, text, truncated }) => `${path}:${line}:${text}${truncated ? "\n(more match: raise limit)" : ""}`,
-      )
-      .join("\n") ||
-    (ignoredNote(matches, args) ?? "(no lines match)"),
+  display: (matches, args) => listMatches(matches as Match[]) || (ignoredNote(matches, args) ?? "(no lines match)"),
   warn: ignoredNote,
   run({ path = ".", glob = "*", gitignore = true, ...grep }, call) {
     if (grep.pattern.includes("\n")) throw new ToolError("A match cannot span lines. Search for one line.", "EINVAL");

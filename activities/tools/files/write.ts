@@ -1,6 +1,8 @@
+import { statSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { z } from "zod";
 import { messageOf } from "../../../core/errors.ts";
+import type { ShortDiff } from "../../../core/events.ts";
 import { builtIn, type Overlay, type SessionContext, type Tool, ToolError } from "../../engine/tool.ts";
 import { appendToFile, interruptAppend } from "./append.ts";
 import { applyEdit } from "./edit-text.ts";
@@ -10,7 +12,8 @@ import { kindAt, pretendAppend, pretendWrite, readThrough } from "./overlay.ts";
 import { conductOn, digest, locate, reads, writes } from "./paths.ts";
 import { previewOfAppend, previewOfChange } from "./preview.ts";
 import { interruptReplace, replaceFile } from "./replace.ts";
-import { readPart, SIZE_LIMIT } from "./text.ts";
+import { MAX_DIFFED_BYTES, shortDiff } from "./short-diff.ts";
+import { readBytes, readPart, SIZE_LIMIT } from "./text.ts";
 
 const writeInput = z.strictObject({
   path: z.string(),
@@ -69,6 +72,15 @@ async function previewChange(path: string, session: SessionContext, change: (old
   }
 }
 
+async function diffOfRewrite(file: { target: string; exists: boolean }, bytes: Buffer): Promise<ShortDiff | undefined> {
+  const { target, exists } = file;
+  if (!exists) return shortDiff(target, undefined, bytes);
+  const read = (): Buffer | undefined =>
+    statSync(target).size > MAX_DIFFED_BYTES ? undefined : readBytes(target, target);
+  const old = tolerating([...MISSING, "EACCES"], read);
+  return old && shortDiff(target, old, bytes);
+}
+
 export const writeFileTool: Tool = builtIn({
   name: "write_file",
   description: "Write or append to a file, making its folders. overwrite: false refuses an existing file.",
@@ -98,10 +110,13 @@ export const writeFileTool: Tool = builtIn({
     (append ? pretendAppend : pretendWrite)(session.overlay, target, path, content);
     return { bytes: content.length };
   },
-  run(args, call) {
+  async run(args, call) {
     const { path, mode } = args;
     const exclusive = args.overwrite === false;
-    if (args.append) return appendToFile(call, { path, mode, exclusive, content: (file) => contentFor(args, file) });
+    if (args.append) {
+      call.showDiff?.(await shortDiff(locate(path, call), undefined, contentOf(args)));
+      return appendToFile(call, { path, mode, exclusive, content: (file) => contentFor(args, file) });
+    }
     return replaceFile(
       call,
       path,
@@ -109,6 +124,7 @@ export const writeFileTool: Tool = builtIn({
         if (file.exists && exclusive) throw fileError("EEXIST", path);
         const content = contentFor(args, file);
         await writeFile(file.staged, content, { flag: "r+" });
+        call.showDiff?.(await diffOfRewrite(file, content));
         return { bytes: content.length };
       },
       mode,
@@ -152,8 +168,10 @@ export const editFile: Tool = builtIn({
   },
   run: (edit, call) =>
     replaceFile(call, edit.path, async ({ staged, target }) => {
-      const { bytes, replacements } = applyEdit(readForEdit(target, edit.path), edit);
+      const old = readForEdit(target, edit.path);
+      const { bytes, replacements } = applyEdit(old, edit);
       await writeFile(staged, bytes, { flag: "r+" });
+      call.showDiff?.(await shortDiff(target, old, bytes));
       return { replacements };
     }),
   interrupt: ({ path }, call) => interruptReplace(call, path),

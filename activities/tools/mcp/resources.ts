@@ -49,6 +49,7 @@ export function resourceTools(pool: Pool, servers: [string, McpServer][]): Tool[
       name: "get_resource",
       description: "Reads an MCP resource: text as a string, a blob as a media handle, a mixture as { text, media }.",
       input: z.strictObject({ server: names.length > 1 ? server : server.optional(), uri: z.string() }),
+      media: "handles",
       summarize: ({ uri }) => uri,
       async run(args, call): Promise<Json> {
         const [only, another] = chosen(args.server);

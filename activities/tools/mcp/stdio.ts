@@ -10,6 +10,7 @@ import {
 import { codeOf, UsageError } from "../../../core/errors.ts";
 import type { ResolvedServer } from "../../../core/host/mcp/resolve.ts";
 import { readMessages, unmarkNumbers } from "./wire.ts";
+import { tailOf } from "../../../core/text.ts";
 
 const MAX_MESSAGE_MB = 64;
 const STDERR_KEPT = 4000;
@@ -70,7 +71,7 @@ export class ProcessTransport implements Transport {
     }
     child.stdout.setEncoding("utf8").on("data", (chunk: string) => this.#receive(chunk));
     child.stderr.setEncoding("utf8").on("data", (text: string) => {
-      this.errorOutput = (this.errorOutput + text).slice(-STDERR_KEPT);
+      this.errorOutput = tailOf(this.errorOutput + text, STDERR_KEPT);
     });
     child.once("exit", (code, signal) => {
       const end = (): void => this.#end(signal ? `it was ended by ${signal}` : `it exited with code ${code}`);

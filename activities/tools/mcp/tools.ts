@@ -46,6 +46,7 @@ function declare(pool: Pool, name: string, settings: McpServer, listed: ListedTo
     timeoutMs: 0,
     attempts: 3,
     exposure: "nested",
+    media: "handles",
     revision: JSON.stringify(settings),
     ...callBehaviour({ pool, name, settings, listed, safeToRepeat }),
   };

@@ -1,6 +1,6 @@
-import { resolve } from "node:path";
 import type { Subject } from "../../../core/tools.ts";
 import type { Tool } from "../../engine/tool.ts";
+import { absolute } from "../files/paths.ts";
 import { type Command, folderOf, interruptCommand, runCommand } from "./command.ts";
 import { conductOfCommand, rehearseCommand } from "./conduct.ts";
 import { displayResult, warnOfCut } from "./result.ts";
@@ -36,9 +36,9 @@ export function commandBehaviour<Args>(commandOf: (args: Args) => Command): Pick
       if (command.cwd !== undefined) subjects.push({ kind: "path", path: folderOf(command, session), access: "read" });
       return { subjects };
     },
-    conduct(args, { workspace }) {
+    conduct(args, session) {
       const { text, cwd = "." } = commandOf(args);
-      return conductOfCommand(text, resolve(workspace, cwd));
+      return conductOfCommand(text, absolute(cwd, session));
     },
     rehearse: (args, _, unknown) => rehearseCommand(commandOf(args).background === true, unknown),
     summarize: (args) => commandOf(args).text,

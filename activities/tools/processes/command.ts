@@ -1,14 +1,17 @@
 import { createHash } from "node:crypto";
 import { existsSync, statSync } from "node:fs";
-import { resolve } from "node:path";
 import { createExclusively, type ProcessRef, readStart } from "../../../core/host/processes/records.ts";
 import { findProgram } from "../../../core/host/processes/programs.ts";
 import { ID_VARIABLE, stateOf, stopCommand } from "../../../core/host/processes/state.ts";
 import { realPath } from "../../../core/host/files/real-path.ts";
+import { makePrivateFolder } from "../../../core/host/paths.ts";
 import { type CallContext, type SessionContext, ToolError, TransientError } from "../../engine/tool.ts";
+import { lookAlikeHint } from "../files/look-alikes.ts";
+import { absolute } from "../files/paths.ts";
 import { confine } from "./confinement/index.ts";
 import { commandEnvironment } from "./environment.ts";
 import { checkFailure, outcomeUnknown, stillRunning } from "./failures.ts";
+import { showingTail } from "./live-tail.ts";
 import { watchPipelines } from "./pipelines.ts";
 import { type CommandResult, earlierResult, keepAsHandle, readOn, resultSoFar } from "./result.ts";
 import { launchUnderSupervisor } from "./supervisor/link.ts";
@@ -48,8 +51,10 @@ async function resultOf(ref: ProcessRef, command: Command, call: Call): Promise<
   const record = readStart(ref);
   if (!record || "fenced" in record) throw new ToolError("The call was interrupted before its command started.");
   const until = record.startedAt + patienceMs(command, call);
-  if (ended) await before(Math.min(until, record.deadline ?? until), ended, call.signal);
-  const state = await waitForEnd(ref, record, stateOf, until, call.signal);
+  const state = await showingTail(ref, call, async () => {
+    if (ended) await before(Math.min(until, record.deadline ?? until), ended, call.signal);
+    return waitForEnd(ref, record, stateOf, until, call.signal);
+  });
 
   if (state.status === "lost") throw outcomeUnknown(record);
   if (command.background) return readOn(ref, state, call.claim);
@@ -80,8 +85,8 @@ export async function interruptCommand(command: Command, call: Call): Promise<{ 
   return undefined;
 }
 
-export function folderOf({ cwd }: Command, { workspace }: SessionContext): string {
-  return cwd === undefined ? workspace : realPath(resolve(workspace, cwd));
+export function folderOf({ cwd }: Command, session: SessionContext): string {
+  return cwd === undefined ? session.workspace : realPath(absolute(cwd, session));
 }
 
 function refOf({ folder, callId }: Call): ProcessRef {
@@ -103,6 +108,7 @@ async function start(ref: ProcessRef, command: Command, call: Call): Promise<{ e
 async function prepare(ref: ProcessRef, command: Command, call: Call): Promise<Launch> {
   const { text, script = text, variables = {}, timeoutSeconds } = command;
   const timeoutMs = timeoutSeconds && timeoutSeconds * 1000;
+  makePrivateFolder(call.scratch);
   const cwd = folderOf(command, call);
   for (const part of [script, ...Object.values(variables)]) {
     if (part.includes("\0")) throw new ToolError("A command cannot hold a NUL character. Pass such data in a file.");
@@ -114,7 +120,11 @@ async function prepare(ref: ProcessRef, command: Command, call: Call): Promise<L
     throw new ToolError(`The timeout is over the limit of ${MAX_TIMEOUT_DAYS} days. Leave it out to have none.`);
   }
   if (!existsSync(cwd) || !statSync(cwd).isDirectory()) {
-    throw new ToolError(`There is no folder ${cwd} to run the command in. Create it, or name another.`, "ENOENT");
+    const hint = lookAlikeHint(cwd, call);
+    throw new ToolError(
+      `There is no folder ${cwd} to run the command in. Create it, or name another.${hint}`,
+      "ENOENT",
+    );
   }
   const bash = findProgram("bash", { PATH: `${call.env.PATH ?? ""}:/bin` });
   const watched = bash && command.check && script.includes("|") ? watchPipelines(script) : undefined;

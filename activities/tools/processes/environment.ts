@@ -1,3 +1,4 @@
+import { SCRATCH_VARIABLE } from "../../../core/host/paths.ts";
 import { matchesWildcard } from "../../../core/text.ts";
 import type { SessionContext } from "../../engine/tool.ts";
 
@@ -19,7 +20,14 @@ const WITHHELD = [
 /** A sandboxed command needs no approval, so it sees no variable that is named like a secret. */
 const WITHHELD_IN_SANDBOX = [...WITHHELD, "*TOKEN", "*SECRET*", "*PASSWORD*", "*_KEY", "*APIKEY", "*CREDENTIALS"];
 
-/** Nobody is at a terminal. `false` as the editor makes `git commit` without a message fail, not hang. */
+/**
+ * Git runs this with the path of the message to edit. It accepts the message that a rebase, merge, cherry-pick or revert
+ * has prepared, and no other: `true` would let a bare `git commit` through with whatever a hook or a template wrote.
+ */
+const GIT_EDITOR =
+  'edit() { for step in rebase-merge rebase-apply MERGE_HEAD CHERRY_PICK_HEAD REVERT_HEAD; do test -e "${1%/*}/$step" && return; done; false; }; edit';
+
+/** Nobody is at a terminal, so a program that wants an editor fails rather than hangs. */
 const UNATTENDED = {
   PAGER: "cat",
   GIT_PAGER: "cat",
@@ -28,7 +36,7 @@ const UNATTENDED = {
   AWS_PAGER: "",
   EDITOR: "false",
   VISUAL: "false",
-  GIT_EDITOR: "false",
+  GIT_EDITOR,
   GIT_SEQUENCE_EDITOR: "false",
   GIT_MERGE_AUTOEDIT: "no",
   GIT_TERMINAL_PROMPT: "0",
@@ -36,11 +44,11 @@ const UNATTENDED = {
 };
 
 /** The turn's environment, less the providers' keys and Perdure's own secrets. */
-export function commandEnvironment({ env, settings }: SessionContext): Record<string, string> {
+export function commandEnvironment({ env, settings, scratch }: SessionContext): Record<string, string> {
   const withheld = settings.sandbox.enabled ? WITHHELD_IN_SANDBOX : WITHHELD;
   const passed = Object.entries(env).filter(
     (entry): entry is [string, string] =>
       entry[1] !== undefined && !withheld.some((pattern) => matchesWildcard(pattern, entry[0].toUpperCase())),
   );
-  return { ...Object.fromEntries(passed), ...UNATTENDED };
+  return { ...Object.fromEntries(passed), ...UNATTENDED, [SCRATCH_VARIABLE]: scratch };
 }

@@ -1,7 +1,7 @@
 // Only a `ToolError` with an exit code as its `code` says that a command ran to its end and reported a failure.
 // After any of the other errors here, the command may have done all of its work, or a part.
 import type { StartRecord } from "../../../core/host/processes/records.ts";
-import { oneLine } from "../../../core/text.ts";
+import { oneLine, tailOf } from "../../../core/text.ts";
 import { OutcomeUnknown, ToolError } from "../../engine/tool.ts";
 import type { CommandResult } from "./result.ts";
 
@@ -40,7 +40,7 @@ function tailsOf({ stdout, stderr }: CommandResult): string {
     .filter(([, text]) => text)
     .map(([name, text]) => {
       const heading = text.length > TAIL_CHARACTERS ? `the end of ${name}` : name;
-      return `\n[${heading}]\n${text.slice(-TAIL_CHARACTERS).toWellFormed()}`;
+      return `\n[${heading}]\n${tailOf(text, TAIL_CHARACTERS)}`;
     })
     .join("");
 }

@@ -6,6 +6,7 @@ import { oneLine } from "../../../core/text.ts";
 import { builtIn, type CallContext, type Tool, ToolError, type Unknowns } from "../../engine/tool.ts";
 import type { Conduct } from "../../engine/conduct.ts";
 import { rehearseCommand } from "./conduct.ts";
+import { showingTail } from "./live-tail.ts";
 import { type CommandResult, commandResult, displayResult, earlierResult, readOn, warnOfCut } from "./result.ts";
 import { waitForEnd } from "./waiting.ts";
 
@@ -38,7 +39,9 @@ async function readAfter(waitMs: number, id: string, call: CallContext): Promise
   const { ref, start } = find(id, call);
   const earlier = earlierResult(ref, call.claim);
   if (earlier) return earlier;
-  const state = await waitForEnd(ref, start, handleStateOf, Date.now() + waitMs, call.signal);
+  const state = await showingTail(ref, call, () =>
+    waitForEnd(ref, start, handleStateOf, Date.now() + waitMs, call.signal),
+  );
   // A command that ended within its `shell` call has no cursor. That call returned its output up to the exit.
   return readOn(ref, state, call.claim, state.exit?.written);
 }

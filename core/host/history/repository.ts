@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { codeOf } from "../../errors.ts";
-import { oneLine } from "../../text.ts";
+import { oneLine, tailOf } from "../../text.ts";
 import { makePrivateFolder } from "../paths.ts";
 import { hashOf } from "../store/records.ts";
 
@@ -107,7 +107,7 @@ export class Repository {
         reject(new Error("the workspace has too many files"));
         child.kill();
       });
-      child.stderr.setEncoding("utf8").on("data", (text: string) => (complaint = (complaint + text).slice(-300)));
+      child.stderr.setEncoding("utf8").on("data", (text: string) => (complaint = tailOf(complaint + text, 300)));
       child.stdin.on("error", () => {}).end(input, "latin1");
       child.on("error", (error): void => {
         const missing = existsSync(workTree) ? "git is not installed" : `${workTree} does not exist`;

@@ -1,8 +1,8 @@
-import { createReadStream, existsSync } from "node:fs";
-import { mkdtemp, rm } from "node:fs/promises";
+import { constants, createReadStream, existsSync, lstatSync } from "node:fs";
+import { cp, mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { movedSecrets, readEnvironment, writeEnvironment } from "../environment/saved.ts";
-import { SESSION_DATABASE, sessionFolder } from "../paths.ts";
+import { scratchFolder, SESSION_DATABASE, sessionFolder } from "../paths.ts";
 import { stopProcesses } from "../processes/index.ts";
 
 /** The database of the tool `sql`. It exists once the session has used it. */
@@ -10,10 +10,19 @@ export function databaseFile(home: string, sessionId: string): string {
   return join(sessionFolder(home, sessionId), SESSION_DATABASE);
 }
 
-/** Gives a fork its parent's lifted secrets, and its own copy of the parent's database. */
+/** Gives a fork its parent's lifted secrets, and its own copies of the parent's database and scratch folder. */
 export async function inheritFiles(home: string, parentId: string, forkId: string): Promise<void> {
   writeEnvironment(home, forkId, movedSecrets(readEnvironment(home, parentId) ?? {}));
   if (existsSync(databaseFile(home, parentId))) await copyDatabase(home, parentId, databaseFile(home, forkId));
+  const [from, to] = [scratchFolder(home, parentId), scratchFolder(home, forkId)];
+  if (!existsSync(from)) return;
+  // A command may have left a socket or a FIFO there, which cannot be copied.
+  const filter = (path: string): boolean => {
+    const entry = lstatSync(path, { throwIfNoEntry: false });
+    return !!entry && (entry.isFile() || entry.isDirectory() || entry.isSymbolicLink());
+  };
+  await rm(to, { recursive: true, force: true });
+  await cp(from, to, { recursive: true, verbatimSymlinks: true, mode: constants.COPYFILE_FICLONE, filter });
 }
 
 /** A session's database as of one moment, in pieces. */

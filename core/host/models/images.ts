@@ -6,6 +6,7 @@ const MAX_SIDE = 2000;
 /** 5 MB as base64. */
 const MAX_BYTES = 3_750_000;
 const MAX_PIXELS = 16_384 * 16_384;
+const DRAWING_SECONDS = 30;
 
 const READABLE = new Set(["png", "jpeg", "gif", "webp", "tiff"]);
 
@@ -19,9 +20,7 @@ interface FittedImage {
  * Throws, with the reason, when the bytes are not a whole image.
  */
 export async function fitImage(bytes: Buffer): Promise<FittedImage> {
-  const { default: sharp } = await import("sharp").catch(() => {
-    throw new Error(`the image library does not load on Node ${process.version}. Run "perdure doctor"`);
-  });
+  const sharp = await loadSharp();
   try {
     const image = await open(bytes, sharp);
     const { format, width, height, orientation = 1, space } = await image.metadata();
@@ -36,8 +35,31 @@ export async function fitImage(bytes: Buffer): Promise<FittedImage> {
     if (lossless && lossless.length <= MAX_BYTES) return { mediaType: "image/png", bytes: lossless };
     return { mediaType: "image/jpeg", bytes: await scaled.flatten({ background: "white" }).jpeg().toBuffer() };
   } catch (error) {
-    throw new Error(`it is not a readable image (${messageOf(error).split("\n")[0]?.replace(/:\s*$/, "")})`);
+    throw unreadable(error);
   }
+}
+
+/** An SVG as a PNG on white, as a browser shows it. Drawn from bytes, it can refer to no other file. */
+export async function drawSvg(bytes: Buffer): Promise<Buffer> {
+  const sharp = await loadSharp();
+  try {
+    const image = sharp(bytes, { limitInputPixels: MAX_PIXELS });
+    const scaled = image.resize(MAX_SIDE, MAX_SIDE, { fit: "inside", withoutEnlargement: true });
+    return await scaled.flatten({ background: "white" }).timeout({ seconds: DRAWING_SECONDS }).png().toBuffer();
+  } catch (error) {
+    throw unreadable(error);
+  }
+}
+
+function unreadable(error: unknown): Error {
+  return new Error(`it is not a readable image (${messageOf(error).split("\n")[0]?.replace(/:\s*$/, "")})`);
+}
+
+async function loadSharp(): Promise<typeof createSharp> {
+  const loaded = await import("sharp").catch(() => {
+    throw new Error(`the image library does not load on Node ${process.version}. Run "perdure doctor"`);
+  });
+  return loaded.default;
 }
 
 async function open(bytes: Buffer, sharp: typeof createSharp): Promise<Sharp> {

@@ -1,6 +1,6 @@
 import { previewUrls } from "./ports.ts";
 import { indexed, type ProcessRef, readStart, type StartRecord } from "./records.ts";
-import { exitCodeOf, handleStateOf, pidsOf, type ProcessStatus, stopCommand } from "./state.ts";
+import { exitCodeOf, handleStateOf, pidsOf, type ProcessStatus, stopCommand, stopReasonOf } from "./state.ts";
 
 export type ProcessInfo = {
   id: string;
@@ -18,8 +18,11 @@ export async function listProcesses(sessionFolder: string): Promise<ProcessInfo[
   return Promise.all(
     commandsOf(sessionFolder, ids).map(async ({ ref, start }) => {
       const state = handleStateOf(ref, start);
-      const urls = await previewUrls(pidsOf(ref, start));
-      return { id: ref.id, command: start.command, status: state.status, exitCode: exitCodeOf(state), urls };
+      const pids = pidsOf(ref, start);
+      // The supervisor records a stopped command's end a moment after its last process is gone.
+      const status = (state.status === "running" && pids.length === 0 && stopReasonOf(ref)) || state.status;
+      const urls = await previewUrls(pids);
+      return { id: ref.id, command: start.command, status, exitCode: exitCodeOf(state), urls };
     }),
   );
 }

@@ -5,6 +5,7 @@ import { HAS_PROC, procFields, ps } from "./identity.ts";
 type ProcessRow = { pid: number; parent: number; group: number; session?: number };
 
 const GRACE_MS = 750;
+const DYING_MS = 3000;
 
 let shared: ProcessRow[] | undefined;
 
@@ -72,7 +73,10 @@ export async function endProcessTree(leader: number): Promise<void> {
     // Zombies answer signals too, and some containers never reap them.
     if (groups.length > 0 && !processTable().some((row) => groups.includes(row.group))) break;
   }
-  for (const group of new Set(groups.includes(leader) ? [...groups, ...groupsNow()] : groups)) {
-    signalGroup(group, "SIGKILL");
+  const left = [...new Set(groups.includes(leader) ? [...groups, ...groupsNow()] : groups)];
+  const killed = left.filter((group) => signalGroup(group, "SIGKILL"));
+  // A killed process is listed until the kernel has taken it down. One that waits on a dead disk may be so for ever.
+  for (const end = Date.now() + DYING_MS; Date.now() < end; await delay(10)) {
+    if (killed.length === 0 || !processTable().some((row) => killed.includes(row.group))) return;
   }
 }

@@ -5,7 +5,7 @@ import { requireHonoured, script } from "./options.ts";
 const CHUNK = 8192;
 
 /** Many times faster than `Buffer`'s own. */
-function toLatin1(bytes: Uint8Array): string {
+export function toLatin1(bytes: Uint8Array): string {
   let text = "";
   for (let start = 0; start < bytes.length; start += CHUNK) {
     text += String.fromCharCode.apply(null, bytes.subarray(start, start + CHUNK) as unknown as number[]);

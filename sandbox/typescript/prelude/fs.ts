@@ -167,6 +167,7 @@ const functions: Record<string, (...args: never[]) => Promise<unknown>> = {
   access,
   appendFile: (path: string, data: string, options?: Given) => write("appendFile", path, data, options),
   copyFile,
+  chmod: async (path: string, mode: number | string) => void (await callFor("chmod", { path, mode: modeOf(mode) })),
   rename: async (from: string, to: string) => void (await callFor("move", { from, to })),
 };
 

@@ -2,13 +2,14 @@ import structuredClone from "@ungap/structured-clone";
 import { Buffer } from "buffer/index.js";
 import { groupBy } from "../../../core/group-by.ts";
 import { REMOVED_GLOBALS } from "../advice.ts";
-import * as bytes from "./bytes.ts";
+import { atob, btoa, TextDecoder, TextEncoder } from "./bytes.ts";
 import { installClock, performance } from "./clock.ts";
 import { console } from "./console.ts";
+import { crypto } from "./crypto.ts";
 import { fetch } from "./fetch.ts";
 import { parseJson } from "./host.ts";
 import { ScriptPromise, settle } from "./promise.ts";
-import { crypto, random } from "./random.ts";
+import { random } from "./random.ts";
 import { fresh } from "./run.ts";
 import { load, store, stored } from "./state.ts";
 import * as timers from "./timers.ts";
@@ -37,7 +38,11 @@ export function installGlobals(): void {
   Math.random = random;
   JSON.parse = parseJson;
   Error.stackTraceLimit = 20;
-  Object.assign(globalThis, bytes, timers, url, {
+  Object.assign(globalThis, timers, url, {
+    TextEncoder,
+    TextDecoder,
+    atob,
+    btoa,
     Promise: ScriptPromise,
     clearInterval: timers.clearTimeout,
     structuredClone: (value: unknown) => structuredClone(value),

@@ -1,9 +1,9 @@
 import path from "path-browserify";
 import { FS_ADVICE, importRefusal, isNodeModule, type NODE_MODULES } from "../advice.ts";
 import type { Library } from "../libraries.ts";
+import { crypto } from "./crypto.ts";
 import { promises } from "./fs.ts";
 import { forbid } from "./host.ts";
-import { crypto } from "./random.ts";
 import { delay } from "./timers.ts";
 import { URL, URLSearchParams } from "./url.ts";
 

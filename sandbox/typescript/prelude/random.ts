@@ -18,7 +18,7 @@ export function random(): number {
   return ((next() >>> 5) * 2 ** 26 + (next() >>> 6)) / 2 ** 53;
 }
 
-export const crypto = {
+export const randomFunctions = {
   randomUUID: (): string =>
     "xxxxxxxx-xxxx-4xxx-vxxx-xxxxxxxxxxxx".replace(/[xv]/g, (digit) =>
       (digit === "x" ? next() & 15 : 8 + (next() & 3)).toString(16),

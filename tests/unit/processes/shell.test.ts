@@ -6,7 +6,8 @@ import { SEGMENT_BYTES } from "../../../activities/tools/processes/spool.ts";
 import { identify } from "../../../core/host/processes/identity.ts";
 import { processFolder } from "../../../core/host/processes/records.ts";
 import { tempFolder, until } from "../../support/basics.ts";
-import { gate, processSession, stopAll } from "./support.ts";
+import { callContext } from "../../support/tool-context.ts";
+import { gate, processSession, source, stopAll } from "./support.ts";
 
 afterEach(stopAll);
 
@@ -160,6 +161,42 @@ describe("surroundings", () => {
     const { shell } = await processSession();
     const result = await shell("git init -q . && git -c user.name=a -c user.email=a@b commit --allow-empty");
     expect(result).toMatchObject({ status: "exited", exit_code: 1, stderr: expect.stringContaining("message") });
+  });
+
+  test("a rebase goes on after a conflict, and a bare commit takes no message from a hook", async () => {
+    const { shell } = await processSession();
+    const { stdout } = await shell(`
+      git init -q -b main . && git config user.name a && git config user.email a@b
+      save() { echo $1 > f; git add f; git commit -qm $1; }
+      save base; git checkout -qb side; save ours; git checkout -q main; save theirs; git checkout -q side
+      { git rebase main; echo both > f; git add f; git rebase --continue; } >&2
+      printf '#!/bin/sh\necho TICKET-1 > "$1"' > .git/hooks/prepare-commit-msg; chmod +x .git/hooks/*-msg
+      echo more > f; git add f; git commit >&2
+      git log --format=%s side`);
+    expect(stdout).toBe("ours\ntheirs\nbase\n");
+  });
+
+  test("a running command shows its last lines as a terminal would, and is not said to run once it is stopped", async () => {
+    const { shell, session, tool, running } = await processSession();
+    const shown: string[] = [];
+    const [args, abort] = [
+      { command: `trap '' TERM; seq 9; printf '\\033[1m1%%\\r99%%' >&2; sleep 60` },
+      new AbortController(),
+    ];
+    const attempt = { callId: "call", signal: abort.signal, showOutput: async (text) => void shown.push(text) };
+    const result = shell(args.command, {}, attempt).catch(() => "aborted");
+    await until(() => shown.at(-1) === "5\n6\n7\n8\n9\n99%");
+    abort.abort();
+    expect(await result).toBe("aborted");
+    // As on a busy machine, the supervisor has yet to record the end.
+    const { supervisor } = await running();
+    process.kill(supervisor.pid, "SIGSTOP");
+    try {
+      await tool("shell").interrupt!(args, callContext(session, { callId: "call" }));
+      expect(await source.remarks!(session)).toEqual([]);
+    } finally {
+      process.kill(supervisor.pid, "SIGCONT");
+    }
   });
 });
 

@@ -122,7 +122,7 @@ describe("libraries", () => {
   });
 
   test.each([
-    ["import x from 'lodash'", "Allowed imports: node:fs/promises, node:path, shout, untyped"],
+    ["import x from 'lodash'", "Allowed imports: node:fs/promises, node:path, node:crypto, shout, untyped"],
     ["await import('./local.ts')", 'cannot import "./local.ts"'],
     ["import 'shout/../native'", "cannot import"],
     ["import x from 'native'", "only pure JavaScript"],

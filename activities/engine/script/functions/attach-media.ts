@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { isJsonObject, type Json } from "../../../../core/json.ts";
+import type { ScriptRun } from "../../../../core/session.ts";
 import type { MediaBlock } from "../../../../core/transcript.ts";
 import { HANDLE_PREFIX, type StoredMedia } from "../../calls/media.ts";
 import { ToolError } from "../../tool.ts";
@@ -32,14 +33,24 @@ export async function mediaIn(step: Step, value: Json): Promise<MediaBlock[]> {
   return blocks.flatMap((block) => (block.status === "fulfilled" ? [block.value] : []));
 }
 
+/** False if the script has no room for it. */
+function attach(run: ScriptRun, block: MediaBlock): boolean {
+  if (run.attachments.some(({ hash }) => hash === block.hash)) return true;
+  return run.attachments.length < MAX_ATTACHMENTS && run.attachments.push(block) > 0;
+}
+
+/** For the result of a tool that shows the model its media unasked. */
+export async function showMedia(step: Step, run: ScriptRun, value: Json): Promise<void> {
+  const note = `One script shows up to ${MAX_ATTACHMENTS} images, so the later ones were left out. View them in the next.`;
+  for (const block of await mediaIn(step, value))
+    if (!attach(run, block) && !run.notes.includes(note)) run.notes.push(note);
+}
+
 export const attachMedia: Handler<"attach_media"> = async ({ media }, { step, run }) => {
   const parsed = handles.safeParse(media);
   for (const one of parsed.success ? [parsed.data].flat() : [""]) {
-    const block = await blockOf(step, one);
-    if (run.attachments.some(({ hash }) => hash === block.hash)) continue;
-    if (run.attachments.length >= MAX_ATTACHMENTS)
+    if (!attach(run, await blockOf(step, one)))
       throw new ToolError(`one script can attach up to ${MAX_ATTACHMENTS} media.`);
-    run.attachments.push(block);
   }
   return null;
 };

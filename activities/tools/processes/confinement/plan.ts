@@ -57,6 +57,9 @@ export async function planConfinement(session: SessionContext): Promise<Plan> {
   access.set(workspace, "writable");
   for (const path of readOnly) access.set(path, "read-only");
   for (const path of hidden) access.set(path, "hidden");
+  // A link in its place would open whatever it leads to.
+  if (lstatSync(session.scratch, { throwIfNoEntry: false })?.isDirectory()) access.set(session.scratch, "writable");
+  for (const path of session.readable ?? []) if (!isOpen(path) && exists(path)) access.set(path, "read-only");
   if (access.size > MAX_PLACES) throw tooLarge(workspace, `${MAX_PLACES} secret or denied files`);
 
   const places = Array.from(access, ([path, kind]) => ({ path, access: kind, isFolder: isFolder(path) }));
