@@ -74,7 +74,7 @@ export function struckOut(name: string): Outcome {
 
 /** Undefined if the session has no such tool. */
 export function conductOf(
-  { tools, context }: Toolbox,
+  { tools, context }: Pick<Toolbox, "tools" | "context">,
   { name, args }: Pick<AskedCall, "name" | "args">,
 ): Conduct | undefined {
   const tool = tools.get(name)?.tool;

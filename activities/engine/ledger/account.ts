@@ -54,7 +54,7 @@ function distinguish(calls: Named[]): string[] {
 }
 
 /** One call, with all that tells it from its like. */
-export function nameCall(toolbox: Toolbox, { name, args }: Named): string {
+export function nameCall(toolbox: Pick<Toolbox, "tools">, { name, args }: Named): string {
   const summary = summaryOf(name, toolbox.tools.get(name)?.tool, args);
   const rest = [...fieldsOf(args)].filter(([, value]) => !summary.includes(oneLine(value, 40)));
   const details = rest.slice(0, 4).map(([path, value]) => `${path.split(".").at(-1)}=${oneLine(value, 40)}`);

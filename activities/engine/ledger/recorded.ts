@@ -53,8 +53,8 @@ export function leavesWork({ kind }: Conduct, state: CallState): boolean {
 
 /** In the order of asking. A script can read more than fits in memory, so a read keeps its value only if `keepsRead`. */
 export async function readScript(
-  step: StepDraft,
-  toolbox: Toolbox,
+  step: Pick<StepDraft, "readChain">,
+  toolbox: Pick<Toolbox, "tools" | "context">,
   { script, journal, rewound }: Pick<ScriptPage, "script" | "journal" | "rewound">,
   keepsRead: (read: RecordedCall) => boolean = () => false,
 ): Promise<RecordedCall[]> {

@@ -1,5 +1,5 @@
 import type { Grant, PlanApproval } from "../../../core/plan.ts";
-import type { Machine, Reaction, Sandbox, ScriptEnd } from "../../../sandbox/engine.ts";
+import type { Delivery, Machine, Reaction, Sandbox, ScriptEnd } from "../../../sandbox/engine.ts";
 import {
   type JournalSlice,
   type JournalStart,
@@ -55,8 +55,8 @@ export class LiveScript {
     }
   }
 
-  async react(settled: Settled[], aheadMs?: number): Promise<Exchange & { logs: string[] }> {
-    const reaction = await this.#machine.react({ settled, aheadMs });
+  async react(settled: Settled[], time?: Omit<Delivery, "settled">): Promise<Exchange & { logs: string[] }> {
+    const reaction = await this.#machine.react({ settled, ...time });
     this.#track(settled, reaction);
     return { settled, clock: reaction.clock, asked: reaction.asked, logs: reaction.logs };
   }

@@ -80,6 +80,11 @@ export class Waiting {
     }
   }
 
+  /** The position of the result that `takeRecalled` gives next. */
+  get nextRecalled(): number | undefined {
+    return this.#recallOrder.findLast(({ id }) => this.recalled.has(id))?.position;
+  }
+
   /** Outcomes are delivered together, except that a fresh call's goes alone. No outcomes make the first delivery. */
   inDeliveries(settled: Settled[]): Settled[][] {
     return settled.some(({ id }) => this.get(id)?.fresh) ? settled.map((one) => [one]) : [settled];

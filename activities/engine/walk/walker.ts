@@ -26,6 +26,7 @@ import type { Step } from "../step/step.ts";
 import type { Overlay, SessionContext } from "../tool.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 import { holdsPlaceholder, Placeholders, type Variant } from "./placeholder.ts";
+import { ScriptCopy } from "./script-copy.ts";
 import { CALLS_AT_ONCE } from "../live/waiting.ts";
 
 /** The second walk's clock is this far ahead, so that no call which holds the time of day passes for firm. */
@@ -61,8 +62,7 @@ export interface RemoteRead {
   admitted: Admitted;
 }
 
-export class Walker {
-  readonly live: LiveScript;
+export class Walker extends ScriptCopy {
   readonly noted: NotedCall[] = [];
   /** Reads that wait to learn whether the other walk makes them too. */
   readonly remoteReads = new Map<string, RemoteRead>();
@@ -71,58 +71,41 @@ export class Walker {
   readonly #context: SessionContext & { overlay: Overlay };
   readonly #keepsPreviews: boolean;
   readonly #stored = new Map<string, Json>();
-  /** Outcomes that the real script would have to wait for. */
-  #later: Settled[] = [];
-  readonly #timers = new Map<number, number>();
   /** Tools that have had an effect which the overlay does not hold. */
   readonly #unseen = new Set<string>();
-  #aheadMs: number;
 
   private constructor(scope: WalkScope, live: LiveScript, variant: Variant) {
+    super(live);
     this.#scope = scope;
-    this.live = live;
     this.#placeholders = new Placeholders(scope.source, variant);
     this.#context = { ...scope.toolbox.context, overlay: new Map() };
     this.#keepsPreviews = variant === 0 && scope.isForPlan === true;
-    this.#aheadMs = variant * SECOND_WALK_AHEAD_MS;
+    this.aheadMs = variant * SECOND_WALK_AHEAD_MS;
   }
 
   static async start(scope: WalkScope, variant: Variant): Promise<Walker> {
     const live = await LiveScript.replay(scope.step.services.sandbox, scope.journal(), false, scope.signal);
     const walker = new Walker(scope, live, variant);
-    if (!live.started) await walker.#deliver([]);
+    if (!live.started) await walker.deliver([]);
     await walker.#takeOverWaits();
     return walker;
   }
 
-  /** Goes one step further. False if the script has ended, or waits only for remote reads. */
-  async advance(): Promise<boolean> {
-    const { waiting, end } = this.live;
-    if (end?.ok === false) return false;
-    if (waiting.unrouted.size > 0) await this.#deliver(await this.#route([...waiting.unrouted.values()]), true);
-    else if (waiting.recalled.size > 0) await this.#deliver([waiting.takeRecalled()]);
-    else if (this.#later.length > 0) await this.#deliver(this.#later.splice(0));
-    else return this.remoteReads.size === 0 && !end && this.#fireTimer();
-    return true;
+  protected get isHeld(): boolean {
+    return this.remoteReads.size > 0;
   }
 
   /** Without an outcome, the read gets what it got before or a placeholder. */
   settleRemoteRead(identity: string, outcome: Outcome | undefined): void {
     const { call, admitted } = this.remoteReads.get(identity)!;
     this.remoteReads.delete(identity);
-    this.#later.push({ id: call.id, outcome: outcome ?? this.#forecast(call, admitted) });
-  }
-
-  async #deliver(settled: Settled[], unlessEmpty = false): Promise<void> {
-    if (unlessEmpty && settled.length === 0) return;
-    for (const group of this.live.waiting.inDeliveries(settled))
-      if (this.live.end?.ok !== false) await this.live.react(group, this.#aheadMs);
+    this.later.push({ id: call.id, outcome: outcome ?? this.#forecast(call, admitted) });
   }
 
   /** The calls that the real script already waits for. */
   async #takeOverWaits(): Promise<void> {
     const { activities, timers, requests, unrouted } = this.live.waiting;
-    for (const { id, lane } of timers.values()) this.#timers.set(id, lane.until - Date.now());
+    for (const { id, lane } of timers.values()) this.timers.set(id, lane.until - Date.now());
     const calls = [...activities.values(), ...requests.values()].sort((a, b) => a.id - b.id);
     for (const call of calls) {
       const admitted =
@@ -130,7 +113,7 @@ export class Walker {
       if (admitted && !("refusal" in admitted)) {
         // It has been let through, and may have taken effect by now.
         const outcome = this.#rehearse(call, admitted);
-        this.#later.push({ id: call.id, outcome: outcome.ok ? outcome : this.#placeholder(call) });
+        this.later.push({ id: call.id, outcome: outcome.ok ? outcome : this.#placeholder(call) });
         continue;
       }
       this.live.waiting.remove(call.id);
@@ -138,20 +121,7 @@ export class Walker {
     }
   }
 
-  async #fireTimer(): Promise<boolean> {
-    let next: [id: number, dueMs: number] | undefined;
-    for (const timer of this.#timers) {
-      if (!this.live.waiting.get(timer[0])) this.#timers.delete(timer[0]);
-      else if (!next || timer[1] < next[1]) next = timer;
-    }
-    if (!next) return false;
-    this.#aheadMs = Math.max(this.#aheadMs, next[1]);
-    await this.#deliver([{ id: next[0], outcome: { ok: true, value: null } }]);
-    return true;
-  }
-
-  /** Returns the outcomes that the real script would get at once. */
-  async #route(calls: Call[]): Promise<Settled[]> {
+  protected async route(calls: Call[]): Promise<Settled[]> {
     const { recall, signal } = this.#scope;
     const now: Settled[] = [];
     // The real script sends these off together, so each may find a file as any earlier one of them left it.
@@ -196,7 +166,7 @@ export class Walker {
     if (conduct.kind === "local-read" && !asks) return this.#read(call, admitted);
     if (conduct.kind === "remote-read" && !asks) return void this.remoteReads.set(identityOf(call), { call, admitted });
     const isHidden = await this.#couldReveal(call, admitted, asks && !grant);
-    this.#later.push({ id: call.id, outcome: isHidden ? this.#placeholder(call) : this.#forecast(call, admitted) });
+    this.later.push({ id: call.id, outcome: isHidden ? this.#placeholder(call) : this.#forecast(call, admitted) });
     const isInOverlay = conduct.files && admitted.tool.rehearse && !isHidden;
     if (!isRead(conduct) && !conduct.host && !isInOverlay) this.#unseen.add(call.name);
     return undefined;
@@ -233,7 +203,7 @@ export class Walker {
   async #function(call: Call, conduct: Conduct): Promise<Outcome | undefined> {
     const { key = "", ms, schema, ...value } = call.args as { key?: string; ms?: number; schema?: JsonObject };
     const given = (result: Json): Outcome => ({ ok: true, value: result });
-    if (call.name === "sleep") return void this.#timers.set(call.id, this.#aheadMs + (ms ?? 0));
+    if (call.name === "sleep") return void this.timers.set(call.id, this.aheadMs + (ms ?? 0));
     if (call.name === "store") this.#stored.set(key, value);
     if (call.name === "load" && this.#stored.has(key)) return given(this.#stored.get(key)!);
     if (conduct.kind === "rerun") return given(null);
@@ -241,7 +211,7 @@ export class Walker {
       // A question, or a subagent, which can do anything.
       if (isLasting(conduct)) this.#unseen.add(call.name);
       const answer = schema ? this.#placeholders.of(schema) : this.#placeholders.text("answer");
-      return void this.#later.push({ id: call.id, outcome: given(answer) });
+      return void this.later.push({ id: call.id, outcome: given(answer) });
     }
     const outcome = await this.#scope.readFunction(call);
     if (call.name !== "stored" || !outcome.ok) return outcome;
