@@ -2,6 +2,7 @@ import { z } from "zod";
 import { UsageError } from "./errors.ts";
 import { isJsonObject, type Json, type JsonObject } from "./json.ts";
 import type { Identity } from "./session.ts";
+import { concurrencySchema, rateLimitSchema } from "./settings/limits.ts";
 import { oneLine } from "./text.ts";
 import type { Effect, Exposure, MediaHandle, Question, Recovery } from "./tools.ts";
 
@@ -26,6 +27,8 @@ export interface SessionInfo extends Identity {
 export interface ToolContext extends SessionInfo {
   /** The same on every attempt and unique across sessions: an idempotency key. */
   callId: string;
+  /** What the tool's `key` gave for this call. Pass it upstream, as the idempotency key. */
+  key?: string;
   /** Whether an earlier attempt may have acted. */
   recovering: boolean;
   /** Aborts on a cancel, at the time limit, and when the worker shuts down. */
@@ -35,6 +38,9 @@ export interface ToolContext extends SessionInfo {
   /** Asks the session's user, and waits. Undefined if they decline. The time limit runs meanwhile. */
   ask(question: Question): Promise<Json | undefined>;
 }
+
+/** Declared as a method, so that a tool with typed arguments still fits in a list of tools. */
+type ApprovalTest<Args> = { test(args: Args, context: SessionInfo): boolean | Promise<boolean> }["test"];
 
 export interface ToolDefinition<Input extends ToolSchema = ToolSchema, Output extends ToolSchema = ToolSchema> {
   /** What scripts call. Dots make namespaces: `crm.find`. */
@@ -52,8 +58,16 @@ export interface ToolDefinition<Input extends ToolSchema = ToolSchema, Output ex
   exposure?: Exposure;
   /** For one attempt. Default: a minute. 0 means none. */
   timeoutMs?: number;
-  /** How often it is tried while it throws `TransientError`. Default: 3. */
+  /** How often it is tried while it throws `TransientError`. One with `retryAfterMs` does not count. Default: 3. */
   attempts?: number;
+  /** Names the business operation. Calls with one key take effect once, across scripts and sessions. */
+  key?(args: ValueOf<Input, JsonObject>, context: SessionInfo): string;
+  /** True asks a person, whatever rules allow. False runs the call unasked, unless an ask or deny rule names it. */
+  needsApproval?: boolean | ApprovalTest<ValueOf<Input, JsonObject>>;
+  /** At most this many calls run at once, in all sessions and workers together. */
+  concurrency?: number;
+  /** At most `calls` start in any `seconds`, in all sessions and workers together. */
+  rateLimit?: { calls: number; seconds: number };
   /** One line for the system prompt. */
   promptSnippet?: string;
   /** Rules for the system prompt. */
@@ -66,7 +80,7 @@ export interface ToolDefinition<Input extends ToolSchema = ToolSchema, Output ex
 
 /**
  * A fault that may pass. The call is tried again, up to the tool's `attempts`, if the fault came `beforeEffect` or its
- * recovery allows; otherwise it ends as `OutcomeUnknown`.
+ * recovery allows; otherwise it ends as `OutcomeUnknown`. With `retryAfterMs`, the wait uses up no attempt.
  */
 export class TransientError extends Error {
   override name = "TransientError";
@@ -114,6 +128,10 @@ const definitionSchema = z.strictObject({
   exposure: z.enum(["direct", "nested", "both"]).optional(),
   timeoutMs: timeLimitSchema.optional(),
   attempts: z.int().min(1).optional(),
+  key: functionSchema.optional(),
+  needsApproval: z.union([z.boolean(), functionSchema], "expected true, false or a function").optional(),
+  concurrency: concurrencySchema.optional(),
+  rateLimit: rateLimitSchema.optional(),
   promptSnippet: z.string().optional(),
   guidelines: z.array(z.string()).optional(),
   run: functionSchema,

@@ -1,3 +1,4 @@
+import type { ErrorInfo } from "../../core/errors.ts";
 import type { Json } from "../../core/json.ts";
 import type { Effect, Recovery } from "../../core/tools.ts";
 
@@ -28,6 +29,20 @@ export interface Conduct {
   host?: string;
   /** For a tool that returns its failures as results. */
   judge?(value: Json): { state: "failed" | "uncertain"; cause: string } | undefined;
+}
+
+/** The code of a `ToolError` for a call that ran, and whose result cannot be used. An amend does not make it again. */
+export const BAD_RESULT = "BAD_RESULT";
+
+const UNCERTAIN = new Set(["OutcomeUnknown", "Interrupted", "TimeoutError", "ResultTooLarge", "StillRunning"]);
+
+export function isServerFault({ code }: ErrorInfo): boolean {
+  return typeof code === "number" && code >= 500 && code < 600;
+}
+
+/** Whether a call that ended with this error may have taken effect all the same. */
+export function leavesDoubt(error: ErrorInfo): boolean {
+  return UNCERTAIN.has(error.name) || error.code === BAD_RESULT || isServerFault(error);
 }
 
 export function isRead({ kind }: Conduct): boolean {

@@ -7,6 +7,7 @@ import type { Settings } from "../../core/settings/index.ts";
 
 const FIRST_DELAY_MS = 500;
 const LONGEST_BACKOFF_MS = 60_000;
+const LONGEST_SPREAD_MS = 10_000;
 const LONGEST_STORE_DELAY_MS = 4000;
 const LONGEST_RETRY_AFTER_MS = 3_600_000;
 /** Injected faults stop after this many in a row, so that even a rate of 1 lets work finish. */
@@ -20,6 +21,12 @@ export function retryDelay(faults: number, retryAfterMs: number | undefined): nu
   if (retryAfterMs !== undefined) return Math.min(Math.max(1, Math.ceil(retryAfterMs)), LONGEST_RETRY_AFTER_MS);
   const backoff = Math.min(FIRST_DELAY_MS * 2 ** (faults - 1), LONGEST_BACKOFF_MS);
   return Math.round(backoff * (0.75 + Math.random() / 4));
+}
+
+/** Calls that were all told the same wait would come back together, so one that is told again adds a growing share of its own. */
+export function waitDelay(faults: number, retryAfterMs: number): number {
+  const spread = faults > 1 ? Math.min(FIRST_DELAY_MS * 2 ** (faults - 1), LONGEST_SPREAD_MS) : 0;
+  return retryDelay(faults, retryAfterMs + Math.random() * spread);
 }
 
 /** Thrown from an activity, it has Temporal try again after `delayMs`. */

@@ -78,6 +78,22 @@ export interface Inspection {
   subjects?: Subject[];
   effects?: Effect[];
   recovery?: Recovery;
+  /** The tool's own word, in place of what its effects would mean. */
+  needsApproval?: boolean;
+  key?: BusinessKey;
+}
+
+export interface BusinessKey {
+  text: string;
+  /** With defaults filled in, so that spelling one out makes no other call. */
+  args: Json;
+}
+
+/** Tools with the same `scope` share these limits. */
+export interface CallLimits {
+  scope: string;
+  concurrency?: number;
+  rateLimit?: { calls: number; seconds: number };
 }
 
 /** Every method gets arguments that passed `input`. A thrown error becomes the call's failure, but see `TransientError`. */
@@ -88,6 +104,7 @@ export interface Tool<Args = JsonObject> extends ToolDeclaration {
   unlisted?: boolean;
   /** Its result may hold media handles, for a script to attach (`handles`), or is one that the model sees at once (`shown`). */
   media?: "handles" | "shown";
+  limits?: CallLimits;
   run(args: Args, call: CallContext): Promise<Json> | Json;
   inspect?(args: Args, session: SessionContext): Promise<Inspection> | Inspection;
   /** The call's main argument, for one-line displays: `npm test`. */
@@ -130,9 +147,7 @@ export class OutcomeUnknown extends ToolError {
   override name = "OutcomeUnknown";
 }
 
-/** The code of a `ToolError` for a call that ran, and whose result cannot be used. An amend does not make it again. */
-export const BAD_RESULT = "BAD_RESULT";
-
+export { BAD_RESULT } from "./conduct.ts";
 export { TransientError } from "../../core/define-tool.ts";
 
 /** A slash command that runs on the session's host. It gives text to show, or a prompt to send. */

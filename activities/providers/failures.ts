@@ -1,4 +1,5 @@
 import { codeOf, messageOf, rootCause } from "../../core/errors.ts";
+import { retryAfterOf } from "../../core/host/network/retry-after.ts";
 import type { Endpoint } from "../../core/host/models/endpoint.ts";
 import { oneLine } from "../../core/text.ts";
 import { ProviderError, type ProviderErrorKind } from "../engine/provider.ts";
@@ -141,12 +142,4 @@ function parseContainer(text: string): unknown {
   } catch {
     return undefined;
   }
-}
-
-function retryAfterOf(headers: Headers | undefined): number | undefined {
-  const after = headers?.get("retry-after") ?? "";
-  const waits = [Number(headers?.get("retry-after-ms")), Number(after) * 1000];
-  if (Number.isNaN(Number(after))) waits.push(Date.parse(after) - Date.now());
-  const wait = waits.find((milliseconds) => milliseconds > 0 && milliseconds < 2 ** 31);
-  return wait && Math.ceil(wait);
 }

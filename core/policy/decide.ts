@@ -10,6 +10,8 @@ export interface PolicyCall {
   name: string;
   effects: Effect[];
   subjects: Subject[];
+  /** The tool's own word on this call. No rule waives a true, and a false yields only to ask and deny rules. */
+  needsApproval?: boolean;
 }
 
 export type Decision =
@@ -28,6 +30,7 @@ const NEVER_ASK = new Set(["store", "load", "stored", "sleep"]);
 export function decide(call: PolicyCall, context: PolicyContext): Decision {
   const reason = denial(call, context);
   if (reason !== undefined) return { verdict: "deny", reason };
+  if (call.needsApproval) return { verdict: "ask", rules: [] };
   const rules = NEVER_ASK.has(call.name)
     ? []
     : [...missingRules(call, context), ...rulesForSensitiveReads(call, context)];
@@ -100,7 +103,7 @@ function rulesForSensitiveReads(call: PolicyCall, context: PolicyContext): strin
 function missingRules(call: PolicyCall, context: PolicyContext): string[] {
   const asking = restricting("ask", call, context);
   const onlyReads = call.effects.every((effect) => effect === "read");
-  if (onlyReads && asking.length === 0) return [];
+  if ((onlyReads || call.needsApproval === false) && asking.length === 0) return [];
 
   // Only the same pattern answers an ask rule, so that "always" for the workspace leaves `write_file(prod/**)` asking.
   // Nor does "always" for a whole server answer an ask rule about one of its tools.

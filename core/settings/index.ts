@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { limitSettings } from "./limits.ts";
 import { mcpSettings } from "./mcp.ts";
 import { modelSettings } from "./model.ts";
 import { policySettings } from "./policy.ts";
@@ -14,6 +15,7 @@ export const settingsSchema = z.strictObject({
   ...policySettings,
   ...processSettings,
   ...mcpSettings,
+  ...limitSettings,
 });
 
 export type Settings = z.output<typeof settingsSchema>;

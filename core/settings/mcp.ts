@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { isJsonObject, type JsonObject } from "../json.ts";
+import { callLimitFields } from "./limits.ts";
 import { squash } from "./spelling.ts";
 
 const word = z.string().trim().min(1);
@@ -54,6 +55,7 @@ const fields = z.strictObject({
   trust_hints: flag.default(false),
   /** Whether sessions with the same configuration, workspace and credentials use one connection. */
   shared: flag.default(false),
+  ...callLimitFields,
 
   start_timeout_seconds: seconds.default(30),
   timeout_seconds: seconds.default(300),

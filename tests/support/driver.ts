@@ -80,9 +80,10 @@ export async function createDriver(extraTools: Tool[] = []) {
     files: Record<string, string> = {},
     settings: SettingsInput = {},
     workspace = tempFolder(files),
+    identity = {},
   ) {
     const record = recordOf(settingsSchema.parse({ snapshots: false, ...settings }));
-    const origin = newOrigin(undefined, workspace, "queue");
+    const origin = { ...newOrigin(undefined, workspace, "queue"), ...identity };
     await store.sessions.create({ origin, checkpoint: firstCheckpoint(record.hash, "Test"), records: [record] });
     const sessionId = origin.id;
     const load = async () => (await store.sessions.get(sessionId))!;

@@ -7,6 +7,7 @@ import { completeId } from "../../client/sessions/lookup.ts";
 import { timed } from "../../core/events.ts";
 import { builtFile } from "../../core/host/paths.ts";
 import { openStore, type Store } from "../../core/host/store/index.ts";
+import { claimOperation, takeOverOperation } from "../../core/host/store/operations.ts";
 import { recordOf } from "../../core/host/store/records.ts";
 import { Retention } from "../../core/host/store/retention.ts";
 import { noChanges } from "../../core/host/store/sessions.ts";
@@ -94,6 +95,32 @@ function contract(place: () => Promise<Record<string, string>>) {
     for await (const event of stores[1].events.read("s", 7)) seen.push(event);
     expect(seen.map((event) => event.seq)).toEqual(Array.from({ length: 1310 }, (_, n) => n + 8));
     expect(seen[0]).toMatchObject({ text: "\0 😀" });
+  });
+
+  test("no more places are taken than a quota has, and one that expires or is left is free again", async () => {
+    const stores = await two();
+    const quota = { name: "q", size: 3, expiresAt: Date.now() + 3_600_000 };
+    const taken = await Promise.all(Array.from({ length: 20 }, (_, n) => stores[n % 2].places.take(`${n}`, [quota])));
+    expect(taken.filter(Boolean)).toHaveLength(3);
+    expect(await stores[0].places.fullUntil(quota)).toBe(quota.expiresAt);
+    const other = { ...quota, name: "other", size: 1 };
+    expect(await stores[0].places.take("both", [other, quota])).toBe(false);
+    expect(await stores[0].places.fullUntil(other)).toBeUndefined();
+    await stores[1].places.move(`${taken.indexOf(true)}`, [{ name: "q", expiresAt: 0 }]);
+    expect(await stores[0].places.take("both", [other, quota])).toBe(true);
+  });
+
+  test("of two calls under one business key, one claims, and the other's claim is undone", async () => {
+    const stores = await two();
+    const call = await addCall(stores[0]);
+    const first = { args: "a", sessionId: "s", callId: "elsewhere" };
+    expect(await stores[1].database.transact([claimOperation("k", "elsewhere", first)])).toBe(true);
+    expect(await stores[0].calls.claim(call, [], [claimOperation("k", "c", first)])).toBe(false);
+    expect(await stores[0].calls.get("c")).toMatchObject({ claimed: false });
+    const cutOff = await stores[0].operations.get("k");
+    expect(cutOff).toMatchObject({ holder: "elsewhere", isRunning: false });
+    expect(await stores[0].calls.claim(call, [], [takeOverOperation(cutOff, "c")])).toBe(true);
+    expect(await stores[1].operations.heldBy("c")).toMatchObject({ isRunning: true, callId: "elsewhere" });
   });
 
   test("a watcher hears of another's change", async () => {

@@ -3,7 +3,7 @@ import type { Retry } from "../../../core/events.ts";
 import { StoreError } from "../../../core/host/store/database.ts";
 import type { Json, JsonObject } from "../../../core/json.ts";
 import { type Outcome, toolName } from "../../../core/tools.ts";
-import { INJECTED_FAULT, injectsFault, retryDelay } from "../retries.ts";
+import { INJECTED_FAULT, injectsFault, retryDelay, waitDelay } from "../retries.ts";
 import { type CallContext, type Tool, ToolError, TransientError } from "../tool.ts";
 import { untilAborted } from "../until-aborted.ts";
 import { callFailure } from "./gate.ts";
@@ -21,6 +21,8 @@ export interface Fault {
   cause: string;
   delayMs: number;
   beforeEffect: boolean;
+  /** The other side said how long to wait. */
+  isWait?: boolean;
 }
 
 type Attempted = { outcome: Outcome } | { fault: Fault } | { timedOut: true };
@@ -61,7 +63,9 @@ export async function attemptCall({ tool, args, ordinal, faults, context }: Call
     const transient = transientOf(tool, error);
     if (!transient) return { outcome: callFailure(name, error) };
     const { message: cause, beforeEffect, retryAfterMs } = transient;
-    return { fault: { kind: "fault", cause, beforeEffect, delayMs: retryDelay(faults + 1, retryAfterMs) } };
+    const isWait = Number.isFinite(retryAfterMs);
+    const delayMs = isWait ? waitDelay(faults + 1, retryAfterMs!) : retryDelay(faults + 1, undefined);
+    return { fault: { kind: "fault", cause, beforeEffect, delayMs, isWait } };
   }
 }
 

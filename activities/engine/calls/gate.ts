@@ -6,6 +6,7 @@ import type { Effect, Outcome, Recovery, Subject } from "../../../core/tools.ts"
 import type { AnyTool, Toolbox } from "../toolbox/toolbox.ts";
 import type { AskedCall } from "../../../sandbox/engine.ts";
 import { type Conduct, conductOfDeclared } from "../conduct.ts";
+import type { BusinessKey } from "../tool.ts";
 import { validateArguments } from "../validation.ts";
 
 export interface Admitted {
@@ -14,6 +15,7 @@ export interface Admitted {
   effects: Effect[];
   subjects: Subject[];
   recovery: Recovery;
+  key?: BusinessKey;
   /** Set when a person has to approve: the rules that "always" would add. */
   ask?: Pick<Decision & { verdict: "ask" }, "rules" | "serverRule">;
 }
@@ -33,11 +35,11 @@ export async function admit(toolbox: Toolbox, name: string, args: Json): Promise
     const problem = await validateArguments(tool.input, args);
     if (problem) return refuse({ name: "InvalidArguments", message: problem });
     const inspection = await tool.inspect?.(args as JsonObject, toolbox.context);
-    const { effects = tool.effects, recovery = tool.recovery, subjects = [] } = inspection ?? {};
-    const decision = decide({ name, effects, subjects }, policyContextOf(toolbox.context));
+    const { effects = tool.effects, recovery = tool.recovery, subjects = [], needsApproval, key } = inspection ?? {};
+    const decision = decide({ name, effects, subjects, needsApproval }, policyContextOf(toolbox.context));
     if (decision.verdict === "deny") return refuse({ name: "Denied", message: `denied by policy. ${decision.reason}` });
     const ask = decision.verdict === "ask" ? decision : undefined;
-    return { tool, args: args as JsonObject, effects, subjects, recovery, ask };
+    return { tool, args: args as JsonObject, effects, subjects, recovery, key, ask };
   } catch (error) {
     return refuse(error);
   }

@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { UsageError } from "../../../core/errors.ts";
-import type { Json } from "../../../core/json.ts";
+import type { Json, JsonObject } from "../../../core/json.ts";
 import { dropUncertain, type UncertainCall } from "../../../core/ledger.ts";
 import { scriptOf } from "../../../core/phases.ts";
 import { isActive, type Session } from "../../../core/session.ts";
 import { oneLine } from "../../../core/text.ts";
+import { resolveKey } from "../calls/business-key.ts";
 import { listUncertain } from "../ledger/account.ts";
 import { type Entry, hasActed, Ledger } from "../ledger/ledger.ts";
 import { addPage, isLedgerOpen, isScriptPage, keepPageOfFormat1, pagesOf } from "../ledger/pages.ts";
@@ -47,6 +48,19 @@ function plainSuccess({ tools, context }: Toolbox, { name, args }: Entry): Json 
   return tool.rehearse(args as never, { ...context, overlay: new Map() }, blank);
 }
 
+/** The same word holds for the call's business key, or other sessions would go on doubting it. */
+async function resolveKeyOf(
+  { store }: Services,
+  { tools, context }: Toolbox,
+  { name, args }: Entry,
+  result: { value?: Json },
+): Promise<void> {
+  const tool = tools.get(name)?.tool;
+  // A call that its tool no longer accepts has no key to settle.
+  const { key } = (await (async () => tool?.inspect?.(args as JsonObject, context))().catch(() => {})) ?? {};
+  if (tool && key) await resolveKey(store, { tool, key }, context, result);
+}
+
 /** Records what a person says became of an uncertain call. */
 export const resolveCall: HostCommand = async (
   args,
@@ -80,6 +94,7 @@ export const resolveCall: HostCommand = async (
     await keepPageOfFormat1(step);
     const open = await isLedgerOpen(step);
     const result = done ? { value: value === undefined ? plainSuccess(toolbox, entry) : value } : {};
+    await resolveKeyOf(services, toolbox, entry, result);
     addPage(step, { resolved: entry.callId, call: uncertain, ...result, by, request: requestId, open });
     step.emit({ type: "resolution", callId: entry.callId, tool: entry.name, done, by });
     const account = step.turn.script?.account;

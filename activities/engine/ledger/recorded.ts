@@ -5,10 +5,9 @@ import type { Outcome } from "../../../core/tools.ts";
 import type { AskedCall } from "../../../sandbox/engine.ts";
 import type { JournalSlice, JournalStart, Lane, Settled } from "../../../sandbox/journal.ts";
 import { conductOf } from "../calls/gate.ts";
-import { type Conduct, conductOfDeclared, isLasting, isRead } from "../conduct.ts";
+import { type Conduct, conductOfDeclared, isLasting, isRead, isServerFault, leavesDoubt } from "../conduct.ts";
 import { type Call, Occurrences } from "../live/identity.ts";
 import type { StepDraft } from "../step/draft.ts";
-import { BAD_RESULT } from "../tool.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 
 /** `refused` is a person's denial. `unmade` never started, or was cut off while it only read or waited. */
@@ -29,14 +28,12 @@ export interface RecordedCall extends Call {
   childId?: string;
 }
 
-/** Errors after which a call may or may not have taken effect. */
-const UNCERTAIN = new Set(["OutcomeUnknown", "Interrupted", "TimeoutError", "ResultTooLarge", "StillRunning"]);
-
-function judgeError({ name, code }: ErrorInfo): Pick<RecordedCall, "state" | "cause"> {
+function judgeError(error: ErrorInfo): Pick<RecordedCall, "state" | "cause"> {
+  const { name, code } = error;
   if (name === "Cancelled") return { state: "unmade" };
-  if (typeof code === "number" && code >= 500 && code < 600) return { state: "uncertain", cause: `status ${code}` };
+  if (isServerFault(error)) return { state: "uncertain", cause: `status ${code}` };
   const cause = name === "ToolError" && code !== undefined ? String(code) : name;
-  return { state: UNCERTAIN.has(name) || code === BAD_RESULT ? "uncertain" : "failed", cause };
+  return { state: leavesDoubt(error) ? "uncertain" : "failed", cause };
 }
 
 export function judge(conduct: Conduct, outcome: Outcome): Pick<RecordedCall, "state" | "cause"> {

@@ -5,6 +5,7 @@ import { attemptCall, MAX_RESULT_BYTES, oversizeFailure, timeoutFailure } from "
 import { retryEvent } from "../calls/call-tool.ts";
 import { callEvent, type CallLabel, resultEvent } from "../calls/describe.ts";
 import type { Admitted } from "../calls/gate.ts";
+import { limitsOf } from "../calls/limits.ts";
 import { unclaimedContext } from "../calls/read-now.ts";
 import { findPattern } from "../toolbox/exposure.ts";
 import type { Tool } from "../tool.ts";
@@ -12,11 +13,15 @@ import type { SliceDraft } from "./draft.ts";
 
 // The inline lane: calls without effects run inside the slice, and commit with it.
 
-export function runsInline({ toolbox }: SliceDraft, { tool, effects, recovery }: Admitted): boolean {
+export function runsInline({ toolbox }: SliceDraft, { tool, args, effects, recovery, key }: Admitted): boolean {
   const patterns = toolbox.context.settings.inline;
   if (patterns?.length === 0 || recovery !== "repeat" || effects.includes("write") || effects.includes("execute"))
     return false;
-  return tool.inline === true || findPattern(patterns ?? [], toolName(tool)) !== undefined;
+  if (tool.inline) return true;
+  // Keys and limits are kept with the claim, which only an activity makes.
+  return (
+    !key && findPattern(patterns ?? [], toolName(tool)) !== undefined && limitsOf(toolbox, tool, args).length === 0
+  );
 }
 
 export async function runInline(

@@ -2,6 +2,7 @@ import { StoreError } from "../../../core/host/store/database.ts";
 import type { Seal } from "../../../core/plan.ts";
 import type { Outcome } from "../../../core/tools.ts";
 import type { Settled } from "../../../sandbox/journal.ts";
+import { settledByKey } from "../calls/business-key.ts";
 import { callEvent, resultEvent } from "../calls/describe.ts";
 import { type Admitted, admit, callFailure, guard, struckOut } from "../calls/gate.ts";
 import type { Call } from "../live/identity.ts";
@@ -57,7 +58,11 @@ async function screen(draft: SliceDraft, call: Call): Promise<Admitted | Settled
   if (blocked) return settleHere(draft, call, blocked);
   if (isStruckOut(draft, call)) return { ...settleHere(draft, call, struckOut(call.name)), by: "person" };
   const error = admitted.tool.inline ? undefined : await objectionTo(draft, call);
-  if (!error) return admitted;
+  if (!error) {
+    // Nobody is asked to approve a call that its key keeps from running.
+    const settled = admitted.key && (await settledByKey(draft.step.store, admitted, toolbox.context));
+    return settled ? settleHere(draft, call, settled, settled.ok ? { reused: true } : undefined) : admitted;
+  }
   if (run.direct) return settleHere(draft, call, { ok: false, error });
   live.end = { ok: false, error };
   return admitted;

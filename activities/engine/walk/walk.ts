@@ -8,9 +8,11 @@ import type { Outcome } from "../../../core/tools.ts";
 import { SandboxDied } from "../../../sandbox/engine.ts";
 import { callEvent, resultEvent, summaryOf } from "../calls/describe.ts";
 import { guard } from "../calls/gate.ts";
+import { limitsOf, takePlace } from "../calls/limits.ts";
 import { readNow } from "../calls/read-now.ts";
 import { identityOf } from "../live/identity.ts";
 import type { LiveScript } from "../live/live-script.ts";
+import type { Tool } from "../tool.ts";
 import { type NotedCall, type RemoteRead, Walker, type WalkScope } from "./walker.ts";
 
 const MAX_CALLS = 10_000;
@@ -75,9 +77,25 @@ class Course {
 }
 
 async function readRemotely(options: WalkOptions, { call, admitted }: RemoteRead): Promise<Outcome | undefined> {
-  const { step, toolbox, scriptId, signal } = options;
+  const { step, toolbox, signal } = options;
   const { tool, args } = admitted;
   if (!("run" in tool)) return undefined;
+  const place = await takePlace(step.store, limitsOf(toolbox, tool, args), { signal });
+  if (!("leave" in place)) return undefined;
+  try {
+    return await makeRead(options, { call, admitted }, tool);
+  } finally {
+    await place.leave();
+  }
+}
+
+async function makeRead(
+  options: WalkOptions,
+  { call, admitted }: RemoteRead,
+  tool: Tool,
+): Promise<Outcome | undefined> {
+  const { step, toolbox, scriptId, signal } = options;
+  const { args } = admitted;
   const label = {
     id: `${scriptId}.walk-${step.number}-${step.changes.events.length}`,
     parent: scriptId,

@@ -14,6 +14,7 @@ import {
   mayReadUnasked,
   struckOut,
 } from "../calls/gate.ts";
+import { settledByKey } from "../calls/business-key.ts";
 import { peek } from "../calls/read-now.ts";
 import { previewOf, sealOf } from "../calls/seal.ts";
 import { type Conduct, isLasting, isRead } from "../conduct.ts";
@@ -154,6 +155,9 @@ export class Walker extends ScriptCopy {
       if (isDenied || (isUnknown && isLasting(conduct))) await this.#note(call, conduct, isDenied ? "deny" : "ask");
       return isUnknown ? this.#placeholder(call) : refusal;
     }
+
+    const settled = this.#scope.isForPlan && (await settledByKey(step.store, admitted, toolbox.context));
+    if (settled) return settled;
 
     const asks = admitted.ask !== undefined && !step.turn.yes;
     const isFunction = !("run" in admitted.tool);

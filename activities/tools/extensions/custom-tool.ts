@@ -1,3 +1,4 @@
+import { inspect } from "node:util";
 import type { z } from "zod";
 import {
   describeIssues,
@@ -12,6 +13,7 @@ import { identityOf } from "../../../core/session.ts";
 import { wellFormed } from "../../../core/text.ts";
 import {
   BAD_RESULT,
+  type Inspection,
   type SessionContext,
   toJsonSchema,
   type Tool,
@@ -45,16 +47,26 @@ export function customTool(definition: ToolDefinition, source: string): Tool {
     media: "handles",
     promptSnippet,
     guidelines,
-    revision: String(definition.run),
-    // JSON Schema cannot hold a refinement, and nobody should be asked to approve a call that would fail one.
-    inspect: (args) => parseArguments(input, args).then(() => ({})),
+    revision: [definition.run, definition.key].filter(Boolean).join("\n"),
+    limits: { scope: `tool ${name}`, concurrency: definition.concurrency, rateLimit: definition.rateLimit },
+    // A walk would make a read without its key.
+    conduct: definition.key && recovery === "repeat" ? () => ({ kind: "harmless" }) : undefined,
+    async inspect(given, session): Promise<Inspection> {
+      // JSON Schema cannot hold a refinement, and nobody should be asked to approve a call that would fail one.
+      const args = await parseArguments(input, given);
+      const text = keyOf(definition, args, session);
+      const needsApproval = await needsApprovalOf(definition, args, session);
+      return { needsApproval, key: text === undefined ? undefined : { text, args: plainJson(args) } };
+    },
     async run(args, call): Promise<Json> {
       const { callId, recovering, signal, saveMedia, ask } = call;
-      const context = { ...sessionInfoOf(call), callId, recovering, signal, saveMedia, ask };
       try {
-        return plainJson(await definition.run(await parseArguments(input, args), context));
+        const parsed = await parseArguments(input, args);
+        const key = keyOf(definition, parsed, call);
+        const context = { ...sessionInfoOf(call), callId, key, recovering, signal, saveMedia, ask };
+        return plainJson(await definition.run(parsed, context));
       } catch (error) {
-        const lost = recovery !== "repeat" && lostAnswer(error);
+        const lost = (recovery !== "repeat" || definition.key) && lostAnswer(error);
         if (lost) throw new TransientError(lost, { beforeEffect: false });
         // By name and not `instanceof`, because a CommonJS program has its own copy of the class.
         if (describeError(error).name !== "TransientError") throw error;
@@ -62,6 +74,26 @@ export function customTool(definition: ToolDefinition, source: string): Tool {
       }
     },
   };
+}
+
+function keyOf(definition: ToolDefinition, args: JsonObject, session: SessionContext): string | undefined {
+  if (!definition.key) return undefined;
+  const key: unknown = definition.key(args, sessionInfoOf(session));
+  // With no key the call could act twice, and with a blank one all such calls would pass for the first.
+  if ((typeof key === "string" && key.trim()) || Number.isSafeInteger(key)) return String(key);
+  throw new ToolError(
+    `its key function must return text that is not blank, and gave ${inspect(key)}. The call did not run.`,
+  );
+}
+
+async function needsApprovalOf(
+  { needsApproval }: ToolDefinition,
+  args: JsonObject,
+  session: SessionContext,
+): Promise<boolean | undefined> {
+  if (typeof needsApproval !== "function") return needsApproval;
+  // Only a plain false lets a call through, so that a forgotten `return` asks.
+  return (await needsApproval(args, sessionInfoOf(session))) !== false;
 }
 
 function jsonSchemaOf(schema: ToolSchema, io: "input" | "output"): JsonObject {

@@ -65,7 +65,10 @@ export function startFault(error: unknown, server: ResolvedServer, transport: Tr
   if (error instanceof UsageError) return new ToolError(`The MCP server cannot start. ${error.message}`);
   const advice = server.url ? 'Check its "url", and that it is running' : "Check its command and settings";
   const message = `The MCP server did not start: ${explain(error, server, transport)}. ${advice}.`;
-  return refusedCredentials(error, server) ?? new TransientError(message, { beforeEffect: true });
+  return (
+    refusedCredentials(error, server) ??
+    new TransientError(message, { beforeEffect: true, retryAfterMs: waitOf(error) })
+  );
 }
 
 /** Why a request failed: a refusal is a `ToolError`, and all else says whether the server may have acted. */
@@ -92,5 +95,9 @@ export function requestFault(error: unknown, server: ResolvedServer, transport: 
   if (!beforeEffect && status >= 400 && status < 500 && status !== 408) {
     return new ToolError(`The MCP server refused the request: ${reason}.`, status);
   }
-  return new TransientError(`The MCP server failed: ${reason}.`, { beforeEffect });
+  return new TransientError(`The MCP server failed: ${reason}.`, { beforeEffect, retryAfterMs: waitOf(error) });
+}
+
+function waitOf(error: unknown): number | undefined {
+  return error instanceof SdkHttpError ? (error.data.retryAfterMs as number | undefined) : undefined;
 }

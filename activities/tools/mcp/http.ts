@@ -2,6 +2,8 @@ import {
   type FetchLike,
   isJSONRPCRequest,
   type JSONRPCMessage,
+  SdkErrorCode,
+  SdkHttpError,
   SSEClientTransport,
   StreamableHTTPClientTransport,
   type Transport,
@@ -11,6 +13,7 @@ import { withLogin } from "../../../core/host/mcp/oauth.ts";
 import { endpointOf, type ResolvedServer } from "../../../core/host/mcp/resolve.ts";
 import { rewriteLines } from "../../../core/host/network/lines.ts";
 import { poolFor } from "../../../core/host/network/pool.ts";
+import { retryAfterOf } from "../../../core/host/network/retry-after.ts";
 import { quoteLongIntegers } from "../../../core/json.ts";
 import { readMessages, unmarkNumbers } from "./wire.ts";
 
@@ -73,6 +76,12 @@ export function httpTransport(
     // Revision 2026-07-28 repeats some arguments in headers.
     const headers = [...new Headers(init?.headers)].map(([name, value]) => [name, unmarkNumbers(value)]);
     const response = await fetch(address, { ...(init as RequestInit), body, headers, dispatcher });
+    const retryAfterMs = response.status === 429 && body !== undefined ? retryAfterOf(response.headers) : undefined;
+    if (retryAfterMs) {
+      // The SDK's own error for this leaves the headers out.
+      const data = { status: 429, text: await response.text(), retryAfterMs };
+      throw new SdkHttpError(SdkErrorCode.ClientHttpNotImplemented, "Too many requests", data);
+    }
     return correctResponse(response as unknown as Response, body);
   };
   const options = {

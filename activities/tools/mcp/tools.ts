@@ -48,6 +48,11 @@ function declare(pool: Pool, name: string, settings: McpServer, listed: ListedTo
     exposure: "nested",
     media: "handles",
     revision: JSON.stringify(settings),
+    limits: {
+      scope: `mcp ${JSON.stringify([settings.url, settings.command, settings.args])}`,
+      concurrency: settings.concurrency,
+      rateLimit: settings.rate_limit,
+    },
     ...callBehaviour({ pool, name, settings, listed, safeToRepeat }),
   };
 }

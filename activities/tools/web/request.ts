@@ -30,7 +30,11 @@ function parseMethod(text = "GET"): string {
   throw new ToolError(`${JSON.stringify(oneLine(text))} is not a supported method. Use one of ${METHODS.join(", ")}.`);
 }
 
-export function inspectRequest(url: URL, method: string | undefined, own = false): Required<Inspection> {
+export function inspectRequest(
+  url: URL,
+  method: string | undefined,
+  own = false,
+): Required<Pick<Inspection, "subjects" | "effects" | "recovery">> {
   const safe = isSafe(parseMethod(method));
   return {
     subjects: [{ kind: "host", host: url.host, ...(own && { own }) }],

@@ -28,6 +28,8 @@ export interface CallEntry extends ReleasedCall {
   /** Attempts begun. Each one claims the next number, so it also tells which attempt owns the call. */
   attempts: number;
   faults: number;
+  /** Those of the faults in which it was only told to wait. */
+  waits: number;
   note: Json | undefined;
   /** The note in the form that the database can compare. */
   noteVersion: string;
@@ -38,6 +40,7 @@ interface Row {
   claimed: number;
   attempts: number;
   faults: number;
+  waits: number;
   note: string | null;
   note_version: string;
   finished_at: number | null;
@@ -59,7 +62,7 @@ export function deleteCall(id: string): Statement {
 const NOTE_VERSION = "'=' || COALESCE(note, '')";
 const UNCHANGED = "id = ? AND attempts = ? AND outcome IS NULL";
 
-/** Each change is false if the call has moved on since `entry` was read. */
+/** Each change is false if the call has moved on since `entry` was read. What is passed as `also` commits with it. */
 export class Calls {
   readonly #database: Database;
 
@@ -72,12 +75,13 @@ export class Calls {
       id,
     ]);
     if (!row) return undefined;
-    const { attempts, faults, note, outcome, finished_at: at } = row;
+    const { attempts, faults, waits, note, outcome, finished_at: at } = row;
     return {
       ...(JSON.parse(row.body) as ReleasedCall),
       claimed: row.claimed === 1,
       attempts,
       faults,
+      waits,
       note: note === null ? undefined : (JSON.parse(note) as Json),
       noteVersion: row.note_version,
       finished:
@@ -90,10 +94,10 @@ export class Calls {
   }
 
   /** Begins attempt `entry.attempts + 1`. The claim is durable before the effect, so no claim means that nothing ran. */
-  claim(entry: CallEntry, events: TimedEvent[] = []): Promise<boolean> {
+  claim(entry: CallEntry, events: TimedEvent[] = [], also: Statement[] = []): Promise<boolean> {
     // The note must be unchanged too, or this attempt could act on one that the last attempt has just replaced.
     const sql = `UPDATE calls SET claimed = 1, attempts = attempts + 1 WHERE ${UNCHANGED} AND ${NOTE_VERSION} = ?`;
-    return this.#change(entry, [required(sql, entry.id, entry.attempts, entry.noteVersion)], events);
+    return this.#change(entry, [required(sql, entry.id, entry.attempts, entry.noteVersion), ...also], events);
   }
 
   keepNote(entry: CallEntry, note: Json): Promise<boolean> {
@@ -102,13 +106,28 @@ export class Calls {
   }
 
   /** Records a transient fault. `release` withdraws the claim, when no attempt can have acted. */
-  fault(entry: CallEntry, release: boolean, events: TimedEvent[]): Promise<boolean> {
-    const sql = `UPDATE calls SET claimed = ?, faults = faults + 1 WHERE ${UNCHANGED}`;
-    return this.#change(entry, [required(sql, release ? 0 : 1, entry.id, entry.attempts)], events);
+  fault(
+    entry: CallEntry,
+    { release, isWait }: { release: boolean; isWait?: boolean },
+    events: TimedEvent[],
+    also: Statement[] = [],
+  ): Promise<boolean> {
+    const sql = `UPDATE calls SET claimed = ?, faults = faults + 1, waits = waits + ? WHERE ${UNCHANGED}`;
+    return this.#change(
+      entry,
+      [required(sql, release ? 0 : 1, isWait ? 1 : 0, entry.id, entry.attempts), ...also],
+      events,
+    );
   }
 
   /** The first outcome is final. With `unlessOvertaken`, it is recorded only if no attempt has begun since. */
-  finish(entry: CallEntry, outcome: Outcome, events: TimedEvent[], unlessOvertaken = false): Promise<boolean> {
+  finish(
+    entry: CallEntry,
+    outcome: Outcome,
+    events: TimedEvent[],
+    unlessOvertaken = false,
+    also: Statement[] = [],
+  ): Promise<boolean> {
     const sql = `UPDATE calls SET outcome = ?, finished_at = ? WHERE id = ? AND outcome IS NULL${unlessOvertaken ? " AND attempts = ?" : ""}`;
     const changes = [
       required(
@@ -119,6 +138,7 @@ export class Calls {
         ...(unlessOvertaken ? [entry.attempts] : []),
       ),
       statement("DELETE FROM requests WHERE call_id = ?", entry.id),
+      ...also,
     ];
     return this.#change(entry, changes, events);
   }

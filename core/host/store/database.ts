@@ -29,6 +29,8 @@ export interface Statement<Parameter = Param> {
   required?: boolean;
   /** One that "frees" never runs beside one that "holds", or it could delete a record that a session has just begun to use. */
   records?: "holds" | "frees";
+  /** Transactions that name the same lock run one after another, from this statement on. */
+  lock?: string;
 }
 
 /** The little that the store needs of a database. Every fault is a `StoreError`. */

@@ -6,7 +6,9 @@ import { Calls } from "./calls.ts";
 import type { Database, Driver } from "./database.ts";
 import { Events } from "./events.ts";
 import { Inputs } from "./inputs.ts";
+import { Operations } from "./operations.ts";
 import { Permissions } from "./permissions.ts";
+import { Places } from "./places.ts";
 import { Plans } from "./plans.ts";
 import { Queues } from "./queues.ts";
 import { Records } from "./records.ts";
@@ -22,6 +24,8 @@ export interface Store {
   events: Events;
   inputs: Inputs;
   calls: Calls;
+  operations: Operations;
+  places: Places;
   requests: Requests;
   plans: Plans;
   permissions: Permissions;
@@ -39,6 +43,8 @@ export async function openStore(env: Environment): Promise<Store> {
     events: new Events(database),
     inputs: new Inputs(database),
     calls: new Calls(database),
+    operations: new Operations(database),
+    places: new Places(database),
     requests: new Requests(database),
     permissions: new Permissions(database),
     plans: new Plans(database),

@@ -44,6 +44,10 @@ const MIGRATIONS: readonly string[] = [
   ALTER TABLE sessions ADD COLUMN owner TEXT;
   CREATE INDEX sessions_by_owner ON sessions (owner, updated_at);
   CREATE TABLE sealing_keys (id TEXT PRIMARY KEY, added_at BIGINT NOT NULL);
+  ALTER TABLE calls ADD COLUMN waits INTEGER NOT NULL DEFAULT 0;
+  CREATE TABLE operations (id TEXT PRIMARY KEY, holder TEXT NOT NULL, result TEXT, body TEXT NOT NULL);
+  CREATE INDEX operations_by_holder ON operations (holder);
+  CREATE TABLE places (quota TEXT NOT NULL, holder TEXT NOT NULL, expires_at BIGINT NOT NULL, PRIMARY KEY (quota, holder));
   CREATE TABLE projects (workspace TEXT PRIMARY KEY, rules TEXT NOT NULL);
   CREATE TABLE queues (name TEXT PRIMARY KEY, body TEXT NOT NULL);
   CREATE TABLE plans (

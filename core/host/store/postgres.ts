@@ -98,7 +98,9 @@ class PostgresDatabase implements Driver {
       const uses = new Set(statements.map((statement) => statement.records));
       if (uses.has("frees")) await client.query(`SELECT pg_advisory_xact_lock(${RECORDS_LOCK})`);
       else if (uses.has("holds")) await client.query(`SELECT pg_advisory_xact_lock_shared(${RECORDS_LOCK})`);
-      for (const { sql, params, required } of statements) {
+      for (const { sql, params, required, lock } of statements) {
+        if (lock)
+          await client.query(this.#query(`SELECT pg_advisory_xact_lock(${MIGRATION_LOCK}, hashtext(?))`, [lock]));
         const { rowCount } = await client.query(this.#query(sql, params));
         if (required && !rowCount) return false;
       }
