@@ -1,3 +1,4 @@
+import type { ZodSchema } from "../core/define-tool.ts";
 import type { SessionEvent } from "../core/events.ts";
 import type { ExportLine } from "./history/export-format.ts";
 import type { RewindPlan, RewindRequest } from "../core/host/history/rewind-plan.ts";
@@ -39,6 +40,7 @@ import {
   type TurnResult,
 } from "./sessions/lookup.ts";
 import { type ScriptDetails, scriptSource, scriptWork, submit, type TurnOptions } from "./sessions/submit.ts";
+import type { TypedResult } from "./sessions/output.ts";
 import type { Turn } from "./sessions/turn.ts";
 import { placeOf } from "./sessions/turn-settings.ts";
 import type { CommandInfo } from "../core/slash.ts";
@@ -53,6 +55,8 @@ import type { Recording } from "./insight/recording.ts";
 import { Installation } from "./installation/index.ts";
 import { checked } from "./options.ts";
 import { UsageError } from "../core/errors.ts";
+
+type Typed<Value> = { output: ZodSchema<Value> };
 
 export interface ScriptOptions extends TurnOptions, ScriptDetails {}
 
@@ -90,25 +94,39 @@ export class Perdure implements AsyncDisposable {
   }
 
   /** Runs a prompt until its turn ends, pauses or waits for a person. */
-  async run(prompt: Prompt, options?: TurnOptions): Promise<TurnResult> {
+  run<Value>(prompt: Prompt, options: TurnOptions & Typed<Value>): Promise<TypedResult<Value>>;
+  run(prompt: Prompt, options?: TurnOptions): Promise<TurnResult>;
+  async run(prompt: Prompt, options?: TurnOptions): Promise<unknown> {
     return (await this.start(prompt, options)).result();
   }
 
   /** Runs a script with no model. */
-  async runScript(source: string, options?: ScriptOptions): Promise<TurnResult> {
+  runScript<Value>(source: string, options: ScriptOptions & Typed<Value>): Promise<TypedResult<Value>>;
+  runScript(source: string, options?: ScriptOptions): Promise<TurnResult>;
+  async runScript(source: string, options?: ScriptOptions): Promise<unknown> {
     return (await this.startScript(source, options)).result();
   }
 
-  async start(prompt: Prompt, options: TurnOptions = {}): Promise<Turn> {
+  start<Value>(prompt: Prompt, options: TurnOptions & Typed<Value>): Promise<Turn<TypedResult<Value>>>;
+  start(prompt: Prompt, options?: TurnOptions): Promise<Turn>;
+  async start(prompt: Prompt, options: TurnOptions = {}): Promise<Turn<unknown>> {
     return submit(this.#backend, { kind: "prompt", prompt }, checked("turn", options));
   }
 
-  async startScript(source: string, options: ScriptOptions = {}): Promise<Turn> {
+  startScript<Value>(source: string, options: ScriptOptions & Typed<Value>): Promise<Turn<TypedResult<Value>>>;
+  startScript(source: string, options?: ScriptOptions): Promise<Turn>;
+  async startScript(source: string, options: ScriptOptions = {}): Promise<Turn<unknown>> {
     return submit(this.#backend, scriptWork(source, checked("script", options)), options);
   }
 
   /** Adds a turn. During a turn, the prompt reaches the model at its next step. */
-  async send(sessionId: string, prompt: Prompt, options: TurnOptions = {}): Promise<Turn> {
+  send<Value>(
+    sessionId: string,
+    prompt: Prompt,
+    options: TurnOptions & Typed<Value>,
+  ): Promise<Turn<TypedResult<Value>>>;
+  send(sessionId: string, prompt: Prompt, options?: TurnOptions): Promise<Turn>;
+  async send(sessionId: string, prompt: Prompt, options: TurnOptions = {}): Promise<Turn<unknown>> {
     return this.start(prompt, await this.#continuing(sessionId, options));
   }
 

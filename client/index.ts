@@ -23,6 +23,7 @@ export { IdempotencyKeyReused } from "./sessions/idempotency.ts";
 export { SessionNotFound } from "./sessions/lookup.ts";
 export type { SessionSummary, TurnResult } from "./sessions/lookup.ts";
 export type { Outlook, OutlookOptions } from "./sessions/outlook.ts";
+export type { TypedResult } from "./sessions/output.ts";
 export type { Permission, PermissionOptions } from "./sessions/permissions.ts";
 export type { PlanOptions } from "./sessions/plans.ts";
 export type { TurnOptions } from "./sessions/submit.ts";

@@ -44,6 +44,7 @@ const turn = {
   yes: flag,
   signal,
   idempotencyKey: text.min(1).max(255),
+  output: object,
   mentions: flag,
   downloads: flag,
 } satisfies Fields<TurnOptions>;

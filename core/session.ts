@@ -124,6 +124,8 @@ export interface TurnState {
   abandoned?: string[];
   /** Extensions had hooks when it ended, so they are told when the workflow ends. */
   hooked?: boolean;
+  /** The JSON Schema that its value has to fit. */
+  output?: Hash;
   text?: Hash;
   value?: Hash;
   error?: ErrorInfo;
@@ -164,6 +166,8 @@ interface Streaks {
   discarded: number;
   /** Compactions since the model last replied. */
   compactions: number;
+  /** Final replies that did not fit the turn's output schema. */
+  misfits?: number;
   /** Rounds with the same calls and results. */
   repeats?: { signature: Hash; count: number };
 }
@@ -253,7 +257,7 @@ export interface ScriptSource {
 }
 
 /** What a client asks of a session. `content` names `ContentBlock[]`, and `script` a `ScriptSource`. */
-export type Input = { yes?: boolean; by?: string; settings?: Hash } & (
+export type Input = { yes?: boolean; by?: string; settings?: Hash; output?: Hash } & (
   | { kind: "prompt"; content: Hash }
   | { kind: "script"; script: Hash }
   | { kind: "compact" }

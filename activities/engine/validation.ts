@@ -1,11 +1,14 @@
 import { createContext, Script } from "node:vm";
 import type { ErrorObject, Options } from "ajv";
 import { distance } from "fastest-levenshtein";
+import { messageOf } from "../../core/errors.ts";
 import { isJsonObject, type Json, type JsonObject, type JsonSchema } from "../../core/json.ts";
 import { shorten } from "../../core/text.ts";
 import { withLongIntegersAs } from "../../sandbox/long-integers.ts";
 
 const SHOWN_PROBLEMS = 5;
+const OF_ARGUMENTS = { whole: "the arguments", part: "an argument" };
+const OF_VALUE = { whole: "the value", part: "allowed" };
 const LATER_KEYWORDS = /"(prefixItems|unevaluated(Items|Properties)|dependent(Required|Schemas)|\$dynamicRef)":/;
 
 /** Keywords whose values are data, and keywords whose values map names to schemas. */
@@ -122,21 +125,27 @@ function misspellings(schema: JsonObject, args: Json): string[] {
     });
 }
 
-function describe({ instancePath, keyword, params, message }: ErrorObject): string {
+function describe({ instancePath, keyword, params, message }: ErrorObject, words = OF_ARGUMENTS): string {
   const path = instancePath.slice(1).replaceAll("/", ".").replaceAll("~1", "/").replaceAll("~0", "~");
   const inside = (key: string): string => JSON.stringify(path ? `${path}.${key}` : key);
   if (keyword === "required") return `${inside(params.missingProperty)} is required`;
-  if (keyword === "additionalProperties") return `${inside(params.additionalProperty)} is not an argument`;
-  const subject = path ? JSON.stringify(path) : "the arguments";
+  if (keyword === "additionalProperties") return `${inside(params.additionalProperty)} is not ${words.part}`;
+  const subject = path ? JSON.stringify(path) : words.whole;
   if (keyword === "enum") return `${subject} must be one of ${JSON.stringify(params.allowedValues)}`;
   if (keyword === "const") return `${subject} must be ${JSON.stringify(params.allowedValue)}`;
   return `${subject} ${message}`;
 }
 
-async function violations(schema: JsonObject, args: Json): Promise<string[]> {
+function validatorOf(schema: JsonObject): Promise<Validator> {
   if (!validators.has(schema)) validators.set(schema, compile(schema));
+  return validators.get(schema)!;
+}
+
+async function violations(schema: JsonObject, args: Json): Promise<string[]> {
   try {
-    return (await validators.get(schema)!)(args).slice(0, 50).map(describe);
+    return (await validatorOf(schema))(args)
+      .slice(0, 50)
+      .map((error) => describe(error));
   } catch {
     // The schema does not compile, refers to itself without end, or takes too long. The tool is left to judge.
     return [];
@@ -154,4 +163,20 @@ export async function validateArguments(schema: JsonSchema, args: Json): Promise
   return problems.length > 0
     ? `Invalid arguments: ${problems.map((text) => shorten(text, 400)).join("; ")}.`
     : undefined;
+}
+
+/** What is wrong with a result. No tool stands behind this check, so a value that cannot be judged does not pass. */
+export async function validateValue(schema: JsonSchema, value: Json): Promise<string | undefined> {
+  if (!isJsonObject(schema)) return schema === false ? "the schema allows no value" : undefined;
+  try {
+    const errors = (await validatorOf(schema))(withLongIntegersAs(Number, value, schema));
+    return (
+      errors
+        .slice(0, SHOWN_PROBLEMS)
+        .map((error) => shorten(describe(error, OF_VALUE), 400))
+        .join("; ") || undefined
+    );
+  } catch (error) {
+    return `it could not be checked (${shorten(messageOf(error), 400)})`;
+  }
 }

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { UsageError } from "../../core/errors.ts";
+import { isJsonObject, type JsonObject } from "../../core/json.ts";
 import type { SettingsInput } from "../../core/settings/index.ts";
 import type { Installation, Perdure, SettingsOptions, TurnOptions } from "../index.ts";
 import type { FollowFlags } from "../terminal/follow.ts";
@@ -32,6 +33,7 @@ export interface TurnFlags extends ConfigFlags, FollowFlags {
   session?: string;
   continue?: boolean;
   yes?: boolean;
+  outputSchema?: string;
 }
 
 export function parseAmount(text: string): number {
@@ -92,6 +94,7 @@ export function withOutputFlags(command: Command): Command {
 export function withTurnFlags(command: Command): Command {
   withOutputFlags(command)
     .option("-y, --yes", "for this turn, approve all that policy does not deny")
+    .option("--output-schema <file>", "a JSON Schema, in JSON or YAML, that the turn's value must fit")
     .option("-d, --detach", "start the turn and return at once");
   return withConfigFlags(command);
 }
@@ -136,9 +139,16 @@ const confirmTrust: SettingsOptions["confirmTrust"] = ({ file, ignored }) => {
   return confirm("Trust this folder?");
 };
 
+async function readOutputSchema(path: string): Promise<JsonObject> {
+  const schema = await (await import("../../core/host/files/data-file.ts")).readDataFile(path, "output schema");
+  if (isJsonObject(schema)) return schema;
+  throw new UsageError(`The output schema ${path} holds no object. Write a JSON Schema, such as { "type": "string" }.`);
+}
+
 export async function turnOptionsOf(perdure: Perdure, flags: TurnFlags): Promise<TurnOptions> {
   const sessionId = flags.session === undefined ? undefined : await perdure.completeId(flags.session);
-  const options = { ...settingsOptionsOf(flags), id: flags.id, sessionId, yes: flags.yes };
+  const output = flags.outputSchema === undefined ? undefined : await readOutputSchema(flags.outputSchema);
+  const options = { ...settingsOptionsOf(flags), id: flags.id, sessionId, yes: flags.yes, output };
   if (!flags.continue) return options;
   const [latest] = await perdure.list({ workspace: flags.workspace ?? ".", limit: 1 });
   if (!latest) throw new UsageError("This workspace has no session to continue. Leave out --continue to start one.");

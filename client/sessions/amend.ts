@@ -1,5 +1,5 @@
 import { UsageError } from "../../core/errors.ts";
-import type { Json } from "../../core/json.ts";
+import type { Json, JsonObject } from "../../core/json.ts";
 import type { AmendPreview, LedgerPage, UncertainCall } from "../../core/ledger.ts";
 import type { ScriptSource, Session } from "../../core/session.ts";
 import type { JournalStart } from "../../sandbox/journal.ts";
@@ -53,7 +53,10 @@ export async function amend(
   } as const;
   const sessionId = session.id;
   if (options.dryRun) return callHost<AmendPreview>(backend, { sessionId }, "previewAmend", script);
-  return submit(backend, { kind: "script", script }, { ...options, sessionId });
+  const { kind, output: kept } = session.checkpoint.turn;
+  const output =
+    options.output ?? (kind === "script" && kept ? await backend.store.records.get<JsonObject>(kept) : undefined);
+  return submit(backend, { kind: "script", script }, { ...options, sessionId, output });
 }
 
 export function resolveCall(backend: Backend, { id }: Session, options: ResolveOptions): Promise<UncertainCall> {

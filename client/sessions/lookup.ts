@@ -20,7 +20,7 @@ export interface TurnResult extends ScriptSummary {
   state: SessionState;
   /** The model's last words. */
   text: string;
-  /** What a script of the user's own returned. */
+  /** What a script of the user's own returned, or the model's answer if the turn has an `output`. */
   value: Json;
   error: ErrorInfo | null;
   /** Why the turn is paused. */

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import type { ToolSchema } from "../../core/define-tool.ts";
 import { UsageError } from "../../core/errors.ts";
 import { turnEnvironment, writeEnvironment } from "../../core/host/environment/saved.ts";
 import { realPath } from "../../core/host/files/real-path.ts";
@@ -23,6 +24,7 @@ import { checkRules } from "./check-rules.ts";
 import { readPrompt } from "../media/index.ts";
 import type { Prompt } from "../media/prompt.ts";
 import { findSession, idTaken, newOrigin } from "./lookup.ts";
+import { outputSchemaOf } from "./output.ts";
 import { Turn, type TurnPlace } from "./turn.ts";
 import { placeOf, type SettingsOptions, settleSettings, storedSettings } from "./turn-settings.ts";
 import { earlierInput, type RequestKey, requestKey } from "./idempotency.ts";
@@ -40,6 +42,8 @@ export interface TurnOptions extends SettingsOptions, Identity {
   signal?: AbortSignal;
   /** A request that repeats a key follows the first one's turn. A key belongs to its session, or else to the workspace. */
   idempotencyKey?: string;
+  /** A zod or JSON schema, which the turn's `value` will fit. An amend keeps that of the script before it. */
+  output?: ToolSchema;
   /** Whether `@file` in a prompt attaches that file of the workspace. Default: true. */
   mentions?: boolean;
   /** Whether images and audio that a prompt gives by URL are fetched. Default: true. */
@@ -95,7 +99,7 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
     ...identityOf(options),
     hasChosenId: options.id !== undefined,
   };
-  const followEarlier = (): Promise<Turn | undefined> => earlierTurn(backend, origin, key, options.signal);
+  const followEarlier = (): Promise<Turn | undefined> => earlierTurn(backend, origin, key, options);
   const repeat = await followEarlier();
   if (repeat) return repeat;
   if (work.kind === "compact" && existing?.checkpoint.state === "paused") {
@@ -141,7 +145,7 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
   if (work.kind === "resume") await backend.signal(session, "resume");
   await backend.signal(session, "wake", { title: packed.title, input: receipt.number });
   if (work.kind === "resume") await work.after();
-  const extras = { warnings: [...warnings, ...packed.warnings], signal: options.signal };
+  const extras = { warnings: [...warnings, ...packed.warnings], signal: options.signal, output: options.output };
   return new Turn(backend, session, placeInLog(receipt), extras);
 }
 
@@ -158,7 +162,7 @@ async function earlierTurn(
   backend: Backend,
   { id: sessionId, user }: SessionOrigin,
   key: RequestKey | undefined,
-  signal: AbortSignal | undefined,
+  { signal, output }: TurnOptions,
 ): Promise<Turn | undefined> {
   const receipt = key && (await earlierInput(backend.store, sessionId, key));
   if (!receipt) return undefined;
@@ -166,7 +170,7 @@ async function earlierTurn(
   if (session.user !== user) throw idTaken(sessionId);
   // The first sender may have died between storing the request and waking the session.
   await backend.signal(session, "wake", { input: receipt.number });
-  return new Turn(backend, session, placeInLog(receipt), { signal });
+  return new Turn(backend, session, placeInLog(receipt), { signal, output });
 }
 
 function placeInLog({ number, afterEvent }: Receipt): TurnPlace {
@@ -192,7 +196,7 @@ async function continued({ store }: Backend, sessionId: string, options: TurnOpt
 export async function pack(
   work: Work,
   workspace: string,
-  { mentions = true, downloads }: TurnOptions = {},
+  { mentions = true, downloads, output: schema }: TurnOptions = {},
 ): Promise<Packed> {
   const records: StoredRecord[] = [];
   const keep = (value: unknown): Hash => {
@@ -200,6 +204,7 @@ export async function pack(
     records.push(record);
     return record.hash;
   };
+  const output = schema && work.kind !== "compact" ? { output: keep(await outputSchemaOf(schema)) } : {};
   if (work.kind === "prompt") {
     const { content, warnings } = await readPrompt(work.prompt, {
       folder: mentions ? workspace : undefined,
@@ -207,9 +212,9 @@ export async function pack(
       saveMedia: async (base64) => keep(base64),
     });
     const title = oneLine(textOf(content.slice(-1)));
-    return { input: { kind: "prompt", content: keep(content) }, records, title, warnings };
+    return { input: { kind: "prompt", content: keep(content), ...output }, records, title, warnings };
   }
-  if (work.kind !== "script") return { input: { kind: work.kind }, records, title: "", warnings: [] };
+  if (work.kind !== "script") return { input: { kind: work.kind, ...output }, records, title: "", warnings: [] };
   const script = keep({ ...work.script, source: wellFormed(work.script.source) });
-  return { input: { kind: "script", script }, records, title: oneLine(work.script.name), warnings: [] };
+  return { input: { kind: "script", script, ...output }, records, title: oneLine(work.script.name), warnings: [] };
 }

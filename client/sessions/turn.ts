@@ -1,3 +1,4 @@
+import type { ToolSchema } from "../../core/define-tool.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { SessionEvent } from "../../core/events.ts";
 import { releaseEnvironment } from "../../core/host/environment/release.ts";
@@ -6,6 +7,7 @@ import { Changes } from "../../core/host/store/changes.ts";
 import type { Session } from "../../core/session.ts";
 import type { Backend } from "./backend.ts";
 import { findSession, resultOf, stateOf, type TurnResult } from "./lookup.ts";
+import { parseOutput } from "./output.ts";
 import { Watchdog } from "./watchdog.ts";
 
 export type EventOf<Type extends SessionEvent["type"] | "*"> = Type extends "*"
@@ -27,7 +29,7 @@ export interface TurnPlace {
  * A turn to follow. Iterating gives its events until it ends, pauses or waits for a person; iterating again goes on
  * from there. Ceasing to follow a turn does not stop it.
  */
-export class Turn implements AsyncIterable<SessionEvent> {
+export class Turn<Result = TurnResult> implements AsyncIterable<SessionEvent> {
   readonly sessionId: string;
   /** What was noticed about the request itself, such as an attachment that was left out. */
   readonly warnings: readonly string[];
@@ -35,6 +37,7 @@ export class Turn implements AsyncIterable<SessionEvent> {
   readonly #session: Session;
   readonly #place: TurnPlace;
   readonly #signal: AbortSignal | undefined;
+  readonly #output: ToolSchema | undefined;
   #listeners: { type: string; listener: Listener }[] = [];
   #iterated: number;
   #dispatched: number;
@@ -47,7 +50,7 @@ export class Turn implements AsyncIterable<SessionEvent> {
     backend: Backend,
     session: Session,
     place: TurnPlace,
-    options: { warnings?: string[]; signal?: AbortSignal } = {},
+    options: { warnings?: string[]; signal?: AbortSignal; output?: ToolSchema } = {},
   ) {
     this.sessionId = session.id;
     this.warnings = options.warnings ?? [];
@@ -55,6 +58,7 @@ export class Turn implements AsyncIterable<SessionEvent> {
     this.#session = session;
     this.#place = place;
     this.#signal = options.signal;
+    this.#output = options.output;
     this.#iterated = this.#dispatched = place.after;
     if (this.#signal?.aborted) this.#cancel();
     else this.#signal?.addEventListener("abort", this.#cancel, { once: true });
@@ -84,11 +88,11 @@ export class Turn implements AsyncIterable<SessionEvent> {
   }
 
   /** Waits until the turn ends, pauses or waits for a person. Aborting `signal` gives the result so far. */
-  async result(options: { signal?: AbortSignal } = {}): Promise<TurnResult> {
+  async result(options: { signal?: AbortSignal } = {}): Promise<Result> {
     const events = this.#follow(this.#dispatched, options);
     for (;;) {
       const next = await events.next();
-      if (next.done) return next.value;
+      if (next.done) return (await parseOutput(this.#output, next.value)) as Result;
     }
   }
 

@@ -4,6 +4,8 @@ import { openSession } from "../../activities/engine/control/open.ts";
 import { runScript } from "../../activities/engine/script/run-script.ts";
 import { builtIn } from "../../activities/engine/tool.ts";
 import { callModel } from "../../activities/engine/turn/model.ts";
+import { outputSchemaOf, parseOutput } from "../../client/sessions/output.ts";
+import { pack, scriptWork } from "../../client/sessions/submit.ts";
 import { breaks, fails, runs, says, serveScriptedModel, thinks } from "../../client/testing/index.ts";
 import { recordOf } from "../../core/host/store/records.ts";
 import { settingsSchema } from "../../core/settings/index.ts";
@@ -68,8 +70,65 @@ async function session(settings = {}) {
   }
 
   const ask = (prompt) => host.addPrompt(sessionId, prompt).then(run);
-  return { sessionId, ask, resume: (changes) => add("resume", changes), compact: () => add("compact") };
+  return { sessionId, run, ask, resume: (changes) => add("resume", changes), compact: () => add("compact") };
 }
+
+describe("a turn with an output schema", () => {
+  const output = z.object({ total: z.number(), note: z.string().optional() });
+
+  async function askFor(prompt: string) {
+    const started = await session();
+    const { input, records } = await pack({ kind: "prompt", prompt }, host.workspace, { output });
+    await store.inputs.add(started.sessionId, `input ${inputs++}`, input, records);
+    return { ...started, result: await started.run() };
+  }
+
+  test("tells the model the schema and what missed it, and binds no later turn", async () => {
+    inOrder(says("It is 3."), says('{"total":"3"}'), says('Here:\n```json\n{"total":3,"note":"```"}\n```'), says("Hi"));
+    const { result, ask } = await askFor("Add them up");
+    expect(result).toMatchObject({ state: "completed", value: { total: 3, note: "```" } });
+    expect(requests[0].text).toContain('"required":["total"]');
+    expect(requests[2].text).toContain('"total" must be number');
+    expect(await ask("Say hi")).toMatchObject({ state: "completed", text: "Hi", value: null });
+  });
+
+  test("fails when the answers keep missing it, and a resume tries again", async () => {
+    answer = () => says("{}");
+    const { result, resume } = await askFor("Add these up");
+    expect(result).toMatchObject({ state: "failed", value: null, error: { name: "InvalidOutput" } });
+    expect(requests).toHaveLength(4);
+    inOrder(says('{"total":1}'));
+    expect(await resume()).toMatchObject({ state: "completed", value: { total: 1 } });
+  });
+
+  test("holds a script's result to it", async () => {
+    const { sessionId, run } = await session();
+    const { input, records } = await pack(scriptWork("return { total: 'many' };", {}), host.workspace, { output });
+    await store.inputs.add(sessionId, `input ${inputs++}`, input, records);
+    expect(await run()).toMatchObject({ state: "failed", value: null, error: { name: "InvalidOutput" } });
+  });
+
+  test.each([
+    [{ type: "objekt" }],
+    [{ total: "number" }],
+    [{ total: z.number() }],
+    [z.date()],
+    [{ $ref: "#/nowhere" }],
+  ])("refuses the unusable schema %#", async (schema) => {
+    await expect(outputSchemaOf(schema)).rejects.toThrow("The output schema is not usable");
+  });
+
+  test("applies what only zod can", async () => {
+    const refined = z.object({
+      day: z.string().transform((text) => new Date(text)),
+      n: z.number().refine((n) => n > 1),
+    });
+    expect(await outputSchemaOf(refined)).toMatchObject({ properties: { day: { type: "string" } } });
+    const parse = (n: number) => parseOutput(refined, { state: "completed", value: { day: "2026-01-02", n } } as any);
+    expect((await parse(2)).value).toEqual({ day: new Date("2026-01-02"), n: 2 });
+    expect(await parse(1)).toMatchObject({ state: "failed", value: null, error: { name: "InvalidOutput" } });
+  });
+});
 
 describe("a refusal", () => {
   test("takes its prompt out of the model's view, and keeps what came before", async () => {

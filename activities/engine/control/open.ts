@@ -83,7 +83,7 @@ async function queueAmend(step: Step, inputs: NumberedInput[]): Promise<void> {
   const { language, source, input } = program;
   const directive = page?.directive === "force" ? "force" : "amend";
   const script = step.put({ language, source, input, name: checkpoint.title, directive } satisfies ScriptSource);
-  checkpoint.queue.push({ ...resume, kind: "script", script });
+  checkpoint.queue.push({ output: turn.output, ...resume, kind: "script", script });
 }
 
 /** After a failure or a cancel the model can be asked again. */

@@ -6,6 +6,7 @@ import type { Settled } from "../../../sandbox/journal.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 import type { Step } from "../step/step.ts";
 import { saveValues } from "../step/stored-values.ts";
+import { misfitOf } from "../turn/output.ts";
 import { type Arrival, dueTimers, gatherArrivals } from "./arrivals.ts";
 import { callIdOf, SliceDraft } from "./draft.ts";
 import { finishScript } from "./finish.ts";
@@ -96,7 +97,9 @@ export class Slice {
     if (!end) return waiting.size === 0 ? { ok: false, error: NEVER_SETTLES } : undefined;
     if (!end.ok) return end.error.name === "SubagentError" && this.#waitsForSubagents() ? undefined : end;
     if (waiting.hasCalls) return undefined;
-    const error = await objectionToEnd(this.#draft);
+    const { step, run } = this.#draft;
+    const error =
+      (await objectionToEnd(this.#draft)) ?? (run.answers.length === 0 ? await misfitOf(step, end.value) : undefined);
     return error ? { ok: false, error } : end;
   }
 

@@ -1,8 +1,10 @@
+import type { JsonSchema } from "../../../core/json.ts";
 import { enterPhase } from "../../../core/phases.ts";
 import type { NumberedInput, PromptContent, ScriptSource, TurnState } from "../../../core/session.ts";
 import { clip, oneLine } from "../../../core/text.ts";
 import { mediaNames, textOf } from "../../../core/transcript.ts";
 import { PREVIEW_LENGTH } from "./lifecycle.ts";
+import { askForOutput } from "./output.ts";
 import type { Step } from "../step/step.ts";
 
 /** Moves new inputs to the queue, and returns them. `resume` and `approve` take effect at once instead. */
@@ -19,7 +21,8 @@ export async function readInbox(step: Step, throughInput = Infinity): Promise<Nu
   return inputs;
 }
 
-function applyOptions({ checkpoint, turn }: Step, { settings, yes, by }: NumberedInput): void {
+function applyOptions({ checkpoint, turn }: Step, { settings, output, yes, by }: NumberedInput): void {
+  if (output) turn.output = output;
   if (settings) checkpoint.settings = settings;
   if (yes) [turn.yes, turn.yesBy] = [true, by];
 }
@@ -38,6 +41,7 @@ export async function takeInput(step: Step): Promise<void> {
   if (input.kind === "prompt") {
     turn.lastPrompt = { number: input.number, yes: input.yes };
     await takePrompt(step, await step.get<PromptContent>(input.content));
+    if (input.output) step.tellModel(askForOutput(await step.get<JsonSchema>(input.output)));
   }
   if (input.kind === "compact") enterPhase(turn, { kind: "compact" });
   if (input.kind === "script") {

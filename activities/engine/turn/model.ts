@@ -21,11 +21,11 @@ import {
 } from "./compaction.ts";
 import { retryOrPause, takeOver } from "./faults.ts";
 import { PREVIEW_LENGTH, stopTurn } from "./lifecycle.ts";
+import { judgeReply } from "./output.ts";
 import { announceChanges, loadPrefix, thawPrefixIfStale } from "./prefix.ts";
 import { loadTranscript, type ModelAttempt, type Models, requestReply } from "./request.ts";
 import { StallWatch } from "./stall-watch.ts";
 import type { Step } from "../step/step.ts";
-import { acceptSubagentResult } from "./subagent-result.ts";
 import { withdrawDeclined, withdrawUnanswered } from "./withdrawal.ts";
 
 const MAX_DISCARDS = 3;
@@ -171,5 +171,8 @@ async function actOnStop(step: Step, { stop, detail, content }: ModelReply): Pro
       return fail(step, "OutputLimit", CUT_OFF);
     case "end":
   }
-  if (!roundOf(turn) && (await acceptSubagentResult(step, textOf(content)))) enterPhase(turn, { kind: "done" });
+  if (roundOf(turn)) return;
+  const verdict = await judgeReply(step, textOf(content));
+  if (verdict === "accepted") enterPhase(turn, { kind: "done" });
+  else if (verdict !== "again") await fail(step, verdict.name, verdict.message);
 }

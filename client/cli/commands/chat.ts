@@ -1,7 +1,12 @@
 import type { Command } from "commander";
+import { UsageError } from "../../../core/errors.ts";
 import { type TurnFlags, turnOptionsOf, withClient, withSessionFlags, withTurnFlags } from "../flags.ts";
 
 export function openChat(flags: TurnFlags): Promise<void> {
+  if (flags.outputSchema !== undefined)
+    throw new UsageError(
+      "--output-schema is for one turn, not a chat. Give a prompt to start-session, or leave it out.",
+    );
   return withClient(flags, async (perdure) => {
     const { chat } = await import("../../chat/index.ts");
     await chat(perdure, await turnOptionsOf(perdure, flags), flags);

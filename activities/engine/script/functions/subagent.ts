@@ -6,6 +6,7 @@ import { tighten } from "../../../../core/policy/index.ts";
 import { firstCheckpoint, identityOf, type PromptContent, rootOf } from "../../../../core/session.ts";
 import { type Settings, settingsSchema } from "../../../../core/settings/index.ts";
 import { oneLine, wellFormed } from "../../../../core/text.ts";
+import { askForOutput } from "../../turn/output.ts";
 import { inherit } from "../../ledger/inheritance.ts";
 import { ToolError } from "../../tool.ts";
 import type { ArgumentsOf } from "../../toolbox/script-functions.ts";
@@ -32,9 +33,7 @@ export const subagent: Handler<"subagent"> = async (args, { step, toolbox, callI
     );
   }
   const resultSchema = args.schema as JsonSchema | undefined;
-  const form = resultSchema
-    ? `\n\nYour last message must be only JSON that fits this schema: ${JSON.stringify(resultSchema)}`
-    : "";
+  const form = resultSchema ? `\n\n${askForOutput(resultSchema)}` : "";
   const inheritance = predecessor === undefined ? undefined : await inherit(step, toolbox, predecessor);
   const { ledger, records = [], note = "" } = inheritance ?? {};
   const content = recordOf([{ type: "text", text: wellFormed(args.prompt + note + form) }] satisfies PromptContent);
