@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { releaseSession } from "../../core/host/history/reclaim.ts";
+import { pruneSnapshots, releaseSession } from "../../core/host/history/reclaim.ts";
 import { inheritFiles } from "../../core/host/history/session-files.ts";
 import { homeOf } from "../../core/host/paths.ts";
 import { rewind } from "../rewind/rewind.ts";
@@ -19,5 +19,8 @@ export const historyCommands: Record<string, HostCommand> = {
   rewind: (args, scope) => rewind(rewindRequest.parse(args), scope),
   inherit: (parentId, { services, session }) =>
     inheritFiles(homeOf(services.env), z.string().parse(parentId), session.id),
-  release: (_, { services, session }) => releaseSession(services.store, homeOf(services.env), session),
+  async release(args, { services, session }) {
+    await releaseSession(services.store, homeOf(services.env), session);
+    if (args !== "more follow") await pruneSnapshots(homeOf(services.env), session.workspace);
+  },
 };

@@ -1,6 +1,8 @@
 import { existsSync } from "node:fs";
+import type { Client } from "@temporalio/client";
 import { messageOf } from "../../core/errors.ts";
-import { GRACE_MS, reclaimHost, releaseSession } from "../../core/host/history/reclaim.ts";
+import { groupBy } from "../../core/group-by.ts";
+import { GRACE_MS, pruneSnapshots, reclaimHost, releaseSession } from "../../core/host/history/reclaim.ts";
 import { removeFiles } from "../../core/host/history/session-files.ts";
 import { deleteNotedHistories, noteHistories } from "../../core/host/history/workflow-histories.ts";
 import { temporalDatabase } from "../../core/host/paths.ts";
@@ -13,6 +15,9 @@ import { stop } from "../sessions/control.ts";
 import { callHost } from "../sessions/host.ts";
 import { hasWorker, RPC_DEADLINE_MS } from "../sessions/watchdog.ts";
 import { findRoot } from "./root.ts";
+
+/** Sessions that go together share their Git commands and their sync of the disk. */
+const DELETED_AT_ONCE = 50;
 
 export interface GcOptions {
   /** Also deletes the sessions that have been idle for this long. Paused ones stay. */
@@ -34,7 +39,8 @@ export interface GcResult extends Pick<DeleteResult, "warning"> {
 
 export async function deleteSession(backend: Backend, sessionId: string): Promise<DeleteResult> {
   const session = await findRoot(backend, sessionId);
-  await remove(backend, session);
+  await remove(backend, [session]);
+  await pruneSnapshots(backend.home, session.workspace);
   return { sessionId: session.id, ...(await eraseRemains(backend)) };
 }
 
@@ -43,11 +49,13 @@ export async function collectGarbage(backend: Backend, { olderThanMs = Infinity 
   const isOld = (session: Session): boolean =>
     !isActive(session) && session.checkpoint.state !== "paused" && session.updatedAt <= Date.now() - olderThanMs;
   const deletedSessions: string[] = [];
-  for (const { id } of (await store.sessions.list()).filter(isOld)) {
-    const session = await store.sessions.get(id);
-    if (!session || !isOld(session)) continue;
-    await remove(backend, session);
-    deletedSessions.push(id);
+  const old = (await store.sessions.list()).filter(isOld);
+  for (let start = 0; start < old.length; start += DELETED_AT_ONCE) {
+    // One may have been used again while the earlier ones went.
+    const now = await Promise.all(old.slice(start, start + DELETED_AT_ONCE).map(({ id }) => store.sessions.get(id)));
+    const batch = now.filter((session) => session !== undefined).filter(isOld);
+    await remove(backend, batch);
+    deletedSessions.push(...batch.map(({ id }) => id));
   }
   const records = await new Retention(store.database).sweep(Date.now() - GRACE_MS);
   const folders = await reclaimHost(store, home);
@@ -68,13 +76,23 @@ async function eraseRemains(backend: Backend): Promise<Pick<DeleteResult, "warni
 }
 
 /** The store goes last, so that a delete which is cut short can be run again. */
-async function remove(backend: Backend, session: Session): Promise<void> {
+async function remove(backend: Backend, sessions: Session[]): Promise<void> {
   const { store, home } = backend;
-  await endWorkflows(backend, session);
-  if (backend.isRemote(session.taskQueue)) await callHost(backend, { sessionId: session.id }, "release");
-  else await releaseSession(store, home, session);
+  // With the server down there is nothing to end: a workflow that comes back finds no session, and fails.
+  const client = await backend.temporal().catch(() => undefined);
+  if (client) await Promise.all(sessions.map((session) => endWorkflows(backend, client, session)));
+  await releaseSession(store, home, ...sessions.filter(({ taskQueue }) => !backend.isRemote(taskQueue)));
+  const remote = sessions.filter(({ taskQueue }) => backend.isRemote(taskQueue));
+  for (const place of groupBy(remote, ({ taskQueue, workspace }) => `${taskQueue} ${workspace}`).values()) {
+    for (const session of place)
+      await callHost(backend, { sessionId: session.id }, "release", session === place.at(-1) ? null : "more follow");
+  }
+  await Promise.all(sessions.map((session) => removeFromStore(backend, session)));
+}
+
+async function removeFromStore({ store, home, env }: Backend, session: Session): Promise<void> {
   const retention = new Retention(store.database);
-  if (namesTemporalServer(backend.env) || existsSync(temporalDatabase(home))) {
+  if (namesTemporalServer(env) || existsSync(temporalDatabase(home))) {
     const family = [session, ...(await store.sessions.subagentsOf(session.id))].map(({ id }) => id);
     const webhooks = (await retention.reportsOf(session.id)).map(webhookWorkflowId);
     noteHistories(home, session.taskQueue, [...family, ...webhooks]);
@@ -84,10 +102,7 @@ async function remove(backend: Backend, session: Session): Promise<void> {
   await removeFiles(home, session.id);
 }
 
-/** With the server down there is nothing to end: a workflow that comes back finds no session, and fails. */
-async function endWorkflows(backend: Backend, session: Session): Promise<void> {
-  const client = await backend.temporal().catch(() => undefined);
-  if (!client) return;
+async function endWorkflows(backend: Backend, client: Client, session: Session): Promise<void> {
   const attempt = <Result>(call: () => Promise<Result>): Promise<Result | undefined> =>
     client.withDeadline(Date.now() + RPC_DEADLINE_MS, call).catch(() => undefined);
   // Terminating alone would leave running calls to finish.

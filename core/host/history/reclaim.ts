@@ -1,10 +1,12 @@
 import { existsSync } from "node:fs";
 import { lstat, readdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { groupBy } from "../../group-by.ts";
 import { intervalsOf, type Session } from "../../session.ts";
 import { makePrivateFolder, sessionFolder } from "../paths.ts";
 import type { Store } from "../store/index.ts";
 import { hashOf } from "../store/records.ts";
+import { Retention } from "../store/retention.ts";
 import { refsOf, Repository } from "./repository.ts";
 import { removeFiles } from "./session-files.ts";
 import { turnsBack } from "./turns.ts";
@@ -18,38 +20,54 @@ export const GRACE_MS: number = 2 * 3_600_000;
 const OBJECT_GRACE = "10.minutes.ago";
 const TOMBSTONES = "deleted";
 
-/** Stops the processes of a session and its subagents, and removes their files and snapshots from this host. */
-export async function releaseSession(store: Store, home: string, session: Session): Promise<void> {
-  for (const { id } of [session, ...(await store.sessions.subagentsOf(session.id))]) {
-    // A call that still runs can make the folder again. The tombstone tells gc that it may go.
-    await writeFile(join(makePrivateFolder(join(home, TOMBSTONES)), hashOf(id)), "");
-    await removeFiles(home, id);
+/**
+ * Stops the processes of sessions and their subagents, and removes their files and snapshots from this host. Its cost
+ * does not depend on how many other sessions there are. The snapshots' bytes stay until `pruneSnapshots`.
+ */
+export async function releaseSession(store: Store, home: string, ...sessions: Session[]): Promise<void> {
+  for (const session of sessions) {
+    for (const { id } of [session, ...(await store.sessions.subagentsOf(session.id))]) {
+      // A call that still runs can make the folder again. The tombstone tells gc that it may go.
+      await writeFile(join(makePrivateFolder(join(home, TOMBSTONES)), hashOf(id)), "");
+      await removeFiles(home, id);
+    }
   }
-  const repository = new Repository(home, session.workspace);
-  if (repository.exists) await releaseSnapshots(store, repository, session);
+  for (const [workspace, leaving] of groupBy(sessions, (session) => session.workspace)) {
+    const repository = new Repository(home, workspace);
+    if (repository.exists) await releaseSnapshots(store, repository, leaving);
+  }
 }
 
 /** Forks take over the snapshots of the turns that they share. */
-async function releaseSnapshots(store: Store, repository: Repository, session: Session): Promise<void> {
-  const prefix = refsOf(session.traceId);
-  const refs = (await repository.git(["for-each-ref", "--format=%(refname)"])).split("\n").filter(Boolean);
-  const own = new Set(refs.filter((name) => name.startsWith(`${prefix}/`)));
-  const others = (await store.sessions.list({ workspace: session.workspace })).filter(({ id }) => id !== session.id);
-  if (others.length === 0 && own.size === refs.length)
+async function releaseSnapshots(store: Store, repository: Repository, leaving: Session[]): Promise<void> {
+  const listRefs = async (...args: string[]): Promise<string[]> =>
+    (await repository.git(["for-each-ref", "--format=%(refname)", ...args])).split("\n").filter(Boolean);
+  const own = new Set(await listRefs(...leaving.map(({ traceId }) => refsOf(traceId))));
+  const retention = new Retention(store.database);
+  const isLast = !(await retention.hasMoreSessions(repository.workspace, leaving.length));
+  if (isLast && (await listRefs()).length === own.size)
     return rm(repository.folder, { recursive: true, force: true, maxRetries: 5 });
+  if (own.size === 0) return;
 
   const changes = new Set([...own].map((name) => `delete ${name}\n`));
-  for (const { traceId, checkpoint } of others.filter((other) => other.ancestors)) {
-    for await (const { snapshot } of turnsBack(store.records, checkpoint.pastTurns)) {
-      for (const commit of intervalsOf(snapshot).flatMap(({ tree, after }) => [tree, after]))
-        if (own.has(`${prefix}/${commit}`)) changes.add(`update ${refsOf(traceId)}/${commit} ${commit}\n`);
+  for (const session of leaving) {
+    for (const forkId of await retention.forksOf(session.id)) {
+      const fork = leaving.some(({ id }) => id === forkId) ? undefined : await store.sessions.get(forkId);
+      if (!fork) continue;
+      for await (const { snapshot } of turnsBack(store.records, fork.checkpoint.pastTurns)) {
+        for (const commit of intervalsOf(snapshot).flatMap(({ tree, after }) => [tree, after]))
+          if (own.has(`${refsOf(session.traceId)}/${commit}`))
+            changes.add(`update ${refsOf(fork.traceId)}/${commit} ${commit}\n`);
+      }
     }
   }
   await repository.git(["update-ref", "--stdin"], { input: [...changes].join("") });
-  await prune(repository);
 }
 
-async function prune(repository: Repository): Promise<void> {
+/** Frees the bytes of snapshots that no session has. It reads all of the workspace's, so call it once after many releases. */
+export async function pruneSnapshots(home: string, workspace: string): Promise<void> {
+  const repository = new Repository(home, workspace);
+  if (!repository.exists) return;
   for (const name of await oldEntries(repository.folder))
     if (name.startsWith("index.")) await rm(join(repository.folder, name), { force: true });
   await repository.git(["prune", `--expire=${OBJECT_GRACE}`], { index: repository.lastIndex });
@@ -68,10 +86,8 @@ export async function reclaimHost(store: Store, home: string): Promise<number> {
     removed++;
   }
   for (const name of tombstones) await rm(join(home, TOMBSTONES, name), { force: true });
-  for (const workspace of new Set((await store.sessions.list()).map((session) => session.workspace))) {
-    const repository = new Repository(home, workspace);
-    if (repository.exists) await prune(repository);
-  }
+  for (const workspace of new Set((await store.sessions.list()).map((session) => session.workspace)))
+    await pruneSnapshots(home, workspace);
   return removed;
 }
 

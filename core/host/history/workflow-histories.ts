@@ -24,6 +24,7 @@ interface Note {
   deletedAt: number;
 }
 
+type Noted = Omit<Note, "workflowIds"> & { id: string };
 type Run = { workflowId: string; runId: string };
 
 export function noteHistories(home: string, taskQueue: string, workflowIds: string[]): void {
@@ -38,32 +39,40 @@ export async function deleteNotedHistories(home: string, connect: () => Client |
   if (names.length === 0) return;
   const client = await connect();
   const isLocal = existsSync(temporalDatabase(home));
+  const notes: Note[] = [];
   for (const name of names) {
     // Another process may have finished it, and a power cut can leave it empty.
     const text = await readFile(join(folder, name), "utf8").catch(() => "");
-    if (text === "") continue;
-    await client.withDeadline(Date.now() + PATIENCE_MS, async (): Promise<void> => {
-      const note = JSON.parse(text) as Note;
-      for (const run of await runsOf(client, note)) await deleteRun(client, run);
-      // Temporal deletes in the background, and its file must not be rewritten before it has.
-      if (isLocal) while ((await runsOf(client, note)).length > 0) await delay(50);
-    });
+    if (text !== "") notes.push(JSON.parse(text) as Note);
   }
+  const noted = notes.flatMap(({ workflowIds, ...note }) => workflowIds.map((id): Noted => ({ id, ...note })));
+  const forEachBatch = async (work: (batch: Noted[]) => Promise<void>): Promise<void> => {
+    for (let start = 0; start < noted.length; start += IDS_PER_QUERY)
+      await client.withDeadline(Date.now() + PATIENCE_MS, () => work(noted.slice(start, start + IDS_PER_QUERY)));
+  };
+  await forEachBatch(async (batch): Promise<void> => {
+    for (const run of await runsOf(client, batch))
+      await client.withDeadline(Date.now() + PATIENCE_MS, () => deleteRun(client, run));
+  });
+  // Temporal deletes in the background, and its file must not be rewritten before it has.
+  await forEachBatch(async (batch): Promise<void> => {
+    if (isLocal) while ((await runsOf(client, batch)).length > 0) await delay(50);
+  });
   if (isLocal) await vacuum(temporalDatabase(home));
   for (const name of names) await rm(join(folder, name), { force: true });
 }
 
-/** Every run of the note's workflows. The firing of a schedule comes first: it holds its session's last answer. */
-async function runsOf(client: Client, { workflowIds, taskQueue, deletedAt }: Note): Promise<Run[]> {
+/** Every run of these workflows. The firing of a schedule comes first: it holds its session's last answer. */
+async function runsOf(client: Client, noted: Noted[]): Promise<Run[]> {
   const runs: Run[] = [];
-  for (let start = 0; start < workflowIds.length; start += IDS_PER_QUERY) {
-    const ids = workflowIds.slice(start, start + IDS_PER_QUERY).map((id) => JSON.stringify(id));
-    for await (const run of client.workflow.list({ query: `WorkflowId IN (${ids.join()})` })) {
-      if (run.taskQueue !== taskQueue || run.startTime.getTime() > deletedAt) continue;
-      runs.push(run);
-      const { workflowId, runId } = run.parentExecution ?? {};
-      if (workflowId?.startsWith(FIRING_PREFIX) && runId) runs.unshift({ workflowId, runId });
-    }
+  const query = `WorkflowId IN (${noted.map(({ id }) => JSON.stringify(id)).join()})`;
+  for await (const run of client.workflow.list({ query })) {
+    const isMeant = ({ id, taskQueue, deletedAt }: Noted): boolean =>
+      run.workflowId === id && run.taskQueue === taskQueue && run.startTime.getTime() <= deletedAt;
+    if (!noted.some(isMeant)) continue;
+    runs.push(run);
+    const { workflowId, runId } = run.parentExecution ?? {};
+    if (workflowId?.startsWith(FIRING_PREFIX) && runId) runs.unshift({ workflowId, runId });
   }
   return runs;
 }

@@ -48,6 +48,7 @@ const MIGRATIONS: readonly string[] = [
   CREATE TABLE operations (id TEXT PRIMARY KEY, holder TEXT NOT NULL, result TEXT, body TEXT NOT NULL);
   CREATE INDEX operations_by_holder ON operations (holder);
   CREATE TABLE places (quota TEXT NOT NULL, holder TEXT NOT NULL, expires_at BIGINT NOT NULL, PRIMARY KEY (quota, holder));
+  CREATE INDEX sessions_by_folder ON sessions (workspace);
   CREATE TABLE projects (workspace TEXT PRIMARY KEY, rules TEXT NOT NULL);
   CREATE TABLE queues (name TEXT PRIMARY KEY, body TEXT NOT NULL);
   CREATE TABLE plans (

@@ -57,6 +57,18 @@ export class Retention {
     ]);
   }
 
+  /** The ids of a session's forks, and of theirs. */
+  async forksOf(sessionId: string): Promise<string[]> {
+    const sql = "SELECT session FROM holds WHERE hash = ?";
+    return (await this.#database.rows<{ session: string }>(sql, [LINK + sessionId])).map((row) => row.session);
+  }
+
+  /** Whether more than `count` sessions work in a folder, not counting subagents. */
+  async hasMoreSessions(workspace: string, count: number): Promise<boolean> {
+    const sql = "SELECT 1 FROM sessions WHERE workspace = ? AND id = root LIMIT 1 OFFSET ?";
+    return (await this.#database.rows(sql, [workspace, count])).length > 0;
+  }
+
   /** The records that a session and its subagents hold, those of its ancestors included. */
   async heldBy(rootId: string): Promise<Set<Hash>> {
     const rows = await this.#database.rows<{ hash: Hash }>(
