@@ -138,12 +138,13 @@ describe("HTTP", () => {
     let status = 0;
     const server = await plainHttpServer((_request, response) => {
       response.setHeader("connection", "close");
+      if (status === 429) response.setHeader("retry-after", "7");
       return status && response.writeHead(status).end("No, s3cr3t-token");
     });
     const { call } = await openSession({ s: { ...server.settings, bearer_token: "s3cr3t-token" } });
     const failWith = (next: number) => ((status = next), call("echo", { value: 1 }).catch((error) => error));
 
-    expect(await failWith(429)).toMatchObject({ name: "TransientError", beforeEffect: true });
+    expect(await failWith(429)).toMatchObject({ name: "TransientError", beforeEffect: true, retryAfterMs: 7000 });
     expect(await failWith(502)).toMatchObject({ name: "TransientError", beforeEffect: false });
     expect(await failWith(403)).toMatchObject({
       name: "ToolError",
