@@ -25,24 +25,42 @@ import {
 } from "./sessions/decisions.ts";
 import { detailsOf, type SessionDetails } from "./sessions/details.ts";
 import { type EventOptions, readEvents } from "./sessions/events.ts";
-import type { DeleteResult, GcOptions, GcResult } from "./history/delete.ts";
+import type { DeleteOptions, DeleteResult, GcOptions, GcResult } from "./history/delete.ts";
 import type { ForkOptions } from "./history/fork.ts";
 import type { ImportOptions, ImportResult } from "./history/import.ts";
 import { findRoot } from "./history/root.ts";
 import { callHost, type HostOptions } from "./sessions/host.ts";
 import type { Prompt } from "./media/prompt.ts";
-import {
-  completeId,
-  currentResult,
-  findSession,
-  type SessionSummary,
-  summaryOf,
-  type TurnResult,
-} from "./sessions/lookup.ts";
+import { completeId, currentResult, findSession, type TurnResult } from "./sessions/lookup.ts";
 import { type ScriptDetails, scriptSource, scriptWork, submit, type TurnOptions } from "./sessions/submit.ts";
 import type { TypedResult } from "./sessions/output.ts";
 import type { Turn } from "./sessions/turn.ts";
-import { placeOf } from "./sessions/turn-settings.ts";
+import {
+  type Download,
+  download,
+  listFiles,
+  removeFile,
+  type Upload,
+  upload,
+  withFilesSaved,
+} from "./sessions/files.ts";
+import {
+  type DecisionRecord,
+  type DecisionsOptions,
+  type InboxEntry,
+  type InboxOptions,
+  listCosts,
+  listDecisions,
+  type ListedSession,
+  listInbox,
+  type ListOptions,
+  listSessions,
+  type PeriodOptions,
+  type UserCost,
+} from "./sessions/queries.ts";
+import type { FileListing, WorkspaceFile } from "../core/workspace-files.ts";
+import type { WholeCall } from "./insight/call.ts";
+import type { MessageOptions, TurnMessages } from "./insight/messages.ts";
 import type { CommandInfo } from "../core/slash.ts";
 import { inheritedEvents } from "./history/inherited.ts";
 import type { Replay, ReplayOptions } from "./insight/replay.ts";
@@ -110,7 +128,8 @@ export class Perdure implements AsyncDisposable {
   start<Value>(prompt: Prompt, options: TurnOptions & Typed<Value>): Promise<Turn<TypedResult<Value>>>;
   start(prompt: Prompt, options?: TurnOptions): Promise<Turn>;
   async start(prompt: Prompt, options: TurnOptions = {}): Promise<Turn<unknown>> {
-    return submit(this.#backend, { kind: "prompt", prompt }, checked("turn", options));
+    const saved = await withFilesSaved(this.#backend, prompt, checked("turn", options));
+    return submit(this.#backend, { kind: "prompt", prompt: saved }, options);
   }
 
   startScript<Value>(source: string, options: ScriptOptions & Typed<Value>): Promise<Turn<TypedResult<Value>>>;
@@ -147,7 +166,9 @@ export class Perdure implements AsyncDisposable {
 
   /** Goes on from the checkpoint. A failed script is amended unchanged. A prompt cancels the turn and starts another. */
   async resume(sessionId: string, prompt?: Prompt, options: TurnOptions = {}): Promise<Turn> {
-    return resume(this.#backend, await this.#find(sessionId), prompt, await this.#continuing(sessionId, options));
+    const continuing = await this.#continuing(sessionId, options);
+    const saved = prompt && (await withFilesSaved(this.#backend, prompt, continuing));
+    return resume(this.#backend, await this.#find(sessionId), saved, continuing);
   }
 
   /** Runs a fixed script in place of the one that failed, reusing all that it had done. With `dryRun`, only looks. */
@@ -215,13 +236,42 @@ export class Perdure implements AsyncDisposable {
   }
 
   /** The most recently used first. */
-  async list(options: { workspace?: string; limit?: number } = {}): Promise<SessionSummary[]> {
-    const { workspace, limit } = checked("list", options);
-    const { store } = this.#backend;
-    const folder = workspace === undefined ? undefined : placeOf(this.#backend, workspace).workspace;
-    return Promise.all(
-      (await store.sessions.list({ workspace: folder, limit })).map((session) => summaryOf(store, session)),
-    );
+  async list(options: ListOptions = {}): Promise<ListedSession[]> {
+    return listSessions(this.#backend, checked("list", options));
+  }
+
+  /** All that waits for a person, across sessions. The oldest first. */
+  async inbox(options: InboxOptions = {}): Promise<InboxEntry[]> {
+    return listInbox(this.#backend, checked("inbox", options));
+  }
+
+  /** What each user's model calls have cost, in deleted sessions too. It is counted by the hour. */
+  async costs(options: PeriodOptions = {}): Promise<UserCost[]> {
+    return listCosts(this.#backend, checked("costs", options));
+  }
+
+  /** Who approved, denied, answered or resolved what, the newest first. The record outlives its sessions. */
+  async decisions(options: DecisionsOptions = {}): Promise<DecisionRecord[]> {
+    return listDecisions(this.#backend, checked("decisions", options));
+  }
+
+  /** Drops the decisions that were made before a time, and returns how many. */
+  async forgetDecisions(before: Date): Promise<number> {
+    const { decisions, database } = this.#backend.store;
+    const count = await decisions.forgetBefore(checked("forget", { before: before ?? null }).before.getTime());
+    await database.reclaim();
+    return count;
+  }
+
+  /** The prompts and answers of the turns that stand, whole and in order. */
+  async messages(sessionId: string, options: MessageOptions = {}): Promise<TurnMessages[]> {
+    const { readMessages } = await import("./insight/messages.ts");
+    return readMessages(this.#backend.store, await this.#find(sessionId), checked("messages", options));
+  }
+
+  /** A call's arguments and result whole, which its events only show the start of. */
+  async call(sessionId: string, callId: string): Promise<WholeCall> {
+    return (await import("./insight/call.ts")).readCall(this.#backend.store, await this.#find(sessionId), callId);
   }
 
   /** For an id that a person typed: the whole id. A generated id may be cut short, if no other starts the same. */
@@ -278,8 +328,8 @@ export class Perdure implements AsyncDisposable {
   }
 
   /** Stops a session and its processes, and frees its bytes. Its forks and its workspace stay as they are. */
-  async delete(sessionId: string): Promise<DeleteResult> {
-    return (await import("./history/delete.ts")).deleteSession(this.#backend, sessionId);
+  async delete(sessionId: string, options: DeleteOptions = {}): Promise<DeleteResult> {
+    return (await import("./history/delete.ts")).deleteSession(this.#backend, sessionId, checked("delete", options));
   }
 
   /** Frees what no session needs. It is safe while sessions run. */
@@ -344,6 +394,24 @@ export class Perdure implements AsyncDisposable {
   /** The workspace's files that fit a glob and that the model may read. */
   async files(pattern: string, options: HostOptions = {}): Promise<string[]> {
     return callHost(this.#backend, checked("host", options), "files", pattern);
+  }
+
+  /** The files under a folder of the workspace that can be downloaded, with their sizes. */
+  async listFiles(folder = "", options: HostOptions = {}): Promise<FileListing> {
+    return listFiles(this.#backend, folder, checked("host", options));
+  }
+
+  /** Puts a file in the workspace, whole or not at all, in place of any that has this path. */
+  async upload(path: string, content: Upload, options: HostOptions = {}): Promise<WorkspaceFile> {
+    return upload(this.#backend, path, content, checked("host", options));
+  }
+
+  async download(path: string, options: HostOptions = {}): Promise<Download> {
+    return download(this.#backend, path, checked("host", options));
+  }
+
+  async removeFile(path: string, options: HostOptions = {}): Promise<WorkspaceFile> {
+    return removeFile(this.#backend, path, checked("host", options));
   }
 
   /** The slash commands: the built-in ones, and those of extensions. */

@@ -5,6 +5,8 @@ export { connect, openInstallation, replayFile } from "./client.ts";
 export type { Perdure, ScriptOptions } from "./client.ts";
 export { restrictSettings } from "./config/merge.ts";
 export type { ForkOptions } from "./history/fork.ts";
+export type { WholeCall } from "./insight/call.ts";
+export type { SessionMessage, TurnMessages } from "./insight/messages.ts";
 export type { Figures, Metrics } from "./insight/metrics.ts";
 export type { Replay, ReplayEntry, ReplayOptions } from "./insight/replay.ts";
 export type { ExtensionReport } from "./installation/extensions.ts";
@@ -18,6 +20,8 @@ export { NothingToResume } from "./sessions/control.ts";
 export type { ApproveOptions, DecisionOptions, DenyOptions } from "./sessions/decisions.ts";
 export type { QueuedInput, SessionDetails } from "./sessions/details.ts";
 export type { EventOptions } from "./sessions/events.ts";
+export { FileRefused } from "./sessions/files.ts";
+export type { Download } from "./sessions/files.ts";
 export type { HostOptions } from "./sessions/host.ts";
 export { IdempotencyKeyReused } from "./sessions/idempotency.ts";
 export { SessionNotFound } from "./sessions/lookup.ts";
@@ -26,6 +30,16 @@ export type { Outlook, OutlookOptions } from "./sessions/outlook.ts";
 export type { TypedResult } from "./sessions/output.ts";
 export type { Permission, PermissionOptions } from "./sessions/permissions.ts";
 export type { PlanOptions } from "./sessions/plans.ts";
+export type {
+  DecisionRecord,
+  DecisionsOptions,
+  InboxEntry,
+  InboxOptions,
+  ListedSession,
+  ListOptions,
+  PeriodOptions,
+  UserCost,
+} from "./sessions/queries.ts";
 export type { TurnOptions } from "./sessions/submit.ts";
 export type { SettingsOptions } from "./sessions/turn-settings.ts";
 export type { EventOf, Turn } from "./sessions/turn.ts";
@@ -49,6 +63,7 @@ export type { CommandInfo } from "../core/slash.ts";
 export type { Span } from "../core/spans.ts";
 export type { ToolListing } from "../core/tool-listing.ts";
 export type { Usage } from "../core/usage.ts";
+export type { FileListing, WorkspaceFile } from "../core/workspace-files.ts";
 
 export { defineTool, TransientError } from "../core/define-tool.ts";
 export type { SessionInfo, ToolContext, ToolDefinition } from "../core/define-tool.ts";

@@ -3,8 +3,9 @@
 
 import { z } from "zod";
 import type { RewindRequest } from "../core/host/history/rewind-plan.ts";
+import { SESSION_STATES } from "../core/session.ts";
 import { language } from "../core/settings/scripts.ts";
-import { checkOptions, signalOption as signal } from "../core/options.ts";
+import { checkOptions, signalOption as signal, userName as user } from "../core/options.ts";
 import type { GcOptions } from "./history/delete.ts";
 import type { ForkOptions } from "./history/fork.ts";
 import type { ImportOptions } from "./history/import.ts";
@@ -16,6 +17,7 @@ import type { ConnectOptions } from "./sessions/backend.ts";
 import type { ApproveOptions, DenyOptions } from "./sessions/decisions.ts";
 import type { EventOptions } from "./sessions/events.ts";
 import type { OutlookOptions } from "./sessions/outlook.ts";
+import type { DecisionsOptions, InboxOptions, ListOptions, PeriodOptions } from "./sessions/queries.ts";
 import type { ScriptDetails, TurnOptions } from "./sessions/submit.ts";
 
 type Fields<Options> = Record<keyof Options, z.ZodType>;
@@ -27,27 +29,27 @@ const object = z.custom((value) => typeof value === "object" && value !== null, 
 const callback = z.custom((value) => typeof value === "function", "expected a function");
 
 const files = { workspace: text, configFile: text, mcpConfig: text };
-const settings = { ...files, settings: object, confirmTrust: callback };
+const settings = { ...files, project: text, settings: object, confirmTrust: callback };
 const host = { ...settings, sessionId: text };
 const script = { language, input: z.unknown(), name: text } satisfies Fields<ScriptDetails>;
 const decision = { request: text, by: text };
 const choice = { ...decision, request: z.union([text, z.array(text).min(1)]), all: flag };
-const user = text
-  .min(1)
-  .max(255)
-  .regex(/^[^\p{Cc}\p{Cs}]*$/u, "expected no control characters");
 const turn = {
   ...host,
   user,
   context: z.json(),
   id: text,
   yes: flag,
+  by: text,
   signal,
   idempotencyKey: text.min(1).max(255),
   output: object,
   mentions: flag,
   downloads: flag,
 } satisfies Fields<TurnOptions>;
+
+const query = { workspace: text, user, allUsers: flag, limit: count, after: text };
+const period = { ...query, since: z.date(), until: z.date() } satisfies Fields<PeriodOptions>;
 
 const OPTIONS = {
   connect: { env: object, taskQueue: text } satisfies Fields<ConnectOptions>,
@@ -70,7 +72,13 @@ const OPTIONS = {
   deny: { ...choice, reason: text } satisfies Fields<DenyOptions>,
   answer: decision,
   permissions: { sessionId: text, workspace: text },
-  list: { workspace: text, limit: count },
+  list: { ...query, state: z.enum(SESSION_STATES), search: text } satisfies Fields<ListOptions>,
+  inbox: { ...query, approver: flag } satisfies Fields<InboxOptions>,
+  costs: period,
+  decisions: { ...period, sessionId: text } satisfies Fields<DecisionsOptions>,
+  forget: { before: z.date() },
+  messages: { after: count, limit: count },
+  delete: { keepDecisions: flag },
   events: { after: count, follow: flag, signal } satisfies Fields<EventOptions>,
   fork: { id: text, turn: z.number() } satisfies Fields<ForkOptions>,
   rewind: {

@@ -144,6 +144,8 @@ export type EventBody =
   | ToolResult
   /** The last lines that the command of a running call has printed. They replace those of the call's earlier event. */
   | { type: "output"; id: string; parent?: string; text: string }
+  /** A group of the model's direct calls has ended. Its journal holds their arguments and results whole. */
+  | { type: "direct_calls"; id: string; journal: string }
   | { type: "log"; parent: string; text: string }
   | Retry
   /** A script's isolate was lost, and a new one replayed its journal. */

@@ -7,6 +7,12 @@ export const signalOption: z.ZodType = z.custom(
   "expected an AbortSignal",
 );
 
+export const userName: z.ZodString = z
+  .string()
+  .min(1)
+  .max(255)
+  .regex(/^[^\p{Cc}\p{Cs}]*$/u, "expected no control characters");
+
 /** Gives `options` back if it has only these fields, each of the right type or left out. */
 export function checkOptions<Options>(fields: Record<string, z.ZodType>, options: Options): Options {
   const [issue] = z.strictObject(fields).partial().safeParse(options).error?.issues ?? [];

@@ -11,7 +11,8 @@ import { NO_USAGE, type Usage } from "./usage.ts";
 // The shapes in this file are stored. A change to one needs a step in core/host/store/upgrade.ts.
 
 export type StopState = "paused" | "completed" | "failed" | "cancelled";
-export type SessionState = "running" | "waiting" | StopState;
+export const SESSION_STATES = ["running", "waiting", "paused", "completed", "failed", "cancelled"] as const;
+export type SessionState = (typeof SESSION_STATES)[number];
 
 /** Whom a session acts for. Its subagents and forks act for the same. */
 export interface Identity {

@@ -7,7 +7,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { connect } from "../dist/client/client.js";
-import { serveHttp } from "../dist/client/http/index.js";
+import { serveHttp } from "../dist/client/http/server.js";
 import { stackStatus, stopStack } from "../dist/client/stack/index.js";
 import { runs, says, serveScriptedModel, thinks } from "../dist/client/testing/index.js";
 import { spansOf } from "../dist/core/spans.js";

@@ -8,6 +8,7 @@ import { loadSession } from "../engine/step/step.ts";
 import type { HostCommand } from "../engine/step/host-command.ts";
 import { resolveCall } from "../engine/control/resolve.ts";
 import { planScript, previewAmend } from "../engine/script/dry-runs.ts";
+import { fileCommands } from "./files.ts";
 import { historyCommands } from "./history.ts";
 import { slashCommands } from "./slash.ts";
 import { listTools } from "./tools.ts";
@@ -18,6 +19,7 @@ const COMMANDS: Record<string, HostCommand> = {
   plan: planScript,
   previewAmend,
   resolve: resolveCall,
+  ...fileCommands,
   ...historyCommands,
   ...slashCommands,
 };
@@ -32,9 +34,11 @@ export async function runHostCommand(services: Services, requestId: Hash, signal
       : await loadSession(services, sessionId);
     const toolbox = (): ReturnType<Services["toolboxes"]["inspect"]> =>
       services.toolboxes.inspect(session, unstored?.settings);
+    const context = (): ReturnType<Services["toolboxes"]["contextOf"]> =>
+      services.toolboxes.contextOf(session, unstored?.settings);
     const run = COMMANDS[command];
     if (!run) throw new UsageError(`This host's worker does not know "${command}". Upgrade it.`);
-    reply = { value: ((await run(args, { services, session, toolbox, requestId, signal })) ?? null) as Json };
+    reply = { value: ((await run(args, { services, session, toolbox, context, requestId, signal })) ?? null) as Json };
   } catch (error) {
     if (signal.aborted || error instanceof StoreError) throw error;
     reply = { error: describeError(error) };

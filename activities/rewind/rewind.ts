@@ -2,7 +2,7 @@
 // the step committed finishes the files from what was written, and an undo reads the same.
 import { messageOf, UsageError } from "../../core/errors.ts";
 import { refsOf, Repository } from "../../core/host/history/repository.ts";
-import type { RewindPlan, RewindRequest } from "../../core/host/history/rewind-plan.ts";
+import { rewindNotice, type RewindPlan, type RewindRequest } from "../../core/host/history/rewind-plan.ts";
 import { homeOf, sessionFolder } from "../../core/host/paths.ts";
 import { listProcesses } from "../../core/host/processes/index.ts";
 import { isActive, type Session } from "../../core/session.ts";
@@ -54,9 +54,7 @@ async function commit(scope: HostScope, course: Course, plan: RewindPlan): Promi
   step.changes.checkpoint = { ...course.checkpoint, usage, inbox, cancelledAt, turn, webhook: undefined };
   if (!course.undoes) await keepRemoteCalls(step, toolbox);
   step.put(proofOf(requestId));
-  const place = turn.number === 0 ? "its start" : `the end of turn ${turn.number}`;
-  const text = `${course.undoes ? "Undid a rewind" : "Rewound"}: the conversation goes on from ${place}. To take this back: perdure rewind ${session.id} --undo ${plan.number}`;
-  step.emit({ type: "notice", level: "info", text });
+  step.emit({ type: "notice", level: "info", text: rewindNotice(plan, Boolean(course.undoes)) });
   if (!(await step.commit())) throw movedOn(session);
 }
 

@@ -24,6 +24,11 @@ export interface GcOptions {
   olderThanMs?: number;
 }
 
+export interface DeleteOptions {
+  /** Leaves the calls' arguments in the record of decisions, as `gc` does. */
+  keepDecisions?: boolean;
+}
+
 export interface DeleteResult {
   sessionId: string;
   /** Set if Temporal still has histories of deleted sessions: why, and when they will go. */
@@ -37,8 +42,13 @@ export interface GcResult extends Pick<DeleteResult, "warning"> {
   folders: number;
 }
 
-export async function deleteSession(backend: Backend, sessionId: string): Promise<DeleteResult> {
+export async function deleteSession(
+  backend: Backend,
+  sessionId: string,
+  options: DeleteOptions = {},
+): Promise<DeleteResult> {
   const session = await findRoot(backend, sessionId);
+  if (!options.keepDecisions) await backend.store.decisions.eraseDetails(session.id);
   await remove(backend, [session]);
   await pruneSnapshots(backend.home, session.workspace);
   return { sessionId: session.id, ...(await eraseRemains(backend)) };

@@ -5,7 +5,7 @@ import { UsageError } from "../../core/errors.ts";
 import { createOnce } from "../../core/host/files/create-once.ts";
 import { type Environment, homeOf, makePrivateFolder } from "../../core/host/paths.ts";
 import { readUserText } from "../../core/host/files/text-file.ts";
-import { foreignHeader } from "../same-site.ts";
+import { foreignHeader, hostName } from "../same-site.ts";
 import { oneLine } from "../../core/text.ts";
 import { HttpError } from "./errors.ts";
 
@@ -25,24 +25,32 @@ function usable(text: string, source: string): string {
   );
 }
 
-export function checkToken(authorization: string | undefined, token: string): void {
+export function bearerOf(authorization: string | undefined): string | undefined {
+  return /^Bearer +(\S+)$/i.exec(authorization ?? "")?.[1];
+}
+
+export function isToken(authorization: string | undefined, token: string): boolean {
   const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
-  const given = /^Bearer +(\S+)$/i.exec(authorization ?? "")?.[1];
-  if (given !== undefined && timingSafeEqual(digest(given), digest(token))) return;
+  const given = bearerOf(authorization);
+  return given !== undefined && timingSafeEqual(digest(given), digest(token));
+}
+
+export function checkToken(authorization: string | undefined, token: string): void {
+  if (isToken(authorization, token)) return;
   throw new HttpError(
     401,
-    `The token is ${given === undefined ? "missing" : "wrong"}. Send "Authorization: Bearer TOKEN", with PERDURE_TOKEN or the token that "perdure serve" printed.`,
+    `The token is ${bearerOf(authorization) === undefined ? "missing" : "wrong"}. Send "Authorization: Bearer TOKEN", with PERDURE_TOKEN or the token that "perdure serve" printed.`,
   );
 }
 
-/** Keeps other sites' pages out. */
-export function checkSite(host: string, origin: string | undefined, names: readonly string[]): void {
-  const foreign = foreignHeader(host, origin, names);
+/** Keeps other sites' pages out. Without `names`, any Host will do. */
+export function checkSite(host: string, origin: string | undefined, names?: readonly string[]): void {
+  const foreign = foreignHeader(host, origin, names ?? [hostName(host) ?? ""]);
   if (!foreign) return;
   throw new HttpError(
     403,
     foreign === "Host"
       ? `The Host "${oneLine(host)}" is not served. Use the server's address, or start it with --allow-host NAME.`
-      : `The Origin "${oneLine(origin ?? "")}" is not this server's. Only its own pages may call it.`,
+      : `The Origin "${oneLine(origin ?? "")}" is not this server's. Only its own pages may call it, and sites that are named with --allow-origin.`,
   );
 }

@@ -6,8 +6,10 @@ import { messageOf } from "../../core/errors.ts";
 import { decode } from "../../core/host/files/encoding.ts";
 import { parseJson } from "../../core/json.ts";
 import { oneLine } from "../../core/text.ts";
-import { checkToken } from "./access.ts";
 import { HttpError } from "./errors.ts";
+import type { UserLimits } from "./rate-limit.ts";
+import { type Access, owns, requireRole, type Served, sessionFor } from "./reach.ts";
+import type { Caller, SignIn } from "./sign-in.ts";
 
 /** Room for the largest audio attachment, in base64. */
 const MAX_BODY_MEGABYTES = 25;
@@ -18,10 +20,12 @@ const MAX_PROBLEMS = 5;
 export interface Route<Body = unknown, Query = unknown, Headers = unknown> {
   /** The `operationId`. */
   name: string;
-  method: "get" | "post" | "delete";
-  /** With parameters as `:id`. */
+  method: "get" | "post" | "put" | "delete";
+  /** With parameters as `:id`, or as `:path{.+}` for one that may hold slashes. */
   path: string;
   summary: string;
+  /** Default: `operator`, so a route is closed to users until it says otherwise. */
+  access?: Access;
   body?: z.ZodType<Body>;
   query?: z.ZodType<Query>;
   /** By their names in lower case. */
@@ -30,11 +34,29 @@ export interface Route<Body = unknown, Query = unknown, Headers = unknown> {
   returns?: z.ZodType;
   /** What its server-sent events are, if it can answer with them. */
   streams?: string;
-  /** Needs no token. */
-  open?: true;
+  /** Its body or its answer is a file's bytes, and no JSON. The handler limits such a body. */
+  bytes?: "body" | "answer";
 }
 
-interface RouteInput<Body, Query, Headers> {
+interface Admission {
+  caller: Caller;
+  /** The session in the path, which the caller may reach. Empty if the path names none. */
+  sessionId: string;
+  /** False if the caller reaches that session only as an approver. */
+  isOwner: boolean;
+}
+
+interface Gate {
+  served: Served;
+  signIn: SignIn;
+  limits: UserLimits;
+  basePath: string;
+}
+
+/** For a public route. No user can have this name. */
+const NOBODY: Admission = { caller: { user: "", isApprover: false }, sessionId: "", isOwner: false };
+
+interface RouteInput<Body, Query, Headers> extends Admission {
   body: Body;
   query: Query;
   headers: Headers;
@@ -54,52 +76,92 @@ const limitBody = bodyLimit({
 export class Api {
   readonly routes: Route[] = [];
   readonly #app: Hono;
-  readonly #token: string;
+  readonly #gate: Gate;
 
-  constructor(app: Hono, token: string) {
+  constructor(app: Hono, gate: Gate) {
     this.#app = app;
-    this.#token = token;
+    this.#gate = gate;
   }
 
-  /** Adds a route behind the token. `handle` returns a value to send as JSON, or a `Response`. */
+  /** Adds a route behind its `access`. `handle` returns a value to send as JSON, or a `Response`. */
   route<Body, Query, Headers>(
     route: Route<Body, Query, Headers>,
     handle: (input: RouteInput<Body, Query, Headers>) => unknown,
   ): void {
+    const { access = "operator", path } = route;
+    if ((access === "owner" || access === "reviewer") && !namesSession(path))
+      throw new Error(`The route ${path} names no session, so it has no owner.`);
     this.routes.push(route);
-    this.#app.on(
-      route.method,
-      route.path,
-      (http, next) => {
-        if (!route.open) checkToken(http.req.header("authorization"), this.#token);
-        http.header("Cache-Control", "no-store");
-        return limitBody(http, next);
-      },
-      async (http) => {
-        const { req } = http;
-        const answer = await handle({
-          body: check(route.body, route.body && readBody(await req.arrayBuffer()), "body"),
-          query: check(route.query, req.query(), "query"),
-          headers: check(route.headers, req.header(), "headers"),
-          params: req.param(),
-          signal: req.raw.signal,
-          http,
-        });
-        return answer instanceof Response ? answer : http.json(answer as object);
-      },
-    );
+
+    const answer = async (http: Context, admission: Admission): Promise<Response> => {
+      const { req } = http;
+      if (route.bytes !== "body") await limitBody(http, async () => {});
+      const value = await handle({
+        ...admission,
+        body: check(route.body, route.body && readBody(await req.arrayBuffer()), "body"),
+        query: check(route.query, req.query(), "query"),
+        headers: check(route.headers, req.header(), "headers"),
+        params: req.param(),
+        signal: req.raw.signal,
+        http,
+      });
+      return value instanceof Response ? value : http.json(value as object);
+    };
+    this.#app.on(route.method, path, async (http) => {
+      http.header("Cache-Control", "no-store");
+      if (access === "public") return answer(http, NOBODY);
+      const caller = await this.#gate.signIn(http.req.raw);
+      return this.#counted(http, caller, async () => answer(http, await this.#admit(http, caller, path, access)));
+    });
   }
 
-  /** The error for a request that no route took. Without the token, nothing is told about what exists. */
-  refuse(http: Context): HttpError {
-    checkToken(http.req.header("authorization"), this.#token);
-    const fits = ({ path }: Route): boolean => new RegExp(`^${path.replace(/:\w+/g, "[^/]+")}$`).test(http.req.path);
+  /** The error for a request that no route took. Nothing is told about what exists to someone who is not signed in. */
+  async refuse(http: Context): Promise<HttpError> {
+    const { signIn, basePath } = this.#gate;
+    await signIn(http.req.raw);
+    const fits = ({ path }: Route): boolean =>
+      new RegExp(`^${basePath}${path.replace(/:\w+\{\.\+\}/, ".+").replace(/:\w+/g, "[^/]+")}$`).test(http.req.path);
     const methods = this.routes.filter(fits).map(({ method }) => method.toUpperCase());
     const path = oneLine(http.req.path);
-    if (methods.length === 0) return new HttpError(404, `There is no route ${path}. See /openapi.json.`);
+    if (methods.length === 0) return new HttpError(404, `There is no route ${path}. See ${basePath}/openapi.json.`);
     http.header("Allow", methods.join(", "));
     return new HttpError(405, `${path} does not take ${http.req.method}. Use ${methods.join(" or ")}.`);
   }
+
+  /** The session comes before the role, or a 403 would show that another's session exists. */
+  async #admit(http: Context, caller: Caller, path: string, access: Access): Promise<Admission> {
+    const { served } = this.#gate;
+    const session = namesSession(path)
+      ? await sessionFor(served, caller, http.req.param("id") ?? "", access)
+      : undefined;
+    requireRole(caller, access);
+    return {
+      caller,
+      sessionId: session?.sessionId ?? "",
+      isOwner: session !== undefined && owns(served, caller, session),
+    };
+  }
+
+  /** A user's request counts as open until its answer is ready, or its stream has ended. */
+  async #counted({ req }: Context, { user }: Caller, answer: () => Promise<Response>): Promise<Response> {
+    if (user === undefined) return answer();
+    const leave = this.#gate.limits.enter(user);
+    let ended: Promise<unknown> = Promise.resolve();
+    try {
+      const response = await answer();
+      const isStream = req.method !== "HEAD" && response.headers.get("content-type") === "text/event-stream";
+      if (!isStream || !response.body) return response;
+      const { readable, writable } = new TransformStream();
+      ended = response.body.pipeTo(writable, { signal: req.raw.signal, preventAbort: true });
+      return new Response(readable, response);
+    } finally {
+      void ended.then(leave, leave);
+    }
+  }
+}
+
+function namesSession(path: string): boolean {
+  return /^\/sessions\/:id(\/|$)/.test(path);
 }
 
 /** Whatever the Content-Type says, since `curl -d` calls everything a form. */

@@ -1,6 +1,6 @@
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { UnavailableError, UsageError } from "../../core/errors.ts";
-import { IdempotencyKeyReused, NothingToResume, SessionNotFound, StoreError } from "../index.ts";
+import { FileRefused, IdempotencyKeyReused, NothingToResume, SessionNotFound, StoreError } from "../index.ts";
 
 const NAMES = {
   400: "BadRequest",
@@ -10,6 +10,7 @@ const NAMES = {
   405: "MethodNotAllowed",
   409: "Conflict",
   413: "ContentTooLarge",
+  429: "TooManyRequests",
 } as const;
 
 /** A refusal of a request. Its message names the cause and the next step. */
@@ -23,10 +24,22 @@ export class HttpError extends Error {
   }
 }
 
+export class TooManyRequests extends HttpError {
+  readonly waitSeconds: number;
+
+  constructor(message: string, waitSeconds: number) {
+    super(429, message);
+    this.waitSeconds = waitSeconds;
+  }
+}
+
+const FILE_STATUSES = { missing: 404, protected: 403, unfit: 400 } as const;
+
 export function statusOf(error: unknown): ContentfulStatusCode {
   if (error instanceof HttpError) return error.status;
   if (error instanceof SessionNotFound) return 404;
   if (error instanceof NothingToResume) return 409;
+  if (error instanceof FileRefused) return FILE_STATUSES[error.code];
   if (error instanceof IdempotencyKeyReused) return 422;
   if (error instanceof UsageError) return 400;
   return error instanceof UnavailableError || error instanceof StoreError ? 503 : 500;

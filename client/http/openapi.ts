@@ -4,7 +4,9 @@ import { errorReply } from "./replies.ts";
 
 type Schema = z.core.JSONSchema.BaseSchema;
 
-export function openApiDocument(routes: readonly Route[], version: string): object {
+const BYTES = { "application/octet-stream": { schema: { type: "string", format: "binary" } } };
+
+export function openApiDocument(routes: readonly Route[], version: string, basePath: string): object {
   const schemas: Record<string, unknown> = {};
 
   /** Named parts move to `components`, where generators of clients look for types. */
@@ -28,27 +30,33 @@ export function openApiDocument(routes: readonly Route[], version: string): obje
   };
 
   const paths: Record<string, Record<string, object>> = {};
-  for (const { name, method, path, summary, body, query, headers, returns, streams, open } of routes) {
+  for (const route of routes) {
+    const { name, method, summary, access = "operator", body, query, headers, returns, streams, bytes } = route;
+    const path = route.path.replace("{.+}", "");
     const inPath = z.object(Object.fromEntries([...path.matchAll(/:(\w+)/g)].map(([, part]) => [part, z.string()])));
     const content = {
       ...(returns && json(returns, "output")),
       ...(streams && { "text/event-stream": { schema: { type: "string", description: streams } } }),
+      ...(bytes === "answer" && BYTES),
     };
     (paths[path.replace(/:(\w+)/g, "{$1}")] ??= {})[method] = {
       operationId: name,
       summary,
+      "x-access": access,
       parameters: [...parameters("path", inPath), ...parameters("query", query), ...parameters("header", headers)],
       ...(body && { requestBody: { required: !body.safeParse({}).success, content: json(body, "input") } }),
+      ...(bytes === "body" && { requestBody: { required: true, content: BYTES } }),
       responses: {
         200: { description: "Done.", content },
         default: { description: "Refused or failed.", content: json(errorReply, "output") },
       },
-      ...(open && { security: [] }),
+      ...(access === "public" && { security: [] }),
     };
   }
   return {
     openapi: "3.1.0",
     info: { title: "Perdure", version },
+    ...(basePath && { servers: [{ url: basePath }] }),
     security: [{ token: [] }],
     paths,
     components: { schemas, securitySchemes: { token: { type: "http", scheme: "bearer" } } },

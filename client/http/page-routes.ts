@@ -49,13 +49,27 @@ export function mountWebPage(app: Hono, context: ServerContext): void {
   const { api } = context;
   const sample = z.object({ title: z.string(), kind: z.enum(["prompt", "typescript"]), text: z.string() });
   api.route(
-    { name: "listSamples", method: "get", path: "/samples", summary: "Sample tasks", returns: z.array(sample) },
+    {
+      name: "listSamples",
+      method: "get",
+      path: "/samples",
+      summary: "Sample tasks",
+      access: "user",
+      returns: z.array(sample),
+    },
     samples,
   );
 
   const saved = z.object({ name: z.string(), title: z.string(), description: z.string() });
   api.route(
-    { name: "listTraces", method: "get", path: "/traces", summary: "The bundled traces", returns: z.array(saved) },
+    {
+      name: "listTraces",
+      method: "get",
+      path: "/traces",
+      summary: "The bundled traces",
+      access: "user",
+      returns: z.array(saved),
+    },
     () => SAVED_TRACES,
   );
   api.route(
@@ -64,6 +78,7 @@ export function mountWebPage(app: Hono, context: ServerContext): void {
       method: "get",
       path: "/traces/:name",
       summary: "The spans of a bundled trace",
+      access: "user",
       returns: z.array(z.looseObject({ spanId: z.string() })),
     },
     async ({ params: { name = "" } }) => {

@@ -1,21 +1,30 @@
 // The shapes of answers, for the OpenAPI document. `Described` ties each to the client's own type.
 
 import { z } from "zod";
-import { PAUSE_CAUSES } from "../../core/session.ts";
+import { PAUSE_CAUSES, SESSION_STATES } from "../../core/session.ts";
 import type {
   AmendPreview,
+  DecisionRecord,
+  FileListing,
+  InboxEntry,
   Plan,
   PlannedCall,
+  RewindPlan,
   SessionDetails,
+  SessionMessage,
   SessionSummary,
+  TurnMessages,
   TurnResult,
   UncertainCall,
+  UserCost,
+  WholeCall,
+  WorkspaceFile,
 } from "../index.ts";
 
 /** Fails to compile when the type gains a field that its schema lacks. */
 type Described<Type> = Record<keyof Type, z.ZodType>;
 
-const state = z.enum(["running", "waiting", "paused", "completed", "failed", "cancelled"]);
+const state = z.enum(SESSION_STATES);
 const error = z.looseObject({ name: z.string(), message: z.string() }).meta({ id: "Error" });
 
 const usage = z
@@ -112,7 +121,95 @@ export const amendPreviewReply: z.ZodType = z
     noLongerMade: listedCalls,
   } satisfies Described<AmendPreview>)
   .meta({ id: "AmendPreview" });
-export const listReply: z.ZodType = z.array(z.object(summaryFields).meta({ id: "SessionSummary" }));
+
+const row = {
+  user: summaryFields.user,
+  cursor: z.string().describe("Give the last row's as `after` for the next page."),
+};
+export const listReply: z.ZodType = z.array(z.object({ ...summaryFields, ...row }).meta({ id: "SessionSummary" }));
+export const inboxReply: z.ZodType = z.array(
+  z
+    .object({
+      ...row,
+      sessionId: z.string(),
+      title: z.string(),
+      askedAt: z.string(),
+      request: pending,
+    } satisfies Described<InboxEntry>)
+    .meta({ id: "InboxEntry" }),
+);
+export const costsReply: z.ZodType = z.array(
+  z.object({ ...row, usage } satisfies Described<UserCost>).meta({ id: "UserCost" }),
+);
+export const decisionsReply: z.ZodType = z.array(
+  z
+    .object({
+      ...row,
+      at: z.string(),
+      sessionId: z.string(),
+      kind: z.enum(["approval", "question", "yes", "resolution"]),
+      tool: z.string(),
+      approved: z.boolean(),
+      by: z.string(),
+      plan: z.string().optional(),
+      callId: z.string().optional(),
+      arguments: z.unknown().optional(),
+      answer: z.unknown().optional(),
+      reason: z.string().optional(),
+    } satisfies Described<DecisionRecord>)
+    .meta({ id: "DecisionRecord" }),
+);
+
+const message = z.object({
+  role: z.enum(["user", "assistant"]),
+  text: z.string(),
+  media: z.array(z.string()),
+  script: z.object({ language: z.string(), source: z.string() }).optional(),
+  seq: z.int(),
+  at: z.string(),
+} satisfies Described<SessionMessage>);
+export const messagesReply: z.ZodType = z.array(
+  z
+    .object({
+      turn: z.int(),
+      state,
+      inherited: z.boolean().describe("It came before a fork, so its events are in an ancestor's log."),
+      firstEvent: z.int(),
+      lastEvent: z.int(),
+      messages: z.array(message),
+      value: z.unknown(),
+      error: error.nullable(),
+    } satisfies Described<TurnMessages>)
+    .meta({ id: "TurnMessages" }),
+);
+export const callReply: z.ZodType = z
+  .object({
+    id: z.string(),
+    tool: z.string(),
+    arguments: z.unknown(),
+    outcome: z.looseObject({ ok: z.boolean(), value: z.unknown().optional(), error: error.optional() }).nullable(),
+  } satisfies Described<WholeCall>)
+  .meta({ id: "Call" });
+export const rewindReply: z.ZodType = z
+  .object({
+    sessionId: z.string(),
+    number: z.int().describe("Give it as `undo` to take this rewind back."),
+    step: z.int(),
+    fromTurn: z.int(),
+    toTurn: z.int(),
+    files: z.array(z.object({ path: z.string(), action: z.enum(["create", "restore", "delete"]) })),
+    kept: z.array(z.string()).describe("What it cannot take back."),
+    applied: z.boolean(),
+  } satisfies Described<RewindPlan>)
+  .meta({ id: "Rewind" });
+
+export const fileReply: z.ZodType = z
+  .object({ path: z.string(), bytes: z.int(), modifiedAt: z.string() } satisfies Described<WorkspaceFile>)
+  .meta({ id: "File" });
+export const fileListReply: z.ZodType = z.object({
+  files: z.array(fileReply),
+  truncated: z.boolean(),
+} satisfies Described<FileListing>);
 
 export const detailsReply: z.ZodType = z
   .looseObject({

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { messageOf } from "../../core/errors.ts";
 import { bundledTasks, latestScorecard, runEval, type Scorecard, type TaskRow } from "../evals/index.ts";
-import { servedId, type ServerContext } from "./context.ts";
+import type { ServerContext } from "./context.ts";
 import { SessionNotFound } from "../index.ts";
 
 export interface ScorecardStatus {
@@ -22,7 +22,9 @@ const returns = z.object({
 async function servedScorecard(context: ServerContext): Promise<Scorecard | null> {
   const scorecard = await latestScorecard(context.perdure.home);
   try {
-    return scorecard && (await servedId(context, scorecard.rows[0]?.sessionId)) ? scorecard : null;
+    return scorecard && (await context.perdure.show(scorecard.rows[0]?.sessionId ?? "")).workspace === context.workspace
+      ? scorecard
+      : null;
   } catch (error) {
     if (error instanceof SessionNotFound) return null;
     throw error;

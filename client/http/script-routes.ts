@@ -2,9 +2,11 @@
 import { z } from "zod";
 import type { Json } from "../../core/json.ts";
 import { language } from "../../core/settings/scripts.ts";
-import { servedId, type ServerContext } from "./context.ts";
-import { inConflict } from "./errors.ts";
+import type { ServerContext } from "./context.ts";
+import { HttpError, inConflict } from "./errors.ts";
+import { byOf } from "./reach.ts";
 import { planReply, requestReply, uncertainCallReply } from "./replies.ts";
+import { decidedBy } from "./session-routes.ts";
 import { turnFields, turnOptionsFor } from "./turn-options.ts";
 
 export function addScriptRoutes(context: ServerContext): void {
@@ -24,8 +26,8 @@ export function addScriptRoutes(context: ServerContext): void {
       }),
       returns: planReply,
     },
-    async ({ body }) => {
-      const { workspace, configFile, mcpConfig, settings } = await turnOptionsFor(context, body, undefined);
+    async ({ body, caller }) => {
+      const { workspace, configFile, mcpConfig, settings } = await turnOptionsFor(context, caller, body, undefined);
       const script = { language: body.language, input: body.input as Json };
       return perdure.planScript(body.script, { workspace, configFile, mcpConfig, settings, ...script });
     },
@@ -37,10 +39,11 @@ export function addScriptRoutes(context: ServerContext): void {
       method: "get",
       path: "/sessions/:id/plan",
       summary: "Show all that the script which waits for approval is about to do",
+      access: "reviewer",
       query: z.strictObject({ request: z.string().optional().describe("One of its approvals. Default: the oldest.") }),
       returns: planReply,
     },
-    async ({ params, query }) => inConflict(perdure.plan(await servedId(context, params.id), query)),
+    ({ sessionId, query }) => inConflict(perdure.plan(sessionId, query)),
   );
 
   api.route(
@@ -49,9 +52,14 @@ export function addScriptRoutes(context: ServerContext): void {
       method: "get",
       path: "/sessions/:id/requests/:request",
       summary: "Show a pending request with its arguments and preview whole",
+      access: "reviewer",
       returns: requestReply,
     },
-    async ({ params: { id, request = "" } }) => inConflict(perdure.request(await servedId(context, id), request)),
+    async ({ sessionId, params: { request = "" }, isOwner }) => {
+      const whole = await inConflict(perdure.request(sessionId, request));
+      if (isOwner || whole.kind === "approval") return whole;
+      throw new HttpError(403, "That is a question, which only the session's own user can see.");
+    },
   );
 
   api.route(
@@ -60,16 +68,17 @@ export function addScriptRoutes(context: ServerContext): void {
       method: "post",
       path: "/sessions/:id/resolve",
       summary: "Say what became of a call that may or may not have taken effect",
+      access: "approver",
       body: z.strictObject({
         call: z.string().optional().describe("Its id. Default: the oldest."),
         done: z.boolean().optional(),
         value: z.unknown().optional().describe("With `done`: its result."),
         retry: z.boolean().optional(),
-        by: z.string().min(1).max(200).default("http").describe("Recorded with the resolution."),
+        by: decidedBy,
       }),
       returns: uncertainCallReply,
     },
-    async ({ params, body }) =>
-      inConflict(perdure.resolve(await servedId(context, params.id), { ...body, value: body.value as Json })),
+    ({ sessionId, body, caller }) =>
+      inConflict(perdure.resolve(sessionId, { ...body, value: body.value as Json, by: byOf(caller, body.by) })),
   );
 }

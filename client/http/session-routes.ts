@@ -2,15 +2,24 @@ import { z } from "zod";
 import type { SessionEvent } from "../../core/events.ts";
 import type { Json } from "../../core/json.ts";
 import type { PendingRequest } from "../../core/session.ts";
-import { servedId, type ServerContext } from "./context.ts";
-import { inConflict } from "./errors.ts";
-import { decisionReply, detailsReply, eventsReply, listReply, turnReply } from "./replies.ts";
+import { NO_USAGE } from "../../core/usage.ts";
+import type { TurnResult } from "../index.ts";
+import type { ServerContext } from "./context.ts";
+import { HttpError, inConflict } from "./errors.ts";
+import { type Access, byOf, isOperator } from "./reach.ts";
+import { decisionReply, detailsReply, eventsReply, turnReply } from "./replies.ts";
 import { eventPosition, numbered, sendEvents } from "./sse.ts";
 
-const limit = z.coerce.number().int().min(1).max(10_000);
+export const pageSize: z.ZodType<number> = z.coerce.number().int().min(1).max(10_000);
+export const decidedBy: z.ZodOptional<z.ZodString> = z
+  .string()
+  .min(1)
+  .max(200)
+  .optional()
+  .describe("For the operator: the name to record. A user's is their own.");
 const decision = {
   request: z.string().optional().describe("The id of a pending request. Default: the oldest."),
-  by: z.string().min(1).max(200).default("http").describe("Recorded with the decision."),
+  by: decidedBy,
 };
 const choice = {
   ...decision,
@@ -29,24 +38,21 @@ const approval = z.strictObject({
 });
 
 export function addSessionRoutes(context: ServerContext): void {
-  const { api, perdure, workspace } = context;
-  const idOf = (params: Record<string, string>): Promise<string> => servedId(context, params.id);
+  const { api, perdure } = context;
 
   api.route(
     {
-      name: "listSessions",
+      name: "showSession",
       method: "get",
-      path: "/sessions",
-      summary: "List the workspace's sessions, the most recently used first",
-      query: z.strictObject({ limit: limit.default(100) }),
-      returns: listReply,
+      path: "/sessions/:id",
+      summary: "Show a session",
+      access: "owner",
+      returns: detailsReply,
     },
-    ({ query }) => perdure.list({ workspace, limit: query.limit }),
-  );
-
-  api.route(
-    { name: "showSession", method: "get", path: "/sessions/:id", summary: "Show a session", returns: detailsReply },
-    async ({ params }) => perdure.show(await idOf(params)),
+    async ({ sessionId, caller }) => ({
+      ...(await perdure.show(sessionId)),
+      ...(!isOperator(caller) && { uiUrl: null }),
+    }),
   );
 
   api.route(
@@ -55,17 +61,17 @@ export function addSessionRoutes(context: ServerContext): void {
       method: "get",
       path: "/sessions/:id/events",
       summary: "Follow a session's log, or read a page of it as JSON",
+      access: "owner",
       query: z.strictObject({
         after: eventPosition.optional().describe("The last event already seen. Last-Event-ID wins over it."),
         follow: z.enum(["true", "false"]).optional().describe("Default: true, unless Accept asks only for JSON."),
-        limit: limit.default(1000).describe("For JSON."),
+        limit: pageSize.default(1000).describe("For JSON."),
       }),
       headers: z.object({ "last-event-id": eventPosition.optional() }),
       returns: eventsReply,
       streams: "The session's events, across turns, each with its `seq` as its id.",
     },
-    async ({ params, query, headers, http }) => {
-      const id = await idOf(params);
+    async ({ sessionId: id, query, headers, http }) => {
       const after = headers["last-event-id"] ?? query.after ?? 0;
       const accept = http.req.header("accept") ?? "";
       const wantsJson = accept.includes("application/json") && !accept.includes("text/event-stream");
@@ -82,34 +88,61 @@ export function addSessionRoutes(context: ServerContext): void {
   const stops = { cancel: "Stop the turn and keep the session", pause: "Let running calls finish and start no more" };
   for (const name of ["cancel", "pause"] as const) {
     api.route(
-      { name, method: "post", path: `/sessions/:id/${name}`, summary: stops[name], returns: turnReply },
-      async ({ params }) => perdure[name](await idOf(params)),
+      {
+        name,
+        method: "post",
+        path: `/sessions/:id/${name}`,
+        summary: stops[name],
+        access: "owner",
+        returns: turnReply,
+      },
+      ({ sessionId }) => perdure[name](sessionId),
     );
   }
 
-  const addDecision = <Body>(
-    name: string,
-    summary: string,
+  const addDecision = <Body extends { by?: string }>(
+    { name, summary, access }: { name: string; summary: string; access: Access },
     body: z.ZodType<Body>,
-    decide: (id: string, body: Body) => Promise<PendingRequest[]>,
+    decide: (id: string, body: Body, isOwner: boolean) => Promise<PendingRequest[]>,
   ): void =>
     api.route(
-      { name, method: "post", path: `/sessions/:id/${name}`, summary, body, returns: decisionReply },
-      async ({ params, body }) => {
-        const id = await idOf(params);
-        const settled = await inConflict(decide(id, body));
-        const turn = await perdure.result(id);
-        return { ...turn, settled: settled.map((request) => request.id) };
+      { name, method: "post", path: `/sessions/:id/${name}`, summary, access, body, returns: decisionReply },
+      async ({ sessionId, body, caller, isOwner }) => {
+        const settled = await inConflict(decide(sessionId, { ...body, by: byOf(caller, body.by) }, isOwner));
+        const turn = await perdure.result(sessionId);
+        return { ...(isOwner ? turn : forApprover(turn)), settled: settled.map((request) => request.id) };
       },
     );
 
-  addDecision("approve", "Approve calls, or a plan", approval, (id, body) => perdure.approve(id, body));
+  addDecision({ name: "approve", summary: "Approve calls, or a plan", access: "approver" }, approval, (id, body) =>
+    perdure.approve(id, body),
+  );
+
   const reason = z.string().optional().describe("Passed on to the script.");
-  addDecision("deny", "Deny a call or a question", z.strictObject({ ...choice, reason }), (id, body) =>
-    perdure.deny(id, body),
+  addDecision(
+    { name: "deny", summary: "Deny a call or a question", access: "reviewer" },
+    z.strictObject({ ...choice, reason }),
+    async (id, body, isOwner) => {
+      if (isOwner) return perdure.deny(id, body);
+      // A question is for its own user alone.
+      const approvals = new Set(forApprover(await perdure.result(id)).pending.map((request) => request.id));
+      const request = [body.request ?? [...approvals].slice(0, body.all ? undefined : 1)].flat();
+      if (request.length > 0 && request.every((each) => approvals.has(each)))
+        return perdure.deny(id, { ...body, request });
+      throw new HttpError(409, "No such approval is pending. Someone else may have settled it.");
+    },
   );
+
   const answer = z.unknown().nonoptional().describe("Text, or JSON that fits the question's schema.");
-  addDecision("answer", "Answer a question", z.strictObject({ ...decision, answer }), (id, { answer, ...options }) =>
-    perdure.answer(id, answer as Json, options),
+  addDecision(
+    { name: "answer", summary: "Answer a question", access: "owner" },
+    z.strictObject({ ...decision, answer }),
+    (id, { answer, ...options }) => perdure.answer(id, answer as Json, options),
   );
+}
+
+/** Of another user's turn, an approver sees only its state and the calls that wait for approval. */
+function forApprover({ sessionId, state, pending }: TurnResult): TurnResult {
+  const blank = { text: "", value: null, error: null, reason: null, pauseCause: null, usage: NO_USAGE };
+  return { sessionId, state, ...blank, pending: pending.filter(({ kind }) => kind === "approval") };
 }

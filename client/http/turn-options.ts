@@ -3,6 +3,8 @@ import { type Settings, settingsSchema } from "../../core/settings/index.ts";
 import { restrictSettings, type TurnOptions } from "../index.ts";
 import type { ServerContext } from "./context.ts";
 import { HttpError } from "./errors.ts";
+import { byOf, placeOf, sessionFor } from "./reach.ts";
+import type { Caller } from "./sign-in.ts";
 
 const { shape } = settingsSchema;
 const policy = shape.policy.unwrap().shape;
@@ -39,23 +41,49 @@ const requestSettings = z
 /** The fields of every request that runs a turn. */
 export const turnFields = {
   yes: z.boolean().optional().describe("Approve all that policy does not deny. Only on a server started with --yes."),
+  output: z.looseObject({}).optional().describe("A JSON Schema, which the turn's `value` will fit."),
   settings: requestSettings.optional(),
 };
 
 export type TurnFields = z.output<z.ZodObject<typeof turnFields>>;
 
-/** The options for a request's turn: the server's own, with whatever the request may change. */
+/** What would let a user replace the server's instructions, or spend more than it means to. */
+const NOT_FOR_PLAIN_USERS = ["system_prompt", "effort", "inject_faults"] as const;
+
+function checkRights({ yes }: ServerContext, { isApprover }: Caller, request: TurnFields): void {
+  if (request.yes && !isApprover) throw new HttpError(403, "yes: only an approver can approve calls. Leave that out.");
+  if (request.yes && !yes)
+    throw new HttpError(403, 'yes: a request cannot loosen policy. Approve each call, or start "serve" with --yes.');
+  const named = NOT_FOR_PLAIN_USERS.find((name) => request.settings?.[name] !== undefined);
+  if (named && !isApprover) throw new HttpError(403, `settings.${named}: only an approver can set this. Leave it out.`);
+}
+
+/** The options for a caller's turn: the server's own, with whatever the request may change. */
 export async function turnOptionsFor(
-  { perdure, options, yes }: ServerContext,
+  context: ServerContext,
+  caller: Caller,
   request: TurnFields,
   sessionId: string | undefined,
 ): Promise<TurnOptions> {
-  if (request.yes && !yes)
-    throw new HttpError(403, 'yes: a request cannot loosen policy. Approve each call, or start "serve" with --yes.');
+  const { perdure, options } = context;
+  if (sessionId !== undefined) await sessionFor(context, caller, sessionId);
+  checkRights(context, caller, request);
   const { settings: served } = await perdure.outlook(options);
-  const common = { yes: request.yes ?? yes, mentions: false, downloads: false };
-  if (sessionId === undefined)
-    return { ...common, ...options, settings: { ...options.settings, ...restrict(served, request) } };
+  const { user, secrets, isApprover } = caller;
+  const yes = request.yes ?? (context.yes && isApprover);
+  const common = {
+    user,
+    ...(secrets && { secrets }),
+    yes,
+    by: byOf(caller, undefined),
+    output: request.output as TurnOptions["output"],
+    mentions: false,
+    downloads: false,
+  };
+  if (sessionId === undefined) {
+    const settings = { ...options.settings, ...restrict(served, request) };
+    return { ...common, ...placeOf(context, caller), context: caller.context, settings };
+  }
 
   // A session that began elsewhere keeps its settings, tightened by this server's limits and policy.
   const { settings: own } = await perdure.outlook({ sessionId });

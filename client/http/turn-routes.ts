@@ -2,9 +2,10 @@ import { z } from "zod";
 import type { Json } from "../../core/json.ts";
 import { language } from "../../core/settings/scripts.ts";
 import { promptSchema as prompt, type Turn, type TurnOptions, type TurnResult } from "../index.ts";
-import { servedId, type ServerContext } from "./context.ts";
+import type { ServerContext } from "./context.ts";
 import { HttpError } from "./errors.ts";
 import { amendPreviewReply, turnReply } from "./replies.ts";
+import type { Caller } from "./sign-in.ts";
 import { eventPosition, type Message, numbered, sendEvents } from "./sse.ts";
 import { type TurnFields, turnFields, turnOptionsFor } from "./turn-options.ts";
 
@@ -19,11 +20,11 @@ export function addTurnRoutes(context: ServerContext): void {
   const { api, perdure } = context;
 
   const optionsFor = async (
+    caller: Caller,
     body: TurnFields & { sessionId?: string },
     { "idempotency-key": idempotencyKey }: z.output<typeof headers>,
   ): Promise<TurnOptions> => {
-    if (body.sessionId !== undefined) await servedId(context, body.sessionId);
-    return { ...(await turnOptionsFor(context, body, body.sessionId)), idempotencyKey };
+    return { ...(await turnOptionsFor(context, caller, body, body.sessionId)), idempotencyKey };
   };
 
   const outcome = (turn: Turn, body: { detach?: boolean }, signal: AbortSignal): Promise<TurnResult> =>
@@ -35,12 +36,13 @@ export function addTurnRoutes(context: ServerContext): void {
       method: "post",
       path: "/chat",
       summary: "Run a prompt until its turn ends, pauses or waits for a person",
+      access: "user",
       body: z.strictObject({ prompt, sessionId, detach, ...turnFields }),
       headers,
       returns: turnReply,
     },
-    async ({ body, headers, signal }) =>
-      outcome(await perdure.start(body.prompt, await optionsFor(body, headers)), body, signal),
+    async ({ caller, body, headers, signal }) =>
+      outcome(await perdure.start(body.prompt, await optionsFor(caller, body, headers)), body, signal),
   );
 
   api.route(
@@ -49,11 +51,12 @@ export function addTurnRoutes(context: ServerContext): void {
       method: "post",
       path: "/chat/stream",
       summary: "Run a prompt and stream its events",
+      access: "user",
       body: z.strictObject({ prompt, sessionId, detach, ...turnFields }),
       headers: headers.extend({ "last-event-id": eventPosition.optional() }),
       streams: "`accepted` with the session's id, the turn's events, then `result` with the turn.",
     },
-    async ({ body, headers, http }) => {
+    async ({ caller, body, headers, http }) => {
       const after = headers["last-event-id"];
       if (after !== undefined && headers["idempotency-key"] === undefined) {
         throw new HttpError(
@@ -61,7 +64,7 @@ export function addTurnRoutes(context: ServerContext): void {
           "Last-Event-ID without an Idempotency-Key would run the prompt again. Resume with GET /sessions/ID/events.",
         );
       }
-      const turn = await perdure.start(body.prompt, await optionsFor(body, headers));
+      const turn = await perdure.start(body.prompt, await optionsFor(caller, body, headers));
       return sendEvents(http, async function* (signal): AsyncGenerator<Message> {
         yield { event: "accepted", data: { sessionId: turn.sessionId } };
         if (!body.detach) yield* numbered(turn.events({ signal }), after);
@@ -76,6 +79,7 @@ export function addTurnRoutes(context: ServerContext): void {
       method: "post",
       path: "/sessions",
       summary: "Run a script with no model",
+      access: "user",
       body: z.strictObject({
         script: z.string().min(1).describe("The source."),
         language: language.optional(),
@@ -88,9 +92,9 @@ export function addTurnRoutes(context: ServerContext): void {
       headers,
       returns: turnReply,
     },
-    async ({ body, headers, signal }) => {
+    async ({ caller, body, headers, signal }) => {
       const script = { language: body.language, input: body.input as Json, name: body.name };
-      const turn = await perdure.startScript(body.script, { ...(await optionsFor(body, headers)), ...script });
+      const turn = await perdure.startScript(body.script, { ...(await optionsFor(caller, body, headers)), ...script });
       return outcome(turn, body, signal);
     },
   );
@@ -101,6 +105,7 @@ export function addTurnRoutes(context: ServerContext): void {
       method: "post",
       path: "/sessions/:id/amend",
       summary: "Run a fixed script in place of the one that failed, repeating nothing",
+      access: "owner",
       body: z.strictObject({
         script: z.string().min(1).describe("The fixed source."),
         language: language.optional(),
@@ -113,9 +118,9 @@ export function addTurnRoutes(context: ServerContext): void {
       headers,
       returns: z.union([turnReply, amendPreviewReply]),
     },
-    async ({ body, headers, params: { id = "" }, signal }) => {
+    async ({ caller, body, headers, sessionId: id, signal }) => {
       const script = { language: body.language, input: body.input as Json, force: body.force };
-      const options = { ...(await optionsFor({ ...body, sessionId: id }, headers)), ...script };
+      const options = { ...(await optionsFor(caller, { ...body, sessionId: id }, headers)), ...script };
       if (body.dryRun) return perdure.amend(id, body.script, { ...options, dryRun: true });
       return outcome(await perdure.amend(id, body.script, options), body, signal);
     },
@@ -127,12 +132,13 @@ export function addTurnRoutes(context: ServerContext): void {
       method: "post",
       path: "/sessions/:id/resume",
       summary: "Go on from the checkpoint, or with a prompt start a new turn",
+      access: "owner",
       body: z.strictObject({ prompt: prompt.optional(), detach, ...turnFields }),
       headers,
       returns: turnReply,
     },
-    async ({ body, headers, params: { id = "" }, signal }) => {
-      const options = await optionsFor({ ...body, sessionId: id }, headers);
+    async ({ caller, body, headers, sessionId: id, signal }) => {
+      const options = await optionsFor(caller, { ...body, sessionId: id }, headers);
       return outcome(await perdure.resume(id, body.prompt, options), body, signal);
     },
   );

@@ -59,12 +59,15 @@ async function reading<T>(what: string, read: () => Promise<T>): Promise<T> {
   }
 }
 
+/** The content decides. The name only says which complaint fits a file that is not what it claims to be. */
+function isText(start: Buffer, name: string): boolean {
+  return !isBinary(start) && start.subarray(0, 5).toString() !== "%PDF-" && !kindByExtension(name);
+}
+
 export function fromFile(path: string, name: string): Promise<Attachment> {
   return reading(name, async () => {
     const start = await buffer(createReadStream(path, { end: SNIFFED_BYTES - 1 }));
-    const isText = !isBinary(start) && start.subarray(0, 5).toString() !== "%PDF-";
-    // The content decides. The name only says which complaint fits a file that is not what it claims to be.
-    const kind = isText && !kindByExtension(name) ? "text" : await kindOf(start, name, name);
+    const kind = isText(start, name) ? "text" : await kindOf(start, name, name);
     checkSize(name, kind, (await stat(path)).size);
     const bytes = await buffer(createReadStream(path));
     if (kind !== "text") return { ...(await toMedia(bytes, kind)), name };
@@ -73,14 +76,25 @@ export function fromFile(path: string, name: string): Promise<Attachment> {
 }
 
 /** `data` is base64, bare or in a data URI. */
-export function fromData(data: string, expected: MediaKind): Promise<Attachment> {
-  const what = `the ${expected}`;
+export function bytesOfData(data: string, what: string): Buffer {
+  const base64 = data.replace(/^data:[^,]*;base64,/i, "");
+  if (/[^\w+/=\s-]/.test(base64)) throw refuse(oneLine(what), "its data is not base64. Check it, or leave it out");
+  return Buffer.from(base64, "base64");
+}
+
+/** A document may also be a text, such as a CSV file. */
+export function fromData(data: string, expected: MediaKind, name = ""): Promise<Attachment> {
+  const what = oneLine(name) || `the ${expected}`;
   return reading(what, async () => {
-    const base64 = data.replace(/^data:[^,]*;base64,/i, "");
-    checkSize(what, expected, Buffer.byteLength(base64, "base64"));
-    if (/[^\w+/=\s-]/.test(base64)) throw new Error("its data is not base64");
-    const bytes = Buffer.from(base64, "base64");
-    return toMedia(bytes, await kindOf(bytes, what));
+    const bytes = bytesOfData(data, what);
+    if (expected === "document" && isText(bytes, name)) {
+      checkSize(what, "text", bytes.length);
+      return fileBlock(name || "attachment", decodeUserText(bytes).trimEnd());
+    }
+    if (!name) checkSize(what, expected, bytes.length);
+    const kind = await kindOf(bytes, what, name);
+    checkSize(what, kind, bytes.length);
+    return { ...(await toMedia(bytes, kind)), ...(name && { name: what }) };
   });
 }
 

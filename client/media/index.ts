@@ -56,6 +56,7 @@ export async function readPrompt(
 
 async function fromBlock(block: Exclude<PromptBlock, { type: "text" }>): Promise<Attachment> {
   if (block.type === "video") throw refuseVideo("the video");
+  if (block.type === "file") return fromData(block.data, "document", block.name);
   if ("data" in block) return fromData(block.data, block.type);
   if (block.type !== "image_url") return fromUrl(block.url, block.type);
   const detail = typeof block.image_url === "string" ? undefined : block.image_url.detail;

@@ -55,8 +55,8 @@ export async function resume(
     // A stored request would have the session count as running until a worker had found it to be for nothing.
     if (!isActive(session) && session.checkpoint.state === "completed") return attach(backend, session, {});
     const after = async (): Promise<void> => {
-      await reviveSubagents(backend, session, options.yes);
-      if (options.yes) await approvePending(backend, session);
+      await reviveSubagents(backend, session, options);
+      if (options.yes) await approvePending(backend, session, options.by);
     };
     return submit(backend, { kind: "resume", first: () => checkResumable(session), after }, options);
   }
@@ -73,19 +73,23 @@ export async function attach(
   if (yes && state === "running")
     await backend.store.inputs.add(session.id, randomUUID(), { kind: "approve", by: currentUser() }, []);
   if (isActive(session)) await backend.signal(session, "wake", { input: session.lastInput });
-  await reviveSubagents(backend, session, yes);
+  await reviveSubagents(backend, session, { yes });
   if (yes && state === "running") await approvePending(backend, session);
   const after = isActive(session) && state !== "running" ? session.lastEvent : turn.afterEvent;
   return new Turn(backend, session, { input: session.lastInput, after, stopsAfter: session.lastEvent }, { signal });
 }
 
-async function reviveSubagents(backend: Backend, session: Session, yes: boolean | undefined): Promise<void> {
+async function reviveSubagents(
+  backend: Backend,
+  session: Session,
+  { yes, by = currentUser() }: Pick<TurnOptions, "yes" | "by">,
+): Promise<void> {
   const { sessions, inputs } = backend.store;
   for (const id of scriptOf(session.checkpoint.turn)?.subagents ?? []) {
     const subagent = await sessions.get(id);
     if (subagent?.checkpoint.state !== "running") continue;
-    if (yes) await inputs.add(id, randomUUID(), { kind: "approve", by: currentUser() }, []);
+    if (yes) await inputs.add(id, randomUUID(), { kind: "approve", by }, []);
     await backend.signal(subagent, "wake");
-    await reviveSubagents(backend, subagent, yes);
+    await reviveSubagents(backend, subagent, { yes, by });
   }
 }

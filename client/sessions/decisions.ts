@@ -75,9 +75,9 @@ export async function approve(backend: Backend, session: Session, options: Appro
 }
 
 /** What `--yes` does to a turn that is already waiting. */
-export async function approvePending(backend: Backend, session: Session): Promise<void> {
+export async function approvePending(backend: Backend, session: Session, by?: string): Promise<void> {
   const approvals = await pendingOf(backend, session, "approval");
-  await record(backend, session, approvals, GRANTED);
+  await record(backend, session, approvals, GRANTED, by);
 }
 
 export async function deny(backend: Backend, session: Session, options: DenyOptions): Promise<PendingRequest[]> {

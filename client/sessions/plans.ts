@@ -84,11 +84,11 @@ export async function approvePlan(
         : failure("Denied", "The user struck it out of the plan.");
       return request ? [[request, { outcome, by, at: Date.now(), plan: planId }]] : [];
     });
-    if (ownerId === undefined || answers.length === 0) {
+    if (ownerId === undefined || !stored || answers.length === 0) {
       const changed = `The session ${session.id} has no plan "${oneLine(planId)}" waiting. It may have been answered, or have changed.`;
       throw new UsageError(`${changed} See "perdure plan ${session.id}".`);
     }
-    if (!(await store.plans.approve(rootOf(session), ownerId, { plan: planId, by, grants }, answers))) continue;
+    if (!(await store.plans.approve(rootOf(session), ownerId, stored, { plan: planId, by, grants }, answers))) continue;
     await backend.signal(await findSession(store, ownerId), "wake");
     return answers.map(([request]) => request);
   }

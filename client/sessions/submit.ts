@@ -38,6 +38,8 @@ export interface TurnOptions extends SettingsOptions, Identity {
   sessionId?: string;
   /** For this turn, approve all that policy does not deny. */
   yes?: boolean;
+  /** Recorded with what `yes` approves. Default: the operating system's user. */
+  by?: string;
   /** Cancels the turn. */
   signal?: AbortSignal;
   /** A request that repeats a key follows the first one's turn. A key belongs to its session, or else to the workspace. */
@@ -135,7 +137,12 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
   const steers = work.kind === "prompt" && session.checkpoint.state === "running" && !changed.settings;
   const inputId = key?.inputId ?? randomUUID();
   writeEnvironment(home, session.id, (steers && turnEnvironment(home, session.id)) || env, inputId);
-  const input = { ...packed.input, ...changed, yes: options.yes, by: options.yes ? currentUser() : undefined };
+  const input = {
+    ...packed.input,
+    ...changed,
+    yes: options.yes,
+    by: options.yes ? (options.by ?? currentUser()) : undefined,
+  };
   const records = [settingsRecord, ...packed.records];
   const receipt = await store.inputs.add(session.id, inputId, input, records, key?.prefix);
   if (!receipt) {

@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { UsageError } from "../../core/errors.ts";
 import { amendSettings, type LoadedSettings, loadSettings, trustFolder } from "../config/index.ts";
 import { hoistMcpSecrets, readMcpConfig } from "../config/mcp.ts";
+import { findExtensions } from "../../core/host/extensions/find.ts";
 import { chooseModel, fallbackSettings, staysAt } from "../../core/host/models/choice.ts";
 import { type Environment, homeOf } from "../../core/host/paths.ts";
 import { realPath } from "../../core/host/files/real-path.ts";
@@ -17,6 +18,8 @@ import type { Backend } from "./backend.ts";
 export interface SettingsOptions {
   /** Default: the current folder. A session keeps the one that it started with. */
   workspace?: string;
+  /** The folder whose project configuration and extensions a new session gets. Default: its workspace. */
+  project?: string;
   configFile?: string;
   mcpConfig?: string;
   /** These win over files and variables. The session remembers them. */
@@ -71,7 +74,9 @@ export async function storedSettings(store: Store, session: Session): Promise<Se
 
 /** The settings that a turn runs with, checked for all that can be checked before it starts. */
 export async function settleSettings(request: SettingsRequest): Promise<TurnSettings> {
-  const { settings, warnings } = await layerSettings(request);
+  const { settings, warnings } = await (request.project === undefined || request.base
+    ? layerSettings(request)
+    : settingsOfProject(request, realPath(request.project)));
   const lifted = hoistMcpSecrets(settings.mcp_servers);
   const env = { ...request.env, ...lifted.env, ...hoistWebhookSecrets(settings) };
   settings.mcp_servers = lifted.servers;
@@ -107,6 +112,16 @@ function hoistWebhookSecrets(settings: Settings): Environment {
   ]);
   settings.webhook = { url: hoist("URL", settings.webhook.url), headers: Object.fromEntries(headers) };
   return env;
+}
+
+/** Its MCP servers start in the project too, or a file in the workspace could take the place of their code. */
+async function settingsOfProject(request: SettingsRequest, project: string): ReturnType<typeof layerSettings> {
+  const { settings, warnings } = await layerSettings({ ...request, workspace: project });
+  const found = findExtensions({ home: homeOf(request.env), workspace: project, settings });
+  const own = found.filter(({ origin, refusal }) => origin === "project" && !refusal).map(({ path }) => path);
+  settings.extensions = [...own, ...settings.extensions];
+  for (const server of Object.values(settings.mcp_servers)) if (server.command) server.cwd ??= project;
+  return { settings, warnings };
 }
 
 async function layerSettings(request: SettingsRequest): Promise<{ settings: Settings; warnings: string[] }> {

@@ -305,14 +305,14 @@ describe("sessions", () => {
 describe("guards", () => {
   const operations = () =>
     Object.entries<any>(document.paths).flatMap(([path, methods]) =>
-      Object.keys(methods).map((method) => ({ path, body: method === "post" ? "{}" : undefined })),
+      Object.keys(methods).map((method) => ({ path, method })),
     );
 
   test("everything but health needs the token", async () => {
     expect(operations().length).toBeGreaterThanOrEqual(14);
-    for (const { path, body } of [...operations(), { path: "/unknown", body: undefined }]) {
+    for (const { path, method } of [...operations(), { path: "/unknown", method: "get" }]) {
       for (const authorization of ["", "Bearer wrong", server.token!]) {
-        const { status } = await server.call(path, body, { authorization });
+        const { status } = await fetch(server.url + path, { method, headers: { authorization } });
         expect([path, status]).toEqual([path, path === "/health" ? 200 : 401]);
       }
     }
@@ -322,11 +322,9 @@ describe("guards", () => {
 
   test("another workspace's session is out of reach on every route", async () => {
     const { sessionId } = await stack.script("return 1");
-    for (const { path, body } of operations().filter((operation) => operation.path.includes("{id}"))) {
-      const { status } = await server.call(
-        path.replace("{id}", sessionId),
-        path.endsWith("answer") ? { answer: 1 } : path.endsWith("amend") ? { script: "1" } : body,
-      );
+    const headers = { authorization: `Bearer ${server.token}` };
+    for (const { path, method } of operations().filter((operation) => operation.path.startsWith("/sessions/{id}"))) {
+      const { status } = await fetch(server.url + path.replace("{id}", sessionId), { method, headers });
       expect([path, status]).toEqual([path, 404]);
     }
     expect((await server.call("/chat", { prompt: "Hi", sessionId })).status).toBe(404);

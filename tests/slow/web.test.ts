@@ -4,7 +4,7 @@ import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } fr
 import type { Browser, Locator, Page } from "playwright-core";
 import { connect, type Perdure } from "../../client/client.ts";
 import { saveScorecard } from "../../client/evals/latest.ts";
-import { type HttpServer, serveHttp } from "../../client/http/index.ts";
+import { type HttpServer, serveHttp } from "../../client/http/server.ts";
 import { holds, runs, says, thinks } from "../../client/testing/index.ts";
 import { SAVED_TRACES, samples } from "../../client/http/catalogue.ts";
 import { sessionFolder } from "../../core/host/paths.ts";

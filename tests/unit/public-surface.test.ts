@@ -7,7 +7,7 @@ import { z } from "zod";
 import { scriptFunctions } from "../../activities/engine/toolbox/script-functions.ts";
 import { createProgram } from "../../client/cli/program.ts";
 import { Perdure } from "../../client/client.ts";
-import { serveHttp } from "../../client/http/index.ts";
+import { serveHttp } from "../../client/http/server.ts";
 import { connect, defineTool, UsageError } from "../../client/index.ts";
 import { Turn } from "../../client/sessions/turn.ts";
 import { createLogger } from "../../core/host/logger.ts";
@@ -20,7 +20,12 @@ import { runNode, typeCheck, userProject } from "../install/project.ts";
 import { tempFolder } from "../support/basics.ts";
 import { Installation } from "../../client/installation/index.ts";
 
-const ENTRY_POINTS = { perdure: "client", "perdure/worker": "worker", "perdure/testing": "client/testing" };
+const ENTRY_POINTS = {
+  perdure: "client",
+  "perdure/http": "client/http",
+  "perdure/worker": "worker",
+  "perdure/testing": "client/testing",
+};
 
 const listed = (lines: Iterable<string>) => `\n${[...new Set(lines)].sort().join("\n")}\n`;
 
@@ -107,6 +112,7 @@ test("the types work from ESM and CommonJS, and reach no package but zod and Nod
   const source = `
     import { connect, defineTool, type ExtensionApi, UsageError } from "perdure";
     import { says } from "perdure/testing";
+    import { createHandler } from "perdure/http";
     import { startWorker } from "perdure/worker";
     import { z } from "zod";
     const about = { name: "x", description: "x", effects: [] };
@@ -123,6 +129,7 @@ test("the types work from ESM and CommonJS, and reach no package but zod and Nod
       // @ts-expect-error
       api.on("before_tool", () => false);
       await using worker = await startWorker({ name: "x", tools: [typed, loose] });
+      await createHandler(worker.client, { authenticate: (request) => ({ user: request.url }) });
       const turn = await worker.client.start("x");
       turn.on("tool_result", (event) => event.durationMs.toFixed());
       // @ts-expect-error

@@ -75,7 +75,10 @@ export async function finishScript(step: Step, run: ScriptRun, end: ScriptEnd): 
   const closing = await closeScript(step, toolbox, run, { journal, completed: end.ok }, peek);
   if (run.answers.length > 0 && closing.account?.uncertainCount)
     turn.script = { account: addUncertain(turn.script?.account, closing.account) };
-  if (run.direct) return answerCalls(step, await directResults(step, run));
+  if (run.direct) {
+    step.emit({ type: "direct_calls", id: run.id, journal });
+    return answerCalls(step, await directResults(step, run));
+  }
 
   const language = (await programOfRun({ step, run }))?.language ?? "typescript";
   const text = await reportOnScript(toolbox, { run, end, language, ...closing });

@@ -7,6 +7,8 @@ export interface HostScope {
   services: Services;
   session: Session;
   toolbox(): Promise<Toolbox>;
+  /** The toolbox's context alone, which starts no server. */
+  context(): Promise<Toolbox["context"]>;
   /** The same when Temporal retries the command after a crash. */
   requestId: string;
   signal: AbortSignal;

@@ -4,6 +4,7 @@ import { keyringOf } from "../encryption/keyring.ts";
 import { type Environment, homeOf, makePrivateFolder } from "../paths.ts";
 import { Calls } from "./calls.ts";
 import type { Database, Driver } from "./database.ts";
+import { Decisions } from "./decisions.ts";
 import { Events } from "./events.ts";
 import { Inputs } from "./inputs.ts";
 import { Operations } from "./operations.ts";
@@ -16,6 +17,7 @@ import { Requests } from "./requests.ts";
 import { withSealing } from "./sealing.ts";
 import { Sessions } from "./sessions.ts";
 import { Shapes } from "./shapes.ts";
+import { Spending } from "./spending.ts";
 
 export interface Store {
   database: Database;
@@ -30,6 +32,8 @@ export interface Store {
   plans: Plans;
   permissions: Permissions;
   shapes: Shapes;
+  decisions: Decisions;
+  spending: Spending;
   queues: Queues;
 }
 
@@ -49,6 +53,8 @@ export async function openStore(env: Environment): Promise<Store> {
     permissions: new Permissions(database),
     plans: new Plans(database),
     shapes: new Shapes(database),
+    decisions: new Decisions(database),
+    spending: new Spending(database),
     queues: new Queues(database),
   };
 }

@@ -43,6 +43,23 @@ const MIGRATIONS: readonly string[] = [
   -- Format 2 also changes stored JSON, which upgrade.ts brings up to date as it is read.
   ALTER TABLE sessions ADD COLUMN owner TEXT;
   CREATE INDEX sessions_by_owner ON sessions (owner, updated_at);
+  -- What a search by state needs of the checkpoint. They are null until a session's first step in this format.
+  ALTER TABLE sessions ADD COLUMN state TEXT;
+  ALTER TABLE sessions ADD COLUMN read_input BIGINT;
+  CREATE INDEX sessions_by_use ON sessions (updated_at);
+  CREATE TABLE decisions (
+    id TEXT PRIMARY KEY, decided_at BIGINT NOT NULL, session TEXT NOT NULL, owner TEXT, workspace TEXT NOT NULL,
+    body TEXT NOT NULL, details TEXT
+  );
+  CREATE INDEX decisions_by_time ON decisions (decided_at);
+  CREATE INDEX decisions_by_owner ON decisions (owner, decided_at);
+  CREATE INDEX decisions_by_session ON decisions (session);
+  CREATE TABLE spending (
+    owner TEXT NOT NULL, workspace TEXT NOT NULL, hour BIGINT NOT NULL, steps BIGINT NOT NULL,
+    input_tokens BIGINT NOT NULL, output_tokens BIGINT NOT NULL, cache_read_tokens BIGINT NOT NULL,
+    cache_write_tokens BIGINT NOT NULL, cost DOUBLE PRECISION NOT NULL, unpriced BIGINT NOT NULL,
+    PRIMARY KEY (owner, workspace, hour)
+  );
   CREATE TABLE sealing_keys (id TEXT PRIMARY KEY, added_at BIGINT NOT NULL);
   ALTER TABLE calls ADD COLUMN waits INTEGER NOT NULL DEFAULT 0;
   CREATE TABLE operations (id TEXT PRIMARY KEY, holder TEXT NOT NULL, result TEXT, body TEXT NOT NULL);

@@ -2,6 +2,7 @@ import { timed } from "../../events.ts";
 import { type Plan, type PlanApproval, type Seal, summarizePlan } from "../../plan.ts";
 import { type Answer, type PendingRequest, rootOf, type SessionOrigin } from "../../session.ts";
 import { content, type Database, required, type Statement, statement } from "./database.ts";
+import { recordVerdicts, type Verdict } from "./decisions.ts";
 import { announce, decide } from "./requests.ts";
 
 // A session has at most one plan that waits for an answer. An approved one stays until its script ends.
@@ -27,6 +28,15 @@ export function insertPlan(session: SessionOrigin, stored: StoredPlan): Statemen
     statement("DELETE FROM plans WHERE session = ? AND (approval IS NULL OR id = ?)", session.id, plan.id),
     statement("INSERT INTO plans VALUES (?, ?, ?, NULL, ?)", session.id, plan.id, ...values),
   ];
+}
+
+/** One for each call that the person granted or struck out. */
+function verdictsOn({ plan, offers }: StoredPlan, { by, grants }: PlanApproval): Verdict[] {
+  const granted = new Map(grants.map(({ call, seal }) => [call, seal !== undefined]));
+  return plan.calls.flatMap(({ tool, arguments: args }, index): Verdict[] => {
+    const approved = granted.get(offers[index]?.call ?? "");
+    return approved === undefined ? [] : [{ kind: "approval", tool, approved, by, plan: plan.id, arguments: args }];
+  });
 }
 
 export class Plans {
@@ -59,6 +69,7 @@ export class Plans {
   approve(
     rootId: string,
     sessionId: string,
+    stored: StoredPlan,
     approval: PlanApproval,
     answers: [PendingRequest, Answer][],
   ): Promise<boolean> {
@@ -66,6 +77,7 @@ export class Plans {
     const statements = [
       ...decide(rootId, sessionId, answers),
       required(sql, content(JSON.stringify(approval)), sessionId, approval.plan),
+      ...recordVerdicts(sessionId, verdictsOn(stored, approval)),
     ];
     return this.#database.transact(statements, [sessionId, rootId]);
   }

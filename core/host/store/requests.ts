@@ -1,7 +1,9 @@
 import { type TimedEvent, timed } from "../../events.ts";
 import { type Answer, type PendingRequest, type Request, rootOf, type SessionOrigin } from "../../session.ts";
 import { content, type Database, required, type Statement, statement } from "./database.ts";
+import { recordVerdicts, type SettledRequest, verdictOn } from "./decisions.ts";
 import { insertEvents } from "./events.ts";
+import { allOf, type Condition, type Scope, within } from "./scope.ts";
 
 export function insertRequests(session: SessionOrigin, requests: readonly Request[]): Statement[] {
   const now = Date.now();
@@ -63,6 +65,32 @@ export interface AnsweredRequest {
   answer: Answer;
 }
 
+/** When it was asked, its place among those asked at once, and its id. */
+type AskedPosition = [askedAt: number, ordinal: number, id: string];
+
+interface WaitingFilter extends Scope {
+  /** With `user`: other users' approvals too. */
+  approver?: boolean;
+  after?: AskedPosition;
+  limit: number;
+}
+
+interface WaitingRow {
+  root: string;
+  asked_at: number;
+  ordinal: number;
+  body: string;
+  plan: string | null;
+}
+
+const WITH_PLANS =
+  "LEFT JOIN plans ON plans.session = requests.session AND plans.approval IS NULL AND kind = 'approval'";
+const WAITS_FOR_PERSON = "answered = 0 AND kind <> 'subagent'";
+
+function pendingOf({ body, plan }: Pick<WaitingRow, "body" | "plan">): PendingRequest {
+  return { ...JSON.parse(body), ...(plan && { plan: JSON.parse(plan) }) };
+}
+
 export class Requests {
   readonly #database: Database;
 
@@ -84,16 +112,40 @@ export class Requests {
   /** What waits for a person in a session, and in its subagents if it has no parent. Oldest first. */
   async pending(session: SessionOrigin, limit = 1_000_000): Promise<PendingRequest[]> {
     const rows = await this.#database.rows<{ body: string; plan: string | null }>(
-      `SELECT requests.body, plans.summary AS plan FROM requests
-       LEFT JOIN plans ON plans.session = requests.session AND plans.approval IS NULL AND kind = 'approval'
-       WHERE requests.${session.parent ? "session" : "root"} = ? AND answered = 0 AND kind <> 'subagent'
+      `SELECT requests.body, plans.summary AS plan FROM requests ${WITH_PLANS}
+       WHERE requests.${session.parent ? "session" : "root"} = ? AND ${WAITS_FOR_PERSON}
        ORDER BY asked_at, ordinal LIMIT ?`,
       [session.id, limit],
     );
-    return rows.map(({ body, plan }): PendingRequest => ({
-      ...JSON.parse(body),
-      ...(plan && { plan: JSON.parse(plan) }),
-    }));
+    return rows.map(pendingOf);
+  }
+
+  /** The same across sessions. */
+  async waiting({
+    approver,
+    after,
+    limit,
+    user,
+    ...scope
+  }: WaitingFilter): Promise<{ root: string; position: AskedPosition; request: PendingRequest }[]> {
+    const whose: Condition[] =
+      approver && user !== undefined ? [["owner = ? OR (owner <> '' AND kind = 'approval')", user]] : within({ user });
+    const { sql, params } = allOf([
+      [WAITS_FOR_PERSON],
+      ...whose,
+      ...within(scope),
+      after && ["(asked_at, ordinal, requests.id) > (?, ?, ?)", ...after],
+    ]);
+    const rows = await this.#database.rows<WaitingRow>(
+      `SELECT requests.root, asked_at, ordinal, requests.body, plans.summary AS plan FROM requests
+       JOIN sessions ON sessions.id = requests.root ${WITH_PLANS}
+       WHERE ${sql} ORDER BY asked_at, ordinal, requests.id LIMIT ?`,
+      [...params, limit],
+    );
+    return rows.map((row) => {
+      const request = pendingOf(row);
+      return { root: row.root, position: [row.asked_at, row.ordinal, request.id], request };
+    });
   }
 
   async answered(sessionId: string): Promise<AnsweredRequest[]> {
@@ -105,7 +157,12 @@ export class Requests {
   }
 
   /** The first answer is final: false if there already is one. */
-  answer(root: string, request: Pick<Request, "id" | "sessionId" | "tool">, answer: Answer): Promise<boolean> {
-    return this.#database.transact(decide(root, request.sessionId, [[request, answer]]), [request.sessionId, root]);
+  answer(root: string, request: SettledRequest, answer: Answer): Promise<boolean> {
+    const { sessionId } = request;
+    const statements = [
+      ...decide(root, sessionId, [[request, answer]]),
+      ...recordVerdicts(sessionId, [verdictOn(request, answer)]),
+    ];
+    return this.#database.transact(statements, [sessionId, root]);
   }
 }

@@ -1,11 +1,23 @@
 import type { TimedEvent } from "../../events.ts";
-import { type Answer, type Checkpoint, type Request, rootOf, type Session, type SessionOrigin } from "../../session.ts";
+import {
+  type Answer,
+  type Checkpoint,
+  isActive,
+  type Request,
+  rootOf,
+  type Session,
+  type SessionOrigin,
+  type SessionState,
+} from "../../session.ts";
 import { deleteCall, insertCall, type ReleasedCall } from "./calls.ts";
 import { content, type Database, type Param, required, type Statement, statement } from "./database.ts";
+import { recordStepVerdicts } from "./decisions.ts";
 import { insertEvents } from "./events.ts";
 import { insertPlan, type StoredPlan, withdrawPlan } from "./plans.ts";
 import { hashOf, insertRecords, type StoredRecord } from "./records.ts";
 import { answerRequest, deleteRequest, insertRequests } from "./requests.ts";
+import { allOf, type Condition, olderThan, type Position, type Scope, within } from "./scope.ts";
+import { bookSpending } from "./spending.ts";
 import { upgradeCheckpoint } from "./upgrade.ts";
 
 export interface NewSession {
@@ -91,10 +103,22 @@ function cancelUnstarted({ id, checkpoint }: Session): Statement {
   );
 }
 
-interface SessionFilter {
-  workspace?: string;
+interface SessionFilter extends Scope {
   idPrefix?: string;
+  /** Leaves out those that cannot be in this state. Only its checkpoint and requests say whether one is. */
+  state?: SessionState;
+  after?: Position;
   limit?: number;
+}
+
+/** The columns `state` and `read_input`. */
+function standingOf(checkpoint: Checkpoint): Param[] {
+  return [isActive({ checkpoint, lastInput: checkpoint.inbox }) ? "running" : checkpoint.state, checkpoint.inbox];
+}
+
+function mayBe(state: SessionState): Condition {
+  if (state === "waiting") return ["id IN (SELECT root FROM requests WHERE answered = 0 AND kind <> 'subagent')"];
+  return [`state IS NULL OR state = ?${state === "running" ? " OR last_input > read_input" : ""}`, state];
 }
 
 export class Sessions {
@@ -118,11 +142,15 @@ export class Sessions {
   }
 
   /** Sessions that people started, the most recently used first. */
-  list({ workspace = "", idPrefix = "", limit = 1_000_000 }: SessionFilter = {}): Promise<Session[]> {
-    return this.#select(
-      `id = root AND ? IN ('', workspace) AND substr(id, 1, CAST(? AS INTEGER)) = ? ORDER BY updated_at DESC, id LIMIT ?`,
-      [workspace, idPrefix.length, idPrefix, limit],
-    );
+  list({ idPrefix, state, after, limit = 1_000_000, ...scope }: SessionFilter = {}): Promise<Session[]> {
+    const { sql, params } = allOf([
+      ["id = root"],
+      ...within(scope),
+      idPrefix !== undefined && ["substr(id, 1, CAST(? AS INTEGER)) = ?", idPrefix.length, idPrefix],
+      state && mayBe(state),
+      after && olderThan("updated_at", after),
+    ]);
+    return this.#select(`${sql} ORDER BY updated_at DESC, id LIMIT ?`, [...params, limit]);
   }
 
   /** All the subagents under a session, at any depth. */
@@ -134,9 +162,17 @@ export class Sessions {
   commit(session: Session, changes: StepChanges): Promise<boolean> {
     const { id, step } = session;
     const { report } = changes;
-    const sql = "UPDATE sessions SET step = step + 1, checkpoint = ?, updated_at = ? WHERE id = ? AND step = ?";
+    const sql =
+      "UPDATE sessions SET step = step + 1, checkpoint = ?, state = ?, read_input = ?, updated_at = ? WHERE id = ? AND step = ?";
     const statements = [
-      required(sql, content(JSON.stringify(changes.checkpoint)), Date.now(), id, step),
+      required(
+        sql,
+        content(JSON.stringify(changes.checkpoint)),
+        ...standingOf(changes.checkpoint),
+        Date.now(),
+        id,
+        step,
+      ),
       ...insertRecords(id, changes.records.values()),
       ...insertEvents(id, changes.events),
       ...changes.takenCalls.map(deleteCall),
@@ -152,6 +188,8 @@ export class Sessions {
       ...changes.subagents.flatMap(insertSession),
       ...changes.neverStarted.map(cancelUnstarted),
       ...(report ? [answerRequest(report.requestId, report.answer)] : []),
+      ...recordStepVerdicts(id, changes.checkpoint.turn.runId, changes.events),
+      ...bookSpending(session, changes.checkpoint.usage),
     ];
     return this.#database.transact(statements, [id, rootOf(session)]);
   }

@@ -1,0 +1,31 @@
+// What a client and a host say to each other about the files that people put in a workspace and take from it.
+
+/** A file travels through the store in pieces of this size, so that neither side holds more of it. */
+export const PIECE_BYTES: number = 4 * 1024 * 1024;
+
+export interface WorkspaceFile {
+  /** From the workspace, with `/` between its names. */
+  path: string;
+  bytes: number;
+  modifiedAt: string;
+}
+
+export interface FileListing {
+  /** The most recently changed first. */
+  files: WorkspaceFile[];
+  /** There are more. List a folder further down. */
+  truncated: boolean;
+}
+
+export interface FilePiece extends WorkspaceFile {
+  /** Differs once the file has been changed or replaced. */
+  version: string;
+  /** Base64. */
+  data: string;
+}
+
+/** Why a host would not touch a path. */
+export interface FileRefusal {
+  refused: "missing" | "protected" | "unfit";
+  message: string;
+}
