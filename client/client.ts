@@ -61,7 +61,9 @@ import {
 import type { FileListing, WorkspaceFile } from "../core/workspace-files.ts";
 import type { WholeCall } from "./insight/call.ts";
 import type { MessageOptions, TurnMessages } from "./insight/messages.ts";
-import type { CommandInfo } from "../core/slash.ts";
+import type { Changes, DiffOptions } from "../core/changes.ts";
+import type { McpStatus } from "../core/mcp-status.ts";
+import type { CommandInfo, CommandReply } from "../core/slash.ts";
 import { inheritedEvents } from "./history/inherited.ts";
 import type { Replay, ReplayOptions } from "./insight/replay.ts";
 import type { Job, ScheduleOptions, ScheduleSummary } from "./schedules/index.ts";
@@ -317,6 +319,12 @@ export class Perdure implements AsyncDisposable {
     });
   }
 
+  /** What the session's calls changed in its workspace, those of commands and subagents included. */
+  async diff(sessionId: string, options: DiffOptions = {}): Promise<Changes> {
+    const { id } = await findRoot(this.#backend, sessionId);
+    return callHost(this.#backend, { sessionId: id }, "diff", { ...checked("diff", options) });
+  }
+
   /** The lines of a JSONL file that `import` reads. */
   async *export(sessionId: string): AsyncGenerator<ExportLine, void> {
     yield* (await import("./history/export.ts")).exportSession(this.#backend, sessionId);
@@ -391,6 +399,11 @@ export class Perdure implements AsyncDisposable {
     return callHost(this.#backend, checked("host", options), "tools");
   }
 
+  /** Connects to the MCP servers of a session, or of a new one, and says which work. */
+  async mcpStatus(options: HostOptions = {}): Promise<McpStatus> {
+    return callHost(this.#backend, checked("host", options), "servers");
+  }
+
   /** The workspace's files that fit a glob and that the model may read. */
   async files(pattern: string, options: HostOptions = {}): Promise<string[]> {
     return callHost(this.#backend, checked("host", options), "files", pattern);
@@ -414,17 +427,13 @@ export class Perdure implements AsyncDisposable {
     return removeFile(this.#backend, path, checked("host", options));
   }
 
-  /** The slash commands: the built-in ones, and those of extensions. */
+  /** The slash commands: the built-in ones, Markdown files, skills, MCP servers' prompts and those of extensions. */
   async commands(options: HostOptions = {}): Promise<CommandInfo[]> {
     return callHost(this.#backend, checked("host", options), "commands");
   }
 
-  /** Runs an extension's slash command. It gives a text to show, or a prompt to send. */
-  async runCommand(
-    name: string,
-    argument: string,
-    options: HostOptions = {},
-  ): Promise<{ text: string } | { prompt: string }> {
+  /** Runs a slash command that is not built in. It gives a text to show, or a prompt to send. */
+  async runCommand(name: string, argument: string, options: HostOptions = {}): Promise<CommandReply> {
     return callHost(this.#backend, checked("host", options), "command", { name, argument });
   }
 

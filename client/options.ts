@@ -2,6 +2,7 @@
 // `dryRun`. Each list is tied to its type, so the compiler notices when the two part.
 
 import { z } from "zod";
+import type { DiffOptions } from "../core/changes.ts";
 import type { RewindRequest } from "../core/host/history/rewind-plan.ts";
 import { SESSION_STATES } from "../core/session.ts";
 import { language } from "../core/settings/scripts.ts";
@@ -44,7 +45,7 @@ const turn = {
   signal,
   idempotencyKey: text.min(1).max(255),
   output: object,
-  mentions: flag,
+  mentions: z.union([flag, text]),
   downloads: flag,
 } satisfies Fields<TurnOptions>;
 
@@ -88,6 +89,7 @@ const OPTIONS = {
     dryRun: flag,
     step: count,
   } satisfies Fields<RewindRequest>,
+  diff: { turn: z.union([z.int().min(1), z.literal("last")]) } satisfies Fields<DiffOptions>,
   import: { ...files, id: text } satisfies Fields<ImportOptions>,
   gc: { olderThanMs: z.number().min(0) } satisfies Fields<GcOptions>,
   replay: { number: z.number(), edit: object } satisfies Fields<ReplayOptions>,

@@ -1,7 +1,10 @@
 import type { ProviderMetadata, SessionEvent } from "./events.ts";
+import { type Changes, type DiffOptions, renderChanges } from "./changes.ts";
 import { formatCost, formatUsage } from "./format.ts";
+import { type McpStatus, renderServers } from "./mcp-status.ts";
 import type { SessionState } from "./session.ts";
 import { type CommandInfo, type ReportName, usageOf, wordsOf, wrongUse } from "./slash.ts";
+import { table } from "./table.ts";
 import { formatCount, oneLine, plural } from "./text.ts";
 import { renderTools, type ToolListing } from "./tool-listing.ts";
 import type { Usage } from "./usage.ts";
@@ -32,12 +35,26 @@ export interface SessionView {
   events(): AsyncIterable<SessionEvent> | Iterable<SessionEvent>;
   files(pattern: string): Promise<string[]>;
   tools(): Promise<ToolListing>;
+  /** Undefined before the first prompt. */
+  changes(options: DiffOptions): Promise<Changes | undefined>;
+  servers(): Promise<McpStatus>;
 }
 
 export const REPORTS: Record<ReportName, (argument: string, view: SessionView) => Promise<string>> = {
-  help: async (_, view) => table((await view.commands()).map((command) => [usageOf(command), command.description])),
+  help: async (_, view) =>
+    table((await view.commands()).map((command) => [oneLine(usageOf(command), 40), oneLine(command.description, 70)])),
+  mcp: async (_, view) => renderServers(await view.servers()),
   status: async (_, view) => renderStatus(await view.facts()),
   cost: (_, view) => renderCost(view),
+
+  async diff(argument, view) {
+    if (!/^([1-9]\d*|session|all|turn|)$/i.test(argument)) throw wrongUse("diff");
+    const turn = /^(session|all)$/i.test(argument) ? undefined : Number(argument) || "last";
+    const changes = await view.changes({ turn });
+    if (!changes) return "Nothing has run yet.";
+    const isEmpty = turn === "last" && changes.files.length === 0;
+    return renderChanges(changes) + (isEmpty ? "\nFor all turns, use /diff session." : "");
+  },
 
   async files(argument, view) {
     const isGlob = /[*?[{]/.test(argument);
@@ -93,12 +110,4 @@ async function renderCost(view: SessionView): Promise<string> {
     );
   const heading = ["Call", "Model", "Input", "Cache read", "Cache write", "Output", "Cost"];
   return table([heading, ...rows, row("All", "with subagents", session.totalUsage)], 2);
-}
-
-/** Columns from `rightFrom` on are aligned to the right. */
-function table(rows: string[][], rightFrom = Infinity): string {
-  const widths = rows[0]?.map((_, column) => Math.max(...rows.map((row) => row[column]?.length ?? 0))) ?? [];
-  const pad = (cell: string, column: number): string =>
-    column < rightFrom ? cell.padEnd(widths[column] ?? 0) : cell.padStart(widths[column] ?? 0);
-  return rows.map((row) => row.map(pad).join("  ").trimEnd()).join("\n");
 }

@@ -9,12 +9,17 @@ export interface CommandInfo {
   readOnly: boolean;
 }
 
+/** A text to show, or a prompt to send. `mentions` is the option to send it with: the part that the person typed. */
+export type CommandReply = { text: string } | { prompt: string; mentions?: string };
+
 export const BUILT_IN_COMMANDS = [
   { name: "help", description: "list the commands", readOnly: true },
   { name: "status", description: "the session, its processes and their preview URLs", readOnly: true },
   { name: "files", hint: "[GLOB]", description: "list the workspace's files", readOnly: true },
   { name: "tools", hint: "[NAME | ptc] [--all]", description: "list the tools, or show one", readOnly: true },
   { name: "cost", description: "tokens and cost, by model call and in all", readOnly: true },
+  { name: "diff", hint: "[TURN | session]", description: "what the last turn changed in files", readOnly: true },
+  { name: "mcp", description: "the MCP servers, and whether they work", readOnly: true },
   { name: "model", hint: "[PROVIDER] [NAME]", description: "show the model, or choose another", readOnly: false },
   {
     name: "permissions",
@@ -57,11 +62,11 @@ export function findCommand<Command extends { name: string }>(
   return commands.find((command) => command.name.toLowerCase() === name.toLowerCase());
 }
 
-/** The built-in commands, then the extensions'. Of two with one name, the earlier is kept. */
+/** The built-in commands, then the added ones. Of two with one name, the earlier is kept. */
 export function allCommands(added: readonly CommandInfo[]): CommandInfo[] {
   const all: CommandInfo[] = [...BUILT_IN_COMMANDS];
-  for (const { name, description, readOnly } of added)
-    if (!findCommand(all, name)) all.push({ name, description, readOnly });
+  for (const { name, hint, description, readOnly } of added)
+    if (!findCommand(all, name)) all.push({ name, ...(hint && { hint }), description, readOnly });
   return all;
 }
 
@@ -75,4 +80,18 @@ export function usageOf({ name, hint }: CommandInfo): string {
 
 export function wordsOf(argument: string): string[] {
   return argument.split(/\s+/).filter(Boolean);
+}
+
+/** Words, of which those in quotes may hold spaces. An apostrophe inside a word is only that. */
+export function argumentsOf(argument: string): string[] {
+  const words = argument.matchAll(/([\w-]+=)?(?:"([^"]*)"|'([^']*)'|“([^”]*)”)(?!\S)|\S+/g);
+  return Array.from(words, ([whole, name = "", double, single, curly]) => {
+    const quoted = double ?? single ?? curly;
+    return quoted === undefined ? whole : name + quoted;
+  });
+}
+
+/** A file's or a server's name for a command, as one that can be typed. */
+export function commandNameOf(name: string): string {
+  return name.normalize().replace(/[^\p{L}\p{N}_:-]+/gu, "-");
 }

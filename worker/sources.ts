@@ -4,6 +4,7 @@ import { createMcpSource } from "../activities/tools/mcp/index.ts";
 import { createProcessSource } from "../activities/tools/processes/index.ts";
 import type { Toolbox } from "../activities/engine/toolbox/toolbox.ts";
 import { fileTools } from "../activities/tools/files/index.ts";
+import { guidanceSource } from "../activities/tools/guidance/index.ts";
 import { localTools } from "../activities/planner/tools/index.ts";
 import { createManifestSource } from "../activities/tools/manifests/index.ts";
 import { createSqlSource } from "../activities/tools/sql/index.ts";
@@ -23,6 +24,7 @@ export function createSources(store: Store, toolboxOf: (session: Session) => Pro
     createSlashSource(store, toolboxOf),
     createManifestSource(),
     createExtensionSource(),
+    guidanceSource,
     createMcpSource(),
   ];
 }

@@ -17,21 +17,24 @@ import {
   type ToolSource,
 } from "../engine/tool.ts";
 import type { HostCommand } from "../engine/step/host-command.ts";
+import { changesOf } from "../rewind/changes.ts";
+import { statusOfServers } from "./servers.ts";
 import { listTools } from "./tools.ts";
 
 export const slashCommands: Record<string, HostCommand> = {
-  commands: async (_, { toolbox }) => allCommands((await toolbox()).commands),
+  commands: async (_, { toolbox }) => allCommands(await (await toolbox()).commands()),
+  servers: async (_, { toolbox }) => statusOfServers(await toolbox()),
   files: async (pattern, { toolbox, signal }) => findFiles(String(pattern), (await toolbox()).context, signal),
   async command(args, { toolbox }) {
     const { name, argument } = z.object({ name: z.string(), argument: z.string() }).parse(args);
-    return findAdded(await toolbox(), name).run(argument);
+    return (await findAdded(await toolbox(), name)).run(argument);
   },
 };
 
-function findAdded({ commands, missing }: Toolbox, name: string): SlashCommand {
-  const command = findCommand(commands, name);
+async function findAdded({ commands, missing }: Toolbox, name: string): Promise<SlashCommand> {
+  const command = findCommand(await commands(), name);
   if (command) return command;
-  const broken = missing.filter((part) => part.name.startsWith("extension:"));
+  const broken = missing.filter((part) => part.broken);
   const causes = broken.map((part) => `\n${part.name} did not load: ${part.reason}`).join("");
   throw new UsageError(`There is no command /${oneLine(name, 40)}. See /help.${causes}`);
 }
@@ -72,7 +75,7 @@ interface ModelScope {
 async function runForModel(text: string, scope: ModelScope): Promise<string> {
   const line = parseCommand(text.trim().replace(/^\/?/, "/"));
   if (!line) throw new UsageError('Give a command and its argument, such as "/tools read_file".');
-  const command = findCommand(BUILT_IN_COMMANDS, line.name) ?? findAdded(scope.toolbox, line.name);
+  const command = findCommand(BUILT_IN_COMMANDS, line.name) ?? (await findAdded(scope.toolbox, line.name));
   if (!command.readOnly) throw new UsageError(`Only the user can run /${command.name}. /help lists what you can run.`);
   if (!("run" in command)) return REPORTS[command.name](line.argument, viewOf(scope));
   const result = await command.run(line.argument);
@@ -84,7 +87,7 @@ function viewOf({ store, session, toolbox, signal }: ModelScope): SessionView {
   const { title, state, turn, usage } = session.checkpoint;
   const about = { sessionId: session.id, title, state, turns: turn.number, totalUsage: usage };
   return {
-    commands: async () => allCommands(toolbox.commands).filter((command) => command.readOnly),
+    commands: async () => allCommands(await toolbox.commands()).filter((command) => command.readOnly),
     facts: async () => ({
       workspace,
       provider: settings.provider,
@@ -94,5 +97,7 @@ function viewOf({ store, session, toolbox, signal }: ModelScope): SessionView {
     events: () => store.events.read(session.id),
     files: (pattern) => findFiles(pattern, toolbox.context, signal),
     tools: async () => listTools(toolbox),
+    changes: (options) => changesOf({ store, session, context: toolbox.context, signal }, options),
+    servers: () => statusOfServers(toolbox),
   };
 }

@@ -6,6 +6,7 @@ import type { Json, JsonObject } from "../../core/json.ts";
 import type { PreviewLanguage } from "../../core/plan.ts";
 import type { Identity } from "../../core/session.ts";
 import type { Settings } from "../../core/settings/index.ts";
+import type { CommandReply } from "../../core/slash.ts";
 import type { Effect, MediaHandle, Question, Recovery, Subject, ToolDeclaration } from "../../core/tools.ts";
 import type { Hook } from "./extension-hooks.ts";
 import type { Conduct } from "./conduct.ts";
@@ -153,10 +154,12 @@ export { TransientError } from "../../core/define-tool.ts";
 /** A slash command that runs on the session's host. It gives text to show, or a prompt to send. */
 export interface SlashCommand {
   name: string;
+  /** What may follow the name. */
+  hint?: string;
   description: string;
   /** It changes nothing, so the model may run it too. */
   readOnly: boolean;
-  run(argument: string): Promise<{ text: string } | { prompt: string }>;
+  run(argument: string): Promise<CommandReply>;
 }
 
 export interface Offer {
@@ -166,7 +169,10 @@ export interface Offer {
   hooks?: Hook[];
   /** Text for the system prompt. */
   instructions?: string[];
-  commands?: SlashCommand[];
+  /** Asked only when someone lists or runs a command. */
+  commands?(): Promise<SlashCommand[]> | SlashCommand[];
+  /** See `SessionContext.readable`. */
+  readable?: string[];
 }
 
 /** Offers tools to sessions. One instance serves a whole worker. */

@@ -77,7 +77,7 @@ export async function goingBack(
 }
 
 /** Where the closing snapshot failed, all that has changed since the opening one counts. */
-async function intervalsOnHost(repository: Repository, home: string, snapshot: Snapshot): Promise<Interval[]> {
+export async function intervalsOnHost(repository: Repository, home: string, snapshot: Snapshot): Promise<Interval[]> {
   if ("off" in snapshot) throw new Error(snapshot.off);
   await repository.git(["cat-file", "-e", snapshot.tree]).catch((): never => {
     throw new Error("its snapshot is not on this host");

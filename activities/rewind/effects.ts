@@ -77,7 +77,11 @@ function rootSession(step: StepDraft): Promise<Session> | Session {
   return step.session.parent ? loadSession(step, rootOf(step.session)) : step.session;
 }
 
-async function subagentsOfTurn({ store, session, turn }: StepDraft): Promise<Session[]> {
+export async function subagentsOfTurn({
+  store,
+  session,
+  turn,
+}: Pick<StepDraft, "store" | "session" | "turn">): Promise<Session[]> {
   const subagents = await store.sessions.subagentsOf(session.id);
   const [first] = subagents.length > 0 ? await store.events.page(session.id, turn.afterEvent) : [];
   return subagents.filter(({ createdAt }) => first !== undefined && createdAt >= first.at);

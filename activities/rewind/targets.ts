@@ -101,7 +101,7 @@ function groupChanges(changed: Difference[], databases: Set<string>): Map<string
 }
 
 /** Without the files that only look new or deleted, because one of the two snapshots passed over them. */
-function realChanges(workspace: string, { before, after, changed }: Comparison): Difference[] {
+export function realChanges(workspace: string, { before, after, changed }: Comparison): Difference[] {
   const [wasSkipped, isSkipped] = [skippedBy(before), skippedBy(after)];
   return changed.filter(({ path, was, is }): boolean => {
     if (!was) return !wasSkipped(path);

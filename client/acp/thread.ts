@@ -41,7 +41,7 @@ export class Thread {
     this.#editor = editor;
   }
 
-  /** Extensions' commands are known only on the host. If that fails, the first prompt will say why. */
+  /** Added commands are known only on the host. If that fails, the first prompt will say why. */
   async announceCommands(): Promise<void> {
     const { perdure, host } = this.#dialogue;
     const commands = await perdure.commands(host).catch((): readonly CommandInfo[] => BUILT_IN_COMMANDS);
@@ -114,7 +114,9 @@ export class Thread {
       return (await this.#answer(result.prompt)) ?? this.#dialogue.send(prompt, { mentions: false });
     }
     const text = result.kind === "exit" ? "Close this thread in the editor. The session is kept." : result.text;
-    await this.relay.send(message(fenced(text)));
+    await this.relay.send(
+      message(fenced(text, result.kind === "text" && "language" in result ? result.language : undefined)),
+    );
     return undefined;
   }
 

@@ -2,6 +2,7 @@
 
 import { resolve } from "node:path";
 import type { SessionUpdate, ToolCall as EditorCall, ToolCallContent, ToolKind } from "@agentclientprotocol/sdk";
+import { linesOfDiff } from "../../core/changes.ts";
 import {
   describeResolution,
   markedSummary,
@@ -16,9 +17,9 @@ import { oneLine, plural } from "../../core/text.ts";
 const LISTED_CALLS = 100;
 
 const KINDS: [RegExp, ToolKind][] = [
-  [/^(read_file|list_directory|stat|load|stored)$/, "read"],
+  [/^(read_file|list_directory|stat|load|stored|view_image|load_skill)$/, "read"],
   [/^(glob|grep|search_tools|local_search)$/, "search"],
-  [/^(write_file|edit_file|mkdir)$/, "edit"],
+  [/^(write_file|edit_file|mkdir|chmod)$/, "edit"],
   [/^remove$/, "delete"],
   [/^move$/, "move"],
   [/^(execute_code|script|shell|sql|process\..*)$/, "execute"],
@@ -95,6 +96,10 @@ export class Updates {
         return this.#call(event);
       case "tool_result":
         return this.#result(event);
+      case "output": {
+        const update = { sessionUpdate: "tool_call_update", toolCallId: event.id } as const;
+        return past || !this.#open.has(event.id) ? [] : [{ ...update, content: [shown(event.text)] }];
+      }
       case "retry":
         return past ? [] : [piece("reasoning", `\n\nTrying again: ${oneLine(event.cause, 300)}\n\n`)];
       case "resolution":
@@ -158,7 +163,7 @@ export class Updates {
     return [{ sessionUpdate: isKnown ? "tool_call_update" : "tool_call", ...call }];
   }
 
-  #result({ id, ok, preview }: ToolResult): SessionUpdate[] {
+  #result({ id, ok, preview, diff }: ToolResult): SessionUpdate[] {
     const call = this.#open.get(id);
     if (!call) return [];
     this.#open.delete(id);
@@ -168,7 +173,7 @@ export class Updates {
       ...call.content,
       ...count(call.unlisted, "more read"),
       ...count(call.unlistedReused, "more reused call"),
-      ...(preview ? [shown(preview)] : []),
+      ...(diff ? [shown(linesOfDiff(diff).join("\n"), "diff")] : preview ? [shown(preview)] : []),
     ];
     return [
       ...(call.calls > 0 ? this.#abandon(({ parent }) => parent === id) : []),

@@ -1,18 +1,22 @@
+import { formatLineCounts } from "../../core/changes.ts";
 import { callMark, type ToolCall, type ToolResult } from "../../core/events.ts";
 import { formatDuration } from "../../core/format.ts";
 import { formatCount, oneLine, plural } from "../../core/text.ts";
+import { detailRows } from "./call-details.ts";
 import { cyan, dim, green, red, yellow } from "./style.ts";
 
 /** More calls of one function than this fold into a line. Reads fold sooner than calls with effects. */
 const FOLD_ABOVE = { inline: 3, other: 8 };
 const KEPT_CALLS = 50;
 const LISTED_FAILURES = 3;
+const LISTED_EDITS = 3;
 
 interface Call {
   order: number;
   summary: string;
   result?: ToolResult;
   remark?: string;
+  output?: string;
   /** What a subagent does. */
   below?: CallTree;
 }
@@ -25,6 +29,8 @@ interface Group {
   open: Map<string, Call>;
   total: number;
   failed: number;
+  /** Of all its edits. */
+  lines?: { added: number; removed: number };
   inline: boolean;
 }
 
@@ -32,6 +38,10 @@ interface Group {
 export class CallTree {
   readonly #groups = new Map<string, Group>();
   #count = 0;
+
+  get hasEdits(): boolean {
+    return [...this.#groups.values()].some(({ lines, calls }) => lines ?? calls.some(({ below }) => below?.hasEdits));
+  }
 
   /** Gives the tree for a subagent's own calls. */
   start(started: ToolCall, remark?: string): CallTree | undefined {
@@ -53,14 +63,21 @@ export class CallTree {
     if (!group || !call) return;
     group.open.delete(result.id);
     call.result = result;
+    call.output = undefined;
+    if (result.diff) {
+      group.lines ??= { added: 0, removed: 0 };
+      group.lines.added += result.diff.added;
+      group.lines.removed += result.diff.removed;
+    }
     group.inline ||= result.inline ?? false;
     if (!result.ok && group.failed++ < LISTED_FAILURES) group.failures.push(call);
   }
 
-  remark(id: string, text: string): void {
+  /** Says more of a call that still runs. */
+  update(id: string, news: Pick<Call, "remark" | "output">): void {
     for (const { open } of this.#groups.values()) {
       const call = open.get(id);
-      if (call) call.remark = text;
+      if (call) Object.assign(call, news);
     }
   }
 
@@ -68,15 +85,20 @@ export class CallTree {
   rows(expanded: boolean, isOver: boolean): string[] {
     const rowsOf = (call: Call): string[] => [
       `├ ${describeCall(call, isOver)}`,
+      ...detailRows({ diff: call.result?.diff, output: isOver ? undefined : call.output }, expanded).map(
+        (row) => `│   ${row}`,
+      ),
       ...(call.below?.rows(expanded, isOver || call.result !== undefined).map((row) => `│ ${row}`) ?? []),
     ];
     const entries = [...this.#groups.values()].flatMap((group) => {
       if (group.total <= (group.inline ? FOLD_ABOVE.inline : FOLD_ABOVE.other))
         return group.calls.map((call) => ({ order: call.order, rows: rowsOf(call) }));
-      const listed = expanded ? group.calls : group.failures;
+      const edits = group.calls.filter(({ result }) => result?.diff).slice(0, LISTED_EDITS);
+      const printing = isOver ? [] : [...group.open.values()].filter(({ output }) => output).slice(0, 1);
+      const listed = expanded ? group.calls : [...edits, ...group.failures, ...printing];
       const rest =
-        expanded && group.total > listed.length
-          ? [dim(`… and ${plural(group.total - listed.length, "more call")}`)]
+        (expanded || edits.length > 0) && group.total > listed.length
+          ? [dim(`… and ${plural(group.total - listed.length, "more call")}${expanded ? "" : " (Ctrl-O)"}`)]
           : [];
       const below = [...listed.flatMap(rowsOf), ...rest].map((row) => `│ ${row}`);
       return { order: group.calls[0]?.order ?? 0, rows: [`├ ${describeGroup(group, isOver)}`, ...below] };
@@ -99,6 +121,7 @@ export function markOf(result: Pick<ToolResult, "ok"> | undefined, isOver: boole
 function describeCall({ summary, result, remark }: Call, isOver: boolean): string {
   const exit = result?.exitCode || undefined;
   const facts = [
+    result?.diff && formatLineCounts(result.diff),
     result && (callMark(result) ?? formatDuration(result.durationMs)),
     !result && isOver && "abandoned",
     remark,
@@ -111,9 +134,10 @@ function describeCall({ summary, result, remark }: Call, isOver: boolean): strin
   return `${markOf(exit ? { ok: false } : result, isOver)} ${oneLine(summary)}  ${note}`.trimEnd();
 }
 
-function describeGroup({ name, total, failed, open }: Group, isOver: boolean): string {
+function describeGroup({ name, total, failed, open, lines }: Group, isOver: boolean): string {
   const [running] = open.values();
   const facts = [
+    lines && dim(formatLineCounts(lines)),
     failed > 0 && red(`${formatCount(failed)} failed`),
     running && isOver && dim(`${plural(open.size, "call")} abandoned`),
     running && !isOver && dim(`${formatCount(open.size)} running · ${oneLine(running.summary)}`),

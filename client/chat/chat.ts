@@ -177,9 +177,11 @@ export class Chat {
     const result = await runLine(this.#dialogue, line, { confirm: (...asked) => this.#confirm(...asked) });
     if (result.kind === "exit") return this.#listener.exit();
     if (result.kind === "turn") return this.#began(result.turn);
-    if (result.kind === "prompt") return this.#began(await this.#dialogue.send(result.prompt));
+    if (result.kind === "prompt")
+      return this.#began(await this.#dialogue.send(result.prompt, { mentions: result.mentions }));
     if (result.kind === "moved") await this.#startOver();
-    this.transcript.say(result.text);
+    if (result.kind === "text" && result.language === "diff") this.transcript.diff(result.text);
+    else this.transcript.say(result.text);
     if (parseCommand(line)?.name.toLowerCase() === "help") this.transcript.say(KEYS, dim);
     await this.#lookAhead();
   }

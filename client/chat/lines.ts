@@ -32,7 +32,8 @@ export async function chatInLines(dialogue: Dialogue, flags: FollowFlags): Promi
     try {
       const result = await runLine(dialogue, line, commandOptions(flags));
       if (result.kind === "exit") break;
-      if (result.kind === "prompt") code = await follow(line, (signal) => dialogue.send(result.prompt, { signal }));
+      if (result.kind === "prompt")
+        code = await follow(line, (signal) => dialogue.send(result.prompt, { signal, mentions: result.mentions }));
       else if (result.kind === "turn")
         code = await follow(line, (signal) => dialogue.perdure.attach(result.turn.sessionId, { signal }));
       else show(line, { text: result.text });

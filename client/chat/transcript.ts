@@ -10,15 +10,30 @@ import { formatRetry, formatUsage } from "../../core/format.ts";
 import type { Language } from "../../core/settings/scripts.ts";
 import { splitPrompt } from "../../core/transcript.ts";
 import { Block } from "./block.ts";
+import { paintDiffLine } from "./call-details.ts";
 import type { CallTree } from "./call-tree.ts";
 import { GrowingMarkdown } from "./markdown.ts";
-import { bold, cyan, dim, folded, italic, type Paint, paragraph, red, type View, yellow } from "./style.ts";
+import {
+  bold,
+  clean,
+  cyan,
+  dim,
+  folded,
+  hang,
+  italic,
+  type Paint,
+  paragraph,
+  red,
+  type View,
+  yellow,
+} from "./style.ts";
 import { draftRows, Work } from "./work.ts";
 
 /** Each row slows every frame. Past the larger number of rows, the oldest are dropped down to the smaller. */
 const MAX_ROWS = 4000;
 const KEPT_ROWS = 2000;
 const PROMPT_ROWS = 12;
+const DIFF_ROWS = 300;
 const REASONING_ROWS = 2;
 
 type Channel = Extract<EventBody, { type: "delta" }>["channel"];
@@ -76,6 +91,8 @@ export class Transcript {
         return this.#start(event);
       case "tool_result":
         return this.#finish(event);
+      case "output":
+        return this.#working.get(event.parent ?? event.id)?.showOutput(event.id, event.text);
       case "log":
         return this.#working.get(event.parent)?.log(event.text);
       case "retry":
@@ -105,6 +122,9 @@ export class Transcript {
     if (!branch) return;
     if (event.type === "tool_call" && !event.script) this.#startIn(branch.tree, branch.work, event);
     if (event.type === "tool_result") this.#finishIn(branch.tree, branch.work, event);
+    if (event.type !== "output") return;
+    branch.tree.update(event.id, { output: event.text });
+    branch.work.block.changed();
   }
 
   prompt(text: string): void {
@@ -115,6 +135,17 @@ export class Transcript {
   /** Something for this screen alone, such as a command's output. */
   say(text: string, colour?: Paint): void {
     this.#add(new Block(({ width }) => paragraph(text, width, colour)));
+  }
+
+  /** The same for a diff, of which a long one is folded. */
+  diff(text: string): void {
+    const lines = clean(text).split("\n");
+    const summary = lines.splice(lines.lastIndexOf("") + 1);
+    const rowsOf = (view: View): string[] => hang(lines.slice(0, KEPT_ROWS).map(paintDiffLine), view.width, "  ");
+    if (lines.length > KEPT_ROWS) summary.push('That is too long for the chat. "perdure diff" prints it whole.');
+    this.#add(
+      new Block((view) => [...folded(rowsOf(view), DIFF_ROWS, view, "  "), ...hang(summary, view.width, "  ")]),
+    );
   }
 
   /** Takes all that is finished off the screen. */
@@ -198,7 +229,7 @@ export class Transcript {
     const text = formatRetry(retry);
     if (target === "tool") {
       for (const work of this.#working.values()) {
-        work.calls.remark(id, text);
+        work.calls.update(id, { remark: text });
         work.block.changed();
       }
       return;

@@ -2,6 +2,7 @@ import type { ToolCall, ToolResult } from "../../core/events.ts";
 import { formatDuration } from "../../core/format.ts";
 import { oneLine, plural, tailOf } from "../../core/text.ts";
 import { Block } from "./block.ts";
+import { detailRows } from "./call-details.ts";
 import { CallTree, markOf } from "./call-tree.ts";
 import { highlight } from "./highlight.ts";
 import { bold, cyan, dim, folded, hang, paragraph, red, type View } from "./style.ts";
@@ -9,6 +10,8 @@ import { bold, cyan, dim, folded, hang, paragraph, red, type View } from "./styl
 // What changes must fit a small window: a change above its top makes the terminal draw everything again.
 const SOURCE_ROWS = 12;
 const CALL_ROWS = 12;
+/** Once a script is over nothing in it changes, so there is room for its edits. */
+const EDIT_ROWS = 100;
 const OUTPUT_ROWS = 4;
 const KEPT_LOG_LENGTH = 4000;
 
@@ -22,6 +25,7 @@ export class Work {
   readonly #call: ToolCall;
   readonly #source = new Block((view) => folded(sourceRows(this.#call.script, view), SOURCE_ROWS, view, GUTTER));
   #logs = "";
+  #output: string | undefined;
   #result: ToolResult | undefined;
   #isOver = false;
 
@@ -31,6 +35,13 @@ export class Work {
 
   log(text: string): void {
     this.#logs = tailOf(`${this.#logs}${text}\n`, KEPT_LOG_LENGTH);
+    this.block.changed();
+  }
+
+  /** The latest output of this call, or of one of its script's. */
+  showOutput(id: string, output: string): void {
+    if (id === this.#call.id) this.#output = output;
+    else this.calls.update(id, { output });
     this.block.changed();
   }
 
@@ -45,10 +56,21 @@ export class Work {
     const { script, summary, name } = this.#call;
     const heading = script && name !== "script" ? HEADING : `${cyan("▸")} ${bold(oneLine(summary))}`;
     const calls = this.calls.rows(view.expanded, this.#isOver);
-    const hidden = view.expanded || calls.length <= CALL_ROWS ? 0 : calls.length - CALL_ROWS + 1;
+    const room = this.#isOver && this.calls.hasEdits ? EDIT_ROWS : CALL_ROWS;
+    const hidden = view.expanded || calls.length <= room ? 0 : calls.length - room + 1;
     const listed = [...(hidden ? [`├ ${dim(`… ${hidden} earlier (Ctrl-O)`)}`] : []), ...calls.slice(hidden)];
     const branches = listed.map((row) => `  ${row.replace(/^[├│ ]+/, dim)}`);
-    return [heading, ...this.#source.rows(view), ...branches, ...this.#outcome(view)];
+    const own = detailRows(
+      { diff: this.#result?.diff, output: this.#isOver ? undefined : this.#output },
+      view.expanded,
+    );
+    return [
+      heading,
+      ...this.#source.rows(view),
+      ...own.map((row) => GUTTER + row),
+      ...branches,
+      ...this.#outcome(view),
+    ];
   }
 
   #outcome(view: View): string[] {

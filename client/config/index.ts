@@ -6,7 +6,9 @@ import { realPath } from "../../core/host/files/real-path.ts";
 import { findConfigFile, readLayer, resolvePaths } from "./files.ts";
 import { type Layer, parseLayer } from "./layer.ts";
 import { applyLayer, applyUntrustedLayer } from "./merge.ts";
-import { isTrusted } from "../../core/host/files/trusted-folders.ts";
+import { isTrusted, serversFileOf, trustsServersFile } from "../../core/host/files/trusted-folders.ts";
+import { messageOf } from "../../core/errors.ts";
+import { readWorkspaceServers } from "./mcp.ts";
 import { readVariables } from "./variables.ts";
 
 export { isTrusted, trustFolder } from "../../core/host/files/trusted-folders.ts";
@@ -26,7 +28,7 @@ export interface LoadedSettings {
   untrusted?: { file: string; ignored: string[] };
 }
 
-/** The settings of a new session: the user's file, the project's, `configFile`, variables, then `overrides`. */
+/** The settings of a new session: the user's file, `.mcp.json`, the project's file, `configFile`, variables, then `overrides`. */
 export async function loadSettings(options: LayerSources & { env: Environment }): Promise<LoadedSettings> {
   const { workspace, configFile, env } = options;
   const home = homeOf(env);
@@ -37,6 +39,15 @@ export async function loadSettings(options: LayerSources & { env: Environment })
   const userFile = findConfigFile(home);
   if (userFile) settings = applyLayer(guard(settings, userFile, realPath(home)), await readLayer(userFile));
 
+  const { layers, warnings } = readVariables(env);
+  const serversFile = serversFileOf(workspace);
+  // Other programs own this file too, so a fault in it stops no session.
+  const servers = await readWorkspaceServers(workspace).catch((error: unknown) => void warnings.push(messageOf(error)));
+  const names = Object.keys(servers ?? {}).filter((name) => !Object.hasOwn(options.overrides?.mcp_servers ?? {}, name));
+  if (names.length > 0 && trustsServersFile(home, workspace))
+    settings = applyLayer(guard(settings, serversFile, serversFileOf(realPath(workspace))), { mcp_servers: servers });
+  else if (names.length > 0) untrusted = { file: serversFile, ignored: names.map((name) => `mcp_servers.${name}`) };
+
   const projectFile = findConfigFile(projectFolder);
   if (projectFile && ![userFile, configFile].some((file) => file && realPath(file) === realPath(projectFile))) {
     const layer = await readLayer(projectFile);
@@ -45,11 +56,11 @@ export async function loadSettings(options: LayerSources & { env: Environment })
     else {
       const { ignored, settings: tightened } = applyUntrustedLayer(settings, layer);
       settings = tightened;
-      if (ignored.length > 0) untrusted = { file: projectFile, ignored };
+      const also = untrusted?.ignored.map((name) => `${name} (in .mcp.json)`) ?? [];
+      if (ignored.length > 0) untrusted = { file: projectFile, ignored: [...ignored, ...also] };
     }
   }
 
-  const { layers, warnings } = readVariables(env);
   return { settings: await applyTurn(settings, options, layers), warnings, ...(untrusted && { untrusted }) };
 }
 
@@ -66,7 +77,7 @@ async function applyTurn(base: Settings, options: LayerSources, variables: Layer
     .reduce(applyLayer, settings);
 }
 
-/** Keeps file tools from a configuration file, unless it lies in a folder that they refuse anyway. */
+/** Keeps file tools from a configuration file, unless it lies in a place that policy guards anyway. */
 function guard(settings: Settings, file: string, refusedFolder?: string): Settings {
   const real = realPath(file);
   if (refusedFolder !== undefined && isInside(real, refusedFolder)) return settings;

@@ -9,6 +9,7 @@ import { packageVersion } from "../../core/host/paths.ts";
 import type { Perdure } from "../index.ts";
 import { checkSite } from "./access.ts";
 import { Api } from "./api.ts";
+import { addCommandRoutes } from "./command-routes.ts";
 import type { ServerContext } from "./context.ts";
 import { statusOf, TooManyRequests } from "./errors.ts";
 import { addFileRoutes } from "./file-routes.ts";
@@ -118,5 +119,6 @@ function addRoutes(context: ServerContext, basePath: string): void {
   addScriptRoutes(context);
   addQueryRoutes(context);
   addHistoryRoutes(context);
+  addCommandRoutes(context);
   addFileRoutes(context);
 }

@@ -9,10 +9,13 @@ import type { Check } from "../stack/doctor/index.ts";
 import { ensureStack, type StackStatus, stackStatus, stopStack } from "../stack/index.ts";
 import type { ExtensionOptions, ExtensionReport } from "./extensions.ts";
 import type { LoginOptions } from "./login.ts";
+import type { ConfiguredServer, ServerOptions } from "./mcp-servers.ts";
+import type { JsonObject } from "../../core/json.ts";
 import { z } from "zod";
 import { checkOptions } from "../../core/options.ts";
 
 const PLACE = { workspace: z.string(), configFile: z.string() };
+const SERVER_OPTIONS = { workspace: z.string(), scope: z.enum(["project", "user"]) };
 
 /** The flags of `perdure worker`. */
 export interface WorkerProcessOptions {
@@ -77,6 +80,25 @@ export class Installation {
       throw new UsageError(`There is no folder ${folder}. Name the project's folder.`);
     (trusted ? trustFolder : distrustFolder)(this.home, folder);
     return { folder, trusted };
+  }
+
+  /** The MCP servers in the user's and the project's files. It starts none. */
+  async mcpServers(options: ServerOptions = {}): Promise<ConfiguredServer[]> {
+    return (await import("./mcp-servers.ts")).listServers(this.home, checkOptions(SERVER_OPTIONS, options));
+  }
+
+  /** Writes a server, as the setting `mcp_servers` takes it, to the workspace's `.mcp.json` or the user's configuration. */
+  async addMcpServer(
+    name: string,
+    server: JsonObject,
+    options: ServerOptions = {},
+  ): Promise<{ server: ConfiguredServer; warnings: string[] }> {
+    return (await import("./mcp-servers.ts")).addServer(this.home, name, server, checkOptions(SERVER_OPTIONS, options));
+  }
+
+  /** Of several servers with this name, it removes the one whose file wins. */
+  async removeMcpServer(name: string, options: ServerOptions = {}): Promise<ConfiguredServer> {
+    return (await import("./mcp-servers.ts")).removeServer(this.home, name, checkOptions(SERVER_OPTIONS, options));
   }
 
   /** Logs in to a remote MCP server with OAuth. */

@@ -20,7 +20,7 @@ export async function logInTo(env: Environment, name: string, options: LoginOpti
   const server = servers.get(name);
   if (!server) {
     const known = servers.size > 0 ? `Choose one of ${[...servers.keys()].join(", ")}, or name` : "Name";
-    const advice = untrusted?.ignored.includes("mcp_servers")
+    const advice = untrusted?.ignored.some((setting) => setting.startsWith("mcp_servers"))
       ? `The servers in ${untrusted.file} count only after \`perdure trust\``
       : `${known} its file with --mcp-config`;
     throw new UsageError(`No MCP server is named "${name}". ${advice}.`);

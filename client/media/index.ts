@@ -12,6 +12,8 @@ const MAX_ATTACHMENTS = 100;
 interface ReadPromptOptions {
   /** Where `@file` mentions are looked up. Without it they stay text, and no file is read. */
   folder?: string;
+  /** The text whose mentions count. Default: all of the prompt's. */
+  typed?: string;
   /** Whether media may be fetched from a URL. Default: true. */
   downloads?: boolean;
   saveMedia(base64: string): Promise<Hash>;
@@ -20,14 +22,14 @@ interface ReadPromptOptions {
 /** Media come first, then attached text, then the prompt's own words. Nothing is saved unless all of it can be read. */
 export async function readPrompt(
   prompt: Prompt,
-  { folder, downloads = true, saveMedia }: ReadPromptOptions,
+  { folder, typed, downloads = true, saveMedia }: ReadPromptOptions,
 ): Promise<{ content: ContentBlock[]; warnings: string[] }> {
   const parsed = promptSchema.safeParse(prompt);
   if (!parsed.success) throw new UsageError(z.prettifyError(parsed.error).replace(/^\W+/, ""));
   const blocks: PromptBlock[] = typeof parsed.data === "string" ? [{ type: "text", text: parsed.data }] : parsed.data;
   const texts = blocks.flatMap((block) => (block.type === "text" && block.text.trim() ? [block.text] : []));
   const { files, warnings } =
-    folder === undefined ? { files: [], warnings: [] } : findMentions(texts.join("\n"), folder);
+    folder === undefined ? { files: [], warnings: [] } : findMentions(typed ?? texts.join("\n"), folder);
   const given = blocks.filter((block) => block.type !== "text");
   if (texts.length + given.length === 0) throw new UsageError("The prompt is empty. Say what you want done.");
   if (given.length + files.length > MAX_ATTACHMENTS) {

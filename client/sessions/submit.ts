@@ -46,8 +46,8 @@ export interface TurnOptions extends SettingsOptions, Identity {
   idempotencyKey?: string;
   /** A zod or JSON schema, which the turn's `value` will fit. An amend keeps that of the script before it. */
   output?: ToolSchema;
-  /** Whether `@file` in a prompt attaches that file of the workspace. Default: true. */
-  mentions?: boolean;
+  /** Whether `@file` in a prompt attaches that file of the workspace. Default: true. A text names the only part to look in. */
+  mentions?: boolean | string;
   /** Whether images and audio that a prompt gives by URL are fetched. Default: true. */
   downloads?: boolean;
 }
@@ -215,6 +215,7 @@ export async function pack(
   if (work.kind === "prompt") {
     const { content, warnings } = await readPrompt(work.prompt, {
       folder: mentions ? workspace : undefined,
+      typed: typeof mentions === "string" ? mentions : undefined,
       downloads,
       saveMedia: async (base64) => keep(base64),
     });

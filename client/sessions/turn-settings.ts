@@ -6,6 +6,7 @@ import { hoistMcpSecrets, readMcpConfig } from "../config/mcp.ts";
 import { findExtensions } from "../../core/host/extensions/find.ts";
 import { chooseModel, fallbackSettings, staysAt } from "../../core/host/models/choice.ts";
 import { type Environment, homeOf } from "../../core/host/paths.ts";
+import { doubtLaterServersFile } from "../../core/host/files/trusted-folders.ts";
 import { realPath } from "../../core/host/files/real-path.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import { literalPart, SECRET_PREFIX, variableName } from "../../core/host/environment/variables.ts";
@@ -83,6 +84,7 @@ export async function settleSettings(request: SettingsRequest): Promise<TurnSett
   settings.timezone ??= [env.TZ, new Intl.DateTimeFormat().resolvedOptions().timeZone].find(isTimeZone);
   if (request.remote) return { settings, env, warnings };
 
+  if (settings.sandbox.enabled) doubtLaterServersFile(homeOf(env), request.workspace);
   if (settings.sandbox.enabled) await (await import("../../core/host/processes/os-sandbox.ts")).osSandboxProgram(env);
   if (request.usesModel) {
     const choice = chooseModel(settings, env);

@@ -5,9 +5,9 @@ import { describeRewind, type Turn } from "../index.ts";
 import type { Dialogue } from "./dialogue.ts";
 
 export type CommandResult =
-  | { kind: "text"; text: string }
-  /** To be sent with `Dialogue.send`. */
-  | { kind: "prompt"; prompt: string }
+  | { kind: "text"; text: string; language?: "diff" }
+  /** To be sent with `Dialogue.send`, and with `mentions` as its option. */
+  | { kind: "prompt"; prompt: string; mentions?: string }
   /** It has begun, and is to be followed. */
   | { kind: "turn"; turn: Turn }
   /** The dialogue has changed to a fork, or to a fresh conversation. */

@@ -22,7 +22,7 @@ export class Dialogue {
   #unsent: SettingsOptions;
 
   /** With `sessionId` it continues that session; `id` names the one that its first prompt starts. */
-  constructor(perdure: Perdure, { id, sessionId, yes, signal: _, ...options }: TurnOptions = {}) {
+  constructor(perdure: Perdure, { id, sessionId, yes, signal: _, output: _output, ...options }: TurnOptions = {}) {
     this.perdure = perdure;
     this.#sessionId = sessionId;
     this.#newId = id;

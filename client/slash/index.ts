@@ -11,10 +11,13 @@ export async function runLine(dialogue: Dialogue, line: string, options: Command
   const asked = parseCommand(line);
   if (!asked) return { kind: "prompt", prompt: line };
   const builtIn = findCommand(BUILT_IN_COMMANDS, asked.name);
-  if (builtIn?.readOnly) return { kind: "text", text: await REPORTS[builtIn.name](asked.argument, viewOf(dialogue)) };
+  if (builtIn?.readOnly) {
+    const text = await REPORTS[builtIn.name](asked.argument, viewOf(dialogue));
+    return { kind: "text", text, ...(builtIn.name === "diff" && { language: "diff" }) };
+  }
   if (builtIn) return ACTIONS[builtIn.name](asked.argument, dialogue, options);
   const result = await dialogue.perdure.runCommand(asked.name, asked.argument, dialogue.host);
-  return "text" in result ? { kind: "text", text: result.text } : { kind: "prompt", prompt: result.prompt };
+  return "text" in result ? { kind: "text", text: result.text } : { kind: "prompt", ...result };
 }
 
 export function viewOf(dialogue: Dialogue): SessionView {
@@ -28,5 +31,7 @@ export function viewOf(dialogue: Dialogue): SessionView {
     events: () => (sessionId === undefined ? [] : perdure.events(sessionId)),
     files: (pattern) => perdure.files(pattern, dialogue.host),
     tools: () => perdure.tools(dialogue.host),
+    changes: async (options) => (sessionId === undefined ? undefined : perdure.diff(sessionId, options)),
+    servers: () => perdure.mcpStatus(dialogue.host),
   };
 }

@@ -10,6 +10,16 @@ export function write(stream: NodeJS.WriteStream, text: string, style?: Style): 
   stream.write(style && colours ? `\u001b[${CODES[style]}m${printable(text)}\u001b[0m` : printable(text));
 }
 
+/** Shows lines on a terminal for the time being, and returns what takes them off again. Anything else gets none. */
+export function showBriefly(stream: NodeJS.WriteStream, lines: string[]): () => void {
+  if (!stream.isTTY || process.env.TERM === "dumb") return () => {};
+  // With wrapping off, each line takes one row, however wide its characters are.
+  stream.write("\u001b[?7l");
+  write(stream, lines.map((line) => `${line}\n`).join(""), "dim");
+  stream.write("\u001b[?7h");
+  return () => void stream.write(`\u001b[${lines.length}F\u001b[J`);
+}
+
 /** A line of the result, on standard output. */
 export function print(text: string, style?: Style): void {
   write(process.stdout, `${text}\n`, style);

@@ -1,3 +1,4 @@
+import { colourOfDiffLine, formatLineCounts, linesOfDiff } from "../../core/changes.ts";
 import {
   type Decision,
   describeResolution,
@@ -8,9 +9,10 @@ import {
 } from "../../core/events.ts";
 import { formatDuration, formatRetry } from "../../core/format.ts";
 import { clip, oneLine, plural } from "../../core/text.ts";
-import { type Style, write } from "./io.ts";
+import { showBriefly, type Style, write } from "./io.ts";
 
 const SCRIPT_LINES = 30;
+const DIFF_LINES = 12;
 /** A script's calls past this many are counted instead of listed. Failures are always listed. */
 const LISTED_CALLS = 200;
 /** The same for the calls that an amend reuses, so that they do not bury the new ones. */
@@ -25,6 +27,11 @@ export class EventPrinter {
   #calls = 0;
   #reused = { listed: 0, unlisted: 0 };
   #plan: string | undefined;
+  #diffs = 0;
+  /** The end of a running command's output, which stays below all else. */
+  #tail: { id: string; erase(): void } | undefined;
+  /** Requests that may have a prompt on the screen, which a tail must not draw over. */
+  readonly #asking = new Set<string>();
 
   constructor(options: { work: NodeJS.WriteStream; echoPrompts: boolean }) {
     this.#work = options.work;
@@ -56,13 +63,27 @@ export class EventPrinter {
         return this.#call(event);
       case "tool_result":
         return this.#result(event);
+      case "output":
+        if (this.#asking.size > 0) return;
+        this.endLine();
+        this.#tail = {
+          id: event.id,
+          erase: showBriefly(
+            this.#work,
+            event.text.split("\n").map((line) => `    ${line}`),
+          ),
+        };
+        return;
       case "log":
         return this.#line(event.text.replace(/^/gm, "  │ "));
       case "retry":
         return this.#line(`  ${formatRetry(event)}`, "yellow");
       case "approval":
-        return this.#countReused();
+        this.#asking.add(event.request.id);
+        this.#countReused();
+        return this.endLine();
       case "decision":
+        this.#asking.delete(event.requestId);
         return this.#decision(event);
       case "resolution":
         return this.#line(describeResolution(event), "dim");
@@ -76,8 +97,14 @@ export class EventPrinter {
   }
 
   endLine(): void {
+    this.#eraseTail();
     if (this.#midLine) write(process.stdout, "\n");
     this.#midLine = false;
+  }
+
+  #eraseTail(): void {
+    this.#tail?.erase();
+    this.#tail = undefined;
   }
 
   /** A plan takes one line, however many calls it covers, and `--yes` none. */
@@ -97,7 +124,8 @@ export class EventPrinter {
     if (parent && (reused || ++this.#calls <= LISTED_CALLS))
       this.#line(`  → ${markedSummary(call)}`, reused || walk ? "dim" : "cyan");
     if (parent) return;
-    this.#calls = this.#reused.listed = 0;
+    this.#calls = this.#diffs = this.#reused.listed = 0;
+    this.#asking.clear();
     this.#plan = undefined;
     // A script from `run-script` is not printed back to its author.
     if (!script || name === "script") return this.#line(`● ${summary}`, "cyan");
@@ -107,8 +135,14 @@ export class EventPrinter {
     this.#line([...lines.slice(0, SCRIPT_LINES), ...rest].map((line) => `    ${clip(line, 400)}`).join("\n"), "dim");
   }
 
-  #result({ parent, name, error, durationMs, walk }: ToolResult): void {
+  #result({ id, parent, name, summary, error, diff, durationMs, walk }: ToolResult): void {
     if (walk) return;
+    if (this.#tail?.id === id) this.#eraseTail();
+    if (diff && ++this.#diffs <= LISTED_CALLS) {
+      // Calls may run side by side, so each diff names its own.
+      this.#line(`    ${summary}  ${formatLineCounts(diff)}`, "dim");
+      for (const line of linesOfDiff(diff, DIFF_LINES)) this.#line(`    ${line}`, colourOfDiffLine(line) ?? "dim");
+    }
     if (!parent) this.#countReused();
     if (!parent && this.#calls > LISTED_CALLS)
       this.#line(`  … and ${plural(this.#calls - LISTED_CALLS, "more call")}`, "cyan");
@@ -117,6 +151,7 @@ export class EventPrinter {
   }
 
   #say(text: string): void {
+    this.#eraseTail();
     write(process.stdout, text);
     if (text) this.#midLine = !text.endsWith("\n");
   }

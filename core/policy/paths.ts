@@ -80,6 +80,7 @@ function problemWith(path: string, access: Access, context: PolicyContext): stri
   if (access === "read") return undefined;
   if (policy.read_only) return "cannot be changed, because the session is read-only";
   if (/\/\.git(\/|$)/.test(below)) return "is Git's own data, which decides what Git runs. Use a git command instead";
+  if (below.endsWith("/.mcp.json")) return "names programs that Perdure runs, so only the user may change it";
   if (context.codeFiles?.some((file) => restrictsPath(file, path, access, context))) {
     return "is or holds a manifest or extension that Perdure runs, so only the user may change it";
   }

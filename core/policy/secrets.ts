@@ -90,7 +90,7 @@ export const SECRET_PLACES: readonly string[] = [
 export const SECRETS_OF_USER: readonly string[] = [".npmrc", ".cargo/credentials.toml"];
 
 /** What a confined command may read but not change, from the workspace: each decides what runs later, unconfined. */
-export const READ_ONLY_PLACES: readonly string[] = [".git/hooks", ".git/config", ".perdure"];
+export const READ_ONLY_PLACES: readonly string[] = [".git/hooks", ".git/config", ".perdure", ".mcp.json"];
 
 const anyOf = (patterns: readonly string[]): string =>
   `(?:${patterns.map((pattern) => pattern.replaceAll(".", "\\.").replaceAll("*", "[^/]*")).join("|")})`;

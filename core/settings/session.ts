@@ -6,6 +6,10 @@ const limit = z.number().nonnegative();
 export const sessionSettings = {
   /** Added to the built-in instructions. */
   system_prompt: z.string().optional(),
+  /** Whether the instructions, skills and commands in the host's home count. Without it, unless the session has a user. */
+  personal_instructions: z.boolean().optional(),
+  /** Past this many tokens, the prompt's list of skills is shortened. */
+  skill_token_budget: z.int().positive().default(3000),
 
   /** Limits for one turn, its subagents included. 0 means none. */
   max_steps: limit.int().default(50),

@@ -33,7 +33,7 @@ export async function tokens({ folder, withModel }) {
     writeFileSync(join(workspace, "notes.txt"), "Buy milk.\nCall the bank.\n");
     const replies = [first, says("Done.")].flat();
     const { client, model, close } = await withModel(replies, env);
-    await client.run(prompt, { workspace, yes: true, settings });
+    await client.run(prompt, { workspace, yes: true, settings: { personal_instructions: false, ...settings } });
     await close();
     assert.deepEqual(
       model.requests[1].results.filter((result) => result.isError),
@@ -44,9 +44,11 @@ export async function tokens({ folder, withModel }) {
   };
 
   const { bodies } = await spend("Hi", runs("return 1"), { tools: [] });
+  // The advice on code and Git comes only with the tools that it is about.
+  const { system } = (await spend("Hi", runs("return 1"), {})).bodies[0];
   compare(
     "Fixed prompt for scripts, without stubs",
-    countTokens(JSON.stringify([bodies[0].system, bodies[0].tools])),
+    countTokens(JSON.stringify([system, bodies[0].tools])),
     "the budget",
     350,
     1,

@@ -162,6 +162,7 @@ export async function createDriver(extraTools: Tool[] = []) {
       deny: async (options = {}) => deny(backend, await load(), options),
       planScript: (source: string, options: ScriptOptions = {}) => command("plan", sourceOf(source, options)),
       previewAmend: (source: string) => command("previewAmend", sourceOf(source, { directive: "amend" })),
+      diff: (options = {}) => command("diff", options),
       rewind: () => command("rewind", {}),
       resolve: (options: object) => command("resolve", { by: "ada", ...options }),
     };

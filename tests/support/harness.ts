@@ -22,7 +22,8 @@ export function cleanEnv(extra: Env = {}): Env {
   const foreign = /^(ANTHROPIC_|OPENAI_|OLLAMA_|TEMPORAL_|OTEL_|PERDURE_|GITHUB_|GH_|INIT_CWD$)/;
   const kept = Object.fromEntries(Object.entries(process.env).filter(([name]) => !foreign.test(name)));
   // Work goes on this long after a kill.
-  return { ...kept, PERDURE_TEST_HEARTBEAT_TIMEOUT_MS: "2000", ...extra };
+  const heartbeat = { PERDURE_TEST_HEARTBEAT_TIMEOUT_MS: "2000" };
+  return { ...kept, ...heartbeat, PERDURE_PERSONAL_INSTRUCTIONS: "false", ...extra };
 }
 
 /** The lines of a file that may not exist yet. */

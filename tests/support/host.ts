@@ -21,7 +21,7 @@ export class Crash extends Error {}
 
 /** A worker's real parts without Temporal, so that a test takes the workflow's place and decides what happens next. */
 export async function createHost(tools: Tool[], extraEnv = {}) {
-  const env = { PERDURE_HOME: tempFolder(), PATH: process.env.PATH, ...extraEnv };
+  const env = { PERDURE_HOME: tempFolder(), HOME: tempFolder(), PATH: process.env.PATH, ...extraEnv };
   const workspace = tempFolder();
   const log = pino({ level: "silent" });
   const store = await openStore(env);

@@ -21,7 +21,7 @@ export function sessionContext(
     env: process.env,
     rules: [],
     log,
-    settings: settingsSchema.parse(settings),
+    settings: settingsSchema.parse({ personal_instructions: false, ...settings }),
     ...rest,
   };
 }

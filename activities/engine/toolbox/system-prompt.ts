@@ -1,24 +1,30 @@
-import { existsSync, readdirSync } from "node:fs";
 import { type } from "node:os";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import { messageOf } from "../../../core/errors.ts";
-import { policyContextOf } from "../policy-context.ts";
 import { realPath } from "../../../core/host/files/real-path.ts";
-import { readUserText } from "../../../core/host/files/text-file.ts";
-import { pathDenial } from "../../../core/policy/index.ts";
-import { isSensitive } from "../../../core/policy/secrets.ts";
-import { clip } from "../../../core/text.ts";
+import { SCRATCH_VARIABLE } from "../../../core/host/paths.ts";
+import { clip, formatCount } from "../../../core/text.ts";
 import type { SessionContext } from "../tool.ts";
+import { findFile, personalPlaces, type Place, projectPlaces, readGuidance } from "./guidance.ts";
 import type { Toolbox } from "./toolbox.ts";
 
-const GUIDE_FILES = ["AGENTS.md", "CLAUDE.md"];
 const MAX_GUIDE_LENGTH = 40_000;
 
+/** With the code tool's description, the fixed prompt has a budget of 350 tokens, which `npm run bench` checks. */
+const CRAFT = `Read code before you change it, follow its conventions, and change only what the task needs. Check your work \
+by running it and its tests, and say what you could not check.
+Never discard changes that you did not make. Commit, push or rewrite Git history only when asked.
+Put temporary files in $${SCRATCH_VARIABLE}/.`;
+
 export function systemPrompt(toolbox: Toolbox, warn: (text: string) => void): string {
-  const { context } = toolbox;
+  const { context, tools } = toolbox;
   const system = type() === "Darwin" ? "macOS" : type();
-  const opening = `You are Perdure, an agent. Do the task, then answer briefly.\nWorkspace: ${context.workspace} (${system}). Today: ${todayOf(toolbox)}.`;
-  return [opening, instructionsOf(toolbox), workspaceGuide(context, warn)].filter(Boolean).join("\n\n");
+  const opening = [
+    "You are Perdure, an agent. Do the whole task, then answer briefly.",
+    ...(["shell", "write_file", "edit_file"].some((name) => tools.has(name)) ? [CRAFT] : []),
+    `Workspace: ${context.workspace} (${system}). Today: ${todayOf(toolbox)}.`,
+  ];
+  return [opening.join("\n"), instructionsOf(toolbox), ...guides(context, warn)].filter(Boolean).join("\n\n");
 }
 
 /** The date where the user is, as YYYY-MM-DD, which is how Swedish writes it. */
@@ -35,28 +41,35 @@ export function instructionsOf({ tools, instructions, context }: Toolbox): strin
   return [fromTools.join("\n"), ...instructions, context.settings.system_prompt?.trim()].filter(Boolean).join("\n\n");
 }
 
-/** In any letter case, so that a workspace has the same guide on Linux as on macOS. */
-function guideName(workspace: string): string | undefined {
-  const names = existsSync(workspace) ? readdirSync(workspace).sort() : [];
-  return GUIDE_FILES.flatMap((guide) => names.filter((name) => name.toLowerCase() === guide.toLowerCase())).find(
-    (name) => existsSync(join(workspace, name)),
-  );
+function guideIn(folder: string): string | undefined {
+  return findFile(folder, "AGENTS.md") ?? findFile(folder, "CLAUDE.md");
 }
 
-function workspaceGuide(context: SessionContext, warn: (text: string) => void): string | undefined {
-  try {
-    const name = guideName(context.workspace);
-    if (!name) return undefined;
-    // A link in a cloned repository must not send a secret to the provider.
-    const path = realPath(join(context.workspace, name));
-    const denial = pathDenial(path, "read", policyContextOf(context));
-    if (denial || isSensitive(path)) throw new Error(denial ?? `${path} may hold secrets.`);
-    const text = readUserText(path, "guide").trim();
-    if (text.length > MAX_GUIDE_LENGTH)
-      warn(`${name} is over ${MAX_GUIDE_LENGTH} characters long, so the model is not shown its middle. Shorten it.`);
-    return text && `The workspace's ${name}:\n\n${clip(text, MAX_GUIDE_LENGTH)}`;
-  } catch (error) {
-    warn(`The workspace's guide was left out of the system prompt: ${messageOf(error)}`);
-    return undefined;
-  }
+/** The user's own instruction file, then the project's, with the one nearest to the workspace last. */
+function guides(session: SessionContext, warn: (text: string) => void): string[] {
+  const seen = new Set<string>();
+  const quote = (path: string | undefined, place: Place): string[] => {
+    if (path === undefined || seen.has(realPath(path))) return [];
+    seen.add(realPath(path));
+    const name = place.root === undefined ? path : relative(session.workspace, path);
+    try {
+      const text = readGuidance(path, "instruction file", place, session).trim();
+      if (text.length > MAX_GUIDE_LENGTH) {
+        const limit = formatCount(MAX_GUIDE_LENGTH);
+        warn(`${name} is over ${limit} characters long, so the model is not shown its middle. Shorten it.`);
+      }
+      const owner = place.root === undefined ? "user" : name.startsWith("../") ? "repository" : "workspace";
+      return text ? [`The ${owner}'s ${name}:\n\n${clip(text, MAX_GUIDE_LENGTH)}`] : [];
+    } catch (error) {
+      warn(`${name} was left out of the system prompt: ${messageOf(error)}`);
+      return [];
+    }
+  };
+  const own = personalPlaces(session).find(({ folder }) => guideIn(folder));
+  return [
+    ...(own ? quote(guideIn(own.folder), own) : []),
+    ...projectPlaces(session).flatMap((place) =>
+      quote(guideIn(place.folder) ?? guideIn(join(place.folder, ".claude")), place),
+    ),
+  ];
 }

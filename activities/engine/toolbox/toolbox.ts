@@ -30,7 +30,7 @@ export interface Toolbox {
   /** Policy rules whose patterns can fit no call of these tools. */
   unfitRules: ListedRule[];
   instructions: string[];
-  commands: SlashCommand[];
+  commands(): Promise<SlashCommand[]>;
   hooks: Hooks;
   remarks(): Promise<string[]>;
   /** The checkpoint's `announced`, once it was found to match this toolbox. It saves comparing them at each model call. */
@@ -42,9 +42,10 @@ export interface Stock {
   shapes: ReadonlyMap<string, JsonSchema>;
 }
 
-export async function buildToolbox(context: SessionContext, { sources, shapes }: Stock): Promise<Toolbox> {
-  const { settings, log } = context;
-  const offers = await Promise.all(sources.map((source) => offerOf(source, context)));
+export async function buildToolbox(session: SessionContext, { sources, shapes }: Stock): Promise<Toolbox> {
+  const { settings, log } = session;
+  const offers = await Promise.all(sources.map((source) => offerOf(source, session)));
+  const context = { ...session, readable: offers.flatMap((offer) => offer.readable ?? []) };
   const missing: Toolbox["missing"] = offers.flatMap((offer) => offer.missing ?? []);
   const byName = new Map<string, AnyTool>();
   for (const tool of [...scriptFunctions, ...offers.flatMap((offer) => offer.tools)]) {
@@ -84,7 +85,7 @@ export async function buildToolbox(context: SessionContext, { sources, shapes }:
     missing,
     unfitRules: unfit,
     instructions: offers.flatMap((offer) => offer.instructions ?? []),
-    commands: offers.flatMap((offer) => offer.commands ?? []),
+    commands: async () => (await Promise.all(offers.map((offer) => offer.commands?.() ?? []))).flat(),
     hooks: new Hooks(
       offers.flatMap((offer) => offer.hooks ?? []),
       (hook, error) => log.warn({ hook, err: error }, "A hook failed"),

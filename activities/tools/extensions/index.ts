@@ -59,7 +59,7 @@ export function createExtensionSource(): ToolSource {
         missing: offers.flatMap((offer) => offer.missing ?? []),
         hooks: offers.flatMap((offer) => offer.hooks ?? []),
         instructions: offers.flatMap((offer) => offer.instructions ?? []),
-        commands: offers.flatMap((offer) => offer.commands ?? []),
+        commands: async () => (await Promise.all(offers.map((offer) => offer.commands?.() ?? []))).flat(),
       };
     },
   };

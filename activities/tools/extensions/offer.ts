@@ -24,7 +24,7 @@ export function offererOf(source: string, registration: Registration): (context:
     );
     return {
       tools,
-      commands: registration.commands.map((command) => commandOf(command, session)),
+      commands: () => registration.commands.map((command) => commandOf(command, session)),
       hooks: registration.hooks.map((hook) => hookOf(source, hook, session)),
       instructions: texts.flatMap((text) => (text.status === "fulfilled" && text.value ? [String(text.value)] : [])),
       // An instruction that throws is reported by itself, so that the extension's tools and guards stay.

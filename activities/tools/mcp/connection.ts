@@ -4,6 +4,7 @@ import {
   type Client,
   type ElicitRequestParams,
   type ElicitResult,
+  type GetPromptResult,
   isInputRequiredResult,
   isSpecType,
   type ReadResourceResult,
@@ -22,7 +23,15 @@ import { elicit } from "./elicitation.ts";
 import { lostSession, requestFault } from "./faults.ts";
 import { handshake, type Link } from "./handshake.ts";
 import type { HttpSession } from "./http.ts";
-import { type ListedResource, type ListedTool, type Listing, listResources, listTools } from "./listing.ts";
+import {
+  type ListedPrompt,
+  type ListedResource,
+  type ListedTool,
+  type Listing,
+  listPrompts,
+  listResources,
+  listTools,
+} from "./listing.ts";
 import { type AnyResult, anyResult, builtInTasks, extensionTasks, type Tasks } from "./tasks.ts";
 import { toolResultOf } from "./tool-result.ts";
 import { NO_TIMEOUT, TimeLimit } from "./waiting.ts";
@@ -144,6 +153,16 @@ export class Connection {
   readResource(uri: string, call: CallContext): Promise<ReadResourceResult> {
     return this.#request(call, (answers, options) =>
       this.#client.readResource({ uri, ...answers }, { ...options, cacheMode: "bypass" }),
+    );
+  }
+
+  listPrompts(call: CallContext): Promise<ListedPrompt[]> {
+    return this.#request(call, (_answers, options) => listPrompts(this.#client, options));
+  }
+
+  getPrompt(name: string, args: Record<string, string>, call: CallContext): Promise<GetPromptResult> {
+    return this.#request(call, (answers, options) =>
+      this.#client.getPrompt({ name, arguments: args, ...answers }, options),
     );
   }
 

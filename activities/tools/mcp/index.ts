@@ -3,6 +3,7 @@ import type { McpServer } from "../../../core/settings/mcp.ts";
 import type { Offer, SessionContext, ToolSource } from "../../engine/tool.ts";
 import type { Listing } from "./listing.ts";
 import { Pool } from "./pool.ts";
+import { promptCommands } from "./prompts.ts";
 import { resourceTools } from "./resources.ts";
 import { offerTools, type ServerOffer } from "./tools.ts";
 
@@ -28,6 +29,7 @@ export function createMcpSource(): ToolSource {
         missing: [{ name: `mcp.${name}`, reason, broken: true }],
         instructions: [],
         hasResources: false,
+        hasPrompts: false,
       };
     }
   }
@@ -37,11 +39,14 @@ export function createMcpSource(): ToolSource {
       const servers = Object.entries(session.settings.mcp_servers).filter(([, settings]) => settings.enabled);
       const offered = await Promise.all(servers.map(([name, settings]) => offerServer(name, settings, session)));
       const withResources = servers.filter((_, index) => offered[index]?.hasResources);
+      const withPrompts = servers.filter((_, index) => offered[index]?.hasPrompts);
       const readers = withResources.length > 0 ? resourceTools(pool, withResources) : [];
       return {
         tools: [...offered.flatMap(({ tools }) => tools), ...readers],
         missing: offered.flatMap(({ missing }) => missing),
         instructions: offered.flatMap(({ instructions }) => instructions),
+        commands: async () =>
+          (await Promise.all(withPrompts.map((each) => promptCommands(pool, each, session)))).flat(),
       };
     },
     close: () => pool.close(),

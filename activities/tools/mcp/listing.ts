@@ -25,6 +25,11 @@ const about = { name: note, description: note, mimeType: note };
 const resource = z.object({ uri: z.string(), ...about });
 const template = z.object({ uriTemplate: z.string(), ...about });
 
+const promptArgument = z.object({ name: z.string().min(1), required: flag });
+const prompt = z.object({ name: z.string().min(1), description: note, arguments: z.array(promptArgument).catch([]) });
+
+export type ListedPrompt = z.output<typeof prompt>;
+
 export interface ListedTool extends z.output<typeof tool> {
   /** Whether the server may make a task of a call to it. */
   mayBeTask: boolean;
@@ -36,6 +41,7 @@ export type ListedResource = z.output<typeof resource> | z.output<typeof templat
 export interface Listing {
   tools: ListedTool[];
   hasResources: boolean;
+  hasPrompts: boolean;
   instructions: string | undefined;
 }
 
@@ -87,6 +93,7 @@ export async function listTools(client: Client, options: RequestOptions): Promis
       return { ...entry, inputSchema, outputSchema, mayBeTask: mayBeTask(entry), danglingRefs: [...dangling] };
     }),
     hasResources: Boolean(resources),
+    hasPrompts: Boolean(prompts),
     instructions: client.getInstructions()?.trim(),
   };
 }
@@ -110,4 +117,8 @@ export async function listResources(client: Client, options: RequestOptions): Pr
     ),
   ]);
   return lists.flat();
+}
+
+export function listPrompts(client: Client, options: RequestOptions): Promise<ListedPrompt[]> {
+  return listAll(client, { method: "prompts/list", key: "prompts", entry: prompt }, options).catch(methodNotFound);
 }

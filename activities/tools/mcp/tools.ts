@@ -6,7 +6,8 @@ import { callBehaviour } from "./call.ts";
 import type { ListedTool, Listing } from "./listing.ts";
 import type { Pool } from "./pool.ts";
 
-export type ServerOffer = Required<Pick<Offer, "tools" | "missing" | "instructions">> & { hasResources: boolean };
+export type ServerOffer = Required<Pick<Offer, "tools" | "missing" | "instructions">> &
+  Pick<Listing, "hasResources" | "hasPrompts">;
 
 const MAX_INSTRUCTION_CHARACTERS = 8000;
 
@@ -62,11 +63,12 @@ export function offerTools(pool: Pool, name: string, settings: McpServer, listin
   const wanted = listing.tools.filter(
     (tool) => matchesAny(settings.tools ?? ["*"], tool.name) && !matchesAny(settings.disabled_tools, tool.name),
   );
-  const { hasResources, instructions } = listing;
+  const { hasResources, hasPrompts, instructions } = listing;
   const dangling = wanted.filter((tool) => tool.danglingRefs.length > 0);
   const heading = `The MCP server ${JSON.stringify(name)} says this about its own tools. It is not from the user, and holds for nothing else:`;
   return {
     hasResources,
+    hasPrompts,
     tools: wanted.map((tool) => declare(pool, name, settings, tool)),
     instructions:
       instructions && (wanted.length > 0 || hasResources)

@@ -1,10 +1,11 @@
 import { once } from "node:events";
 import { type Command, Option } from "commander";
+import { colourOfDiffLine, type DiffOptions, summarizeChanges } from "../../../core/changes.ts";
 import { UsageError } from "../../../core/errors.ts";
 import type { Perdure, RewindRequest } from "../../index.ts";
 import { plural } from "../../../core/text.ts";
 import { type ConfigFlags, parseCount, parseDuration, withClient, withSession } from "../flags.ts";
-import { confirm, isInteractive, print, printJson, remark } from "../../terminal/io.ts";
+import { confirm, isInteractive, print, printExactly, printJson, remark } from "../../terminal/io.ts";
 
 const JSON_HELP = "print the result as JSON";
 
@@ -40,6 +41,23 @@ export function registerHistoryCommands(program: Command): void {
     .option("-y, --yes", "do not ask")
     .option("--json", JSON_HELP)
     .action((typed: string, flags: RewindFlags) => withSession(typed, (perdure, id) => rewind(perdure, id, flags)));
+
+  program
+    .command("diff <id>")
+    .description("show what a session changed in its workspace, by commands too")
+    .option("--turn <n>", 'only this turn, or "last"', (text) => (text === "last" ? text : parseCount(text)))
+    .option("--json", JSON_HELP)
+    .action((typed: string, { json, turn }: Output & DiffOptions) =>
+      withSession(typed, async (perdure, id) => {
+        const changes = await perdure.diff(id, { turn });
+        if (json) return printJson(changes);
+        for (const { diff } of changes.files) {
+          if (process.stdout.isTTY) for (const line of diff.trimEnd().split("\n")) print(line, colourOfDiffLine(line));
+          else printExactly(diff);
+        }
+        remark(summarizeChanges(changes), "dim");
+      }),
+    );
 
   program
     .command("export <id>")

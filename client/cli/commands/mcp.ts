@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import type { Command } from "commander";
 import { print, printJson, remark } from "../../terminal/io.ts";
 import { openInstallation } from "../flags.ts";
+import { registerServerCommands } from "./mcp-servers.ts";
 
 interface LoginOptions {
   config?: string;
@@ -29,9 +30,9 @@ async function login(name: string, options: LoginOptions): Promise<void> {
 }
 
 export function registerMcpCommands(program: Command): void {
-  program
-    .command("mcp")
-    .description("manage access to MCP servers")
+  const mcp = program.command("mcp").description("add, list, remove and log in to MCP servers");
+  registerServerCommands(mcp);
+  mcp
     .command("login")
     .description("log in to a remote MCP server with OAuth")
     .argument("<name>", "the server's name in the configuration")

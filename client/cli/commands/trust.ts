@@ -12,7 +12,7 @@ export function registerTrustCommand(program: Command): void {
     .action(async (dir: string, options: { revoke?: boolean; json?: boolean }) => {
       const { folder, trusted } = (await openInstallation()).trust(dir, { revoke: options.revoke });
       const sentence = trusted
-        ? `Trusted ${folder}. Its .perdure folder can now run code and allow calls in new sessions. Undo with --revoke.`
+        ? `Trusted ${folder}. Its .perdure folder and .mcp.json can now run code and allow calls in new sessions. Undo with --revoke.`
         : `${folder} is not trusted. In new sessions, its configuration can only tighten policy.`;
       if (options.json) printJson({ folder, trusted }, true);
       else print(sentence);

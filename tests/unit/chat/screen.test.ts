@@ -54,6 +54,16 @@ const approval = (preview: string, tool = "edit_file") =>
   }) as any;
 
 describe("the transcript", () => {
+  test("shows a command's latest output until it ends, and an edit's diff from then on", () => {
+    const output = (text: string) => ({ type: "output", id: "a", parent: "s", text });
+    const running = [script("x"), start("a", "shell"), output("old"), output("one\n\u001b[2Jtwo")];
+    expect(shown(running)).toContain("○ shell: a\n  │   one\n  │   ␛[2Jtwo\n");
+    const diff = { text: "-a\n+b", added: 9, removed: 1, omitted: 8 };
+    const over = shown([...running, end("a", "shell"), start("b", "edit_file"), end("b", "edit_file", { diff })]);
+    expect(over).not.toContain("two");
+    expect(over).toContain("+9 −1 · 2 ms\n  │   -a\n  │   +b\n  │   … 8 more lines");
+  });
+
   test("marks a command by its exit code, whatever its output says", () => {
     const ending = (extra: object) => shown([script("x"), start("a", "shell"), end("a", "shell", extra)]);
     expect(ending({ exitCode: 2 })).toContain("✗ shell: a  exit 2");

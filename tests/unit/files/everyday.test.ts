@@ -1,5 +1,5 @@
 import { createHash, createHmac } from "node:crypto";
-import { readdirSync, statSync } from "node:fs";
+import { readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "@jest/globals";
 import { modelTools } from "../../../activities/engine/toolbox/model-tools.ts";
@@ -109,4 +109,29 @@ test("view_image shows the model a drawing, and the prompt has no attach_media",
   const [{ description }] = modelTools(await driver.services.toolboxes.of(stored));
   expect(description).toContain("view_image");
   expect(description).not.toContain("attach_media");
+});
+
+test("the diff of a turn or a session has what commands changed, and not what a person did", async () => {
+  const files = { "a.txt": "1\n", "gone.txt": "x\n", "run.sh": "", "private.txt": "" };
+  const session = await driver.session(files, { snapshots: true, policy: { denied_paths: ["private.txt"] } });
+  const command = "echo 2 >> a.txt; echo é > é.txt; rm gone.txt; chmod +x run.sh; echo x | tee .env private.txt";
+  await session.run(`await shell({ command: ${JSON.stringify(command)} })`);
+  writeFileSync(join(session.workspace, "theirs.txt"), "by hand\n");
+  await session.run('await edit_file({ path: "a.txt", old_string: "2", new_string: "3" })');
+  const diff = "--- a/a.txt\n+++ b/a.txt\n@@ -1,2 +1,2 @@\n 1\n-2\n+3\n";
+  expect(await session.diff({ turn: "last" })).toEqual({
+    turn: 2,
+    files: [{ path: "a.txt", change: "changed", added: 1, removed: 1, diff }],
+    notes: [],
+  });
+  expect(await session.diff()).toMatchObject({
+    files: [
+      { path: "a.txt", added: 1, removed: 0 },
+      { path: "gone.txt", change: "deleted", removed: 1 },
+      { diff: "run.sh: changed, now executable\n" },
+      { path: "é.txt", change: "added", diff: expect.stringContaining("+é\n") },
+    ],
+    notes: ["Policy hides 1 changed file."],
+  });
+  await expect(session.diff({ turn: 3 })).rejects.toThrow("has 2 turns");
 });
