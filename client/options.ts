@@ -3,10 +3,12 @@
 
 import { z } from "zod";
 import type { DiffOptions } from "../core/changes.ts";
+import { isMachineVariable } from "../core/host/environment/variables.ts";
 import type { RewindRequest } from "../core/host/history/rewind-plan.ts";
 import { SESSION_STATES } from "../core/session.ts";
 import { language } from "../core/settings/scripts.ts";
 import { checkOptions, signalOption as signal, userName as user } from "../core/options.ts";
+import { oneLine } from "../core/text.ts";
 import type { GcOptions } from "./history/delete.ts";
 import type { ForkOptions } from "./history/fork.ts";
 import type { ImportOptions } from "./history/import.ts";
@@ -19,6 +21,7 @@ import type { ApproveOptions, DenyOptions } from "./sessions/decisions.ts";
 import type { EventOptions } from "./sessions/events.ts";
 import type { OutlookOptions } from "./sessions/outlook.ts";
 import type { DecisionsOptions, InboxOptions, ListOptions, PeriodOptions } from "./sessions/queries.ts";
+import type { UserOptions } from "./sessions/secrets.ts";
 import type { ScriptDetails, TurnOptions } from "./sessions/submit.ts";
 
 type Fields<Options> = Record<keyof Options, z.ZodType>;
@@ -31,14 +34,20 @@ const callback = z.custom((value) => typeof value === "function", "expected a fu
 
 const files = { workspace: text, configFile: text, mcpConfig: text };
 const settings = { ...files, project: text, settings: object, confirmTrust: callback };
-const host = { ...settings, sessionId: text };
+const secrets = z.record(text, text.max(100_000)).superRefine((given, check) => {
+  for (const name of Object.keys(given))
+    if (!/^[A-Za-z_]\w*$/.test(name) || isMachineVariable(name))
+      check.addIssue(
+        `"${oneLine(name)}" cannot name a secret. Use letters, digits and _, and no variable of the system, Perdure or Temporal`,
+      );
+});
+const identity = { user, context: z.json(), secrets } satisfies Fields<UserOptions>;
+const host = { ...settings, ...identity, sessionId: text };
 const script = { language, input: z.unknown(), name: text } satisfies Fields<ScriptDetails>;
 const decision = { request: text, by: text };
 const choice = { ...decision, request: z.union([text, z.array(text).min(1)]), all: flag };
 const turn = {
   ...host,
-  user,
-  context: z.json(),
   id: text,
   yes: flag,
   by: text,

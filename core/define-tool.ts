@@ -20,7 +20,7 @@ export interface SessionInfo extends Identity {
   sessionId: string;
   /** An absolute path. */
   workspace: string;
-  /** The environment of the command that started the turn, keys included. */
+  /** The environment of the command that started the turn, keys included, with the session's `secrets` on top. */
   env: Readonly<Record<string, string | undefined>>;
 }
 

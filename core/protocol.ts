@@ -1,8 +1,6 @@
 // What workflows, activities and clients say to each other through Temporal. All of it lands in histories, so it is small.
 
-import type { ErrorInfo } from "./errors.ts";
-import type { Hash, Json } from "./json.ts";
-import type { Settings } from "./settings/index.ts";
+import type { Hash } from "./json.ts";
 
 export const CONVERSATION_WORKFLOW = "conversation";
 export const HOST_COMMAND_WORKFLOW = "hostCommand";
@@ -80,13 +78,3 @@ export const WORKFLOW_TASK_TIMEOUT_MS = 5000;
 
 /** Bounds how long a session stands still when its worker dies in the middle of an activity. */
 export const DEFAULT_HEARTBEAT_TIMEOUT_MS = 5000;
-
-/** Work that needs a session's host and is not a turn. With `unstored`, the session exists only for this request. */
-export interface HostRequest {
-  command: string;
-  args: Json;
-  sessionId: string;
-  unstored?: { workspace: string; settings: Settings };
-}
-
-export type HostReply = { value: Json } | { error: ErrorInfo };

@@ -29,8 +29,12 @@ const SECRET_SHAPES = [
 ];
 
 /** `known` are values that are secret wherever they turn up. */
-export function redact(text: string, known: Iterable<string> = []): string {
+export function redactKnown(text: string, known: Iterable<string> = []): string {
   let clean = text;
   for (const secret of known) clean = clean.replaceAll(secret, REDACTED);
-  return SECRET_SHAPES.reduce((rest, shape) => rest.replace(shape, `$1${REDACTED}`), clean);
+  return clean;
+}
+
+export function redact(text: string, known?: Iterable<string>): string {
+  return SECRET_SHAPES.reduce((rest, shape) => rest.replace(shape, `$1${REDACTED}`), redactKnown(text, known));
 }

@@ -22,6 +22,12 @@ export interface Identity {
   context?: Json;
 }
 
+/** A session's own variables. They are sealed also in a store that is not encrypted. */
+export interface SealedSecrets {
+  names: string[];
+  sealed: string;
+}
+
 /** What is fixed when a session is made. */
 export interface SessionOrigin extends Identity {
   id: string;
@@ -48,6 +54,8 @@ export interface Session extends SessionOrigin {
   rules: string[];
   /** Those that were added for every session in its workspace. */
   projectRules: string[];
+  /** Goes up each time that its secrets are replaced. */
+  secretsVersion: number;
   lastEvent: number;
   lastInput: number;
   updatedAt: number;

@@ -1,7 +1,8 @@
 // `import … from "perdure/worker"`: a worker inside the user's program, so that tools can be closures.
 import { z } from "zod";
 import { offererOf } from "../activities/tools/extensions/offer.ts";
-import { connect, type Perdure } from "../client/client.ts";
+import { Perdure } from "../client/client.ts";
+import { openBackend } from "../client/sessions/backend.ts";
 import { ensureStack } from "../client/stack/index.ts";
 import type { ToolDefinition } from "../core/define-tool.ts";
 import { UsageError } from "../core/errors.ts";
@@ -61,7 +62,8 @@ export async function startWorker(options: WorkerOptions): Promise<EmbeddedWorke
     namesTemporalServer(env) ? undefined : ensureStack(env),
   ]);
 
-  const client = await connect({ env, taskQueue });
+  // `env` is this worker's own, so none of it is sealed with sessions.
+  const client = new Perdure(await openBackend({ env, taskQueue }, env));
   const log = createLogger(env.PERDURE_LOG_LEVEL || "warn");
   const workerEnv = withStackAddress(env, stack?.temporalAddress);
   const worker = await serveQueue({ env: workerEnv, taskQueue, otherQueues: earlier, log, sources }).catch(

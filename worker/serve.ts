@@ -11,6 +11,7 @@ import { createTracer } from "../activities/reports/traces/index.ts";
 import { webhookHooks } from "../activities/reports/webhook.ts";
 import { rewindHooks } from "../activities/rewind/effects.ts";
 import { messageOf, UnavailableError } from "../core/errors.ts";
+import { dataConverterOf } from "../core/host/encryption/codec.ts";
 import { deleteNotedHistories } from "../core/host/history/workflow-histories.ts";
 import type { Logger } from "../core/host/logger.ts";
 import { builtFile, type Environment, homeOf } from "../core/host/paths.ts";
@@ -56,6 +57,7 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
   installRuntime(log, options.metricsAddress);
   const { connectionOptions, namespace } = await temporalConfig(env);
   const store = await openStore(env);
+  const dataConverter = dataConverterOf(store.keyring);
   const connection = await NativeConnection.connect(connectionOptions).catch(async (error: unknown) => {
     await store.database.close();
     throw new UnavailableError(
@@ -93,6 +95,7 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
     Worker.create({
       connection,
       namespace,
+      dataConverter,
       taskQueue: queue,
       workflowBundle: { codePath: builtFile("workflow-bundle.js") },
       activities,

@@ -1,8 +1,9 @@
 import { describeError, UsageError } from "../../core/errors.ts";
+import { MissingKey } from "../../core/host/encryption/keyring.ts";
 import { StoreError } from "../../core/host/store/database.ts";
 import type { Hash, Json } from "../../core/json.ts";
-import type { HostReply, HostRequest } from "../../core/protocol.ts";
-import { firstCheckpoint, type Session } from "../../core/session.ts";
+import type { HostReply, HostRequest, UnstoredSession } from "../../core/host-request.ts";
+import { firstCheckpoint, identityOf, type Session } from "../../core/session.ts";
 import type { Services } from "../engine/step/services.ts";
 import { loadSession } from "../engine/step/step.ts";
 import type { HostCommand } from "../engine/step/host-command.ts";
@@ -30,26 +31,28 @@ export async function runHostCommand(services: Services, requestId: Hash, signal
   try {
     const { command, args, sessionId, unstored } = await records.peek<HostRequest>(requestId);
     const session = unstored
-      ? await blankSession(services, sessionId, unstored.workspace)
+      ? await blankSession(services, sessionId, unstored)
       : await loadSession(services, sessionId);
-    const toolbox = (): ReturnType<Services["toolboxes"]["inspect"]> =>
-      services.toolboxes.inspect(session, unstored?.settings);
+    const toolbox = (): ReturnType<Services["toolboxes"]["inspect"]> => services.toolboxes.inspect(session, unstored);
     const context = (): ReturnType<Services["toolboxes"]["contextOf"]> =>
-      services.toolboxes.contextOf(session, unstored?.settings);
+      services.toolboxes.contextOf(session, unstored);
     const run = COMMANDS[command];
     if (!run) throw new UsageError(`This host's worker does not know "${command}". Upgrade it.`);
     reply = { value: ((await run(args, { services, session, toolbox, context, requestId, signal })) ?? null) as Json };
   } catch (error) {
-    if (signal.aborted || error instanceof StoreError) throw error;
+    // A person waits for the answer, and a key does not turn up by itself.
+    if (signal.aborted || (error instanceof StoreError && !(error instanceof MissingKey))) throw error;
     reply = { error: describeError(error) };
   }
   return records.post(reply);
 }
 
-async function blankSession({ store }: Services, id: string, workspace: string): Promise<Session> {
+async function blankSession({ store }: Services, id: string, unstored: UnstoredSession): Promise<Session> {
+  const { workspace } = unstored;
   const projectRules = await store.permissions.of({ workspace });
-  const counters = { createdAt: 0, updatedAt: 0, step: 0, lastEvent: 0, lastInput: 0 };
+  const counters = { createdAt: 0, updatedAt: 0, step: 0, lastEvent: 0, lastInput: 0, secretsVersion: 0 };
   return {
+    ...identityOf(unstored),
     id,
     workspace,
     taskQueue: "",

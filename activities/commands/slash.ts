@@ -2,6 +2,7 @@ import { z } from "zod";
 import { UsageError } from "../../core/errors.ts";
 import { listProcesses } from "../../core/host/processes/index.ts";
 import type { Store } from "../../core/host/store/index.ts";
+import { seesWorkspace } from "../../core/policy/host-access.ts";
 import type { Session } from "../../core/session.ts";
 import { allCommands, BUILT_IN_COMMANDS, findCommand, parseCommand } from "../../core/slash.ts";
 import { REPORTS, type SessionView } from "../../core/slash-reports.ts";
@@ -41,6 +42,7 @@ async function findAdded({ commands, missing }: Toolbox, name: string): Promise<
 
 /** Shows a person what `glob` would show a script. Of a call's context, `glob` uses only the session and the signal. */
 async function findFiles(pattern: string, session: SessionContext, signal: AbortSignal): Promise<string[]> {
+  if (!seesWorkspace(session)) return [];
   return (await glob.run({ pattern }, { ...session, signal } as CallContext)) as string[];
 }
 

@@ -24,8 +24,10 @@ export interface SessionContext extends Identity {
   /** Folders outside the workspace that tools may read, such as those of skills. */
   readable?: string[];
   settings: Settings;
-  /** The environment of the command that started the turn, keys included. */
+  /** The environment of the command that started the turn, keys included, with the session's own variables on top. */
   env: Environment;
+  /** The values of the session's secrets, which no error may quote. */
+  secretValues?: readonly string[];
   /** Rules that a person added by answering "always". */
   rules: string[];
   log: Logger;

@@ -42,7 +42,11 @@ function noteRemoteCalls(turn: TurnState, calls: string[]): void {
 }
 
 async function firstInterval(home: string, step: StepDraft): Promise<Snapshot> {
-  if (!(await step.settings()).snapshots) return { off: "the setting `snapshots` was off" };
+  const { snapshots, tools, manifests } = await step.settings();
+  if (!snapshots) return { off: "the setting `snapshots` was off" };
+  // Whatever changes in the workspace meanwhile is the server's own doing, which no user may see or take back.
+  if (step.session.user !== undefined && !tools && manifests.length === 0)
+    return { off: "the session has a user, and was given no tool for files" };
   const snapshot = await takeSnapshot(home, await rootSession(step));
   if ("off" in snapshot) {
     const text = `Rewind is off for this turn's file changes: ${snapshot.off}.`;

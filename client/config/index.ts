@@ -29,20 +29,29 @@ export interface LoadedSettings {
 }
 
 /** The settings of a new session: the user's file, `.mcp.json`, the project's file, `configFile`, variables, then `overrides`. */
-export async function loadSettings(options: LayerSources & { env: Environment }): Promise<LoadedSettings> {
-  const { workspace, configFile, env } = options;
+export async function loadSettings(
+  options: LayerSources & { env: Environment; user?: string },
+): Promise<LoadedSettings> {
+  const { workspace, configFile, env, user } = options;
+  // Files that are found unasked were written for the machine's owner, so they give a user no way to the host.
+  const readFound = async (file: string): Promise<Layer> => {
+    const layer = await readLayer(file);
+    const { tools: _tools, manifests: _manifests, ...rest } = layer;
+    return user === undefined ? layer : rest;
+  };
   const home = homeOf(env);
   const projectFolder = join(workspace, ".perdure");
   let settings = settingsSchema.parse({});
   let untrusted: LoadedSettings["untrusted"];
 
   const userFile = findConfigFile(home);
-  if (userFile) settings = applyLayer(guard(settings, userFile, realPath(home)), await readLayer(userFile));
+  if (userFile) settings = applyLayer(guard(settings, userFile, realPath(home)), await readFound(userFile));
 
   const { layers, warnings } = readVariables(env);
   const serversFile = serversFileOf(workspace);
   // Other programs own this file too, so a fault in it stops no session.
-  const servers = await readWorkspaceServers(workspace).catch((error: unknown) => void warnings.push(messageOf(error)));
+  const found = user === undefined ? readWorkspaceServers(workspace) : undefined;
+  const servers = await found?.catch((error: unknown) => void warnings.push(messageOf(error)));
   const names = Object.keys(servers ?? {}).filter((name) => !Object.hasOwn(options.overrides?.mcp_servers ?? {}, name));
   if (names.length > 0 && trustsServersFile(home, workspace))
     settings = applyLayer(guard(settings, serversFile, serversFileOf(realPath(workspace))), { mcp_servers: servers });
@@ -50,7 +59,7 @@ export async function loadSettings(options: LayerSources & { env: Environment })
 
   const projectFile = findConfigFile(projectFolder);
   if (projectFile && ![userFile, configFile].some((file) => file && realPath(file) === realPath(projectFile))) {
-    const layer = await readLayer(projectFile);
+    const layer = await readFound(projectFile);
     settings = guard(settings, projectFile, join(realPath(workspace), ".perdure"));
     if (isTrusted(home, workspace)) settings = applyLayer(settings, layer);
     else {

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { messageOf, UsageError } from "../../core/errors.ts";
 import type { SessionEvent } from "../../core/events.ts";
 import type { Hash } from "../../core/json.ts";
+import { userName } from "../../core/options.ts";
 import { oneLine } from "../../core/text.ts";
 import { checkpointShape, eventShape, hashShape, parentShape } from "./shapes.ts";
 import { recordOf, type StoredRecord } from "../../core/host/store/records.ts";
@@ -18,6 +19,10 @@ const sessionLine = z.object({
   traceId: z.string(),
   createdAt: z.int().min(0).max(8.64e15),
   parent: parentShape.optional(),
+  user: userName.optional(),
+  context: z.json().optional(),
+  // The names alone.
+  secrets: z.array(z.string()).optional(),
   step: z
     .int()
     .min(0)

@@ -4,7 +4,7 @@ import type { Store } from "../../core/host/store/index.ts";
 import { recordOf } from "../../core/host/store/records.ts";
 import { Retention } from "../../core/host/store/retention.ts";
 import type { Hash } from "../../core/json.ts";
-import type { Session } from "../../core/session.ts";
+import { identityOf, type Session } from "../../core/session.ts";
 import type { Backend } from "../sessions/backend.ts";
 import { inheritedEvents } from "./inherited.ts";
 import { findRoot } from "./root.ts";
@@ -57,7 +57,20 @@ async function* linesOf(store: Store, session: Session): AsyncGenerator<ExportLi
   const inherited = await inheritedEvents(store, session);
   const { turn } = session.checkpoint;
   const checkpoint = { ...session.checkpoint, turn: { ...turn, afterEvent: turn.afterEvent + inherited.length } };
-  yield { type: "session", format: EXPORT_FORMAT, id, workspace, traceId, createdAt, parent, step, checkpoint };
+  const secrets = session.user === undefined ? undefined : (await store.secrets.of(id))?.names;
+  const owner = { ...identityOf(session), ...(secrets && { secrets }) };
+  yield {
+    type: "session",
+    format: EXPORT_FORMAT,
+    id,
+    ...owner,
+    workspace,
+    traceId,
+    createdAt,
+    parent,
+    step,
+    checkpoint,
+  };
   for (const [index, event] of inherited.entries()) yield { type: "event", event: { ...event, seq: index + 1 } };
   for await (const event of store.events.read(id)) {
     if (event.seq > session.lastEvent) return;

@@ -30,6 +30,7 @@ export async function fork(backend: Backend, sessionId: string, options: ForkOpt
     checkpoint: checkpointAfter(turn, parent.checkpoint, 0),
     records: [],
     rules: parent.rules,
+    secrets: await store.secrets.of(parent.id),
     events: [timed({ type: "notice", level: "info", text })],
   });
   if (!made) {

@@ -4,13 +4,14 @@ import { UsageError } from "../../core/errors.ts";
 import { type TimedEvent, timed } from "../../core/events.ts";
 import { releaseEnvironment } from "../../core/host/environment/release.ts";
 import { writeEnvironment } from "../../core/host/environment/saved.ts";
+import { sealVariables } from "../../core/host/environment/sealed.ts";
 import { damagedExport, type ExportedSession, readExportFile } from "./export-format.ts";
 import { databaseFile, removeFiles } from "../../core/host/history/session-files.ts";
 import { checkpointAfter, type PastTurn } from "../../core/host/history/turns.ts";
 import { recordOf, type StoredRecord } from "../../core/host/store/records.ts";
 import { Retention, type SessionWithLog } from "../../core/host/store/retention.ts";
 import { type Hash, isJsonObject } from "../../core/json.ts";
-import type { SessionOrigin, TurnRecord } from "../../core/session.ts";
+import { identityOf, type SessionOrigin, type TurnRecord } from "../../core/session.ts";
 import { storedSettingsSchema } from "../../core/settings/stored.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Message } from "../../core/transcript.ts";
@@ -47,7 +48,14 @@ export async function importSession(backend: Backend, path: string, options: Imp
   );
   const root = newOrigin(options.id ?? session.id, workspace, taskQueue);
 
-  const local = await settleSettings({ ...options, workspace, env: backend.env, usesModel: false, remote });
+  const local = await settleSettings({
+    ...options,
+    user: session.user,
+    workspace,
+    env: backend.env,
+    usesModel: false,
+    remote,
+  });
   const theirs = checks.read(session.checkpoint.settings, "the settings", storedSettingsSchema);
   const { settings, ignored } = importedSettings(local.settings, theirs);
   const settingsRecord = recordOf(settings);
@@ -62,6 +70,14 @@ export async function importSession(backend: Backend, path: string, options: Imp
     warnings.push(
       "The session used its SQL database, but the file has none. To keep its tables, export it again on the machine that runs it.",
     );
+  const unset = session.secrets ?? [];
+  if (session.user !== undefined) {
+    const advice =
+      unset.length > 0
+        ? ` Its secrets are not in the file, so give them with its next turn: ${oneLine(unset.join(", "), 400)}.`
+        : "";
+    warnings.push(`The session acts for the user "${session.user}", with the context that the file gives.${advice}`);
+  }
   if (!hasEnded(session))
     warnings.push(`Turn ${session.checkpoint.turn.number} had not ended, so the conversation goes on from before it.`);
 
@@ -69,7 +85,13 @@ export async function importSession(backend: Backend, path: string, options: Imp
   const rename = (id: string): string =>
     id === session.id || id.startsWith(`${session.id}.sub-`) ? root.id + id.slice(session.id.length) : id;
   const adopt = (exported: ExportedSession, origin: SessionOrigin): SessionWithLog =>
-    land(exported, { ...origin, createdAt: exported.createdAt }, checks, settingsRecord.hash, rename);
+    land(
+      exported,
+      { ...origin, ...identityOf(session), createdAt: exported.createdAt },
+      checks,
+      settingsRecord.hash,
+      rename,
+    );
   const main = adopt(session, root);
   const subagents = file.subagents.map((subagent): SessionWithLog => {
     const { id, parent } = subagent;
@@ -79,6 +101,11 @@ export async function importSession(backend: Backend, path: string, options: Imp
     return adopt(subagent, { ...newOrigin(undefined, workspace, taskQueue), id: rename(id), parent: link });
   });
 
+  // The worker's own values must not stand in for the user's.
+  main.secrets = sealVariables(backend.env, {
+    added: Object.fromEntries(unset.map((name) => [name, null])),
+    secrets: {},
+  });
   main.records = [...file.records.values(), settingsRecord, ...main.records];
   if (workspace !== session.workspace) announceMove(main);
   for (const text of warnings) main.events.push(timed({ type: "notice", level: "warning", text }));

@@ -8,12 +8,14 @@ import { readMcpConfig } from "../config/mcp.ts";
 import type { SettingsOptions } from "../sessions/turn-settings.ts";
 
 export interface LoginOptions extends Pick<SettingsOptions, "workspace" | "configFile" | "mcpConfig"> {
+  /** The `user` whose sessions get the login. Without it, sessions with no user do. */
+  user?: string;
   /** Gets the page on which the person logs in. */
   showPage(page: URL): void;
 }
 
 export async function logInTo(env: Environment, name: string, options: LoginOptions): Promise<void> {
-  const place = { workspace: resolve(options.workspace ?? "."), env };
+  const place = { workspace: resolve(options.workspace ?? "."), env, user: options.user };
   const overrides = options.mcpConfig ? { mcp_servers: await readMcpConfig(options.mcpConfig) } : {};
   const { settings, untrusted } = await loadSettings({ ...place, configFile: options.configFile, overrides });
   const servers = new Map(Object.entries(settings.mcp_servers));

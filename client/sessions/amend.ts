@@ -6,6 +6,7 @@ import type { JournalStart } from "../../sandbox/journal.ts";
 import type { Backend } from "./backend.ts";
 import { currentUser } from "./decisions.ts";
 import { callHost } from "./host.ts";
+import { checkIdentity } from "./identity.ts";
 import { type ScriptDetails, scriptSource, submit, type TurnOptions } from "./submit.ts";
 import type { Turn } from "./turn.ts";
 
@@ -52,6 +53,7 @@ export async function amend(
     directive: options.force ? "force" : "amend",
   } as const;
   const sessionId = session.id;
+  checkIdentity(session, options);
   if (options.dryRun) return callHost<AmendPreview>(backend, { sessionId }, "previewAmend", script);
   const { kind, output: kept } = session.checkpoint.turn;
   const output =

@@ -1,6 +1,8 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Client } from "@temporalio/client";
 import { codeOf, messageOf, UnavailableError, UsageError } from "../../core/errors.ts";
+import { dataConverterOf } from "../../core/host/encryption/codec.ts";
+import { addedVariables } from "../../core/host/environment/sealed.ts";
 import { type Environment, homeOf } from "../../core/host/paths.ts";
 import { openStore, type Store } from "../../core/host/store/index.ts";
 import { homeTaskQueue, namesTemporalServer, temporalConfig, withStackAddress } from "../../core/host/temporal.ts";
@@ -14,19 +16,25 @@ const PATIENCE_MS = 30_000;
 const RETRIED_GRPC_CODES = new Set<unknown>([4, 8, 14]);
 
 export interface ConnectOptions {
-  /** Default: `process.env`. It names the home, the store and Temporal, and turns run with it. */
+  /** Default: `process.env`. It names the home, the store and Temporal, and turns run with it. What it adds to `process.env` is sealed with each session. */
   env?: Environment;
   /** Where new sessions run. Default: `PERDURE_TASK_QUEUE`, else the local worker's queue. */
   taskQueue?: string;
 }
 
-export async function openBackend({ env = process.env, taskQueue }: ConnectOptions = {}): Promise<Backend> {
-  return new Backend(env, await openStore(env), taskQueue);
+/** `inherited` is the machine's own environment, which no session takes with it. */
+export async function openBackend(
+  { env = process.env, taskQueue }: ConnectOptions = {},
+  inherited: Environment = process.env,
+): Promise<Backend> {
+  return new Backend(env, addedVariables(env, inherited), await openStore(env), taskQueue);
 }
 
 /** All that a client needs: the store, and Temporal once something has to run. */
 export class Backend {
   readonly env: Environment;
+  /** The part of `env` that the program added. */
+  readonly added: Record<string, string>;
   readonly home: string;
   /** @internal */
   readonly store: Store;
@@ -35,8 +43,9 @@ export class Backend {
   #address: string | undefined;
 
   /** @internal */
-  constructor(env: Environment, store: Store, taskQueue: string | undefined) {
+  constructor(env: Environment, added: Record<string, string>, store: Store, taskQueue: string | undefined) {
     this.env = env;
+    this.added = added;
     this.home = homeOf(env);
     this.store = store;
     this.#taskQueue = taskQueue || env.PERDURE_TASK_QUEUE || undefined;
@@ -74,7 +83,12 @@ export class Backend {
       const { connectionOptions, namespace } = await temporalConfig(withStackAddress(this.env, address));
       // gRPC's own backoff grows to minutes, and would keep a long-lived client from a server that is back.
       const channelArgs = { "grpc.max_reconnect_backoff_ms": 1000 };
-      return new Client({ connection: Connection.lazy({ ...connectionOptions, channelArgs }), namespace });
+      const dataConverter = dataConverterOf(this.store.keyring);
+      return new Client({
+        connection: Connection.lazy({ ...connectionOptions, channelArgs }),
+        namespace,
+        dataConverter,
+      });
     };
     const client = this.#clients.get(address) ?? connect();
     this.#clients.set(address, client);

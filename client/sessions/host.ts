@@ -2,24 +2,24 @@ import { randomBytes, randomUUID } from "node:crypto";
 import { rmSync } from "node:fs";
 import { UnavailableError, UsageError } from "../../core/errors.ts";
 import { turnEnvironment, writeEnvironment } from "../../core/host/environment/saved.ts";
+import { type OwnVariables, sealVariables, withOwnVariables } from "../../core/host/environment/sealed.ts";
 import { type Environment, sessionFolder } from "../../core/host/paths.ts";
+import type { HostReply, HostRequest } from "../../core/host-request.ts";
 import type { Hash, Json } from "../../core/json.ts";
-import {
-  HOST_COMMAND_WORKFLOW,
-  type HostReply,
-  type HostRequest,
-  WORKFLOW_TASK_TIMEOUT_MS,
-} from "../../core/protocol.ts";
+import { HOST_COMMAND_WORKFLOW, WORKFLOW_TASK_TIMEOUT_MS } from "../../core/protocol.ts";
+import { type Identity, identityOf } from "../../core/session.ts";
 import type { Settings } from "../../core/settings/index.ts";
 import type { Backend } from "./backend.ts";
+import { checkIdentity } from "./identity.ts";
 import { findSession } from "./lookup.ts";
+import { newVariables, savedPart, type UserOptions, withMovedSecrets } from "./secrets.ts";
 import { placeOf, type SettingsOptions, settleSettings } from "./turn-settings.ts";
 import { hasWorker, noWorker } from "./watchdog.ts";
 
 const WORKER_CHECK_MS = 5000;
 
 /** A session, or without one the settings of a new session. */
-export interface HostOptions extends SettingsOptions {
+export interface HostOptions extends SettingsOptions, UserOptions {
   sessionId?: string;
 }
 
@@ -31,7 +31,9 @@ export async function callHost<Result>(
   args: Json = null,
 ): Promise<Result> {
   if (target.sessionId !== undefined) {
-    const { id, taskQueue } = await findSession(backend.store, target.sessionId);
+    const session = await findSession(backend.store, target.sessionId);
+    const { id, taskQueue } = session;
+    checkIdentity(session, target);
     // Between turns a session keeps no keys, so the command brings its own, for MCP servers among others.
     const lent = !turnEnvironment(backend.home, id) && writeEnvironment(backend.home, id, backend.env, randomUUID());
     try {
@@ -41,33 +43,50 @@ export async function callHost<Result>(
     }
   }
   const place = placeOf(backend, target.workspace);
-  const request = { ...target, ...place };
+  const own = newVariables(backend, target);
+  const request = { ...target, ...place, env: withOwnVariables(place.env, own) };
   // What is offered can depend on the model, but a missing key is no reason to refuse, or to ask about trust twice.
   const { settings, env } = await settleSettings({ ...request, usesModel: true }).catch(() =>
     settleSettings({ ...request, confirmTrust: undefined, usesModel: false }),
   );
-  return callNewHost(backend, { ...place, settings, env }, command, args);
+  const variables = withMovedSecrets(own, target, env);
+  const host = {
+    ...place,
+    ...identityOf(target),
+    settings,
+    env: savedPart(backend, target, env, variables),
+    variables,
+  };
+  return callNewHost(backend, host, command, args);
 }
 
 /** Where and how a session that is not stored yet would run. */
-export interface NewHost {
+export interface NewHost extends Identity {
   workspace: string;
   taskQueue: string;
   settings: Settings;
   env: Environment;
+  variables?: OwnVariables;
 }
 
 export async function callNewHost<Result>(
   backend: Backend,
-  { workspace, taskQueue, settings, env }: NewHost,
+  host: NewHost,
   command: string,
   args: Json = null,
 ): Promise<Result> {
   const { home } = backend;
+  const { workspace, taskQueue, settings, env, variables } = host;
+  const unstored = {
+    ...identityOf(host),
+    workspace,
+    settings,
+    secrets: variables && sealVariables(backend.env, variables),
+  };
   const sessionId = `.command-${randomBytes(6).toString("hex")}`;
   writeEnvironment(home, sessionId, env);
   try {
-    return await send(backend, taskQueue, { command, args, sessionId, unstored: { workspace, settings } });
+    return await send(backend, taskQueue, { command, args, sessionId, unstored });
   } finally {
     rmSync(sessionFolder(home, sessionId), { recursive: true, force: true });
   }

@@ -15,21 +15,30 @@ export interface RequestKey {
   sessionId: string;
   /** The key's hash. Only one input of a session may have an id that starts with it. */
   prefix: string;
-  /** The prefix, and a hash of what was asked. */
+  /** A hash of what was asked. */
+  digest: string;
+  /** The prefix and the digest, which is sealed if the store is, since it would confirm a guess. */
   inputId: string;
 }
 
-/** Users who share a workspace do not share keys. */
-export function requestKey(given: string, scope: { workspace: string; user?: string }, asked: unknown): RequestKey {
+/** Users who share a workspace do not share keys. @internal */
+export function requestKey(
+  { keyring }: Store,
+  given: string,
+  scope: { workspace: string; user?: string },
+  asked: unknown,
+): RequestKey {
   const { workspace, user } = scope;
   const prefix = hashOf(user === undefined ? `${workspace}\n${given}` : JSON.stringify([workspace, user, given]));
-  return { given, sessionId: prefix.slice(0, 20), prefix, inputId: `${prefix}:${hashOf(JSON.stringify(asked))}` };
+  const digest = hashOf(JSON.stringify(asked));
+  const inputId = `${prefix}:${keyring.current?.sealAlike(digest) ?? digest}`;
+  return { given, sessionId: prefix.slice(0, 20), prefix, digest, inputId };
 }
 
 /** The input that this request was stored as before, if it was. Throws if its key was used for another. @internal */
 export async function earlierInput(store: Store, sessionId: string, key: RequestKey): Promise<Receipt | undefined> {
   const [earlier] = await store.inputs.startingWith(sessionId, key.prefix);
-  if (earlier && earlier.id !== key.inputId)
+  if (earlier && store.keyring.openText(earlier.id.slice(key.prefix.length + 1), "A request") !== key.digest)
     throw new IdempotencyKeyReused("That idempotency key was used for another prompt or script. Send a new key.");
   // Format 1 stored a library's key as it was given.
   return earlier ?? (await store.inputs.startingWith(sessionId, key.given)).find(({ id }) => id === key.given);

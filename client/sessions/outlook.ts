@@ -1,13 +1,16 @@
 import { UnavailableError, UsageError } from "../../core/errors.ts";
+import { withOwnVariables } from "../../core/host/environment/sealed.ts";
 import { type Capabilities, capabilitiesOf } from "../../core/host/models/capabilities.ts";
 import { chooseModel, type ModelChoice } from "../../core/host/models/choice.ts";
 import { fetchVia } from "../../core/host/network/fetch.ts";
 import type { Settings, SettingsInput } from "../../core/settings/index.ts";
 import type { Backend } from "./backend.ts";
+import { checkIdentity } from "./identity.ts";
 import { findSession, idTaken, newSessionId } from "./lookup.ts";
+import { type UserOptions, variablesFor } from "./secrets.ts";
 import { placeOf, type SettingsOptions, settleSettings, storedSettings } from "./turn-settings.ts";
 
-export interface OutlookOptions extends SettingsOptions {
+export interface OutlookOptions extends SettingsOptions, UserOptions {
   /** The id for a new session, which has to be free. */
   id?: string;
   /** The session that the turn would continue. */
@@ -31,7 +34,9 @@ export async function outlookOf(backend: Backend, options: OutlookOptions): Prom
   const { id, sessionId, switchTo } = options;
   if (id !== undefined && (await store.sessions.get(newSessionId(id)))) throw idTaken(id);
   const session = sessionId === undefined ? undefined : await findSession(store, sessionId);
-  const place = placeOf(backend, options.workspace, session);
+  if (session) checkIdentity(session, options);
+  const { variables } = await variablesFor(backend, session, "prompt", options);
+  const place = { ...placeOf(backend, options.workspace, session), env: withOwnVariables(backend.env, variables) };
   const base = session && (await storedSettings(store, session));
   const { settings, warnings } = await settleSettings({ ...options, ...place, base, usesModel: false });
   const known = { workspace: place.workspace, settings, warnings };

@@ -4,12 +4,13 @@ import { isDeepStrictEqual } from "node:util";
 import type { ToolSchema } from "../../core/define-tool.ts";
 import { UsageError } from "../../core/errors.ts";
 import { turnEnvironment, writeEnvironment } from "../../core/host/environment/saved.ts";
+import { sealVariables, withOwnVariables } from "../../core/host/environment/sealed.ts";
+import { seesWorkspace } from "../../core/policy/host-access.ts";
 import { realPath } from "../../core/host/files/real-path.ts";
 import { recordOf, type StoredRecord } from "../../core/host/store/records.ts";
 import type { Hash, Json } from "../../core/json.ts";
 import {
   firstCheckpoint,
-  type Identity,
   identityOf,
   type Input,
   type ScriptSource,
@@ -25,13 +26,14 @@ import { readPrompt } from "../media/index.ts";
 import type { Prompt } from "../media/prompt.ts";
 import { findSession, idTaken, newOrigin } from "./lookup.ts";
 import { outputSchemaOf } from "./output.ts";
+import { mayAdopt, type RequestKind, savedPart, type UserOptions, variablesFor, withMovedSecrets } from "./secrets.ts";
 import { Turn, type TurnPlace } from "./turn.ts";
 import { placeOf, type SettingsOptions, settleSettings, storedSettings } from "./turn-settings.ts";
 import { earlierInput, type RequestKey, requestKey } from "./idempotency.ts";
 import type { Receipt } from "../../core/host/store/inputs.ts";
 import { currentUser } from "./decisions.ts";
 
-export interface TurnOptions extends SettingsOptions, Identity {
+export interface TurnOptions extends SettingsOptions, UserOptions {
   /** The id for a new session. */
   id?: string;
   /** Continues this session instead of starting one. */
@@ -46,9 +48,12 @@ export interface TurnOptions extends SettingsOptions, Identity {
   idempotencyKey?: string;
   /** A zod or JSON schema, which the turn's `value` will fit. An amend keeps that of the script before it. */
   output?: ToolSchema;
-  /** Whether `@file` in a prompt attaches that file of the workspace. Default: true. A text names the only part to look in. */
+  /**
+   * Whether `@file` in a prompt attaches that file of the workspace. A text names the only part to look in.
+   * Default: true, unless a `user` lacks `read_file`.
+   */
   mentions?: boolean | string;
-  /** Whether images and audio that a prompt gives by URL are fetched. Default: true. */
+  /** Whether images and audio that a prompt gives by URL are fetched. Default: true, unless the session has a `user`. */
   downloads?: boolean;
 }
 
@@ -95,7 +100,7 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
   const key =
     options.idempotencyKey === undefined
       ? undefined
-      : requestKey(options.idempotencyKey, { workspace, user: existing?.user ?? options.user }, askedIn(work));
+      : requestKey(store, options.idempotencyKey, { workspace, user: existing?.user ?? options.user }, askedIn(work));
   const origin = existing ?? {
     ...newOrigin(options.id ?? key?.sessionId, workspace, taskQueue),
     ...identityOf(options),
@@ -110,12 +115,17 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
 
   const base = existing && (await storedSettings(store, existing));
   const usesModel = work.kind === "resume" ? existing?.checkpoint.turn.kind !== "script" : work.kind !== "script";
-  const { settings, env, warnings } = await settleSettings({ ...options, ...place, base, usesModel });
-  const packed = await pack(work, workspace, options);
+  const own = await variablesFor(backend, existing, kindOf(work), options);
+  const request = { ...options, ...place, env: withOwnVariables(place.env, own.variables), base, usesModel };
+  const { settings, env: settled, warnings } = await settleSettings(request);
+  const variables = own.isOwners ? withMovedSecrets(own.variables, origin, settled) : own.variables;
+  const env = savedPart(backend, origin, settled, variables);
+  const { mentions = seesWorkspace({ ...origin, settings }), downloads = origin.user === undefined } = options;
+  const packed = await pack(work, workspace, { ...options, mentions, downloads });
   const settingsRecord = recordOf(settings);
   // Fails before anything is stored if the stack cannot start.
   await backend.ready(taskQueue);
-  await checkRules(backend, { ...place, settings, env }, base);
+  await checkRules(backend, { ...place, ...identityOf(origin), settings, env, variables }, base);
   await backend.checkWorkflowId(origin.id, taskQueue);
   if ("first" in work) await work.first?.();
 
@@ -124,14 +134,18 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
       origin,
       checkpoint: firstCheckpoint(settingsRecord.hash, packed.title),
       records: [settingsRecord],
+      secrets: sealVariables(backend.env, variables),
     });
   const session = await findSession(store, origin.id);
   // A session with no input was left by a client that died just after creating it, and can be taken over.
   const isAlike = session.workspace === workspace && isDeepStrictEqual(identityOf(session), identityOf(origin));
-  const isTaken = session.traceId !== origin.traceId && (session.lastInput > 0 || !isAlike);
+  const isAnothers = session.traceId !== origin.traceId;
+  const isTaken = isAnothers && (session.lastInput > 0 || !isAlike || !(await mayAdopt(backend, session, variables)));
   // The same request, sent twice at once, may have taken the id since the check above.
   if (isTaken) return (await followEarlier()) ?? Promise.reject(idTaken(session.id));
 
+  if (isAnothers || (existing && !isDeepStrictEqual(variables, own.before)))
+    await store.secrets.replace(session.id, sealVariables(backend.env, variables));
   const changed = settingsRecord.hash === session.checkpoint.settings ? {} : { settings: settingsRecord.hash };
   // A turn keeps the environment that it started with when it is only steered.
   const steers = work.kind === "prompt" && session.checkpoint.state === "running" && !changed.settings;
@@ -154,6 +168,11 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
   if (work.kind === "resume") await work.after();
   const extras = { warnings: [...warnings, ...packed.warnings], signal: options.signal, output: options.output };
   return new Turn(backend, session, placeInLog(receipt), extras);
+}
+
+function kindOf(work: Work): RequestKind {
+  if (work.kind === "script") return work.script.directive ? "resume" : "script";
+  return work.kind === "prompt" && !work.first ? "prompt" : "resume";
 }
 
 /** What a repeat has to share with the first request. Stored keys hold a hash of this, so its shape must not change. */

@@ -45,6 +45,7 @@ interface Place {
 }
 
 interface SettingsRequest extends Omit<SettingsOptions, "workspace">, Place {
+  user?: string;
   /** A session's own settings. Without them, those of a new session are loaded. */
   base?: Settings;
   usesModel: boolean;
@@ -135,7 +136,12 @@ async function layerSettings(request: SettingsRequest): Promise<{ settings: Sett
     // It may hold secrets, and names programs to run.
     overrides.policy = { ...overrides.policy, denied_paths: [...(overrides.policy?.denied_paths ?? []), file] };
   }
-  const options = { workspace, configFile: request.configFile && resolve(request.configFile), overrides };
+  const options = {
+    workspace,
+    configFile: request.configFile && resolve(request.configFile),
+    overrides,
+    user: request.user,
+  };
   if (base) return { settings: await amendSettings(withoutStaleModel(base, overrides), options), warnings: [] };
 
   const loaded = await loadSettings({ ...options, env });

@@ -1,5 +1,7 @@
 import type { Client } from "@temporalio/client";
 import { UnavailableError } from "../../core/errors.ts";
+import { messageOfFailure } from "../../core/host/encryption/codec.ts";
+import { KEY_VARIABLE } from "../../core/host/encryption/keyring.ts";
 import type { Session } from "../../core/session.ts";
 import type { Backend } from "./backend.ts";
 
@@ -57,10 +59,14 @@ export class Watchdog {
         const type = lastFailure?.applicationFailureInfo?.type;
         return (attempt ?? 0) > 3 && type && type !== "TransientFault";
       });
+      const isRefused = (raw.pendingWorkflowTask?.attempt ?? 0) > 1;
+      const refusal = isRefused
+        ? `no worker can read its workflow. Check their logs, and their ${KEY_VARIABLE}.`
+        : undefined;
       return {
         status: status.name,
         isServed: await hasWorker(client, taskQueue),
-        fault: stuck?.lastFailure?.message ?? undefined,
+        fault: stuck?.lastFailure ? messageOfFailure(this.#backend.store.keyring, stuck.lastFailure) : refusal,
       };
     });
   }

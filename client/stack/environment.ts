@@ -6,8 +6,8 @@ import { type Environment, homeOf } from "../../core/host/paths.ts";
 const WORKER = /^((PERDURE|TEMPORAL|OTEL)_\w+|NODE_(OPTIONS|EXTRA_CA_CERTS|V8_COVERAGE)|PG[A-Z]+)$/;
 const FILE_NAME = /^(TEMPORAL_\w+_(PATH|FILE)|OTEL_\w+_(CERTIFICATE|CLIENT_KEY)|NODE_EXTRA_CA_CERTS)$/;
 
-/** A command and the worker must agree on these, or they would use different servers or stores. */
-const WIRING = ["TEMPORAL_ADDRESS", "TEMPORAL_NAMESPACE", "PERDURE_STORE"];
+/** A command and the worker must agree on these, or they would use different servers, stores or keys. */
+const WIRING = ["TEMPORAL_ADDRESS", "TEMPORAL_NAMESPACE", "PERDURE_STORE", "PERDURE_ENCRYPTION_KEY"];
 
 /** Keeps only known variables, so that the stack holds no key by accident. Each turn brings its own. */
 export function stackEnvironment(env: Environment): Environment {

@@ -20,7 +20,7 @@ function withoutOwnAddress(env: Environment, state: StackState): Environment {
 
 function checkWiring(state: StackState, env: Environment): void {
   for (const [name, digest] of Object.entries(wiringOf(env))) {
-    if (digest === state.wiring[name]) continue;
+    if (digest === (state.wiring[name] ?? "")) continue;
     throw new UsageError(
       `The stack of ${homeOf(env)} was started with another ${name} than this command has. ` +
         `Set it as before, stop the stack with "perdure down", or use another PERDURE_HOME.`,

@@ -7,6 +7,18 @@ export type { Logger };
 
 const MAX_TEXT = 4000;
 const MAX_LINE = 32_000;
+const MAX_SESSION_SECRETS = 4096;
+
+/** Least recently used first. They are the process's and not one logger's, since an unhandled error names no session. */
+const sessionSecrets = new Set<string>();
+
+export function hideInLogs(secrets: readonly string[]): void {
+  for (const secret of secrets) {
+    sessionSecrets.delete(secret);
+    sessionSecrets.add(secret);
+  }
+  for (const oldest of sessionSecrets) if (sessionSecrets.size > MAX_SESSION_SECRETS) sessionSecrets.delete(oldest);
+}
 
 function secretsOf(env: Environment): string[] {
   return Object.entries(env).flatMap(([name, value = ""]) =>
@@ -15,7 +27,9 @@ function secretsOf(env: Environment): string[] {
 }
 
 /** Works on the finished line, so that it also covers bindings, messages, stacks and errors' causes. */
-function cleanLine(line: string, secrets: string[]): string {
+function cleanLine(line: string, ofProcess: string[]): string {
+  const ofSessions = [...sessionSecrets].filter((secret) => line.includes(JSON.stringify(secret).slice(1, -1)));
+  const secrets = [...ofProcess, ...ofSessions];
   const record: Record<string, unknown> = JSON.parse(line, (name, value: unknown) => {
     if (SECRET_NAME.test(name)) return REDACTED;
     if (typeof value !== "string") return value;

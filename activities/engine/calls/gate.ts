@@ -2,6 +2,7 @@ import { describeError } from "../../../core/errors.ts";
 import { policyContextOf } from "../policy-context.ts";
 import type { Json, JsonObject } from "../../../core/json.ts";
 import { decide, type Decision } from "../../../core/policy/index.ts";
+import { redactKnown } from "../../../core/redact.ts";
 import type { Effect, Outcome, Recovery, Subject } from "../../../core/tools.ts";
 import type { AnyTool, Toolbox } from "../toolbox/toolbox.ts";
 import type { AskedCall } from "../../../sandbox/engine.ts";
@@ -20,15 +21,17 @@ export interface Admitted {
   ask?: Pick<Decision & { verdict: "ask" }, "rules" | "serverRule">;
 }
 
-/** Every failed call's message starts with its function's name. */
-export function callFailure(name: string, error: unknown): Outcome {
+/** Every failed call's message starts with its function's name. Servers quote the token that they refuse, so `secrets` are cut out. */
+export function callFailure(name: string, error: unknown, secrets?: readonly string[]): Outcome {
   const info = describeError(error);
-  return { ok: false, error: { ...info, message: `${name}: ${info.message}` } };
+  return { ok: false, error: { ...info, message: `${name}: ${redactKnown(info.message, secrets)}` } };
 }
 
 /** Validation and policy. Every call passes here, direct or nested, inline or not. */
 export async function admit(toolbox: Toolbox, name: string, args: Json): Promise<Admitted | { refusal: Outcome }> {
-  const refuse = (error: unknown): { refusal: Outcome } => ({ refusal: callFailure(name, error) });
+  const refuse = (error: unknown): { refusal: Outcome } => ({
+    refusal: callFailure(name, error, toolbox.context.secretValues),
+  });
   const tool = toolbox.tools.get(name)?.tool;
   if (!tool) return refuse({ name: "ToolError", message: "this function is no longer available." });
   try {
@@ -58,13 +61,13 @@ export function mayReadUnasked({ context }: Toolbox, subjects: Subject[]): boole
 
 /** Asks extensions' guards about a call that policy has let through. Returns their refusal, if any. */
 export async function guard(
-  { hooks }: Toolbox,
+  { hooks, context }: Toolbox,
   id: string,
   { name, args }: Pick<AskedCall, "name" | "args">,
   { effects }: Admitted,
 ): Promise<Outcome | undefined> {
   const message = hooks.any ? await hooks.guard({ id, name, arguments: args, effects }) : undefined;
-  return message === undefined ? undefined : callFailure(name, { name: "Denied", message });
+  return message === undefined ? undefined : callFailure(name, { name: "Denied", message }, context.secretValues);
 }
 
 export function struckOut(name: string): Outcome {

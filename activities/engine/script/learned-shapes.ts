@@ -60,7 +60,8 @@ export async function learnShape({ step, run, toolbox }: SliceDraft, name: strin
   // The fullest result seen so far tells the most.
   if (!declared || JSON.stringify(schema).length <= JSON.stringify(declared.learnedOutput ?? {}).length) return;
   declared.learnedOutput = schema;
-  await step.services.store.shapes.set(shapeKey(declared), schema);
+  // Names of fields can be one user's data, and the store shows them to every session.
+  if (step.session.user === undefined) await step.services.store.shapes.set(shapeKey(declared), schema);
   const opening = `Hint: ${toolbox.dialect.callName(declared, toolbox.surface.functions)} returned `;
   const others = run.notes.filter((note) => !note.startsWith(opening));
   if (others.length < MAX_HINTS) run.notes = [...others, opening + shorten(text, 600)];

@@ -2,7 +2,7 @@ import { hashOf } from "../../../core/host/store/records.ts";
 import type { Settings } from "../../../core/settings/index.ts";
 import { matchesWildcard } from "../../../core/text.ts";
 import { type ToolDeclaration, toolName } from "../../../core/tools.ts";
-import type { Tool } from "../tool.ts";
+import type { SessionContext, Tool } from "../tool.ts";
 
 export interface Placement {
   /** Why the tool is sent to the model, if it is. */
@@ -22,6 +22,15 @@ export function isEnabled(tool: Omit<Tool, "run">, settings: Settings): boolean 
   if (tool.source !== "built-in") return true;
   if (settings.tools) return findPattern(settings.tools, name) !== undefined;
   return !tool.optional || (tool.optional === "for-planner" && (settings.provider ?? "offline") === "offline");
+}
+
+/**
+ * A session with a `user` gets a built-in tool only if the setting `tools` names it. Script functions and the planner's
+ * tools are the exceptions, since they work on nothing but the session.
+ */
+export function isWithheld(tool: Omit<Tool, "run">, { user, settings }: SessionContext): boolean {
+  const reachesHost = tool.source === "built-in" && "run" in tool && tool.optional !== "for-planner";
+  return user !== undefined && reachesHost && !findPattern(settings.tools ?? [], toolName(tool));
 }
 
 export function placeTool(tool: Omit<Tool, "run">, settings: Settings): Placement {

@@ -3,6 +3,7 @@ import { join, relative } from "node:path";
 import { messageOf } from "../../../core/errors.ts";
 import { realPath } from "../../../core/host/files/real-path.ts";
 import { SCRATCH_VARIABLE } from "../../../core/host/paths.ts";
+import { seesWorkspace } from "../../../core/policy/host-access.ts";
 import { clip, formatCount } from "../../../core/text.ts";
 import type { SessionContext } from "../tool.ts";
 import { findFile, personalPlaces, type Place, projectPlaces, readGuidance } from "./guidance.ts";
@@ -19,10 +20,11 @@ Put temporary files in $${SCRATCH_VARIABLE}/.`;
 export function systemPrompt(toolbox: Toolbox, warn: (text: string) => void): string {
   const { context, tools } = toolbox;
   const system = type() === "Darwin" ? "macOS" : type();
+  const place = seesWorkspace(context) ? `Workspace: ${context.workspace} (${system}). ` : "";
   const opening = [
     "You are Perdure, an agent. Do the whole task, then answer briefly.",
     ...(["shell", "write_file", "edit_file"].some((name) => tools.has(name)) ? [CRAFT] : []),
-    `Workspace: ${context.workspace} (${system}). Today: ${todayOf(toolbox)}.`,
+    `${place}Today: ${todayOf(toolbox)}.`,
   ];
   return [opening.join("\n"), instructionsOf(toolbox), ...guides(context, warn)].filter(Boolean).join("\n\n");
 }

@@ -7,7 +7,7 @@ import { type FunctionDeclaration, toolName } from "../../../core/tools.ts";
 import { loadDialect } from "../../../sandbox/dialects.ts";
 import type { Dialect, Surface } from "../../../sandbox/engine.ts";
 import type { Offer, SessionContext, SlashCommand, Tool, ToolSource } from "../tool.ts";
-import { directName, isEnabled, type Placement, placeTool } from "./exposure.ts";
+import { directName, isEnabled, isWithheld, type Placement, placeTool } from "./exposure.ts";
 import { Hooks } from "../extension-hooks.ts";
 import { type ScriptFunction, scriptFunctions } from "./script-functions.ts";
 
@@ -51,7 +51,13 @@ export async function buildToolbox(session: SessionContext, { sources, shapes }:
   for (const tool of [...scriptFunctions, ...offers.flatMap((offer) => offer.tools)]) {
     const name = toolName(tool);
     const first = byName.get(name);
-    if (!isEnabled(tool, settings)) {
+    if (isWithheld(tool, context)) {
+      missing.push({
+        name,
+        reason: "it reaches the host, so a session with a user needs it named in the setting `tools`",
+        optional: true,
+      });
+    } else if (!isEnabled(tool, settings)) {
       missing.push({
         name,
         reason: tool.optional ? "optional: name it in the setting `tools`" : "switched off in the configuration",

@@ -1,11 +1,14 @@
 import { LRUCache } from "lru-cache";
+import { timed } from "../../../core/events.ts";
+import { MissingKey } from "../../../core/host/encryption/keyring.ts";
 import { readEnvironment } from "../../../core/host/environment/saved.ts";
-import type { Logger } from "../../../core/host/logger.ts";
+import { openVariables, secretValues, withOwnVariables } from "../../../core/host/environment/sealed.ts";
+import { hideInLogs, type Logger } from "../../../core/host/logger.ts";
 import { type Environment, homeOf, scratchFolder, sessionFolder } from "../../../core/host/paths.ts";
 import { realPath } from "../../../core/host/files/real-path.ts";
 import type { Store } from "../../../core/host/store/index.ts";
+import type { UnstoredSession } from "../../../core/host-request.ts";
 import { identityOf, rootOf, type Session } from "../../../core/session.ts";
-import type { Settings } from "../../../core/settings/index.ts";
 import { storedSettingsSchema } from "../../../core/settings/stored.ts";
 import type { SessionContext } from "../tool.ts";
 import { buildToolbox, type Stock, type Toolbox } from "./toolbox.ts";
@@ -24,6 +27,7 @@ function rulesOf({ rules, projectRules }: Session): string[] {
 export class Toolboxes {
   readonly #parts: ToolboxParts;
   readonly #recent = new LRUCache<string, { version: string; toolbox: Promise<Toolbox> }>({ max: 256 });
+  readonly #reported = new LRUCache<string, true>({ max: 10_000 });
 
   constructor(parts: ToolboxParts) {
     this.#parts = parts;
@@ -31,36 +35,51 @@ export class Toolboxes {
 
   async of(session: Session): Promise<Toolbox> {
     const { settings, inbox, turn } = session.checkpoint;
-    const version = [session.traceId, settings, inbox, turn.runId].join();
+    const version = [session.traceId, session.secretsVersion, settings, inbox, turn.runId].join();
     let entry = this.#recent.get(session.id);
     if (entry?.version !== version) {
       entry = { version, toolbox: this.#build(session) };
       entry.toolbox.catch(() => this.#recent.delete(session.id));
       this.#recent.set(session.id, entry);
     }
-    const toolbox = await entry.toolbox;
+    const toolbox = await entry.toolbox.catch(async (error: unknown): Promise<never> => {
+      if (error instanceof MissingKey) await this.#reportMissingKey(session, error);
+      throw error;
+    });
     const rules = rulesOf(session);
     if (rules.join("\n") !== toolbox.context.rules.join("\n")) toolbox.context.rules = rules;
     return toolbox;
   }
 
   /** Built afresh and not kept, for a listing. The session need not be stored. */
-  inspect(session: Session, settings?: Settings): Promise<Toolbox> {
-    return this.#build(session, settings);
+  inspect(session: Session, unstored?: UnstoredSession): Promise<Toolbox> {
+    return this.#build(session, unstored);
   }
 
   async close(): Promise<void> {
     await Promise.allSettled(this.#parts.sources.map(async (source) => source.close?.()));
   }
 
-  async #build(session: Session, settings?: Settings): Promise<Toolbox> {
-    const { store, sources } = this.#parts;
-    return buildToolbox(await this.contextOf(session, settings), { sources, shapes: await store.shapes.all() });
+  /** The step is tried again, here or by a worker that has the key. The log says why it waits, once for each input. */
+  async #reportMissingKey(session: Session, { message }: MissingKey): Promise<void> {
+    const occasion = [session.traceId, session.lastInput].join();
+    if (this.#reported.has(occasion)) return;
+    this.#reported.set(occasion, true);
+    const text = `The session waits for a worker that can open its secrets. ${message}`;
+    await this.#parts.store.events.append(rootOf(session), [timed({ type: "notice", level: "warning", text })]);
   }
 
-  async contextOf(session: Session, settings?: Settings): Promise<SessionContext> {
+  async #build(session: Session, unstored?: UnstoredSession): Promise<Toolbox> {
+    const { store, sources } = this.#parts;
+    return buildToolbox(await this.contextOf(session, unstored), { sources, shapes: await store.shapes.all() });
+  }
+
+  async contextOf(session: Session, unstored?: UnstoredSession): Promise<SessionContext> {
     const { store, env, log } = this.#parts;
     const home = homeOf(env);
+    const own = openVariables(env, session.id, unstored ? unstored.secrets : await store.secrets.of(rootOf(session)));
+    const hidden = secretValues(own);
+    hideInLogs(hidden);
     return {
       ...identityOf(session),
       sessionId: session.id,
@@ -68,9 +87,12 @@ export class Toolboxes {
       home,
       folder: sessionFolder(home, session.id),
       scratch: scratchFolder(realPath(home), rootOf(session)),
-      settings: storedSettingsSchema.parse(settings ?? (await store.records.get(session.checkpoint.settings))),
+      settings: storedSettingsSchema.parse(
+        unstored?.settings ?? (await store.records.get(session.checkpoint.settings)),
+      ),
       // A client on another machine saves no environment here, so its turns use the worker's.
-      env: readEnvironment(home, rootOf(session)) ?? env,
+      env: withOwnVariables(readEnvironment(home, rootOf(session)) ?? env, own),
+      secretValues: hidden,
       rules: rulesOf(session),
       log: log.child({ sessionId: session.id, runId: session.checkpoint.turn.runId, traceId: session.traceId }),
     };

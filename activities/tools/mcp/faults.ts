@@ -47,7 +47,9 @@ function explain(error: unknown, server: ResolvedServer, transport: Transport): 
 }
 
 function refusedCredentials(error: unknown, server: ResolvedServer): ToolError | undefined {
-  const login = `run \`perdure mcp login ${/^[\w.-]+$/.test(server.name) ? server.name : `"${server.name}"`}\``;
+  const words = server.user === undefined ? [server.name] : [server.name, "--user", server.user];
+  const quoted = (word: string): string => (/^[\w.@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+  const login = `run \`perdure mcp login ${words.map(quoted).join(" ")}\``;
   const canLogIn = server.url && !endpointOf(server).headers.authorization && !isUnattended(server);
   if (error instanceof InsufficientScopeError) {
     const scope = oneLine(error.requiredScope ?? "that it needs");

@@ -13,10 +13,10 @@ const MAX_IDLE_CONNECTIONS = 32;
 /** How long a turn waits for a server that has already missed its deadline once. */
 const SECOND_CHANCE_MS = 1000;
 
-/** One session's use of a server, or all sessions' if it is shared. It outlives the connections that are made for it. */
+/** One session's use of a server, or that of all of one user's if it is shared. It outlives the connections that are made for it. */
 interface Slot {
   key: string;
-  /** The same for the same configuration, workspace and credentials. */
+  /** The same for the same configuration, workspace, user and credentials. */
   identity: string;
   server: ResolvedServer;
   home: string;

@@ -8,6 +8,7 @@ interface LoginOptions {
   config?: string;
   mcpConfig?: string;
   workspace: string;
+  user?: string;
   json?: boolean;
 }
 
@@ -23,8 +24,8 @@ function showPage(page: URL): void {
 }
 
 async function login(name: string, options: LoginOptions): Promise<void> {
-  const { workspace, config: configFile, mcpConfig } = options;
-  await (await openInstallation()).logIn(name, { workspace, configFile, mcpConfig, showPage });
+  const { workspace, config: configFile, mcpConfig, user } = options;
+  await (await openInstallation()).logIn(name, { workspace, configFile, mcpConfig, user, showPage });
   if (options.json) printJson({ server: name, loggedIn: true }, true);
   else print(`Logged in to ${name}.`);
 }
@@ -39,6 +40,7 @@ export function registerMcpCommands(program: Command): void {
     .option("--config <file>", "a configuration file")
     .option("--mcp-config <file>", "a file of MCP servers")
     .option("--workspace <dir>", "the project whose configuration applies", ".")
+    .option("--user <name>", "the user whose sessions get the login")
     .option("--json", "print one JSON value")
     .action(login);
 }

@@ -15,11 +15,8 @@ const SEALED_TEXT = /^sealed:([0-9a-f]{8}):/;
 export class MissingKey extends StoreError {
   readonly keyId: string;
 
-  constructor(keyId: string, what: string, known: readonly string[]) {
-    const state = known.length === 0 ? "is not set" : `holds only ${known.join(", ")}`;
-    super(
-      `${what} is sealed with the key ${keyId}, and ${KEY_VARIABLE} ${state}. Nothing is lost: add that key to it, and start again.`,
-    );
+  constructor(keyId: string, message: string) {
+    super(message);
     this.keyId = keyId;
   }
 }
@@ -84,7 +81,9 @@ export class Keyring {
   find(id: string, what: string): Key {
     const key = this.keys.find((each) => each.id === id);
     if (key) return key;
-    throw new MissingKey(id, what, this.ids);
+    const state = this.keys.length === 0 ? "is not set" : `holds only ${this.ids.join(", ")}`;
+    const message = `${what} is sealed with the key ${id}, and ${KEY_VARIABLE} ${state}. Nothing is lost: add that key to it, and start again.`;
+    throw new MissingKey(id, message);
   }
 
   /** Text that is not sealed is returned as it is. */

@@ -5,6 +5,7 @@ import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
+import { KEY_VARIABLE } from "../encryption/keyring.ts";
 import { unlessMissing } from "../files/unless-missing.ts";
 import { replaceFile } from "../files/replace-file.ts";
 import { type Environment, makePrivateFolder, sessionFolder } from "../paths.ts";
@@ -40,7 +41,7 @@ export function environmentFiles(folder: string): EnvironmentFile[] {
 /** Saves the environment of the input `inputId`, or without one of no input in particular. Returns the file's path. */
 export function writeEnvironment(home: string, sessionId: string, env: Environment, inputId?: string): string {
   const path = environmentFile(makePrivateFolder(sessionFolder(home, sessionId)), inputId);
-  replaceFile(path, JSON.stringify(env));
+  replaceFile(path, JSON.stringify({ ...env, [KEY_VARIABLE]: undefined }));
   return path;
 }
 

@@ -14,6 +14,11 @@ export function isSystemVariable(name: string): boolean {
   return SYSTEM.test(name);
 }
 
+/** Whether a variable describes the machine or wires Perdure up, so that it cannot be one session's own. */
+export function isMachineVariable(name: string): boolean {
+  return isSystemVariable(name) || (/^(PERDURE|TEMPORAL)_/.test(name) && !name.startsWith(SECRET_PREFIX));
+}
+
 export function pickVariables(env: Environment, isWanted: (name: string) => boolean): Environment {
   return Object.fromEntries(Object.entries(env).filter(([name]) => isWanted(name)));
 }

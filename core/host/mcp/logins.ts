@@ -30,11 +30,12 @@ const loginShape = z.looseObject({
 
 /**
  * Named by the address, so that a token never goes to another server that took over the name. A worker's own token is
- * also named by its credentials, so that no session uses a token that its own would not get.
+ * also named by its credentials, so that no session uses a token that its own would not get. A user's is theirs alone.
  */
 export function loginFile(home: string, server: ResolvedServer): string {
   const key = endpointOf(server).url.href + (isUnattended(server) ? JSON.stringify(server.oauth) : "");
-  return join(home, "mcp", `${createHash("sha256").update(key).digest("hex").slice(0, 32)}.json`);
+  const owned = server.user === undefined ? key : JSON.stringify([server.user, key]);
+  return join(home, "mcp", `${createHash("sha256").update(owned).digest("hex").slice(0, 32)}.json`);
 }
 
 /** A damaged file counts as none, since the remedy is the same: log in. */

@@ -13,6 +13,8 @@ import { mapTexts } from "./secrets.ts";
 export interface ResolvedServer extends McpServer {
   name: string;
   cwd: string;
+  /** Whom it is used for. No connection, listing or login passes from one user to another. */
+  user?: string;
 }
 
 /** What programs need in order to run and reach the network. A server gets any other variable only through `env`. */
@@ -34,7 +36,7 @@ function splitProgram({ command = "", args }: McpServer, cwd: string): Partial<M
 export function resolveServer(
   name: string,
   settings: McpServer,
-  { env, workspace }: { env: Environment; workspace: string },
+  { env, workspace, user }: { env: Environment; workspace: string; user?: string },
 ): ResolvedServer {
   const userHome = env.HOME ?? homedir();
   const variables = {
@@ -55,6 +57,7 @@ export function resolveServer(
     ...splitProgram(server, cwd),
     name,
     cwd,
+    user,
     env: {
       ...(Object.fromEntries(inherited.sort()) as Record<string, string>),
       ...(server.env_file ? readEnvFile(resolve(workspace, server.env_file)) : {}),

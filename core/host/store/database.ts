@@ -8,6 +8,10 @@ interface Content {
 
 export type Param = Value | Content;
 
+export function isContent(param: Param): param is Content {
+  return typeof param === "object" && param !== null;
+}
+
 /** Marks what users, models or tools wrote. SQL cannot look into it or compare it, so give what it needs a column. */
 export function content(text: string): Param {
   return { text, isSearchable: false };

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { UsageError } from "../../errors.ts";
-import { keyringOf } from "../encryption/keyring.ts";
+import { type Keyring, keyringOf } from "../encryption/keyring.ts";
 import { type Environment, homeOf, makePrivateFolder } from "../paths.ts";
 import { Calls } from "./calls.ts";
 import type { Database, Driver } from "./database.ts";
@@ -15,12 +15,15 @@ import { Queues } from "./queues.ts";
 import { Records } from "./records.ts";
 import { Requests } from "./requests.ts";
 import { withSealing } from "./sealing.ts";
+import { Secrets } from "./secrets.ts";
 import { Sessions } from "./sessions.ts";
 import { Shapes } from "./shapes.ts";
 import { Spending } from "./spending.ts";
 
 export interface Store {
   database: Database;
+  keyring: Keyring;
+  secrets: Secrets;
   sessions: Sessions;
   records: Records;
   events: Events;
@@ -42,6 +45,8 @@ export async function openStore(env: Environment): Promise<Store> {
   const database = await withSealing(await openDriver(env), keyring);
   return {
     database,
+    keyring,
+    secrets: new Secrets(database),
     sessions: new Sessions(database),
     records: new Records(database),
     events: new Events(database),

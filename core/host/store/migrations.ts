@@ -60,6 +60,8 @@ const MIGRATIONS: readonly string[] = [
     cache_write_tokens BIGINT NOT NULL, cost DOUBLE PRECISION NOT NULL, unpriced BIGINT NOT NULL,
     PRIMARY KEY (owner, workspace, hour)
   );
+  ALTER TABLE sessions ADD COLUMN secrets TEXT;
+  ALTER TABLE sessions ADD COLUMN secrets_version BIGINT NOT NULL DEFAULT 0;
   CREATE TABLE sealing_keys (id TEXT PRIMARY KEY, added_at BIGINT NOT NULL);
   ALTER TABLE calls ADD COLUMN waits INTEGER NOT NULL DEFAULT 0;
   CREATE TABLE operations (id TEXT PRIMARY KEY, holder TEXT NOT NULL, result TEXT, body TEXT NOT NULL);

@@ -1,7 +1,7 @@
 import { timed } from "../../events.ts";
 import { type Plan, type PlanApproval, type Seal, summarizePlan } from "../../plan.ts";
 import { type Answer, type PendingRequest, rootOf, type SessionOrigin } from "../../session.ts";
-import { content, type Database, required, type Statement, statement } from "./database.ts";
+import { content, type Database, required, searchable, type Statement, statement } from "./database.ts";
 import { recordVerdicts, type Verdict } from "./decisions.ts";
 import { announce, decide } from "./requests.ts";
 
@@ -25,8 +25,12 @@ export function insertPlan(session: SessionOrigin, stored: StoredPlan): Statemen
   const values = [summary ? content(JSON.stringify(summary)) : null, content(JSON.stringify(stored))];
   return [
     ...announce(session.id, rootOf(session), events),
-    statement("DELETE FROM plans WHERE session = ? AND (approval IS NULL OR id = ?)", session.id, plan.id),
-    statement("INSERT INTO plans VALUES (?, ?, ?, NULL, ?)", session.id, plan.id, ...values),
+    statement(
+      "DELETE FROM plans WHERE session = ? AND (approval IS NULL OR id IN (?))",
+      session.id,
+      searchable(plan.id),
+    ),
+    statement("INSERT INTO plans VALUES (?, ?, ?, NULL, ?)", session.id, searchable(plan.id), ...values),
   ];
 }
 
@@ -55,13 +59,15 @@ export class Plans {
   /** The session and subagents under `rootId` that have a plan with this id waiting. */
   async ownersOf(rootId: string, planId: string): Promise<string[]> {
     const sql = `SELECT session FROM plans JOIN sessions ON sessions.id = plans.session
-      WHERE root = ? AND plans.id = ? AND approval IS NULL ORDER BY session`;
-    return (await this.#database.rows<{ session: string }>(sql, [rootId, planId])).map((row) => row.session);
+      WHERE root = ? AND plans.id IN (?) AND approval IS NULL ORDER BY session`;
+    return (await this.#database.rows<{ session: string }>(sql, [rootId, searchable(planId)])).map(
+      (row) => row.session,
+    );
   }
 
   async approval(sessionId: string, planId: string): Promise<PlanApproval | undefined> {
-    const sql = "SELECT approval FROM plans WHERE session = ? AND id = ? AND approval IS NOT NULL";
-    const [row] = await this.#database.rows<{ approval: string }>(sql, [sessionId, planId]);
+    const sql = "SELECT approval FROM plans WHERE session = ? AND id IN (?) AND approval IS NOT NULL";
+    const [row] = await this.#database.rows<{ approval: string }>(sql, [sessionId, searchable(planId)]);
     return row && (JSON.parse(row.approval) as PlanApproval);
   }
 
@@ -73,10 +79,10 @@ export class Plans {
     approval: PlanApproval,
     answers: [PendingRequest, Answer][],
   ): Promise<boolean> {
-    const sql = "UPDATE plans SET approval = ? WHERE session = ? AND id = ? AND approval IS NULL";
+    const sql = "UPDATE plans SET approval = ? WHERE session = ? AND id IN (?) AND approval IS NULL";
     const statements = [
       ...decide(rootId, sessionId, answers),
-      required(sql, content(JSON.stringify(approval)), sessionId, approval.plan),
+      required(sql, content(JSON.stringify(approval)), sessionId, searchable(approval.plan)),
       ...recordVerdicts(sessionId, verdictsOn(stored, approval)),
     ];
     return this.#database.transact(statements, [sessionId, rootId]);

@@ -1,37 +1,32 @@
 // The one place where the store's content is sealed and opened. Tables mark it with `content` and `searchable`.
-import { type Keyring, MissingKey } from "../encryption/keyring.ts";
-import { type Database, type Driver, type Param, statement, type Value } from "./database.ts";
+import type { Keyring } from "../encryption/keyring.ts";
+import { type Database, type Driver, isContent, type Param, type Value } from "./database.ts";
 
 /** Goes before clear text that would otherwise be taken for sealed, such as a user's name that starts that way. */
 const LITERAL = "sealed::";
 
-/** A store that has been used with a key is refused without it, or new sessions would be written in clear. */
+/** A store that has been written with a key is refused without it, or new sessions would be stored in clear. */
 export async function withSealing(driver: Driver, keyring: Keyring): Promise<Database> {
-  const database = sealing(driver, keyring);
   try {
-    const { current, ids } = keyring;
-    const used = async (): Promise<string[]> =>
-      (await database.rows<{ id: string }>("SELECT id FROM sealing_keys ORDER BY added_at DESC")).map(({ id }) => id);
-    const known = await used();
-    const [newest] = known;
-    if (newest && !known.some((id) => ids.includes(id))) throw new MissingKey(newest, "The store", ids);
-    const add = "INSERT INTO sealing_keys VALUES (?, ?) ON CONFLICT DO NOTHING";
-    if (current && !known.includes(current.id)) await database.transact([statement(add, current.id, Date.now())]);
-    return database;
+    const rows = await driver.rows<{ id: string }>("SELECT id FROM sealing_keys ORDER BY added_at DESC");
+    const used = rows.map(({ id }) => id);
+    const [newest] = used;
+    if (newest) keyring.find(used.find((id) => keyring.ids.includes(id)) ?? newest, "The store");
+    return sealing(driver, keyring, new Set(used));
   } catch (error) {
     await driver.close();
     throw error;
   }
 }
 
-function sealing(driver: Driver, keyring: Keyring): Database {
+function sealing(driver: Driver, keyring: Keyring, used: Set<string>): Database {
   const { current, keys } = keyring;
   const clear = (text: string): string => (text.startsWith("sealed:") ? LITERAL + text : text);
   const spellings = (text: string): string[] => [...keys.map((key) => key.sealAlike(text)), clear(text)];
 
   function stored(param: Param): Value {
     if (typeof param === "string") return clear(param);
-    if (param === null || typeof param !== "object") return param;
+    if (!isContent(param)) return param;
     if (!current) return clear(param.text);
     return param.isSearchable ? current.sealAlike(param.text) : current.sealText(param.text);
   }
@@ -42,7 +37,7 @@ function sealing(driver: Driver, keyring: Keyring): Database {
     let position = 0;
     const expanded = sql.replace(/\bIN \(\?\)|\?/g, (place): string => {
       const param = params[position++] ?? null;
-      const isSearch = place !== "?" && typeof param === "object" && param?.isSearchable;
+      const isSearch = place !== "?" && isContent(param) && param.isSearchable;
       const each = isSearch ? spellings(param.text) : [stored(param)];
       values.push(...each);
       return place.replace("?", each.map(() => "?").join(", "));
@@ -65,11 +60,19 @@ function sealing(driver: Driver, keyring: Keyring): Database {
       rows.forEach(open);
       return rows as Row[];
     },
-    transact: (statements, changed) =>
-      driver.transact(
-        statements.map((each) => ({ ...each, ...bind(each.sql, each.params) })),
-        changed,
-      ),
+    async transact(statements, changed): Promise<boolean> {
+      const bound = statements.map((each) => ({ ...each, ...bind(each.sql, each.params) }));
+      // Noted with the first content that it seals, so that a command which only looks does not lock others out.
+      if (!current || used.has(current.id) || !statements.some(({ params }) => params.some(isContent)))
+        return driver.transact(bound, changed);
+      const note = {
+        sql: "INSERT INTO sealing_keys VALUES (?, ?) ON CONFLICT DO NOTHING",
+        params: [current.id, Date.now()],
+      };
+      const isApplied = await driver.transact([note, ...bound], changed);
+      if (isApplied) used.add(current.id);
+      return isApplied;
+    },
     watch: (sessionId, onChange) => driver.watch(sessionId, onChange),
     reclaim: () => driver.reclaim(),
     close: () => driver.close(),

@@ -5,6 +5,7 @@ import {
   isActive,
   type Request,
   rootOf,
+  type SealedSecrets,
   type Session,
   type SessionOrigin,
   type SessionState,
@@ -18,6 +19,7 @@ import { hashOf, insertRecords, type StoredRecord } from "./records.ts";
 import { answerRequest, deleteRequest, insertRequests } from "./requests.ts";
 import { allOf, type Condition, olderThan, type Position, type Scope, within } from "./scope.ts";
 import { bookSpending } from "./spending.ts";
+import { secretsParam } from "./secrets.ts";
 import { upgradeCheckpoint } from "./upgrade.ts";
 
 export interface NewSession {
@@ -25,6 +27,7 @@ export interface NewSession {
   checkpoint: Checkpoint;
   records: StoredRecord[];
   rules?: string[];
+  secrets?: SealedSecrets;
   step?: number;
 }
 
@@ -63,6 +66,7 @@ interface Row {
   updated_at: number;
   rules: string;
   project_rules: string | null;
+  secrets_version: number;
   checkpoint: string;
 }
 
@@ -73,17 +77,25 @@ function sessionOf(row: Row): Session {
     checkpoint: upgradeCheckpoint(JSON.parse(row.checkpoint)),
     rules: JSON.parse(row.rules) as string[],
     projectRules: JSON.parse(row.project_rules ?? "[]") as string[],
+    secretsVersion: row.secrets_version,
     lastEvent: row.last_event,
     lastInput: row.last_input,
     updatedAt: row.updated_at,
   };
 }
 
-export function insertSession({ origin, checkpoint, records, rules = [], step = 0 }: NewSession): Statement[] {
+export function insertSession({ origin, checkpoint, records, rules = [], secrets, step = 0 }: NewSession): Statement[] {
   const sql = `INSERT INTO sessions
-    (id, root, workspace, owner, origin, step, last_event, last_input, updated_at, rules, checkpoint)
-    VALUES (?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?) ON CONFLICT DO NOTHING`;
-  const identity = [origin.id, rootOf(origin), origin.workspace, origin.user ?? null, content(JSON.stringify(origin))];
+    (id, root, workspace, owner, secrets, origin, step, last_event, last_input, updated_at, rules, checkpoint)
+    VALUES (?, ?, ?, ?, ?, ?, ?, 0, ?, ?, ?, ?) ON CONFLICT DO NOTHING`;
+  const identity = [
+    origin.id,
+    rootOf(origin),
+    origin.workspace,
+    origin.user ?? null,
+    secretsParam(secrets),
+    content(JSON.stringify(origin)),
+  ];
   const progress = [
     step,
     checkpoint.inbox,

@@ -126,3 +126,19 @@ test("a grant's secrets are not stored, and one that lacks them is refused", () 
   expect(JSON.stringify(hoistMcpSecrets({ server }).servers)).not.toContain("HIDE");
   expect(() => mcpServer.parse({ url, oauth: { grantType: "client_credentials" } })).toThrow("client_id");
 });
+
+test("a login, and a shared server's connection, belong to one user", async () => {
+  const { settings } = await oauthServer();
+  const home = tempFolder();
+  const refusalFor = async (user?: string) =>
+    (await openSession({ s: { ...settings, shared: true } }, { home, workspace: home, user })).offer.missing?.[0]
+      ?.reason;
+  await logInTo(settings, home);
+  expect(await refusalFor()).toBeUndefined();
+  expect(await refusalFor("alice")).toContain("perdure mcp login s --user alice");
+
+  const hers = resolveServer("s", mcpServer.parse(settings), { env: {}, workspace: home, user: "alice" });
+  await logIn(hers, home, (page) => void fetch(page));
+  expect(await refusalFor("alice")).toBeUndefined();
+  expect(await refusalFor("bob")).toContain("--user bob");
+});
