@@ -54,6 +54,7 @@ export { describeRewind } from "../core/host/history/rewind-plan.ts";
 export type { RewindPlan, RewindRequest } from "../core/host/history/rewind-plan.ts";
 export { StoreError } from "../core/host/store/database.ts";
 export type { Capabilities } from "../core/host/models/capabilities.ts";
+export type { SandboxInfo } from "../core/slash-reports.ts";
 export type { Json } from "../core/json.ts";
 export type { Account, AmendPreview, UncertainCall } from "../core/ledger.ts";
 export { describeCounts, summarizePlan } from "../core/plan.ts";

@@ -12,6 +12,24 @@ import type { Usage } from "./usage.ts";
 const LISTED_FILES = 200;
 const LISTED_STEPS = 20;
 
+/** Where a session's commands run. */
+export interface SandboxInfo {
+  /** Its name at its provider. */
+  id: string;
+  provider: string;
+  /** The next command wakes one that is `stopped`, and replaces one that is `missing`. */
+  state: "running" | "stopped" | "missing" | "unknown";
+  /** One for each port that listens in it. */
+  links: { port: number; url: string }[];
+}
+
+/** Rows of a session's status. */
+export function sandboxRows(sandbox: SandboxInfo | null | undefined): [label: string, text: string][] {
+  if (!sandbox) return [];
+  const links = sandbox.links.map(({ port, url }): [string, string] => [`Port ${port}`, url]);
+  return [["Sandbox", `${sandbox.id}  ${sandbox.provider}, ${sandbox.state}`], ...links];
+}
+
 export interface SessionFacts {
   workspace: string;
   provider?: string;
@@ -24,6 +42,7 @@ export interface SessionFacts {
     turns: number;
     totalUsage: Usage;
     processes: { id: string; status: string; command: string; urls: string[] }[];
+    sandbox?: SandboxInfo | null;
     uiUrl?: string | null;
   };
 }
@@ -84,6 +103,7 @@ function renderStatus({ workspace, provider, model, session }: SessionFacts): st
   };
   return table([
     ...Object.entries(facts).flatMap(([name, value]) => (value ? [[name, value]] : [])),
+    ...sandboxRows(session?.sandbox),
     ...(session?.processes ?? []).map(({ id, status, command, urls }) => [
       "Process",
       [id, status, oneLine(command, 80), ...urls].join("  "),

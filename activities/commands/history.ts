@@ -26,7 +26,8 @@ export const historyCommands: Record<string, HostCommand> = {
   inherit: (parentId, { services, session }) =>
     inheritFiles(homeOf(services.env), z.string().parse(parentId), session.id),
   async release(args, { services, session }) {
-    await releaseSession(services.store, homeOf(services.env), session);
+    const warnings = await releaseSession(services.store, homeOf(services.env), services.env, session);
     if (args !== "more follow") await pruneSnapshots(homeOf(services.env), session.workspace);
+    return warnings;
   },
 };

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { UsageError } from "../../core/errors.ts";
 import { listProcesses } from "../../core/host/processes/index.ts";
+import { describeSandbox } from "../../core/host/sandboxes/describe.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import { seesWorkspace } from "../../core/policy/host-access.ts";
 import type { Session } from "../../core/session.ts";
@@ -85,7 +86,7 @@ async function runForModel(text: string, scope: ModelScope): Promise<string> {
 }
 
 function viewOf({ store, session, toolbox, signal }: ModelScope): SessionView {
-  const { workspace, folder, settings } = toolbox.context;
+  const { workspace, home, folder, settings, env } = toolbox.context;
   const { title, state, turn, usage } = session.checkpoint;
   const about = { sessionId: session.id, title, state, turns: turn.number, totalUsage: usage };
   return {
@@ -94,7 +95,11 @@ function viewOf({ store, session, toolbox, signal }: ModelScope): SessionView {
       workspace,
       provider: settings.provider,
       model: settings.model,
-      session: { ...about, processes: await listProcesses(folder) },
+      session: {
+        ...about,
+        processes: await listProcesses(folder, env),
+        sandbox: await describeSandbox(store, home, session, settings.sandbox, env),
+      },
     }),
     events: () => store.events.read(session.id),
     files: (pattern) => findFiles(pattern, toolbox.context, signal),

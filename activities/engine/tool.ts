@@ -14,6 +14,8 @@ import type { Conduct } from "./conduct.ts";
 /** What a tool knows of its session. */
 export interface SessionContext extends Identity {
   sessionId: string;
+  /** The session that a person started: this one, unless it is a subagent. */
+  rootId: string;
   /** Absolute, with symbolic links resolved. */
   workspace: string;
   home: string;

@@ -73,7 +73,7 @@ export function withConfigFlags(command: Command): Command {
     .option("--system-prompt <text>", "instructions to add to the system prompt")
     .option("--language <name>", "the language that the model writes: typescript or python")
     .option("--read-only", "deny every call that could change something")
-    .option("--sandbox", "run commands in the OS sandbox, where they need no approval")
+    .option("--sandbox", "run commands in a sandbox, where they need no approval")
     .option("--max-steps <n>", "pause after this many model calls (default 50, 0 for none)", parseAmount)
     .option("--max-tokens <n>", "pause after this many tokens", parseAmount)
     .option("--max-cost <dollars>", "pause at this cost", parseAmount)

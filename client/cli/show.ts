@@ -1,6 +1,7 @@
 import { UsageError } from "../../core/errors.ts";
 import type { SessionEvent, ToolCall } from "../../core/events.ts";
 import { formatUsage } from "../../core/format.ts";
+import { sandboxRows } from "../../core/slash-reports.ts";
 import { clip, oneLine, plural } from "../../core/text.ts";
 import type { Perdure } from "../index.ts";
 import { openAccount } from "../terminal/account.ts";
@@ -24,6 +25,7 @@ export async function printSession(perdure: Perdure, id: string): Promise<void> 
     "Web UI": session.uiUrl,
   };
   for (const [name, value] of Object.entries(facts)) if (value) print(`${name.padEnd(10)} ${value}`);
+  for (const [name, value] of sandboxRows(session.sandbox)) print(`${name.padEnd(10)} ${value}`);
   for (const { id: processId, status, command, urls } of session.processes) {
     print(`${"Process".padEnd(10)} ${[processId, status, oneLine(command, 80), ...urls].join("  ")}`);
   }

@@ -28,6 +28,8 @@ export function isGroup(key: string): boolean {
 export function parseLayer(data: unknown, source: string): Layer {
   const problems: string[] = [];
   const given = tidy(data ?? {}, settingsSchema, [], problems) as Fields;
+  // Whoever names a sandbox means commands to run in it.
+  if (isJsonObject(given.sandbox) && (given.sandbox.provider || given.sandbox.image)) given.sandbox.enabled ??= true;
   const parsed = settingsSchema.safeParse(given);
   for (const { path, message } of parsed.error?.issues ?? []) {
     const problem = message.replace(/^Invalid (input|option): /, "");

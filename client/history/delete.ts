@@ -6,6 +6,7 @@ import { GRACE_MS, pruneSnapshots, reclaimHost, releaseSession } from "../../cor
 import { removeFiles } from "../../core/host/history/session-files.ts";
 import { deleteNotedHistories, noteHistories } from "../../core/host/history/workflow-histories.ts";
 import { temporalDatabase } from "../../core/host/paths.ts";
+import { sweepSandboxes } from "../../core/host/sandboxes/index.ts";
 import { Retention } from "../../core/host/store/retention.ts";
 import { namesTemporalServer } from "../../core/host/temporal.ts";
 import { webhookWorkflowId } from "../../core/protocol.ts";
@@ -31,7 +32,7 @@ export interface DeleteOptions {
 
 export interface DeleteResult {
   sessionId: string;
-  /** Set if Temporal still has histories of deleted sessions: why, and when they will go. */
+  /** Set if a sandbox is left, or Temporal still has histories of deleted sessions: why, and when they will go. */
   warning?: string;
 }
 
@@ -40,6 +41,8 @@ export interface GcResult extends Pick<DeleteResult, "warning"> {
   /** How many records and folders belonged to no session. */
   records: number;
   folders: number;
+  /** The ids of the stray sandboxes that were destroyed. */
+  sandboxes: string[];
 }
 
 export async function deleteSession(
@@ -49,9 +52,9 @@ export async function deleteSession(
 ): Promise<DeleteResult> {
   const session = await findRoot(backend, sessionId);
   if (!options.keepDecisions) await backend.store.decisions.eraseDetails(session.id);
-  await remove(backend, [session]);
+  const warnings = await remove(backend, [session]);
   await pruneSnapshots(backend.home, session.workspace);
-  return { sessionId: session.id, ...(await eraseRemains(backend)) };
+  return { sessionId: session.id, ...(await eraseRemains(backend, warnings)) };
 }
 
 export async function collectGarbage(backend: Backend, { olderThanMs = Infinity }: GcOptions): Promise<GcResult> {
@@ -59,45 +62,56 @@ export async function collectGarbage(backend: Backend, { olderThanMs = Infinity 
   const isOld = (session: Session): boolean =>
     !isActive(session) && session.checkpoint.state !== "paused" && session.updatedAt <= Date.now() - olderThanMs;
   const deletedSessions: string[] = [];
+  const warnings: string[] = [];
   const old = (await store.sessions.list()).filter(isOld);
   for (let start = 0; start < old.length; start += DELETED_AT_ONCE) {
     // One may have been used again while the earlier ones went.
     const now = await Promise.all(old.slice(start, start + DELETED_AT_ONCE).map(({ id }) => store.sessions.get(id)));
     const batch = now.filter((session) => session !== undefined).filter(isOld);
-    await remove(backend, batch);
+    warnings.push(...(await remove(backend, batch)));
     deletedSessions.push(...batch.map(({ id }) => id));
   }
   const records = await new Retention(store.database).sweep(Date.now() - GRACE_MS);
   const folders = await reclaimHost(store, home);
-  return { deletedSessions, records, folders, ...(await eraseRemains(backend)) };
+  const strays = await sweepSandboxes(home, backend.env);
+  const warning = await eraseRemains(backend, [...warnings, ...strays.warnings]);
+  return { deletedSessions, records, folders, sandboxes: strays.destroyed, ...warning };
 }
 
 /** Deleted text stays in the store's file and in Temporal until these are cleared too. */
-async function eraseRemains(backend: Backend): Promise<Pick<DeleteResult, "warning">> {
+async function eraseRemains(backend: Backend, warnings: string[]): Promise<Pick<DeleteResult, "warning">> {
   await backend.store.database.reclaim();
   try {
     await deleteNotedHistories(backend.home, () => backend.temporal());
-    return {};
   } catch (error) {
-    return {
-      warning: `Temporal keeps the history of what was deleted until the next "perdure gc" or start of a worker: ${messageOf(error)}`,
-    };
+    warnings.push(
+      `Temporal keeps the history of what was deleted until the next "perdure gc" or start of a worker: ${messageOf(error)}`,
+    );
   }
+  return warnings.length > 0 ? { warning: warnings.join("\n") } : {};
 }
 
-/** The store goes last, so that a delete which is cut short can be run again. */
-async function remove(backend: Backend, sessions: Session[]): Promise<void> {
+/** The store goes last, so that a delete which is cut short can be run again. Returns warnings. */
+async function remove(backend: Backend, sessions: Session[]): Promise<string[]> {
   const { store, home } = backend;
   // With the server down there is nothing to end: a workflow that comes back finds no session, and fails.
   const client = await backend.temporal().catch(() => undefined);
   if (client) await Promise.all(sessions.map((session) => endWorkflows(backend, client, session)));
-  await releaseSession(store, home, ...sessions.filter(({ taskQueue }) => !backend.isRemote(taskQueue)));
+  const warnings = await releaseSession(
+    store,
+    home,
+    backend.env,
+    ...sessions.filter(({ taskQueue }) => !backend.isRemote(taskQueue)),
+  );
   const remote = sessions.filter(({ taskQueue }) => backend.isRemote(taskQueue));
   for (const place of groupBy(remote, ({ taskQueue, workspace }) => `${taskQueue} ${workspace}`).values()) {
-    for (const session of place)
-      await callHost(backend, { sessionId: session.id }, "release", session === place.at(-1) ? null : "more follow");
+    for (const session of place) {
+      const more = session === place.at(-1) ? null : "more follow";
+      warnings.push(...((await callHost<string[] | null>(backend, { sessionId: session.id }, "release", more)) ?? []));
+    }
   }
   await Promise.all(sessions.map((session) => removeFromStore(backend, session)));
+  return warnings;
 }
 
 async function removeFromStore({ store, home, env }: Backend, session: Session): Promise<void> {

@@ -224,6 +224,14 @@ export const detailsReply: z.ZodType = z
     runId: z.string(),
     taskQueue: z.string(),
     lastEvent: z.int().describe("The seq of the newest event."),
+    sandbox: z
+      .object({
+        id: z.string(),
+        provider: z.string(),
+        state: z.enum(["running", "stopped", "missing", "unknown"]),
+        links: z.array(z.object({ port: z.int(), url: z.string() })),
+      })
+      .nullable(),
     processes: z.array(z.looseObject({})),
     uiUrl: z.string().nullable(),
   } satisfies Described<SessionDetails>)

@@ -1,8 +1,10 @@
 import { sessionFolder } from "../../core/host/paths.ts";
 import { listProcesses, type ProcessInfo } from "../../core/host/processes/index.ts";
+import { describeSandbox } from "../../core/host/sandboxes/describe.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import type { PromptContent, ScriptSource, Session } from "../../core/session.ts";
 import { mediaNames, textOf } from "../../core/transcript.ts";
+import type { SandboxInfo } from "../../core/slash-reports.ts";
 import type { Usage } from "../../core/usage.ts";
 import type { Backend } from "./backend.ts";
 import { resultOf, type SessionSummary, summaryOf, type TurnResult } from "./lookup.ts";
@@ -32,6 +34,8 @@ export interface SessionDetails extends Omit<SessionSummary, "usage">, TurnResul
   lastEvent: number;
   /** Known only on the session's own host. */
   processes: ProcessInfo[];
+  /** Null until a command has needed one. Known only on the session's own host. */
+  sandbox: SandboxInfo | null;
   uiUrl: string | null;
 }
 
@@ -51,7 +55,7 @@ async function queuedIn({ inputs, records }: Store, { id, checkpoint, lastInput 
 export async function detailsOf(backend: Backend, session: Session): Promise<SessionDetails> {
   const { store, home } = backend;
   const { id, traceId, taskQueue, lastEvent, checkpoint } = session;
-  const { provider, model } = await storedSettings(store, session);
+  const { provider, model, sandbox } = await storedSettings(store, session);
   return {
     ...(await summaryOf(store, session)),
     ...(await resultOf(store, session)),
@@ -64,7 +68,8 @@ export async function detailsOf(backend: Backend, session: Session): Promise<Ses
     runId: checkpoint.turn.runId,
     taskQueue,
     lastEvent,
-    processes: await listProcesses(sessionFolder(home, id)),
+    processes: await listProcesses(sessionFolder(home, id), backend.env),
+    sandbox: await describeSandbox(store, home, session, sandbox, backend.env),
     uiUrl: await backend.uiUrl(id),
   };
 }

@@ -8,6 +8,8 @@ import { chooseModel, fallbackSettings, staysAt } from "../../core/host/models/c
 import { type Environment, homeOf } from "../../core/host/paths.ts";
 import { doubtLaterServersFile } from "../../core/host/files/trusted-folders.ts";
 import { realPath } from "../../core/host/files/real-path.ts";
+import { outsideWorkspace } from "../../core/host/processes/programs.ts";
+import { checkSandbox } from "../../core/host/sandboxes/index.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import { literalPart, SECRET_PREFIX, variableName } from "../../core/host/environment/variables.ts";
 import type { Session } from "../../core/session.ts";
@@ -86,7 +88,7 @@ export async function settleSettings(request: SettingsRequest): Promise<TurnSett
   if (request.remote) return { settings, env, warnings };
 
   if (settings.sandbox.enabled) doubtLaterServersFile(homeOf(env), request.workspace);
-  if (settings.sandbox.enabled) await (await import("../../core/host/processes/os-sandbox.ts")).osSandboxProgram(env);
+  if (settings.sandbox.enabled) await checkSandbox(settings.sandbox, outsideWorkspace(env, request.workspace));
   if (request.usesModel) {
     const choice = chooseModel(settings, env);
     // The offline planner is never pinned by default, so that a key which is set later takes effect.

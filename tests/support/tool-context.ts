@@ -14,6 +14,7 @@ export function sessionContext(
   const log = pino({ level: "silent" });
   return {
     sessionId,
+    rootId: sessionId,
     workspace,
     home,
     folder,

@@ -83,6 +83,7 @@ export class Toolboxes {
     return {
       ...identityOf(session),
       sessionId: session.id,
+      rootId: rootOf(session),
       workspace: realPath(session.workspace),
       home,
       folder: sessionFolder(home, session.id),

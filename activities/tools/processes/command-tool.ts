@@ -1,8 +1,9 @@
 import type { Subject } from "../../../core/tools.ts";
 import type { Tool } from "../../engine/tool.ts";
 import { absolute } from "../files/paths.ts";
-import { type Command, folderOf, interruptCommand, runCommand } from "./command.ts";
+import { interruptCommand, runCommand } from "./command.ts";
 import { conductOfCommand, rehearseCommand } from "./conduct.ts";
+import { type Command, folderOf } from "./launch.ts";
 import { displayResult, warnOfCut } from "./result.ts";
 
 type Behaviour =

@@ -10,6 +10,8 @@ const WITHHELD = [
   "OPENAI_*_KEY",
   "OPENAI_CUSTOM_HEADERS",
   "OLLAMA_API_KEY",
+  "DAYTONA_API_KEY",
+  "DAYTONA_JWT_TOKEN",
   "PERDURE_TOKEN",
   "PERDURE_STORE",
   "PERDURE_SECRET_*",
@@ -18,7 +20,7 @@ const WITHHELD = [
 ];
 
 /** A sandboxed command needs no approval, so it sees no variable that is named like a secret. */
-const WITHHELD_IN_SANDBOX = [...WITHHELD, "*TOKEN", "*SECRET*", "*PASSWORD*", "*_KEY", "*APIKEY", "*CREDENTIALS"];
+const LIKE_SECRETS = ["*TOKEN", "*SECRET*", "*PASSWORD*", "*_KEY", "*APIKEY", "*CREDENTIALS"];
 
 /**
  * Git runs this with the path of the message to edit. It accepts the message that a rebase, merge, cherry-pick or revert
@@ -43,12 +45,22 @@ const UNATTENDED = {
   TERM: "dumb",
 };
 
-/** The turn's environment, less the providers' keys and Perdure's own secrets. */
-export function commandEnvironment({ env, settings, scratch }: SessionContext): Record<string, string> {
-  const withheld = settings.sandbox.enabled ? WITHHELD_IN_SANDBOX : WITHHELD;
+const isAmong = (patterns: string[], name: string): boolean =>
+  patterns.some((pattern) => matchesWildcard(pattern.toUpperCase(), name.toUpperCase()));
+
+/**
+ * The turn's environment, less the providers' keys and Perdure's own secrets. A guest has its image's variables, so it
+ * gets only those that the settings name.
+ */
+export function commandEnvironment(
+  { env, settings, scratch }: SessionContext,
+  inGuest: boolean,
+): Record<string, string> {
+  const { enabled, variables } = settings.sandbox;
+  const isPassed = (name: string): boolean =>
+    !isAmong(WITHHELD, name) && (!enabled || isAmong(variables, name) || (!inGuest && !isAmong(LIKE_SECRETS, name)));
   const passed = Object.entries(env).filter(
-    (entry): entry is [string, string] =>
-      entry[1] !== undefined && !withheld.some((pattern) => matchesWildcard(pattern, entry[0].toUpperCase())),
+    (entry): entry is [string, string] => entry[1] !== undefined && isPassed(entry[0]),
   );
   return { ...Object.fromEntries(passed), ...UNATTENDED, [SCRATCH_VARIABLE]: scratch };
 }

@@ -26,7 +26,7 @@ export function checkFailure(result: CommandResult): Error {
 
 export function outcomeUnknown({ command }: StartRecord): Error {
   const message =
-    `The command \`${oneLine(command)}\` was started, but its supervisor was killed or the machine restarted, so ` +
+    `The command \`${oneLine(command)}\` was started, but its supervisor was killed, or its sandbox or the machine stopped, so ` +
     "nothing tells how far it got. It was not run again: check what it did before you repeat it.";
   return new OutcomeUnknown(message);
 }

@@ -2,6 +2,7 @@ import { listProcesses } from "../../../core/host/processes/index.ts";
 import { oneLine } from "../../../core/text.ts";
 import type { SessionContext, ToolSource } from "../../engine/tool.ts";
 import { processTools } from "./process-tools.ts";
+import { describeToModel } from "./session-sandbox.ts";
 import { shellTool } from "./shell.ts";
 import { releaseSupervisor } from "./supervisor/link.ts";
 
@@ -9,14 +10,14 @@ const MAX_REMARKED = 10;
 
 export function createProcessSource(): ToolSource {
   return {
-    offer: () => ({ tools: [shellTool, ...processTools] }),
+    offer: ({ settings }) => ({ tools: [shellTool, ...processTools], instructions: describeToModel(settings.sandbox) }),
     remarks,
     close: async () => releaseSupervisor(),
   };
 }
 
-async function remarks({ folder }: SessionContext): Promise<string[]> {
-  const running = (await listProcesses(folder)).filter(({ status }) => status === "running");
+async function remarks({ folder, env }: SessionContext): Promise<string[]> {
+  const running = (await listProcesses(folder, env)).filter(({ status }) => status === "running");
   if (running.length === 0) return [];
   const lines = running
     .slice(-MAX_REMARKED)

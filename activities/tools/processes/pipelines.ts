@@ -35,7 +35,7 @@ trap '{ __perdure_watch $? "\${PIPESTATUS[@]}" "$_"; } 9>&2 2>/dev/null' DEBUG
 /** Makes a bash script end, and fail, at a failure early in a pipeline. The script keeps its line numbers. */
 export function watchPipelines(script: string): { script: string; variables: Record<string, string> } {
   return {
-    script: `eval "$PERDURE_PIPELINES"; unset PERDURE_PIPELINES; ${script}`,
+    script: `[ -z "$BASH_VERSION" ] || eval "$PERDURE_PIPELINES"; unset PERDURE_PIPELINES; ${script}`,
     variables: { PERDURE_PIPELINES: WATCH },
   };
 }

@@ -39,9 +39,7 @@ async function readAfter(waitMs: number, id: string, call: CallContext): Promise
   const { ref, start } = find(id, call);
   const earlier = earlierResult(ref, call.claim);
   if (earlier) return earlier;
-  const state = await showingTail(ref, call, () =>
-    waitForEnd(ref, start, handleStateOf, Date.now() + waitMs, call.signal),
-  );
+  const state = await showingTail(ref, call, () => waitForEnd(ref, start, handleStateOf, Date.now() + waitMs, call));
   // A command that ended within its `shell` call has no cursor. That call returned its output up to the exit.
   return readOn(ref, state, call.claim, state.exit?.written);
 }
@@ -73,7 +71,7 @@ export const processTools: Tool[] = [
     effects: [],
     async run({ process_id }, call) {
       const { ref, start } = find(process_id, call);
-      await stopCommand(ref, start, "stopped");
+      await stopCommand(ref, start, "stopped", call.env);
       return readAfter(STOP_MS, process_id, call);
     },
   }),
@@ -93,8 +91,8 @@ export const processTools: Tool[] = [
     effects: ["read"],
     recovery: "repeat",
     conduct: looksAtProcesses,
-    run: async (_, { folder }) =>
-      (await listProcesses(folder)).map(({ id, exitCode, ...rest }) => ({
+    run: async (_, { folder, env }) =>
+      (await listProcesses(folder, env)).map(({ id, exitCode, ...rest }) => ({
         process_id: id,
         exit_code: exitCode,
         ...rest,

@@ -1,4 +1,5 @@
 import { type FSWatcher, watch } from "node:fs";
+import type { Environment } from "../../../core/host/paths.ts";
 import { processFolder, type ProcessRef, type StartRecord } from "../../../core/host/processes/records.ts";
 import { type ProcessState, stopCommand } from "../../../core/host/processes/state.ts";
 
@@ -27,7 +28,7 @@ export async function waitForEnd(
   start: StartRecord,
   look: (ref: ProcessRef, start: StartRecord) => ProcessState,
   until: number,
-  signal: AbortSignal,
+  { signal, env }: { signal: AbortSignal; env: Environment },
 ): Promise<ProcessState> {
   let wake = (): void => {};
   let watcher: FSWatcher | undefined;
@@ -37,7 +38,7 @@ export async function waitForEnd(
       if (state.status !== "running") return state;
       // A supervisor that is dead, or held up by a full disk, enforces no timeout.
       const overdue = !state.exit && Date.now() > (start.deadline ?? Infinity) + LIVENESS_CHECK_MS;
-      if (overdue) await stopCommand(ref, start, "timed_out");
+      if (overdue) await stopCommand(ref, start, "timed_out", env).catch(() => {});
       if (Date.now() >= until) return look(ref, start);
       if (!watcher && (watcher = watchForExit(ref, () => wake()))) continue;
       const woken = new Promise<void>((resolve) => (wake = resolve));

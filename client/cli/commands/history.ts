@@ -93,7 +93,7 @@ export function registerHistoryCommands(program: Command): void {
 
   program
     .command("delete <id>")
-    .description("stop a session and its processes, and free its bytes")
+    .description("stop a session and its processes, destroy its sandbox, and free its bytes")
     .addOption(new Option("-y, --yes").hideHelp())
     .option("--json", JSON_HELP)
     .action((typed: string, flags: Output) =>
@@ -116,6 +116,7 @@ export function registerHistoryCommands(program: Command): void {
         if (result.warning) remark(result.warning, "yellow");
         if (flags.json) return printJson(result);
         for (const id of result.deletedSessions) print(`Deleted ${id}.`);
+        for (const id of result.sandboxes) print(`Destroyed the stray sandbox ${id}.`);
         print(`Freed ${plural(result.records, "leftover record")} and ${plural(result.folders, "leftover folder")}.`);
       }),
     );

@@ -3,7 +3,8 @@ import { lstat, readdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { groupBy } from "../../group-by.ts";
 import { intervalsOf, type Session } from "../../session.ts";
-import { makePrivateFolder, sessionFolder } from "../paths.ts";
+import { type Environment, makePrivateFolder, sessionFolder } from "../paths.ts";
+import { destroySandboxes } from "../sandboxes/index.ts";
 import type { Store } from "../store/index.ts";
 import { hashOf } from "../store/records.ts";
 import { Retention } from "../store/retention.ts";
@@ -24,7 +25,14 @@ const TOMBSTONES = "deleted";
  * Stops the processes of sessions and their subagents, and removes their files and snapshots from this host. Its cost
  * does not depend on how many other sessions there are. The snapshots' bytes stay until `pruneSnapshots`.
  */
-export async function releaseSession(store: Store, home: string, ...sessions: Session[]): Promise<void> {
+export async function releaseSession(
+  store: Store,
+  home: string,
+  env: Environment,
+  ...sessions: Session[]
+): Promise<string[]> {
+  const warnings: string[] = [];
+  for (const { id } of sessions) warnings.push(...(await destroySandboxes(home, id, env)));
   for (const session of sessions) {
     for (const { id } of [session, ...(await store.sessions.subagentsOf(session.id))]) {
       // A call that still runs can make the folder again. The tombstone tells gc that it may go.
@@ -36,6 +44,7 @@ export async function releaseSession(store: Store, home: string, ...sessions: Se
     const repository = new Repository(home, workspace);
     if (repository.exists) await releaseSnapshots(store, repository, leaving);
   }
+  return warnings;
 }
 
 /** Forks take over the snapshots of the turns that they share. */

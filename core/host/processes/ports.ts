@@ -7,28 +7,32 @@ type Listener = { host: string; port: number };
 
 const LISTENING = "0A";
 
-/** A URL for each TCP port that one of the processes listens on. */
-export async function previewUrls(pids: number[]): Promise<string[]> {
+/** The TCP ports that the processes listen on. An `isolated` command has a network that is not this machine's. */
+export async function listenersOf(pids: number[], isolated: boolean): Promise<Listener[]> {
   if (pids.length === 0) return [];
-  const listeners = await (HAS_PROC ? listenersFromProc(pids) : listenersFromLsof(pids));
-  const byPort = new Map(listeners.toSorted((a, b) => a.port - b.port).map(({ host, port }) => [port, host]));
-  return Array.from(byPort, ([port, host]) => `http://${host === "0.0.0.0" ? "localhost" : host}:${port}/`);
+  if (!HAS_PROC) return onePerPort(await listenersFromLsof(pids));
+  const openFiles = new Set((await Promise.all(pids.map(openFilesOf))).flat());
+  const paths = (isolated ? pids : ["self"]).flatMap((pid) => [`/proc/${pid}/net/tcp`, `/proc/${pid}/net/tcp6`]);
+  const tables = await Promise.all(paths.map((path) => readFile(path, "utf8").catch(() => "")));
+  return listenersIn(tables.join("\n"), openFiles);
 }
 
-async function listenersFromProc(pids: number[]): Promise<Listener[]> {
-  const openFiles = new Set((await Promise.all(pids.map(openFilesOf))).flat());
-  const tables = await Promise.all(
-    ["tcp", "tcp6"].map((name) => readFile(`/proc/net/${name}`, "utf8").catch(() => "")),
-  );
-  return tables
-    .flatMap((table) => table.split("\n"))
-    .flatMap((line) => {
-      const [, local = "", , state, , , , , , inode] = line.trim().split(/\s+/);
-      if (state !== LISTENING || !openFiles.has(`socket:[${inode}]`)) return [];
-      const [address = "", port = ""] = local.split(":");
-      const host = address.length === 8 ? Buffer.from(address, "hex").reverse().join(".") : "localhost";
-      return { host, port: Number.parseInt(port, 16) };
-    });
+export const urlOf = ({ host, port }: Listener): string => `http://${host === "0.0.0.0" ? "localhost" : host}:${port}/`;
+
+/** Reads Linux's tables of sockets, for those among `openFiles`. */
+export function listenersIn(tables: string, openFiles: ReadonlySet<string>): Listener[] {
+  const listeners = tables.split("\n").flatMap((line) => {
+    const [, local = "", , state, , , , , , inode] = line.trim().split(/\s+/);
+    if (state !== LISTENING || !openFiles.has(`socket:[${inode}]`)) return [];
+    const [address = "", port = ""] = local.split(":");
+    const host = address.length === 8 ? Buffer.from(address, "hex").reverse().join(".") : "localhost";
+    return { host, port: Number.parseInt(port, 16) };
+  });
+  return onePerPort(listeners);
+}
+
+function onePerPort(listeners: Listener[]): Listener[] {
+  return [...new Map(listeners.map((each) => [each.port, each])).values()].sort((a, b) => a.port - b.port);
 }
 
 async function openFilesOf(pid: number): Promise<string[]> {

@@ -13,8 +13,10 @@ export type StartRecord = {
   /** When the command is stopped as timed out. */
   deadline?: number;
   supervisor: ProcessIdentity;
-  /** The command's shell. Its pid is also the id of the command's process group. */
-  leader: ProcessIdentity;
+  /** The command's shell. Its pid is also the id of the command's process group. A command in a guest has none here. */
+  leader?: ProcessIdentity;
+  /** The folder of its sandbox's record, if its processes or its ports can be reached only through that. */
+  sandbox?: string;
 };
 
 /** A cancel writes this where the start record would go, so that no attempt can start the command afterwards. */
@@ -25,7 +27,7 @@ export type Offsets = { stdout: number; stderr: number };
 
 export type StopReason = "stopped" | "timed_out";
 
-export type ExitRecord = { status: "exited" | StopReason; exitCode: number; written: Offsets };
+export type ExitRecord = { status: "exited" | "lost" | StopReason; exitCode?: number; written: Offsets };
 
 export function processFolder({ sessionFolder, id }: ProcessRef): string {
   return join(sessionFolder, "processes", id);

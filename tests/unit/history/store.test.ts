@@ -162,9 +162,9 @@ describe.each(postgresPrograms() ? ["SQLite", "PostgreSQL"] : ["SQLite"])("fork,
     for (const folder of folders) mkdirSync(folder, { recursive: true });
     for (const folder of folders.slice(1)) utimesSync(folder, 1, 1);
 
-    expect(await client.gc()).toEqual({ deletedSessions: [], records: 1, folders: 2 });
+    expect(await client.gc()).toEqual({ deletedSessions: [], records: 1, folders: 2, sandboxes: [] });
     expect(folders.filter(existsSync)).toEqual(folders.slice(0, 3));
-    expect(await client.gc({ olderThanMs: 60_000 })).toEqual({ deletedSessions: [], records: 0, folders: 0 });
+    expect(await client.gc({ olderThanMs: 60_000 })).toMatchObject({ deletedSessions: [], records: 0, folders: 0 });
     expect(await store.records.peek(message)).toBe("in flight");
     expect(await new Retention(store.database).sweep(Date.now() + 1)).toBe(1);
     expect(await said("kept")).toEqual(["hello"]);

@@ -4,8 +4,8 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { afterEach, describe, expect, test } from "@jest/globals";
-import { planConfinement } from "../../../activities/tools/processes/confinement/plan.ts";
-import { seatbeltArguments } from "../../../activities/tools/processes/confinement/seatbelt.ts";
+import { placesOf } from "../../../activities/tools/processes/places.ts";
+import { seatbeltArguments } from "../../../core/host/sandboxes/providers/seatbelt.ts";
 import { identify } from "../../../core/host/processes/identity.ts";
 import { osSandboxProgram, tryOsSandbox } from "../../../core/host/processes/os-sandbox.ts";
 import { findProgram } from "../../../core/host/processes/programs.ts";
@@ -46,7 +46,7 @@ test("where the sandbox is missing or broken, commands are refused and not run",
 
 test("the Seatbelt profile hides a secret after it opens the workspace, and holds no path", async () => {
   const { session } = await sandboxed({ 'a")/.env': "secret" });
-  const args = seatbeltArguments(await planConfinement(session));
+  const args = seatbeltArguments({ places: await placesOf(session), temp: "/tmp", network: false });
   const rule = (path: string) => {
     const parameter = args.find((arg) => arg.endsWith(`=${path}`))!.split("=")[0];
     return args[1]!.indexOf(`file-read-data file-write* (subpath (param "${parameter}"))`);

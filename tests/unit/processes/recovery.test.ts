@@ -26,9 +26,9 @@ const retry = { ...first, recovering: true };
 const ONCE = `echo effect >> ledger; echo before; ${gate()}; echo after; exit 7`;
 const DONE = { stdout: "before\nafter\n", exit_code: 7, status: "exited" };
 
-function otherWorker({ folder, workspace, settings }: SessionContext, args: object) {
+function otherWorker(session: SessionContext, args: object) {
   const program = join(PACKAGE_ROOT, "tests/unit/processes/fixtures/worker.js");
-  const call = JSON.stringify({ args, folder, workspace, settings, ...first });
+  const call = JSON.stringify({ args, ...session, log: undefined, ...first });
   return spawn(process.execPath, [program, call], { stdio: ["ignore", "pipe", "inherit"] });
 }
 

@@ -5,24 +5,25 @@ import { Socket } from "node:net";
 import { constants } from "node:os";
 import type { Readable } from "node:stream";
 import { identify, type ProcessIdentity } from "../../../../core/host/processes/identity.ts";
-import { relayShell } from "../relay.ts";
+import { relayShell } from "../../../../core/host/processes/relay.ts";
 import { takePipe } from "./pipes.ts";
-import type { Launch } from "./protocol.ts";
+import type { LocalProgram } from "./protocol.ts";
 
 /** A process that has its pid but has run nothing yet. If its supervisor dies first, it never will. */
 export interface GatedProcess {
-  leader: ProcessIdentity;
+  /** A command in a guest has none on this machine. */
+  leader?: ProcessIdentity;
   stdout: Readable;
   stderr: Readable;
-  /** As a shell gives it: 128 and the number, after a signal. */
-  exitCode: Promise<number>;
+  /** As a shell gives it: 128 and the number, after a signal. Undefined if its guest ended under it. */
+  exitCode: Promise<number | undefined>;
   release(): void;
   abandon(): void;
 }
 
 const GATE = 'read -r _ && exec "$@" </dev/null';
 
-export async function spawnGated({ argv, cwd, env }: Launch): Promise<GatedProcess> {
+export async function spawnGated({ argv, cwd, env }: LocalProgram): Promise<GatedProcess> {
   const pipes = [takePipe(), takePipe()];
   const readers = pipes.map((pipe) => pipe && new Socket({ fd: pipe.readEnd, readable: true, writable: false }));
   try {

@@ -10,7 +10,7 @@ import {
   type ExitRecord,
   indexFile,
   processFolder,
-  type ProcessRef,
+  readExit,
   type StartRecord,
   writeRecord,
 } from "../../../../core/host/processes/records.ts";
@@ -18,6 +18,7 @@ import { stopCommand, stopReasonOf } from "../../../../core/host/processes/state
 import { processTree, signalGroup } from "../../../../core/host/processes/tree.ts";
 import { SpoolWriter } from "../spool.ts";
 import { type GatedProcess, spawnGated } from "./gated-process.ts";
+import { holdInGuest } from "./guest-process.ts";
 import type { Launch } from "./protocol.ts";
 
 /** How long after its shell's exit a command's result waits for children that still hold its output open. */
@@ -28,11 +29,11 @@ const supervisor = identify(process.pid) as ProcessIdentity;
 
 /** Starts the command, unless another attempt or a cancel came first. It runs only once its start record is on disk. */
 export async function supervise(launch: Launch, onEnded: () => void): Promise<"started" | "taken"> {
-  const { ref, command, timeoutMs } = launch;
-  const child = await spawnGated(launch);
+  const { ref, command, timeoutMs, sandbox } = launch;
+  const child = await ("argv" in launch ? spawnGated(launch) : holdInGuest(launch));
   const startedAt = Date.now();
   const deadline = timeoutMs === undefined ? undefined : startedAt + timeoutMs;
-  const start: StartRecord = { command, startedAt, deadline, supervisor, leader: child.leader };
+  const start: StartRecord = { command, startedAt, deadline, supervisor, leader: child.leader, sandbox };
   let won = false;
   try {
     won = createExclusively(ref, start);
@@ -49,35 +50,40 @@ export async function supervise(launch: Launch, onEnded: () => void): Promise<"s
   const folder = processFolder(ref);
   await Promise.all([join(folder, "start.json"), folder, dirname(folder)].map(flush));
   child.release();
-  void watch(ref, start, child, onEnded);
+  void watch(launch, start, child, onEnded);
   return "started";
 }
 
-async function watch(ref: ProcessRef, start: StartRecord, child: GatedProcess, onEnded: () => void): Promise<void> {
+async function watch(launch: Launch, start: StartRecord, child: GatedProcess, onEnded: () => void): Promise<void> {
+  const { ref, env } = launch;
   const folder = processFolder(ref);
   const stdout = new SpoolWriter(folder, "stdout");
   const stderr = new SpoolWriter(folder, "stderr");
   const drained = Promise.all([spool(child.stdout, stdout), spool(child.stderr, stderr)]);
-  const timeOut = (): void => void stopCommand(ref, start, "timed_out");
-  const timer = start.deadline === undefined ? undefined : setTimeout(timeOut, start.deadline - Date.now());
+  // A guest may be out of reach for a while.
+  const tryAgain = (): void => void (timer = readExit(ref) ? undefined : setTimeout(timeOut, LEFTOVER_CHECK_MS));
+  const timeOut = (): void => void stopCommand(ref, start, "timed_out", env).catch(tryAgain);
+  let timer: NodeJS.Timeout | undefined =
+    start.deadline === undefined ? undefined : setTimeout(timeOut, start.deadline - Date.now());
 
   const exitCode = await child.exitCode;
   clearTimeout(timer);
   // One more pass of the event loop reads what the pipes hold, even if a busy supervisor reached the timer late.
   await Promise.race([drained, delay(DRAIN_MS, undefined, { ref: false }).then(() => nextTurn())]);
   const exit: ExitRecord = {
-    status: stopReasonOf(ref) ?? "exited",
+    status: stopReasonOf(ref) ?? (exitCode === undefined ? "lost" : "exited"),
     exitCode,
     written: { stdout: stdout.keepTail(), stderr: stderr.keepTail() },
   };
-  const { pid } = start.leader;
+  const pid = start.leader?.pid;
   const unlist = (): void => persistently(() => rmSync(indexFile(ref, "live"), { force: true }));
-  const leftSomething = signalGroup(pid, 0) || !child.stdout.closed || !child.stderr.closed;
+  const leftSomething = (pid !== undefined && signalGroup(pid, 0)) || !child.stdout.closed || !child.stderr.closed;
   persistently(() => writeRecord(join(folder, "exit.json"), exit));
   if (!leftSomething) unlist();
   onEnded();
   if (!leftSomething) return;
 
+  if (pid === undefined) return drained.then(unlist);
   // All commands check at the same moment, so that they share one reading of the process table.
   do await delay(LEFTOVER_CHECK_MS - (Date.now() % LEFTOVER_CHECK_MS));
   while (processTree(pid).length > 0);

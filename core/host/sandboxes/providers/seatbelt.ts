@@ -1,4 +1,4 @@
-import type { Access, Plan } from "./plan.ts";
+import type { Access, Confinement } from "../contract.ts";
 
 const service = (name: string): string => `(global-name "com.apple.${name}")`;
 
@@ -50,7 +50,7 @@ const RULES: Record<Access, (path: string) => string> = {
 };
 
 /** Arguments for `sandbox-exec`, up to the command. Paths go in as parameters, so none is ever read as a rule. */
-export function seatbeltArguments({ places, temp, network }: Plan): string[] {
+export function seatbeltArguments({ places, temp, network }: Confinement): string[] {
   const all = [...places, { path: temp, access: "writable" } as const];
   const rules = all.map(({ access }, index) => RULES[access](`(param "PATH_${index}")`));
   const profile = [...BASE, ...(network ? NETWORK : []), ...rules].join("\n");

@@ -1,45 +1,32 @@
 import { lstatSync, mkdirSync, statSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { makePrivateFolder } from "../../../../core/host/paths.ts";
-import { policyContextOf } from "../../../engine/policy-context.ts";
-import { realPath } from "../../../../core/host/files/real-path.ts";
-import { fixedStart, isInside } from "../../../../core/policy/globs.ts";
-import { missingForSensitive, pathDenial, type PolicyContext } from "../../../../core/policy/index.ts";
-import { restrictsPath } from "../../../../core/policy/paths.ts";
+import { policyContextOf } from "../../engine/policy-context.ts";
+import { realPath } from "../../../core/host/files/real-path.ts";
+import { fixedStart, isInside } from "../../../core/policy/globs.ts";
+import { missingForSensitive, pathDenial, type PolicyContext } from "../../../core/policy/index.ts";
+import { restrictsPath } from "../../../core/policy/paths.ts";
 import {
   isSecret,
   isSensitive,
   READ_ONLY_PLACES,
   SECRET_PLACES,
   SECRETS_OF_USER,
-} from "../../../../core/policy/secrets.ts";
-import { type SessionContext, ToolError } from "../../../engine/tool.ts";
-
-/** `pinned` is a writable folder that cannot be renamed, since a protected file in it would then escape its rule. */
-export type Access = "writable" | "pinned" | "read-only" | "hidden";
-
-export type Place = { path: string; access: Access; isFolder: boolean };
-
-/** What a confined command sees. Everything else is read-only. Paths have their links resolved. */
-export interface Plan {
-  /** Outermost first, so that each overrides those before it. */
-  places: Place[];
-  /** The session's temporary folder. */
-  temp: string;
-  network: boolean;
-}
+} from "../../../core/policy/secrets.ts";
+import type { Access, Place } from "../../../core/host/sandboxes/contract.ts";
+import { type SessionContext, ToolError } from "../../engine/tool.ts";
 
 /** Installed packages hold test keys and certificate bundles, not the user's secrets, and most of a workspace's files. */
 const UNSEARCHED = new Set([".git", "node_modules", "site-packages"]);
 const MAX_ENTRIES = 1_000_000;
 const MAX_PLACES = 1500;
 
-export async function planConfinement(session: SessionContext): Promise<Plan> {
+/** What a sandboxed command may change, may only read, and must not see. Paths have their links resolved. */
+export async function placesOf(session: SessionContext): Promise<Place[]> {
   const context = policyContextOf(session);
   const { workspace } = context;
   if (pathDenial(workspace, "read", context)) {
-    throw new ToolError(`The OS sandbox must hide ${workspace}, so no command can run there. Use another workspace.`);
+    throw new ToolError(`The sandbox must hide ${workspace}, so no command can run there. Use another workspace.`);
   }
   const found = [...secretsOutside(context), ...(await secretsInWorkspace(context))].map(realPath);
   // A link with a secret's name may lead to the workspace itself.
@@ -63,11 +50,7 @@ export async function planConfinement(session: SessionContext): Promise<Plan> {
   if (access.size > MAX_PLACES) throw tooLarge(workspace, `${MAX_PLACES} secret or denied files`);
 
   const places = Array.from(access, ([path, kind]) => ({ path, access: kind, isFolder: isFolder(path) }));
-  return {
-    places: places.sort((a, b) => a.path.length - b.path.length),
-    temp: realPath(makePrivateFolder(join(session.folder, "tmp"))),
-    network: session.settings.sandbox.network,
-  };
+  return places.sort((a, b) => a.path.length - b.path.length);
 }
 
 function secretsOutside(context: PolicyContext): string[] {
@@ -125,7 +108,7 @@ async function searchForSecrets(context: PolicyContext): Promise<string[]> {
 }
 
 function tooLarge(workspace: string, limit: string): ToolError {
-  return new ToolError(`The OS sandbox cannot guard ${workspace}: it holds over ${limit}. Use a smaller workspace.`);
+  return new ToolError(`The sandbox cannot guard ${workspace}: it holds over ${limit}. Use a smaller workspace.`);
 }
 
 function kindOf(path: string): "folder" | "file" | undefined {

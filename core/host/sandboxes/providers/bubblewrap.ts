@@ -1,8 +1,8 @@
-import { realPath } from "../../../../core/host/files/real-path.ts";
-import type { Place, Plan } from "./plan.ts";
+import { realPath } from "../../files/real-path.ts";
+import type { Confinement, Place } from "../contract.ts";
 
 /** Arguments for `bwrap`, up to the command. */
-export function bubblewrapArguments({ places, temp, network }: Plan, cwd: string): string[] {
+export function bubblewrapArguments({ places, temp, network }: Confinement, cwd: string): string[] {
   const resolver = realPath("/etc/resolv.conf");
   return [
     ["--unshare-all", ...(network ? ["--share-net"] : [])],
