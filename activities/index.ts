@@ -3,7 +3,7 @@ import { releaseEnvironment } from "../core/host/environment/release.ts";
 import { homeOf } from "../core/host/paths.ts";
 import type { Hash } from "../core/json.ts";
 import type { Position, StepRef } from "../core/protocol.ts";
-import { callTool } from "./engine/calls/call-tool.ts";
+import { type CallReport, callTool } from "./engine/calls/call-tool.ts";
 import { runHostCommand } from "./commands/index.ts";
 import { createScheduledSession, type ScheduledSession } from "./schedules.ts";
 import { runScript, type SliceRequest } from "./engine/script/run-script.ts";
@@ -13,13 +13,16 @@ import { callModel } from "./engine/turn/model.ts";
 import { type OpenRequest, openSession } from "./engine/control/open.ts";
 import { loadSession } from "./engine/step/step.ts";
 import { callWebhook, type Delivery } from "./reports/webhook.ts";
+import { Guard } from "./takeover/guard.ts";
+import { isPatient, orHandBack, timesHandedBack } from "./takeover/hand-back.ts";
+import type { RestoreWatch } from "./takeover/restore-watch.ts";
 
 export interface Activities {
   openSession(request: OpenRequest): Promise<Position>;
   callModel(step: StepRef): Promise<Position>;
   runScript(request: SliceRequest): Promise<Position>;
-  /** Returns a preview of the call, for people who read the history. */
-  callTool(call: { id: string }): Promise<string>;
+  /** Gives nothing if the session is held. */
+  callTool(call: { id: string }): Promise<CallReport | undefined>;
   callToolAndContinue(call: { id: string } & StepRef): Promise<Position>;
   /** Takes and returns the address of a posted record, so that neither is bound by the size of a payload. */
   runHostCommand(request: Hash): Promise<Hash>;
@@ -30,8 +33,9 @@ export interface Activities {
   pauseTurn(request: StopRequest & { modelRuns: boolean }): Promise<Position>;
 }
 
-export function createActivities(services: Services, heartbeatTimeoutMs: number): Activities {
+export function createActivities(services: Services, restores: RestoreWatch, heartbeatTimeoutMs: number): Activities {
   const { runningWork, store } = services;
+  const guard = new Guard(services, restores);
   const runStep = <Result>(
     kind: string,
     { sessionId, after }: StepRef,
@@ -40,30 +44,38 @@ export function createActivities(services: Services, heartbeatTimeoutMs: number)
     const isNext = async (): Promise<boolean> => (await store.sessions.get(sessionId))?.step === after;
     return runningWork.runOrJoin(`${kind} ${sessionId} ${after}`, work, isNext);
   };
+  const runSlice = (request: SliceRequest): Promise<Position> =>
+    runStep("script", request, (signal) => runScript(services, request, signal));
+  const runCall = (id: string): Promise<CallReport> =>
+    runningWork.runOrJoin(
+      id,
+      (signal) => callTool(services, id, signal),
+      () => store.calls.isOpen(id),
+    );
 
-  const activities: Activities = {
+  return {
     async openSession(request) {
       const { workflowExecution, activityId } = Context.current().info;
       const key = `open ${workflowExecution?.runId} ${activityId}`;
-      return { ...(await runningWork.runOrJoin(key, () => openSession(services, request))), heartbeatTimeoutMs };
+      const open = (): Promise<Position> => runningWork.runOrJoin(key, () => openSession(services, request));
+      return { ...(await guard.control(request.sessionId, request.seen, open)), heartbeatTimeoutMs };
     },
     callModel(step) {
-      const { attempt } = Context.current().info;
-      return runStep("model", step, (signal) => callModel(services, step, attempt, signal));
+      const attempt = Context.current().info.attempt - timesHandedBack();
+      return guard.step(step, () => runStep("model", step, (signal) => callModel(services, step, attempt, signal)));
     },
-    runScript: (request) => runStep("script", request, (signal) => runScript(services, request, signal)),
-    callTool: ({ id }) =>
-      runningWork.runOrJoin(
-        id,
-        (signal) => callTool(services, id, signal),
-        () => store.calls.isOpen(id),
+    runScript: (request) => guard.step(request, () => runSlice(request)),
+    callTool: ({ id }) => guard.call(() => runCall(id)),
+    callToolAndContinue: ({ id, ...step }) =>
+      guard.step(step, async (): Promise<Position> => {
+        const { preview, ...receipt } = await runCall(id);
+        const position = await runSlice({ ...step, finished: [id] });
+        return { ...position, receipt, ...(position.next.kind === "script" && { preview }) };
+      }),
+    runHostCommand: (request) =>
+      orHandBack(store, () =>
+        runningWork.runOrJoin(request, (signal) => runHostCommand(services, request, signal, isPatient())),
       ),
-    async callToolAndContinue({ id, ...step }) {
-      const preview = await activities.callTool({ id });
-      const position = await activities.runScript({ ...step, finished: [id] });
-      return position.next.kind === "script" ? { ...position, preview } : position;
-    },
-    runHostCommand: (request) => runningWork.runOrJoin(request, (signal) => runHostCommand(services, request, signal)),
     createScheduledSession: (request) => createScheduledSession(services, request),
     callWebhook: (delivery) => callWebhook(services, delivery),
     endSession: (sessionId) =>
@@ -72,11 +84,13 @@ export function createActivities(services: Services, heartbeatTimeoutMs: number)
         await hooks.notify({ type: "session_end" });
         await releaseEnvironment(store, homeOf(services.env), sessionId, true);
       }),
-    cancelTurn: (request) => runStep("cancel", request, () => cancelTurn(services, request)),
+    cancelTurn: (request) =>
+      guard.cancel(request, () => runStep("cancel", request, () => cancelTurn(services, request))),
     pauseTurn: (request) =>
-      runningWork.runOrJoin(`pause ${request.sessionId} ${request.after}`, (signal) =>
-        pauseTurn(services, request, signal),
+      guard.control(request.sessionId, request, () =>
+        runningWork.runOrJoin(`pause ${request.sessionId} ${request.after}`, (signal) =>
+          pauseTurn(services, request, signal),
+        ),
       ),
   };
-  return activities;
 }

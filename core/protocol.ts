@@ -1,6 +1,7 @@
 // What workflows, activities and clients say to each other through Temporal. All of it lands in histories, so it is small.
 
 import type { Hash } from "./json.ts";
+import type { Outcome } from "./tools.ts";
 
 export const CONVERSATION_WORKFLOW = "conversation";
 export const HOST_COMMAND_WORKFLOW = "hostCommand";
@@ -17,9 +18,24 @@ export type SignalName = "cancel" | "pause" | "resume" | "wake";
 /** A call that the workflow is to run. */
 export interface CallRef {
   id: string;
+  /** The id that its tool gets. A call of format 1 has only `id`. */
+  callId?: string;
   summary: string;
   /** A retry could only report `OutcomeUnknown`, so the workflow waits for this call before it continues as new. */
   once?: true;
+}
+
+/** What the history keeps of a call that has ended. If the store is restored, this is all that is left of it. */
+export interface CallReceipt {
+  callId: string;
+  /** Left out if it is large. */
+  outcome?: Outcome;
+}
+
+/** Says whose steps a number counts: the session's, by the start of its trace id, in one epoch of its store. */
+export interface Stamp {
+  trace: string;
+  epoch: number;
 }
 
 export interface ScriptWaits {
@@ -65,12 +81,17 @@ export interface Position {
   webhook?: string;
   /** What the worker asks for its activities. Only `openSession` sets it. */
   heartbeatTimeoutMs?: number;
+  /** Format 1 had none. */
+  stamp?: Stamp;
+  /** Of the call that ran in the same activity. */
+  receipt?: CallReceipt;
 }
 
 /** Identifies the step to take: the one after the session's step number `after`. */
 export interface StepRef {
   sessionId: string;
   after: number;
+  stamp?: Stamp;
 }
 
 /** Bounds how long a session stands still when its worker dies in the middle of a workflow task. */

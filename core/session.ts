@@ -2,7 +2,7 @@ import type { ErrorInfo } from "./errors.ts";
 import type { Hash, Json, JsonSchema } from "./json.ts";
 import type { Directive, ScriptSummary } from "./ledger.ts";
 import type { PlanSummary, PreviewLanguage } from "./plan.ts";
-import type { CallRef } from "./protocol.ts";
+import type { CallReceipt, CallRef } from "./protocol.ts";
 import type { Language } from "./settings/scripts.ts";
 import type { Outcome, Question } from "./tools.ts";
 import type { ContentBlock, MediaBlock } from "./transcript.ts";
@@ -98,7 +98,21 @@ export interface Checkpoint extends Conversation {
   webhook?: Hash;
   /** The keys of direct calls that the ledger stopped. Each runs if the model asks for it again. */
   stoppedCalls?: string[];
+  restored?: Restored;
   turn: TurnState;
+}
+
+/** A call that a session made after its store was saved, as Temporal's history has it. */
+export type LostCall = CallReceipt & { summary: string };
+
+/** The last time that a session was held because its store had been restored. */
+export interface Restored {
+  epoch: number;
+  turn: number;
+  /** Names its `LostCall`s. */
+  calls: Hash;
+  /** The positions of those that a script has asked for again. */
+  taken: number[];
 }
 
 /** The session's current or last turn. */
@@ -181,8 +195,17 @@ interface Streaks {
   repeats?: { signature: Hash; count: number };
 }
 
-/** A pause was asked for, the model is in a loop or keeps failing, or the turn reached the limit that the setting of this name sets. */
-export const PAUSE_CAUSES = ["request", "loop", "model", "max_steps", "max_tokens", "max_cost", "max_seconds"] as const;
+/** A pause was asked for, the model is in a loop or keeps failing, the store was restored, or the turn reached the limit that the setting of this name sets. */
+export const PAUSE_CAUSES = [
+  "request",
+  "loop",
+  "model",
+  "restored",
+  "max_steps",
+  "max_tokens",
+  "max_cost",
+  "max_seconds",
+] as const;
 export type PauseCause = (typeof PAUSE_CAUSES)[number];
 
 export interface Pause {

@@ -10,17 +10,19 @@ import { createProvider } from "../activities/providers/index.ts";
 import { createTracer } from "../activities/reports/traces/index.ts";
 import { webhookHooks } from "../activities/reports/webhook.ts";
 import { rewindHooks } from "../activities/rewind/effects.ts";
+import { RestoreWatch } from "../activities/takeover/restore-watch.ts";
 import { messageOf, UnavailableError } from "../core/errors.ts";
 import { dataConverterOf } from "../core/host/encryption/codec.ts";
 import { deleteNotedHistories } from "../core/host/history/workflow-histories.ts";
 import type { Logger } from "../core/host/logger.ts";
 import { builtFile, type Environment, homeOf } from "../core/host/paths.ts";
 import { openStore } from "../core/host/store/index.ts";
-import { temporalConfig } from "../core/host/temporal.ts";
+import { homeTaskQueue, temporalConfig } from "../core/host/temporal.ts";
 import type { Session } from "../core/session.ts";
 import { createSandbox } from "../sandbox/index.ts";
 import { cleanEnvironments } from "./environments.ts";
 import { heartbeatTimeoutFor } from "./heartbeats.ts";
+import { Presence, toolsOfWorker } from "./presence.ts";
 import { installRuntime } from "./runtime.ts";
 import { createSources } from "./sources.ts";
 
@@ -68,29 +70,36 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
   const sandbox = createSandbox();
   const runningWork = new RunningWork();
   const sources = [...createSources(store, (session) => toolboxes.of(session)), ...(options.sources ?? [])];
-  const toolboxes: Toolboxes = new Toolboxes({ store, env, log, sources });
+  const presence = new Presence(store, taskQueue, log);
+  const toolboxes: Toolboxes = new Toolboxes({
+    store,
+    env,
+    log,
+    sources,
+    toolsElsewhere: () => presence.toolsElsewhere(),
+  });
   const tracer = createTracer({ store, toolboxes, env, log, taskQueue });
   const environments = cleanEnvironments(store, homeOf(env), log);
   const committed = (session: Session): void => {
     tracer.committed(session);
     environments.committed(session);
   };
-  const activities = createActivities(
-    {
-      store,
-      sandbox,
-      toolboxes,
-      runningWork,
-      idleScripts: new IdleScripts(),
-      hooks: [rewindHooks(homeOf(env)), webhookHooks(store)],
-      createProvider,
-      env,
-      log,
-      committed,
-      reached,
-    },
-    heartbeatTimeoutFor(connectionOptions, env),
-  );
+  const services: Services = {
+    store,
+    sandbox,
+    toolboxes,
+    runningWork,
+    idleScripts: new IdleScripts(),
+    hooks: [rewindHooks(homeOf(env)), webhookHooks(store)],
+    createProvider,
+    env,
+    log,
+    committed,
+    reached,
+  };
+  const client = new Client({ connection, namespace });
+  const restores = new RestoreWatch(services, client);
+  const activities = createActivities(services, restores, heartbeatTimeoutFor(connectionOptions, env));
   const createWorker = (queue: string): Promise<Worker> =>
     Worker.create({
       connection,
@@ -109,9 +118,12 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
       maxHeartbeatThrottleInterval: "500 milliseconds",
       shutdownGraceTime: options.drainMs ?? DRAIN_MS,
     });
+  // A home's own queue has no workers with other tools.
+  if (taskQueue !== homeTaskQueue(env)) await presence.announce(await toolsOfWorker(services));
+  await restores.start();
   const workers = await Promise.all([...new Set([taskQueue, ...(options.otherQueues ?? [])])].map(createWorker));
   sandbox.warm();
-  deleteNotedHistories(homeOf(env), () => new Client({ connection, namespace })).catch((error: unknown) =>
+  deleteNotedHistories(homeOf(env), () => client).catch((error: unknown) =>
     log.warn({ err: error }, "Temporal still has the histories of deleted sessions"),
   );
 
@@ -123,6 +135,7 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
     await Promise.allSettled(runs);
     await runningWork.close();
     await Promise.allSettled([
+      presence.close(),
       tracer.close(),
       environments.close(),
       toolboxes.close(),

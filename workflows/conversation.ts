@@ -11,7 +11,7 @@ import type { Position, Stopped } from "../core/protocol.ts";
 import { activities } from "./activities.ts";
 import { driveScript } from "./script.ts";
 import { listen, type PendingSignals } from "./signals.ts";
-import { askModel, cancel, open, pause } from "./steps.ts";
+import { askModel, cancel, open, pause, stepAfter } from "./steps.ts";
 import { signalSubagent, tell } from "./subagents.ts";
 import { sendWebhook } from "./webhook.ts";
 
@@ -48,6 +48,7 @@ export async function conversation(pending: PendingSignals = { lastInput: 0, wok
     for (;;) {
       setCurrentDetails(`${position.title}\n\n${position.preview}`);
       pending.lastInput = Math.max(pending.lastInput, position.inbox);
+      pending.seen = stepAfter(position);
       await sendWebhook(position);
       for (const id of position.abandoned?.filter((subagent) => !abandoned.has(subagent)) ?? []) {
         abandoned.add(id);

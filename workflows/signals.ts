@@ -1,5 +1,5 @@
 import { CancellationScope, defineSignal, type SignalDefinition, setHandler } from "@temporalio/workflow";
-import type { SignalName } from "../core/protocol.ts";
+import type { SignalName, StepRef } from "../core/protocol.ts";
 
 const signal = (name: SignalName): SignalDefinition<[unknown?]> => defineSignal<[unknown?]>(name);
 const cancelSignal = signal("cancel");
@@ -18,6 +18,8 @@ export interface PendingSignals {
   resume?: { prompt?: string };
   /** The workflow itself was cancelled. It cancels its turn, and then ends. */
   exit?: boolean;
+  /** Where the session stood at its last step. A store that is behind this has been restored. */
+  seen?: StepRef;
 }
 
 /** People send these signals by hand too, so their arguments can be anything. */

@@ -6,7 +6,7 @@ import type { PendingSignals } from "./signals.ts";
 // Each function clears its pending signal before its activity starts, so that another that arrives meanwhile is kept.
 
 export function stepAfter(position: Position): StepRef {
-  return { sessionId: workflowInfo().workflowId, after: position.step };
+  return { sessionId: workflowInfo().workflowId, after: position.step, stamp: position.stamp };
 }
 
 export async function open(pending: PendingSignals): Promise<Position> {
@@ -15,6 +15,7 @@ export async function open(pending: PendingSignals): Promise<Position> {
   pending.resume = undefined;
   const position = await activities(resume ? "Resume" : "Read new input").openSession({
     sessionId: workflowInfo().workflowId,
+    seen: pending.seen,
     ...(resume ? { resume: { id: uuid4(), ...resume } } : {}),
   });
   setHeartbeatTimeout(position.heartbeatTimeoutMs);

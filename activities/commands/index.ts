@@ -1,9 +1,12 @@
 import { describeError, UsageError } from "../../core/errors.ts";
 import { MissingKey } from "../../core/host/encryption/keyring.ts";
 import { StoreError } from "../../core/host/store/database.ts";
+import { homeOf } from "../../core/host/paths.ts";
+import { claimFiles, missingFiles } from "../../core/host/takeover/local-files.ts";
 import type { Hash, Json } from "../../core/json.ts";
 import type { HostReply, HostRequest, UnstoredSession } from "../../core/host-request.ts";
 import { firstCheckpoint, identityOf, type Session } from "../../core/session.ts";
+import { NeedsAnotherWorker } from "../engine/needs-another-worker.ts";
 import type { Services } from "../engine/step/services.ts";
 import { loadSession } from "../engine/step/step.ts";
 import type { HostCommand } from "../engine/step/host-command.ts";
@@ -25,7 +28,16 @@ const COMMANDS: Record<string, HostCommand> = {
   ...slashCommands,
 };
 
-export async function runHostCommand(services: Services, requestId: Hash, signal: AbortSignal): Promise<Hash> {
+/** These are better run where the session's files are, but must still work when those are lost. */
+const NEED_NO_FILES = new Set(["tools", "resolve", "release"]);
+
+/** With `isPatient`, it throws if another worker would do better. Without, the client is told what is missing. */
+export async function runHostCommand(
+  services: Services,
+  requestId: Hash,
+  signal: AbortSignal,
+  isPatient = false,
+): Promise<Hash> {
   const { records } = services.store;
   let reply: HostReply;
   try {
@@ -38,8 +50,14 @@ export async function runHostCommand(services: Services, requestId: Hash, signal
       services.toolboxes.contextOf(session, unstored);
     const run = COMMANDS[command];
     if (!run) throw new UsageError(`This host's worker does not know "${command}". Upgrade it.`);
+    const site = { store: services.store, home: homeOf(services.env), session };
+    const missing = await missingFiles(site);
+    if (missing && (isPatient || !NEED_NO_FILES.has(command))) throw NeedsAnotherWorker.forFiles(missing);
     reply = { value: ((await run(args, { services, session, toolbox, context, requestId, signal })) ?? null) as Json };
+    // Afterwards, since an upload may make the workspace.
+    if (command === "writePiece") await claimFiles(site, { workspace: true, home: false });
   } catch (error) {
+    if (isPatient && error instanceof NeedsAnotherWorker) throw error;
     // A person waits for the answer, and a key does not turn up by itself.
     if (signal.aborted || (error instanceof StoreError && !(error instanceof MissingKey))) throw error;
     reply = { error: describeError(error) };
@@ -47,7 +65,7 @@ export async function runHostCommand(services: Services, requestId: Hash, signal
   return records.post(reply);
 }
 
-async function blankSession({ store }: Services, id: string, unstored: UnstoredSession): Promise<Session> {
+export async function blankSession({ store }: Services, id: string, unstored: UnstoredSession): Promise<Session> {
   const { workspace } = unstored;
   const projectRules = await store.permissions.of({ workspace });
   const counters = { createdAt: 0, updatedAt: 0, step: 0, lastEvent: 0, lastInput: 0, secretsVersion: 0 };

@@ -81,6 +81,8 @@ export interface CallContext extends SessionContext {
 /** What one call would do, where that depends on its arguments. */
 export interface Inspection {
   subjects?: Subject[];
+  /** It works on something in the session's own folder, which no subject names. */
+  usesFolder?: boolean;
   effects?: Effect[];
   recovery?: Recovery;
   /** The tool's own word, in place of what its effects would mean. */

@@ -3,6 +3,7 @@
 import { timed } from "../../core/events.ts";
 import { sessionFolder } from "../../core/host/paths.ts";
 import { indexed } from "../../core/host/processes/records.ts";
+import { missingFiles } from "../../core/host/takeover/local-files.ts";
 import { intervalsOf, rootOf, type Session, type Snapshot, type TurnState } from "../../core/session.ts";
 import type { Effect } from "../../core/tools.ts";
 import type { StepDraft } from "../engine/step/draft.ts";
@@ -70,7 +71,9 @@ async function nextInterval(
 
 async function endIntervals(home: string, step: StepDraft): Promise<void> {
   const open = intervalsOf(step.turn.snapshot).some(({ after }) => !after);
-  const now = open && (await takeSnapshot(home, await rootSession(step)));
+  // A worker without the session's files may cancel it, and must not record their absence as its work.
+  const canSee = open && !(await missingFiles({ store: step.store, home, session: step.session }));
+  const now = canSee && (await takeSnapshot(home, await rootSession(step)));
   if (!now || "off" in now) return;
   const [last, ...others] = intervalsOf(step.turn.snapshot).map(({ tree, after = now.tree }) => ({ tree, after }));
   if (last) step.turn.snapshot = { ...last, others };

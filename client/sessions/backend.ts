@@ -5,6 +5,7 @@ import { dataConverterOf } from "../../core/host/encryption/codec.ts";
 import { addedVariables } from "../../core/host/environment/sealed.ts";
 import { type Environment, homeOf } from "../../core/host/paths.ts";
 import { openStore, type Store } from "../../core/host/store/index.ts";
+import { compareWithHistory } from "../../core/host/takeover/restores.ts";
 import { homeTaskQueue, namesTemporalServer, temporalConfig, withStackAddress } from "../../core/host/temporal.ts";
 import { CONVERSATION_WORKFLOW, type SignalName, WORKFLOW_TASK_TIMEOUT_MS } from "../../core/protocol.ts";
 import type { Session } from "../../core/session.ts";
@@ -112,6 +113,8 @@ export class Backend {
     for (;;) {
       const client = await this.temporal(session.taskQueue);
       try {
+        // A workflow that has ended is the only one to know what a restored store lacks, and the signal starts a new one.
+        if (session.lastInput > 0 || session.parent) await compareWithHistory(this.store, client, session);
         await client.workflow.signalWithStart(CONVERSATION_WORKFLOW, {
           workflowId: session.id,
           taskQueue: session.taskQueue,

@@ -35,6 +35,9 @@ export function temporalDatabase(home: string): string {
 /** The database of the `sql` tool, in a session's folder. */
 export const SESSION_DATABASE = "session.sqlite";
 
+/** The file, in a session's folder, by which a worker knows that this home has the session's local files. */
+export const DISK_MARK = "disk-mark";
+
 function findPackageRoot(folder: string): string {
   return existsSync(join(folder, "package.json")) ? folder : findPackageRoot(dirname(folder));
 }

@@ -33,6 +33,8 @@ describe.each(formats)("%s", (format) => {
       "UPDATE sessions SET workspace = :to, origin = json_set(origin, '$.workspace', :to, '$.taskQueue', :queue) WHERE id = :id";
     store.prepare(move).run({ id, to: workspaces[id], queue: homeTaskQueue(stack.env) });
   }
+  // A copied store would have its sessions held, and waiting for the files of the home that recorded them.
+  if (format !== "format-1") store.exec("UPDATE epochs SET copy = NULL; DELETE FROM disks");
   store.close();
 
   test("its histories replay on today's workflows, and one that was tampered with does not", () => {

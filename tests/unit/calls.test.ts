@@ -73,14 +73,14 @@ test("a cancel takes the claim from an attempt that still runs", async () => {
     await call.cancel();
     return overwritten;
   });
-  expect(await call.attempt()).toContain("Superseded");
+  expect((await call.attempt()).preview).toContain("Superseded");
   expect(await call.result()).toBe("Interrupted");
 });
 
 test("an overtaken attempt cannot report a failure while its successor acts", async () => {
   const call = await release("act({})");
   run.mockImplementationOnce(async (_, { callId }) => {
-    await store.calls.claim((await store.calls.get(callId))!);
+    await store.calls.claim((await store.calls.get(callId.split("-")[0]))!);
     throw new Error("Nothing happened");
   });
   await expect(call.attempt()).rejects.toThrow("taken over");

@@ -73,7 +73,12 @@ export async function claimKey(
   const id = idOf(call);
   const used = await store.operations.get(id);
   if (!used) {
-    const first = { args: digestOf(call.key.args), sessionId: session.sessionId, user: session.user, callId: entry.id };
+    const first = {
+      args: digestOf(call.key.args),
+      sessionId: session.sessionId,
+      user: session.user,
+      callId: entry.callId ?? entry.id,
+    };
     return { statements: [claimOperation(id, entry.id, first)] };
   }
   if (!used.done && used.isRunning)

@@ -3,6 +3,7 @@ import type { CallEntry } from "../../../core/host/store/calls.ts";
 import type { Statement } from "../../../core/host/store/database.ts";
 import { dropOperation } from "../../../core/host/store/operations.ts";
 import type { JsonObject } from "../../../core/json.ts";
+import type { CallReceipt } from "../../../core/protocol.ts";
 import type { Session } from "../../../core/session.ts";
 import { shorten } from "../../../core/text.ts";
 import type { Outcome } from "../../../core/tools.ts";
@@ -19,17 +20,23 @@ import { abridge, resultEvent, textOfOutcome } from "./describe.ts";
 import { admit, callFailure } from "./gate.ts";
 import { sealOfCall } from "./seal.ts";
 
+/** `preview` is for people who read the history. */
+export type CallReport = CallReceipt & { preview: string };
+
 const PREVIEW_SHARE = 1000;
+const RECEIPT_LENGTH = 2000;
 /** After this long, being told to wait counts as a fault like any other. */
 const LONGEST_WAIT_MS = 86_400_000;
 
-/** Brings a released call to its one outcome, and returns a preview for the history. */
-export async function callTool(services: Services, id: string, signal: AbortSignal): Promise<string> {
+/** Brings a released call to its one outcome, and returns what the history is to keep of it. */
+export async function callTool(services: Services, id: string, signal: AbortSignal): Promise<CallReport> {
   const entry = await services.store.calls.get(id);
   // Its row is gone once its script has the outcome.
-  if (!entry) return "Already done.";
+  if (!entry) return { preview: "Already done.", callId: id };
   const outcome = entry.finished?.outcome ?? (await settle(services, entry, signal));
-  return `${shorten(JSON.stringify(abridge(entry.args)), PREVIEW_SHARE)}\n→ ${shorten(textOfOutcome(outcome), PREVIEW_SHARE)}`;
+  const text = textOfOutcome(outcome);
+  const preview = `${shorten(JSON.stringify(abridge(entry.args)), PREVIEW_SHARE)}\n→ ${shorten(text, PREVIEW_SHARE)}`;
+  return { preview, callId: entry.callId ?? id, ...(text.length <= RECEIPT_LENGTH && { outcome }) };
 }
 
 async function settle(services: Services, found: CallEntry, signal: AbortSignal): Promise<Outcome> {
@@ -40,6 +47,7 @@ async function settle(services: Services, found: CallEntry, signal: AbortSignal)
     recordOutcome(services, toolbox, entry, outcome, signal);
 
   const tool = toolbox.tools.get(found.name)?.tool;
+  if (!tool) await toolbox.fitness?.requireTools((name) => name === found.name);
   const runnable = tool && "run" in tool ? tool : undefined;
   if (found.claimed && (found.recovery === "unknown" || (!runnable && found.recovery !== "repeat"))) {
     return record(found, outcomeUnknown(found, "was interrupted"));

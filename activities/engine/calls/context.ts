@@ -34,7 +34,7 @@ export function claimedContext(context: SessionContext, call: ClaimedCall): Call
   };
   return {
     ...context,
-    callId: entry.id,
+    callId: entry.callId ?? entry.id,
     recovering,
     signal,
     claim,

@@ -1,4 +1,6 @@
 import { describeError } from "../../../core/errors.ts";
+import { StoreError } from "../../../core/host/store/database.ts";
+import { NeedsAnotherWorker } from "../needs-another-worker.ts";
 import { policyContextOf } from "../policy-context.ts";
 import type { Json, JsonObject } from "../../../core/json.ts";
 import { decide, type Decision } from "../../../core/policy/index.ts";
@@ -33,6 +35,7 @@ export async function admit(toolbox: Toolbox, name: string, args: Json): Promise
     refusal: callFailure(name, error, toolbox.context.secretValues),
   });
   const tool = toolbox.tools.get(name)?.tool;
+  if (!tool) await toolbox.fitness?.requireTools((other) => other === name);
   if (!tool) return refuse({ name: "ToolError", message: "this function is no longer available." });
   try {
     const problem = await validateArguments(tool.input, args);
@@ -41,9 +44,11 @@ export async function admit(toolbox: Toolbox, name: string, args: Json): Promise
     const { effects = tool.effects, recovery = tool.recovery, subjects = [], needsApproval, key } = inspection ?? {};
     const decision = decide({ name, effects, subjects, needsApproval }, policyContextOf(toolbox.context));
     if (decision.verdict === "deny") return refuse({ name: "Denied", message: `denied by policy. ${decision.reason}` });
+    await toolbox.fitness?.requireFiles(subjects, inspection?.usesFolder);
     const ask = decision.verdict === "ask" ? decision : undefined;
     return { tool, args: args as JsonObject, effects, subjects, recovery, key, ask };
   } catch (error) {
+    if (error instanceof NeedsAnotherWorker || error instanceof StoreError) throw error;
     return refuse(error);
   }
 }

@@ -2,6 +2,7 @@ import { isDiskFault, messageOf } from "../../../core/errors.ts";
 import { timed } from "../../../core/events.ts";
 import type { CallEntry } from "../../../core/host/store/calls.ts";
 import { StoreError } from "../../../core/host/store/database.ts";
+import { missingFiles } from "../../../core/host/takeover/local-files.ts";
 import type { JsonObject } from "../../../core/json.ts";
 import type { Outcome } from "../../../core/tools.ts";
 import type { Step } from "../step/step.ts";
@@ -35,6 +36,13 @@ async function stop(step: Step, found: CallEntry): Promise<Outcome | undefined> 
     message: "interrupted by the user while it ran. It may have taken effect in part.",
   });
   if (!tool?.interrupt) return interrupted;
+  const unstoppable = (cause: string): Outcome =>
+    callFailure(found.name, {
+      name: "OutcomeUnknown",
+      message: `call ${found.id} could not be stopped (${cause}), so it may have taken effect, or may yet.`,
+    });
+  if (await missingFiles({ store, home: context.home, session: step.session }))
+    return unstoppable("its files are with another worker");
   // With a claim of its own, so that an attempt on another worker cannot write over its note and go on.
   if (!(await store.calls.claim(found))) return undefined;
   const call = claimedContext(context, {
@@ -51,9 +59,6 @@ async function stop(step: Step, found: CallEntry): Promise<Outcome | undefined> 
     if (error instanceof Superseded) return undefined;
     // The cancel is tried again until the disk takes the fence. Any other fault may never pass, and must not hold it up.
     if (error instanceof StoreError || isDiskFault(error)) throw error;
-    return callFailure(found.name, {
-      name: "OutcomeUnknown",
-      message: `call ${found.id} could not be stopped (${messageOf(error)}), so it may have taken effect, or may yet.`,
-    });
+    return unstoppable(messageOf(error));
   }
 }

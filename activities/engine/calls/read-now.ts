@@ -3,6 +3,7 @@ import type { JsonObject } from "../../../core/json.ts";
 import type { Outcome } from "../../../core/tools.ts";
 import { type CallContext, type SessionContext, type Tool, TransientError } from "../tool.ts";
 import type { AskedCall } from "../../../sandbox/engine.ts";
+import { NeedsAnotherWorker } from "../needs-another-worker.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 import { attemptCall } from "./attempt.ts";
 import { admit } from "./gate.ts";
@@ -48,8 +49,11 @@ export async function peek(
   call: Pick<AskedCall, "name" | "args">,
   readFunction: (call: Pick<AskedCall, "name" | "args">) => Promise<Outcome>,
 ): Promise<Outcome | undefined> {
-  const admitted = await admit(toolbox, call.name, call.args);
-  if ("refusal" in admitted) return undefined;
+  // A cancel looks too, and must get by on any worker.
+  const admitted = await admit(toolbox, call.name, call.args).catch((error: unknown) =>
+    error instanceof NeedsAnotherWorker ? undefined : Promise.reject(error),
+  );
+  if (!admitted || "refusal" in admitted) return undefined;
   const { tool, args } = admitted;
   return "run" in tool ? readNow(scope, `${scope.context.sessionId}.peek`, tool, args) : readFunction(call);
 }

@@ -2,7 +2,7 @@ import { recordOf } from "../../../core/host/store/records.ts";
 import type { ScriptPage } from "../../../core/ledger.ts";
 import { enterPhase, scriptOf } from "../../../core/phases.ts";
 import { warningOf } from "../../../core/policy/fit.ts";
-import type { Position } from "../../../core/protocol.ts";
+import type { Position, StepRef } from "../../../core/protocol.ts";
 import type { NumberedInput, PromptContent, ScriptSource } from "../../../core/session.ts";
 import { wellFormed } from "../../../core/text.ts";
 import type { Services } from "../step/services.ts";
@@ -17,6 +17,8 @@ import type { Step } from "../step/step.ts";
 
 export interface OpenRequest {
   sessionId: string;
+  /** Where the workflow last saw the session. */
+  seen?: StepRef;
   /** From the `resume` signal. `id` makes a retry of this activity add nothing. */
   resume?: { id: string; prompt?: string };
 }

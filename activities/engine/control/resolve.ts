@@ -6,6 +6,7 @@ import { scriptOf } from "../../../core/phases.ts";
 import { isActive, type Session } from "../../../core/session.ts";
 import { oneLine } from "../../../core/text.ts";
 import { resolveKey } from "../calls/business-key.ts";
+import { idForTool } from "../calls/call-id.ts";
 import { listUncertain } from "../ledger/account.ts";
 import { type Entry, hasActed, Ledger } from "../ledger/ledger.ts";
 import { addPage, isLedgerOpen, isScriptPage, keepPageOfFormat1, pagesOf } from "../ledger/pages.ts";
@@ -83,7 +84,7 @@ export const resolveCall: HostCommand = async (
       );
     let found: { step: Step; entry: Entry } | undefined;
     for await (const each of uncertainCalls(services, toolbox, session))
-      if (each.entry.callId === (call ?? each.entry.callId)) found ??= each;
+      if ([undefined, each.entry.callId, idForTool(each.entry.callId, each.entry)].includes(call)) found ??= each;
     if (!found)
       throw new UsageError(
         `The session ${id} has no uncertain call${call ? ` "${oneLine(call)}"` : ""}. See "perdure show ${id}".`,

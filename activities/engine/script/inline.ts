@@ -2,6 +2,8 @@ import { type Outcome, toolName } from "../../../core/tools.ts";
 import type { AskedCall } from "../../../sandbox/engine.ts";
 import type { Settled } from "../../../sandbox/journal.ts";
 import { attemptCall, MAX_RESULT_BYTES, oversizeFailure, timeoutFailure } from "../calls/attempt.ts";
+import type { Call } from "../live/identity.ts";
+import { idForTool } from "../calls/call-id.ts";
 import { retryEvent } from "../calls/call-tool.ts";
 import { callEvent, type CallLabel, resultEvent } from "../calls/describe.ts";
 import type { Admitted } from "../calls/gate.ts";
@@ -26,7 +28,7 @@ export function runsInline({ toolbox }: SliceDraft, { tool, args, effects, recov
 
 export async function runInline(
   draft: SliceDraft,
-  call: AskedCall,
+  call: Call,
   tool: Tool,
   { args, effects, recovery }: Admitted,
 ): Promise<Settled | undefined> {
@@ -40,7 +42,8 @@ export async function runInline(
     faults: 0,
     context: unclaimedContext(
       { store: draft.step.store, context: draft.toolbox.context, signal: draft.signal },
-      label.id,
+      // A local read sends its id nowhere, and there can be very many.
+      tool.inline ? label.id : idForTool(label.id, call),
     ),
   });
   if (!("fault" in attempted)) {

@@ -12,10 +12,17 @@ import type { Toolbox } from "../toolbox/toolbox.ts";
 
 export type PreparedScript = Prepared & Pick<ScriptRun, "directive" | "job">;
 
+/** Whether a tool's name, in any language's spelling of it, stands in a script before `next`. */
+function mentions(source: string, name: string, next: string): boolean {
+  return new RegExp(`(?<![\\w$])${name.replace(/[\W_]+/g, "[\\W_]{1,40}")}_?(["']\\])?${next}`).test(source);
+}
+
 /** Checks and compiles a script. An amend gets the input, seed and clock of the script that it amends. */
 export async function prepareScript(step: Step, toolbox: Toolbox, script: ScriptSource): Promise<PreparedScript> {
   const { surface, context, missing } = toolbox;
   const { language, source } = script;
+  // A function that is not there when a script is checked stays undefined in it, whichever worker runs it later.
+  await toolbox.fitness?.requireTools((name) => mentions(source, name, "\\s*\\("));
   const written = directiveOf(source);
   const directive = script.directive && written !== "force" ? script.directive : written;
   const pages = isAmend({ directive }) ? await pagesOf(step) : undefined;
@@ -32,6 +39,7 @@ export async function prepareScript(step: Step, toolbox: Toolbox, script: Script
     .catch(prepare)
     .catch((error: unknown): Prepared => ({ ok: false, error: describeError(error) }));
   if (!prepared.ok) {
+    await toolbox.fitness?.requireTools((name) => mentions(source, name, "\\b"));
     // The check knows only that a function is not there, not why.
     const absent = missing.filter((entry) => entry.broken || source.includes(`${entry.name}(`));
     const causes = absent.slice(0, 10).map((entry) => `\n${entry.name} is unavailable: ${entry.reason}`);

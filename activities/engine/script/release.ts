@@ -1,3 +1,6 @@
+import type { ReleasedCall } from "../../../core/host/store/calls.ts";
+import { idForTool } from "../calls/call-id.ts";
+import { takeUpLostCall } from "../calls/lost-calls.ts";
 import { callEvent } from "../calls/describe.ts";
 import type { Seal } from "../../../core/plan.ts";
 import { admit, conductOf } from "../calls/gate.ts";
@@ -35,12 +38,14 @@ export async function releaseCalls(draft: SliceDraft): Promise<void> {
     const { recovery, effects, priorFaults } = call.lane;
     const seal = call.lane.seal && (await checkSeal(draft, call, call.lane.seal));
     if (seal === "broken") continue;
-    run.hasActed ||= !isRead(conductOf(draft.toolbox, call) ?? conductOfDeclared(call.lane));
+    const conduct = conductOf(draft.toolbox, call) ?? conductOfDeclared(call.lane);
+    run.hasActed ||= !isRead(conduct);
     const label = draft.label(call);
     await step.runHooks((hooks) => hooks.beforeCall?.(step, { summary: label.summary, effects }));
     const releasedAt = Date.now();
-    step.changes.released.push({
+    const released: ReleasedCall = {
       ...label,
+      callId: idForTool(label.id, call),
       sessionId: step.session.id,
       ordinal: call.id,
       args: call.args,
@@ -48,8 +53,11 @@ export async function releaseCalls(draft: SliceDraft): Promise<void> {
       releasedAt,
       priorFaults,
       seal: seal?.call,
-    });
-    run.open.push({ id: label.id, summary: label.summary, ...(recovery === "unknown" ? { once: true } : {}) });
+    };
     if (priorFaults === 0) step.emit(callEvent(label, call.args), releasedAt);
+    await takeUpLostCall(step, released, call, conduct);
+    step.changes.released.push(released);
+    const { id, callId, summary } = released;
+    run.open.push({ id, callId, summary, ...(recovery === "unknown" ? { once: true } : {}) });
   }
 }

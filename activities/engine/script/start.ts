@@ -42,7 +42,10 @@ export async function startNext(step: Step): Promise<void> {
     return refuse(step, first, 'it takes the script as the string argument "code".');
   if (language && typeof source === "string")
     return startScript(step, { language, source, input: null, name: first.name }, [first.id]);
-  if (!toolbox.direct.has(first.name)) return refuse(step, first, explainUnknownTool(toolbox, first));
+  if (!toolbox.direct.has(first.name)) {
+    await toolbox.fitness?.requireTools((name) => directName({ path: name.split(".") }) === first.name);
+    return refuse(step, first, explainUnknownTool(toolbox, first));
+  }
 
   const asked: AskedCall[] = [];
   for (const { name, input, malformed } of calls) {

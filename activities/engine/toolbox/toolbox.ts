@@ -8,6 +8,7 @@ import { loadDialect } from "../../../sandbox/dialects.ts";
 import type { Dialect, Surface } from "../../../sandbox/engine.ts";
 import type { Offer, SessionContext, SlashCommand, Tool, ToolSource } from "../tool.ts";
 import { directName, isEnabled, isWithheld, type Placement, placeTool } from "./exposure.ts";
+import type { Fitness } from "./fitness.ts";
 import { Hooks } from "../extension-hooks.ts";
 import { type ScriptFunction, scriptFunctions } from "./script-functions.ts";
 
@@ -32,6 +33,8 @@ export interface Toolbox {
   instructions: string[];
   commands(): Promise<SlashCommand[]>;
   hooks: Hooks;
+  /** Set when it belongs to a worker. */
+  fitness?: Fitness;
   remarks(): Promise<string[]>;
   /** The checkpoint's `announced`, once it was found to match this toolbox. It saves comparing them at each model call. */
   announcedAs?: Hash;

@@ -11,12 +11,14 @@ import type { UnstoredSession } from "../../../core/host-request.ts";
 import { identityOf, rootOf, type Session } from "../../../core/session.ts";
 import { storedSettingsSchema } from "../../../core/settings/stored.ts";
 import type { SessionContext } from "../tool.ts";
+import { Fitness, type ToolsElsewhere } from "./fitness.ts";
 import { buildToolbox, type Stock, type Toolbox } from "./toolbox.ts";
 
 interface ToolboxParts extends Omit<Stock, "shapes"> {
   store: Store;
   env: Environment;
   log: Logger;
+  toolsElsewhere?: ToolsElsewhere;
 }
 
 function rulesOf({ rules, projectRules }: Session): string[] {
@@ -71,7 +73,10 @@ export class Toolboxes {
 
   async #build(session: Session, unstored?: UnstoredSession): Promise<Toolbox> {
     const { store, sources } = this.#parts;
-    return buildToolbox(await this.contextOf(session, unstored), { sources, shapes: await store.shapes.all() });
+    const context = await this.contextOf(session, unstored);
+    const toolbox = await buildToolbox(context, { sources, shapes: await store.shapes.all() });
+    toolbox.fitness = new Fitness(this.#parts, session, toolbox);
+    return toolbox;
   }
 
   async contextOf(session: Session, unstored?: UnstoredSession): Promise<SessionContext> {

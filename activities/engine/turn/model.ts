@@ -8,6 +8,7 @@ import type { Settings } from "../../../core/settings/index.ts";
 import { clip, plural } from "../../../core/text.ts";
 import { type Message, textOf } from "../../../core/transcript.ts";
 import { NO_USAGE, totalTokens } from "../../../core/usage.ts";
+import { NeedsAnotherWorker } from "../needs-another-worker.ts";
 import { type ModelReply, type Provider, ProviderError } from "../provider.ts";
 import type { Services } from "../step/services.ts";
 import { takeStep } from "./advance.ts";
@@ -45,7 +46,7 @@ export function callModel(services: Services, ref: StepRef, attempt: number, sig
       const models = await modelsOf(step, watch);
       await (step.turn.phase.kind === "compact" ? compact(model, models) : reply(model, models));
     } catch (error) {
-      if (signal.aborted || error instanceof StoreError) throw error;
+      if (signal.aborted || error instanceof StoreError || error instanceof NeedsAnotherWorker) throw error;
       const kind = error instanceof ProviderError && error.kind;
       if (kind === "transient") return await retryOrPause(model, error as ProviderError);
       if (kind === "rejected" && (await thawPrefixIfStale(step))) return;

@@ -78,6 +78,7 @@ export async function announceChanges(step: Step): Promise<Message[]> {
     (!!before.unlisted?.includes(name) && now.unlisted?.includes(name) === false);
   const changed = functions.filter((tool) => isNews(toolName(tool)));
   const gone = Object.keys(before.functions).filter((name) => !Object.hasOwn(now.functions, name));
+  if (gone.length > 0) await toolbox.fitness?.requireTools((name) => gone.includes(name));
 
   const news = [
     now.today !== before.today && `Today: ${now.today}.`,

@@ -6,6 +6,7 @@ import { StoreError } from "../../../core/host/store/database.ts";
 import { formatCount, oneLine } from "../../../core/text.ts";
 import type { Outcome } from "../../../core/tools.ts";
 import { SandboxDied } from "../../../sandbox/engine.ts";
+import { NeedsAnotherWorker } from "../needs-another-worker.ts";
 import { callEvent, resultEvent, summaryOf } from "../calls/describe.ts";
 import { guard } from "../calls/gate.ts";
 import { limitsOf, takePlace } from "../calls/limits.ts";
@@ -167,7 +168,7 @@ export async function walk(options: WalkOptions): Promise<Walk> {
     options.signal.throwIfAborted();
     // A death of the shared process is for the real script to notice, and to recover from.
     const isDeath = error instanceof SandboxDied && !error.outOfMemory;
-    if (!timeUp.aborted && (isDeath || error instanceof StoreError)) throw error;
+    if (!timeUp.aborted && (isDeath || error instanceof StoreError || error instanceof NeedsAnotherWorker)) throw error;
     broken = timeUp.aborted ? `it took more than ${MAX_SECONDS} s` : messageOf(error);
   } finally {
     signal.removeEventListener("abort", dispose);

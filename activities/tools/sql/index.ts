@@ -38,7 +38,8 @@ function inspect({ query, params, db_path }: Query, session: SessionContext): In
     subjects.push(...(changes ? [writes(file), reads(file)] : [reads(file)]));
   }
   const hasEffect = changes || statements[0]?.kind === "export";
-  return hasEffect ? { subjects, effects: ["write"] } : { subjects, effects: ["read"], recovery: "repeat" };
+  const reach = { subjects, usesFolder: db_path === undefined };
+  return hasEffect ? { ...reach, effects: ["write"] } : { ...reach, effects: ["read"], recovery: "repeat" };
 }
 
 /** SQLite would create a missing file, and wait for ever on a FIFO. */

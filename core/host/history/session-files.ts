@@ -1,8 +1,8 @@
-import { constants, createReadStream, existsSync, lstatSync } from "node:fs";
+import { constants, copyFileSync, createReadStream, existsSync, lstatSync } from "node:fs";
 import { cp, mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { movedSecrets, readEnvironment, writeEnvironment } from "../environment/saved.ts";
-import { scratchFolder, SESSION_DATABASE, sessionFolder } from "../paths.ts";
+import { DISK_MARK, scratchFolder, SESSION_DATABASE, sessionFolder } from "../paths.ts";
 import { stopProcesses } from "../processes/index.ts";
 
 /** The database of the tool `sql`. It exists once the session has used it. */
@@ -14,6 +14,8 @@ export function databaseFile(home: string, sessionId: string): string {
 export async function inheritFiles(home: string, parentId: string, forkId: string): Promise<void> {
   writeEnvironment(home, forkId, movedSecrets(readEnvironment(home, parentId) ?? {}));
   if (existsSync(databaseFile(home, parentId))) await copyDatabase(home, parentId, databaseFile(home, forkId));
+  const markOf = (id: string): string => join(sessionFolder(home, id), DISK_MARK);
+  if (existsSync(markOf(parentId))) copyFileSync(markOf(parentId), markOf(forkId));
   const [from, to] = [scratchFolder(home, parentId), scratchFolder(home, forkId)];
   if (!existsSync(from)) return;
   // A command may have left a socket or a FIFO there, which cannot be copied.

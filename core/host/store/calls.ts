@@ -7,6 +7,8 @@ import { insertEvents } from "./events.ts";
 /** A call that a script has released to run as an activity. Its row goes when its outcome enters the journal. */
 export interface ReleasedCall {
   id: string;
+  /** The id that its tool gets. A call of format 1 has only `id`. */
+  callId?: string;
   sessionId: string;
   /** The script's id, unless the model made the call directly. */
   parent?: string;
@@ -20,6 +22,8 @@ export interface ReleasedCall {
   priorFaults: number;
   /** For a call that a person approved: the digest of what they saw. */
   seal?: string;
+  /** It was made before the store was restored, so it starts with a claim, and with its outcome if that is known. */
+  madeBefore?: { outcome?: Outcome };
 }
 
 export interface CallEntry extends ReleasedCall {
@@ -49,9 +53,12 @@ interface Row {
 }
 
 export function insertCall(call: ReleasedCall): Statement {
-  const { id, sessionId, priorFaults } = call;
-  const sql = "INSERT INTO calls (id, session, claimed, attempts, faults, body) VALUES (?, ?, 0, ?, ?, ?)";
-  return statement(sql, id, sessionId, priorFaults, priorFaults, content(JSON.stringify(call)));
+  const { id, sessionId, priorFaults, madeBefore, releasedAt } = call;
+  const sql = `INSERT INTO calls (id, session, claimed, attempts, faults, finished_at, outcome, body)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?)`;
+  const progress = [madeBefore ? 1 : 0, priorFaults, priorFaults];
+  const end = madeBefore?.outcome ? [releasedAt, content(JSON.stringify(madeBefore.outcome))] : [null, null];
+  return statement(sql, id, sessionId, ...progress, ...end, content(JSON.stringify(call)));
 }
 
 export function deleteCall(id: string): Statement {

@@ -49,6 +49,8 @@ export interface Database<Parameter = Param> {
   watch(sessionId: string, onChange: () => void): () => void;
   /** Gives the space of deleted rows back to the disk, and leaves none of their bytes. */
   reclaim(): Promise<void>;
+  /** Tells this database from a copy of it, such as one that was restored from a backup. */
+  copyId(): Promise<string>;
   close(): Promise<void>;
 }
 

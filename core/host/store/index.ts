@@ -5,6 +5,8 @@ import { type Environment, homeOf, makePrivateFolder } from "../paths.ts";
 import { Calls } from "./calls.ts";
 import type { Database, Driver } from "./database.ts";
 import { Decisions } from "./decisions.ts";
+import { Disks } from "./disks.ts";
+import { Epochs } from "./epochs.ts";
 import { Events } from "./events.ts";
 import { Inputs } from "./inputs.ts";
 import { Operations } from "./operations.ts";
@@ -19,6 +21,7 @@ import { Secrets } from "./secrets.ts";
 import { Sessions } from "./sessions.ts";
 import { Shapes } from "./shapes.ts";
 import { Spending } from "./spending.ts";
+import { Workers } from "./workers.ts";
 
 export interface Store {
   database: Database;
@@ -38,6 +41,9 @@ export interface Store {
   decisions: Decisions;
   spending: Spending;
   queues: Queues;
+  workers: Workers;
+  disks: Disks;
+  epochs: Epochs;
 }
 
 export async function openStore(env: Environment): Promise<Store> {
@@ -61,6 +67,9 @@ export async function openStore(env: Environment): Promise<Store> {
     decisions: new Decisions(database),
     spending: new Spending(database),
     queues: new Queues(database),
+    workers: new Workers(database),
+    disks: new Disks(database),
+    epochs: new Epochs(database),
   };
 }
 

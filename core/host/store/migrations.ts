@@ -70,6 +70,12 @@ const MIGRATIONS: readonly string[] = [
   CREATE INDEX sessions_by_folder ON sessions (workspace);
   CREATE TABLE projects (workspace TEXT PRIMARY KEY, rules TEXT NOT NULL);
   CREATE TABLE queues (name TEXT PRIMARY KEY, body TEXT NOT NULL);
+  CREATE TABLE workers (id TEXT PRIMARY KEY, queue TEXT NOT NULL, seen_at BIGINT NOT NULL, body TEXT NOT NULL);
+  CREATE TABLE disks (session TEXT PRIMARY KEY, body TEXT NOT NULL);
+  INSERT INTO disks SELECT id, '{}' FROM sessions WHERE id = root;
+  CREATE TABLE epochs (number BIGINT PRIMARY KEY, previous BIGINT UNIQUE, copy TEXT);
+  INSERT INTO epochs VALUES (0, NULL, NULL);
+  CREATE TABLE suspects (session TEXT PRIMARY KEY, step BIGINT NOT NULL, epoch BIGINT NOT NULL);
   CREATE TABLE plans (
     session TEXT NOT NULL, id TEXT NOT NULL, summary TEXT, approval TEXT, body TEXT NOT NULL, PRIMARY KEY (session, id)
   );

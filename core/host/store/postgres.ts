@@ -123,6 +123,12 @@ class PostgresDatabase implements Driver {
   /** The server's files, log and backups are its administrator's. Autovacuum frees the space. */
   async reclaim(): Promise<void> {}
 
+  /** Restoring a dump makes the tables anew, and the server numbers each table that it makes. */
+  async copyId(): Promise<string> {
+    const [row] = await this.rows<{ id: string }>(`SELECT to_regclass('${SCHEMA}.sessions')::oid::text AS id`);
+    return row!.id;
+  }
+
   async close(): Promise<void> {
     if (this.#closed) return;
     this.#closed = true;

@@ -46,6 +46,7 @@ export class Retention {
     return this.#database.transact([
       required("UPDATE sessions SET step = step WHERE id = ?", parent.id),
       ...insertWithLog({ ...fork, step: parent.step }),
+      statement("INSERT INTO disks SELECT ?, body FROM disks WHERE session = ?", id, parent.id),
       holding("INSERT INTO holds VALUES (?, ?, ?)", id, LINK + parent.id, step),
       holding(
         `INSERT INTO holds SELECT ?, hash, CASE WHEN step < ? THEN step ELSE ? END FROM holds WHERE session = ? AND ${IS_LINK}`,
@@ -120,7 +121,7 @@ export class Retention {
         rootId,
         rootId,
       ),
-      ...["holds", "events", "inputs", "calls", "requests", "plans"].map((table) =>
+      ...["holds", "events", "inputs", "calls", "requests", "plans", "disks", "suspects"].map((table) =>
         statement(`DELETE FROM ${table} WHERE ${family}`, rootId),
       ),
       statement("DELETE FROM sessions WHERE root = ?", rootId),

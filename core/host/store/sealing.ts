@@ -75,6 +75,7 @@ function sealing(driver: Driver, keyring: Keyring, used: Set<string>): Database 
     },
     watch: (sessionId, onChange) => driver.watch(sessionId, onChange),
     reclaim: () => driver.reclaim(),
+    copyId: () => driver.copyId(),
     close: () => driver.close(),
   };
 }

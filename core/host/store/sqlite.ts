@@ -1,3 +1,4 @@
+import { realpathSync, statSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
 import Sqlite from "better-sqlite3";
 import { codeOf, messageOf } from "../../errors.ts";
@@ -81,6 +82,7 @@ class SqliteDatabase implements Driver {
   #flushed: Promise<void> = Promise.resolve();
   #poll: NodeJS.Timeout | undefined;
   #seenVersion: unknown;
+  #copyId: string | undefined;
 
   constructor(connection: Sqlite.Database, path: string) {
     this.#connection = connection;
@@ -112,6 +114,14 @@ class SqliteDatabase implements Driver {
 
   reclaim(): Promise<void> {
     return vacuum(this.#path);
+  }
+
+  /** The birth of an empty file beside the store. Not of the store itself: some systems give the last change in its place. */
+  async copyId(): Promise<string> {
+    if (this.#copyId !== undefined) return this.#copyId;
+    const file = `${realpathSync(this.#path)}-birth`;
+    createOnce(file, "");
+    return (this.#copyId = String(statSync(file, { bigint: true }).birthtimeNs));
   }
 
   async close(): Promise<void> {

@@ -1,0 +1,84 @@
+// Temporal's history is written after the store and apart from it. So it can tell what a restored store has lost.
+import type { Client } from "@temporalio/client";
+import type { Payload } from "@temporalio/common";
+import { codeOf } from "../../errors.ts";
+import type { CallReceipt, CallRef, Position } from "../../protocol.ts";
+import type { LostCall, Session } from "../../session.ts";
+import type { Outcome } from "../../tools.ts";
+import type { Suspect } from "../store/epochs.ts";
+
+const NOT_FOUND = 5;
+/** The last position is most often among a history's last few events. */
+const PAGE = { forLast: 20, forAll: 1000 };
+
+async function decode({ options: { loadedDataConverter } }: Client, encoded: Payload[]): Promise<unknown> {
+  let payloads = encoded;
+  for (const codec of loadedDataConverter.payloadCodecs.toReversed()) payloads = await codec.decode(payloads);
+  return payloads[0] && loadedDataConverter.payloadConverter.fromPayload(payloads[0]);
+}
+
+/** What the activities of one run of the session's workflow gave, newest first. Without `runId`, of the latest run. */
+async function* resultsOf(
+  client: Client,
+  session: Session,
+  maximumPageSize: number,
+  runId?: string,
+): AsyncGenerator<Position | CallReceipt> {
+  const request = {
+    namespace: client.options.namespace,
+    execution: { workflowId: session.id, runId },
+    maximumPageSize,
+  };
+  let nextPageToken: Uint8Array | undefined;
+  do {
+    const page = await client.workflowService
+      .getWorkflowExecutionHistoryReverse({ ...request, nextPageToken })
+      .catch((error: unknown) => (codeOf(error) === NOT_FOUND ? undefined : Promise.reject(error)));
+    const events = page?.history?.events ?? [];
+    // The id may also be that of a deleted session, or of one in another store. Format 1 has no stamps to tell by.
+    const queues = events.map((event) => event.activityTaskScheduledEventAttributes?.taskQueue?.name);
+    if (queues.some((queue) => queue && queue !== session.taskQueue)) return;
+    for (const { eventTime, activityTaskCompletedEventAttributes: completed } of events) {
+      const result = completed && (await decode(client, completed.result?.payloads ?? []));
+      if (typeof result !== "object" || result === null) continue;
+      const { stamp, next } = result as Partial<Position>;
+      const isEarlier = Number(eventTime?.seconds) * 1000 < session.createdAt;
+      if (next && (stamp ? !session.traceId.startsWith(stamp.trace) : isEarlier)) return;
+      yield result as Position | CallReceipt;
+    }
+    nextPageToken = page?.nextPageToken;
+  } while (nextPageToken?.length);
+}
+
+/** Where Temporal last saw the session, whether its workflow is open or has ended. */
+export async function lastPosition(client: Client, session: Session): Promise<Position | undefined> {
+  for await (const result of resultsOf(client, session, PAGE.forLast)) if ("next" in result) return result;
+  return undefined;
+}
+
+async function* runsOf(client: Client, { id }: Session): AsyncGenerator<string | undefined> {
+  // The list can lag, and lack the latest run.
+  yield undefined;
+  for await (const { runId } of client.workflow.list({ query: `WorkflowId = '${id}'` })) yield runId;
+}
+
+/** The calls that were open at the step that the store went back to or released after it, oldest first. */
+export async function callsSince(client: Client, session: Session, from: Suspect, epoch: number): Promise<LostCall[]> {
+  const windows: CallRef[][] = [];
+  const outcomes = new Map<string, Outcome>();
+  runs: for await (const runId of runsOf(client, session)) {
+    for await (const result of resultsOf(client, session, PAGE.forAll, runId)) {
+      const receipt = "next" in result ? result.receipt : result;
+      if (receipt?.outcome) outcomes.set(receipt.callId, receipt.outcome);
+      if (!("next" in result)) continue;
+      const { step, next, stamp = { epoch: 0 } } = result;
+      if (stamp.epoch === epoch) continue;
+      if (stamp.epoch < from.epoch || step < from.step) break runs;
+      if (next.kind === "script") windows.push(next.calls);
+    }
+  }
+  const calls = new Map<string, LostCall>();
+  for (const { id, callId = id, summary } of windows.reverse().flat())
+    calls.set(callId, { callId, summary, outcome: outcomes.get(callId) });
+  return [...calls.values()];
+}
