@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
-import { join } from "node:path";
+import { realpathSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { beforeAll, describe, expect, test } from "@jest/globals";
 import { runs, says, serveScriptedModel } from "../../client/testing/index.ts";
 import { TABLES } from "../../core/host/store/migrations.ts";
@@ -126,7 +127,8 @@ const stack = useStack();
       return cells.some((cell) => cell.startsWith("sealed:")) ? [] : `${table}.${column} was never filled`;
     });
     expect(faults).toEqual([]);
-    const dump = execFileSync(join(postgresPrograms()!, "pg_dump"), [postgres.url], {
+    const programs = dirname(realpathSync(join(postgresPrograms()!, "initdb")));
+    const dump = execFileSync(join(programs, "pg_dump"), [postgres.url], {
       encoding: "utf8",
       maxBuffer: 1 << 28,
     });

@@ -52,10 +52,11 @@ describe("instruction files", () => {
   });
 
   test("a session with a user gets nothing from outside its workspace, unless it is given", async () => {
-    const { prompt, toolbox } = await machine(files).open({}, { user: "ada" });
+    const { prompt, toolbox } = await machine(files).open({ tools: ["read_file"] }, { user: "ada" });
+    expect((await machine(files).open({}, { user: "ada" })).prompt).not.toContain("Sub.");
     expect(prompt.match(/Mine|Root|Sub\.|My skill/g)).toEqual(["Sub."]);
     expect(await toolbox.commands()).toEqual([]);
-    const given = await machine(files).open({ personal_instructions: true }, { user: "ada" });
+    const given = await machine(files).open({ personal_instructions: true, tools: ["*"] }, { user: "ada" });
     expect(given.prompt).toMatch(/My skill.*Mine/s);
   });
 

@@ -5,6 +5,7 @@ import { UsageError } from "../../../core/errors.ts";
 import { realPath } from "../../../core/host/files/real-path.ts";
 import { readUserText } from "../../../core/host/files/text-file.ts";
 import { isInside } from "../../../core/policy/globs.ts";
+import { seesWorkspace } from "../../../core/policy/host-access.ts";
 import { pathDenial } from "../../../core/policy/index.ts";
 import { isSensitive } from "../../../core/policy/secrets.ts";
 import { policyContextOf } from "../policy-context.ts";
@@ -26,6 +27,7 @@ function isPersonal({ settings, user }: SessionContext): boolean {
 
 /** From the repository's root down to the workspace. */
 export function projectPlaces(session: SessionContext): Place[] {
+  if (!isPersonal(session) && !seesWorkspace(session)) return [];
   const { workspace } = session;
   const ownerOf = (path: string): number | undefined => statSync(path, { throwIfNoEntry: false })?.uid;
   const folders = [workspace];
