@@ -12,6 +12,7 @@ import { cancelTurn, pauseTurn, type StopRequest } from "./engine/control/close.
 import { callModel } from "./engine/turn/model.ts";
 import { type OpenRequest, openSession } from "./engine/control/open.ts";
 import { loadSession } from "./engine/step/step.ts";
+import { type SignalledEvents, storeEvents } from "./outside-events.ts";
 import { callWebhook, type Delivery } from "./reports/webhook.ts";
 import { Guard } from "./takeover/guard.ts";
 import { isPatient, orHandBack, timesHandedBack } from "./takeover/hand-back.ts";
@@ -27,6 +28,7 @@ export interface Activities {
   /** Takes and returns the address of a posted record, so that neither is bound by the size of a payload. */
   runHostCommand(request: Hash): Promise<Hash>;
   createScheduledSession(request: ScheduledSession): Promise<boolean>;
+  storeEvents(request: SignalledEvents): Promise<string[]>;
   callWebhook(delivery: Delivery): Promise<void>;
   endSession(sessionId: string): Promise<void>;
   cancelTurn(request: StopRequest): Promise<Position>;
@@ -77,6 +79,8 @@ export function createActivities(services: Services, restores: RestoreWatch, hea
         runningWork.runOrJoin(request, (signal) => runHostCommand(services, request, signal, isPatient())),
       ),
     createScheduledSession: (request) => createScheduledSession(services, request),
+    storeEvents: (request) =>
+      runningWork.runOrJoin(`events ${request.events[0]?.id}`, () => storeEvents(services, request)),
     callWebhook: (delivery) => callWebhook(services, delivery),
     endSession: (sessionId) =>
       runningWork.runOrJoin(`end ${sessionId}`, async () => {

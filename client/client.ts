@@ -24,6 +24,7 @@ import {
   wholeRequest,
 } from "./sessions/decisions.ts";
 import { detailsOf, type SessionDetails } from "./sessions/details.ts";
+import { emit, type EmitOptions, type EmitResult } from "./sessions/emit.ts";
 import { type EventOptions, readEvents } from "./sessions/events.ts";
 import type { DeleteOptions, DeleteResult, GcOptions, GcResult } from "./history/delete.ts";
 import type { ForkOptions } from "./history/fork.ts";
@@ -216,6 +217,11 @@ export class Perdure implements AsyncDisposable {
 
   async answer(sessionId: string, value: Json, options: DecisionOptions = {}): Promise<PendingRequest[]> {
     return answer(this.#backend, await this.#find(sessionId), value, checked("answer", options));
+  }
+
+  /** Sends an event to the session's `wait_for_event`. It is kept until a script asks for it. Without a value, it gives `true`. */
+  async emit(sessionId: string, name: string, value?: Json, options: EmitOptions = {}): Promise<EmitResult> {
+    return emit(this.#backend, await this.#find(sessionId), name, value, checked("emit", options));
   }
 
   /** The rules that answers of "always" have added. */

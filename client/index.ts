@@ -20,6 +20,7 @@ export type { ConnectOptions } from "./sessions/backend.ts";
 export { NothingToResume } from "./sessions/control.ts";
 export type { ApproveOptions, DecisionOptions, DenyOptions } from "./sessions/decisions.ts";
 export type { QueuedInput, SessionDetails } from "./sessions/details.ts";
+export type { EmitOptions, EmitResult } from "./sessions/emit.ts";
 export type { EventOptions } from "./sessions/events.ts";
 export { FileRefused } from "./sessions/files.ts";
 export type { Download } from "./sessions/files.ts";

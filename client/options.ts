@@ -18,6 +18,7 @@ import type { AmendOptions, ResolveOptions } from "./sessions/amend.ts";
 import type { PlanOptions } from "./sessions/plans.ts";
 import type { ConnectOptions } from "./sessions/backend.ts";
 import type { ApproveOptions, DenyOptions } from "./sessions/decisions.ts";
+import type { EmitOptions } from "./sessions/emit.ts";
 import type { EventOptions } from "./sessions/events.ts";
 import type { OutlookOptions } from "./sessions/outlook.ts";
 import type { DecisionsOptions, InboxOptions, ListOptions, PeriodOptions } from "./sessions/queries.ts";
@@ -81,6 +82,7 @@ const OPTIONS = {
   } satisfies Fields<ApproveOptions>,
   deny: { ...choice, reason: text } satisfies Fields<DenyOptions>,
   answer: decision,
+  emit: { key: text } satisfies Fields<EmitOptions>,
   permissions: { sessionId: text, workspace: text },
   list: { ...query, state: z.enum(SESSION_STATES), search: text } satisfies Fields<ListOptions>,
   inbox: { ...query, approver: flag } satisfies Fields<InboxOptions>,

@@ -41,6 +41,8 @@ export interface ToolCall {
   /** Past 2 KB, their strings are shortened. */
   arguments: Json;
   script?: { language: Language; source: string };
+  /** For a script that `continue_with` started: the number of its lap, from 2. */
+  lap?: number;
   /** The session that runs it, for a subagent. */
   subagent?: string;
   /** An amend gives it its recorded result, and no tool runs. */
@@ -163,7 +165,7 @@ export type EventBody =
 /** `at` is in epoch milliseconds. */
 export type TimedEvent = EventBody & { at: number };
 
-/** An entry of a session's log. `seq` counts from 1, with no gaps. */
+/** An entry of a session's log. `seq` counts from 1, and skips only the old laps and logs that a long script has dropped. */
 export type SessionEvent = TimedEvent & { seq: number };
 
 /** The word for a call that the script did not make in the ordinary way. */

@@ -30,6 +30,17 @@ export interface ScriptPage {
   addedTo?: string[];
   /** A rewind took back its turn, so only its remote calls still count. */
   rewound?: true;
+  /** For a lap after the first. */
+  lap?: Lap;
+  /** It ended with `continue_with`. To amend it would do the later laps again. */
+  continued?: true;
+}
+
+export interface Lap {
+  /** From 1. */
+  number: number;
+  /** The first earlier lap with an effect that does harm twice. A run from the start would repeat that before any other. */
+  firstActed?: { script: string; journal: Hash };
 }
 
 /** A person's word on an uncertain call. Without a `value`, it did not take effect. */

@@ -7,7 +7,7 @@ const NEXT: Record<Phase["kind"], readonly Phase["kind"][]> = {
   compact: ["model", "done"],
   submitted: ["script", "done"],
   round: ["script", "model", "compact"],
-  script: ["round", "done"],
+  script: ["script", "round", "done"],
 };
 
 /** The only way in which a turn's phase changes. */

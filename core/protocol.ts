@@ -12,8 +12,14 @@ export function webhookWorkflowId(report: Hash): string {
   return `webhook-${report.slice(0, 32)}`;
 }
 
-/** `wake` says that the store holds something new: a prompt (it carries the input's number) or an answer. */
+/** `wake` says that the store holds something new: a prompt (it carries the input's number), an answer or an event. */
 export type SignalName = "cancel" | "pause" | "resume" | "wake";
+
+/** What the signal `emit` brought, unchecked. `id` is its key if it has none, so that a retry does not store it twice. */
+export interface SignalledEvent {
+  id: string;
+  event: unknown;
+}
 
 /** A call that the workflow is to run. */
 export interface CallRef {
@@ -47,7 +53,7 @@ export interface ScriptWaits {
   subagents: string[];
   /** The earliest deadline among its timers, in epoch milliseconds. */
   wakeAt?: number;
-  /** It waits for a person or a subagent, so a `wake` may let it go on. */
+  /** It waits for a person, a subagent or an outside event, so a `wake` may let it go on. */
   parked: boolean;
   /** It can go on at once. */
   ready: boolean;

@@ -1,6 +1,6 @@
 import type { ErrorInfo } from "./errors.ts";
 import type { Hash, Json, JsonSchema } from "./json.ts";
-import type { Directive, ScriptSummary } from "./ledger.ts";
+import type { Directive, Lap, ScriptSummary } from "./ledger.ts";
 import type { PlanSummary, PreviewLanguage } from "./plan.ts";
 import type { CallReceipt, CallRef } from "./protocol.ts";
 import type { Language } from "./settings/scripts.ts";
@@ -76,6 +76,8 @@ export interface Conversation {
   lastJournal?: Hash;
   /** The head of the chain of `LedgerPage`s. */
   ledger?: Hash;
+  /** The whole text of the last logs that were cut for the model. */
+  cutLogs?: Hash;
   /** The size of the last request and its reply, in tokens. */
   contextTokens: number;
 }
@@ -259,7 +261,11 @@ export interface ScriptRun {
   ready: boolean;
   /** Set once it has failed; it then only waits for its open calls. */
   error?: ErrorInfo & { line?: number };
-  logs: { head: string; tail: string; omitted: number };
+  logs: ScriptLogs;
+  /** Set from the first `continue_with` on, and for the amend of a later lap. */
+  lap?: LapState;
+  /** The first few names of the outside events that it waits for. */
+  awaitedEvents?: string[];
   directive?: Directive;
   /** For an amend: the job that it goes on with, and how many results of effects it has reused. */
   job?: string;
@@ -276,6 +282,36 @@ export interface ScriptRun {
   hasResults?: boolean;
   attachments: MediaBlock[];
   notes: string[];
+}
+
+export interface ScriptLogs {
+  /** What the model is shown, and how many characters lie between the two. */
+  head: string;
+  tail: string;
+  omitted: number;
+  /** The session's log holds them after this event. */
+  after?: number;
+  /** How many characters were logged, and how many of the oldest have been dropped since. */
+  total?: number;
+  dropped?: number;
+}
+
+/** Where a session stood just before one of its script's laps began. */
+export interface LapMark {
+  lap: number;
+  step: number;
+  event: number;
+  /** The `total` of its logs. */
+  logged: number;
+}
+
+export interface LapState extends Lap {
+  /** It has had no slice yet. */
+  isNew?: boolean;
+  /** What came before this stays for good. */
+  floor?: LapMark;
+  /** What came before this is the next to be dropped. */
+  mark?: LapMark;
 }
 
 export interface ScriptSource {
@@ -358,8 +394,8 @@ export function firstCheckpoint(settings: Hash, title: string): Checkpoint {
 }
 
 export function conversationOf(checkpoint: Conversation): Conversation {
-  const { settings, prefix, announced, transcript, values, lastJournal, ledger, contextTokens } = checkpoint;
-  return { settings, prefix, announced, transcript, values, lastJournal, ledger, contextTokens };
+  const { settings, prefix, announced, transcript, values, lastJournal, ledger, cutLogs, contextTokens } = checkpoint;
+  return { settings, prefix, announced, transcript, values, lastJournal, ledger, cutLogs, contextTokens };
 }
 
 /** Whether the session has work that needs no `resume`, counting inputs that its workflow has yet to read. */

@@ -18,12 +18,14 @@ export interface Compiler {
 /** A `Machine` as the sandbox process holds it. */
 export interface HostedMachine {
   react(delivery: Packed, isReplay: boolean): Promise<Reaction>;
+  measureMb(): Promise<number>;
   dispose(): void;
 }
 
 /** What `runtime.ts` exports. */
 export interface Runtime {
-  startMachine(program: Program): HostedMachine;
+  /** `alone` says that the process holds no other script, and is killed when this one ends. */
+  startMachine(program: Program, alone: boolean): HostedMachine;
   /** Does ahead of time what the first machine would wait for. */
   warm?(): void;
 }

@@ -4,6 +4,7 @@ import { messageOf } from "../core/errors.ts";
 import type { Language } from "../core/settings/scripts.ts";
 import type { HostedMachine, Runtime } from "./adapter.ts";
 import { Channel } from "./channel.ts";
+import { Starved } from "./engine.ts";
 import type { Packed } from "./packed.ts";
 import type { Order, Reply } from "./process.ts";
 
@@ -27,12 +28,13 @@ async function obey(order: Order, delivery: Packed): Promise<void> {
     machines.delete(machine);
     return (await disposed)?.dispose();
   }
-  const { program, isReplay } = order;
+  if (order.kind === "measure") return reply({ machine, answer: await (await machines.get(machine)!).measureMb() });
+  const { program, isReplay, alone = false } = order;
   if (program) {
-    const started = runtimeFor(program.language).then((runtime) => runtime.startMachine(program));
+    const started = runtimeFor(program.language).then((runtime) => runtime.startMachine(program, alone));
     machines.set(machine, started);
   }
-  reply({ machine, reaction: await (await machines.get(machine)!).react(delivery, isReplay) });
+  reply({ machine, answer: await (await machines.get(machine)!).react(delivery, isReplay) });
 }
 
 /** `process.exit` would wait for a busy isolate. */
@@ -47,6 +49,7 @@ process.on("SIGINT", () => {});
 const channel = new Channel(socket, ([header = "", ...delivery]): void => {
   const order = JSON.parse(header) as Order;
   obey(order, delivery as Packed).catch((error: unknown) => {
-    if (order.kind === "deliver") reply({ machine: order.machine, fault: messageOf(error) });
+    if (order.kind === "deliver" || order.kind === "measure")
+      reply({ machine: order.machine, fault: messageOf(error), isStarved: error instanceof Starved });
   });
 });

@@ -69,11 +69,12 @@ export interface ScriptError extends ErrorInfo {
   line?: number;
 }
 
-export type ScriptEnd = { ok: true; value: Json } | { ok: false; error: ScriptError };
+/** With `next`, the script called `continue_with`, and has ended only a lap. */
+export type ScriptEnd = { ok: true; value: Json; next?: { input: Json } } | { ok: false; error: ScriptError };
 
 export interface Reaction {
   asked: AskedCall[];
-  /** Ids of `sleep` calls that the script no longer waits for, after `clearTimeout`. */
+  /** Ids of `sleep` calls that the script no longer waits for, after `clearTimeout`, and of a `continue_with`. */
   withdrawn: number[];
   logs: string[];
   clock: ClockReadings;
@@ -92,15 +93,21 @@ export interface Reaction {
  * - `store { key, format, data }` → null, where `data` is text in the engine's own `format`
  * - `load { key }` → `{ format, data }` or null
  * - `stored {}` → the keys
+ * - `continue_with { input }`, which gets no outcome
  */
 export interface Machine {
   /**
-   * Runs the script until it can only wait. Passing the limit on CPU time, memory or logs is a failed `end`.
+   * Runs the script until it can only wait. Passing the limit on CPU time or memory is a failed `end`.
    * Rejects with `SandboxDied` when the process is lost and the script may not be to blame.
    */
   react(delivery: Delivery): Promise<Reaction>;
+  /** About how much memory it holds while it waits. */
+  measureMb?(): Promise<number>;
   dispose(): void;
 }
+
+/** The functions that each language wraps in one of its own. */
+export const INTRINSICS: ReadonlySet<string> = new Set(["sleep", "store", "load", "stored", "continue_with"]);
 
 export class SandboxDied extends Error {
   override name = "SandboxDied";
@@ -110,6 +117,13 @@ export class SandboxDied extends Error {
   constructor(message: string, outOfMemory: boolean) {
     super(message);
     this.outOfMemory = outOfMemory;
+  }
+}
+
+/** An engine stopped a script by the wall clock, before it had had its CPU time. In a process of its own, none does. */
+export class Starved extends SandboxDied {
+  constructor() {
+    super("The machine was too busy for the script to get its CPU time.", false);
   }
 }
 

@@ -1,9 +1,11 @@
 import type { Language } from "../core/settings/scripts.ts";
 import type { Compiler } from "./adapter.ts";
 import type { Machine, Prepared, Sandbox } from "./engine.ts";
+import { endingLaps } from "./laps.ts";
 import { SandboxProcess } from "./process.ts";
 
 const MAX_SOURCE_CHARACTERS = 4_000_000;
+const PROCESS_MB = 60;
 
 async function loadCompiler(language: Language): Promise<Compiler> {
   const { createCompiler } = (await import(`./${language}/compiler.ts`)) as { createCompiler(): Compiler };
@@ -47,9 +49,14 @@ export function createSandbox(): Sandbox {
     },
 
     start(program, options): Machine {
-      if (!options?.alone) return sharedProcess().host(program);
+      if (!options?.alone) return endingLaps(sharedProcess().host(program));
       const own = spawn();
-      return { react: own.host(program).react, dispose: () => void own.stop() };
+      const { react, measureMb } = own.host(program, true);
+      return endingLaps({
+        react,
+        measureMb: async () => PROCESS_MB + (await measureMb()),
+        dispose: () => void own.stop(),
+      });
     },
 
     warm(): void {

@@ -4,6 +4,7 @@ import type { AskedCall, ClockReadings, Delivery, Machine, Program, Reaction, Sa
 import { describeCall } from "../core/format.ts";
 
 // A journal is a chain of records: one `JournalStart`, then one `JournalSlice` for each step. These are stored formats.
+// Their large values are kept apart (core/host/store/shared.ts), so read them with `readChain`.
 
 /** A script, calls that the model made directly, or a script that failed its check and so has no slices to run. */
 export type JournalStart =
@@ -24,6 +25,7 @@ export type Lane =
   | { kind: "activity"; recovery: Recovery; effects: Effect[]; priorFaults: number; seal?: Seal }
   | { kind: "timer"; since: number; until: number }
   | { kind: "approval"; since: number; expiresAt?: number; request?: string; seal?: Seal }
+  | { kind: "event"; since: number; name: string; expiresAt?: number }
   | { kind: "question" | "subagent"; since: number; childId?: string };
 
 export interface JournalSlice {

@@ -3,17 +3,23 @@ import type { Duplex } from "node:stream";
 import { builtFile } from "../core/host/paths.ts";
 import type { Language } from "../core/settings/scripts.ts";
 import { Channel } from "./channel.ts";
-import { type Machine, type Program, type Reaction, SandboxDied } from "./engine.ts";
+import { type Machine, type Program, type Reaction, SandboxDied, Starved } from "./engine.ts";
 import { pack } from "./packed.ts";
 import { tailOf } from "../core/text.ts";
 
 export type Order =
   | { kind: "warm"; language: Language }
   /** Its delivery follows it in the same message. A machine's first exchange brings its program. */
-  | { kind: "deliver"; machine: number; isReplay: boolean; program?: Program }
+  | { kind: "deliver"; machine: number; isReplay: boolean; program?: Program; alone?: boolean }
+  | { kind: "measure"; machine: number }
   | { kind: "dispose"; machine: number };
 
-export type Reply = { machine: number; reaction: Reaction } | { machine: number; fault: string };
+export type Reply = { machine: number } & ({ answer: Reaction | number } | { fault: string; isStarved: boolean });
+
+interface Asker {
+  resolve(answer: never): void;
+  reject(error: Error): void;
+}
 
 /** No secrets, and one zone and locale, so that dates and sorting replay alike on every machine. */
 const ENVIRONMENT = { TZ: "UTC", LC_ALL: "en_US.UTF-8" };
@@ -25,7 +31,7 @@ export class SandboxProcess {
   readonly ended: Promise<void>;
   readonly #child: ChildProcess;
   readonly #channel: Channel;
-  readonly #waiting = new Map<number, { resolve(reaction: Reaction): void; reject(error: Error): void }>();
+  readonly #waiting = new Map<number, Asker>();
   #machines = 0;
   #stopped = false;
   #stderr = "";
@@ -45,8 +51,11 @@ export class SandboxProcess {
     this.#channel = new Channel((this.#child.stdio[3] as Duplex).on("error", noteFault), ([json = ""]) => {
       const reply = JSON.parse(json) as Reply;
       const exchange = this.#take(reply.machine);
-      if ("reaction" in reply) exchange?.resolve(reply.reaction);
-      else exchange?.reject(new SandboxDied(`The sandbox failed: ${reply.fault}`, false));
+      if ("answer" in reply) exchange?.resolve(reply.answer as never);
+      else
+        exchange?.reject(
+          reply.isStarved ? new Starved() : new SandboxDied(`The sandbox failed: ${reply.fault}`, false),
+        );
     });
     this.ended = new Promise((resolve) => {
       this.#child.once("close", (code, signal) => resolve(this.#mourn(signal ?? `exit code ${code}`)));
@@ -61,22 +70,25 @@ export class SandboxProcess {
     this.#send({ kind: "warm", language });
   }
 
-  host(program: Program): Machine {
+  host(program: Program, alone?: boolean): Required<Machine> {
     const machine = this.#machines++;
     let unsent: Program | undefined = program;
     let disposed: SandboxDied | undefined;
+    const ask = <Answer>(order: Order, delivery?: string[]): Promise<Answer> =>
+      new Promise((resolve, reject) => {
+        if (disposed ?? this.#death) throw disposed ?? this.#death;
+        if (this.#waiting.has(machine)) throw new Error("A machine takes one delivery at a time.");
+        this.#send(order, delivery);
+        this.#waiting.set(machine, { resolve, reject });
+        unsent = undefined;
+      });
     return {
       react: (delivery) =>
-        new Promise((resolve, reject) => {
-          if (disposed ?? this.#death) throw disposed ?? this.#death;
-          if (this.#waiting.has(machine)) throw new Error("A machine takes one delivery at a time.");
-          this.#send(
-            { kind: "deliver", machine, isReplay: delivery.clock !== undefined, program: unsent },
-            pack(delivery),
-          );
-          this.#waiting.set(machine, { resolve, reject });
-          unsent = undefined;
-        }),
+        ask(
+          { kind: "deliver", machine, isReplay: delivery.clock !== undefined, program: unsent, alone },
+          pack(delivery),
+        ),
+      measureMb: () => ask({ kind: "measure", machine }),
       dispose: () => {
         disposed = new SandboxDied("The script's machine was disposed of.", false);
         this.#take(machine)?.reject(disposed);
@@ -95,7 +107,7 @@ export class SandboxProcess {
     this.#channel.send([JSON.stringify(order), ...delivery]);
   }
 
-  #take(machine: number): { resolve(reaction: Reaction): void; reject(error: Error): void } | undefined {
+  #take(machine: number): Asker | undefined {
     const exchange = this.#waiting.get(machine);
     this.#waiting.delete(machine);
     return exchange;

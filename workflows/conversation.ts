@@ -9,6 +9,7 @@ import {
 } from "@temporalio/workflow";
 import type { Position, Stopped } from "../core/protocol.ts";
 import { activities } from "./activities.ts";
+import { areEventsStored, listenForEvents } from "./outside-events.ts";
 import { driveScript } from "./script.ts";
 import { listen, type PendingSignals } from "./signals.ts";
 import { askModel, cancel, open, pause, stepAfter } from "./steps.ts";
@@ -22,6 +23,7 @@ import { sendWebhook } from "./webhook.ts";
 export async function conversation(pending: PendingSignals = { lastInput: 0, woken: false }): Promise<string> {
   let work: CancellationScope | undefined;
   listen(pending, () => work?.cancel());
+  listenForEvents(pending);
 
   /** Calls the model or drives the script. Activities that are left running go on in the worker, and commit by themselves. */
   const runNext = async (position: Position): Promise<Position> => {
@@ -56,8 +58,10 @@ export async function conversation(pending: PendingSignals = { lastInput: 0, wok
       }
 
       if (pending.cancel !== undefined) position = await cancel(position, pending);
-      else if (workflowInfo().continueAsNewSuggested) await continueAsNew<typeof conversation>(pending);
-      else if (position.next.kind === "stopped") {
+      else if (workflowInfo().continueAsNewSuggested) {
+        // Events that are not stored would end with this run.
+        await (areEventsStored() ? continueAsNew<typeof conversation>(pending) : condition(areEventsStored));
+      } else if (position.next.kind === "stopped") {
         if (position.parent) await tell(position.parent, "wake");
         if (!(await awaitMoreWork(position.next, pending)) && (await mayEnd(position.next, pending))) break;
         if (pending.cancel === undefined) position = await open(pending);
@@ -77,6 +81,7 @@ function hasSignalForWork({ woken, resume, cancel }: PendingSignals): boolean {
 /** Tells extensions of the end. A signal that comes meanwhile keeps the workflow open after all. */
 async function mayEnd({ hooked }: Stopped, pending: PendingSignals): Promise<boolean> {
   if (hooked) await activities("End the session").endSession(workflowInfo().workflowId);
+  if (!areEventsStored()) await condition(areEventsStored);
   return !hasSignalForWork(pending);
 }
 

@@ -3,6 +3,7 @@ import { packageVersion } from "../../core/host/paths.ts";
 import { registerAcpCommand } from "./commands/acp.ts";
 import { registerChatCommand } from "./commands/chat.ts";
 import { registerControlCommands } from "./commands/control.ts";
+import { registerEmitCommand } from "./commands/emit.ts";
 import { registerEvalCommand } from "./commands/eval.ts";
 import { registerExtensionCommands } from "./commands/extensions.ts";
 import { registerHistoryCommands } from "./commands/history.ts";
@@ -18,7 +19,13 @@ import { registerTurnCommands } from "./commands/turns.ts";
 import { registerWorkerCommand } from "./commands/worker.ts";
 
 const GROUPS: Record<string, ((program: Command) => void)[]> = {
-  "Run:": [registerTurnCommands, registerChatCommand, registerScheduleCommands, registerControlCommands],
+  "Run:": [
+    registerTurnCommands,
+    registerChatCommand,
+    registerScheduleCommands,
+    registerControlCommands,
+    registerEmitCommand,
+  ],
   "Sessions:": [registerSessionCommands, registerHistoryCommands],
   "Insight:": [registerInsightCommands, registerEvalCommand],
   "Tools:": [registerToolsCommand, registerExtensionCommands, registerMcpCommands, registerTrustCommand],

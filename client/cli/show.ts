@@ -19,6 +19,9 @@ export async function printSession(perdure: Perdure, id: string): Promise<void> 
   const facts = {
     Session: `${session.sessionId}  ${session.title}`,
     State: `${session.state}, ${plural(session.turns, "turn")}`,
+    "Waits for":
+      session.awaitedEvents &&
+      `${oneLine(session.awaitedEvents.join(", "), 200)} (send one with: perdure emit ${id} NAME [JSON])`,
     Workspace: session.workspace,
     Model: session.model && `${session.model} (${session.provider})`,
     Usage: session.totalUsage.steps > 0 && formatUsage(session.totalUsage),

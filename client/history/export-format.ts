@@ -5,7 +5,9 @@ import type { Hash } from "../../core/json.ts";
 import { userName } from "../../core/options.ts";
 import { oneLine } from "../../core/text.ts";
 import { checkpointShape, eventShape, hashShape, parentShape } from "./shapes.ts";
+import type { KeptEvent } from "../../core/host/store/emitted.ts";
 import { recordOf, type StoredRecord } from "../../core/host/store/records.ts";
+import { type SharedValue, withShared } from "../../core/host/store/shared.ts";
 import { readUserText } from "../../core/host/files/text-file.ts";
 
 export const EXPORT_FORMAT = 2;
@@ -41,6 +43,15 @@ const exportLine = z.discriminatedUnion("type", [
     previous: hashShape.optional(),
     value: z.unknown(),
   }),
+  // An outside event that no script has taken, or with no `value` what is remembered of one that was taken.
+  z.object({
+    type: z.literal("emitted"),
+    id: hashShape,
+    name: z.string(),
+    sentAt: z.int(),
+    takenAt: z.int(),
+    value: z.json().optional(),
+  }),
   // The next piece of the session's SQL database.
   z.object({ type: z.literal("database"), hash: hashShape, value: z.string() }),
   // `lines` counts those before it, so that none can go missing unseen. Format 1 has no count.
@@ -54,6 +65,7 @@ export interface SessionExport {
   session: ExportedSession;
   subagents: ExportedSession[];
   records: Map<Hash, StoredRecord>;
+  emitted: KeptEvent[];
   /** In pieces. Empty if the session has none. */
   database: Buffer[];
 }
@@ -67,6 +79,7 @@ export function parseExport(text: string, name: string): SessionExport {
   const sessions: ExportedSession[] = [];
   const records = new Map<Hash, StoredRecord>();
   const database: Buffer[] = [];
+  const emitted: KeptEvent[] = [];
   let lastPiece: Hash | undefined;
   let ended = false;
   let lines = 0;
@@ -88,7 +101,8 @@ export function parseExport(text: string, name: string): SessionExport {
       const expected = current.events.length + 1;
       if (line.event.seq !== expected) throw new Error(`event ${expected} should be here, not ${line.event.seq}`);
       current.events.push(line.event as SessionEvent);
-    } else {
+    } else if (line.type === "emitted") emitted.push(line);
+    else {
       const record = recordOf(line.value ?? null, line.type === "database" ? lastPiece : line.previous);
       if (record.hash !== line.hash) throw new Error("its content does not match its hash, so it has been changed");
       if (line.type !== "database") return void records.set(record.hash, record);
@@ -112,7 +126,7 @@ export function parseExport(text: string, name: string): SessionExport {
   if (!session) throw damagedExport(name, "it holds no session");
   if (!ended) throw damagedExport(name, "its last line is missing, so it has been cut short");
   if (!isWholeDatabase(database)) throw damagedExport(name, "a line of its SQL database is missing");
-  return { session, subagents, records, database };
+  return { session, subagents, records, emitted, database };
 }
 
 /** SQLite's header gives the size of a page, where 1 stands for 65,536, and the number of pages. */
@@ -150,4 +164,10 @@ export function chainOf({ records }: SessionExport, head: Hash | undefined): Sto
     hash = record.previous;
   }
   return chain.reverse();
+}
+
+/** A chain's values as the store's `readChain` gives them. */
+export async function* valuesOf<Value>(file: SessionExport, head: Hash | undefined): AsyncGenerator<Value> {
+  const read = (hash: Hash): SharedValue => JSON.parse(chainOf(file, hash)[0]!.body) as SharedValue;
+  for (const { body } of chainOf(file, head)) yield await withShared(JSON.parse(body) as Value, read);
 }

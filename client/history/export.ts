@@ -43,6 +43,7 @@ async function* contentOf(backend: Backend, sessionId: string): AsyncGenerator<E
   for (const hash of (await store.records.chain(root.checkpoint.transcript)).hashes)
     yield await recordLine("message", hash);
   for (const hash of named) if (unwritten.has(hash)) yield await recordLine("record", hash);
+  for await (const event of store.emitted.all(root.id)) yield { type: "emitted", ...event };
   let hash: Hash | undefined;
   for await (const piece of readDatabase(backend.home, root.id)) {
     const value = piece.toString("base64");
@@ -56,7 +57,13 @@ async function* linesOf(store: Store, session: Session): AsyncGenerator<ExportLi
   const { id, workspace, traceId, createdAt, parent, step } = session;
   const inherited = await inheritedEvents(store, session);
   const { turn } = session.checkpoint;
-  const checkpoint = { ...session.checkpoint, turn: { ...turn, afterEvent: turn.afterEvent + inherited.length } };
+  // The file numbers the events anew, since a log that has dropped some has gaps.
+  let afterEvent = inherited.length;
+  for await (const { seq } of store.events.read(id)) {
+    if (seq > turn.afterEvent) break;
+    afterEvent++;
+  }
+  const checkpoint = { ...session.checkpoint, turn: { ...turn, afterEvent } };
   const secrets = session.user === undefined ? undefined : (await store.secrets.of(id))?.names;
   const owner = { ...identityOf(session), ...(secrets && { secrets }) };
   yield {
@@ -71,9 +78,10 @@ async function* linesOf(store: Store, session: Session): AsyncGenerator<ExportLi
     step,
     checkpoint,
   };
-  for (const [index, event] of inherited.entries()) yield { type: "event", event: { ...event, seq: index + 1 } };
+  let seq = 0;
+  for (const event of inherited) yield { type: "event", event: { ...event, seq: ++seq } };
   for await (const event of store.events.read(id)) {
     if (event.seq > session.lastEvent) return;
-    yield { type: "event", event: { ...event, seq: event.seq + inherited.length } };
+    yield { type: "event", event: { ...event, seq: ++seq } };
   }
 }

@@ -1,6 +1,14 @@
 import { z } from "zod";
 import { chainOf, damagedExport, type ExportedSession, type SessionExport } from "./export-format.ts";
-import { announcedShape, ledgerPageShape, messageShape, prefixShape, turnShape, valuesShape } from "./shapes.ts";
+import {
+  announcedShape,
+  ledgerPageShape,
+  messageShape,
+  prefixShape,
+  sharingShape,
+  turnShape,
+  valuesShape,
+} from "./shapes.ts";
 import type { Hash } from "../../core/json.ts";
 import type { Conversation } from "../../core/session.ts";
 
@@ -31,19 +39,21 @@ export class ImportChecks {
   turnsOf({ checkpoint, events }: ExportedSession): z.output<typeof turnShape>[] {
     const turns = chainOf(this.#file, checkpoint.pastTurns).map(({ hash }) => this.read(hash, "a turn", turnShape));
     for (const { conversation } of turns) this.#checkConversation(conversation);
-    for (const event of events) if (event.type === "tool_result") chainOf(this.#file, event.journal);
+    for (const event of events) if (event.type === "tool_result") this.#checkJournal(event.journal);
     if (checkpoint.turn.text) this.read(checkpoint.turn.text, "the last reply", z.string());
     if (checkpoint.turn.value) this.read(checkpoint.turn.value, "the last result", z.unknown());
     return turns;
   }
 
-  #checkConversation({ prefix, announced, transcript, values, lastJournal, ledger }: Conversation): void {
+  #checkConversation({ prefix, announced, transcript, values, lastJournal, ledger, cutLogs }: Conversation): void {
     if (this.#isNew(prefix)) this.read(prefix, "the system prompt", prefixShape);
     if (this.#isNew(announced)) this.read(announced, "the list of functions", announcedShape);
-    if (this.#isNew(lastJournal)) chainOf(this.#file, lastJournal);
+    this.#checkJournal(lastJournal);
+    if (this.#isNew(cutLogs)) this.read(cutLogs, "a script's logs", z.string());
     for (let hash = ledger; this.#isNew(hash); hash = this.#file.records.get(hash)?.previous) {
       const page = this.read(hash, "a page of the ledger", ledgerPageShape);
-      if ("journal" in page && this.#isNew(page.journal)) chainOf(this.#file, page.journal);
+      for (const journal of "journal" in page ? [page.journal, page.lap?.firstActed?.journal] : [])
+        this.#checkJournal(journal);
     }
     for (const [, { hash }] of this.#isNew(values) ? this.read(values, "the stored keys", valuesShape) : [])
       if (this.#isNew(hash)) this.read(hash, "a stored value", z.object({ format: z.string(), data: z.string() }));
@@ -51,6 +61,13 @@ export class ImportChecks {
       for (const block of this.read(hash, "a message", messageShape).content)
         for (const part of "content" in block ? block.content : [block])
           if ("hash" in part && this.#isNew(part.hash)) this.read(part.hash, "an attachment", z.string());
+    }
+  }
+
+  #checkJournal(head: Hash | undefined): void {
+    for (const record of this.#isNew(head) ? chainOf(this.#file, head) : []) {
+      for (const [, hash] of this.read(record.hash, "part of a journal", sharingShape).shared ?? [])
+        if (this.#isNew(hash)) this.read(hash, "a result", z.object({ shared: z.unknown() }));
     }
   }
 

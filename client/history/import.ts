@@ -106,6 +106,7 @@ export async function importSession(backend: Backend, path: string, options: Imp
     added: Object.fromEntries(unset.map((name) => [name, null])),
     secrets: {},
   });
+  main.emitted = file.emitted;
   main.records = [...file.records.values(), settingsRecord, ...main.records];
   if (workspace !== session.workspace) announceMove(main);
   for (const text of warnings) main.events.push(timed({ type: "notice", level: "warning", text }));

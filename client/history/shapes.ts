@@ -19,6 +19,7 @@ const conversation = z.object({
   values: hashShape.optional(),
   lastJournal: hashShape.optional(),
   ledger: hashShape.optional(),
+  cutLogs: hashShape.optional(),
   contextTokens: count,
 });
 
@@ -90,9 +91,17 @@ export const messageShape = z.discriminatedUnion("role", [
 ]);
 
 export const ledgerPageShape = z.union([
-  z.object({ script: text, job: text, journal: hashShape }),
+  z.object({
+    script: text,
+    job: text,
+    journal: hashShape,
+    lap: z.object({ number: count, firstActed: z.object({ script: text, journal: hashShape }).optional() }).optional(),
+  }),
   z.object({ resolved: text }),
 ]);
+export const sharingShape = z.object({
+  shared: z.array(z.tuple([z.array(z.union([text, count])), hashShape])).optional(),
+});
 export const prefixShape = z.object({ system: text, tools: z.array(z.object({ name: text, description: text })) });
 export const announcedShape = z.object({ functions: z.record(text, text) });
 export const valuesShape = z.array(z.tuple([text, z.object({ hash: hashShape, bytes: count })]));

@@ -11,6 +11,7 @@ import { checkSite } from "./access.ts";
 import { Api } from "./api.ts";
 import { addCommandRoutes } from "./command-routes.ts";
 import type { ServerContext } from "./context.ts";
+import { addEmitRoute } from "./emit-route.ts";
 import { statusOf, TooManyRequests } from "./errors.ts";
 import { addFileRoutes } from "./file-routes.ts";
 import { addHistoryRoutes } from "./history-routes.ts";
@@ -119,6 +120,7 @@ function addRoutes(context: ServerContext, basePath: string): void {
   addScriptRoutes(context);
   addQueryRoutes(context);
   addHistoryRoutes(context);
+  addEmitRoute(context);
   addCommandRoutes(context);
   addFileRoutes(context);
 }

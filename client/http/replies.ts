@@ -81,6 +81,7 @@ const summaryFields = {
   state,
   workspace: z.string(),
   user: z.string().nullable(),
+  awaitedEvents: z.array(z.string()).optional().describe("Outside events that its script waits for."),
   turns: z.int(),
   usage,
   createdAt: z.string(),

@@ -2,12 +2,10 @@ import { isJsonObject, type JsonObject } from "../../core/json.ts";
 import type { ScriptSource } from "../../core/session.ts";
 import { settingsSchema } from "../../core/settings/index.ts";
 import { type FunctionDeclaration, toolName } from "../../core/tools.ts";
-import type { AskedCall, Prepared, Program, Sandbox } from "../../sandbox/engine.ts";
+import { type AskedCall, INTRINSICS, type Prepared, type Program, type Sandbox } from "../../sandbox/engine.ts";
 import type { Recording } from "./recording.ts";
 
 export type Edit = Pick<ScriptSource, "language" | "source">;
-
-const INTRINSICS = new Set(["sleep", "store", "load", "stored"]);
 
 /** A journal has no schemas. Python needs the parameters' names, so they are taken from the recorded calls. */
 function declarationsOf({ functions }: Program, calls: AskedCall[]): FunctionDeclaration[] {

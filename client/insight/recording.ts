@@ -1,5 +1,5 @@
 import type { SessionEvent } from "../../core/events.ts";
-import { chainOf, readExportFile } from "../history/export-format.ts";
+import { readExportFile, valuesOf } from "../history/export-format.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import type { Hash } from "../../core/json.ts";
 import { scriptOf } from "../../core/phases.ts";
@@ -50,9 +50,7 @@ export async function recordingInStore(store: Store, sessionId: string): Promise
 export function recordingInFile(path: string): Promise<Recording> {
   const exported = readExportFile(path);
   const subagents = exported.subagents.toSorted((a, b) => a.createdAt - b.createdAt);
-  return recordingOf(exported.session, subagents, async function* (head) {
-    for (const { body } of chainOf(exported, head)) yield JSON.parse(body);
-  });
+  return recordingOf(exported.session, subagents, (head) => valuesOf(exported, head));
 }
 
 async function recordingOf(

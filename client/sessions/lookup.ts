@@ -3,6 +3,7 @@ import { type ErrorInfo, UsageError } from "../../core/errors.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import type { ScriptSummary } from "../../core/ledger.ts";
 import type { Json } from "../../core/json.ts";
+import { scriptOf } from "../../core/phases.ts";
 import {
   isActive,
   type PauseCause,
@@ -38,6 +39,8 @@ export interface SessionSummary {
   workspace: string;
   /** Whom it acts for, if it was started with a `user`. */
   user: string | null;
+  /** The first few names of the outside events that its script waits for, if it does. */
+  awaitedEvents?: string[];
   turns: number;
   /** Over all turns. */
   usage: Usage;
@@ -150,12 +153,14 @@ export async function currentResult(store: Store, sessionId: string): Promise<Tu
 /** @internal */
 export async function summaryOf(store: Store, session: Session): Promise<SessionSummary> {
   const { title, turn, usage } = session.checkpoint;
+  const awaitedEvents = scriptOf(turn)?.awaitedEvents;
   return {
     sessionId: session.id,
     title,
     state: await stateOf(store, session),
     workspace: session.workspace,
     user: session.user ?? null,
+    ...(awaitedEvents && { awaitedEvents }),
     turns: turn.number,
     usage,
     createdAt: new Date(session.createdAt).toISOString(),

@@ -127,8 +127,8 @@ export class EventPrinter {
     this.#calls = this.#diffs = this.#reused.listed = 0;
     this.#asking.clear();
     this.#plan = undefined;
-    // A script from `run-script` is not printed back to its author.
-    if (!script || name === "script") return this.#line(`● ${summary}`, "cyan");
+    // A script from `run-script` is not printed back to its author, and none is printed at each lap.
+    if (!script || name === "script" || call.lap) return this.#line(`● ${summary}`, "cyan");
     const lines = script.source.trim().split("\n");
     const rest = lines.length > SCRIPT_LINES ? [`… ${plural(lines.length - SCRIPT_LINES, "more line")}`] : [];
     this.#line(`● ${name}`, "cyan");

@@ -11,4 +11,6 @@ export const scriptSettings = {
   /** How long a script may compute between two waits. */
   script_cpu_seconds: z.number().positive().default(10),
   script_memory_mb: z.int().min(16).default(256),
+  /** How many of its latest laps a script that uses `continue_with` keeps, at least. 0 keeps all. */
+  script_laps_kept: z.int().min(0).default(1000),
 };

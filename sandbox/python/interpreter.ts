@@ -2,22 +2,22 @@ import { createHash } from "node:crypto";
 import { Monty, MontyComplete, MontyNameLookup, MontyRuntimeError, MontySnapshot } from "@pydantic/monty";
 import { describeError, type ErrorInfo } from "../../core/errors.ts";
 import { isJsonObject } from "../../core/json.ts";
+import { clip } from "../../core/text.ts";
 import { toolName } from "../../core/tools.ts";
 import { ScriptClock } from "../clock.ts";
-import type { Delivery, Program, Reaction, ScriptError } from "../engine.ts";
+import { type Delivery, INTRINSICS, type Program, type Reaction, type ScriptError } from "../engine.ts";
 import { type CompiledPython, INPUTS, sourceLine } from "./compiled.ts";
 import { withHint } from "./hints.ts";
 import { jsonText, statResult, toJson } from "./values.ts";
-import { budgetMs, cpuLimit, logLimit, MAX_LOG_CHARACTERS, MAX_LOG_LINES, memoryLimit } from "../limits.ts";
+import { budgetMs, cpuLimit, memoryLimit } from "../limits.ts";
+import { LatestLines, MAX_LOG_LINE } from "../logs.ts";
 
 type Progress = MontySnapshot | MontyNameLookup | MontyComplete;
 type Answer = Parameters<MontySnapshot["resume"]>[0];
 
-const INTRINSICS = ["sleep", "store", "load", "stored"];
-
 /**
  * Monty's time limit counts from its start, waits included, and only reloading a snapshot starts it again. That costs
- * as much as the heap is large, so it is done only when the count is this old, and the limit is longer by as much.
+ * as much as the heap is large, so it is done only when the count is this old, and the limit is longer by twice as much.
  */
 function slackMs(program: Program): number {
   return Math.min(2000, program.cpuMs / 5);
@@ -47,12 +47,12 @@ export class Interpreter {
   #reaction: Reaction = { asked: [], withdrawn: [], logs: [], clock: [] };
   readonly #clock = new ScriptClock();
   #printed = "";
-  readonly #logged = { lines: 0, characters: 0 };
+  readonly #logs = new LatestLines();
+  readonly #hasTimeLimit: boolean;
   #ended = false;
-  /** Set when the script must stop in a way that it cannot catch. */
-  #fatal: ScriptError | undefined;
 
-  constructor(program: Program) {
+  constructor(program: Program, hasTimeLimit: boolean) {
+    this.#hasTimeLimit = hasTimeLimit;
     this.#program = program;
     this.#clock.inherit(program.clock);
     this.#compiled = program.compiled as CompiledPython;
@@ -69,16 +69,22 @@ export class Interpreter {
       if (progress instanceof MontyComplete) reaction.end = { ok: true, value: toJson(progress.output) };
       else this.#waiting = progress;
     } catch (error) {
-      reaction.end = { ok: false, error: this.#fatal ?? this.#explain(error) };
+      reaction.end = { ok: false, error: this.#explain(error) };
     }
     this.#ended = reaction.end !== undefined;
-    if (this.#ended && this.#printed) reaction.logs.push(this.#printed);
-    return reaction;
+    if (this.#ended && this.#printed) this.#endLine();
+    return { ...reaction, logs: this.#logs.take() };
+  }
+
+  /** A saved run is packed more tightly than a live one. */
+  measureMb(): number {
+    return (4 * (this.#waiting?.dump().length ?? 0)) / 2 ** 20;
   }
 
   #start(delivery: Delivery): Progress {
     const { input, seed, memoryMb } = this.#program;
-    const maxDurationSecs = (budgetMs(this.#program, delivery.clock !== undefined) + slackMs(this.#program)) / 1000;
+    const limitMs = budgetMs(this.#program, delivery.clock !== undefined) + 2 * slackMs(this.#program);
+    const maxDurationSecs = this.#hasTimeLimit ? limitMs / 1000 : undefined;
     const monty = new Monty(this.#compiled.code, { inputs: INPUTS });
     this.#countingSince = performance.now();
     return monty.start({
@@ -96,7 +102,7 @@ export class Interpreter {
       this.#pending.delete(id);
       outcomes.set(id, jsonText(outcome.ok ? outcome : this.#failure(name, outcome.error)));
     }
-    if (performance.now() - this.#countingSince > slackMs(this.#program)) {
+    if (this.#hasTimeLimit && performance.now() - this.#countingSince > slackMs(this.#program)) {
       const saved = snapshot.dump();
       discard(snapshot);
       snapshot = MontySnapshot.load(saved, { printCallback: this.#print });
@@ -119,7 +125,6 @@ export class Interpreter {
   /** Answers the script until it ends or waits for outcomes. */
   #advance(start: Progress): MontySnapshot | MontyComplete {
     for (let progress = start; ;) {
-      if (this.#fatal) throw new Error(this.#fatal.message);
       if (progress instanceof MontyComplete) return progress;
       if (progress instanceof MontyNameLookup) progress = progress.resume();
       else if (progress.functionName !== "__host") {
@@ -175,15 +180,15 @@ export class Interpreter {
 
   /** `print` sends its values, separators and end one by one. */
   readonly #print = (_stream: string, text: string): void => {
-    const logged = this.#logged;
-    if (text === "\n") logged.lines++;
-    else logged.characters += text.length;
-    if (logged.lines > MAX_LOG_LINES || logged.characters > MAX_LOG_CHARACTERS) this.#fatal ??= logLimit();
-    if (this.#fatal) throw new Error(this.#fatal.message);
-    if (text !== "\n") return void (this.#printed += text);
-    this.#reaction.logs.push(this.#printed);
-    this.#printed = "";
+    if (text === "\n") return this.#endLine();
+    this.#printed += text;
+    if (this.#printed.length > MAX_LOG_LINE) this.#endLine();
   };
+
+  #endLine(): void {
+    this.#logs.add(clip(this.#printed, MAX_LOG_LINE));
+    this.#printed = "";
+  }
 
   #explain(error: unknown): ScriptError {
     if (!(error instanceof MontyRuntimeError)) return describeError(error);

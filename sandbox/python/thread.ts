@@ -5,13 +5,14 @@ import { Interpreter } from "./interpreter.ts";
 
 export interface ExchangeRequest {
   /** Given with a script's first exchange. */
-  program?: Program;
+  start?: { program: Program; hasTimeLimit: boolean };
   delivery: Packed;
 }
 
 let interpreter: Interpreter;
 
-parentPort!.on("message", ({ program, delivery }: ExchangeRequest) => {
-  if (program) interpreter = new Interpreter(program);
-  parentPort!.postMessage(interpreter.react(unpack(delivery)));
+parentPort!.on("message", (request: ExchangeRequest | "measure") => {
+  if (request === "measure") return parentPort!.postMessage(interpreter.measureMb());
+  if (request.start) interpreter = new Interpreter(request.start.program, request.start.hasTimeLimit);
+  parentPort!.postMessage(interpreter.react(unpack(request.delivery)));
 });

@@ -7,6 +7,7 @@ declare function sleep(ms: number): Promise<void>;
 declare function store(key: string, value: unknown): Promise<void>;
 declare function load<T = any>(key: string): Promise<T>;
 declare function stored(): Promise<string[]>;
+declare function continue_with(input?: unknown): Promise<never>;
 declare function fresh<T>(work: () => T): Promise<Awaited<T>>;
 type Settled<T> = { ok: true; value: T; error?: undefined } | { ok: false; value?: undefined; error: Error };
 declare function settle<T extends readonly unknown[] | []>(all: T): Promise<{ -readonly [K in keyof T]: Settled<Awaited<T[K]>> }>;

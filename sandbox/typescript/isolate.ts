@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import type IsolatedVm from "isolated-vm-5";
 import { messageOf } from "../../core/errors.ts";
 import { builtFile } from "../../core/host/paths.ts";
+import { LatestLines } from "../logs.ts";
 import { assist } from "./assist.ts";
 
 /** Each major fits a range of Node's versions, and npm installs only those that fit. */
@@ -28,7 +29,7 @@ let cachedData: IsolatedVm.ExternalCopy<ArrayBuffer> | undefined;
 export interface FreshIsolate {
   isolate: IsolatedVm.Isolate;
   /** Log lines arrive here as they are written, so that they outlive a script that has to be stopped. */
-  logs: string[];
+  logs: LatestLines;
   /** The prelude's entry points, each from text to text. */
   entries: Promise<Record<"begin" | "deliver" | "collect", IsolatedVm.Reference>>;
 }
@@ -38,15 +39,16 @@ function abandonProcess(reason: string): void {
   process.stderr.write(`${reason}\n`, () => process.kill(process.pid, "SIGKILL"));
 }
 
-async function runPrelude(isolate: IsolatedVm.Isolate, logs: string[]): FreshIsolate["entries"] {
+async function runPrelude(isolate: IsolatedVm.Isolate, logs: LatestLines): FreshIsolate["entries"] {
   const [context, script] = await Promise.all([
     isolate.createContext(),
     isolate.compileScript(PRELUDE, { filename: "prelude.js", cachedData, produceCachedData: !cachedData }),
   ]);
   cachedData ??= (script as IsolatedVm.CachedDataResult).cachedData;
   await script.run(context, { release: true });
-  const log = new ivm.Callback((line: string) => void logs.push(String(line)), { ignored: true });
-  const entries = await context.evalClosure("return connect($0, $1)", [log, new ivm.Callback(assist)], {
+  const add = (line: string): void => logs.add(String(line));
+  const callbacks = [new ivm.Callback(add, { ignored: true }), new ivm.Callback(add), new ivm.Callback(assist)];
+  const entries = await context.evalClosure("return connect($0, $1, $2)", callbacks, {
     result: { reference: true },
   });
   const entry = (name: string): IsolatedVm.Reference => entries.getSync(name, { reference: true });
@@ -55,7 +57,7 @@ async function runPrelude(isolate: IsolatedVm.Isolate, logs: string[]): FreshIso
 
 export function createIsolate(memoryMb: number): FreshIsolate {
   const isolate = new ivm.Isolate({ memoryLimit: memoryMb, onCatastrophicError: abandonProcess });
-  const logs: string[] = [];
+  const logs = new LatestLines();
   const entries = runPrelude(isolate, logs);
   // A spare may be disposed of before anyone awaits this.
   entries.catch(() => {});

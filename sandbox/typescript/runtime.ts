@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { SourceMap, type SourceMapPayload } from "node:module";
 import { describeError } from "../../core/errors.ts";
 import type { HostedMachine } from "../adapter.ts";
+import { CpuMeter } from "../cpu-meter.ts";
 import type { Delivery, Program, Reaction, ScriptError } from "../engine.ts";
 import { budgetMs, cpuLimit, memoryLimit } from "../limits.ts";
 import { type Packed, unpack } from "../packed.ts";
@@ -12,7 +13,6 @@ import type { Beginning, Report } from "./prelude/index.ts";
 
 /** The memory limit of the first spare isolate. Later spares take the last script's. */
 const USUAL_MEMORY_MB = 256;
-const WATCH_INTERVAL_MS = 50;
 
 let spare: { memoryMb: number; fresh: FreshIsolate } | undefined;
 
@@ -27,20 +27,6 @@ function takeIsolate(memoryMb: number): FreshIsolate {
   const { fresh } = spare!;
   spare = undefined;
   return fresh;
-}
-
-/** The checks of the exchanges that are running. One timer serves them all, which keeps an exchange cheap. */
-const watches = new Set<() => void>();
-let watchdog: NodeJS.Timeout | undefined;
-
-function watch(check: () => void): void {
-  watches.add(check);
-  watchdog ??= setInterval(() => {
-    for (const each of watches) each();
-    if (watches.size > 0) return;
-    clearInterval(watchdog);
-    watchdog = undefined;
-  }, WATCH_INTERVAL_MS);
 }
 
 /** The standard library's types declare a few globals that the prelude removes. */
@@ -67,16 +53,10 @@ class IsolateMachine implements HostedMachine {
     const { memoryMb } = this.#program;
     const isFirst = !this.#begun;
     this.#begun = true;
-    let check = (): void => {};
+    let meter: CpuMeter | undefined;
     try {
-      const start = isolate.cpuTime;
-      const budget = budgetMs(this.#program, isReplay);
       const text = await new Promise<string>((resolve, reject) => {
-        check = (): void => {
-          if (!isolate.isDisposed && Number(isolate.cpuTime - start) / 1e6 <= budget) return;
-          reject(cpuLimit(this.#program));
-        };
-        watch(check);
+        meter = new CpuMeter(budgetMs(this.#program, isReplay), () => reject(cpuLimit(this.#program)));
         // An isolate runs its tasks in order, and drains its microtasks after each.
         if (isFirst) entries.begin.apply(undefined, [JSON.stringify(this.#beginning(unpack(delivery)))]).catch(reject);
         else entries.deliver.applyIgnored(undefined, delivery);
@@ -86,11 +66,16 @@ class IsolateMachine implements HostedMachine {
     } catch (cause) {
       const error = isolate.isDisposed ? memoryLimit(this.#program) : describeError(cause);
       this.dispose();
-      return { asked: [], withdrawn: [], logs: logs.splice(0), clock: [], end: { ok: false, error } };
+      return { asked: [], withdrawn: [], logs: logs.take(), clock: [], end: { ok: false, error } };
     } finally {
-      watches.delete(check);
+      meter?.stop();
       if (isFirst) setImmediate(warm, memoryMb);
     }
+  }
+
+  async measureMb(): Promise<number> {
+    const heap = await this.#fresh.isolate.getHeapStatistics();
+    return (heap.total_heap_size + heap.externally_allocated_size) / 2 ** 20;
   }
 
   dispose(): void {
@@ -112,7 +97,7 @@ class IsolateMachine implements HostedMachine {
   }
 
   #reaction({ asked, withdrawn, clock, returned, failed }: Report): Reaction {
-    const reaction = { asked, withdrawn, logs: this.#fresh.logs.splice(0), clock };
+    const reaction = { asked, withdrawn, logs: this.#fresh.logs.take(), clock };
     if (failed) return { ...reaction, end: { ok: false, error: withAdvice(this.#locate(failed)) } };
     return returned === undefined ? reaction : { ...reaction, end: { ok: true, value: returned } };
   }

@@ -8,12 +8,13 @@ import { connect } from "../support/built-client.js";
 import { ensureStack, stopStack } from "../../dist/client/stack/index.js";
 import { serveScriptedModel } from "../../dist/client/testing/index.js";
 import { PACKAGE_ROOT } from "../../dist/core/host/paths.js";
+import { gc, growth } from "./growth.js";
 import { startContender } from "./jobs.js";
 import { memory } from "./memory.js";
 import { check, commands, effects, plan, reads, replay, steps } from "./speed.js";
 import { tokens } from "./tokens.js";
 
-const BENCHMARKS = { reads, check, commands, effects, steps, tokens, memory, replay, plan };
+const BENCHMARKS = { reads, check, commands, effects, steps, tokens, memory, replay, plan, growth, gc };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
 if (!chosen.every((name) => Object.hasOwn(BENCHMARKS, name))) {
   console.error(`Choose among: ${Object.keys(BENCHMARKS).join(", ")}`);

@@ -106,7 +106,6 @@ await write_file(path="after", content="")`,
       "const all = []; for (;;) all.push(new Array(9999).fill(1));",
       "kept = []\nwhile True: kept.append([1] * 9999)",
     ],
-    ["LogLimitError", {}, 'for (;;) console.log("x".repeat(9999));', 'while True: print("x" * 9999)'],
   ])("a runaway ends with %s, and the worker lives", async (name, settings, ts, py) => {
     const { workerPid } = await stack.status();
     expect(await script({ ts, py }, { settings })).toMatchObject({ state: "failed", error: { name } });

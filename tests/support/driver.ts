@@ -13,6 +13,7 @@ import { shellTool } from "../../activities/tools/processes/shell.ts";
 import { releaseSupervisor } from "../../activities/tools/processes/supervisor/link.ts";
 import { webFetch } from "../../activities/tools/web/web-fetch.ts";
 import { approve, deny } from "../../client/sessions/decisions.ts";
+import { emit } from "../../client/sessions/emit.ts";
 import { currentResult, newOrigin } from "../../client/sessions/lookup.ts";
 import { planOf } from "../../client/sessions/plans.ts";
 import { recordOf } from "../../core/host/store/records.ts";
@@ -156,6 +157,16 @@ export async function createDriver(extraTools: Tool[] = []) {
       /** As when the worker dies. */
       async loseIsolate() {
         host.services.idleScripts.drop(scriptOf((await load()).checkpoint.turn)?.id ?? "");
+      },
+      emit: async (name: string, value?: any, key?: string) => emit(backend, await load(), name, value, { key }),
+      /** As the signal `wake` does, or a timer that is due. */
+      async wake(options: ScriptOptions = {}) {
+        await runScript(
+          options.services ?? host.services,
+          { sessionId, after: (await load()).step, finished: [] },
+          NEVER,
+        );
+        return drive(options);
       },
       plan: async () => planOf(backend, await load()),
       approve: async (options = {}) => approve(backend, await load(), options),

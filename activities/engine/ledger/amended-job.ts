@@ -1,5 +1,5 @@
 // Chooses the job that an amend goes on with.
-import type { LedgerPage, ScriptPage } from "../../../core/ledger.ts";
+import type { Lap, LedgerPage, ScriptPage } from "../../../core/ledger.ts";
 import type { ClockReadings, Program } from "../../../sandbox/engine.ts";
 import type { JournalSlice, JournalStart } from "../../../sandbox/journal.ts";
 import type { StepDraft } from "../step/draft.ts";
@@ -45,7 +45,8 @@ async function candidates(step: StepDraft, toolbox: Toolbox, pages: LedgerPage[]
     if (isUnfinished && (acted || page === scripts.at(-1))) found.push(page);
     if (acted) break;
   }
-  return scripts.filter((page) => found.includes(page));
+  const continued = new Set(scripts.flatMap((page) => (page.continued ? [page.job] : [])));
+  return scripts.filter((page) => found.includes(page) && !continued.has(page.job));
 }
 
 /** Other scripts may have run, and failed, since the one that `source` fixes. It is known by being the most like it. */
@@ -54,13 +55,14 @@ export async function findAmendedJob(
   toolbox: Toolbox,
   pages: LedgerPage[],
   source: string,
-): Promise<{ job: string; program: Program } | undefined> {
-  const scored: { job: string; program: Program; score: number }[] = [];
+): Promise<{ job: string; program: Program; lap?: Lap } | undefined> {
+  const scored: { job: string; program: Program; lap?: Lap; score: number }[] = [];
   for (const page of await candidates(step, toolbox, pages)) {
     const program = await programOf(step, page);
     // A fix that was stopped, or broke before its first effect, is very like the amend, yet is seldom what it means.
     const weight = page.idle ? 0.5 : 1;
-    if (program) scored.push({ job: page.job, program, score: weight * likeness(source, program.source) });
+    if (program)
+      scored.push({ job: page.job, program, lap: page.lap, score: weight * likeness(source, program.source) });
   }
   const best = Math.max(...scored.map(({ score }) => score));
   return scored.findLast(({ score }) => score >= best * NEARLY_AS_ALIKE);

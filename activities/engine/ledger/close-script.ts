@@ -7,12 +7,14 @@ import type { Toolbox } from "../toolbox/toolbox.ts";
 import { accountOf } from "./account.ts";
 import { hasActed, Ledger } from "./ledger.ts";
 import { addPage, isLedgerOpen, keepPageOfFormat1, pagesOf } from "./pages.ts";
-import { readScript } from "./recorded.ts";
+import { readScript, tookEvent } from "./recorded.ts";
 import { filesAddedTo, type Peek, sourcesAfter } from "./sources.ts";
 
 export interface Ending {
   journal: Hash;
   completed: boolean;
+  /** It ended with `continue_with`. */
+  continued?: true;
 }
 
 export interface Closing {
@@ -20,6 +22,8 @@ export interface Closing {
   account?: Account;
   /** How many of its reads succeeded. */
   reads: number;
+  /** How many outside events it took. */
+  events?: number;
 }
 
 /** Enters a script that has ended in the ledger, unless it completed and no amend could ever need it. */
@@ -36,6 +40,8 @@ export async function closeScript(
   const completed = ending.completed || run.direct || run.refused === true;
   const page: ScriptPage = { script: id, journal: ending.journal, turn: step.turn.number, completed, directive, job };
   if (run.answers.length === 0) page.own = true;
+  if (run.lap) page.lap = { number: run.lap.number, firstActed: run.lap.firstActed };
+  page.continued = ending.continued;
   const wasOpen = await isLedgerOpen(step);
   if (completed && !directive && !run.hasFailures) {
     // `hasResults` is set, to true or false, once any call has succeeded.
@@ -47,7 +53,8 @@ export async function closeScript(
 
   const calls = await readScript(step, toolbox, page);
   page.sources = await sourcesAfter(calls, peek);
-  const isIdle = !calls.some((call) => hasActed(call) || call.childId);
+  const events = calls.filter(tookEvent).length;
+  const isIdle = !run.lap && events === 0 && !calls.some((call) => hasActed(call) || call.childId);
   if (isIdle && !completed) page.idle = true;
   let open = wasOpen || (!completed && !isIdle);
   let effects = calls.filter(hasActed);
@@ -63,5 +70,5 @@ export async function closeScript(
   const reads = calls.filter(
     ({ conduct, state, name }) => isRead(conduct) && state === "done" && name !== "previous_results",
   );
-  return { account: hasNews ? account : undefined, reads: reads.length };
+  return { account: hasNews ? account : undefined, reads: reads.length, events };
 }

@@ -1,6 +1,7 @@
 // A subagent that takes over a failed one's task starts with that one's ledger, so that it repeats none of its work.
 import { waitFor } from "../../../core/host/store/changes.ts";
 import { recordOf, type StoredRecord } from "../../../core/host/store/records.ts";
+import { sharedBy } from "../../../core/host/store/shared.ts";
 import type { Hash } from "../../../core/json.ts";
 import { isActive, rootOf, type Session } from "../../../core/session.ts";
 import type { StepDraft } from "../step/draft.ts";
@@ -33,6 +34,20 @@ async function stopped(step: StepDraft, id: string): Promise<Session | undefined
   return (await waitFor(step.store, id, look)).session;
 }
 
+/** Adds a journal's records to `held`, and the values that they share. */
+async function gather(
+  { store: { records } }: StepDraft,
+  journal: Hash | undefined,
+  held: Map<Hash, StoredRecord>,
+): Promise<void> {
+  for (const hash of (await records.chain(journal)).hashes) {
+    const record = (await records.find(hash))!;
+    held.set(hash, record);
+    for (const [, shared] of sharedBy(JSON.parse(record.body)))
+      if (!held.has(shared)) held.set(shared, (await records.find(shared))!);
+  }
+}
+
 export async function inherit(
   step: StepDraft,
   toolbox: Toolbox,
@@ -51,14 +66,15 @@ export async function inherit(
     isScriptPage(page) ? { ...page, completed: false, turn: 1, open: true } : { ...page, open: true },
   );
   const effects = (await Ledger.read(step, toolbox, pages)).list(hasActed);
+  const held = new Map<Hash, StoredRecord>();
   const records: StoredRecord[] = [];
   let ledger: Hash | undefined;
   for (const page of pages) {
-    const { hashes } = await step.store.records.chain(isScriptPage(page) ? page.journal : undefined);
-    for (const hash of hashes) records.push((await step.store.records.find(hash))!);
+    for (const journal of isScriptPage(page) ? [page.journal, page.lap?.firstActed?.journal] : [])
+      await gather(step, journal, held);
     records.push(recordOf(page, ledger));
     ledger = records.at(-1)!.hash;
   }
   const note = `\n\nAn earlier attempt at this task stopped after it had done the following. Do not repeat it. In a script, \`await previous_results()\` gives each call with its result.\n${describeEntries(toolbox, effects)}`;
-  return { ledger, records, note: effects.length > 0 ? note : "" };
+  return { ledger, records: [...held.values(), ...records], note: effects.length > 0 ? note : "" };
 }

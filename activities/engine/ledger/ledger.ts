@@ -3,11 +3,11 @@ import { dirname } from "node:path";
 import { groupBy } from "../../../core/group-by.ts";
 import type { LedgerPage, Resolution, ScriptPage } from "../../../core/ledger.ts";
 import type { Outcome } from "../../../core/tools.ts";
-import { type Conduct, isLasting, isRead } from "../conduct.ts";
+import { type Conduct, harmsTwice, isLasting, isRead } from "../conduct.ts";
 import type { StepDraft } from "../step/draft.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 import { isScriptPage, openedAt } from "./pages.ts";
-import { readsBeforeEffects, readScript, type RecordedCall } from "./recorded.ts";
+import { lastTimeouts, readsBeforeEffects, readScript, type RecordedCall, tookEvent } from "./recorded.ts";
 
 export interface Entry extends RecordedCall {
   outcome: Outcome;
@@ -48,6 +48,11 @@ export class Ledger {
   readonly failedSubagents = new Map<string, string[]>();
   /** Keys of the effects that failed, and of the builds and tests. */
   readonly toRunAgain = new Set<string>();
+  /**
+   * What unfinished scripts have used up, besides their entries: the events that they took, and the effects of an earlier
+   * lap. It stops a script that would start over, and an amend does not have to ask for it.
+   */
+  spent: Entry[] = [];
   #position = 0;
 
   /** The open entries. With `job`, also all that an amend of that job can reuse. */
@@ -60,8 +65,13 @@ export class Ledger {
       if (index === jobStart) ledger.#keep((entry) => entry.open);
       if (!isScriptPage(page)) ledger.#resolve(page);
       // Before the job, only the scripts that opened or closed an entry matter.
-      else if (index >= jobStart || (page.completed ? page.directive : !page.idle))
-        ledger.#add(page, await readScript(step, toolbox, page, mayReplay(page, job)), page.job === job);
+      else if (index >= jobStart || (page.completed ? page.directive : !page.idle)) {
+        const script = await readScript(step, toolbox, page, mayReplay(page, job));
+        const firstActed = page.completed ? undefined : page.lap?.firstActed;
+        const lap = firstActed ? await readScript(step, toolbox, { ...firstActed, rewound: page.rewound }) : [];
+        ledger.#spend(page, script, lap);
+        ledger.#add(page, script, page.job === job);
+      }
     }
     if (found < 0) ledger.#keep((entry) => entry.open);
     return ledger;
@@ -75,7 +85,7 @@ export class Ledger {
   }
 
   get isOpen(): boolean {
-    return this.list((entry) => entry.open && hasActed(entry)).length > 0;
+    return this.list((entry) => entry.open && hasActed(entry)).length + this.spent.length > 0;
   }
 
   #keep(wanted: (entry: Entry) => boolean): void {
@@ -92,6 +102,15 @@ export class Ledger {
     }
   }
 
+  #spend(page: ScriptPage, script: RecordedCall[], earlierLap: RecordedCall[]): void {
+    const { job, turn, completed, directive } = page;
+    const keys = new Set(script.map(({ key }) => key));
+    if (completed && directive) this.spent = this.spent.filter((entry) => entry.job !== job && !keys.has(entry.key));
+    const effects = earlierLap.filter((call) => hasActed(call) && harmsTwice(call.conduct));
+    for (const call of completed ? [] : [...effects, ...script.filter(tookEvent)])
+      this.spent.push({ ...call, outcome: call.outcome!, job, turn, open: true, position: this.#position });
+  }
+
   #add(page: ScriptPage, script: RecordedCall[], isOfJob: boolean): void {
     const replaying = new Set(readsBeforeEffects(script));
     const rewrites = script.filter((call) => !call.reused && call.state === "done" && call.conduct.alters === "whole");
@@ -101,6 +120,7 @@ export class Ledger {
       const { outcome = { ok: true, value: null }, order } = call;
       return { ...call, ...made, outcome, position: this.#position + order, replays: replaying.has(call) };
     };
+    const timeouts = new Set(lastTimeouts(script));
     const byKey = groupBy(script, ({ key }) => key);
 
     // What was done to a file before an amend wrote it anew is gone, unless that amend reused it.
@@ -118,7 +138,8 @@ export class Ledger {
     for (const [key, calls] of byKey) {
       const earlier = this.entries.get(key) ?? [];
       const { conduct } = earlier[0] ?? calls[0]!;
-      const isKept = ({ state }: RecordedCall): boolean => state !== "failed" && state !== "unmade";
+      const isKept = (call: RecordedCall): boolean =>
+        call.state !== "failed" && call.state !== "unmade" && !timeouts.has(call);
       let entries: Entry[];
       if (isRead(conduct)) {
         if (!isOfJob) continue;

@@ -33,6 +33,8 @@ export class Recall {
   readonly #openByKey = new Map<string, Entry>();
   /** Those of this turn and the last. Later, another call to the same tool is most likely other work. */
   readonly #recentByTarget = new Map<string, Entry>();
+  /** By key, and the recent ones also by target. */
+  readonly #spent = new Map<string, Entry>();
   readonly #uncertain = new Map<string, Entry>();
   /** The effects of the job, which an amend has to ask for again. */
   readonly #ofJob: Entry[];
@@ -59,6 +61,11 @@ export class Recall {
       this.#openByKey.set(entry.key, entry);
       if (this.#isRecent(entry)) this.#recentByTarget.set(targetOf(entry), entry);
     }
+    for (const entry of ledger.spent) {
+      // Much later, a wait for the same name is most likely for the next event.
+      if (entry.conduct.kind !== "wait" || entry.turn >= scope.recentFrom) this.#spent.set(entry.key, entry);
+      if (this.#isRecent(entry)) this.#spent.set(targetOf(entry), entry);
+    }
     for (const entry of effects) if (entry.state === "uncertain") this.#uncertain.set(entry.key, entry);
   }
 
@@ -67,12 +74,16 @@ export class Recall {
   }
 
   get canStop(): boolean {
-    return this.scope.directive === undefined && this.#harmful.length > 0;
+    return this.scope.directive === undefined && this.#harmful.length + this.ledger.spent.length > 0;
   }
 
   /** For a script with no first line: the open entry that this call would repeat, or might. */
   repeated(call: Call, conduct: Conduct): Entry | undefined {
-    if (!this.canStop || call.fresh || !harmsTwice(conduct)) return undefined;
+    if (!this.canStop || call.fresh) return undefined;
+    // `previous_results` does not tell of earlier laps, so no script is informed of those.
+    const alike = conduct.kind === "harmful" ? targetOf({ name: call.name, conduct }) : "";
+    const spent = this.#spent.get(call.key) ?? this.#spent.get(alike);
+    if (spent || !harmsTwice(conduct)) return spent;
     const disguisable = conduct.kind === "harmful" && !this.scope.isInformed;
     const target = disguisable ? targetOf({ name: call.name, conduct }) : "";
     return this.#openByKey.get(call.key) ?? this.#recentByTarget.get(target);

@@ -97,13 +97,28 @@ export async function readScript(
   return calls.map((call) => (remote.has(call.id) ? call : { ...call, ...undone }));
 }
 
-/** The reads that a successful effect followed. An amend must see the same, to take the same path to that effect. */
-export function readsBeforeEffects(calls: RecordedCall[]): RecordedCall[] {
-  let lastEffect = -1;
+export function tookEvent({ name, outcome }: RecordedCall): boolean {
+  return name === "wait_for_event" && outcome?.ok === true && outcome.value !== null;
+}
+
+function orderOfLastEffect(calls: RecordedCall[]): number {
+  let last = -1;
   for (const { conduct, state, order } of calls) {
     const mayHaveActed = state === "done" || state === "uncertain";
-    if (mayHaveActed && !isRead(conduct) && conduct.kind !== "wait") lastEffect = Math.max(lastEffect, order);
+    if (mayHaveActed && !isRead(conduct) && conduct.kind !== "wait") last = Math.max(last, order);
   }
+  return last;
+}
+
+/** Waits for an event that ran out, and that no effect followed. An amend waits anew, since the event may have come by now. */
+export function lastTimeouts(calls: RecordedCall[]): RecordedCall[] {
+  const lastEffect = orderOfLastEffect(calls);
+  return calls.filter((call) => call.name === "wait_for_event" && !tookEvent(call) && call.order > lastEffect);
+}
+
+/** The reads that a successful effect followed. An amend must see the same, to take the same path to that effect. */
+export function readsBeforeEffects(calls: RecordedCall[]): RecordedCall[] {
+  const lastEffect = orderOfLastEffect(calls);
   // A local read's error, such as a missing file, is an answer too. Any other failed read is tried again.
   const isAnswer = ({ state, conduct }: RecordedCall): boolean =>
     state === "done" || (state === "failed" && conduct.kind === "local-read");

@@ -1,5 +1,7 @@
 // What a model or a person is told when the ledger stops a script.
 import type { ErrorInfo } from "../../../core/errors.ts";
+import type { Json } from "../../../core/json.ts";
+import type { Lap } from "../../../core/ledger.ts";
 import type { ScriptRun } from "../../../core/session.ts";
 import type { Language } from "../../../core/settings/scripts.ts";
 import { oneLine, plural } from "../../../core/text.ts";
@@ -59,7 +61,7 @@ export function repeatRefusal(
       : `${named} did not run, because it could repeat work that an unfinished script did with the same tool.`;
   const done = describeEntries(
     toolbox,
-    recall.ledger.list((each) => each.job === entry.job && hasActed(each)),
+    [...recall.ledger.spent, ...recall.ledger.list(hasActed)].filter((each) => each.job === entry.job),
   );
   const ways = language
     ? `Send the script again with one of these as its first line:\n${bulleted([
@@ -118,6 +120,11 @@ export function amendRefusal(
     );
   }
   return { name: AMEND_REFUSED, message: lines.join("\n") };
+}
+
+export function otherInputRefusal({ number }: Lap, input: Json): ErrorInfo {
+  const message = `The script stopped in lap ${number}, whose input was ${oneLine(JSON.stringify(input), SHOWN_LENGTH)}. With another, it could do the earlier laps again. Give no input, or amend with --force.`;
+  return { name: AMEND_REFUSED, message };
 }
 
 export const NOTHING_TO_AMEND: ErrorInfo = {

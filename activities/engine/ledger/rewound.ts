@@ -20,7 +20,10 @@ export async function keepRemoteCalls(step: StepDraft, toolbox: () => Promise<To
       // With its other work undone, an amend no longer finishes its job.
       const completed = page.completed && !isAmend(page);
       again = { ...page, completed, turn: step.turn.number, rewound: true, addedTo: undefined };
-      if ((completed && !open) || !(await readScript(step, await toolbox(), again)).some(hasActed)) continue;
+      if (completed && !open) continue;
+      const scripts = [again, ...(page.lap?.firstActed ? [{ ...page.lap.firstActed, rewound: again.rewound }] : [])];
+      const calls = await Promise.all(scripts.map(async (script) => readScript(step, await toolbox(), script)));
+      if (!calls.flat().some(hasActed)) continue;
       open = true;
     }
     await keepPageOfFormat1(step);

@@ -27,7 +27,8 @@ export function digestOf(value: unknown): string {
 }
 
 export function keyOf({ name, args }: Pick<AskedCall, "name" | "args">): string {
-  return digestOf([name, args]);
+  // An event comes only once, so an amend must find it again under whatever timeout.
+  return digestOf([name, name === "wait_for_event" && isJsonObject(args) ? args.name : args]);
 }
 
 /** No other call of the same script has it, and a walk or an amend that makes this call gives it the same one. */

@@ -22,6 +22,10 @@ export class LiveScript {
   readonly #machine: Machine;
   /** Calls asked for so far. */
   calls = 0;
+  /** How many of them were for a timer or an outside event. */
+  waits = 0;
+  /** How long its exchanges took, and so about what a replay would. */
+  computedMs = 0;
   started = false;
   end: ScriptEnd | undefined;
 
@@ -36,6 +40,7 @@ export class LiveScript {
     alone: boolean,
     signal: AbortSignal,
   ): Promise<LiveScript> {
+    const since = performance.now();
     const start = (await records.next()).value as JournalStart;
     const live = new LiveScript(startMachine(sandbox, start, { alone }));
     try {
@@ -48,6 +53,7 @@ export class LiveScript {
         for (const approval of slice.plans ?? []) live.grant(approval);
         for (const [id, files] of slice.rewritten ?? []) live.rewritten.begin(id, files);
       }
+      live.computedMs = performance.now() - since;
       return live;
     } catch (error) {
       live.dispose();
@@ -56,7 +62,9 @@ export class LiveScript {
   }
 
   async react(settled: Settled[], time?: Omit<Delivery, "settled">): Promise<Exchange & { logs: string[] }> {
+    const since = performance.now();
     const reaction = await this.#machine.react({ settled, ...time });
+    this.computedMs += performance.now() - since;
     this.#track(settled, reaction);
     return { settled, clock: reaction.clock, asked: reaction.asked, logs: reaction.logs };
   }
@@ -67,6 +75,10 @@ export class LiveScript {
       const earlier = this.grants.get(grant.call);
       if (!earlier || earlier.seal) this.grants.set(grant.call, { ...grant, ...approval });
     }
+  }
+
+  async measureMb(): Promise<number> {
+    return (await this.#machine.measureMb?.()) ?? 0;
   }
 
   dispose(): void {
@@ -81,6 +93,7 @@ export class LiveScript {
     for (const call of asked) this.waiting.unrouted.set(call.id, this.occurrences.next(call));
     for (const id of withdrawn) this.waiting.remove(id);
     this.calls += asked.length;
+    for (const { name } of asked) if (name === "sleep" || name === "wait_for_event") this.waits++;
     this.started = true;
     this.end = end ?? this.end;
   }

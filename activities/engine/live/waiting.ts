@@ -18,7 +18,7 @@ export class Waiting {
   readonly unrouted = new Map<number, Call>();
   readonly activities = new Map<number, Parked<"activity">>();
   readonly timers = new Map<number, Parked<"timer">>();
-  readonly requests = new Map<number, Parked<"approval" | "question" | "subagent">>();
+  readonly requests = new Map<number, Parked<"approval" | "question" | "subagent" | "event">>();
   /** Calls that an amend has a result for. No lane of the journal holds them, so a replay finds them unrouted. */
   readonly recalled = new Map<number, Call & Recorded>();
   /** Calls that a walk will settle itself. */
@@ -39,7 +39,7 @@ export class Waiting {
     return this.unrouted.size + this.recalled.size + this.activities.size + this.timers.size + this.requests.size;
   }
 
-  /** Whether a finished script still has to wait. Its timers, questions and subagents are dropped instead. */
+  /** Whether a finished script still has to wait. Its timers, questions, events and subagents are dropped instead. */
   get hasCalls(): boolean {
     return this.isReady || this.activities.size > 0 || this.approvals.length > 0;
   }
@@ -99,12 +99,12 @@ export class Waiting {
     else this.requests.set(id, { ...call, lane });
   }
 
-  /** The earliest time at which a timer fires or an approval expires. */
+  /** The earliest time at which a timer fires, or an approval or the wait for an event expires. */
   get deadline(): number | undefined {
     let earliest = Infinity;
     for (const { lane } of this.timers.values()) earliest = Math.min(earliest, lane.until);
     for (const { lane } of this.requests.values())
-      if (lane.kind === "approval") earliest = Math.min(earliest, lane.expiresAt ?? Infinity);
+      if ("expiresAt" in lane) earliest = Math.min(earliest, lane.expiresAt ?? Infinity);
     return earliest === Infinity ? undefined : earliest;
   }
 }

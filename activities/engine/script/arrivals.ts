@@ -7,20 +7,14 @@ import { admit, callFailure } from "../calls/gate.ts";
 import { identityOf } from "../live/identity.ts";
 import { addToUsage } from "../turn/request.ts";
 import type { Step } from "../step/step.ts";
-import { callIdOf, ordinalOf, type SliceDraft } from "./draft.ts";
+import { type Arrival, callIdOf, ordinalOf, type SliceDraft } from "./draft.ts";
+import type { Mailbox } from "./mailbox.ts";
 import { dispatch, settleHere } from "./route.ts";
 
 const EXPIRY = "expiry";
 
-export interface Arrival {
-  id: number;
-  at: number;
-  /** Emits its result's event, if that has not been done. */
-  take(): Settled;
-}
-
 /** Everything that has happened outside since the last slice, in the order in which it happened. */
-export async function gatherArrivals(draft: SliceDraft, finished: string[]): Promise<Arrival[]> {
+export async function gatherArrivals(draft: SliceDraft, finished: string[], mailbox: Mailbox): Promise<Arrival[]> {
   const arrivals: Arrival[] = [];
   for (const id of finished) {
     const call = draft.isFull ? undefined : await takeFinishedCall(draft.step, draft.run, id);
@@ -28,7 +22,12 @@ export async function gatherArrivals(draft: SliceDraft, finished: string[]): Pro
     if (call) arrivals.push({ id: call.settled.id, at: call.at, take: () => call.settled });
   }
   if (draft.live.waiting.requests.size > 0) arrivals.push(...(await takeAnswers(draft)));
-  return [...arrivals, ...dueTimers(draft)].sort((a, b) => a.at - b.at);
+  return [...arrivals, ...(await dueWaits(draft, mailbox))].sort((a, b) => a.at - b.at);
+}
+
+/** Timers and outside events. */
+export async function dueWaits(draft: SliceDraft, mailbox: Mailbox): Promise<Arrival[]> {
+  return [...(await mailbox.due()), ...dueTimers(draft)].sort((a, b) => a.at - b.at);
 }
 
 /** Moves an open call's outcome out of the store's table of calls, for the journal. */
@@ -47,7 +46,7 @@ export async function takeFinishedCall(
 }
 
 /** Timers whose time has come, the earliest first. */
-export function dueTimers(draft: SliceDraft): Arrival[] {
+function dueTimers(draft: SliceDraft): Arrival[] {
   const now = Date.now();
   const due = [...draft.live.waiting.timers.values()].filter(({ lane }) => lane.until <= now);
   return due

@@ -1,12 +1,20 @@
 import type { ScriptRun } from "../../../core/session.ts";
 import type { AskedCall } from "../../../sandbox/engine.ts";
-import type { JournalSlice, Lane } from "../../../sandbox/journal.ts";
+import type { JournalSlice, Lane, Settled } from "../../../sandbox/journal.ts";
 import { type CallLabel, summaryOf } from "../calls/describe.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 import type { Step } from "../step/step.ts";
 import type { LiveScript } from "../live/live-script.ts";
 
 const SLICE_BYTES = 8 * 1024 * 1024;
+
+/** An outcome that has come from outside, at the time `at`. */
+export interface Arrival {
+  id: number;
+  at: number;
+  /** Emits its result's event, if that has not been done. Undefined if it is not to be delivered now after all. */
+  take(): Settled | Promise<Settled | undefined>;
+}
 
 /** What the parts of a slice share while it runs. */
 export class SliceDraft {

@@ -1,3 +1,4 @@
+import type { Hash } from "../../../core/json.ts";
 import { enterPhase, roundOf } from "../../../core/phases.ts";
 import { rootOf, type ScriptRun } from "../../../core/session.ts";
 import { clip } from "../../../core/text.ts";
@@ -12,6 +13,8 @@ import type { Step } from "../step/step.ts";
 import { takeFinishedCall } from "./arrivals.ts";
 import { ordinalOf } from "./draft.ts";
 import { mediaIn } from "./functions/attach-media.ts";
+import { keepCutLogs } from "./logs.ts";
+import { writeJournal } from "./write-journal.ts";
 import { CANCELLED, reportOnCall, reportOnScript } from "./report.ts";
 import { peekOf, programOfRun } from "./scopes.ts";
 import { AMEND_REFUSED } from "../ledger/refusals.ts";
@@ -38,7 +41,7 @@ export async function keepLateOutcomes(step: Step, run: ScriptRun, ids: string[]
   }
   run.hasResults ||= late.some(({ outcome }) => outcome.ok);
   run.hasFailures ||= late.length > 0;
-  if (late.length > 0) run.journal = step.put({ turns: [], lanes: [], late } satisfies JournalSlice, run.journal);
+  if (late.length > 0) run.journal = writeJournal(step, { turns: [], lanes: [], late }, run.journal);
 }
 
 async function dropRequests(step: Step, run: ScriptRun): Promise<void> {
@@ -49,6 +52,7 @@ async function dropRequests(step: Step, run: ScriptRun): Promise<void> {
   changes.subagents = [];
   run.subagents = [];
   run.parked = false;
+  run.awaitedEvents = undefined;
 }
 
 /** The workflow cancels those that it started. Those that still waited for their turn have no workflow to cancel. */
@@ -62,12 +66,17 @@ async function abandonSubagents(step: Step, run: ScriptRun): Promise<void> {
   turn.abandoned = [...(turn.abandoned ?? []), ...run.subagents].slice(-MAX_ABANDONED);
 }
 
+/** Returns the journal's last head. */
+export async function closeJournal(step: Step, run: ScriptRun, end: ScriptEnd): Promise<Hash> {
+  await dropRequests(step, run);
+  step.services.idleScripts.drop(run.id);
+  return writeJournal(step, { turns: [], lanes: [], end }, run.journal);
+}
+
 /** Closes a script's journal, and gives its result to whoever asked for it. */
 export async function finishScript(step: Step, run: ScriptRun, end: ScriptEnd): Promise<void> {
   const { turn, checkpoint } = step;
-  await dropRequests(step, run);
-  const journal = step.put({ turns: [], lanes: [], end } satisfies JournalSlice, run.journal);
-  step.services.idleScripts.drop(run.id);
+  const journal = await closeJournal(step, run, end);
   const round = roundOf(turn);
   enterPhase(turn, round ? { kind: "round", round } : { kind: "done" });
   const toolbox = await step.toolbox();
@@ -81,6 +90,7 @@ export async function finishScript(step: Step, run: ScriptRun, end: ScriptEnd): 
   }
 
   const language = (await programOfRun({ step, run }))?.language ?? "typescript";
+  await keepCutLogs(step, run);
   const text = await reportOnScript(toolbox, { run, end, language, ...closing });
   const content = [{ type: "text" as const, text }, ...run.attachments];
   step.emit({ ...resultEvent(run, end, run.startedAt), preview: text, journal });
@@ -98,9 +108,12 @@ export async function finishScript(step: Step, run: ScriptRun, end: ScriptEnd): 
   if (end.ok) turn.value = step.put(end.value);
   else if (end.error !== CANCELLED) {
     const { name, message, line } = end.error;
+    const place = [line && !run.refused && `line ${line}`, run.lap && `lap ${run.lap.number}`]
+      .filter(Boolean)
+      .join(", ");
     await stopTurn(step, {
       state: "failed",
-      error: { name, message: clip(line && !run.refused ? `${message} (line ${line})` : message, 20_000) },
+      error: { name, message: clip(message + (place && ` (${place})`), 20_000) },
     });
   }
 }

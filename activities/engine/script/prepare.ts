@@ -6,11 +6,12 @@ import { clockOfJob, findAmendedJob } from "../ledger/amended-job.ts";
 import { directiveOf } from "../ledger/directive.ts";
 import { isAmend } from "../ledger/ledger.ts";
 import { pagesOf } from "../ledger/pages.ts";
-import { NOTHING_TO_AMEND } from "../ledger/refusals.ts";
+import { NOTHING_TO_AMEND, otherInputRefusal } from "../ledger/refusals.ts";
+import { digestOf } from "../live/identity.ts";
 import type { Step } from "../step/step.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 
-export type PreparedScript = Prepared & Pick<ScriptRun, "directive" | "job">;
+export type PreparedScript = Prepared & Pick<ScriptRun, "directive" | "job" | "lap">;
 
 /** Whether a tool's name, in any language's spelling of it, stands in a script before `next`. */
 function mentions(source: string, name: string, next: string): boolean {
@@ -28,6 +29,13 @@ export async function prepareScript(step: Step, toolbox: Toolbox, script: Script
   const pages = isAmend({ directive }) ? await pagesOf(step) : undefined;
   const amended = pages && (await findAmendedJob(step, toolbox, pages, source));
   if (pages && !amended) return { ok: false, error: NOTHING_TO_AMEND };
+  if (
+    amended?.lap &&
+    directive !== "force" &&
+    script.input !== null &&
+    digestOf(script.input) !== digestOf(amended.program.input)
+  )
+    return { ok: false, error: otherInputRefusal(amended.lap, amended.program.input) };
 
   const input = script.input ?? amended?.program.input ?? null;
   const seed = amended?.program.seed ?? randomBytes(16).toString("hex");
@@ -47,5 +55,5 @@ export async function prepareScript(step: Step, toolbox: Toolbox, script: Script
   }
   if (!amended) return { ...prepared, directive };
   const clock = await clockOfJob(step, pages, amended.job);
-  return { ok: true, program: { ...prepared.program, clock }, directive, job: amended.job };
+  return { ok: true, program: { ...prepared.program, clock }, directive, job: amended.job, lap: amended.lap };
 }

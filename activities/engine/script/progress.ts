@@ -1,39 +1,22 @@
 import { isJsonObject, type JsonObject } from "../../../core/json.ts";
 import { roundOf } from "../../../core/phases.ts";
 import type { ScriptRun } from "../../../core/session.ts";
-import { oneLine, wellFormed } from "../../../core/text.ts";
+import { oneLine } from "../../../core/text.ts";
 import type { ErrorInfo } from "../../../core/errors.ts";
 import type { Settled } from "../../../sandbox/journal.ts";
 import { conductOf } from "../calls/gate.ts";
 import { isLasting } from "../conduct.ts";
 import { judge, leavesWork } from "../ledger/recorded.ts";
-import type { Step } from "../step/step.ts";
 import type { SliceDraft } from "./draft.ts";
 import { showMedia } from "./functions/attach-media.ts";
 import { learnShape } from "./learned-shapes.ts";
 
 // What the report on a script will need is kept in the checkpoint, so that a failed or cancelled one needs no replay.
 
-const LOG_SHARE = 5000;
 const LISTED_REFUSALS = 5;
 const REFUSAL_CODES = new Set<unknown>(["PRIVATE_ADDRESS", "REDIRECT_REFUSED"]);
 const RECENT_PROCESSES = 100;
 const WAITS_ON_A_PROCESS = new Set(["process.wait", "process.status"]);
-
-export function noteLogs(step: Step, { id, logs }: ScriptRun, lines: string[]): void {
-  if (lines.length === 0) return;
-  const text = wellFormed(`${lines.join("\n")}\n`);
-  step.emit({ type: "log", parent: id, text: text.slice(0, -1) });
-  const room = LOG_SHARE - logs.head.length;
-  const tail = logs.tail + text.slice(room);
-  logs.head += text.slice(0, room);
-  logs.omitted += Math.max(0, tail.length - LOG_SHARE);
-  logs.tail = tail.slice(-LOG_SHARE);
-}
-
-export function logsOf({ logs: { head, tail, omitted } }: ScriptRun): string {
-  return wellFormed(`${head}${omitted > 0 ? `\n… ${omitted} characters left out …\n` : ""}${tail}`).trimEnd();
-}
 
 /** A script can catch a refusal and carry on as if the other side were down, so the report names it. */
 function noteRefusal(run: ScriptRun, summary: string, { name, code, message }: ErrorInfo): void {
@@ -55,7 +38,7 @@ export async function noteSettled(draft: SliceDraft, { id, outcome, by }: Settle
     if (by === "ledger" && isLasting(conduct) && state === "done") run.reused = (run.reused ?? 0) + 1;
   }
   if (!outcome.ok) return noteRefusal(run, draft.label(call).summary, outcome.error);
-  run.hasResults ||= call.name !== "previous_results";
+  run.hasResults ||= call.name !== "previous_results" && call.name !== "previous_logs";
   // The media of a direct call go with that call's own result.
   if (toolbox.tools.get(call.name)?.tool.media === "shown" && !run.direct) await showMedia(step, run, outcome.value);
   if (by === "ledger") return;

@@ -12,7 +12,7 @@ import type { Closing } from "../ledger/close-script.ts";
 import { firstLineFor } from "../ledger/directive.ts";
 import { AMEND_REFUSED, bulleted, WOULD_REPEAT } from "../ledger/refusals.ts";
 import type { AnyTool, Toolbox } from "../toolbox/toolbox.ts";
-import { logsOf } from "./progress.ts";
+import { logsOf } from "./logs.ts";
 
 // What the model is told. Each part is capped, keeping its head and tail.
 
@@ -31,12 +31,18 @@ interface EndedScript extends Closing {
 
 export async function reportOnScript(toolbox: Toolbox, script: EndedScript): Promise<string> {
   const { run, end } = script;
-  const logs = logsOf(run);
+  const logs = logsOf(run, script.language);
   const parts = end.ok
     ? [...describeSuccess(end, logs), describeLeftovers(script)]
     : describeFailure(script, end, logs);
   const remarks = run.refused ? [] : await toolbox.remarks();
-  return [...parts, describeRefusals(script), ...run.notes, clip(remarks.join("\n"), ERROR_LENGTH)]
+  return [
+    ...parts,
+    describeSpent(script),
+    describeRefusals(script),
+    ...run.notes,
+    clip(remarks.join("\n"), ERROR_LENGTH),
+  ]
     .filter(Boolean)
     .join("\n\n");
 }
@@ -107,6 +113,20 @@ function describeFailure(
     ...(account.uncertainCount > 0 ? [uncertainAdvice(language)] : []),
   ];
   return [opening, shownLogs, lists.join("\n"), isStop ? "" : advice.join("\n")];
+}
+
+/** What a failed script has used up that its effects do not show. */
+function describeSpent({ run, end, events, language }: EndedScript): string {
+  if (end.ok || run.refused) return "";
+  const amend = `Send it again with the first line \`${firstLineFor(language, "amend")}\``;
+  return [
+    run.lap &&
+      `That was lap ${formatCount(run.lap.number)}, and the earlier laps are done. ${amend} to go on from that lap, with its input.`,
+    events &&
+      `It had taken ${plural(events, "outside event")}, which will not come again. ${amend} to be given the same.`,
+  ]
+    .filter(Boolean)
+    .join("\n");
 }
 
 function describeRefusals({ run: { refusals }, end }: EndedScript): string {

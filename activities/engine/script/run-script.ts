@@ -14,6 +14,8 @@ import { stopIfLooping } from "../turn/round.ts";
 import type { Step } from "../step/step.ts";
 import { windDown } from "./finish.ts";
 import { LiveScript } from "../live/live-script.ts";
+import { keepIfWorthIt } from "./keep.ts";
+import { beginLap } from "./laps.ts";
 import { Slice } from "./slice.ts";
 import { startNext } from "./start.ts";
 
@@ -24,8 +26,6 @@ export interface SliceRequest extends StepRef {
 
 /** A script whose process keeps dying at one step fails, though the first death may have been a neighbour's doing. */
 const MAX_DEATHS = 4;
-const DEAR_REPLAY = { calls: 500, bytes: 16 * 1024 * 1024 };
-const KEEP_MS = { busy: 30 * 60_000, parked: 60_000 };
 
 /** Runs one slice of the session's script, starting the script first if need be. */
 export async function runScript(services: Services, request: SliceRequest, signal: AbortSignal): Promise<Position> {
@@ -51,9 +51,11 @@ async function goOn(step: Step, finished: string[], alone: boolean, signal: Abor
   if (!scriptOf(step.turn)) await startNext(step);
   signal.throwIfAborted();
   const run = scriptOf(step.turn);
+  if (run?.lap?.isNew) await beginLap(step, run, run.lap);
   if (run && !run.error) await runSlice(step, run, finished, alone, signal);
   if (run?.error) await windDown(step, run, finished);
-  await (run && scriptOf(step.turn) ? pauseIfHeld(step, run) : stopIfLooping(step));
+  const unfinished = scriptOf(step.turn);
+  await (unfinished ? pauseIfHeld(step, unfinished) : stopIfLooping(step));
 }
 
 async function runSlice(
@@ -77,16 +79,8 @@ async function runSlice(
     signal.removeEventListener("abort", dispose);
   }
   signal.throwIfAborted();
-  const idleMs = scriptOf(step.turn) && !run.error ? timeToKeep(run, live) : 0;
-  if (idleMs > 0) idleScripts.keep(run.id, run.journal, live, idleMs);
+  if (scriptOf(step.turn) === run && !run.error) await keepIfWorthIt(step, run, live);
   else dispose();
-}
-
-/** How long an isolate is worth keeping. A parked script that is cheap to replay keeps none. */
-function timeToKeep(run: ScriptRun, live: LiveScript): number {
-  if (run.ready || run.open.length > 0) return KEEP_MS.busy;
-  const wakesSoon = (run.wakeAt ?? Infinity) < Date.now() + KEEP_MS.parked / 2;
-  return wakesSoon || live.calls >= DEAR_REPLAY.calls || run.bytes >= DEAR_REPLAY.bytes ? KEEP_MS.parked : 0;
 }
 
 async function replay(step: Step, run: ScriptRun, alone: boolean, signal: AbortSignal): Promise<LiveScript> {

@@ -7,13 +7,17 @@ import type { Toolbox } from "../toolbox/toolbox.ts";
 import type { Step } from "../step/step.ts";
 import { saveValues } from "../step/stored-values.ts";
 import { misfitOf } from "../turn/output.ts";
-import { type Arrival, dueTimers, gatherArrivals } from "./arrivals.ts";
-import { callIdOf, SliceDraft } from "./draft.ts";
+import { dueWaits, gatherArrivals } from "./arrivals.ts";
+import { type Arrival, callIdOf, SliceDraft } from "./draft.ts";
 import { finishScript } from "./finish.ts";
 import type { LiveScript } from "../live/live-script.ts";
 import { objectionToEnd } from "./ledger-check.ts";
 import { planIfDue } from "./planning.ts";
-import { noteLogs, noteSettled } from "./progress.ts";
+import { endLap } from "./laps.ts";
+import { dropOldLogs, noteLogs } from "./logs.ts";
+import { Mailbox } from "./mailbox.ts";
+import { noteSettled } from "./progress.ts";
+import { writeJournal } from "./write-journal.ts";
 import { hasRoomToRelease, releaseCalls } from "./release.ts";
 import { routeCalls, settleHere } from "./route.ts";
 
@@ -30,25 +34,29 @@ const NEVER_SETTLES = {
 /** One step of a script: hands it what has arrived, and runs it until it ends or can only wait. */
 export class Slice {
   readonly #draft: SliceDraft;
+  readonly #mailbox: Mailbox;
   readonly #startedAt = Date.now();
 
   constructor(step: Step, toolbox: Toolbox, run: ScriptRun, live: LiveScript, signal: AbortSignal) {
     this.#draft = new SliceDraft(step, toolbox, run, live, signal);
+    this.#mailbox = new Mailbox(this.#draft);
   }
 
   async run(finished: string[]): Promise<void> {
     const draft = this.#draft;
     const { live } = draft;
+    await dropOldLogs(draft.step, draft.run);
     if (!live.started) await this.#deliver([]);
-    await this.#deliverEach(await gatherArrivals(draft, finished));
+    await this.#deliverEach(await gatherArrivals(draft, finished, this.#mailbox));
     while (live.end?.ok !== false && !this.#mustEnd()) {
       if (live.waiting.unrouted.size > 0) {
         const settled = await routeCalls(draft);
         if (settled.length > 0) for (const group of live.waiting.inDeliveries(settled)) await this.#deliver(group);
       } else if (live.waiting.recalled.size > 0) await this.#deliverRecalled();
       else {
-        const due = dueTimers(draft);
+        const due = await dueWaits(draft, this.#mailbox);
         if (due.length === 0) break;
+        draft.hasRouted = true;
         await this.#deliverEach(due);
       }
     }
@@ -57,7 +65,10 @@ export class Slice {
 
   /** One at a time, so that `Promise.race` sees them in order, and a timer that the script then clears does not fire. */
   async #deliverEach(arrivals: Arrival[]): Promise<void> {
-    for (const { id, take } of arrivals) if (this.#draft.live.waiting.get(id)) await this.#deliver([take()]);
+    for (const { id, take } of arrivals) {
+      const settled = this.#draft.live.waiting.get(id) && (await take());
+      if (settled) await this.#deliver([settled]);
+    }
   }
 
   async #deliver(settled: Settled[]): Promise<void> {
@@ -70,7 +81,7 @@ export class Slice {
     }
     const { logs, ...exchange } = await live.react(settled);
     record.turns.push(exchange);
-    noteLogs(step, run, logs);
+    this.#draft.bytes += noteLogs(step, run, logs);
   }
 
   #mustEnd(): boolean {
@@ -99,7 +110,8 @@ export class Slice {
     if (waiting.hasCalls) return undefined;
     const { step, run } = this.#draft;
     const error =
-      (await objectionToEnd(this.#draft)) ?? (run.answers.length === 0 ? await misfitOf(step, end.value) : undefined);
+      (await objectionToEnd(this.#draft)) ??
+      (run.answers.length === 0 && !end.next ? await misfitOf(step, end.value) : undefined);
     return error ? { ok: false, error } : end;
   }
 
@@ -127,12 +139,13 @@ export class Slice {
     run.bytes += draft.bytes;
     saveValues(step);
     if (record.turns.length + record.lanes.length > 0 || record.late || record.rewritten)
-      run.journal = step.put(record, run.journal);
+      run.journal = writeJournal(step, record, run.journal);
     const requests = [...waiting.requests.values()];
     const subagents = requests.flatMap(({ lane }) => (lane.kind === "subagent" && lane.childId ? [lane.childId] : []));
     run.subagents = subagents.slice(0, MAX_SUBAGENTS_AT_ONCE);
 
     if (end?.ok === false) return void (run.error = end.error);
+    if (end?.next) return endLap(step, run, end.next.input);
     if (end) {
       if (waiting.timers.size > 0)
         run.notes.push(
@@ -142,6 +155,7 @@ export class Slice {
     }
     run.wakeAt = goesOn ? waiting.deadline : undefined;
     run.parked = requests.length > 0;
-    run.ready = goesOn && (waiting.isReady || run.isPlanDue === true);
+    run.ready = goesOn && (waiting.isReady || run.isPlanDue === true || (await this.#mailbox.due()).length > 0);
+    run.awaitedEvents = this.#mailbox.awaitedNames();
   }
 }

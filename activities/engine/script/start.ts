@@ -15,6 +15,7 @@ import { answerCalls, unansweredCalls } from "../turn/round.ts";
 import type { Step } from "../step/step.ts";
 import { directiveOf } from "../ledger/directive.ts";
 import { finishScript } from "./finish.ts";
+import { writeJournal } from "./write-journal.ts";
 import { prepareScript } from "./prepare.ts";
 
 const CODE_TOOLS = new Map<string, Language>([
@@ -59,7 +60,7 @@ export async function startNext(step: Step): Promise<void> {
   enterPhase(turn, { kind: "script", run, round: roundOf(turn) });
 }
 
-function newRun(step: Step, start: JournalStart, summary: string, answers: string[]): ScriptRun {
+export function newRun(step: Step, start: JournalStart, summary: string, answers: string[]): ScriptRun {
   return {
     id: step.id,
     summary,
@@ -67,7 +68,7 @@ function newRun(step: Step, start: JournalStart, summary: string, answers: strin
     direct: false,
     name: "",
     startedAt: Date.now(),
-    journal: step.put(start),
+    journal: writeJournal(step, start),
     bytes: 0,
     open: [],
     subagents: [],
@@ -91,7 +92,7 @@ async function startScript(step: Step, script: ScriptSource, answers: string[]):
   step.emit({ ...callEvent(label, given === null ? {} : { input: given }), script: { language, source } }, startedAt);
 
   const start = prepared.ok ? { program: prepared.program } : { refused: { language, source, input } };
-  const { directive, job } = prepared;
+  const { directive, job, lap } = prepared;
   const run = {
     ...newRun(step, start, summary, answers),
     name: label.name,
@@ -99,6 +100,7 @@ async function startScript(step: Step, script: ScriptSource, answers: string[]):
     refused: !prepared.ok,
     directive,
     job,
+    lap,
   };
   enterPhase(step.turn, { kind: "script", run, round: roundOf(step.turn) });
   if (prepared.ok) step.turn.hasNotRun = undefined;

@@ -1,8 +1,11 @@
 import { type EventBody, timed } from "../../../core/events.ts";
 import type { Store } from "../../../core/host/store/index.ts";
+import { useInLap } from "../../../core/host/store/laps.ts";
 import { recordOf } from "../../../core/host/store/records.ts";
 import { noChanges, type StepChanges } from "../../../core/host/store/sessions.ts";
+import { withShared } from "../../../core/host/store/shared.ts";
 import type { Hash } from "../../../core/json.ts";
+import { scriptOf } from "../../../core/phases.ts";
 import type { Checkpoint, Session, TurnState } from "../../../core/session.ts";
 import type { Settings } from "../../../core/settings/index.ts";
 import { storedSettingsSchema } from "../../../core/settings/stored.ts";
@@ -44,6 +47,13 @@ export class StepDraft {
     return record.hash;
   }
 
+  /** As `put`, for a record that only the running script needs. If it runs in laps, the record goes with its last use. */
+  putForScript(value: unknown, previous?: Hash): Hash {
+    const hash = this.put(value, previous);
+    if (scriptOf(this.turn)?.lap) this.changes.first.push(useInLap(this.session.id, hash, this.number));
+    return hash;
+  }
+
   async get<Value>(hash: Hash): Promise<Value> {
     const drafted = this.changes.records.get(hash);
     return drafted ? (JSON.parse(drafted.body) as Value) : this.store.records.get<Value>(hash);
@@ -54,7 +64,7 @@ export class StepDraft {
     const drafted = head === undefined ? undefined : this.changes.records.get(head);
     if (!drafted) return yield* this.store.records.readChain<Value>(head);
     yield* this.readChain<Value>(drafted.previous);
-    yield JSON.parse(drafted.body) as Value;
+    yield await withShared(JSON.parse(drafted.body) as Value, (hash) => this.get(hash));
   }
 
   emit(event: EventBody, at?: number): void {

@@ -31,5 +31,5 @@ export async function setValue(step: StepDraft, key: string, entry: Entry): Prom
 
 export function saveValues(step: StepDraft): void {
   const index = indexes.get(step);
-  if (index && changed.delete(step)) step.checkpoint.values = step.put([...index]);
+  if (index && changed.delete(step)) step.checkpoint.values = step.putForScript([...index]);
 }

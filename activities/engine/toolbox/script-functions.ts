@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { eventName } from "../../../core/outside-event.ts";
 import type { Conduct } from "../conduct.ts";
 import { builtIn, type BuiltInSpec, type Tool } from "../tool.ts";
 
@@ -41,6 +42,30 @@ const DECLARATIONS = {
     intrinsic: true,
     description: "List the stored keys.",
     input: z.object({}),
+    conduct: is("local-read"),
+  }),
+  continue_with: declare({
+    intrinsic: true,
+    description: "End the script, and start its source afresh with this input.",
+    input: z.object({ input: z.any() }),
+    summarize: () => "",
+    conduct: is("wait"),
+  }),
+  wait_for_event: declare({
+    // The model is told of it when a prompt or an event calls for it.
+    unlisted: true,
+    description:
+      "Wait, for free, for an outside event such as a webhook, and get its JSON. Gives null after `timeout` seconds.",
+    input: z.object({ name: eventName, timeout: z.number().min(0).optional() }),
+    summarize: ({ name }) => name,
+    conduct: is("wait"),
+  }),
+  previous_logs: declare({
+    // The mark in a log that was cut tells of it.
+    unlisted: true,
+    description: "The whole text of the last logs that were cut.",
+    input: z.object({}),
+    output: z.string(),
     conduct: is("local-read"),
   }),
   ask_user: declare({

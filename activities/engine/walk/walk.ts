@@ -5,7 +5,7 @@ import { messageOf } from "../../../core/errors.ts";
 import { StoreError } from "../../../core/host/store/database.ts";
 import { formatCount, oneLine } from "../../../core/text.ts";
 import type { Outcome } from "../../../core/tools.ts";
-import { SandboxDied } from "../../../sandbox/engine.ts";
+import { SandboxDied, Starved } from "../../../sandbox/engine.ts";
 import { NeedsAnotherWorker } from "../needs-another-worker.ts";
 import { callEvent, resultEvent, summaryOf } from "../calls/describe.ts";
 import { guard } from "../calls/gate.ts";
@@ -144,6 +144,7 @@ async function settleRemoteReads(options: WalkOptions, courses: Course[], answer
 }
 
 function endOf({ limit, hasStopped, walker: { live } }: Course): string | undefined {
+  if (!hasStopped && live.end?.ok && live.end.next) return "it goes on to another lap, with continue_with";
   if (hasStopped || live.end?.ok) return limit;
   if (!live.end) return "it waits for something that never comes";
   const { name, message, line } = live.end.error;
@@ -167,7 +168,7 @@ export async function walk(options: WalkOptions): Promise<Walk> {
   } catch (error) {
     options.signal.throwIfAborted();
     // A death of the shared process is for the real script to notice, and to recover from.
-    const isDeath = error instanceof SandboxDied && !error.outOfMemory;
+    const isDeath = error instanceof SandboxDied && !error.outOfMemory && !(error instanceof Starved);
     if (!timeUp.aborted && (isDeath || error instanceof StoreError || error instanceof NeedsAnotherWorker)) throw error;
     broken = timeUp.aborted ? `it took more than ${MAX_SECONDS} s` : messageOf(error);
   } finally {

@@ -211,6 +211,7 @@ export class Walker extends ScriptCopy {
     if (call.name === "store") this.#stored.set(key, value);
     if (call.name === "load" && this.#stored.has(key)) return given(this.#stored.get(key)!);
     if (conduct.kind === "rerun") return given(null);
+    if (call.name === "wait_for_event") return void this.later.push({ id: call.id, outcome: this.#placeholder(call) });
     if (!isRead(conduct)) {
       // A question, or a subagent, which can do anything.
       if (isLasting(conduct)) this.#unseen.add(call.name);

@@ -23,9 +23,10 @@ export function registerSessionCommands(program: Command): void {
         const row = (id: string, state: string, used: string, title: string): string =>
           `${id.padEnd(width)}  ${state.padEnd(9)}  ${used.padEnd(12)}  ${title}`;
         print(row("ID", "STATE", "USED", "TITLE"), "bold");
-        for (const { sessionId, state, updatedAt, title } of sessions) {
+        for (const { sessionId, state, updatedAt, title, awaitedEvents } of sessions) {
+          const waits = awaitedEvents ? ` (waits for ${oneLine(awaitedEvents.join(", "), 40)})` : "";
           const age = Math.max(1000, Date.now() - Date.parse(updatedAt));
-          print(row(sessionId, state, `${formatDuration(age).replace(/\.\d/, "")} ago`, oneLine(title, 60)));
+          print(row(sessionId, state, `${formatDuration(age).replace(/\.\d/, "")} ago`, oneLine(title, 60) + waits));
         }
       }),
     );

@@ -1,10 +1,10 @@
 import type { SessionEvent, TimedEvent } from "../../events.ts";
-import { content, type Database, required, type Statement } from "./database.ts";
+import { content, type Database, required, type Statement, statement } from "./database.ts";
 
 const EVENTS_PER_ROW = 500;
 const ROWS_PER_READ = 16;
 
-/** Numbering through the session's row makes concurrent writers take turns, so a reader never sees a gap. */
+/** Numbering through the session's row makes concurrent writers take turns, so no event appears behind a reader. */
 export function insertEvents(sessionId: string, events: readonly TimedEvent[]): Statement[] {
   const statements: Statement[] = [];
   for (let start = 0; start < events.length; start += EVENTS_PER_ROW) {
@@ -39,24 +39,56 @@ export class Events {
 
   /** The next page of events; empty at the end of the log. */
   async page(sessionId: string, after: number): Promise<SessionEvent[]> {
+    return (await this.#rows(sessionId, after)).flatMap(({ last, batch }): SessionEvent[] => {
+      const first = last - batch.length + 1;
+      return batch.flatMap((event, index) =>
+        event && first + index > after ? [Object.assign(event, { seq: first + index })] : [],
+      );
+    });
+  }
+
+  /**
+   * What drops the oldest `log` events after `after`, until they make up `characters` or a page has been read. Says how many
+   * characters that frees, and where to go on.
+   */
+  async droppingLogs(
+    sessionId: string,
+    after: number,
+    characters: number,
+  ): Promise<{ statements: Statement[]; freed: number; after: number }> {
+    const statements: Statement[] = [];
+    let freed = 0;
+    for (const { last, batch } of await this.#rows(sessionId, after)) {
+      const kept = batch.map((event) => {
+        if (event?.type !== "log" || freed >= characters) return event;
+        freed += event.text.length;
+        return null;
+      });
+      const row = "WHERE session = ? AND last = ?";
+      if (kept.every((event) => event === null))
+        statements.push(statement(`DELETE FROM events ${row}`, sessionId, last));
+      else if (kept.some((event, index) => event !== batch[index]))
+        statements.push(statement(`UPDATE events SET body = ? ${row}`, content(JSON.stringify(kept)), sessionId, last));
+      if (freed >= characters) break;
+      after = last;
+    }
+    return { statements, freed, after };
+  }
+
+  /** A `null` stands where an event was dropped, so that the others keep their numbers. */
+  async #rows(sessionId: string, after: number): Promise<{ last: number; batch: (TimedEvent | null)[] }[]> {
     const rows = await this.#database.rows<{ last: number; body: string }>(
       `SELECT last, body FROM events WHERE session = ? AND last > ? ORDER BY last LIMIT ${ROWS_PER_READ}`,
       [sessionId, after],
     );
-    return rows.flatMap(({ last, body }): SessionEvent[] => {
-      const batch = JSON.parse(body) as TimedEvent[];
-      const first = last - batch.length + 1;
-      return batch
-        .map((event, index) => Object.assign(event, { seq: first + index }))
-        .filter((event) => event.seq > after);
-    });
+    return rows.map(({ last, body }) => ({ last, batch: JSON.parse(body) }));
   }
 
   /** All the events so far. */
   async *read(sessionId: string, after = 0): AsyncGenerator<SessionEvent> {
     for (let page = await this.page(sessionId, after); page.length > 0; page = await this.page(sessionId, after)) {
       yield* page;
-      after += page.length;
+      after = page.at(-1)!.seq;
     }
   }
 }

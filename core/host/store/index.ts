@@ -7,6 +7,7 @@ import type { Database, Driver } from "./database.ts";
 import { Decisions } from "./decisions.ts";
 import { Disks } from "./disks.ts";
 import { Epochs } from "./epochs.ts";
+import { Emitted } from "./emitted.ts";
 import { Events } from "./events.ts";
 import { Inputs } from "./inputs.ts";
 import { Operations } from "./operations.ts";
@@ -30,6 +31,7 @@ export interface Store {
   sessions: Sessions;
   records: Records;
   events: Events;
+  emitted: Emitted;
   inputs: Inputs;
   calls: Calls;
   operations: Operations;
@@ -56,6 +58,7 @@ export async function openStore(env: Environment): Promise<Store> {
     sessions: new Sessions(database),
     records: new Records(database),
     events: new Events(database),
+    emitted: new Emitted(database),
     inputs: new Inputs(database),
     calls: new Calls(database),
     operations: new Operations(database),

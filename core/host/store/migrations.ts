@@ -68,6 +68,12 @@ const MIGRATIONS: readonly string[] = [
   CREATE INDEX operations_by_holder ON operations (holder);
   CREATE TABLE places (quota TEXT NOT NULL, holder TEXT NOT NULL, expires_at BIGINT NOT NULL, PRIMARY KEY (quota, holder));
   CREATE INDEX sessions_by_folder ON sessions (workspace);
+  CREATE TABLE lap_records (session TEXT NOT NULL, hash TEXT NOT NULL, step BIGINT NOT NULL, PRIMARY KEY (session, hash));
+  CREATE TABLE emitted (
+    session TEXT NOT NULL, id TEXT NOT NULL, number BIGINT NOT NULL, name TEXT NOT NULL, sent_at BIGINT NOT NULL,
+    taken_at BIGINT NOT NULL, body TEXT, PRIMARY KEY (session, id)
+  );
+  CREATE INDEX emitted_by_taking ON emitted (session, taken_at, number);
   CREATE TABLE projects (workspace TEXT PRIMARY KEY, rules TEXT NOT NULL);
   CREATE TABLE queues (name TEXT PRIMARY KEY, body TEXT NOT NULL);
   CREATE TABLE workers (id TEXT PRIMARY KEY, queue TEXT NOT NULL, seen_at BIGINT NOT NULL, body TEXT NOT NULL);

@@ -1,6 +1,7 @@
 import { createHash, randomUUID } from "node:crypto";
 import type { Hash } from "../../json.ts";
 import { content, type Database, searchable, type Statement, statement } from "./database.ts";
+import { withShared } from "./shared.ts";
 
 /** Immutable, and addressed by its content and the record before it. */
 export interface StoredRecord {
@@ -26,15 +27,30 @@ export function recordOf(value: unknown, previous?: Hash): StoredRecord {
 /** Stands as `previous` in a message between a client and a host. */
 export const MESSAGE = "message";
 
-const INSERT = "INSERT INTO records VALUES (?, ?, ?) ON CONFLICT DO NOTHING";
-const HOLD = "INSERT INTO holds SELECT id, ?, step FROM sessions WHERE id = ? ON CONFLICT DO NOTHING";
+/** A slice can share thousands of values, and each statement is a trip to the server. */
+const INSERTED_AT_ONCE = 32;
 
 /** A session holds each record that it writes, from its current step on. A record that none holds can be freed. */
 export function insertRecords(sessionId: string, records: Iterable<StoredRecord>): Statement[] {
-  return [...records].flatMap(({ hash, previous, body }): Statement[] => [
-    statement(INSERT, searchable(hash), previous === undefined ? null : searchable(previous), content(body)),
-    { sql: HOLD, params: [searchable(hash), sessionId], records: "holds" },
-  ]);
+  // In one order, so that two sessions which write the same records cannot deadlock.
+  const left = [...records].sort((a, b) => (a.hash < b.hash ? -1 : 1));
+  const statements: Statement[] = [];
+  while (left.length > 0) {
+    const batch = left.splice(0, left.length >= INSERTED_AT_ONCE ? INSERTED_AT_ONCE : 1);
+    const rows = (row: string): string => batch.map(() => row).join();
+    const values = batch.flatMap(({ hash, previous, body }) => [
+      searchable(hash),
+      previous === undefined ? null : searchable(previous),
+      content(body),
+    ]);
+    statements.push(statement(`INSERT INTO records VALUES ${rows("(?, ?, ?)")} ON CONFLICT DO NOTHING`, ...values), {
+      sql: `INSERT INTO holds SELECT id, held.column1, step FROM sessions, (VALUES ${rows("(?)")}) AS held
+        WHERE id = ? ON CONFLICT DO NOTHING`,
+      params: [...batch.map(({ hash }) => searchable(hash)), sessionId],
+      records: "holds",
+    });
+  }
+  return statements;
 }
 
 export class Records {
@@ -51,7 +67,9 @@ export class Records {
   /** For a message between a client and a host, which no session holds. Read it with `peek`, then `discard` it. */
   async post(value: unknown): Promise<Hash> {
     const { hash, body } = recordOf({ nonce: randomUUID(), value });
-    await this.#database.transact([statement(INSERT, searchable(hash), MESSAGE, content(body))]);
+    await this.#database.transact([
+      statement("INSERT INTO records VALUES (?, ?, ?)", searchable(hash), MESSAGE, content(body)),
+    ]);
     return hash;
   }
 
@@ -102,8 +120,9 @@ export class Records {
     );
   }
 
-  /** A chain's values, oldest first, read one at a time. */
+  /** A chain's values, oldest first and each with what it shares, read one at a time. */
   async *readChain<Value>(head: Hash | undefined): AsyncGenerator<Value> {
-    for (const hash of (await this.chain(head)).hashes) yield await this.get<Value>(hash);
+    for (const hash of (await this.chain(head)).hashes)
+      yield await withShared(await this.get<Value>(hash), (shared) => this.get(shared));
   }
 }

@@ -2,6 +2,7 @@ import type { TimedEvent } from "../../events.ts";
 import type { Hash } from "../../json.ts";
 import type { Session } from "../../session.ts";
 import { type Database, required, type Statement, statement } from "./database.ts";
+import { insertEmitted, type KeptEvent } from "./emitted.ts";
 import { insertEvents } from "./events.ts";
 import { hashOf, MESSAGE, Records } from "./records.ts";
 import { insertSession, type NewSession } from "./sessions.ts";
@@ -21,10 +22,16 @@ const freeing = (...parts: Parameters<typeof statement>): Statement => ({ ...sta
 
 export interface SessionWithLog extends NewSession {
   events: TimedEvent[];
+  emitted?: KeptEvent[];
 }
 
 function insertWithLog(session: SessionWithLog): Statement[] {
-  return [...insertSession(session), ...insertEvents(session.origin.id, session.events)];
+  const { origin, events, emitted = [] } = session;
+  return [
+    ...insertSession(session),
+    ...insertEvents(origin.id, events),
+    ...emitted.map((event) => insertEmitted(origin.id, event)),
+  ];
 }
 
 /** Decides how long records live: for as long as a session holds them, itself or through an ancestor. */
@@ -121,8 +128,8 @@ export class Retention {
         rootId,
         rootId,
       ),
-      ...["holds", "events", "inputs", "calls", "requests", "plans", "disks", "suspects"].map((table) =>
-        statement(`DELETE FROM ${table} WHERE ${family}`, rootId),
+      ...["holds", "lap_records", "emitted", "events", "inputs", "calls", "requests", "plans", "disks", "suspects"].map(
+        (table) => statement(`DELETE FROM ${table} WHERE ${family}`, rootId),
       ),
       statement("DELETE FROM sessions WHERE root = ?", rootId),
       statement("INSERT INTO deleted VALUES (?) ON CONFLICT DO NOTHING", hashOf(rootId)),

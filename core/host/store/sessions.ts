@@ -1,4 +1,5 @@
 import type { TimedEvent } from "../../events.ts";
+import { scriptOf } from "../../phases.ts";
 import {
   type Answer,
   type Checkpoint,
@@ -34,6 +35,8 @@ export interface NewSession {
 /** All that one step changes. */
 export interface StepChanges {
   checkpoint: Checkpoint;
+  /** These run before the rest is written, so they cannot drop a record that the step itself uses. */
+  first: Statement[];
   records: Map<string, StoredRecord>;
   events: TimedEvent[];
   released: ReleasedCall[];
@@ -53,7 +56,7 @@ export interface StepChanges {
 
 export function noChanges(checkpoint: Checkpoint): StepChanges {
   const lists = { events: [], released: [], requests: [], takenCalls: [], takenRequests: [], subagents: [] };
-  return { checkpoint, records: new Map(), withdrawRequests: false, neverStarted: [], ...lists };
+  return { checkpoint, records: new Map(), withdrawRequests: false, neverStarted: [], first: [], ...lists };
 }
 
 const PROJECT_RULES = "(SELECT rules FROM projects WHERE projects.workspace = sessions.workspace) AS project_rules";
@@ -170,6 +173,14 @@ export class Sessions {
     return this.#select("root = ? AND id <> root ORDER BY id", [rootId]);
   }
 
+  /** A session if it is running, and the subagents that it waits for, at any depth. */
+  async runningIn(id: string): Promise<Session[]> {
+    const session = await this.get(id);
+    if (session?.checkpoint.state !== "running") return [];
+    const subagents = scriptOf(session.checkpoint.turn)?.subagents ?? [];
+    return [session, ...(await Promise.all(subagents.map((subagent) => this.runningIn(subagent)))).flat()];
+  }
+
   /** Commits the step after `session.step`. False, with nothing changed, if another has committed it. */
   commit(session: Session, changes: StepChanges): Promise<boolean> {
     const { id, step } = session;
@@ -185,6 +196,7 @@ export class Sessions {
         id,
         step,
       ),
+      ...changes.first,
       ...insertRecords(id, changes.records.values()),
       ...insertEvents(id, changes.events),
       ...changes.takenCalls.map(deleteCall),

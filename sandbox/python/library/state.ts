@@ -1,7 +1,7 @@
 /** The name under which stored values are kept: JSON in which each list starts with the name of its type. */
 const STORE_FORMAT = "python-json";
 
-/** `store`, `load` and `stored`. Values are packed in Python, because JavaScript cannot tell `2.0` from `2`. */
+/** `store`, `load`, `stored` and `continue_with`. Values are packed in Python, because JavaScript cannot tell `2.0` from `2`. */
 export const STATE: string = String.raw`
 import datetime as __datetime
 from pathlib import Path as __Path
@@ -63,6 +63,9 @@ async def __load(key):
 
 def load(key):
     return __tracked("load", __load(key))
+
+def continue_with(input=None):
+    return __tracked("continue_with", __call("continue_with", {"input": input}))
 
 def stored():
     return __tracked("stored", __call("stored", {}))

@@ -1,14 +1,13 @@
 import { clip } from "../../../core/text.ts";
-import { logLimit, MAX_LOG_CHARACTERS, MAX_LOG_LINES } from "../../limits.ts";
+import { MAX_LOG_LINE } from "../../logs.ts";
 import { performance } from "./clock.ts";
-import { host, namedError } from "./host.ts";
-import { fail } from "./run.ts";
+import { host } from "./host.ts";
 import { toText } from "./values.ts";
 
-const MAX_LINE = 1_000_000;
+/** What a line costs on its way to the host, besides its text. */
+const LINE_OVERHEAD = 500;
 
-let lines = 0;
-let characters = 0;
+let inTransit = 0;
 const stopwatches = new Map<unknown, number>();
 
 function format([first, ...rest]: unknown[]): string {
@@ -18,13 +17,12 @@ function format([first, ...rest]: unknown[]): string {
 }
 
 function log(...values: unknown[]): void {
-  const line = values.length > 0 ? `${clip(format(values), MAX_LINE)}` : "";
-  characters += line.length;
-  if (++lines <= MAX_LOG_LINES && characters <= MAX_LOG_CHARACTERS) return host.log(line);
-  const { name, message } = logLimit();
-  const error = namedError(name, message);
-  fail(error);
-  throw error;
+  const line = values.length > 0 ? `${clip(format(values), MAX_LOG_LINE)}` : "";
+  inTransit += line.length + LINE_OVERHEAD;
+  if (inTransit < MAX_LOG_LINE) return host.log(line);
+  // A flood must not fill the host's memory with lines that it has yet to take.
+  inTransit = 0;
+  host.logAndWait(line);
 }
 
 export const console: Record<string, (...values: unknown[]) => void> = {

@@ -1,9 +1,7 @@
+import { INTRINSICS } from "../../engine.ts";
 import { raisedAt, call, SCRIPT_FILE } from "./run.ts";
 import { stringify } from "./host.ts";
 import { sql } from "./sql.ts";
-
-/** The intrinsics have wrappers of their own. */
-const INTRINSICS = new Set(["sleep", "store", "load", "stored"]);
 
 let surface: string[][] = [];
 

@@ -10,7 +10,7 @@ import { fetch } from "./fetch.ts";
 import { parseJson } from "./host.ts";
 import { ScriptPromise, settle } from "./promise.ts";
 import { random } from "./random.ts";
-import { fresh } from "./run.ts";
+import { continueWith, fresh } from "./run.ts";
 import { load, store, stored } from "./state.ts";
 import * as timers from "./timers.ts";
 import * as url from "./url.ts";
@@ -48,6 +48,7 @@ export function installGlobals(): void {
     structuredClone: (value: unknown) => structuredClone(value),
     Buffer,
     console,
+    continue_with: continueWith,
     crypto,
     fetch,
     fresh,

@@ -10,7 +10,12 @@ export const parseJson: JSON["parse"] = (text, reviver) =>
   parse(script.isFormat1 ? text : quoteLongIntegers(String(text)), reviver);
 
 /** The only ways out of the isolate. They copy text, and scripts cannot reach them. */
-export const host = { log: (_line: string): void => {}, assist: (request: string): string => request };
+export const host = {
+  log: (_line: string): void => {},
+  /** Returns once the host has this line, and so all before it. */
+  logAndWait: (_line: string): void => {},
+  assist: (request: string): string => request,
+};
 
 export function namedError(name: string, message: string, code?: string | number): Error {
   return Object.assign(new Error(message), { name }, code === undefined ? {} : { code });

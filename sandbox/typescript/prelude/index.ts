@@ -52,9 +52,9 @@ function deliver(...packed: Packed): void {
   for (const { id, outcome } of delivery.settled) settleCall(id, outcome);
 }
 
-function connect(log: typeof host.log, assist: typeof host.assist): object {
+function connect(log: typeof host.log, logAndWait: typeof host.log, assist: typeof host.assist): object {
   Reflect.deleteProperty(globalThis, "connect");
-  Object.assign(host, { log, assist });
+  Object.assign(host, { log, logAndWait, assist });
   return { begin, deliver, collect };
 }
 

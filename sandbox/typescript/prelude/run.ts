@@ -116,6 +116,11 @@ export function finish(value: unknown): void {
   hasReturned = true;
 }
 
+export function continueWith(input: unknown = null): Promise<never> {
+  hasReturned = true;
+  return call("continue_with", { input });
+}
+
 /** What happened since the last report, as the JSON of a `Report`. */
 export function collect(): string {
   // Until then, the script may yet come to await it.

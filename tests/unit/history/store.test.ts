@@ -49,7 +49,7 @@ async function openHome(storeUrl?: string) {
     const session = await get(id);
     const checkpoint = { ...session.checkpoint, turn: emptyTurn(number, "script", session.lastEvent) };
     const turn = { number, step: session.step + 1, conversation: conversationOf(checkpoint) };
-    const [past, journal] = [recordOf(turn, checkpoint.pastTurns), recordOf(summary)];
+    const [past, journal] = [recordOf(turn, checkpoint.pastTurns), recordOf({ summary })];
     const changes = noChanges({ ...checkpoint, pastTurns: past.hash });
     for (const record of [past, journal]) changes.records.set(record.hash, record);
     const call = { id: summary, name: "execute_code", summary };

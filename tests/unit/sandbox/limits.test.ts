@@ -57,13 +57,12 @@ describe("runaways", () => {
     expect(await valueOf("1")).toBe(1);
   });
 
-  test.each([
-    "for (;;) console.log('x')",
-    "for (;;) console.log('x'.repeat(1e5))",
-    "for (let i = 0; i < 99; i++) try { console.log('x'.repeat(1e5)) } catch {}",
-  ])("the flood %s fails the script", async (source) =>
-    expect(await errorOf(source)).toMatchObject({ name: "LogLimitError", line: 1 }),
-  );
+  test("a flood of logs keeps its latest part, and an endless one is stopped as any loop is", async () => {
+    const { end, logs } = await run("for (let i = 0; i < 99; i++) console.log(i, 'x'.repeat(1e5)); return 1");
+    expect([end.value, logs[0], logs.at(-1).slice(0, 4)]).toEqual([1, "… 20 earlier lines dropped …", "98 x"]);
+    const endless = await errorOf("for (;;) console.log('x'.repeat(1e5))", { settings: { script_cpu_seconds: 0.1 } });
+    expect(endless.name).toBe("CpuLimitError");
+  });
 
   test("a 4 MB result and 5,000 calls at once are within the limits", async () => {
     expect(await valueOf("(await echo()).length", { answer: () => "é".repeat(4e6) })).toBe(4e6);

@@ -2,19 +2,29 @@ import type { Json, JsonObject } from "../../../../core/json.ts";
 import type { FunctionName } from "../../toolbox/script-functions.ts";
 import { attachMedia } from "./attach-media.ts";
 import type { FunctionScope, Handler, ReadScope } from "./handler.ts";
+import { previousLogs } from "./previous-logs.ts";
 import { previousResults } from "./previous-results.ts";
 import { searchTools } from "./search-tools.ts";
 import { subagent } from "./subagent.ts";
 import { load, store, stored } from "./values.ts";
-import { askUser, sleep } from "./waits.ts";
+import { askUser, sleep, waitForEvent } from "./waits.ts";
 
-const READERS = { load, stored, previous_results: previousResults, search_tools: searchTools };
+const READERS = {
+  load,
+  stored,
+  previous_logs: previousLogs,
+  previous_results: previousResults,
+  search_tools: searchTools,
+};
 
 const HANDLERS: { [Name in FunctionName]: Handler<Name> } = {
   ...READERS,
   sleep,
   store,
   ask_user: askUser,
+  wait_for_event: waitForEvent,
+  // The sandbox makes an end of it, so it is never routed.
+  continue_with: () => null,
   attach_media: attachMedia,
   subagent,
 };

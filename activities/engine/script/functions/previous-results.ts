@@ -32,7 +32,7 @@ export const previousResults: Reader<"previous_results"> = async ({ name: only }
     pages.flatMap((page): [string, Resolution][] => ("resolved" in page ? [[page.resolved, page]] : [])),
   );
   const isWanted = ({ name }: RecordedCall): boolean =>
-    name === (only ?? name) && !["sleep", "previous_results"].includes(name);
+    name === (only ?? name) && !["sleep", "previous_results", "previous_logs"].includes(name);
   const results: Json[] = [];
   const told = new Set<string>();
   let size = 0;

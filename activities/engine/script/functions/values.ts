@@ -16,7 +16,7 @@ export const store: Handler<"store"> = async ({ key, format, data }, { step }) =
       `a session stores up to 64 MB under ${MAX_KEYS} keys. Write large data to a file, or store null over a value that you no longer need.`,
     );
   }
-  await setValue(step, key, { hash: step.put({ format, data }), bytes });
+  await setValue(step, key, { hash: step.putForScript({ format, data }), bytes });
   return null;
 };
 

@@ -12,3 +12,10 @@ export const askUser: Handler<"ask_user"> = ({ question, schema }) =>
     { kind: "question", since: Date.now() },
     { kind: "question", message: question, schema: schema as JsonSchema | undefined },
   );
+
+export const waitForEvent: Handler<"wait_for_event"> = ({ name, timeout }) => {
+  const since = Date.now();
+  const expiresAt =
+    timeout === undefined ? undefined : Math.min(since + Math.ceil(timeout * 1000), Number.MAX_SAFE_INTEGER);
+  return new Wait({ kind: "event", since, name, expiresAt });
+};
