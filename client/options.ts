@@ -42,7 +42,11 @@ const secrets = z.record(text, text.max(100_000)).superRefine((given, check) => 
         `"${oneLine(name)}" cannot name a secret. Use letters, digits and _, and no variable of the system, Perdure or Temporal`,
       );
 });
-const identity = { user, context: z.json(), secrets } satisfies Fields<UserOptions>;
+const context = z.custom(
+  (given) => z.json().safeParse(given).success && JSON.stringify(given).length <= 100_000,
+  "expected plain JSON of up to 100,000 characters, with no undefined, Date or class in it",
+);
+const identity = { user, context, secrets } satisfies Fields<UserOptions>;
 const host = { ...settings, ...identity, sessionId: text };
 const script = { language, input: z.unknown(), name: text } satisfies Fields<ScriptDetails>;
 const decision = { request: text, by: text };

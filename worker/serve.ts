@@ -97,7 +97,7 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
     committed,
     reached,
   };
-  const client = new Client({ connection, namespace });
+  const client = new Client({ connection, namespace, dataConverter });
   const restores = new RestoreWatch(services, client);
   const activities = createActivities(services, restores, heartbeatTimeoutFor(connectionOptions, env));
   const createWorker = (queue: string): Promise<Worker> =>

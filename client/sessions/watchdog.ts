@@ -59,9 +59,9 @@ export class Watchdog {
         const type = lastFailure?.applicationFailureInfo?.type;
         return (attempt ?? 0) > 3 && type && type !== "TransientFault";
       });
-      const isRefused = (raw.pendingWorkflowTask?.attempt ?? 0) > 1;
+      const isRefused = (raw.pendingWorkflowTask?.attempt ?? 0) > 2;
       const refusal = isRefused
-        ? `no worker can read its workflow. Check their logs, and their ${KEY_VARIABLE}.`
+        ? `no worker gets its workflow any further. Check the workers' logs, and their ${KEY_VARIABLE}.`
         : undefined;
       return {
         status: status.name,

@@ -131,6 +131,7 @@ describe("a call runs as its own user", () => {
     const send = (options: object) => client.startScript("1", { sessionId, ...options });
     await expect(send({ user: "bob" })).rejects.toThrow("belongs to another user");
     await expect(send({ context: { tenant: 8 } })).rejects.toThrow("keeps the context");
+    await expect(send({ context: { at: new Date() } })).rejects.toThrow("expected plain JSON");
     await expect(send({ user: "" })).rejects.toThrow('the option "user"');
     await expect(send({ ...ALICE, secrets: { TOKEN: undefined } })).rejects.toThrow('"secrets.TOKEN"');
     await expect(send({ ...ALICE, secrets: { PERDURE_STORE: "x" } })).rejects.toThrow("cannot name a secret");
