@@ -1,3 +1,4 @@
+import { createHmac } from "node:crypto";
 import { Context } from "@temporalio/activity";
 import { ApplicationFailure } from "@temporalio/common";
 import { messageOf } from "../../core/errors.ts";
@@ -10,6 +11,7 @@ import type { Hash } from "../../core/json.ts";
 import { type PlanSummary, summarizePlan } from "../../core/plan.ts";
 import { WEBHOOK_WORKFLOW, webhookWorkflowId } from "../../core/protocol.ts";
 import { rootOf, type Session, type Request as SessionRequest } from "../../core/session.ts";
+import { WEBHOOK_KEY_HINT, WEBHOOK_KEYS } from "../../core/settings/session.ts";
 import type { Usage } from "../../core/usage.ts";
 import type { StepDraft } from "../engine/step/draft.ts";
 import type { StepHooks } from "../engine/step/hooks.ts";
@@ -78,6 +80,7 @@ function reportOf(id: string, session: Session, usage: Usage, pending: SessionRe
     id,
     sessionId: rootOf(session),
     state: ended?.state ?? "waiting",
+    user: session.user ?? null,
     ...(resultOmitted ? { text: "", value: null } : result),
     resultOmitted,
     error: ended?.error ?? null,
@@ -86,6 +89,22 @@ function reportOf(id: string, session: Session, usage: Usage, pending: SessionRe
     usage,
     pending,
   };
+}
+
+/** The headers of Standard Webhooks. Each attempt is signed anew, so that a receiver can refuse an old copy. */
+export function signatureHeaders(secret: string, reportId: string, body: string, now: number): Record<string, string> {
+  if (!WEBHOOK_KEYS.test(secret)) throw new Error(`its secret is malformed: ${WEBHOOK_KEY_HINT}`);
+  // A dot separates the signed parts.
+  const id = reportId.replaceAll(".", "_");
+  const timestamp = String(Math.floor(now / 1000));
+  const signatures = secret
+    .trim()
+    .split(/\s+/)
+    .map((key) => {
+      const hmac = createHmac("sha256", Buffer.from(key.slice("whsec_".length), "base64"));
+      return `v1,${hmac.update(`${id}.${timestamp}.${body}`).digest("base64")}`;
+    });
+  return { "webhook-id": id, "webhook-timestamp": timestamp, "webhook-signature": signatures.join(" ") };
 }
 
 export async function callWebhook({ store, toolboxes }: Services, { sessionId, report }: Delivery): Promise<void> {
@@ -102,9 +121,13 @@ export async function callWebhook({ store, toolboxes }: Services, { sessionId, r
 
   const body = await store.records.get<{ id: string }>(report);
   const headers = new Headers({ "content-type": "application/json", "idempotency-key": body.id });
+  const text = JSON.stringify(body);
   let url: string;
   try {
     for (const [name, value] of Object.entries(webhook.headers)) headers.set(name, expandVariables(value, context.env));
+    const signed =
+      webhook.secret && signatureHeaders(expandVariables(webhook.secret, context.env), body.id, text, Date.now());
+    for (const [name, value] of Object.entries(signed || {})) headers.set(name, value);
     // Unlike URL, Request also refuses a user name and password, as fetch would.
     url = new Request(expandVariables(webhook.url, context.env)).url;
   } catch (error) {
@@ -112,7 +135,7 @@ export async function callWebhook({ store, toolboxes }: Services, { sessionId, r
     return giveUp(error instanceof TypeError ? "its address or a header is malformed." : messageOf(error));
   }
   const signal = AbortSignal.timeout(TIMEOUT_MS);
-  const init: RequestInit = { method: "POST", headers, body: JSON.stringify(body), redirect: "manual", signal };
+  const init: RequestInit = { method: "POST", headers, body: text, redirect: "manual", signal };
   const { ok, status, body: reply } = await fetchVia(context.env, url, init);
   await reply?.cancel();
   if (status >= 500 || status === 408 || status === 429) throw new Error(`The webhook answered ${status}.`);

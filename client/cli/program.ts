@@ -9,6 +9,7 @@ import { registerExtensionCommands } from "./commands/extensions.ts";
 import { registerHistoryCommands } from "./commands/history.ts";
 import { registerInsightCommands } from "./commands/insight.ts";
 import { registerMcpCommands } from "./commands/mcp.ts";
+import { registerQueryCommands } from "./commands/queries.ts";
 import { registerScheduleCommands } from "./commands/schedule.ts";
 import { registerServeCommand } from "./commands/serve.ts";
 import { registerSessionCommands } from "./commands/sessions.ts";
@@ -26,7 +27,7 @@ const GROUPS: Record<string, ((program: Command) => void)[]> = {
     registerControlCommands,
     registerEmitCommand,
   ],
-  "Sessions:": [registerSessionCommands, registerHistoryCommands],
+  "Sessions:": [registerQueryCommands, registerSessionCommands, registerHistoryCommands],
   "Insight:": [registerInsightCommands, registerEvalCommand],
   "Tools:": [registerToolsCommand, registerExtensionCommands, registerMcpCommands, registerTrustCommand],
   "Services:": [registerStackCommands, registerWorkerCommand, registerServeCommand, registerAcpCommand],

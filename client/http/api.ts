@@ -1,11 +1,12 @@
 import { isUtf8 } from "node:buffer";
+import { buffer } from "node:stream/consumers";
 import type { Context, Hono } from "hono";
-import { bodyLimit } from "hono/body-limit";
 import { z } from "zod";
 import { messageOf } from "../../core/errors.ts";
 import { decode } from "../../core/host/files/encoding.ts";
 import { parseJson } from "../../core/json.ts";
 import { oneLine } from "../../core/text.ts";
+import { limitedBody } from "./body.ts";
 import { HttpError } from "./errors.ts";
 import type { UserLimits } from "./rate-limit.ts";
 import { type Access, owns, requireRole, type Served, sessionFor } from "./reach.ts";
@@ -34,7 +35,7 @@ export interface Route<Body = unknown, Query = unknown, Headers = unknown> {
   returns?: z.ZodType;
   /** What its server-sent events are, if it can answer with them. */
   streams?: string;
-  /** Its body or its answer is a file's bytes, and no JSON. The handler limits such a body. */
+  /** Its body or its answer is a file's bytes, and no JSON. The handler reads such a body, with `limitedBody`. */
   bytes?: "body" | "answer";
 }
 
@@ -66,13 +67,6 @@ interface RouteInput<Body, Query, Headers> extends Admission {
   http: Context;
 }
 
-const limitBody = bodyLimit({
-  maxSize: MAX_BODY_MEGABYTES * 1e6,
-  onError(): never {
-    throw new HttpError(413, `The body is larger than the limit of ${MAX_BODY_MEGABYTES} MB. Send less at a time.`);
-  },
-});
-
 export class Api {
   readonly routes: Route[] = [];
   readonly #app: Hono;
@@ -95,10 +89,9 @@ export class Api {
 
     const answer = async (http: Context, admission: Admission): Promise<Response> => {
       const { req } = http;
-      if (route.bytes !== "body") await limitBody(http, async () => {});
       const value = await handle({
         ...admission,
-        body: check(route.body, route.body && readBody(await req.arrayBuffer()), "body"),
+        body: check(route.body, route.body && readBody(await buffer(limitedBody(req.raw, MAX_BODY_MEGABYTES))), "body"),
         query: check(route.query, req.query(), "query"),
         headers: check(route.headers, req.header(), "headers"),
         params: req.param(),
@@ -165,11 +158,11 @@ function namesSession(path: string): boolean {
 }
 
 /** Whatever the Content-Type says, since `curl -d` calls everything a form. */
-function readBody(bytes: ArrayBuffer): unknown {
+function readBody(bytes: Buffer): unknown {
   if (!isUtf8(bytes)) throw new HttpError(400, "The body is not valid UTF-8, as JSON must be. Send it in UTF-8.");
   let value: unknown;
   try {
-    value = parseJson(decode(new Uint8Array(bytes), "utf-8").trim() || "{}");
+    value = parseJson(decode(bytes, "utf-8").trim() || "{}");
   } catch (error) {
     throw new HttpError(400, `The body is not JSON: ${oneLine(messageOf(error), 200)}. Send a JSON object.`);
   }

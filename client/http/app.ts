@@ -8,6 +8,7 @@ import { createLogger } from "../../core/host/logger.ts";
 import { packageVersion } from "../../core/host/paths.ts";
 import type { Perdure } from "../index.ts";
 import { checkSite } from "./access.ts";
+import { addAiSdkRoutes } from "./ai-sdk/routes.ts";
 import { Api } from "./api.ts";
 import { addCommandRoutes } from "./command-routes.ts";
 import type { ServerContext } from "./context.ts";
@@ -123,4 +124,5 @@ function addRoutes(context: ServerContext, basePath: string): void {
   addEmitRoute(context);
   addCommandRoutes(context);
   addFileRoutes(context);
+  addAiSdkRoutes(context);
 }

@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import { z } from "zod";
 import type { HostOptions } from "../index.ts";
+import { limitedBody } from "./body.ts";
 import type { ServerContext } from "./context.ts";
 import { HttpError } from "./errors.ts";
 import { isOperator, placeOf, sessionFor } from "./reach.ts";
@@ -13,21 +14,6 @@ const FILE = "/files/:path{.+}";
 const inWorkspace = z.strictObject({
   sessionId: z.string().optional().describe("Uses this session's workspace and policy. Default: a new session's."),
 });
-
-async function* limited({ body, headers }: Request): AsyncGenerator<Uint8Array> {
-  const check = (bytes: number): void => {
-    if (bytes > MAX_UPLOAD_MEGABYTES * 1e6)
-      throw new HttpError(413, `The file is larger than the limit of ${MAX_UPLOAD_MEGABYTES} MB. Split it.`);
-  };
-  check(Number(headers.get("content-length")));
-  if (headers.get("content-type")?.startsWith("multipart/form-data"))
-    throw new HttpError(400, "The body is a form. Send the file's own bytes, as curl -T does.");
-  let size = 0;
-  for await (const chunk of body ?? []) {
-    check((size += chunk.length));
-    yield chunk;
-  }
-}
 
 function streamOf(content: AsyncIterable<Uint8Array>): ReadableStream<Uint8Array> {
   const pieces = content[Symbol.asyncIterator]();
@@ -105,8 +91,11 @@ export function addFileRoutes(context: ServerContext): void {
       bytes: "body",
       returns: fileReply,
     },
-    async ({ params: { path = "" }, query, caller, http }) =>
-      perdure.upload(path, limited(http.req.raw), await hostFor(caller, query)),
+    async ({ params: { path = "" }, query, caller, http: { req } }) => {
+      if (req.header("content-type")?.startsWith("multipart/form-data"))
+        throw new HttpError(400, "The body is a form. Send the file's own bytes, as curl -T does.");
+      return perdure.upload(path, limitedBody(req.raw, MAX_UPLOAD_MEGABYTES), await hostFor(caller, query));
+    },
   );
 
   api.route(

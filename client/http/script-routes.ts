@@ -18,6 +18,7 @@ export function addScriptRoutes(context: ServerContext): void {
       method: "post",
       path: "/plans",
       summary: "Say what a script would do, changing nothing",
+      access: "user",
       body: z.strictObject({
         script: z.string().min(1).describe("The source."),
         language: language.optional(),
@@ -27,9 +28,9 @@ export function addScriptRoutes(context: ServerContext): void {
       returns: planReply,
     },
     async ({ body, caller }) => {
-      const { workspace, configFile, mcpConfig, settings } = await turnOptionsFor(context, caller, body, undefined);
-      const script = { language: body.language, input: body.input as Json };
-      return perdure.planScript(body.script, { workspace, configFile, mcpConfig, settings, ...script });
+      const options = await turnOptionsFor(context, caller, body, undefined);
+      const { yes: _yes, by: _by, output: _output, mentions: _mentions, downloads: _downloads, ...host } = options;
+      return perdure.planScript(body.script, { ...host, language: body.language, input: body.input as Json });
     },
   );
 

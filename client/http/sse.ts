@@ -8,7 +8,8 @@ import type { SessionEvent } from "../../core/events.ts";
 const KEEP_ALIVE_MS = 15_000;
 
 export interface Message {
-  event: string;
+  event?: string;
+  /** Sent as JSON, unless it is a string. */
   data: unknown;
   id?: number;
 }
@@ -26,7 +27,7 @@ export function sendEvents(http: Context, messages: (signal: AbortSignal) => Asy
     stream.onAbort(() => left.abort());
     if (http.req.raw.signal.aborted || http.req.method === "HEAD") return;
     const send = ({ event, data, id }: Message): Promise<void> =>
-      stream.writeSSE({ event, data: JSON.stringify(data), id: id?.toString() });
+      stream.writeSSE({ event, data: typeof data === "string" ? data : JSON.stringify(data), id: id?.toString() });
     const keepAlive = (): Promise<unknown> => stream.write(":\n\n");
     const timer = setInterval(keepAlive, KEEP_ALIVE_MS);
     try {

@@ -73,7 +73,7 @@ export async function turnOptionsFor(
   const yes = request.yes ?? (context.yes && isApprover);
   const common = {
     user,
-    ...(secrets && { secrets }),
+    secrets,
     yes,
     by: byOf(caller, undefined),
     output: request.output as TurnOptions["output"],

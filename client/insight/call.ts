@@ -26,11 +26,14 @@ async function journalOf(store: Store, session: Session, scriptId: string): Prom
 }
 
 async function wholeScript(store: Store, id: string, journal: Hash): Promise<WholeCall | undefined> {
-  const start = (await store.records.readChain<JournalStart>(journal).next()).value as JournalStart;
-  if ("calls" in start) return undefined;
-  const { language, source, input } = "program" in start ? start.program : start.refused;
-  const { end } = await store.records.get<Partial<JournalSlice>>(journal);
-  return { id, tool: "script", arguments: { language, source, input }, outcome: end ?? null };
+  let script: WholeCall | undefined;
+  for await (const record of store.records.readChain<JournalStart | JournalSlice>(journal)) {
+    if ("program" in record || "refused" in record) {
+      const { language, source, input } = "program" in record ? record.program : record.refused;
+      script = { id, tool: "script", arguments: { language, source, input }, outcome: null };
+    } else if (script && "turns" in record) script.outcome = record.end ?? null;
+  }
+  return script;
 }
 
 async function callIn(store: Store, id: string, journal: Hash, ordinal: number): Promise<WholeCall | undefined> {

@@ -43,7 +43,7 @@ function messageIn(event: SessionEvent): SessionMessage | undefined {
   const place = (): Pick<SessionMessage, "seq" | "at"> => ({ seq: event.seq, at: new Date(event.at).toISOString() });
   if (event.type === "user_message") return { role: "user", text: event.text, media: event.media, ...place() };
   if (event.type === "assistant_message") return { role: "assistant", text: event.text, media: [], ...place() };
-  if (event.type === "tool_call" && event.name === "script" && event.script)
+  if (event.type === "tool_call" && event.name === "script" && event.script && !event.lap)
     return { role: "user", text: event.summary, media: [], script: event.script, ...place() };
   return undefined;
 }

@@ -115,7 +115,12 @@ function hoistWebhookSecrets(settings: Settings): Environment {
     name,
     hoist(`HEADER_${name}`, value),
   ]);
-  settings.webhook = { url: hoist("URL", settings.webhook.url), headers: Object.fromEntries(headers) };
+  const { url, secret } = settings.webhook;
+  settings.webhook = {
+    url: hoist("URL", url),
+    headers: Object.fromEntries(headers),
+    ...(secret && { secret: hoist("KEY", secret) }),
+  };
   return env;
 }
 

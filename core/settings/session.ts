@@ -3,6 +3,12 @@ import { z } from "zod";
 const namePatterns = z.array(z.string().min(1));
 const limit = z.number().nonnegative();
 
+/** Signing keys as Standard Webhooks writes them: 24 bytes or more, in base64. Several are for a change of keys. */
+export const WEBHOOK_KEYS: RegExp = /^\s*(whsec_[A-Za-z0-9+/]{32,}={0,2}(\s+|$))+$/;
+export const WEBHOOK_KEY_HINT =
+  'expected whsec_ and 24 bytes or more in base64, as from: echo "whsec_$(openssl rand -base64 32)"';
+const webhookSecret = z.string().refine((text) => text.includes("${") || WEBHOOK_KEYS.test(text), WEBHOOK_KEY_HINT);
+
 export const sessionSettings = {
   /** Added to the built-in instructions. */
   system_prompt: z.string().optional(),
@@ -36,6 +42,12 @@ export const sessionSettings = {
   /** Extension modules, besides those found in the extension folders. */
   extensions: z.array(z.string().min(1)).default([]),
   /** Told when a turn waits, completes or fails. */
-  webhook: z.strictObject({ url: z.string().min(1), headers: z.record(z.string(), z.string()).default({}) }).optional(),
+  webhook: z
+    .strictObject({
+      url: z.string().min(1),
+      headers: z.record(z.string(), z.string()).default({}),
+      secret: webhookSecret.optional(),
+    })
+    .optional(),
   inject_faults: z.strictObject({ rate: z.number().min(0).max(1), seed: z.int().default(0) }).optional(),
 };

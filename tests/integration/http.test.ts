@@ -367,6 +367,9 @@ describe("guards", () => {
     const refusal = [413, { error: { message: expect.stringContaining("larger than the limit") } }];
     expect(await answerTo({ "content-length": 26e6 }, 1)).toMatchObject(refusal);
     expect(await answerTo({}, 25e6 + 1)).toMatchObject(refusal);
+    const chunked = { method: "POST", body: new Blob(['{ "prompt": 7 }']).stream(), duplex: "half" } as const;
+    const headers = { authorization: `Bearer ${server.token}` };
+    expect((await fetch(`${server.url}/chat`, { ...chunked, headers })).status).toBe(400);
   });
 
   test("Host and Origin are checked", async () => {

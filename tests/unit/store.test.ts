@@ -15,6 +15,7 @@ import { firstCheckpoint } from "../../core/session.ts";
 import { finalizers, skipped, tempFolder, until } from "../support/basics.ts";
 import { PGBOUNCER, startPgBouncer } from "../support/pgbouncer.ts";
 import { postgresPrograms, startPostgres } from "../support/postgres.js";
+import { queryContract } from "../support/query-contract.ts";
 
 const notice = (text: string) => timed({ type: "notice", level: "info", text });
 const done = (value: string) => ({ ok: true as const, value });
@@ -55,6 +56,8 @@ function contract(place: () => Promise<Record<string, string>>) {
     const env = await place();
     return Promise.all([open(env), open(env)]);
   };
+
+  queryContract(async () => open(await place()));
 
   test("many can open a new store at once", async () => {
     const env = await place();

@@ -45,7 +45,7 @@ function needsEnvironment(session: Session, workflowEnds: boolean): boolean {
 /** Later turns need the moved secrets. The webhook and the trace collector may be retried long after a turn. */
 function keptBetweenTurns(env: Environment, webhook: Settings["webhook"]): Environment {
   const secrets = movedSecrets(env);
-  const templates = webhook ? [webhook.url, ...Object.values(webhook.headers)] : [];
+  const templates = webhook ? [webhook.url, webhook.secret ?? "", ...Object.values(webhook.headers)] : [];
   const direct = templates.flatMap(variablesIn);
   const ofWebhook = new Set([...direct, ...direct.flatMap((name) => variablesIn(secrets[name] ?? ""))]);
   const isKept = (name: string): boolean => isSystemVariable(name) || name.startsWith("OTEL_") || ofWebhook.has(name);

@@ -5,6 +5,7 @@ import type { Json } from "../../json.ts";
 import type { Answer, PendingRequest } from "../../session.ts";
 import { clip } from "../../text.ts";
 import { content, type Database, type Statement, statement } from "./database.ts";
+import { hashOf } from "./records.ts";
 import { allOf, olderThan, type Position, type Scope, within } from "./scope.ts";
 
 /** Room for any call's business, and not for the content of a large file. */
@@ -81,7 +82,10 @@ export function recordStepVerdicts(sessionId: string, runId: string, events: rea
       resolutions.push({ kind: "resolution", tool, approved: done, by, callId });
     } else if (event.type === "decision" && event.yes && !unseen.has(event.tool)) {
       const { tool, by, at } = event;
-      unseen.set(tool, insertVerdict(sessionId, `${runId}.${tool}`, at, { kind: "yes", tool, approved: true, by }));
+      unseen.set(
+        tool,
+        insertVerdict(sessionId, hashOf(`${runId}.${tool}`), at, { kind: "yes", tool, approved: true, by }),
+      );
     }
   }
   return [...unseen.values(), ...(resolutions.length > 0 ? recordVerdicts(sessionId, resolutions) : [])];
