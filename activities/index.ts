@@ -5,7 +5,7 @@ import type { Hash } from "../core/json.ts";
 import type { Position, StepRef } from "../core/protocol.ts";
 import { type CallReport, callTool } from "./engine/calls/call-tool.ts";
 import { runHostCommand } from "./commands/index.ts";
-import { createScheduledSession, type ScheduledSession } from "./schedules.ts";
+import { createScheduledSession, finishScheduledRun, type ScheduledSession } from "./jobs/firing.ts";
 import { runScript, type SliceRequest } from "./engine/script/run-script.ts";
 import type { Services } from "./engine/step/services.ts";
 import { cancelTurn, pauseTurn, type StopRequest } from "./engine/control/close.ts";
@@ -29,6 +29,8 @@ export interface Activities {
   runHostCommand(request: Hash): Promise<Hash>;
   createScheduledSession(request: ScheduledSession): Promise<boolean>;
   storeEvents(request: SignalledEvents): Promise<string[]>;
+  /** Returns the session of a repair that is to start. */
+  finishScheduledRun(request: ScheduledSession): Promise<string | undefined>;
   callWebhook(delivery: Delivery): Promise<void>;
   endSession(sessionId: string): Promise<void>;
   cancelTurn(request: StopRequest): Promise<Position>;
@@ -81,6 +83,8 @@ export function createActivities(services: Services, restores: RestoreWatch, hea
     createScheduledSession: (request) => createScheduledSession(services, request),
     storeEvents: (request) =>
       runningWork.runOrJoin(`events ${request.events[0]?.id}`, () => storeEvents(services, request)),
+    finishScheduledRun: (request) =>
+      runningWork.runOrJoin(`finish ${request.sessionId}`, () => finishScheduledRun(services, request)),
     callWebhook: (delivery) => callWebhook(services, delivery),
     endSession: (sessionId) =>
       runningWork.runOrJoin(`end ${sessionId}`, async () => {

@@ -67,7 +67,12 @@ import type { McpStatus } from "../core/mcp-status.ts";
 import type { CommandInfo, CommandReply } from "../core/slash.ts";
 import { inheritedEvents } from "./history/inherited.ts";
 import type { Replay, ReplayOptions } from "./insight/replay.ts";
-import type { Job, ScheduleOptions, ScheduleSummary } from "./schedules/index.ts";
+import type { Backtest } from "../core/backtest.ts";
+import type { BacktestOptions } from "./insight/backtest.ts";
+import type { SavedSchedule, ScheduleChanges, ScheduleOptions } from "./schedules/index.ts";
+import type { ScheduleDetails, ScheduleSummary } from "./schedules/lookup.ts";
+import type { JobRunOptions } from "./schedules/start.ts";
+import type { Job } from "./schedules/version.ts";
 import type { Capabilities } from "../core/host/models/capabilities.ts";
 import type { ModelChoice } from "../core/host/models/choice.ts";
 import { modelCapabilities, type Outlook, outlookOf, type OutlookOptions } from "./sessions/outlook.ts";
@@ -93,6 +98,16 @@ export async function openInstallation(options: Pick<ConnectOptions, "env"> = {}
 /** Like `Perdure.replay`, for a session that was exported. It needs no home and no store. */
 export async function replayFile(path: string, options: ReplayOptions = {}): Promise<Replay> {
   return replayOf(await (await import("./insight/recording.ts")).recordingInFile(path), options);
+}
+
+/** Like `Perdure.backtest`, for sessions that were exported. It needs no home and no store. */
+export async function backtestFiles(
+  source: string,
+  paths: string[],
+  options: Pick<BacktestOptions, "language"> = {},
+): Promise<Backtest> {
+  const { language } = checked("backtestFiles", options);
+  return (await import("./insight/backtest.ts")).backtestInFiles(source, paths, language);
 }
 
 async function replayOf(recording: Recording, options: ReplayOptions): Promise<Replay> {
@@ -368,7 +383,7 @@ export class Perdure implements AsyncDisposable {
   }
 
   /** Runs a job again and again, each time as a new session. Its settings and this client's environment are fixed now. */
-  async addSchedule(job: Job, options: ScheduleOptions): Promise<{ schedule: ScheduleSummary; warnings: string[] }> {
+  async addSchedule(job: Job, options: ScheduleOptions): Promise<SavedSchedule> {
     return (await import("./schedules/index.ts")).addSchedule(
       this.#backend,
       checked("job", job),
@@ -376,8 +391,30 @@ export class Perdure implements AsyncDisposable {
     );
   }
 
+  /** Makes the job's next version, and keeps the old ones. This client's environment is laid over the job's. */
+  async updateSchedule(scheduleId: string, changes: ScheduleChanges): Promise<SavedSchedule> {
+    checked("job", checked("scheduleChanges", changes).job ?? {});
+    return (await import("./schedules/index.ts")).updateSchedule(this.#backend, scheduleId, changes);
+  }
+
   async listSchedules(): Promise<ScheduleSummary[]> {
-    return (await import("./schedules/index.ts")).listSchedules(this.#backend);
+    return (await import("./schedules/lookup.ts")).listSchedules(this.#backend);
+  }
+
+  /** With its versions, its last runs, and the patch that waits for approval. */
+  async showSchedule(scheduleId: string): Promise<ScheduleDetails> {
+    return (await import("./schedules/lookup.ts")).showSchedule(this.#backend, scheduleId);
+  }
+
+  /** Starts a run of a schedule's job now, beside any that are under way. */
+  async startJob(scheduleId: string, options: JobRunOptions = {}): Promise<Turn> {
+    return (await import("./schedules/start.ts")).startJob(this.#backend, scheduleId, checked("jobRun", options));
+  }
+
+  /** What an edited script would have done in place of earlier runs. No model, tool or server runs. */
+  async backtest(source: string, options: BacktestOptions): Promise<Backtest> {
+    const { backtestInStore } = await import("./insight/backtest.ts");
+    return backtestInStore(this.#backend.store, source, checked("backtest", options));
   }
 
   /** Its sessions stay, and one that runs goes on. */

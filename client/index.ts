@@ -1,12 +1,13 @@
 // `import … from "perdure"`. Whatever is exported here is public, and tests/unit/public-surface.test.ts records it.
 // The front ends in this folder import nothing else of the library.
 
-export { connect, openInstallation, replayFile } from "./client.ts";
+export { backtestFiles, connect, openInstallation, replayFile } from "./client.ts";
 export type { Perdure, ScriptOptions } from "./client.ts";
 export { restrictSettings } from "./config/merge.ts";
 export type { ForkOptions } from "./history/fork.ts";
 export type { WholeCall } from "./insight/call.ts";
 export type { SessionMessage, TurnMessages } from "./insight/messages.ts";
+export type { BacktestOptions } from "./insight/backtest.ts";
 export type { Figures, Metrics } from "./insight/metrics.ts";
 export type { Replay, ReplayEntry, ReplayOptions } from "./insight/replay.ts";
 export type { ExtensionReport } from "./installation/extensions.ts";
@@ -14,7 +15,11 @@ export type { Installation } from "./installation/index.ts";
 export type { ConfiguredServer, ServerOptions } from "./installation/mcp-servers.ts";
 export { promptSchema } from "./media/prompt.ts";
 export type { Prompt, PromptBlock } from "./media/prompt.ts";
-export type { Job, ScheduleOptions, ScheduleSummary } from "./schedules/index.ts";
+export { RepairOpen, ScheduleNotFound } from "./schedules/errors.ts";
+export type { ScheduleChanges, ScheduleOptions } from "./schedules/index.ts";
+export type { JobRun, JobVersion, Proposal, ScheduleDetails, ScheduleSummary } from "./schedules/lookup.ts";
+export type { JobRunOptions } from "./schedules/start.ts";
+export type { Job } from "./schedules/version.ts";
 export type { AmendOptions, ResolveOptions } from "./sessions/amend.ts";
 export type { ConnectOptions } from "./sessions/backend.ts";
 export { NothingToResume } from "./sessions/control.ts";
@@ -49,6 +54,7 @@ export type { SessionStatus } from "./sessions/watch.ts";
 export type { Check } from "./stack/doctor/index.ts";
 export type { StackStatus } from "./stack/index.ts";
 
+export type { Backtest, BacktestDifference, BacktestRun } from "../core/backtest.ts";
 export { UnavailableError, UsageError } from "../core/errors.ts";
 export type { SessionEvent } from "../core/events.ts";
 export { describeRewind } from "../core/host/history/rewind-plan.ts";

@@ -13,7 +13,9 @@ import type { GcOptions } from "./history/delete.ts";
 import type { ForkOptions } from "./history/fork.ts";
 import type { ImportOptions } from "./history/import.ts";
 import type { ReplayOptions } from "./insight/replay.ts";
-import type { ScheduleOptions } from "./schedules/index.ts";
+import type { BacktestOptions } from "./insight/backtest.ts";
+import type { ScheduleChanges, ScheduleOptions } from "./schedules/index.ts";
+import type { JobRunOptions } from "./schedules/start.ts";
 import type { AmendOptions, ResolveOptions } from "./sessions/amend.ts";
 import type { PlanOptions } from "./sessions/plans.ts";
 import type { ConnectOptions } from "./sessions/backend.ts";
@@ -62,6 +64,17 @@ const turn = {
   mentions: z.union([flag, text]),
   downloads: flag,
 } satisfies Fields<TurnOptions>;
+const { workspace: _, ...settingsInPlace } = settings;
+const schedule = {
+  ...settingsInPlace,
+  yes: flag,
+  keep: z.union([z.int().min(1), z.literal("all")], 'expected a whole number, 1 or more, or "all"'),
+  repair: flag,
+  every: text,
+  cron: text,
+  timezone: text,
+  onDemand: flag,
+};
 
 const query = { workspace: text, user, allUsers: flag, limit: count, after: text };
 const period = { ...query, since: z.date(), until: z.date() } satisfies Fields<PeriodOptions>;
@@ -108,15 +121,23 @@ const OPTIONS = {
   import: { ...files, id: text } satisfies Fields<ImportOptions>,
   gc: { olderThanMs: z.number().min(0) } satisfies Fields<GcOptions>,
   replay: { number: z.number(), edit: object } satisfies Fields<ReplayOptions>,
-  job: { prompt: z.unknown(), source: text, ...script },
-  schedule: {
-    ...settings,
-    id: text,
-    yes: flag,
-    every: text,
-    cron: text,
-    timezone: text,
-  } satisfies Fields<ScheduleOptions>,
+  job: { prompt: z.unknown(), source: text, sessionId: text, ...script },
+  schedule: { ...schedule, workspace: text, id: text } satisfies Fields<ScheduleOptions>,
+  scheduleChanges: {
+    ...schedule,
+    job: object,
+    version: z.int().min(1),
+    input: z.unknown(),
+    reload: flag,
+  } satisfies Fields<ScheduleChanges>,
+  jobRun: { input: z.unknown(), idempotencyKey: turn.idempotencyKey, signal } satisfies Fields<JobRunOptions>,
+  backtest: {
+    scheduleId: text,
+    runs: z.int().min(1),
+    sessionIds: z.array(text),
+    language,
+  } satisfies Fields<BacktestOptions>,
+  backtestFiles: { language },
   outlook: { ...host, id: text, switchTo: object } satisfies Fields<OutlookOptions>,
   host,
 };

@@ -1,7 +1,7 @@
 import type { ErrorInfo } from "./errors.ts";
 import type { Hash, Json, JsonSchema } from "./json.ts";
 import type { Directive, Lap, ScriptSummary } from "./ledger.ts";
-import type { PlanSummary, PreviewLanguage } from "./plan.ts";
+import type { PlanApproval, PlanSummary, PreviewLanguage } from "./plan.ts";
 import type { CallReceipt, CallRef } from "./protocol.ts";
 import type { Language } from "./settings/scripts.ts";
 import type { Outcome, Question } from "./tools.ts";
@@ -40,6 +40,8 @@ export interface SessionOrigin extends Identity {
   createdAt: number;
   /** Its workflow ends with its turn, because another waits for that, as a schedule does. */
   oneTurn?: boolean;
+  /** For a job's run: the job's first template, and the version that ran. With `repairs`, it repairs that run instead. */
+  job?: { template: Hash; version: number; repairs?: string };
   /** Set for a subagent. */
   parent?: { sessionId: string; rootId: string; callId: string; depth: number; resultSchema?: JsonSchema };
   /** For a fork: the session that it came from, as it then stood. */
@@ -323,6 +325,9 @@ export interface ScriptSource {
   /** In place of a first line. */
   directive?: Directive;
 }
+
+/** A script whose plan was approved before it began, as a repair's is. */
+export type ApprovedScript = ScriptSource & { approval?: PlanApproval };
 
 /** What a client asks of a session. `content` names `ContentBlock[]`, and `script` a `ScriptSource`. */
 export type Input = { yes?: boolean; by?: string; settings?: Hash; output?: Hash } & (

@@ -6,6 +6,8 @@ import { IdleScripts } from "../activities/engine/live/idle-scripts.ts";
 import type { Services } from "../activities/engine/step/services.ts";
 import { Toolboxes } from "../activities/engine/toolbox/toolboxes.ts";
 import type { ToolSource } from "../activities/engine/tool.ts";
+import { wakeInTemporal } from "../activities/jobs/apply-patch.ts";
+import { createRepairSource } from "../activities/jobs/repair-tools.ts";
 import { createProvider } from "../activities/providers/index.ts";
 import { createTracer } from "../activities/reports/traces/index.ts";
 import { webhookHooks } from "../activities/reports/webhook.ts";
@@ -69,7 +71,8 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
 
   const sandbox = createSandbox();
   const runningWork = new RunningWork();
-  const sources = [...createSources(store, (session) => toolboxes.of(session)), ...(options.sources ?? [])];
+  const repairs = createRepairSource(() => services, wakeInTemporal);
+  const sources = [repairs, ...createSources(store, (session) => toolboxes.of(session)), ...(options.sources ?? [])];
   const presence = new Presence(store, taskQueue, log);
   const toolboxes: Toolboxes = new Toolboxes({
     store,

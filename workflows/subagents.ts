@@ -6,7 +6,7 @@ import type { PendingSignals } from "./signals.ts";
  * Signals a subagent, starting its workflow if need be. It outlives its parent's run and reports through the store, so
  * starting one again does no harm.
  */
-export function signalSubagent(sessionId: string, signal: "wake" | "cancel"): Promise<void> {
+export function signalSubagent(sessionId: string, signal: "wake" | "cancel", summary = "Subagent"): Promise<void> {
   const pending: PendingSignals = { lastInput: 0, woken: false, cancel: signal === "cancel" ? 0 : undefined };
   // If a child's start is cancelled while under way, its promise may never settle.
   return CancellationScope.nonCancellable(async (): Promise<void> => {
@@ -16,7 +16,7 @@ export function signalSubagent(sessionId: string, signal: "wake" | "cancel"): Pr
         args: [pending],
         parentClosePolicy: "ABANDON",
         workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
-        staticSummary: "Subagent",
+        staticSummary: summary,
       });
     } catch {
       await tell(sessionId, signal);

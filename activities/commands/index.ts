@@ -11,7 +11,7 @@ import type { Services } from "../engine/step/services.ts";
 import { loadSession } from "../engine/step/step.ts";
 import type { HostCommand } from "../engine/step/host-command.ts";
 import { resolveCall } from "../engine/control/resolve.ts";
-import { planScript, previewAmend } from "../engine/script/dry-runs.ts";
+import { checkJob, planScript, previewAmend } from "../engine/script/dry-runs.ts";
 import { fileCommands } from "./files.ts";
 import { historyCommands } from "./history.ts";
 import { slashCommands } from "./slash.ts";
@@ -22,6 +22,7 @@ const COMMANDS: Record<string, HostCommand> = {
   "unfit-rules": async (_, { toolbox }) => (await toolbox()).unfitRules,
   plan: planScript,
   previewAmend,
+  checkJob,
   resolve: resolveCall,
   ...fileCommands,
   ...historyCommands,

@@ -109,6 +109,8 @@ export interface Tool<Args = JsonObject> extends ToolDeclaration {
   optional?: true | "for-planner";
   /** Callable, but left out of the model's prompt. */
   unlisted?: boolean;
+  /** `--yes` does not approve its calls ahead of time. */
+  asksDespiteYes?: true;
   /** Its result may hold media handles, for a script to attach (`handles`), or is one that the model sees at once (`shown`). */
   media?: "handles" | "shown";
   limits?: CallLimits;

@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { UsageError } from "../../core/errors.ts";
 import { isJsonObject, type JsonObject } from "../../core/json.ts";
@@ -58,6 +59,11 @@ export function parseDuration(text: string): number {
   const ms = readDuration(text);
   if (ms === undefined) throw new InvalidArgumentError(DURATION_HINT);
   return ms;
+}
+
+/** For an argument that is either a session's id or a file that `export` wrote. */
+export function isExportedFile(name: string): boolean {
+  return /\/|\.jsonl?$/i.test(name) || (statSync(name, { throwIfNoEntry: false })?.isFile() ?? false);
 }
 
 /** The flags that shape a session's settings. */

@@ -1,6 +1,7 @@
 import { Command } from "commander";
 import { packageVersion } from "../../core/host/paths.ts";
 import { registerAcpCommand } from "./commands/acp.ts";
+import { registerBacktestCommand } from "./commands/backtest.ts";
 import { registerChatCommand } from "./commands/chat.ts";
 import { registerControlCommands } from "./commands/control.ts";
 import { registerEmitCommand } from "./commands/emit.ts";
@@ -28,7 +29,7 @@ const GROUPS: Record<string, ((program: Command) => void)[]> = {
     registerEmitCommand,
   ],
   "Sessions:": [registerQueryCommands, registerSessionCommands, registerHistoryCommands],
-  "Insight:": [registerInsightCommands, registerEvalCommand],
+  "Insight:": [registerInsightCommands, registerBacktestCommand, registerEvalCommand],
   "Tools:": [registerToolsCommand, registerExtensionCommands, registerMcpCommands, registerTrustCommand],
   "Services:": [registerStackCommands, registerWorkerCommand, registerServeCommand, registerAcpCommand],
 };

@@ -21,7 +21,7 @@ export async function readScriptFile(path: string, input: string | undefined): P
   };
 }
 
-async function readInput(input: string | undefined): Promise<Json> {
+export async function readInput(input: string | undefined): Promise<Json> {
   if (input === undefined) return null;
   if (input.startsWith("@")) return ((await readDataFile(input.slice(1), "input file")) ?? null) as Json;
   try {

@@ -20,6 +20,7 @@ import { openApiDocument } from "./openapi.ts";
 import { checkHandlerOptions, type HandlerOptions } from "./options.ts";
 import { addQueryRoutes } from "./query-routes.ts";
 import { UserLimits } from "./rate-limit.ts";
+import { addJobRoutes } from "./job-routes.ts";
 import { addScriptRoutes } from "./script-routes.ts";
 import { addSessionRoutes } from "./session-routes.ts";
 import { createSignIn } from "./sign-in.ts";
@@ -119,6 +120,7 @@ function addRoutes(context: ServerContext, basePath: string): void {
   addTurnRoutes(context);
   addSessionRoutes(context);
   addScriptRoutes(context);
+  addJobRoutes(context);
   addQueryRoutes(context);
   addHistoryRoutes(context);
   addEmitRoute(context);

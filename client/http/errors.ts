@@ -1,6 +1,14 @@
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import { UnavailableError, UsageError } from "../../core/errors.ts";
-import { FileRefused, IdempotencyKeyReused, NothingToResume, SessionNotFound, StoreError } from "../index.ts";
+import {
+  FileRefused,
+  IdempotencyKeyReused,
+  NothingToResume,
+  RepairOpen,
+  ScheduleNotFound,
+  SessionNotFound,
+  StoreError,
+} from "../index.ts";
 
 const NAMES = {
   400: "BadRequest",
@@ -37,7 +45,8 @@ const FILE_STATUSES = { missing: 404, protected: 403, unfit: 400 } as const;
 
 export function statusOf(error: unknown): ContentfulStatusCode {
   if (error instanceof HttpError) return error.status;
-  if (error instanceof SessionNotFound) return 404;
+  if (error instanceof SessionNotFound || error instanceof ScheduleNotFound) return 404;
+  if (error instanceof RepairOpen) return 409;
   if (error instanceof NothingToResume) return 409;
   if (error instanceof FileRefused) return FILE_STATUSES[error.code];
   if (error instanceof IdempotencyKeyReused) return 422;

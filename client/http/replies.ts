@@ -22,7 +22,7 @@ import type {
 } from "../index.ts";
 
 /** Fails to compile when the type gains a field that its schema lacks. */
-type Described<Type> = Record<keyof Type, z.ZodType>;
+export type Described<Type> = Record<keyof Type, z.ZodType>;
 
 const state = z.enum(SESSION_STATES);
 const error = z.looseObject({ name: z.string(), message: z.string() }).meta({ id: "Error" });

@@ -1,9 +1,10 @@
 import type { SessionEvent } from "../../core/events.ts";
-import { readExportFile, valuesOf } from "../history/export-format.ts";
+import { type ExportedSession, readExportFile, valuesOf } from "../history/export-format.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import type { Hash } from "../../core/json.ts";
 import { scriptOf } from "../../core/phases.ts";
 import type { Checkpoint, ScriptRun, Session } from "../../core/session.ts";
+import { settingsSchema } from "../../core/settings/index.ts";
 import { wholeLog } from "../history/inherited.ts";
 import { findSession } from "../sessions/lookup.ts";
 
@@ -23,6 +24,8 @@ export interface Recording {
   workspace: string;
   settings: Hash;
   scripts: RecordedScript[];
+  /** The session's own log. */
+  events(): AsyncIterable<SessionEvent> | Iterable<SessionEvent>;
   /** A chain's values, oldest first. */
   readChain<Value>(head: Hash): AsyncIterable<Value>;
 }
@@ -32,7 +35,7 @@ interface Source {
   workspace: string;
   checkpoint: Pick<Checkpoint, "settings">;
   unfinished?: ScriptRun;
-  events: AsyncIterable<SessionEvent> | Iterable<SessionEvent>;
+  events: Recording["events"];
 }
 
 /** @internal */
@@ -41,7 +44,7 @@ export async function recordingInStore(store: Store, sessionId: string): Promise
   const sourceOf = (stored: Session): Source => ({
     ...stored,
     unfinished: scriptOf(stored.checkpoint.turn),
-    events: wholeLog(store, stored),
+    events: () => wholeLog(store, stored),
   });
   const subagents = (await store.sessions.subagentsOf(session.id)).sort((a, b) => a.createdAt - b.createdAt);
   return recordingOf(sourceOf(session), subagents.map(sourceOf), (head) => store.records.readChain(head));
@@ -50,7 +53,8 @@ export async function recordingInStore(store: Store, sessionId: string): Promise
 export function recordingInFile(path: string): Promise<Recording> {
   const exported = readExportFile(path);
   const subagents = exported.subagents.toSorted((a, b) => a.createdAt - b.createdAt);
-  return recordingOf(exported.session, subagents, (head) => valuesOf(exported, head));
+  const sourceOf = (session: ExportedSession): Source => ({ ...session, events: () => session.events });
+  return recordingOf(sourceOf(exported.session), subagents.map(sourceOf), (head) => valuesOf(exported, head));
 }
 
 async function recordingOf(
@@ -65,7 +69,7 @@ async function recordingOf(
       if (started?.id === id) scripts.push({ number: scripts.length + 1, sessionId, ...started, journal });
       started = undefined;
     };
-    for await (const event of events) {
+    for await (const event of events()) {
       if (event.type === "tool_call" && event.script)
         started = { id: event.id, summary: event.summary, startedAt: event.at };
       else if (event.type === "tool_result" && event.journal) keep(event.id, event.journal);
@@ -77,6 +81,14 @@ async function recordingOf(
     workspace: session.workspace,
     settings: session.checkpoint.settings,
     scripts,
+    events: session.events,
     readChain,
   };
+}
+
+/** The packages that the session's scripts could import. */
+export async function importsOf({ readChain, settings }: Recording): Promise<string[]> {
+  let stored: unknown;
+  for await (const record of readChain(settings)) stored = record;
+  return settingsSchema.pick({ imports: true }).strip().parse(stored).imports;
 }

@@ -1,11 +1,11 @@
 import { describeError, UsageError } from "../../core/errors.ts";
 import { plural } from "../../core/text.ts";
+import { type Edit, prepareEdit } from "../../sandbox/edit.ts";
 import { type AskedCall, type Program, type Sandbox, SandboxDied, type ScriptEnd } from "../../sandbox/engine.ts";
 import { createSandbox } from "../../sandbox/index.ts";
 import type { JournalSlice, JournalStart, Settled } from "../../sandbox/journal.ts";
-import { type Edit, prepareEdit } from "./edit.ts";
 import { type Difference, isSameJson, Playback, type Progress } from "./playback.ts";
-import type { RecordedScript, Recording } from "./recording.ts";
+import { importsOf, type RecordedScript, type Recording } from "./recording.ts";
 
 export interface ReplayOptions {
   /** Only the script with this number. */
@@ -95,7 +95,11 @@ async function* replayScript(
   const refused = { verdict: "refused", recordedEnd, difference: null } as const;
   if (!program) return { ...refused, ok: true, end: recordedEnd };
   const prepared = edit
-    ? await prepareEdit(sandbox, recording, { program, calls }, edit)
+    ? await prepareEdit(
+        sandbox,
+        { program, calls, workspace: recording.workspace, imports: await importsOf(recording) },
+        edit,
+      )
     : { ok: true as const, program };
   if (!prepared.ok) return { ...refused, ok: false, end: prepared };
 

@@ -1,177 +1,138 @@
 import { randomBytes } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import type { Client, ScheduleDescription } from "@temporalio/client";
-import { codeOf, describeError, messageOf, UnavailableError, UsageError } from "../../core/errors.ts";
+import { UsageError } from "../../core/errors.ts";
 import { writeEnvironment } from "../../core/host/environment/saved.ts";
+import { jobEnvironment, openRepairOf } from "../../core/host/jobs/runs.ts";
+import { scriptIn } from "../../core/host/jobs/templates.ts";
 import { sessionFolder } from "../../core/host/paths.ts";
-import { recordOf } from "../../core/host/store/records.ts";
-import { type Template, Templates } from "../../core/host/store/templates.ts";
-import type { Hash } from "../../core/json.ts";
-import { WORKFLOW_TASK_TIMEOUT_MS } from "../../core/protocol.ts";
-import {
-  type Firing,
-  FIRING_PREFIX,
-  isSessionOf,
-  SCHEDULED_RUN_WORKFLOW,
-  SCHEDULES_FOLDER,
-} from "../../core/schedule.ts";
-import type { SessionState } from "../../core/session.ts";
-import { oneLine } from "../../core/text.ts";
+import type { StoredJob } from "../../core/host/store/jobs.ts";
+import type { Json } from "../../core/json.ts";
+import { SCHEDULES_FOLDER } from "../../core/schedule.ts";
+import { oneLine, plural } from "../../core/text.ts";
 import type { Backend } from "../sessions/backend.ts";
-import { checkRules } from "../sessions/check-rules.ts";
-import { stateOf } from "../sessions/lookup.ts";
-import { pack, type ScriptDetails, scriptWork } from "../sessions/submit.ts";
-import { placeOf, type SettingsOptions, settleSettings } from "../sessions/turn-settings.ts";
-import type { Prompt } from "../media/prompt.ts";
+import { stop } from "../sessions/control.ts";
+import { jobsNamed, type ScheduleSummary, summaryOf } from "./lookup.ts";
+import { comes, createInTemporal, describeInTemporal, neverRuns, retime } from "./temporal.ts";
 import { timingOf, type TimingOptions } from "./timing.ts";
+import { type Job, makeVersion, type VersionOptions } from "./version.ts";
 
 /** Leaves room in a session's id for the time of its firing. */
 const SCHEDULE_ID = /^[A-Za-z0-9][\w.-]{0,69}$/;
-const INVALID_ARGUMENT = 3;
 
-export interface ScheduleOptions extends SettingsOptions, TimingOptions {
+export interface ScheduleOptions extends VersionOptions, TimingOptions {
   /** The ids of its sessions start with this. */
   id?: string;
-  /** In every run, approve all that policy does not deny. */
-  yes?: boolean;
 }
 
-/** What a schedule runs: a prompt, or a script. */
-export type Job = { prompt: Prompt } | ({ source: string } & ScriptDetails);
-
-export interface ScheduleSummary {
-  scheduleId: string;
-  title: string;
-  when: string;
-  workspace: string;
-  /** `paused` or `missing` if someone paused or deleted it in Temporal's own CLI or Web UI. */
-  state: "active" | "paused" | "missing";
-  nextRunAt: string | null;
-  runs: number;
-  /** Firings that came while a run was under way. */
-  skipped: number;
-  lastSession: { sessionId: string; state: SessionState } | null;
+/** What is left out stays as it is. */
+export interface ScheduleChanges extends Omit<VersionOptions, "workspace">, TimingOptions {
+  job?: Job;
+  /** In place of `job`: the script and input of this earlier version. */
+  version?: number;
+  input?: Json;
+  /** Reads the settings from the configuration files again, and does not add to those that the job has. */
+  reload?: boolean;
 }
 
-type Kept = Template & { hash: Hash };
+export interface SavedSchedule {
+  schedule: ScheduleSummary;
+  warnings: string[];
+}
 
-export async function addSchedule(
-  backend: Backend,
-  job: Job,
-  options: ScheduleOptions,
-): Promise<{ schedule: ScheduleSummary; warnings: string[] }> {
-  const { id: scheduleId = randomBytes(4).toString("hex"), yes } = options;
+export async function addSchedule(backend: Backend, given: Job, options: ScheduleOptions): Promise<SavedSchedule> {
+  const { store, home } = backend;
+  const { id: scheduleId = randomBytes(4).toString("hex") } = options;
   const timing = timingOf(options);
-  const work = "prompt" in job ? ({ kind: "prompt", prompt: job.prompt } as const) : scriptWork(job.source, job);
   if (!SCHEDULE_ID.test(scheduleId)) {
     throw new UsageError(
       `"${oneLine(scheduleId)}" cannot be a schedule's id. Use up to 70 letters, digits, dots, dashes and underscores, starting with a letter or digit.`,
     );
   }
-  const place = placeOf(backend, options.workspace);
-  const { workspace, taskQueue } = place;
-  const settled = await settleSettings({ ...options, ...place, usesModel: work.kind === "prompt" });
-  const { title, input, records, warnings } = await pack(work, workspace);
-  await checkRules(backend, { ...place, ...settled });
-  const settings = recordOf(settled.settings);
+  const { template, taskQueue, env, warnings } = await makeVersion(backend, { ...options, job: oneJob(given) });
   const client = await backend.temporal(taskQueue);
 
-  const start = { title, settings: settings.hash, input: { ...input, yes }, records: [settings, ...records] };
-  const template = { scheduleId, when: timing.when, createdAt: Date.now(), workspace, ...start };
-  const hash = await new Templates(backend.store.database).add(template);
-  writeEnvironment(join(backend.home, SCHEDULES_FOLDER), hash, settled.env);
+  const job = await store.jobs.add({ ...template, scheduleId, when: timing.when, createdAt: Date.now(), version: 1 });
+  writeEnvironment(join(home, SCHEDULES_FOLDER), job.hash, env);
   try {
-    await client.schedule.create({
-      scheduleId,
-      spec: timing.spec,
-      policies: { overlap: "SKIP", catchupWindow: "1 day" },
-      action: {
-        type: "startWorkflow",
-        workflowType: SCHEDULED_RUN_WORKFLOW,
-        workflowId: FIRING_PREFIX + scheduleId,
-        args: [{ scheduleId, template: hash } satisfies Firing],
-        taskQueue,
-        workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
-        staticSummary: title,
-      },
-    });
+    await createInTemporal(client, job, timing, taskQueue);
   } catch (error) {
-    const refusal = explain(error, template);
-    // After any other fault the schedule may exist, so its template stays for `list` and `remove` to find.
-    if (refusal instanceof UsageError) await forget(backend, hash);
-    throw refusal;
+    // After any other fault the schedule may exist, so the job stays for `list` and `remove` to find.
+    if (error instanceof UsageError) await forget(backend, job);
+    throw error;
   }
-  const schedule = await summaryOf(backend, client, { ...template, hash });
-  if (schedule.nextRunAt !== null) return { schedule, warnings: [...settled.warnings, ...warnings] };
+  if (comes(await describeInTemporal(client, job), timing))
+    return { schedule: await summaryOf(store, client, job), warnings };
   await removeSchedule(backend, scheduleId);
-  throw new UsageError(`The schedule "${oneLine(timing.when)}" would never run. Check its days and months.`);
+  throw neverRuns(timing);
 }
 
-export async function listSchedules(backend: Backend): Promise<ScheduleSummary[]> {
-  const templates = (await new Templates(backend.store.database).all()).sort((a, b) => a.createdAt - b.createdAt);
-  if (templates.length === 0) return [];
+export async function updateSchedule(
+  backend: Backend,
+  scheduleId: string,
+  changes: ScheduleChanges,
+): Promise<SavedSchedule> {
+  const { store, home } = backend;
+  const [job] = await jobsNamed(store, scheduleId);
+  const { every, cron, timezone, onDemand } = changes;
+  const timing = (every ?? cron ?? timezone ?? onDemand) === undefined ? undefined : timingOf(changes);
   const client = await backend.temporal(backend.taskQueue);
-  const summaries: ScheduleSummary[] = [];
-  for (const template of templates) summaries.push(await summaryOf(backend, client, template));
-  return summaries;
+  const found = await describeInTemporal(client, job);
+  if (!found) throw new UsageError(`The schedule ${scheduleId} was deleted in Temporal. Remove it, and add it again.`);
+
+  const before = { template: job.current, taskQueue: found.action.taskQueue, env: jobEnvironment(home, job.hash) };
+  const request = { ...changes, job: await changedJob(backend, job, changes), before };
+  const { template, env, warnings } = await makeVersion(backend, request);
+  if (timing) await retime(client, found, timing);
+  writeEnvironment(join(home, SCHEDULES_FOLDER), job.hash, env);
+  if (!(await store.jobs.addVersion(job, { ...template, when: timing?.when ?? job.current.when })))
+    throw new UsageError(`The schedule ${scheduleId} was changed meanwhile. Look at it, and update it again.`);
+
+  const [updated] = await jobsNamed(store, scheduleId);
+  const keepsRepair = template.repair && scriptIn(updated.current)?.source === scriptIn(job.current)?.source;
+  const failed = keepsRepair ? undefined : await withdrawRepair(backend, updated);
+  if (failed)
+    warnings.push(`Its repair was withdrawn, so the run ${failed} stays unfinished. See "perdure show ${failed}".`);
+  return { schedule: await summaryOf(store, client, updated), warnings };
 }
 
 export async function removeSchedule(backend: Backend, scheduleId: string): Promise<void> {
-  const templates = (await new Templates(backend.store.database).all()).filter((t) => t.scheduleId === scheduleId);
-  if (templates.length === 0)
-    throw new UsageError(`There is no schedule "${oneLine(scheduleId)}". See "perdure schedule list".`);
+  const jobs = await jobsNamed(backend.store, scheduleId);
   const client = await backend.temporal(backend.taskQueue);
-  for (const template of templates) {
-    if (await describe(client, template)) await client.schedule.getHandle(scheduleId).delete();
-    await forget(backend, template.hash);
+  for (const job of jobs) {
+    if (await describeInTemporal(client, job)) await client.schedule.getHandle(scheduleId).delete();
+    await withdrawRepair(backend, job);
+    await forget(backend, job);
   }
 }
 
-async function forget({ store, home }: Backend, template: Hash): Promise<void> {
-  await new Templates(store.database).remove(template);
-  rmSync(sessionFolder(join(home, SCHEDULES_FOLDER), template), { recursive: true, force: true });
+function oneJob(job: Job): Job {
+  const given = Object.entries(job).filter(([, value]) => value !== undefined);
+  if (given.filter(([name]) => ["prompt", "source", "sessionId"].includes(name)).length !== 1)
+    throw new UsageError("Give one thing to run: a source, a prompt or a sessionId.");
+  return Object.fromEntries(given) as Job;
 }
 
-/** Undefined if Temporal has no schedule that runs this template. One of the same id may be someone else's. */
-async function describe(client: Client, template: Kept): Promise<ScheduleDescription | undefined> {
-  try {
-    const found = await client.schedule.getHandle(template.scheduleId).describe();
-    return (found.action.args?.[0] as Firing | undefined)?.template === template.hash ? found : undefined;
-  } catch (error) {
-    if (describeError(error).name === "ScheduleNotFoundError") return undefined;
-    throw explain(error, template);
-  }
+async function changedJob({ store }: Backend, job: StoredJob, changes: ScheduleChanges): Promise<Job | undefined> {
+  if (changes.version === undefined) return changes.job && oneJob(changes.job);
+  if (changes.job) throw new UsageError("An earlier version and a new thing to run exclude each other. Give one.");
+  const versions = await store.jobs.versions(job);
+  const template = versions.find(({ version }) => version === changes.version);
+  if (!template)
+    throw new UsageError(`There is no version ${changes.version}: the job has ${plural(versions.length, "version")}.`);
+  const script = scriptIn(template);
+  if (!script) throw new UsageError(`Version ${changes.version} ran a prompt. Give it again with --prompt.`);
+  return script;
 }
 
-async function summaryOf({ store }: Backend, client: Client, template: Kept): Promise<ScheduleSummary> {
-  const { scheduleId, title, when, workspace } = template;
-  const found = await describe(client, template);
-  const sessions = await store.sessions.list({ workspace, idPrefix: `${scheduleId}-` });
-  // Until its input is stored, a session reads as completed.
-  const [last] = sessions
-    .filter(({ id, lastInput }) => lastInput > 0 && isSessionOf(scheduleId, id))
-    .sort((a, b) => b.createdAt - a.createdAt);
-  const state = found ? (found.state.paused ? "paused" : "active") : "missing";
-  return {
-    scheduleId,
-    title,
-    when,
-    workspace,
-    state,
-    nextRunAt: (state === "active" && found?.info.nextActionTimes[0]?.toISOString()) || null,
-    runs: found?.info.numActionsTaken ?? 0,
-    skipped: found?.info.numActionsSkippedOverlap ?? 0,
-    lastSession: last ? { sessionId: last.id, state: await stateOf(store, last) } : null,
-  };
+/** Cancels a repair whose patch could no longer be applied. Returns the run that it was for. */
+async function withdrawRepair(backend: Backend, job: StoredJob): Promise<string | undefined> {
+  const repair = await openRepairOf(backend.store, job);
+  const wasCancelled = repair && (await stop(backend, repair, "cancel")).state === "cancelled";
+  return wasCancelled ? repair.job?.repairs : undefined;
 }
 
-function explain(error: unknown, { scheduleId, when }: Template): Error {
-  if (describeError(error).name === "ScheduleAlreadyRunning")
-    return new UsageError(`There is already a schedule ${scheduleId}. Remove it first, or choose another id.`);
-  const cause: unknown = (error as Error).cause ?? error;
-  const reason = messageOf(cause).replace(/^\d+ [A-Z_]+: /, "");
-  return codeOf(cause) === INVALID_ARGUMENT || error instanceof TypeError
-    ? new UsageError(`Temporal refused the schedule "${oneLine(when)}": ${reason}. See docs/jobs.md.`)
-    : new UnavailableError(`Temporal did not answer about the schedule: ${reason}. Run "perdure doctor".`);
+async function forget({ store, home }: Backend, job: StoredJob): Promise<void> {
+  await store.jobs.remove(job);
+  rmSync(sessionFolder(join(home, SCHEDULES_FOLDER), job.hash), { recursive: true, force: true });
 }

@@ -199,7 +199,7 @@ async function earlierTurn(
   return new Turn(backend, session, placeInLog(receipt), { signal, output });
 }
 
-function placeInLog({ number, afterEvent }: Receipt): TurnPlace {
+export function placeInLog({ number, afterEvent }: Receipt): TurnPlace {
   return { input: number, after: afterEvent, stopsAfter: afterEvent };
 }
 

@@ -57,7 +57,7 @@ interface SettingsRequest extends Omit<SettingsOptions, "workspace">, Place {
 export function placeOf(
   backend: Backend,
   workspace: string | undefined,
-  session?: Session,
+  session?: Pick<Session, "workspace" | "taskQueue">,
 ): Place & { taskQueue: string } {
   const { taskQueue } = session ?? backend;
   const remote = backend.isRemote(taskQueue);

@@ -1,9 +1,11 @@
-import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, expect, test } from "@jest/globals";
 import { turnEnvironment } from "../../core/host/environment/saved.ts";
-import { holds, runs, says } from "../../client/testing/index.ts";
+import { serveHttp } from "../../client/http/server.ts";
+import { calls, holds, runs, says } from "../../client/testing/index.ts";
 import { tempFolder, until } from "../support/basics.ts";
+import { serveLedger } from "../support/driver.ts";
 import { linesOf, useOwnStack } from "../support/harness.ts";
 import { officialServer } from "../support/mcp/servers.ts";
 
@@ -122,6 +124,7 @@ test.each([
   [["add", "--prompt", "Hi", "--cron", "@daily", "--timezone", "Mars/Olympus"], "Mars/Olympus"],
   [["add", "--prompt", "Hi", "--every", "1h", "--id", "a/b"], "cannot be a schedule's id"],
   [["remove", "absent"], "There is no schedule"],
+  [["add", "--prompt", "Hi", "--every", "1h", "--repair"], "this job runs a prompt"],
 ])("schedule %j is wrong usage, and leaves nothing", async (args, message) => {
   expect(await stack.cli(["schedule", ...args])).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
   expect(await schedules()).toEqual([]);
@@ -135,4 +138,108 @@ test("a cron expression with both kinds of day fires on either, as cron does", a
   const days: Date[] = info.futureActionTimes.map((time) => new Date(time));
   expect(days.filter((day) => day.getUTCDate() !== 29).map((day) => day.getUTCDay())).toContain(1);
   expect(days.every((day) => day.getUTCMonth() === 1 && (day.getUTCDay() === 1 || day.getUTCDate() === 29))).toBe(true);
+});
+
+test("a script that could not run is refused when it is added, and so is a repair with no model", async () => {
+  const options = { workspace: tempFolder(), every: "1h" };
+  const add = (source: string, more = {}) => stack.client.addSchedule({ source }, { ...options, ...more });
+  await expect(add("await mcp.shop.sync({})")).rejects.toThrow(/mcp/);
+  await expect(add("return 1", { repair: true })).rejects.toThrow("needs a model");
+  expect(await schedules()).toEqual([]);
+});
+
+test("a session's amended script becomes a job with its settings, gets versions, and is started over HTTP", async () => {
+  const { client } = stack;
+  const workspace = tempFolder();
+  const append = 'await write_file({ path: "out.txt", content: input + "\\n", append: true });';
+  const settings = { policy: { allow: ["write_file"] } };
+  const { sessionId } = await client.runScript(`${append} throw new Error("bug")`, { workspace, settings, input: "a" });
+  await client.runScript(`// @amend\n${append}`, { sessionId });
+  await client.addSchedule({ sessionId }, { id: "named", onDemand: true });
+
+  const server = await serveHttp(client, { workspace, token: "t".repeat(32) });
+  const send = async (path: string, body?: object, key?: string) => {
+    const headers = { authorization: `Bearer ${"t".repeat(32)}`, ...(key && { "idempotency-key": key }) };
+    const reply = await fetch(server.url + path, {
+      method: body ? "POST" : "GET",
+      headers,
+      body: JSON.stringify(body),
+    });
+    return { status: reply.status, ...((await reply.json()) as any) };
+  };
+  try {
+    const start = (input?: string, key?: string) => send("/jobs/named/runs", { input }, key);
+    const [first, again] = await Promise.all([start("b", "key"), start("b", "key")]);
+    expect([first.state, again.sessionId]).toEqual(["completed", first.sessionId]);
+    expect([(await start("c", "key")).status, (await send("/jobs/absent/runs", {})).status]).toEqual([422, 404]);
+
+    await expect(client.updateSchedule("named", { job: { source: "absent()" } })).rejects.toThrow("absent");
+    await expect(client.updateSchedule("named", { cron: "0 0 31 2 *" })).rejects.toThrow("would never run");
+    const job = { source: append.replace("input", '"new " + input') };
+    await client.updateSchedule("named", { job, keep: 1, cron: "0 0 29 2 *" });
+    await start();
+    await until(async () => (await client.showSchedule("named")).recentRuns.length === 1);
+    // The run with that key is gone, and the key still starts no second one.
+    expect((await start("b", "key")).status).toBe(422);
+    await client.updateSchedule("named", { version: 1 });
+    expect(await send("/jobs/named")).toMatchObject({
+      runs: 2,
+      nextRunAt: expect.stringContaining("-02-2"),
+      versions: [append, job.source, append].map((source) => ({ script: { source, input: "a" } })),
+      recentRuns: [{ version: 2, state: "completed" }],
+    });
+    expect(linesOf(join(workspace, "out.txt"))).toEqual(["a", "b", "new a"]);
+  } finally {
+    await server.close();
+  }
+});
+
+test("a job that fails on its schedule is repaired through the webhook and an approval, across a worker's death", async () => {
+  const batches: unknown[][] = [[1], [2, "3", 4], [5]];
+  const api = await serveLedger((_, path) => (path === "/orders" ? (batches.shift() ?? []) : 200));
+  const hook = await serveLedger();
+  const source = `for (const order of await (await fetch(input + "/orders")).json())
+  await fetch(input + "/sync", { method: "POST", body: order.toFixed() });`;
+  const good = source.replace("order.toFixed", "Number(order).toFixed");
+  const proposing = (patch: string) => calls("propose_patch", { source: patch, explanation: "Ids can be text." });
+  const { model, client } = await stack.model([
+    proposing(good.replace("toFixed()", "toFixed(1)")),
+    proposing(good),
+    says("Done."),
+  ]);
+  const settings = { policy: { allow: [`web_fetch(${api.host})`] }, webhook: { url: hook.url } };
+  const options = { id: "orders", workspace: tempFolder(), settings, every: "1s", repair: true };
+  await client.addSchedule({ source, input: api.url }, options);
+
+  const { sessionId, pending } = await until(() => hook.received.find(({ state }) => state === "waiting"));
+  expect(model.requests[1].lastResult).toContain("would have changed earlier runs");
+  expect(pending).toMatchObject([{ tool: "repair.apply", preview: expect.stringContaining("1 of 1 run the same") }]);
+  const { skipped, proposal, recentRuns } = await client.showSchedule("orders");
+  expect(proposal).toMatchObject({ sessionId, source: good, reused: 1, plan: { calls: [{}, {}] } });
+  await expect(client.startJob("orders")).rejects.toThrow("being repaired");
+  await stack.kill("worker");
+  await until(async () => (await only()).skipped > skipped);
+  expect(api.received).toEqual([1, 2]);
+
+  await client.approve(sessionId);
+  await until(() => api.received.length >= 5);
+  expect([api.received, model.requests.length]).toEqual([[1, 2, 3, 4, 5], 3]);
+  expect(await client.backtest(good, { scheduleId: "orders", runs: 2 })).toMatchObject({ verdict: "same" });
+
+  // As in a user's CI: an exported run, and a home that does not exist.
+  const env = { PERDURE_HOME: join(tempFolder(), "none") };
+  const exported = join(tempFolder(), "run.jsonl");
+  let lines = "";
+  for await (const line of client.export(recentRuns[0].sessionId)) lines += `${JSON.stringify(line)}\n`;
+  writeFileSync(exported, lines);
+  const backtest = (edit: string) => stack.cli(["backtest", stack.scriptFile(edit), exported], { env });
+  expect(await backtest(good.replace("/sync", "/v2"))).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining("3 differences"),
+  });
+  expect(await backtest(good.replace("/orders", "/v2"))).toMatchObject({
+    code: 3,
+    stdout: expect.stringContaining("cannot be judged"),
+  });
+  expect(existsSync(env.PERDURE_HOME)).toBe(false);
 });

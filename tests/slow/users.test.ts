@@ -24,7 +24,7 @@ const CLEAR = new Set(
   inputs.session inputs.id calls.id calls.session requests.id requests.session requests.root requests.call_id requests.kind
   shapes.tool projects.workspace plans.session sealing_keys.id operations.holder places.quota places.holder
   queues.name queues.body sessions.state decisions.id decisions.session decisions.owner decisions.workspace
-  spending.owner spending.workspace`.split(/\s+/),
+  spending.owner spending.workspace jobs.id jobs.repair`.split(/\s+/),
 );
 /** Marks that stand in columns of sealed text. */
 const MARK = /^(message|session:[\w.-]+|\[\])$/;
@@ -124,6 +124,8 @@ const stack = useStack();
       if (CLEAR.has(`${table}.${column}`)) return [];
       if (cells.some((cell) => !/^sealed:[0-9a-f]{8}:/.test(cell) && !MARK.test(cell)))
         return `${table}.${column} is clear`;
+      // No job is repaired here. tests/unit/jobs/repair.test.ts fills that column under a key.
+      if (`${table}.${column}` === "jobs.patch") return [];
       return cells.some((cell) => cell.startsWith("sealed:")) ? [] : `${table}.${column} was never filled`;
     });
     expect(faults).toEqual([]);

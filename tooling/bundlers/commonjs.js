@@ -6,7 +6,7 @@ import { writeIfChanged } from "../files.js";
 
 /** For each entry point's folder: the modules that do the work, and their asynchronous functions. */
 const ENTRY_POINTS = {
-  client: { "client.js": ["connect", "openInstallation", "replayFile"] },
+  client: { "client.js": ["connect", "openInstallation", "replayFile", "backtestFiles"] },
   "client/http": { "handler.js": ["createHandler"] },
   "client/testing": { "server.js": ["serveScriptedModel"], "stack.js": ["startTestStack"] },
   worker: { "index.js": ["startWorker"] },

@@ -16,3 +16,10 @@ export function directiveOf(source: string): Directive | undefined {
 export function firstLineFor(language: Language, words: string): string {
   return `${language === "python" ? "#" : "//"} @${words}`;
 }
+
+/** For a script that is kept as a job's, whose runs each start with an empty ledger. */
+export function withoutDirective(source: string): string {
+  // The match ends with the directive's line. A block comment may go on from there, so its opening stays.
+  const blank = (line: string): string => (/^\s*\/\*/.test(line) ? line.replace(/@(amend|repeat)/i, "") : "");
+  return directiveOf(source) ? withoutDirective(source.replace(DIRECTIVE, blank).replace(/^\r?\n/, "")) : source;
+}

@@ -4,7 +4,7 @@ import type { Json } from "../../../core/json.ts";
 import type { Lap } from "../../../core/ledger.ts";
 import type { ScriptRun } from "../../../core/session.ts";
 import type { Language } from "../../../core/settings/scripts.ts";
-import { oneLine, plural } from "../../../core/text.ts";
+import { oneLine, plural, tailOf } from "../../../core/text.ts";
 import type { AskedCall } from "../../../sandbox/engine.ts";
 import type { Conduct } from "../conduct.ts";
 import type { Call } from "../live/identity.ts";
@@ -72,15 +72,18 @@ export function repeatRefusal(
   return { name: WOULD_REPEAT, message: `${opening} That script did:\n${done}\n${ways}` };
 }
 
-/** Two calls, each shown from a little before the place where they part. */
-function contrast(old: AskedCall, now: AskedCall): string {
-  const [before, after] = [old, now].map(({ args }) => JSON.stringify(args)) as [string, string];
+/** Two texts, each shown from a little before the place where they part. */
+export function contrast(before: string, after: string): [before: string, after: string] {
   let same = 0;
   while (same < before.length && before[same] === after[same]) same++;
   const from = same > SHOWN_LENGTH / 2 ? same - SHOWN_LENGTH / 4 : 0;
-  const show = (name: string, text: string): string =>
-    `${name}(${from ? "…" : ""}${oneLine(text.slice(from), SHOWN_LENGTH)})`;
-  return `Before: ${show(old.name, before)}\nNow:    ${show(now.name, after)}`;
+  const show = (text: string): string => `${from ? "…" : ""}${oneLine(tailOf(text, text.length - from), SHOWN_LENGTH)}`;
+  return [show(before), show(after)];
+}
+
+function contrastCalls(old: AskedCall, now: AskedCall): string {
+  const [before, after] = contrast(JSON.stringify(old.args), JSON.stringify(now.args));
+  return `Before: ${old.name}(${before})\nNow:    ${now.name}(${after})`;
 }
 
 /** Undefined if the amend may go ahead. */
@@ -103,7 +106,10 @@ export function amendRefusal(
       describeEntries(toolbox, unasked),
     );
     if (like)
-      lines.push("A call with other arguments is a new call, so this work would be done twice.", contrast(old, like));
+      lines.push(
+        "A call with other arguments is a new call, so this work would be done twice.",
+        contrastCalls(old, like),
+      );
     lines.push(
       `Keep the finished calls exactly as they were, and change only what has not run. To go ahead as it is, ${force}.`,
     );

@@ -38,7 +38,7 @@ export function isStruckOut(draft: SliceDraft, call: Call): boolean {
 /** The word that a call has been given ahead of time, if any. A seal limits it to what was shown. */
 export function standingApproval(draft: SliceDraft, call: Call, admitted: Admitted): { seal?: Seal } | undefined {
   const { turn } = draft.step;
-  if (turn.yes) {
+  if (turn.yes && !admitted.tool.asksDespiteYes) {
     announce(draft, call, { approved: true, by: turn.yesBy ?? "--yes", yes: true });
     return {};
   }

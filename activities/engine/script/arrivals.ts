@@ -11,7 +11,7 @@ import { type Arrival, callIdOf, ordinalOf, type SliceDraft } from "./draft.ts";
 import type { Mailbox } from "./mailbox.ts";
 import { dispatch, settleHere } from "./route.ts";
 
-const EXPIRY = "expiry";
+export const EXPIRY = "expiry";
 
 /** Everything that has happened outside since the last slice, in the order in which it happened. */
 export async function gatherArrivals(draft: SliceDraft, finished: string[], mailbox: Mailbox): Promise<Arrival[]> {

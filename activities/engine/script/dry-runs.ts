@@ -4,9 +4,10 @@ import { UsageError } from "../../../core/errors.ts";
 import type { AmendPreview, ListedCall } from "../../../core/ledger.ts";
 import type { Plan } from "../../../core/plan.ts";
 import { emptyTurn, type ScriptSource } from "../../../core/session.ts";
-import type { AskedCall } from "../../../sandbox/engine.ts";
+import type { AskedCall, Program } from "../../../sandbox/engine.ts";
 import type { JournalStart } from "../../../sandbox/journal.ts";
 import { nameCall } from "../ledger/account.ts";
+import { withoutDirective } from "../ledger/directive.ts";
 import { Recall } from "../ledger/recall.ts";
 import { amendRefusal } from "../ledger/refusals.ts";
 import type { HostCommand, HostScope } from "../step/host-command.ts";
@@ -25,10 +26,10 @@ const scriptSchema = z.object({
   directive: z.enum(["amend", "force"]).optional(),
 }) satisfies z.ZodType<ScriptSource>;
 
-async function scopeFromTheTop(
+export async function scopeFromTheTop(
   script: ScriptSource,
-  { services, session, signal, ...host }: HostScope,
-): Promise<WalkScope> {
+  { services, session, signal, ...host }: Omit<HostScope, "context">,
+): Promise<WalkScope & { program: Program }> {
   const step = new Step(services, session);
   step.checkpoint.turn = emptyTurn(step.turn.number + 1, "script", 0);
   const toolbox = await host.toolbox();
@@ -52,8 +53,15 @@ async function scopeFromTheTop(
     journal,
     recall,
     readFunction,
+    program,
   };
 }
+
+/** Refuses a script that a job could not run. Returns the source as the job is to keep it. */
+export const checkJob: HostCommand = async (args, host): Promise<string> => {
+  const script = scriptSchema.parse(args);
+  return (await scopeFromTheTop({ ...script, source: withoutDirective(script.source) }, host)).source;
+};
 
 export const planScript: HostCommand = async (args, host): Promise<Plan> =>
   (await makePlan(await scopeFromTheTop(scriptSchema.parse(args), host), () => undefined)).plan;

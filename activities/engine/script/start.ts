@@ -1,13 +1,13 @@
 import type { ErrorInfo } from "../../../core/errors.ts";
 import { isJsonObject } from "../../../core/json.ts";
 import { enterPhase, roundOf } from "../../../core/phases.ts";
-import type { ScriptRun, ScriptSource } from "../../../core/session.ts";
+import type { ApprovedScript, ScriptRun, ScriptSource } from "../../../core/session.ts";
 import type { Language } from "../../../core/settings/scripts.ts";
 import { oneLine } from "../../../core/text.ts";
 import { toolName } from "../../../core/tools.ts";
 import type { ToolCallBlock } from "../../../core/transcript.ts";
 import type { AskedCall } from "../../../sandbox/engine.ts";
-import type { JournalStart } from "../../../sandbox/journal.ts";
+import type { JournalSlice, JournalStart } from "../../../sandbox/journal.ts";
 import { callEvent, resultEvent, summaryOf } from "../calls/describe.ts";
 import { directName } from "../toolbox/exposure.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
@@ -80,7 +80,7 @@ export function newRun(step: Step, start: JournalStart, summary: string, answers
   };
 }
 
-async function startScript(step: Step, script: ScriptSource, answers: string[]): Promise<void> {
+async function startScript(step: Step, script: ApprovedScript, answers: string[]): Promise<void> {
   const { language, source, input, name } = script;
   const isTelling = (line: string): boolean => /\w/.test(line) && !line.startsWith("```") && !directiveOf(line);
   const firstLine = source.split("\n").find(isTelling) ?? "";
@@ -102,6 +102,8 @@ async function startScript(step: Step, script: ScriptSource, answers: string[]):
     job,
     lap,
   };
+  if (script.approval)
+    run.journal = step.put({ turns: [], lanes: [], plans: [script.approval] } satisfies JournalSlice, run.journal);
   enterPhase(step.turn, { kind: "script", run, round: roundOf(step.turn) });
   if (prepared.ok) step.turn.hasNotRun = undefined;
   else await finishScript(step, run, { ok: false, error: prepared.error });

@@ -1,8 +1,7 @@
-import { statSync } from "node:fs";
 import type { Command } from "commander";
 import { formatUsage } from "../../../core/format.ts";
 import type { Replay } from "../../index.ts";
-import { parseAmount, withSession } from "../flags.ts";
+import { isExportedFile, parseAmount, withSession } from "../flags.ts";
 import { print, printJson } from "../../terminal/io.ts";
 
 interface ReplayFlags {
@@ -52,8 +51,8 @@ export function registerInsightCommands(program: Command): void {
       const { readScriptFile } = await import("../script-file.ts");
       const edit = script === undefined ? undefined : await readScriptFile(script, undefined);
       const options = { number, edit };
-      const isFile = /\/|\.jsonl?$/i.test(target) || statSync(target, { throwIfNoEntry: false })?.isFile();
-      if (isFile) await printReplay(await (await import("../../index.ts")).replayFile(target, options), json);
+      if (isExportedFile(target))
+        await printReplay(await (await import("../../index.ts")).replayFile(target, options), json);
       else await withSession(target, async (perdure, id) => printReplay(await perdure.replay(id, options), json));
     });
 }

@@ -84,6 +84,13 @@ export async function pruneSnapshots(home: string, workspace: string): Promise<v
 
 /** Removes from this host what deleted sessions and interrupted commands left. Returns how many folders went. */
 export async function reclaimHost(store: Store, home: string): Promise<number> {
+  const removed = await reclaimFolders(store, home);
+  for (const workspace of new Set((await store.sessions.list()).map((session) => session.workspace)))
+    await pruneSnapshots(home, workspace);
+  return removed;
+}
+
+export async function reclaimFolders(store: Store, home: string): Promise<number> {
   const tombstones = new Set(await oldEntries(join(home, TOMBSTONES)));
   let removed = 0;
   for (const id of await entriesOf(sessionFolder(home, ""))) {
@@ -95,8 +102,6 @@ export async function reclaimHost(store: Store, home: string): Promise<number> {
     removed++;
   }
   for (const name of tombstones) await rm(join(home, TOMBSTONES, name), { force: true });
-  for (const workspace of new Set((await store.sessions.list()).map((session) => session.workspace)))
-    await pruneSnapshots(home, workspace);
   return removed;
 }
 

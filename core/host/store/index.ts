@@ -11,6 +11,7 @@ import { Emitted } from "./emitted.ts";
 import { Events } from "./events.ts";
 import { Inputs } from "./inputs.ts";
 import { Operations } from "./operations.ts";
+import { Jobs } from "./jobs.ts";
 import { Permissions } from "./permissions.ts";
 import { Places } from "./places.ts";
 import { Plans } from "./plans.ts";
@@ -33,6 +34,7 @@ export interface Store {
   events: Events;
   emitted: Emitted;
   inputs: Inputs;
+  jobs: Jobs;
   calls: Calls;
   operations: Operations;
   places: Places;
@@ -60,6 +62,7 @@ export async function openStore(env: Environment): Promise<Store> {
     events: new Events(database),
     emitted: new Emitted(database),
     inputs: new Inputs(database),
+    jobs: new Jobs(database),
     calls: new Calls(database),
     operations: new Operations(database),
     places: new Places(database),

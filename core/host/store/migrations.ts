@@ -74,6 +74,9 @@ const MIGRATIONS: readonly string[] = [
     taken_at BIGINT NOT NULL, body TEXT, PRIMARY KEY (session, id)
   );
   CREATE INDEX emitted_by_taking ON emitted (session, taken_at, number);
+  CREATE TABLE jobs (
+    id TEXT PRIMARY KEY, version BIGINT NOT NULL, started BIGINT NOT NULL, held BIGINT NOT NULL, repair TEXT, patch TEXT
+  );
   CREATE TABLE projects (workspace TEXT PRIMARY KEY, rules TEXT NOT NULL);
   CREATE TABLE queues (name TEXT PRIMARY KEY, body TEXT NOT NULL);
   CREATE TABLE workers (id TEXT PRIMARY KEY, queue TEXT NOT NULL, seen_at BIGINT NOT NULL, body TEXT NOT NULL);

@@ -1,0 +1,71 @@
+import { randomUUID } from "node:crypto";
+import { rmSync } from "node:fs";
+import { writeEnvironment } from "../../core/host/environment/saved.ts";
+import { type Environment, homeOf } from "../../core/host/paths.ts";
+import type { Store } from "../../core/host/store/index.ts";
+import type { Hash } from "../../core/json.ts";
+import type { Account } from "../../core/ledger.ts";
+import type { ScriptSource, Session } from "../../core/session.ts";
+import { tailOf } from "../../core/text.ts";
+import type { ScriptError } from "../../sandbox/engine.ts";
+import type { JournalSlice, JournalStart } from "../../sandbox/journal.ts";
+import { readScript, type RecordedCall } from "../engine/ledger/recorded.ts";
+import { StepDraft } from "../engine/step/draft.ts";
+import type { Services } from "../engine/step/services.ts";
+import type { Toolbox } from "../engine/toolbox/toolbox.ts";
+
+const LOG_LENGTH = 2000;
+
+export interface Failure {
+  run: Session;
+  script: Pick<ScriptSource, "language" | "source" | "input">;
+  journal: Hash;
+  /** False if it failed its check, as when a tool has changed. There is then nothing to amend. */
+  hasRun: boolean;
+  error: ScriptError;
+  account: Account | undefined;
+  /** The end of them. */
+  logs: string;
+}
+
+/** Undefined unless the session's last script failed. */
+export async function failureOf(store: Store, run: Session): Promise<Failure | undefined> {
+  const { state, turn } = run.checkpoint;
+  let journal: Hash | undefined;
+  let logs = "";
+  for await (const event of store.events.read(run.id, turn.afterEvent)) {
+    if (event.type === "tool_result") journal = event.journal ?? journal;
+    if (event.type === "log") logs = tailOf(`${logs}\n${event.text}`, LOG_LENGTH);
+  }
+  const end = state === "failed" && journal ? (await store.records.get<JournalSlice>(journal)).end : undefined;
+  if (!journal || end?.ok !== false) return undefined;
+  const start = (await store.records.readChain<JournalStart>(journal).next()).value as JournalStart;
+  if ("calls" in start) return undefined;
+  const { language, source, input } = "program" in start ? start.program : start.refused;
+  const about = { hasRun: "program" in start, error: end.error, account: turn.script?.account, logs: logs.trim() };
+  return { run, script: { language, source, input }, journal, ...about };
+}
+
+export function callsIn(
+  store: Store,
+  toolbox: Toolbox,
+  { run, journal }: Failure,
+  keepsRead?: (read: RecordedCall) => boolean,
+): Promise<RecordedCall[]> {
+  return readScript(new StepDraft(store, run), toolbox, { script: "", journal }, keepsRead);
+}
+
+/** A run that has ended keeps no keys, so it is lent the job's for as long as its tools are needed. */
+export async function withToolboxOf<Result>(
+  services: Services,
+  run: Session,
+  env: Environment | undefined,
+  use: (toolbox: Toolbox) => Promise<Result>,
+): Promise<Result> {
+  const lent = env && writeEnvironment(homeOf(services.env), run.id, env, randomUUID());
+  try {
+    return await use(await services.toolboxes.inspect(run));
+  } finally {
+    if (lent) rmSync(lent, { force: true });
+  }
+}
