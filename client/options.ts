@@ -67,6 +67,7 @@ const turn = {
 const { workspace: _, ...settingsInPlace } = settings;
 const schedule = {
   ...settingsInPlace,
+  ...identity,
   yes: flag,
   keep: z.union([z.int().min(1), z.literal("all")], 'expected a whole number, 1 or more, or "all"'),
   repair: flag,

@@ -60,7 +60,13 @@ export async function beginRepair(services: Services, job: StoredJob, run: Sessi
   const origin = originIn(job, id, run.taskQueue);
   origin.job = { template: job.hash, version, repairs: run.id };
 
-  const session = { origin, checkpoint: firstCheckpoint(settings.hash, title), records: [settings], rules };
+  const session = {
+    origin,
+    checkpoint: firstCheckpoint(settings.hash, title),
+    records: [settings],
+    rules,
+    secrets: template.secrets,
+  };
   if (!existing && !(await store.jobs.beginRepair(job, session))) {
     const now = await store.jobs.get(job.hash);
     return now && beginRepair(services, now, run);

@@ -1,6 +1,7 @@
 // Makes and checks one version of a job.
 import { UnavailableError, UsageError } from "../../core/errors.ts";
 import { movedSecrets, readEnvironment } from "../../core/host/environment/saved.ts";
+import { sealVariables, withOwnVariables } from "../../core/host/environment/sealed.ts";
 import { recordsOfRun } from "../../core/host/jobs/records.ts";
 import { scriptIn, settingsIn } from "../../core/host/jobs/templates.ts";
 import { chooseModel, fallbackSettings } from "../../core/host/models/choice.ts";
@@ -9,7 +10,7 @@ import type { Environment } from "../../core/host/paths.ts";
 import type { Template } from "../../core/host/store/jobs.ts";
 import { recordOf } from "../../core/host/store/records.ts";
 import type { Json } from "../../core/json.ts";
-import { type Identity, identityOf, type ScriptSource, type Session } from "../../core/session.ts";
+import { identityOf, rootOf, type ScriptSource, type Session } from "../../core/session.ts";
 import type { Settings } from "../../core/settings/index.ts";
 import { NO_USAGE } from "../../core/usage.ts";
 import { callsOf, type JournalSlice, type JournalStart } from "../../sandbox/journal.ts";
@@ -17,8 +18,10 @@ import type { Prompt } from "../media/prompt.ts";
 import type { Backend } from "../sessions/backend.ts";
 import { checkRules } from "../sessions/check-rules.ts";
 import { callNewHost, type NewHost } from "../sessions/host.ts";
+import { checkIdentity } from "../sessions/identity.ts";
 import { findSession } from "../sessions/lookup.ts";
-import { pack, type ScriptDetails, scriptSource } from "../sessions/submit.ts";
+import { savedPart, type UserOptions, variablesOfJob, withMovedSecrets } from "../sessions/secrets.ts";
+import { pack, promptDefaults, type ScriptDetails, scriptSource } from "../sessions/submit.ts";
 import { placeOf, type SettingsOptions, settleSettings, storedSettings } from "../sessions/turn-settings.ts";
 
 const DEFAULT_KEEP = 100;
@@ -26,7 +29,7 @@ const DEFAULT_KEEP = 100;
 /** What a schedule runs: a prompt, a script, or a session's last good script with that session's settings. */
 export type Job = { prompt: Prompt } | ({ source: string } & ScriptDetails) | { sessionId: string; input?: Json };
 
-export interface VersionOptions extends SettingsOptions {
+export interface VersionOptions extends SettingsOptions, UserOptions {
   /** In every run, approve all that policy does not deny. */
   yes?: boolean;
   /** How many completed runs stay. Default: 100. Runs that failed always do. */
@@ -66,10 +69,18 @@ export async function makeVersion(backend: Backend, request: VersionRequest): Pr
   const place = placeOf(backend, request.workspace, request.workspace === undefined || old ? home : undefined);
   const base = session ? await storedSettings(backend.store, session) : old && !reload ? settingsIn(old) : undefined;
   const inherited = session && movedSecrets(readEnvironment(backend.home, session.id) ?? {});
-  const env = { ...before?.env, ...place.env, ...inherited };
-  const settled = await settleSettings({ ...request, ...place, env, base, usesModel: !script || repair === true });
-  const identity = identityOf(session ?? old ?? {});
-  const host = { ...place, ...settled, ...identity };
+  const source = session
+    ? { ...session, secrets: await backend.store.secrets.of(rootOf(session)) }
+    : old && { ...old, id: old.scheduleId };
+  if (source) checkIdentity(source, request, session ? "session" : "job");
+  const identity = identityOf(source ?? request);
+  const own = variablesOfJob(backend, source, request);
+  const env = withOwnVariables({ ...before?.env, ...place.env, ...inherited }, own.variables);
+  const usesModel = !script || repair === true;
+  const settled = await settleSettings({ ...request, ...place, ...identity, env, base, usesModel });
+  const variables = own.isOwners ? withMovedSecrets(own.variables, identity, settled.env) : own.variables;
+  const saved = savedPart(backend, identity, settled.env, variables);
+  const host = { ...place, ...settled, ...identity, env: saved, variables };
   if (repair && !place.remote) await checkRepairModel(settled.settings, settled.env);
   await checkRules(backend, host, base);
 
@@ -77,7 +88,7 @@ export async function makeVersion(backend: Backend, request: VersionRequest): Pr
   const packed = script
     ? await pack({ kind: "script", script: await checkScript(backend, host, script, warnings) }, place.workspace)
     : job && "prompt" in job
-      ? await pack({ kind: "prompt", prompt: job.prompt }, place.workspace)
+      ? await pack({ kind: "prompt", prompt: job.prompt }, place.workspace, promptDefaults(host))
       : { ...old!, records: old!.records.filter(({ hash }) => hash !== old!.settings), warnings: [] };
   const template = {
     workspace: place.workspace,
@@ -89,6 +100,7 @@ export async function makeVersion(backend: Backend, request: VersionRequest): Pr
     repair,
     user: identity.user,
     context: identity.context,
+    secrets: sealVariables(backend.env, variables),
   };
   return { ...host, template, warnings: [...settled.warnings, ...packed.warnings, ...warnings] };
 }
@@ -141,7 +153,7 @@ async function lastGoodScript({ store }: Backend, session: Session, warnings: st
 /** Gives the script back without a first line for the ledger, since each run starts a new session. */
 async function checkScript(
   backend: Backend,
-  host: NewHost & Identity & { remote: boolean },
+  host: NewHost & { remote: boolean },
   script: ScriptSource,
   warnings: string[],
 ): Promise<ScriptSource> {

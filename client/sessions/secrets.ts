@@ -5,7 +5,7 @@ import { MissingKey } from "../../core/host/encryption/keyring.ts";
 import { NO_VARIABLES, openVariables, type OwnVariables } from "../../core/host/environment/sealed.ts";
 import { pickVariables, SECRET_PREFIX } from "../../core/host/environment/variables.ts";
 import type { Environment } from "../../core/host/paths.ts";
-import { type Identity, isActive, type Session } from "../../core/session.ts";
+import { type Identity, isActive, type SealedSecrets, type Session } from "../../core/session.ts";
 import type { Backend } from "./backend.ts";
 
 export interface UserOptions extends Identity {
@@ -58,13 +58,34 @@ export async function variablesFor(
     // An operator needs no key to let a session go on.
     return { variables: NO_VARIABLES, isOwners: false, before: NO_VARIABLES };
   }
-  const asked = { added: { ...before.added, ...added, ...queued }, secrets: { ...before.secrets, ...brought.secrets } };
+  const asked = laidOver(before, { added: { ...added, ...queued }, secrets: brought.secrets });
   if (isOwners || isDeepStrictEqual(asked, before)) return { variables: asked, isOwners, before };
+  if (hasUser) throw notTheUser(session.id);
   throw new UsageError(
-    hasUser
-      ? `Only its own user can change the secrets of the session ${session.id}. Give "user" too, or leave out "secrets".`
-      : `The turn of the session ${session.id} keeps the secrets and variables that it started with. Bring others with a new turn, once it has ended.`,
+    `The turn of the session ${session.id} keeps the secrets and variables that it started with. Bring others with a new turn, once it has ended.`,
   );
+}
+
+/** For a job's version, which goes on from an earlier one or from a session. It counts as a new turn does. */
+export function variablesOfJob(
+  backend: Backend,
+  source: (Identity & { id: string; secrets?: SealedSecrets }) | undefined,
+  options: UserOptions,
+): Omit<Variables, "before"> {
+  const brought = newVariables(backend, options);
+  if (!source) return { variables: brought, isOwners: true };
+  const before = openVariables(backend.env, source.id, source.secrets);
+  const isOwners = options.user === source.user;
+  if (!isOwners && options.secrets) throw notTheUser(source.id);
+  return { variables: isOwners ? laidOver(before, brought) : before, isOwners };
+}
+
+function laidOver(before: OwnVariables, { added, secrets }: OwnVariables): OwnVariables {
+  return { added: { ...before.added, ...added }, secrets: { ...before.secrets, ...secrets } };
+}
+
+function notTheUser(id: string): UsageError {
+  return new UsageError(`Only its own user can change the secrets of ${id}. Give "user" too, or leave out "secrets".`);
 }
 
 /** Secrets that were moved out of the settings go with a user's or a program's own, so that every worker has them too. */

@@ -11,12 +11,14 @@ import { recordOf, type StoredRecord } from "../../core/host/store/records.ts";
 import type { Hash, Json } from "../../core/json.ts";
 import {
   firstCheckpoint,
+  type Identity,
   identityOf,
   type Input,
   type ScriptSource,
   type Session,
   type SessionOrigin,
 } from "../../core/session.ts";
+import type { Settings } from "../../core/settings/index.ts";
 import { oneLine, wellFormed } from "../../core/text.ts";
 import { textOf } from "../../core/transcript.ts";
 import type { Backend } from "./backend.ts";
@@ -120,7 +122,8 @@ export async function submit(backend: Backend, work: Work, options: TurnOptions)
   const { settings, env: settled, warnings } = await settleSettings(request);
   const variables = own.isOwners ? withMovedSecrets(own.variables, origin, settled) : own.variables;
   const env = savedPart(backend, origin, settled, variables);
-  const { mentions = seesWorkspace({ ...origin, settings }), downloads = origin.user === undefined } = options;
+  const defaults = promptDefaults({ ...origin, settings });
+  const { mentions = defaults.mentions, downloads = defaults.downloads } = options;
   const packed = await pack(work, workspace, { ...options, mentions, downloads });
   const settingsRecord = recordOf(settings);
   // Fails before anything is stored if the stack cannot start.
@@ -217,6 +220,11 @@ async function continued({ store }: Backend, sessionId: string, options: TurnOpt
     );
   }
   return session;
+}
+
+/** A user's prompt does not make this machine read its files or fetch from its network. */
+export function promptDefaults(session: Identity & { settings: Settings }): { mentions: boolean; downloads: boolean } {
+  return { mentions: seesWorkspace(session), downloads: session.user === undefined };
 }
 
 export async function pack(

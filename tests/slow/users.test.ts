@@ -24,7 +24,8 @@ const CLEAR = new Set(
   inputs.session inputs.id calls.id calls.session requests.id requests.session requests.root requests.call_id requests.kind
   shapes.tool projects.workspace plans.session sealing_keys.id operations.holder places.quota places.holder
   queues.name queues.body sessions.state decisions.id decisions.session decisions.owner decisions.workspace
-  spending.owner spending.workspace jobs.id jobs.repair`.split(/\s+/),
+  spending.owner spending.workspace jobs.id jobs.repair lap_records.session emitted.session workers.id workers.queue
+  workers.body disks.session disks.body epochs.copy suspects.session`.split(/\s+/),
 );
 /** Marks that stand in columns of sealed text. */
 const MARK = /^(message|session:[\w.-]+|\[\])$/;
@@ -112,7 +113,15 @@ const stack = useStack();
     await operator.approve(own.sessionId, { always: true, project: true });
     expect((await (await operator.attach(own.sessionId)).result()).value).toBe(IBAN);
     await operator.fork(own.sessionId);
-    await operator.addSchedule({ prompt: `Watch ${IBAN}` }, { id: "watch", every: "1d", workspace });
+    await operator.emit(own.sessionId, IBAN, IBAN, { key: IBAN });
+
+    const laps = `if (!input) await continue_with("${IBAN}"); await refund({ iban: input, n: 6 })`;
+    const timing = { id: "watch", every: "1d", workspace, settings, yes: true };
+    await app.addSchedule({ source: laps, name: IBAN }, { ...alice, ...timing });
+    await expect(operator.updateSchedule("watch", { secrets: { TOKEN: "mine" } })).rejects.toThrow("Only its own user");
+    await operator.updateSchedule("watch", { keep: 5 });
+    expect((await (await operator.startJob("watch")).result()).error).toBeNull();
+    expect(bank.received.at(-1)).toEqual({ n: 6, user: "alice", token: TOKEN, by: "west" });
 
     const rows = await postgres.query(postgres.url, "SELECT * FROM public.written");
     const columns = await postgres.query(

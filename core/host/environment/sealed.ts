@@ -48,8 +48,8 @@ export function sealVariables(env: Environment, variables: OwnVariables): Sealed
   return { names, sealed: key.sealText(JSON.stringify(variables)) };
 }
 
-/** Throws `MissingKey` if neither the environment nor the home has their key. */
-export function openVariables(env: Environment, sessionId: string, stored: SealedSecrets | undefined): OwnVariables {
+/** Throws `MissingKey` if neither the environment nor the home has their key. `id` is a session's or a job's. */
+export function openVariables(env: Environment, id: string, stored: SealedSecrets | undefined): OwnVariables {
   if (!stored) return NO_VARIABLES;
   const keyring = new Keyring([...keyringOf(env).keys, ...[homeKey(env) ?? []].flat()]);
   try {
@@ -58,8 +58,8 @@ export function openVariables(env: Environment, sessionId: string, stored: Seale
     if (!(error instanceof MissingKey)) throw error;
     throw new MissingKey(
       error.keyId,
-      `The secrets of the session ${sessionId} are sealed with the key ${error.keyId}, which is neither in ${KEY_VARIABLE} nor in ${join(homeOf(env), KEY_FILE)}. ` +
-        `Nothing runs without them. Copy ${KEY_FILE} from the home that started the session, or add the key to the variable.`,
+      `The secrets of ${id} are sealed with the key ${error.keyId}, which is neither in ${KEY_VARIABLE} nor in ${join(homeOf(env), KEY_FILE)}. ` +
+        `Nothing runs without them. Copy ${KEY_FILE} from the home that gave them, or add the key to the variable.`,
     );
   }
 }

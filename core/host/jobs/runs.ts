@@ -33,8 +33,8 @@ interface NewRun {
 /** Makes a session with its one input. Safe to repeat. */
 export async function createRun(store: Store, home: string, run: NewRun): Promise<Receipt | undefined> {
   const { origin, template, env, inputId, uniquePrefix } = run;
-  const { settings, title, input, records } = template;
-  await store.sessions.create({ origin, checkpoint: firstCheckpoint(settings, title), records });
+  const { settings, title, input, records, secrets } = template;
+  await store.sessions.create({ origin, checkpoint: firstCheckpoint(settings, title), records, secrets });
   if (env) writeEnvironment(home, origin.id, env, inputId);
   // An earlier attempt may have made the session from an older version.
   return store.inputs.add(origin.id, inputId, { ...input, settings }, records, uniquePrefix);

@@ -1,5 +1,5 @@
 import type { Hash } from "../../json.ts";
-import type { Identity, Input } from "../../session.ts";
+import type { Identity, Input, SealedSecrets } from "../../session.ts";
 import { content, type Database, required, searchable, type Statement, statement } from "./database.ts";
 import { insertRecords, recordOf, type StoredRecord } from "./records.ts";
 import { insertSession, type NewSession } from "./sessions.ts";
@@ -20,6 +20,7 @@ export interface Template extends Identity {
   input: Input;
   /** What `settings` and `input` name. */
   records: StoredRecord[];
+  secrets?: SealedSecrets;
   version: number;
   /** How many completed runs stay. Without it, all do. */
   keep?: number;
