@@ -1,4 +1,4 @@
-import { colourOfDiffLine, formatLineCounts, linesOfDiff } from "../../core/changes.ts";
+import { colourOfDiffLine, linesOfDiff } from "../../core/changes.ts";
 import {
   type Decision,
   describeResolution,
@@ -28,6 +28,7 @@ export class EventPrinter {
   #reused = { listed: 0, unlisted: 0 };
   #plan: string | undefined;
   #diffs = 0;
+  #lastLine = "";
   /** The end of a running command's output, which stays below all else. */
   #tail: { id: string; erase(): void } | undefined;
   /** Requests that may have a prompt on the screen, which a tail must not draw over. */
@@ -139,8 +140,8 @@ export class EventPrinter {
     if (walk) return;
     if (this.#tail?.id === id) this.#eraseTail();
     if (diff && ++this.#diffs <= LISTED_CALLS) {
-      // Calls may run side by side, so each diff names its own.
-      this.#line(`    ${summary}  ${formatLineCounts(diff)}`, "dim");
+      // Calls may run side by side, so a diff that does not follow its call names it.
+      if (!this.#lastLine.endsWith(summary)) this.#line(`    ${summary}`, "dim");
       for (const line of linesOfDiff(diff, DIFF_LINES)) this.#line(`    ${line}`, colourOfDiffLine(line) ?? "dim");
     }
     if (!parent) this.#countReused();
@@ -165,6 +166,7 @@ export class EventPrinter {
   #line(text: string, style?: Style): void {
     this.#countReused();
     this.endLine();
+    this.#lastLine = text;
     write(this.#work, `${text}\n`, style);
   }
 }

@@ -119,6 +119,7 @@ describe("skills", () => {
     ["a colon", "---\nname: a\ndescription: Use when: asked\n---\nB"],
     ["a folded text", "---\nName: a\nDescription: >\n  Use when:\n  asked\nmetadata:\n  v: 1\n--- \nB"],
     ["a mark and CRLF", "\ufeff\r\n---\r\nname: 'a'\r\ndescription: \"Use when: asked\" # why\r\n---\r\nB"],
+    ["no-break spaces", "---\nname:\u00a0a\ndescription:\u00a0Use when: asked\n---\nB"],
     ["UTF-16", Buffer.from("\ufeff---\ndescription: Use when: asked\n---\nB", "utf16le")],
     ["no front matter", "# Use when: asked\nB"],
   ])("one with %s is read", async (_, content) => {

@@ -56,7 +56,8 @@ export async function parseMarkdownFile(source: string, path: string): Promise<M
   const [front = "", yaml = ""] = FRONT_MATTER.exec(source) ?? [];
   if (!front && /^\s*---[ \t]*\n[\w-]+:/.test(source))
     throw new UsageError(`The front matter of ${path} has no end. Close it with a line of ---.`);
-  const given = await readFields(yaml, path);
+  // Text from a web page has no-break spaces, which YAML would take as part of a key.
+  const given = await readFields(yaml.replaceAll("\u00a0", " "), path);
   const body = source.slice(front.length).trim();
   const firstLine = body.replace(/^#+\s*/, "").split("\n", 1)[0] ?? "";
   return {
