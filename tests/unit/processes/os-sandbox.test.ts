@@ -70,6 +70,12 @@ test("the Seatbelt profile allows sysctls only by name, and none that tells of o
 });
 
 (available ? describe : describe.skip)("in the sandbox", () => {
+  test("the scratch folder is writable, and the workspace's file of MCP servers is not", async () => {
+    const { shell, read, session } = await sandboxed({ ".mcp.json": "{}" });
+    await shell('echo a > "$PERDURE_SCRATCH/a"; echo x > .mcp.json');
+    expect([existsSync(join(session.scratch, "a")), read(".mcp.json")]).toEqual([true, "{}"]);
+  });
+
   test("the workspace and the session's temporary folder are writable, and nothing else", async () => {
     const { shell, read, session, tool } = await sandboxed({ "sub/keep": "" });
     const outside = tempFolder();
