@@ -5,6 +5,7 @@ import { messageOf, UsageError } from "../../core/errors.ts";
 import { Repository } from "../../core/host/history/repository.ts";
 import { turnsBack } from "../../core/host/history/turns.ts";
 import type { Store } from "../../core/host/store/index.ts";
+import { seesWorkspace } from "../../core/policy/host-access.ts";
 import { pathDenial } from "../../core/policy/index.ts";
 import type { Session, TurnRecord } from "../../core/session.ts";
 import { plural } from "../../core/text.ts";
@@ -49,7 +50,8 @@ export async function changesOf(scope: Scope, options: DiffOptions): Promise<Cha
 
   const all = await netDifferences(repository, await joinIntervals(repository, intervals), notes);
   const policy = policyContextOf(context);
-  const open = all.filter(({ path }) => !pathDenial(join(policy.workspace, readable(path)), "read", policy));
+  const isOpen = ({ path }: Difference): boolean => !pathDenial(join(policy.workspace, readable(path)), "read", policy);
+  const open = seesWorkspace(context) ? all.filter(isOpen) : [];
   if (open.length < all.length) notes.add(`Policy hides ${plural(all.length - open.length, "changed file")}.`);
   if (open.length > MAX_FILES) notes.add(`Left out: ${plural(open.length - MAX_FILES, "more changed file")}.`);
   const shown = open.slice(0, MAX_FILES);

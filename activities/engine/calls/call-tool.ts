@@ -5,6 +5,7 @@ import { dropOperation } from "../../../core/host/store/operations.ts";
 import type { JsonObject } from "../../../core/json.ts";
 import type { CallReceipt } from "../../../core/protocol.ts";
 import type { Session } from "../../../core/session.ts";
+import { seesWorkspace } from "../../../core/policy/host-access.ts";
 import { shorten } from "../../../core/text.ts";
 import type { Outcome } from "../../../core/tools.ts";
 import { retryWrite, tryAgain } from "../retries.ts";
@@ -105,7 +106,8 @@ async function claimAndAct(
   const context = claimedContext(toolbox.context, { services, session, entry, recovering, signal });
   context.callId = keyClaim?.earlierCallId ?? context.callId;
   let diff: ShortDiff | undefined;
-  context.showDiff = (shown): void => void (diff = shown);
+  // A diff shows what the file held before.
+  if (seesWorkspace(context)) context.showDiff = (shown): void => void (diff = shown);
   if (found.claimed) await store.requests.withdraw(entry.id);
   const outcome = await attempt(services, tool, entry, context, keyClaim ? [dropOperation(entry.id)] : []);
   reached?.("after-effect");

@@ -135,3 +135,11 @@ test("the diff of a turn or a session has what commands changed, and not what a 
   });
   await expect(session.diff({ turn: 3 })).rejects.toThrow("has 2 turns");
 });
+
+test("a user who may write files but not read them is shown no diff", async () => {
+  const settings = { snapshots: true, tools: ["write_file"] };
+  const session = await driver.session({ "a.txt": "hidden" }, settings, undefined, { user: "ada" });
+  await session.run('await write_file({ path: "a.txt", content: "new" })');
+  expect(JSON.stringify(await session.events())).not.toContain("hidden");
+  expect(await session.diff()).toMatchObject({ files: [], notes: ["Policy hides 1 changed file."] });
+});
