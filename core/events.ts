@@ -70,7 +70,7 @@ export interface ToolResult {
   summary: string;
   ok: boolean;
   error?: ErrorInfo;
-  /** The start of the result; for a script, all that the model is told. */
+  /** The start of the result, or `(unchanged)` for a long one that a read keeps giving. For a script, all that the model is told. */
   preview: string;
   /** For a command that has ended. */
   exitCode?: number;

@@ -5,6 +5,7 @@ import { sessionFolder } from "../../core/host/paths.ts";
 import { indexed } from "../../core/host/processes/records.ts";
 import { missingFiles } from "../../core/host/takeover/local-files.ts";
 import { intervalsOf, rootOf, type Session, type Snapshot, type TurnState } from "../../core/session.ts";
+import { formatCount } from "../../core/text.ts";
 import type { Effect } from "../../core/tools.ts";
 import type { StepDraft } from "../engine/step/draft.ts";
 import type { StepHooks } from "../engine/step/hooks.ts";
@@ -12,6 +13,8 @@ import { loadSession } from "../engine/step/step.ts";
 import { isUnchanged, takeSnapshot } from "./take.ts";
 
 const MAX_REMOTE_CALLS = 20;
+/** The checkpoint lists them, and a script that never ends must not make it grow for ever. */
+const MAX_INTERVALS = 1000;
 
 export function rewindHooks(home: string): StepHooks {
   return {
@@ -66,7 +69,9 @@ async function nextInterval(
   const now = await takeSnapshot(home, root);
   if ("off" in now || (await isUnchanged(home, root, { before: last.after ?? last.tree, after: now.tree })))
     return { ...last, after: undefined };
-  return { tree: now.tree, others: intervalsOf(last) };
+  const others = intervalsOf(last);
+  if (others.length < MAX_INTERVALS) return { tree: now.tree, others };
+  return { off: `others changed the workspace between its calls more than ${formatCount(MAX_INTERVALS)} times` };
 }
 
 async function endIntervals(home: string, step: StepDraft): Promise<void> {

@@ -34,6 +34,7 @@ export async function growth({ folder }) {
   const env = { PERDURE_HOME: folder() };
   const workspace = folder();
   writeFileSync(join(workspace, "big"), randomBytes(250_000).toString("hex"));
+  writeFileSync(join(workspace, "small"), randomBytes(1000).toString("hex"));
   const [store, sandbox, log] = [await openStore(env), createSandbox(), createLogger("error")];
   const toolboxes = new Toolboxes({ store, env, log, sources: [{ offer: () => ({ tools: fileTools }) }] });
   const services = { store, sandbox, toolboxes, env, log, idleScripts: new IdleScripts(), hooks: [], committed() {} };
@@ -74,13 +75,17 @@ export async function growth({ folder }) {
       "bytes",
     );
 
-    const [early, late] = [await start(`${TICK} await continue_with()`), await start(`${TICK} await continue_with()`)];
-    await late(1990);
-    const grown = await grownBy(() => late(1000), await bytes());
-    await early(20);
+    // Laps that are not measured skip the sleep and read a small file, which leaves the same records behind, sooner.
+    const laps = (isMeasured) => `const n = input ?? 1;
+      if (${isMeasured}) { ${TICK} } else { console.log((await read_file({ path: "small" })).length); await sleep(0); }
+      await continue_with(n + 1);`;
+    const [early, late] = [await start(laps("n >= 20")), await start(laps("n === 1990 || n >= 2990"))];
+    await late();
+    const grown = await grownBy(late, await bytes());
+    await early();
     const wakes = await interleave({ early, late }, { rounds: 20, warmUp: 0 });
     compare("The same with `continue_with`: its wake at tick 3,000", wakes.late, "at tick 30", wakes.early, 1.5);
-    note("Its store grows from tick 2,000 to 3,000", `${grown.toLocaleString("en-US")} bytes`);
+    note("Its store grows in the 1,000 ticks before that", `${grown.toLocaleString("en-US")} bytes`);
   } finally {
     Date.now = realNow;
     await sandbox.close();

@@ -17,6 +17,8 @@ describe("equal results", () => {
       'let n = 0; for (const _ of "abc") { n += (await read_file({ path: "big" })).length; await send({ n }) } n';
     for (const session of [one, two]) expect((await session.run(source)).value).toBe(30_000);
     expect(await copiesOf("unchanged unchanged")).toBe(1);
+    const reads = (await one.events("tool_result")).filter(({ name }) => name === "read_file");
+    expect(reads.map(({ preview }) => preview.slice(0, 11))).toEqual(["unchanged u", "unchanged u", "(unchanged)"]);
     const file = await exported(two.sessionId);
     const fork = await client.fork(two.sessionId);
     for (const { sessionId } of [one, two]) await client.delete(sessionId);

@@ -6,6 +6,8 @@ import Sqlite from "better-sqlite3";
 import { completeId } from "../../client/sessions/lookup.ts";
 import { timed } from "../../core/events.ts";
 import { builtFile } from "../../core/host/paths.ts";
+import { takeEmitted } from "../../core/host/store/emitted.ts";
+import { dropLaps, useInLap } from "../../core/host/store/laps.ts";
 import { openStore, type Store } from "../../core/host/store/index.ts";
 import { claimOperation, takeOverOperation } from "../../core/host/store/operations.ts";
 import { recordOf } from "../../core/host/store/records.ts";
@@ -196,6 +198,55 @@ function contract(place: () => Promise<Record<string, string>>) {
     const hashes = chain.map((record) => record.hash);
     expect(await store.records.chain(hashes[4])).toEqual({ hashes, continues: false });
     expect(await store.records.chain(hashes[4], hashes[2])).toEqual({ hashes: hashes.slice(3), continues: true });
+  });
+
+  test("an outside event is stored once by its key, and taken once", async () => {
+    const stores = await two();
+    await addSession(stores[0]);
+    const added = await Promise.all(stores.map((store) => store.emitted.add("s", { name: "e", value: 1, key: "k" })));
+    await stores[0].emitted.add("s", { name: "f" });
+    const [first, second] = await stores[1].emitted.untaken("s");
+    expect([added.sort(), first.name, second.name]).toEqual([[false, true], "e", "f"]);
+    const taken = await Promise.all(stores.map((store) => store.database.transact([takeEmitted("s", first.id)])));
+    expect(taken.sort()).toEqual([false, true]);
+    const kept: any[] = [];
+    for await (const { name, value } of stores[0].emitted.all("s")) kept.push([name, value]);
+    expect(kept).toEqual([
+      ["f", true],
+      ["e", undefined],
+    ]);
+  });
+
+  test("dropping laps and logs frees only what nothing else uses", async () => {
+    const [store] = await two();
+    await addSession(store);
+    await addSession(store, "other");
+    const own = Array.from({ length: 40 }, (_, n) => recordOf(n));
+    const [early, shared, reused] = ["early", "shared", "reused"].map((text) => recordOf(text));
+    const log = (text: string) => timed({ type: "log", parent: "p", text }, 1);
+    const commit = async (records: any[], events: any[], first: any[] = []) => {
+      const session = (await store.sessions.get("s"))!;
+      const uses = records.map(({ hash }) => useInLap("s", hash, session.step + 1));
+      const written = new Map(records.map((record) => [record.hash, record]));
+      await store.sessions.commit(session, {
+        ...noChanges(session.checkpoint),
+        records: written,
+        events,
+        first: [...first, ...uses],
+      });
+    };
+    await store.records.put("other", [shared]);
+    await commit([early], [log("a"), log("b")]);
+    await commit([early, shared, reused, ...own], [log("c")]);
+    const mark = (step: number, event: number) => ({ lap: step, step, event, logged: 0 });
+    const { statements } = await store.events.droppingLogs("s", 0, 1);
+    await commit([reused], [log("d")], [...statements, ...dropLaps("s", mark(1, 2), mark(3, 3))]);
+    const found = await Promise.all([early, shared, reused, ...own].map(({ hash }) => store.records.find(hash)));
+    expect(found.filter(Boolean)).toEqual([early, shared, reused]);
+    expect(await store.events.page("s", 0)).toEqual([
+      { ...log("b"), seq: 2 },
+      { ...log("d"), seq: 4 },
+    ]);
   });
 
   test("a deleted id does not come to mean a longer one", async () => {

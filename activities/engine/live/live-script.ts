@@ -1,3 +1,4 @@
+import type { Json } from "../../../core/json.ts";
 import type { Grant, PlanApproval } from "../../../core/plan.ts";
 import type { Delivery, Machine, Reaction, Sandbox, ScriptEnd } from "../../../sandbox/engine.ts";
 import {
@@ -8,7 +9,7 @@ import {
   type Settled,
   startMachine,
 } from "../../../sandbox/journal.ts";
-import { Occurrences } from "./identity.ts";
+import { digestOf, Occurrences } from "./identity.ts";
 import { Rewrites } from "./rewrites.ts";
 import { Waiting } from "./waiting.ts";
 
@@ -20,6 +21,8 @@ export class LiveScript {
   readonly grants = new Map<string, Grant & Omit<PlanApproval, "grants">>();
   readonly rewritten = new Rewrites();
   readonly #machine: Machine;
+  /** Digests, by the key of the call. */
+  readonly #lastResults = new Map<string, string>();
   /** Calls asked for so far. */
   calls = 0;
   /** How many of them were for a timer or an outside event. */
@@ -79,6 +82,15 @@ export class LiveScript {
 
   async measureMb(): Promise<number> {
     return (await this.#machine.measureMb?.()) ?? 0;
+  }
+
+  /** Whether a call that the script keeps making gave this value the last time too. */
+  isUnchanged(id: number, value: Json): boolean {
+    const call = this.waiting.get(id);
+    if (!call || call.occurrence === 0) return false;
+    const [last, now] = [this.#lastResults.get(call.key), digestOf(value)];
+    this.#lastResults.set(call.key, now);
+    return last === now;
   }
 
   dispose(): void {

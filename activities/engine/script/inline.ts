@@ -15,6 +15,8 @@ import type { SliceDraft } from "./draft.ts";
 
 // The inline lane: calls without effects run inside the slice, and commit with it.
 
+const LONG_RESULT_BYTES = 1024;
+
 export function runsInline({ toolbox }: SliceDraft, { tool, args, effects, recovery, key }: Admitted): boolean {
   const patterns = toolbox.context.settings.inline;
   if (patterns?.length === 0 || recovery !== "repeat" || effects.includes("write") || effects.includes("execute"))
@@ -70,6 +72,9 @@ export async function finishInline(
   }
   draft.bytes += event.bytes;
   event.inline = true;
+  // A loop that polls would otherwise put the same start of a long result in the log at each tick.
+  if (outcome.ok && event.bytes >= LONG_RESULT_BYTES && draft.live.isUnchanged(call.id, outcome.value))
+    event.preview = "(unchanged)";
   draft.step.emit(event);
   const { hooks } = draft.toolbox;
   if (hooks.any)

@@ -1,5 +1,6 @@
 import type { SessionEvent, TimedEvent } from "../../events.ts";
 import { content, type Database, required, type Statement, statement } from "./database.ts";
+import { type Batch, readBatch, writeBatch } from "./event-rows.ts";
 
 const EVENTS_PER_ROW = 500;
 const ROWS_PER_READ = 16;
@@ -13,7 +14,7 @@ export function insertEvents(sessionId: string, events: readonly TimedEvent[]): 
       required("UPDATE sessions SET last_event = last_event + ? WHERE id = ?", batch.length, sessionId),
       required(
         "INSERT INTO events SELECT id, last_event, ? FROM sessions WHERE id = ?",
-        content(JSON.stringify(batch)),
+        content(writeBatch(batch)),
         sessionId,
       ),
     );
@@ -68,20 +69,19 @@ export class Events {
       if (kept.every((event) => event === null))
         statements.push(statement(`DELETE FROM events ${row}`, sessionId, last));
       else if (kept.some((event, index) => event !== batch[index]))
-        statements.push(statement(`UPDATE events SET body = ? ${row}`, content(JSON.stringify(kept)), sessionId, last));
+        statements.push(statement(`UPDATE events SET body = ? ${row}`, content(writeBatch(kept)), sessionId, last));
       if (freed >= characters) break;
       after = last;
     }
     return { statements, freed, after };
   }
 
-  /** A `null` stands where an event was dropped, so that the others keep their numbers. */
-  async #rows(sessionId: string, after: number): Promise<{ last: number; batch: (TimedEvent | null)[] }[]> {
+  async #rows(sessionId: string, after: number): Promise<{ last: number; batch: Batch }[]> {
     const rows = await this.#database.rows<{ last: number; body: string }>(
       `SELECT last, body FROM events WHERE session = ? AND last > ? ORDER BY last LIMIT ${ROWS_PER_READ}`,
       [sessionId, after],
     );
-    return rows.map(({ last, body }) => ({ last, batch: JSON.parse(body) }));
+    return rows.map(({ last, body }) => ({ last, batch: readBatch(body) }));
   }
 
   /** All the events so far. */
