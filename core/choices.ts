@@ -31,7 +31,7 @@ function fieldsOf(schema: unknown): [string, Json][] {
 }
 
 /** A form whose only field is a choice counts as that choice. */
-function choiceOf(schema: unknown): Choice | undefined {
+export function choiceOf(schema: unknown): Choice | undefined {
   const fields = fieldsOf(schema);
   const field = fields.length === 1 ? fields[0]![1] : schema;
   const isMultiple = isJsonObject(field) && field.type === "array";

@@ -28,6 +28,9 @@ export interface SealedSecrets {
   sealed: string;
 }
 
+/** The ids of the sessions that `eval` starts begin with this, so that a list can leave them out. */
+export const SCORECARD_PREFIX = "scorecard-";
+
 /** What is fixed when a session is made. */
 export interface SessionOrigin extends Identity {
   id: string;

@@ -5,6 +5,7 @@ import { callAttributes, content, replyAttributes, resultAttributes, stopAttribu
 import { type Attributes, errorAttributes, OpenSpans } from "./traces/open-spans.ts";
 import { Redactor } from "./traces/redactor.ts";
 import { type Span, spanIdOf, statusOfFailure } from "./traces/span.ts";
+import { splitPrompt } from "./transcript.ts";
 
 export type { Span, SpanAttributes } from "./traces/span.ts";
 
@@ -61,7 +62,9 @@ export class SpanBuilder {
         return event.state === "running" ? undefined : this.#stop(event);
       case "user_message":
         if (!spans.get(this.#run)?.attributes["perdure.prompt"])
-          spans.change(this.#run, { label: `turn ${this.#turn?.number}: ${oneLine(event.text, 100)}` });
+          spans.change(this.#run, {
+            label: `turn ${this.#turn?.number}: ${oneLine(splitPrompt(event.text).words, 100)}`,
+          });
         return this.#addText(this.#run, "perdure.prompt", event.text);
       case "delta":
         return void this.#modelKey(event, this.#lastAt);

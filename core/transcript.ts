@@ -1,4 +1,5 @@
 import type { Hash, Json, JsonSchema } from "./json.ts";
+import { plural } from "./text.ts";
 import type { Outcome } from "./tools.ts";
 
 export interface TextBlock {
@@ -88,13 +89,19 @@ export function fileBlock(name: string, text: string): { type: "text"; text: str
   return { type: "text", text: `<file path=${JSON.stringify(name)}>\n${text}\n</file>` };
 }
 
-/** Tells the words of a prompt from the `fileBlock`s before them. */
+/** An attached file that the model is only told of. */
+export function savedFileBlock(path: string, bytes: number): TextBlock {
+  return { type: "text", text: `The attached file is in the workspace: ${path} (${plural(bytes, "byte")}).` };
+}
+
+/** Tells the words of a prompt from the `fileBlock`s and `savedFileBlock`s before them. */
 export function splitPrompt(text: string): { files: string[]; words: string } {
-  const block = /<file path=("(?:[^"\\\n]|\\["\\tnr])*")>\n.*?\n<\/file>(?:\n\n|$)/sy;
+  const block =
+    /(?:<file path="([^\n]*)">\n.*?\n<\/file>|The attached file is in the workspace: ([^\n]+) \([\d,]+ bytes?\)\.)(?:\n\n|$)/sy;
   const files: string[] = [];
   let end = 0;
   for (let found = block.exec(text); found; found = block.exec(text)) {
-    files.push(found[1]!.slice(1, -1).replace(/\\(["\\])/g, "$1"));
+    files.push(found[2] ?? found[1]!.replace(/\\(["\\])/g, "$1"));
     end = block.lastIndex;
   }
   return { files, words: text.slice(end) };

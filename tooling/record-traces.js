@@ -1,4 +1,4 @@
-// `node tooling/record-traces.js`, after a build: records the web page's bundled traces and docs/screenshot.png from
+// `node tooling/record-traces.js`, after a build: records the web page's bundled traces and the manual's two pictures from
 // real runs, in a home of its own. Build again to serve the new traces.
 import assert from "node:assert/strict";
 import { randomUUID } from "node:crypto";
@@ -22,7 +22,14 @@ const FILES = {
   "package.json": '{"version":"2.4.0"}',
   "notes/api.md": "Orders can be filtered by date.",
   "notes/billing.md": "Invoices round to the nearest cent.",
+  "src/http.ts": moduleOf("fetchPage", 3000),
+  "src/mail.ts": moduleOf("sendMail", 10000),
+  "src/queue.ts": moduleOf("takeJob", 500),
 };
+
+function moduleOf(name, timeout) {
+  return `const TIMEOUT_MS = ${timeout};\nconst RETRIES = 0;\n\nexport const ${name} = withRetries(RETRIES, TIMEOUT_MS);\n`;
+}
 
 const RELEASE = "Test every package, and publish the release if all of them pass";
 const RELEASE_SCRIPT = `// Test, then publish.
@@ -57,7 +64,26 @@ const content = lines.map((line) => \`- \${line}\\n\`).join("");
 await write_file({ path: "CHANGELOG.md", content });
 return lines.length;`;
 
+const FIND = "Retries seem switched off. Where?";
+const FIND_SCRIPT = `// Look for the setting.
+return await grep({ pattern: "RETRIES =|TIMEOUT_MS =", path: "src" });`;
+const FOUND = `Three modules set \`RETRIES\` to **0**:
+
+| Module | Used for | Timeout |
+|---|---|--:|
+| \`src/http.ts\` | Fetching pages | 3 s |
+| \`src/mail.ts\` | Sending mail, which is not safe to repeat | 10 s |
+| \`src/queue.ts\` | Taking jobs | 0.5 s |`;
+const FIX = "Switch them back on, and run the tests";
+const FIX_SCRIPT = `// Raise the retries, then test.
+const change = { old_string: "RETRIES = 0", new_string: "RETRIES = 3" };
+const paths = await glob({ pattern: "src/*.ts" });
+await Promise.allSettled(paths.map((path) => edit_file({ path, ...change })));
+return await shell({ command: "sh api/test.sh" });`;
+
 function reply({ prompt, lastResult }) {
+  if (prompt.includes(FIX)) return runs(FIX_SCRIPT);
+  if (prompt.includes(FIND)) return lastResult ? says(FOUND) : runs(FIND_SCRIPT);
   const note = /notes\/\w+\.md/.exec(prompt)?.[0];
   if (note) return lastResult ? says(FILES[note]) : runs(`return await read_file({ path: "${note}" });`);
   if (prompt.includes(CHANGELOG)) return lastResult ? says("CHANGELOG.md has two entries.") : runs(CHANGELOG_SCRIPT);
@@ -100,31 +126,55 @@ async function recordSubagents(client) {
   await save(client, "subagents", await (await client.attach(sessionId)).result());
 }
 
-/** This one is run from the page, which is then photographed. */
-async function recordWorkerKill(client) {
+/** Opens the page on a server of its own, and hands it to `use` with a function that sends a prompt. */
+async function withPage(client, options, use) {
   const token = randomUUID();
-  const server = await serveHttp(client, { token, workspace, settings: SCRIPTED, yes: true });
+  const server = await serveHttp(client, { token, workspace, settings: SCRIPTED, ...options });
   const browser = await launchChromium();
   try {
     const page = await browser.newPage({ viewport: { width: 1400, height: 850 }, colorScheme: "dark" });
     page.setDefaultTimeout(120_000);
     await page.goto(`${server.url}/#token=${token}`);
-    await page.getByLabel("Task", { exact: true }).fill(RELEASE);
-    await page.getByRole("switch").check();
-    await page.getByLabel("Fault rate").fill("20");
-    await page.getByRole("button", { name: "Run", exact: true }).click();
-    const ledger = join(workspace, "published.txt");
-    for (const patience = AbortSignal.timeout(120_000); !existsSync(ledger);) await delay(20, 0, { signal: patience });
-    process.kill((await stackStatus(env)).workerPid, "SIGKILL");
-    await save(client, "worker-kill", await (await client.attach(page.url().split("/").at(-1))).result());
-    assert.equal(readFileSync(ledger, "utf8"), "2.4.0\n");
-    await page.getByRole("status").getByText("completed").waitFor();
-    await page.mouse.click(700, 20);
-    await page.screenshot({ path: join(ROOT, "docs/screenshot.png") });
+    await use(page, async (prompt) => {
+      await page.getByLabel("Task", { exact: true }).fill(prompt);
+      await page.keyboard.press("Enter");
+    });
   } finally {
     await browser.close();
     await server.close();
   }
+}
+
+async function photograph(page, name) {
+  await page.mouse.click(700, 20);
+  await page.screenshot({ path: join(ROOT, "docs", name), animations: "disabled" });
+}
+
+function recordWorkerKill(client) {
+  return withPage(client, { yes: true }, async (page, send) => {
+    await page.getByRole("switch").check();
+    await page.getByLabel("Fault rate").fill("20");
+    await send(RELEASE);
+    await page.getByRole("link", { name: "Trace", exact: true }).click();
+    const ledger = join(workspace, "published.txt");
+    for (const patience = AbortSignal.timeout(120_000); !existsSync(ledger);) await delay(20, 0, { signal: patience });
+    process.kill((await stackStatus(env)).workerPid, "SIGKILL");
+    await save(client, "worker-kill", await (await client.attach(page.url().split("/").at(-2))).result());
+    assert.equal(readFileSync(ledger, "utf8"), "2.4.0\n");
+    await page.getByRole("status").getByText("completed").waitFor();
+    await photograph(page, "trace.png");
+  });
+}
+
+function photographReview(client) {
+  return withPage(client, {}, async (page, send) => {
+    await send(FIND);
+    await page.getByRole("status").getByText("completed").waitFor();
+    await send(FIX);
+    await page.getByRole("group", { name: "Call 2" }).getByRole("button", { name: "Strike out" }).click();
+    await page.getByRole("button", { name: /^Approve/ }).click({ trial: true });
+    await photograph(page, "screenshot.png");
+  });
 }
 
 const SCRIPTED = { provider: "anthropic", model: "scripted-model" };
@@ -141,6 +191,7 @@ try {
   await recordFaults(offline);
   await recordSubagents(scripted);
   await recordWorkerKill(scripted);
+  await photographReview(scripted);
 } finally {
   await Promise.all([offline.close(), scripted.close(), model.close()]);
   await stopStack(env);

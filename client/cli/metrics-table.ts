@@ -1,11 +1,6 @@
-import { formatCost, formatDuration } from "../../core/format.ts";
+import { formatBytes, formatCost, formatDuration } from "../../core/format.ts";
 import type { Figures, Metrics } from "../index.ts";
 import { formatCount, oneLine, plural } from "../../core/text.ts";
-
-function formatBytes(bytes: number): string {
-  if (bytes < 1000) return `${bytes} B`;
-  return bytes < 1e6 ? `${(bytes / 1000).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
-}
 
 const COLUMNS: Record<string, (figures: Figures) => string> = {
   TOKENS: ({ tokens }) => formatCount(tokens),

@@ -1,5 +1,7 @@
+import { randomBytes } from "node:crypto";
 import { UsageError } from "../../core/errors.ts";
 import type { SessionEvent } from "../../core/events.ts";
+import { SCORECARD_PREFIX } from "../../core/session.ts";
 import type { Perdure, SettingsOptions } from "../index.ts";
 import { saveScorecard } from "./latest.ts";
 import { type Scorecard, scoreTask, summarize, type TaskRow } from "./scorecard.ts";
@@ -76,7 +78,7 @@ async function runTasks(perdure: Perdure, tasks: Task[], options: EvalOptions): 
   await Promise.all(workers.map((worker) => worker.catch((error: unknown) => failures.push(error))));
   options.signal?.throwIfAborted();
   if (failures.length > 0) throw failures[0];
-  return summarize(rows, Date.now() - startedAt);
+  return { ...summarize(rows, Date.now() - startedAt), workspace: (await perdure.outlook(shared)).workspace };
 }
 
 /** Adds the optional tools that any task expects to those that are on, so that every task has the same choice. */
@@ -90,7 +92,7 @@ async function toolsFor(perdure: Perdure, tasks: Task[], options: SettingsOption
 
 async function runTask(perdure: Perdure, task: Task, options: EvalOptions): Promise<TaskRow> {
   const startedAt = Date.now();
-  const result = await perdure.run(task.prompt, options);
+  const result = await perdure.run(task.prompt, { ...options, id: SCORECARD_PREFIX + randomBytes(6).toString("hex") });
   const durationMs = Date.now() - startedAt;
   const events = await eventsUnder(perdure, result.sessionId);
   if (result.state === "waiting") await perdure.cancel(result.sessionId);

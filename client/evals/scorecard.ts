@@ -50,6 +50,8 @@ export interface Scorecard {
   /** From the first task's start to the last one's end. */
   durationMs: number;
   finishedAt: string;
+  /** Where the tasks ran. Format 1 did not record it. */
+  workspace?: string;
   rows: TaskRow[];
 }
 

@@ -31,6 +31,7 @@ export function addQueryRoutes(context: ServerContext): void {
         ...page,
         state: z.enum(SESSION_STATES).optional(),
         search: z.string().max(200).optional().describe("Words in the id, title, prompts or latest reply."),
+        scorecard: z.stringbool().optional().describe("Only the sessions that `eval` started, or only the others."),
       }),
       returns: listReply,
     },
@@ -44,7 +45,7 @@ export function addQueryRoutes(context: ServerContext): void {
       path: "/inbox",
       summary: "All that waits for a person, the oldest first. An approver sees every user's approvals",
       access: "user",
-      query: z.strictObject(page),
+      query: z.strictObject({ ...page, bySession: z.stringbool().optional().describe("Only each session's oldest.") }),
       returns: inboxReply,
     },
     ({ query, caller }) => {

@@ -136,6 +136,7 @@ export const inboxReply: z.ZodType = z.array(
       title: z.string(),
       askedAt: z.string(),
       request: pending,
+      count: z.int().describe("How many requests of its session are in this inbox."),
     } satisfies Described<InboxEntry>)
     .meta({ id: "InboxEntry" }),
 );

@@ -1,12 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { UsageError } from "../../core/errors.ts";
 import { waitFor } from "../../core/host/store/changes.ts";
 import { scriptOf } from "../../core/phases.ts";
 import { isActive, type Session } from "../../core/session.ts";
 import type { Backend } from "./backend.ts";
 import { approvePending, currentUser } from "./decisions.ts";
 import type { Prompt } from "../media/prompt.ts";
-import { currentResult, findSession, resultOf, type TurnResult } from "./lookup.ts";
+import { currentResult, findSession, NothingToResume, resultOf, type TurnResult } from "./lookup.ts";
 import { submit, type TurnOptions } from "./submit.ts";
 import { Turn } from "./turn.ts";
 
@@ -28,10 +27,6 @@ export async function stop(backend: Backend, session: Session, signal: "cancel" 
   };
   await waitFor(store, session.id, tookEffect);
   return currentResult(store, session.id);
-}
-
-export class NothingToResume extends UsageError {
-  override name = "NothingToResume";
 }
 
 /** To resume a script is to amend it, which takes one that has run. */

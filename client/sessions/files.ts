@@ -3,7 +3,8 @@ import { createHash, randomUUID } from "node:crypto";
 import { UsageError } from "../../core/errors.ts";
 import { isBinary } from "../../core/host/files/encoding.ts";
 import type { JsonObject } from "../../core/json.ts";
-import { oneLine, plural } from "../../core/text.ts";
+import { oneLine } from "../../core/text.ts";
+import { savedFileBlock } from "../../core/transcript.ts";
 import {
   type FileListing,
   type FilePiece,
@@ -136,11 +137,7 @@ export async function withFilesSaved(backend: Backend, prompt: Prompt, place: Ho
       continue;
     }
     if (isShown) blocks.push({ ...block, name: path });
-    else
-      notes.push({
-        type: "text",
-        text: `The attached file is in the workspace: ${path} (${plural(bytes.length, "byte")}).`,
-      });
+    else notes.push(savedFileBlock(path, bytes.length));
   }
   return [...notes, ...blocks];
 }

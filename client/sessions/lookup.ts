@@ -52,6 +52,10 @@ export class SessionNotFound extends UsageError {
   override name = "SessionNotFound";
 }
 
+export class NothingToResume extends UsageError {
+  override name = "NothingToResume";
+}
+
 const SESSION_ID = /^[A-Za-z0-9][\w.-]{0,99}$/;
 
 /** Sessions of format 1 do not say whether their id was chosen, so its form counts too. */

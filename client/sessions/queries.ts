@@ -29,11 +29,15 @@ export interface ListOptions extends QueryOptions {
   state?: SessionState;
   /** Words that must all occur, in any letter case, in a session's id, title, prompts or latest reply. */
   search?: string;
+  /** Only the sessions that `eval` started, or with false only the others. */
+  scorecard?: boolean;
 }
 
 export interface InboxOptions extends QueryOptions {
   /** With `user`: also the approvals that wait in other users' sessions. */
   approver?: boolean;
+  /** Only the oldest request of each session, so that one with thousands hides no other. */
+  bySession?: boolean;
 }
 
 export interface PeriodOptions extends QueryOptions {
@@ -54,6 +58,8 @@ export interface ListedSession extends SessionSummary {
 export interface InboxEntry extends Pick<ListedSession, "sessionId" | "title" | "user" | "cursor"> {
   askedAt: string;
   request: PendingRequest;
+  /** How many requests of its session are in this inbox. */
+  count: number;
 }
 
 export interface UserCost extends Pick<ListedSession, "user" | "cursor"> {
@@ -87,7 +93,7 @@ export async function listSessions(backend: Backend, options: ListOptions): Prom
   const { store } = backend;
   const { state, search = "", limit = NO_LIMIT } = options;
   const words = folded(search).split(/\s+/).filter(Boolean);
-  const filter = { ...scopeOf(backend, options), state };
+  const filter = { ...scopeOf(backend, options), state, scorecard: options.scorecard };
   const size = state || words.length > 0 ? SESSIONS_PER_READ : Math.min(limit, SESSIONS_PER_READ);
   const found: ListedSession[] = [];
   let after: Position | undefined = positionOf(options.after, timeAndId);
@@ -132,17 +138,23 @@ async function mentions(store: Store, { id, checkpoint }: Session, words: string
 
 export async function listInbox(backend: Backend, options: InboxOptions): Promise<InboxEntry[]> {
   const { requests, sessions } = backend.store;
-  const { approver, limit = NO_LIMIT } = options;
+  const { approver, bySession, limit = NO_LIMIT } = options;
   const after = positionOf(options.after, z.tuple([z.int(), z.int(), z.string()]));
-  const waiting = await requests.waiting({ ...scopeOf(backend, options), approver, after, limit });
+  const waiting = await requests.waiting({ ...scopeOf(backend, options), approver, bySession, after, limit });
   const roots = new Map<string, Session | undefined>();
   const entries: InboxEntry[] = [];
-  for (const { root: sessionId, position, request } of waiting) {
+  for (const { root: sessionId, position, request, count } of waiting) {
     if (!roots.has(sessionId)) roots.set(sessionId, await sessions.get(sessionId));
     const root = roots.get(sessionId);
     if (!root) continue;
     const about = { sessionId, title: root.checkpoint.title, user: root.user ?? null };
-    entries.push({ ...about, askedAt: new Date(position[0]).toISOString(), request, cursor: cursorAt(position) });
+    entries.push({
+      ...about,
+      askedAt: new Date(position[0]).toISOString(),
+      request,
+      count,
+      cursor: cursorAt(position),
+    });
   }
   return entries;
 }

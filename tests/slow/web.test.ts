@@ -1,11 +1,11 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from "@jest/globals";
 import type { Browser, Locator, Page } from "playwright-core";
 import { connect, type Perdure } from "../../client/client.ts";
 import { saveScorecard } from "../../client/evals/latest.ts";
 import { type HttpServer, serveHttp } from "../../client/http/server.ts";
-import { holds, runs, says, thinks } from "../../client/testing/index.ts";
+import { calls, holds, runs, says, thinks, together } from "../../client/testing/index.ts";
 import { SAVED_TRACES, samples } from "../../client/http/catalogue.ts";
 import { sessionFolder } from "../../core/host/paths.ts";
 import { spansOf } from "../../core/spans.ts";
@@ -52,8 +52,11 @@ describe("the server", () => {
 
   test("hides the scorecard of another workspace", async () => {
     const { sessionId } = await stack.script("return 1");
-    saveScorecard(stack.home, { rows: [{ sessionId }] } as any);
-    expect(await json("/scorecard")).toEqual({ latest: null, running: null, error: null });
+    // The second is as format 1 stored it.
+    for (const scorecard of [{ rows: [], workspace: tempFolder() }, { rows: [{ sessionId: "gone" }, { sessionId }] }]) {
+      saveScorecard(stack.home, scorecard as any);
+      expect(await json("/scorecard")).toEqual({ latest: null, running: null, error: null, cutOff: null });
+    }
   });
 });
 
@@ -88,15 +91,30 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
 
   const button = (name: string | RegExp) => page.getByRole("button", { name, exact: true });
   const tab = (name: string) => page.getByRole("navigation").getByRole("link", { name });
+  const task = () => page.getByLabel("Task", { exact: true });
+  const alert = () => page.getByRole("alert");
   const rows = (text?: string | RegExp) => page.getByRole("treeitem").filter({ hasText: text });
   const selected = () => page.getByRole("treeitem", { selected: true });
   const region = (name: string) => page.getByRole("region", { name, exact: true });
   const reaches = (state: string | RegExp) => page.getByRole("status").getByText(state).waitFor();
   const shows = (where: Locator, text: string | RegExp) => where.filter({ hasText: text }).first().waitFor();
-  const sessionId = () => page.url().split("/").at(-1)!;
+  const sessionId = () => page.url().split("/")[5]!;
+  const showTrace = () => page.getByRole("link", { name: "Trace", exact: true }).click();
+  const downloadBy = async (control: Locator) =>
+    (await Promise.all([page.waitForEvent("download"), control.click()]))[0].path();
 
-  async function open(hash?: string, url = server.url) {
-    await page.goto(`${url}/#token=${encodeURIComponent(token)}`);
+  /** Presses Tab until the focus is on `target`, so it fails for what the keyboard cannot reach. */
+  async function tabTo(target: Locator) {
+    await target.waitFor();
+    for (let presses = 0; presses < 40; presses++) {
+      if (await target.evaluate((element) => element.matches(":focus"))) return;
+      await page.keyboard.press("Tab");
+    }
+    throw new Error(`Tab does not reach ${target}`);
+  }
+
+  async function open(hash?: string, url = server.url, as = token) {
+    await page.goto(`${url}/#token=${encodeURIComponent(as)}`);
     if (hash) await page.goto(`${url}/${hash}`);
   }
 
@@ -108,7 +126,7 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
   async function runScript(source: string) {
     await open();
     await page.getByLabel("Kind of task").selectOption("TypeScript");
-    await page.getByLabel("Task", { exact: true }).fill(source);
+    await task().fill(source);
     await page.keyboard.press("Control+Enter");
   }
 
@@ -126,8 +144,8 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
     await page.goto(server.url);
     await page.getByLabel("Token").fill("wrong");
     await page.keyboard.press("Enter");
-    await shows(page.getByRole("alert"), "refused that token");
-    await page.getByLabel("Token").fill(` ${token} `);
+    await shows(alert(), "refused that token");
+    await page.getByLabel("Token").fill(` Page: ${server.url}/#token=${encodeURIComponent(token)} `);
     await page.keyboard.press("Enter");
     await page.getByRole("option", { name: "Approve a command" }).waitFor({ state: "attached" });
 
@@ -138,15 +156,20 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
     await tab("Sessions").click();
     await shows(page.getByRole("heading"), "no sessions yet");
     expect(await page.evaluate("localStorage.length + document.cookie")).toBe("0");
+
+    await page.goto(`${server.url}/#/run/gone`);
+    expect(await alert().textContent()).toBe("There is no such session here. It may have been deleted.");
   });
 
   test("runs a sample with faults and no key, and marks what recovered", async () => {
     await open();
+    await task().fill("What is 19 * 4 + 17?");
     await page.getByLabel("Sample").selectOption("What is half of the length of a marathon in miles?");
     await page.getByRole("switch", { name: "Faults" }).check();
     await button("Run").click();
     await reaches("completed");
     await shows(region("Reply"), "13.1");
+    await showTrace();
     await page.locator(".row.turn.ok").waitFor();
     const id = sessionId();
     const spans = spansOf(id, await stack.events(id));
@@ -164,55 +187,283 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
     const raw = JSON.parse((await page.getByRole("complementary").locator("pre").textContent())!);
     expect(raw).toEqual(spans.find((span) => span.name === "execute_tool unit_convert"));
 
+    await tab("Conversation").click();
     await page.getByRole("switch").uncheck();
-    await page.getByLabel("Task", { exact: true }).fill("What is 17 + 19 * 4?");
+    await button("Restore what you typed").click();
     await button("Follow up").click();
     await shows(region("Reply").locator("p"), /^93\b/);
+    await showTrace();
     await shows(page.locator(".row.turn.ok"), "turn 2");
     expect(await rows().getByText("recovered", { exact: true }).count()).toBe(recovered);
 
-    const [download] = await Promise.all([page.waitForEvent("download"), button("Save trace").click()]);
+    const saved = await downloadBy(button("Save trace"));
     await tab("Traces").click();
     const written = join(sessionFolder(stack.home, id), "trace.jsonl");
     await until(() => linesOf(written).some((line) => line.includes("turn 2")));
-    for (const path of [await download.path(), written]) {
+    for (const path of [saved, written]) {
       await page.reload();
       await openFile(readFileSync(path));
       await shows(rows(), "turn 2");
-      expect([await rows().count(), await page.getByRole("alert").count()]).toEqual([linesOf(written).length, 0]);
+      expect([await rows().count(), await alert().count()]).toEqual([linesOf(written).length, 0]);
     }
     await tab("Sessions").click();
+    await page.getByLabel("Search sessions").fill("nothing like it");
+    await shows(page.getByRole("heading"), "No session matches");
+    await page.getByLabel("Search sessions").fill("19 * 4");
     await page.getByRole("link", { name: /marathon/ }).click();
     expect(sessionId()).toBe(id);
   });
 
-  test("shows a long diff to its last line, page by page", async () => {
+  test("holds a conversation, with each answer whole and formatted", async () => {
+    const table = "| Order | Total |\n|---|--:|\n| **A** &amp; B | 12 |\n\n1. one\n2. two\n\n```py\nreturn 1\n```";
+    const long = `${"A sentence of the long answer. ".repeat(400)}The end.`;
+    const held = holds(says(`# Streamed\n\n${long}`));
+    const sum = `const [path] = await glob({ pattern: "uploads/*/orders.csv" });
+      await write_file({ path: "total é.txt", content: (await read_file({ path })).slice(-3) });`;
+    const { client, model } = await stack.model([
+      together(says("Looking."), runs(sum)),
+      says(`${table}\n\n[The total](total%20%C3%A9.txt) ![chart](http://127.0.0.2/a.png) [docs](https://example.com)`),
+      held,
+      says("The third."),
+    ]);
+    const keys: unknown[] = [];
+    page.on("request", (request) => request.url().endsWith("/chat") && keys.push(request.headers()["idempotency-key"]));
+    await open(undefined, (await serve(client, { workspace: tempFolder(), yes: true })).url);
+    const csv = { name: "orders.csv", mimeType: "text/csv", buffer: Buffer.from("order,total\nA,12\n") };
+    await page.getByLabel("Files to attach").setInputFiles(csv);
+    await task().fill("Total these");
+    await button("Run").dblclick();
+    await reaches("completed");
+    const answer = region("Reply").nth(1);
+    expect(await answer.getByRole("cell").allTextContents()).toEqual(["A & B", "12"]);
+    expect(await answer.getByRole("listitem").allTextContents()).toEqual(["one", "two"]);
+    expect(await answer.locator(".hljs-keyword").textContent()).toBe("return");
+    expect(await answer.getByRole("link").allTextContents()).toEqual(["Image: chart", "docs"]);
+    expect(readFileSync(await downloadBy(button("The total")), "utf8")).toBe("12\n");
+
+    await task().fill("Say more");
+    await button("Follow up").dblclick();
+    await shows(page.locator("[aria-busy]").getByRole("heading"), "Streamed");
+    expect(await task().inputValue()).toBe("");
+    await task().fill("And then?");
+    await page.keyboard.press("Enter");
+    await shows(region("Queued"), "And then?");
+    held.release();
+    await shows(region("Reply"), "The third.");
+    await page.reload();
+    await reaches("completed");
+    await shows(region("Reply"), "The third.");
+    const said = await page.locator(".said, .reply > .markdown").allTextContents();
+    expect(said.map((text) => text.slice(0, 21))).toEqual([
+      "orders.csvTotal these",
+      "Looking.",
+      "OrderTotalA & B12onet",
+      "Say more",
+      "StreamedA sentence of",
+      "And then?",
+      "The third.",
+    ]);
+    expect([said[4], model.requests.length, new Set(keys).size]).toEqual([`Streamed${long}`, 4, 3]);
+    expect(keys).toEqual([expect.any(String), expect.any(String), expect.any(String)]);
+
+    await page.getByText("3 calls").click();
+    await page.locator("summary", { hasText: "write_file" }).click();
+    await shows(page.locator(".diff .added"), "12");
+    await page.getByRole("link", { name: "Show in the trace" }).first().click();
+    await shows(selected(), "write_file");
+    await tab("Files").click();
+    await shows(region("Changed files"), "total é.txt");
+    expect(readFileSync(await downloadBy(region("Workspace").getByText("orders.csv")))).toEqual(csv.buffer);
+
+    const fork = await client.fork(sessionId(), { turn: 1 });
+    await button("New session").click();
+    await button("Run").waitFor();
+    await page.evaluate(`location.hash = "#/run/${fork.sessionId}"`);
+    await shows(region("Reply").getByRole("cell"), "A & B");
+  });
+
+  test("reviews a plan by keyboard, and the calls that are struck out do not run", async () => {
+    const folder = tempFolder({ "notes.txt": "first\n-- old rule\nlast\n" });
+    const source = `await edit_file({ path: "notes.txt", old_string: "old", new_string: "new" });
+      const ends = await Promise.allSettled(["a", "b1", "b2", "c"].map((name) => write_file({ path: name, content: name })));
+      await shell({ command: "touch ran", timeout: 50 });
+      return ends.map(({ status }) => status);`;
+    const { sessionId } = await stack.script(source, { workspace: folder, yes: false });
+    await open(`#/run/${sessionId}`, (await serve(stack.client, { workspace: folder })).url);
+    const plan = region("Plan");
+    await shows(plan.getByRole("heading"), "4 writes, 1 edit, 1 command");
+    expect(await plan.locator("summary b").allTextContents()).toEqual(["edit_file", "shell", "write_file"]);
+    expect(await plan.locator(".removed").allTextContents()).toEqual(["--- old rule"]);
+    expect(await plan.locator("mark").allTextContents()).toEqual(["old", "new"]);
+    await shows(plan.getByRole("group", { name: "shell" }), /touch ran.*timeout: 50/);
+
+    await tabTo(page.getByLabel("Search the plan"));
+    await page.keyboard.type("nowhere");
+    await shows(plan, "No call matches");
+    await page.getByLabel("Search the plan").fill("write_file: B");
+    await tabTo(button("Strike out these 2"));
+    await page.keyboard.press("Enter");
+    await showTrace();
+    await page.goBack();
+    await task().focus();
+    await until(() => button("Approve 4 calls, deny 2").isEnabled());
+    await tabTo(button("Approve 4 calls, deny 2"));
+    await page.keyboard.press("Enter");
+    await shows(region("Value"), '["fulfilled","rejected","rejected","fulfilled"]');
+    expect(readdirSync(folder).sort()).toEqual(["a", "c", "notes.txt", "ran"]);
+    expect(await page.locator(":focus").getAttribute("aria-label")).toBe("Conversation");
+  });
+
+  test("resolves an uncertain call, and amends a failed script after a look at what is reused", async () => {
+    const source = (last: string) => `await write_file({ path: "amended.log", content: "once\\n", append: true });
+      const { stdout } = await shell({ command: "touch slow; sleep 60", timeout: 0.1, check: true });
+      return ${last};`;
+    const { sessionId } = await stack.script(source("stdout"), { workspace });
+    await open(`#/run/${sessionId}`);
+    await shows(region("Error"), "timed out");
+    await button("Resume").click();
+    await shows(region("Error").nth(1), "timed out");
+    await reaches("failed");
+
+    const uncertain = page.getByRole("group", { name: /touch slow/ });
+    await uncertain.getByLabel("Its result").fill("not JSON");
+    await button("It took effect").click();
+    await shows(alert(), "as JSON");
+    await uncertain.getByLabel("Its result").fill('{ "stdout": "by hand" }');
+    await button("It took effect").click();
+    await uncertain.waitFor({ state: "detached" });
+
+    await button("Edit and amend").click();
+    const editor = page.getByRole("textbox", { name: "Script" });
+    await editor.fill("return 1;");
+    await button("See what will be reused").click();
+    await shows(page.getByRole("form", { name: "Amend" }), "2 done before, and no longer asked for");
+    await button("Amend anyway").waitFor();
+    await editor.fill(source("stdout.toUpperCase()"));
+    await button("See what will be reused").click();
+    await shows(page.getByRole("form", { name: "Amend" }), "2 reused");
+    await button("Amend").click();
+    await shows(region("Value"), "BY HAND");
+    expect([linesOf(join(workspace, "amended.log")), await button("Edit and amend").count()]).toEqual([["once"], 0]);
+  });
+
+  test("says why a script that never ran cannot be resumed, and runs its fix with its input", async () => {
+    const { sessionId } = await stack.script("return missing(input);", { workspace, input: "x".repeat(3000) });
+    await open(`#/run/${sessionId}`);
+    await button("Resume").click();
+    await shows(alert(), "refused before it ran");
+    await reaches("failed");
+    await button("Edit and amend").click();
+    await page.getByRole("textbox", { name: "Script" }).fill("return String(input).length;");
+    await page.keyboard.press("Control+Enter");
+    await button("Run it").click();
+    await shows(region("Value"), "3000");
+    expect(await alert().count()).toBe(0);
+  });
+
+  test("gives each user an inbox, and only the buttons that they may use", async () => {
+    const roles = { ada: [], bob: ["approver"] };
+    const authenticate = (request: Request) => {
+      const user = request.headers.get("authorization")!.slice("Bearer ".length);
+      return roles[user] ? { user, roles: roles[user] } : null;
+    };
+    const { url } = await serve(stack.client, { authenticate, settings: { tools: ["write_file", "ask_user"] } });
+    const start = async (name: string, script: string) => {
+      const request = {
+        method: "POST",
+        headers: { authorization: "Bearer ada" },
+        body: JSON.stringify({ name, script }),
+      };
+      return ((await (await fetch(`${url}/sessions`, request)).json()) as any).sessionId;
+    };
+    const id = await start("Writes", 'await Promise.all(["a", "b"].map((path) => write_file({ path, content: "" })));');
+    await start("Asks", 'return await ask_user({ question: "Where?", schema: { enum: ["North", "South"] } });');
+    await stack.client.plan(id);
+    const waiting = page.getByRole("navigation", { name: "Waiting" }).getByRole("link");
+
+    await open("#/inbox", url, "ada");
+    await shows(region("Plan"), "It waits for an approver");
+    expect([await page.title(), await waiting.count()]).toEqual(["(2) Perdure", 2]);
+    expect([await page.getByText(/^(Approve|Strike)/).count(), await tab("Jobs").count()]).toEqual([0, 0]);
+    await waiting.filter({ hasText: "Where?" }).click();
+    await button("South").click();
+    await until(async () => (await page.title()) === "(1) Perdure");
+    await button("Sign out").click();
+
+    await page.getByLabel("Token").fill("bob");
+    await page.keyboard.press("Enter");
+    await tab("Inbox").click();
+    await button("Approve 2 calls").click();
+    await shows(page.getByRole("heading"), "Nothing waits for you");
+    expect(await page.title()).toBe("Perdure");
+    expect((await stack.events(id)).find(({ type }) => type === "decision")).toMatchObject({
+      approved: true,
+      by: "bob",
+    });
+  });
+
+  test("lists a job with its runs and versions, and approves a proposed repair", async () => {
+    const source =
+      'const day = await read_file({ path: "day" });\nif (day === "Sunday") throw new Error("Closed");\nreturn day;';
+    const patch = {
+      source: source.replace('throw new Error("Closed")', 'return "rest"'),
+      explanation: "Rest on **Sunday**.",
+    };
+    const { client } = await stack.model([calls("propose_patch", patch), says("Proposed.")]);
+    const folder = tempFolder({ day: "Saturday" });
+    await client.addSchedule({ source }, { id: "daily", workspace: folder, onDemand: true, repair: true });
+    try {
+      await (await client.startJob("daily")).result();
+      writeFileSync(join(folder, "day"), "Sunday");
+      await open("#/jobs", (await serve(client, { workspace: folder })).url);
+      await page.getByRole("link", { name: "daily" }).click();
+      await button("Run now").click();
+      await shows(region("Error"), "Closed");
+      await page.goBack();
+      const proposal = region("Proposed repair");
+      await shows(proposal, /Rest on Sunday.*1 of 1 run the same/s);
+      await shows(proposal.locator(".added"), 'return "rest"');
+      expect(await region("Runs").locator(".state").allTextContents()).toEqual(["failed", "completed"]);
+      await button("Approve the repair").click();
+      await shows(region("Versions").locator("summary").first(), /Version 2 repaired/);
+      await shows(region("Runs").locator(".state").first(), "completed");
+    } finally {
+      await client.removeSchedule("daily");
+    }
+  });
+
+  test("shows a long diff whole, and marks a denied call as such", async () => {
     const content = 'Array.from({ length: 9000 }, (_, n) => "line number " + n).join("\\n")';
     await runScript(`await write_file({ path: "long.txt", content: ${content} });`);
-    const approval = page.getByRole("form", { name: "Approval" });
-    await button("Show more (1 page left)").click();
-    await shows(approval, "+line number 8999");
-    expect(
-      (await approval.locator(".subject > :not(details)").allTextContents()).join("").match(/\+line number/g),
-    ).toHaveLength(9000);
-    await button("Deny").click();
-    await reaches("failed");
+    const diff = region("Approval").locator(".diff");
+    await shows(diff, "+line number 8999");
+    expect((await diff.textContent())!.match(/\+line number/g)).toHaveLength(9000);
+    await diff.evaluate((element) => element.lastElementChild!.scrollIntoView());
+    await shows(diff.locator(".added"), "line number 8999");
+    await page.getByLabel("Reason to deny").fill("Too long");
+    await page.keyboard.press("Enter");
+    await shows(region("Stopped"), "The user said no: Too long");
+    await showTrace();
+    await button("4 denied").waitFor();
+    expect(await page.locator(".error").count()).toBe(0);
   });
 
   test("approves one call, denies another and answers a question", async () => {
     await runScript(`await shell({ command: "echo ran >> approved.txt" });
       const denial = await shell({ command: "touch denied.txt" }).catch((error) => error.name);
       return [denial, await ask_user({ question: "How many?", schema: { type: "number" } })];`);
-    await shows(page.getByRole("form", { name: "Approval" }), "approved.txt");
+    await button("Go call by call").click();
+    await shows(region("Approval"), "approved.txt");
     expect(existsSync(join(workspace, "approved.txt"))).toBe(false);
     await button("Approve").click();
-    await shows(page.getByRole("form", { name: "Approval" }), "denied.txt");
+    await shows(region("Approval"), "denied.txt");
     // As the late half of a double click, which must not approve this call.
+    await until(() => button("Approve").isEnabled());
     await button("Approve").evaluate((target) => target.dispatchEvent(new MouseEvent("click", { detail: 2 })));
     await button("Deny").click();
     await page.getByLabel("Answer").fill("many");
     await button("Answer").click();
-    await shows(page.getByRole("alert"), "does not fit");
+    await shows(alert(), "does not fit");
     await page.getByLabel("Answer").fill("7");
     await button("Answer").click();
     await shows(region("Value"), '["Denied",7]');
@@ -222,6 +473,7 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
 
   test("pauses, resumes and cancels", async () => {
     await runScript("await sleep(86_400_000);");
+    await showTrace();
     await shows(rows(), "86400000 ms");
     await button("Pause").click();
     await reaches("paused");
@@ -230,6 +482,23 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
     await button("Cancel").click();
     await reaches("cancelled");
     expect((await stack.client.show(sessionId())).state).toBe("cancelled");
+    await shows(page.locator(".row.script"), "cancelled");
+    expect(await page.locator(".error").count()).toBe(0);
+    await button("Resume").click();
+    await shows(page.locator(".row.turn.open"), "turn 2");
+  });
+
+  test("cancels while a pause still waits for the model", async () => {
+    const never = holds(says("A reply that is never finished"));
+    const { client } = await stack.model([never]);
+    const turn = await client.start("Go", { workspace });
+    await open(`#/run/${turn.sessionId}`);
+    await shows(region("Reply"), "A reply");
+    await button("Pause").click();
+    await reaches("pausing");
+    await button("Cancel").click();
+    await reaches("cancelled");
+    expect((await client.result(turn.sessionId)).state).toBe("cancelled");
   });
 
   test("goes on from its last event when the server comes back", async () => {
@@ -237,16 +506,23 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
     const first = await serveHttp(client, { token, workspace });
     const waiting = await stack.script('return await ask_user({ question: "Ready?" });', { workspace });
     await open(`#/run/${waiting.sessionId}`, first.url);
-    await shows(rows(), "question");
+    await shows(region("Question"), "Ready?");
     const { lastEvent } = await stack.client.show(waiting.sessionId);
     await first.close();
     await client.close();
     await reaches("reconnecting");
+    await task().fill("Not lost");
+    await page.keyboard.press("Enter");
+    await shows(alert(), "Cannot reach the server");
+    await shows(alert(), "did not reach the server");
     const resumed = page.waitForRequest(/events$/);
     await stack.client.answer(waiting.sessionId, "while it was away");
     await serve(stack.client, { port: Number(new URL(first.url).port) });
     await shows(region("Value"), "while it was away");
     expect((await resumed).headers()["last-event-id"]).toBe(String(lastEvent));
+    expect([await alert().count(), await task().inputValue()]).toEqual([0, "Not lost"]);
+    await showTrace();
+    await rows().first().waitFor();
     await until(async () => (await page.locator(".row.open").count()) === 0);
     expect(await rows().count()).toBe(spansOf(waiting.sessionId, await stack.events(waiting.sessionId)).length);
   });
@@ -254,7 +530,7 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
   test("gives up its stream while its tab is hidden", async () => {
     const { sessionId } = await stack.script('return await ask_user({ question: "Ready?" });', { workspace });
     await open(`#/run/${sessionId}`);
-    await shows(rows(), "question");
+    await shows(page.locator("summary"), "ask_user");
     const setHidden = (hidden: boolean) =>
       page.evaluate(`Object.defineProperty(document, "hidden", { value: ${hidden}, configurable: true });
         document.dispatchEvent(new Event("visibilitychange"))`);
@@ -278,17 +554,19 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
     ]);
     const expectNoMarkup = async () => expect(await page.locator("main :is(img, script, a[href^=j])").count()).toBe(0);
     await open(undefined, (await serve(client)).url);
-    await page.getByLabel("Task", { exact: true }).fill(markup);
+    await task().fill(markup);
     await page.keyboard.press("Enter");
-    await shows(page.getByRole("form", { name: "Approval" }), markup);
+    await shows(region("Approval"), markup);
     await expectNoMarkup();
     await button("Approve").click();
-    await shows(page.locator(".outcome"), "<img src=x");
+    await shows(region("Reply"), "<img src=x");
     await reaches("running");
     last.release();
     await reaches("completed");
-    await shows(page.locator(".outcome"), `${markup} \ufffd and`);
+    await shows(region("Reply"), /<script>alert\(2\)<\/script> <b> a \ufffd and/);
+    await expectNoMarkup();
 
+    await showTrace();
     expect(await rows("read_file page.html").getAttribute("aria-level")).toBe("8");
     await rows().nth(2).click();
     expect((await region("Script").locator(".line").allTextContents()).join("\n")).toBe(source);
@@ -345,7 +623,8 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
 
   test("follows 10,000 live spans with only those in view in the document", async () => {
     await runScript(samples().find(({ title }) => title === "10,000 calls")!.text);
-    await shows(region("Value"), "10000");
+    await showTrace();
+    await reaches("completed");
     await page.getByText("10,003 spans").waitFor();
     expect(await rows().count()).toBeLessThan(60);
     await page.getByRole("tree").press("Home");
@@ -354,6 +633,9 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
     await shows(selected(), "load");
     const [row, tree] = [(await selected().boundingBox())!, (await page.getByRole("tree").boundingBox())!];
     expect(row.y + row.height).toBeCloseTo(tree.y + tree.height, -0.5);
+    await tab("Conversation").click();
+    await page.getByText("10,001 calls").click();
+    await shows(page.locator("summary"), "load");
     expect(await page.locator("*").count()).toBeLessThan(1500);
   });
 
@@ -362,18 +644,18 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
     const good = [spanLine("first é"), "", spanLine("second", { parentId: "first é" })];
     await openFile(Buffer.from(`\ufeff${good.join("\r\n")}\r\n`, "utf16le"));
     await shows(rows(), "first é");
-    expect([await rows().count(), await page.getByRole("alert").count()]).toEqual([2, 0]);
+    expect([await rows().count(), await alert().count()]).toEqual([2, 0]);
 
     const wrongType = spanLine("c", { attributes: { "perdure.script.source": 5 } });
     await openFile(`\ufeff${[...good, wrongType, spanLine("d", { end: 1 }), '{"spanId": "cut'].join("\n")}`);
-    await shows(page.getByRole("alert"), "Left out 3 lines");
-    expect(await page.getByRole("alert").textContent()).toContain(
+    await shows(alert(), "Left out 3 lines");
+    expect(await alert().textContent()).toContain(
       'Line 4 has no valid "attributes.perdure.script.source". Line 5 ends before it starts. Line 6 is not JSON.',
     );
     expect(await rows().count()).toBe(2);
 
     await openFile("[1, 2]");
-    await shows(page.getByRole("alert"), "holds no spans. Line 1 is not an object.");
+    await shows(alert(), "holds no spans. Line 1 is not an object.");
   });
 
   test("gives a row to orphans, cycles and a chain 20,000 deep", async () => {
@@ -389,6 +671,29 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
     expect(await selected().getAttribute("aria-level")).toBe("20000");
   });
 
+  test("filters at once from any place and under any fold, and keeps an opened trace", async () => {
+    await open("#/traces");
+    const children = Array.from({ length: 5000 }, (_, n) => spanLine(`child ${n}.`, { parentId: "root" }));
+    await openFile([spanLine("root"), ...children].join("\n"));
+    await page.getByRole("tree").press("End");
+    await shows(selected(), "child 4999.");
+    const filter = page.getByLabel("Filter spans");
+    await filter.fill("child 12.");
+    // With no wait: the first frame has them.
+    expect(await rows().locator("b").allTextContents()).toEqual(["root", "child 12."]);
+    await filter.fill("");
+    await rows("root").locator(".twisty").click();
+    expect(await rows().count()).toBe(1);
+    await filter.fill("no such span");
+    await reaches("No span matches");
+    await filter.fill("child 13.");
+
+    await tab("Sessions").click();
+    await page.goBack();
+    await shows(rows(), "child 13.");
+    expect(await rows().count()).toBe(2);
+  });
+
   test("follows the system's colours, and fits a phone", async () => {
     await open("#/traces/worker-kill");
     await rows().first().waitFor();
@@ -400,23 +705,16 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
     expect(colours).toEqual(["rgb(255, 255, 255)", "rgb(17, 17, 20)"]);
     await page.setViewportSize({ width: 375, height: 700 });
     await until(() => page.evaluate("document.documentElement.scrollWidth === 375"));
-  });
-
-  test("shows a suite's progress, and cancels it", async () => {
-    const never = holds(says("A reply that is never finished"));
-    const { client } = await stack.model(() => never);
-    await open("#/scorecard", (await serve(client, { workspace: tempFolder() })).url);
-    await button("Run the suite").click();
-    await never.reached;
-    await reaches(/^0 of \d+ tasks$/);
-    await button("Cancel").click();
-    await button("Run the suite").waitFor();
-    await shows(page.getByRole("heading"), "no scorecard yet");
-    expect(await page.getByRole("alert").count()).toBe(0);
+    await rows("publish.sh").click();
+    const details = (await page.getByRole("complementary").filter({ hasText: "publish.sh" }).boundingBox())!;
+    expect(details.y + details.height).toBeCloseTo(700);
+    await button("Close").click();
+    await page.getByRole("complementary").waitFor({ state: "hidden" });
   });
 
   test("runs the scorecard, and links each task to its session", async () => {
     await open("#/scorecard");
+    await shows(page.getByRole("heading"), "no scorecard yet");
     await button("Run the suite").click();
     await page.getByText("Task completion").waitFor({ timeout: 110_000 });
     const { latest } = await json("/scorecard");
@@ -427,6 +725,33 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
       `${latest.faultsInjected} / ${latest.faultsInjected}`,
     ]);
     await page.getByRole("link", { name: latest.rows[0].prompt }).click();
-    await shows(region("Reply"), latest.rows[0].text);
+    await shows(region("Reply"), latest.rows[0].text.split("\n")[0]);
+
+    await tab("Sessions").click();
+    const ofScorecard = page.getByRole("cell", { name: /^scorecard-/ });
+    await page.getByRole("table").waitFor();
+    expect(await ofScorecard.count()).toBe(0);
+    await page.getByRole("switch").check();
+    await until(async () => (await ofScorecard.count()) === latest.tasks);
+    await stack.client.delete(latest.rows[0].sessionId);
+    expect((await json("/scorecard")).latest).toEqual(latest);
+  });
+
+  test("shows a suite's progress, tells of one that a restart cut off, and cancels one", async () => {
+    const never = holds(says("A reply that is never finished"));
+    const { client } = await stack.model(() => never);
+    const folder = tempFolder();
+    const first = await serveHttp(client, { token, workspace: folder });
+    await open("#/scorecard", first.url);
+    await button("Run the suite").click();
+    await never.reached;
+    await reaches(/^0 of \d+ tasks$/);
+    await first.close();
+    await serve(client, { workspace: folder, port: Number(new URL(first.url).port) });
+    await shows(alert(), "did not finish");
+    await button("Run the suite").click();
+    await button("Cancel").click();
+    await button("Run the suite").waitFor();
+    expect(await alert().count()).toBe(0);
   });
 });

@@ -60,12 +60,15 @@ export function queryContract(open: () => Promise<Store>) {
     expect(await ids({ state: "completed" })).toEqual([]);
     expect(await ids({ search: "éclair  TITLE" })).toEqual(["a3"]);
     expect(await ids({ search: "%" })).toEqual([]);
+    expect([await ids({ scorecard: true }), await ids({ scorecard: false })]).toEqual([[], await ids({})]);
     await expect(listSessions(backend, { after: "nonsense" })).rejects.toThrow("no cursor");
 
     const waits = async (options) => (await paged(listInbox, backend, options)).map((row) => row.request.id).sort();
     expect(await waits({})).toHaveLength(6);
     expect(await waits({ user: "ada" })).toEqual(["a2.0", "a2.1"]);
     expect(await waits({ user: "ada", approver: true })).toEqual(["a2.0", "a2.1", "b1.0"]);
+    const oldest = await paged(listInbox, backend, { user: "ada", approver: true, bySession: true });
+    expect(oldest.map(({ request, count }) => `${request.id} of ${count}`).sort()).toEqual(["a2.0 of 2", "b1.0 of 1"]);
 
     const granted = (by: string) => ({ outcome: { ok: true as const, value: null }, by, at: 0 });
     for (const by of ["carol", "too late"])

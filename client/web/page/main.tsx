@@ -1,5 +1,5 @@
 import { render } from "preact";
-import { takeTokenFromAddress } from "./api.ts";
+import { takeTokenFromAddress } from "./access.ts";
 import { App } from "./app.tsx";
 
 takeTokenFromAddress();

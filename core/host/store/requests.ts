@@ -71,14 +71,25 @@ type AskedPosition = [askedAt: number, ordinal: number, id: string];
 interface WaitingFilter extends Scope {
   /** With `user`: other users' approvals too. */
   approver?: boolean;
+  /** Only the oldest of each session. */
+  bySession?: boolean;
   after?: AskedPosition;
   limit: number;
+}
+
+interface Waiting {
+  root: string;
+  position: AskedPosition;
+  request: PendingRequest;
+  /** How many wait under this root, of those that the filter covers. */
+  count: number;
 }
 
 interface WaitingRow {
   root: string;
   asked_at: number;
   ordinal: number;
+  total: number;
   body: string;
   plan: string | null;
 }
@@ -121,30 +132,26 @@ export class Requests {
   }
 
   /** The same across sessions. */
-  async waiting({
-    approver,
-    after,
-    limit,
-    user,
-    ...scope
-  }: WaitingFilter): Promise<{ root: string; position: AskedPosition; request: PendingRequest }[]> {
+  async waiting({ approver, bySession, after, limit, user, ...scope }: WaitingFilter): Promise<Waiting[]> {
     const whose: Condition[] =
       approver && user !== undefined ? [["owner = ? OR (owner <> '' AND kind = 'approval')", user]] : within({ user });
-    const { sql, params } = allOf([
-      [WAITS_FOR_PERSON],
-      ...whose,
-      ...within(scope),
+    const covered = allOf([[WAITS_FOR_PERSON], ...whose, ...within(scope)]);
+    const page = allOf([
+      bySession && ["place = 1"],
       after && ["(asked_at, ordinal, requests.id) > (?, ?, ?)", ...after],
     ]);
     const rows = await this.#database.rows<WaitingRow>(
-      `SELECT requests.root, asked_at, ordinal, requests.body, plans.summary AS plan FROM requests
-       JOIN sessions ON sessions.id = requests.root ${WITH_PLANS}
-       WHERE ${sql} ORDER BY asked_at, ordinal, requests.id LIMIT ?`,
-      [...params, limit],
+      `SELECT requests.root, asked_at, ordinal, total, requests.body, plans.summary AS plan FROM (
+         SELECT requests.id, count(*) OVER (PARTITION BY requests.root) AS total,
+           row_number() OVER (PARTITION BY requests.root ORDER BY asked_at, ordinal, requests.id) AS place
+         FROM requests JOIN sessions ON sessions.id = requests.root WHERE ${covered.sql}
+       ) AS covered JOIN requests ON requests.id = covered.id ${WITH_PLANS}
+       WHERE ${page.sql} ORDER BY asked_at, ordinal, requests.id LIMIT ?`,
+      [...covered.params, ...page.params, limit],
     );
     return rows.map((row) => {
       const request = pendingOf(row);
-      return { root: row.root, position: [row.asked_at, row.ordinal, request.id], request };
+      return { root: row.root, position: [row.asked_at, row.ordinal, request.id], request, count: Number(row.total) };
     });
   }
 

@@ -7,6 +7,7 @@ import {
   type Request,
   rootOf,
   type SealedSecrets,
+  SCORECARD_PREFIX,
   type Session,
   type SessionOrigin,
   type SessionState,
@@ -120,6 +121,7 @@ function cancelUnstarted({ id, checkpoint }: Session): Statement {
 
 interface SessionFilter extends Scope {
   idPrefix?: string;
+  scorecard?: boolean;
   /** Leaves out those that cannot be in this state. Only its checkpoint and requests say whether one is. */
   state?: SessionState;
   after?: Position;
@@ -157,11 +159,12 @@ export class Sessions {
   }
 
   /** Sessions that people started, the most recently used first. */
-  list({ idPrefix, state, after, limit = 1_000_000, ...scope }: SessionFilter = {}): Promise<Session[]> {
+  list({ idPrefix, scorecard, state, after, limit = 1_000_000, ...scope }: SessionFilter = {}): Promise<Session[]> {
     const { sql, params } = allOf([
       ["id = root"],
       ...within(scope),
       idPrefix !== undefined && ["substr(id, 1, CAST(? AS INTEGER)) = ?", idPrefix.length, idPrefix],
+      scorecard !== undefined && [`id ${scorecard ? "LIKE" : "NOT LIKE"} ?`, `${SCORECARD_PREFIX}%`],
       state && mayBe(state),
       after && olderThan("updated_at", after),
     ]);

@@ -2,6 +2,7 @@ import * as z from "zod/mini";
 import type { Span, SpanAttributes } from "../../../../core/spans.ts";
 import { oneLine, plural } from "../../../../core/text.ts";
 import { CONTENT_ATTRIBUTES, SPAN_STATUSES } from "../../../../core/traces/span.ts";
+import { save } from "../api.ts";
 
 const MAX_MEGABYTES = 100;
 const NAMED_LINES = 3;
@@ -93,9 +94,5 @@ export async function readTraceFile(file: File): Promise<TraceFile> {
 }
 
 export function downloadTrace(sessionId: string, spans: Span[]): void {
-  const link = document.createElement("a");
-  link.href = URL.createObjectURL(new Blob(spans.map((span) => `${JSON.stringify(span)}\n`)));
-  link.download = `${sessionId}.trace.jsonl`;
-  link.click();
-  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+  save(`${sessionId}.trace.jsonl`, new Blob(spans.map((span) => `${JSON.stringify(span)}\n`)));
 }

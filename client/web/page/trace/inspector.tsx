@@ -2,23 +2,34 @@ import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
 import { formatCost, formatDuration } from "../../../../core/format.ts";
 import type { Span } from "../../../../core/spans.ts";
-import { clip, oneLine, printable } from "../../../../core/text.ts";
-import { Code, Data } from "../code.tsx";
-import { formatCount } from "../parts.tsx";
+import { clip, formatCount, oneLine, printable } from "../../../../core/text.ts";
+import { Code, Data } from "../text/code.tsx";
+import { Facts } from "../parts.tsx";
 import { rangeOf, type Row } from "./layout.ts";
 import { Label } from "./waterfall.tsx";
 
-export function Inspector({ row, now }: { row: Row; now: number }): VNode {
+interface Props {
+  row: Row;
+  now: number;
+  /** On a narrow screen it lies over the waterfall, and only while this is true. */
+  isRaised: boolean;
+  onClose(): void;
+}
+
+export function Inspector({ row, now, isRaised, onClose }: Props): VNode {
   const [raw, setRaw] = useState(false);
   const { span } = row;
   return (
-    <aside class="inspector" aria-label="Span">
+    <aside class={isRaised ? "inspector raised" : "inspector"} aria-label="Span">
       <div class={`controls toolbar ${span.kind} ${span.status}`}>
         <h2 class="name">
           <Label span={span} />
         </h2>
         <button class="quiet" aria-pressed={raw} onClick={() => setRaw(!raw)}>
           JSON
+        </button>
+        <button class="quiet narrow-only" onClick={onClose}>
+          Close
         </button>
       </div>
       <div class="details" key={span.spanId} tabIndex={0}>
@@ -55,7 +66,7 @@ function Details({ row, now }: { row: Row; now: number }): VNode {
   const error = [attributes["error.type"], attributes["perdure.error.message"]].filter(Boolean).join(": ");
   const prose = (text: string | undefined): ComponentChildren => text && <p>{printable(clip(text, 100_000))}</p>;
   const sections: Record<string, ComponentChildren> = {
-    Error: prose(error),
+    [row.span.status === "error" ? "Error" : "Why"]: prose(error),
     Prompt: prose(attributes["perdure.prompt"]),
     Thought: prose(attributes["perdure.thought"]),
     Reply: prose(attributes["perdure.reply"]),
@@ -64,19 +75,13 @@ function Details({ row, now }: { row: Row; now: number }): VNode {
     Result: result && result !== error && <Data text={result} />,
     "Called from": sourceOf((kind === "attempt" ? row.parent : row)?.parent?.span),
   };
+  const facts = Object.entries(factsOf(row, now)).map(([name, value]) => [
+    name,
+    value && (typeof value === "number" ? formatCount(value) : oneLine(String(value))),
+  ]);
   return (
     <>
-      <dl class="facts">
-        {Object.entries(factsOf(row, now)).map(
-          ([name, value]) =>
-            !!value && (
-              <div>
-                <dt>{name}</dt>
-                <dd>{typeof value === "number" ? formatCount(value) : oneLine(String(value))}</dd>
-              </div>
-            ),
-        )}
-      </dl>
+      <Facts facts={Object.fromEntries(facts)} />
       {Object.entries(sections).map(
         ([title, content]) =>
           content && (
@@ -92,5 +97,5 @@ function Details({ row, now }: { row: Row; now: number }): VNode {
 
 function sourceOf(span: Span | undefined): ComponentChildren {
   const source = span?.attributes["perdure.script.source"];
-  return source && <Code text={source} language={span.attributes["perdure.script.language"]} />;
+  return source && <Code text={source} language={span.attributes["perdure.script.language"]} numbered />;
 }

@@ -2,9 +2,8 @@ import type { ComponentChildren, VNode } from "preact";
 import { useMemo, useRef, useState } from "preact/hooks";
 import { formatCost, formatDuration } from "../../../../core/format.ts";
 import type { Span } from "../../../../core/spans.ts";
-import { plural } from "../../../../core/text.ts";
-import { useClock } from "../hooks.ts";
-import { formatCount } from "../parts.tsx";
+import { formatCount, plural } from "../../../../core/text.ts";
+import { useClock, useKept } from "../hooks.ts";
 import { Inspector } from "./inspector.tsx";
 import { layOut, marksOf, rangeOf, visibleRows } from "./layout.ts";
 import { Waterfall } from "./waterfall.tsx";
@@ -13,15 +12,33 @@ interface Props {
   spans: Span[];
   /** Open spans grow with the clock. */
   live: boolean;
-  /** Shown under the waterfall. */
+  /** Names the trace. Its filter, folds, zoom and place are kept under this name. */
+  name: string;
+  /** The span to start at. */
+  spanId?: string;
+  /** More for the toolbar. */
   children?: ComponentChildren;
 }
 
-export function TraceView({ spans, live, children }: Props): VNode {
-  const [filter, setFilter] = useState("");
-  const [folded, setFolded] = useState<ReadonlySet<string>>(new Set());
-  const [selectedId, select] = useState<string>();
-  const [zoomedId, zoom] = useState<string>();
+interface ViewState {
+  filter: string;
+  folded: ReadonlySet<string>;
+  /** A filter has folds of its own, so that it starts with every match in sight. */
+  foldedInFilter: ReadonlySet<string>;
+  selectedId?: string;
+  zoomedId?: string;
+  place: { top?: number };
+}
+
+export function TraceView({ spans, live, name, spanId, children }: Props): VNode {
+  const fresh: ViewState = { filter: "", folded: new Set(), foldedInFilter: new Set(), selectedId: spanId, place: {} };
+  const [state, change] = useKept(`trace/${name}/${spanId}`, fresh);
+  const { filter, selectedId, zoomedId } = state;
+  const folds = filter.trim() ? "foldedInFilter" : "folded";
+  const folded = state[folds];
+  const [isRaised, raise] = useState(spanId !== undefined);
+  const setFilter = (text: string): void => change({ filter: text, foldedInFilter: new Set() });
+  const zoom = (id: string | undefined): void => change({ zoomedId: id });
   const search = useRef<HTMLInputElement>(null);
 
   const { rows, length, latest } = useMemo(() => layOut(spans), [spans]);
@@ -39,17 +56,20 @@ export function TraceView({ spans, live, children }: Props): VNode {
   const now = Math.max(useClock(live && totals.open), latest);
   const elapsed = length + now - latest;
 
-  const fold = (spanId: string): void => {
+  const fold = (id: string): void => {
     const next = new Set(folded);
-    if (!next.delete(spanId)) next.add(spanId);
-    setFolded(next);
+    if (!next.delete(id)) next.add(id);
+    change({ [folds]: next });
   };
 
   return (
     <div
       class="trace"
       onKeyDown={(event) => {
-        if (event.key === "Escape") zoom(undefined);
+        if (event.key === "Escape") {
+          zoom(undefined);
+          raise(false);
+        }
         if (event.key !== "/" || event.target === search.current) return;
         event.preventDefault();
         search.current?.focus();
@@ -79,9 +99,10 @@ export function TraceView({ spans, live, children }: Props): VNode {
               Zoom out
             </button>
           )}
-          <span class="totals">
+          <span class="totals wide-only">
             {[plural(spans.length, "span"), formatDuration(elapsed), ...totals.usage].join(" · ")}
           </span>
+          {children}
         </div>
         <Waterfall
           rows={visible}
@@ -90,13 +111,17 @@ export function TraceView({ spans, live, children }: Props): VNode {
           follows={live && selectedId === undefined}
           selected={selected}
           folded={folded}
-          onSelect={select}
+          filter={filter}
+          place={state.place}
+          onSelect={(id) => {
+            change({ selectedId: id });
+            raise(true);
+          }}
           onFold={fold}
-          onZoom={(spanId) => zoom(spanId === zoomedId ? undefined : spanId)}
+          onZoom={(id) => zoom(id === zoomedId ? undefined : id)}
         />
-        {children}
       </div>
-      {selected && <Inspector row={selected} now={now} />}
+      {selected && <Inspector row={selected} now={now} isRaised={isRaised} onClose={() => raise(false)} />}
     </div>
   );
 }

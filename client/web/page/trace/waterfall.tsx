@@ -8,6 +8,8 @@ import { marksOf, type Range, rangeOf, type Row, ticksOf } from "./layout.ts";
 const ROW_HEIGHT = 26;
 /** Rows drawn beyond each edge, so that a fast scroll shows no gap. */
 const OVERSCAN = 12;
+/** Rows left in view above the span that a link names. */
+const ROWS_ABOVE = 4;
 const MAX_INDENT = 12;
 const MAX_RESTART_LINES = 50;
 
@@ -19,6 +21,10 @@ interface Props {
   follows: boolean;
   selected: Row | undefined;
   folded: ReadonlySet<string>;
+  /** A new filter shows its matches from the first. */
+  filter: string;
+  /** Where the list was scrolled to. It is written here, and read when the waterfall is next shown. */
+  place: { top?: number };
   onSelect(spanId: string): void;
   onFold(spanId: string): void;
   onZoom(spanId: string): void;
@@ -26,15 +32,18 @@ interface Props {
 
 /** Only the rows in view exist in the document. Focus stays on the tree, so it outlives any one of them. */
 export function Waterfall(props: Props): VNode {
-  const { rows, range, now, follows, selected, folded, onSelect, onFold, onZoom } = props;
+  const { rows, range, now, follows, selected, folded, filter, place, onSelect, onFold, onZoom } = props;
   const tree = useRef<HTMLDivElement>(null);
-  const isAtEnd = useRef(true);
+  const isAtEnd = useRef(place.top === undefined);
+  const shownFilter = useRef(filter);
   const [view, setView] = useState({ top: 0, height: 0, width: 0 });
   const measure = (): void => {
     const { scrollTop, clientHeight, clientWidth } = tree.current!;
+    place.top = scrollTop;
     setView({ top: scrollTop, height: clientHeight, width: clientWidth });
   };
   useLayoutEffect(() => {
+    tree.current!.scrollTop = place.top ?? (selected ? rows.indexOf(selected) - ROWS_ABOVE : 0) * ROW_HEIGHT;
     measure();
     const observer = new ResizeObserver(measure);
     observer.observe(tree.current!);
@@ -43,14 +52,19 @@ export function Waterfall(props: Props): VNode {
   useLayoutEffect(() => {
     if (follows && isAtEnd.current) tree.current!.scrollTop = rows.length * ROW_HEIGHT;
   }, [rows.length, follows]);
+  useLayoutEffect(() => {
+    if (shownFilter.current !== filter) tree.current!.scrollTop = 0;
+    shownFilter.current = filter;
+    measure();
+  }, [filter]);
 
   const moveTo = (index: number): void => {
-    const place = Math.max(0, Math.min(rows.length - 1, index));
+    const at = Math.max(0, Math.min(rows.length - 1, index));
     const element = tree.current!;
-    const least = (place + 1) * ROW_HEIGHT - element.clientHeight;
-    element.scrollTop = Math.min(place * ROW_HEIGHT, Math.max(least, element.scrollTop));
+    const least = (at + 1) * ROW_HEIGHT - element.clientHeight;
+    element.scrollTop = Math.min(at * ROW_HEIGHT, Math.max(least, element.scrollTop));
     measure();
-    onSelect(rows[place]!.span.spanId);
+    onSelect(rows[at]!.span.spanId);
   };
   const onKeyDown = (event: KeyboardEvent): void => {
     if (!selected || event.altKey || event.ctrlKey || event.metaKey) return;
@@ -79,8 +93,10 @@ export function Waterfall(props: Props): VNode {
   const ticks = ticksOf(length, Math.max(1, Math.floor(view.width / 150))).filter(({ at }) => at < 0.9 * length);
   const replays = useMemo(() => rows.filter(({ span }) => span.kind === "replay").slice(0, MAX_RESTART_LINES), [rows]);
   const restarts = replays.map((row) => rangeOf(row, now).from).filter((at) => at >= range.from && at <= range.to);
-  const first = Math.max(0, Math.floor(view.top / ROW_HEIGHT) - OVERSCAN);
-  const drawn = rows.slice(first, Math.ceil((view.top + view.height) / ROW_HEIGHT) + OVERSCAN);
+  // When the list has just become shorter, the last measured place can lie past its end.
+  const top = Math.min(view.top, Math.max(0, rows.length * ROW_HEIGHT - view.height));
+  const first = Math.max(0, Math.floor(top / ROW_HEIGHT) - OVERSCAN);
+  const drawn = rows.slice(first, Math.ceil((top + view.height) / ROW_HEIGHT) + OVERSCAN);
 
   return (
     <div class="waterfall">
@@ -97,6 +113,11 @@ export function Waterfall(props: Props): VNode {
           ))}
         </div>
       </div>
+      {rows.length === 0 && filter && (
+        <p class="nothing" role="status">
+          No span matches “{oneLine(filter)}”.
+        </p>
+      )}
       <div
         ref={tree}
         role="tree"
@@ -131,7 +152,11 @@ export function Waterfall(props: Props): VNode {
                   <span class="indent" style={{ "--depth": Math.min(depth, MAX_INDENT) }} />
                   <span
                     class="twisty"
-                    onClick={() => children > 0 && onFold(span.spanId)}
+                    onClick={(event) => {
+                      if (children === 0) return;
+                      event.stopPropagation();
+                      onFold(span.spanId);
+                    }}
                     onDblClick={(event) => event.stopPropagation()}
                   />
                   <Label span={span} />

@@ -1,11 +1,11 @@
 import type { VNode } from "preact";
 import { formatCost, formatDuration, formatRate } from "../../../../core/format.ts";
-import { oneLine, plural } from "../../../../core/text.ts";
+import { formatCount, oneLine, plural } from "../../../../core/text.ts";
 import type { Scorecard, TaskRow } from "../../../evals/index.ts";
 import type { ScorecardStatus } from "../../../http/scorecard-routes.ts";
 import { post } from "../api.ts";
 import { useAction, useResource } from "../hooks.ts";
-import { Empty, formatCount, formatTime, Problem, sessionLink, State, Table } from "../parts.tsx";
+import { Empty, formatTime, Problem, sessionLink, State, Table } from "../parts.tsx";
 
 const rate = (share: number | null): string => (share === null ? "–" : formatRate(share));
 
@@ -13,13 +13,13 @@ export function ScorecardTab(): VNode {
   const { data, error } = useResource<ScorecardStatus>("scorecard", 1000);
   const action = useAction();
   if (!data) return <Problem text={error} />;
-  const { running, latest } = data;
+  const { running, latest, cutOff } = data;
   const rows = running?.rows ?? latest?.rows;
   return (
     <>
       <div class="heading">
         <h1>Scorecard</h1>
-        <span class="muted" role="status">
+        <span class="muted subtitle" role="status">
           {running ? `${running.rows.length} of ${plural(running.total, "task")}` : latest && describe(latest)}
         </span>
         <div class="controls">
@@ -33,7 +33,13 @@ export function ScorecardTab(): VNode {
           </button>
         </div>
       </div>
-      <Problem text={action.error ?? data.error} />
+      <Problem text={action.error ?? error ?? data.error} />
+      {cutOff && (
+        <Problem
+          tone="warning"
+          text={`The suite that began on ${formatTime(cutOff)} did not finish: the server may have been restarted. ${latest ? "This is the scorecard from before it." : "Run it again."}`}
+        />
+      )}
       {rows ? (
         <div class="sheet tasks">
           {latest && !running && <Figures scorecard={latest} />}

@@ -1,46 +1,94 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useContext } from "preact/hooks";
 import { formatCost } from "../../../../core/format.ts";
-import { oneLine } from "../../../../core/text.ts";
+import { formatCount, oneLine } from "../../../../core/text.ts";
 import { totalTokens } from "../../../../core/usage.ts";
 import type { SessionSummary } from "../../../index.ts";
-import { useResource } from "../hooks.ts";
-import { Empty, formatCount, formatTime, Problem, sessionLink, State, Table } from "../parts.tsx";
+import { MeContext } from "../access.ts";
+import { useKept, useResource, useSettled } from "../hooks.ts";
+import { Empty, formatAge, formatTime, Problem, Search, sessionLink, State, Table } from "../parts.tsx";
 
-const FIRST = 100;
-const MOST = 1000;
+const PAGE = 100;
+const STATES = ["running", "waiting", "paused", "completed", "failed", "cancelled"];
 
 export function SessionsTab(): VNode {
-  const [limit, setLimit] = useState(FIRST);
-  const { data, error } = useResource<SessionSummary[]>(`sessions?limit=${limit}`, 3000);
-  if (!data) return <Problem text={error} />;
-  if (data.length === 0) {
-    return (
-      <Empty title="This workspace has no sessions yet">
-        <a href="#/run">Run a task</a>
-      </Empty>
-    );
-  }
+  const me = useContext(MeContext);
+  const [filter, keep] = useKept("sessions", { search: "", state: "", scorecard: false, limit: PAGE });
+  const { state, scorecard, limit } = filter;
+  const search = useSettled(filter.search.trim(), 200);
+  const query = Object.entries({ search, state, scorecard: String(scorecard), limit: String(limit) });
+  // A search reads every session, so it is not repeated.
+  const {
+    data,
+    latest: sessions,
+    error,
+  } = useResource<SessionSummary[]>(
+    `sessions?${new URLSearchParams(query.filter(([, value]) => value))}`,
+    search ? undefined : 3000,
+  );
+  const isFiltered = search || state || scorecard;
   return (
-    <div class="sheet sessions">
-      <Table columns={["State", "Session", "Id", "Turns", "Tokens", "Cost", "Last used"]}>
-        {data.map(({ sessionId, state, title, turns, usage, updatedAt }) => (
-          <tr key={sessionId}>
-            <td>
-              <State state={state} />
-            </td>
-            <td>
-              <a href={sessionLink(sessionId)}>{oneLine(title, 200) || sessionId}</a>
-            </td>
-            <td class="mono">{sessionId}</td>
-            <td>{turns}</td>
-            <td>{formatCount(totalTokens(usage))}</td>
-            <td>{formatCost(usage.cost)}</td>
-            <td>{formatTime(updatedAt)}</td>
-          </tr>
-        ))}
-      </Table>
-      {data.length === FIRST && limit === FIRST && <button onClick={() => setLimit(MOST)}>Show older sessions</button>}
-    </div>
+    <>
+      <div class="heading">
+        <div class="controls filters">
+          <Search
+            label="Search sessions"
+            value={filter.search}
+            onInput={(text) => keep({ search: text, limit: PAGE })}
+          />
+          <select aria-label="State" value={state} onChange={(event) => keep({ state: event.currentTarget.value })}>
+            <option value="">Any state</option>
+            {STATES.map((name) => (
+              <option>{name}</option>
+            ))}
+          </select>
+          {me.operator && (
+            <label class="muted">
+              <input
+                type="checkbox"
+                role="switch"
+                checked={scorecard}
+                onChange={() => keep({ scorecard: !scorecard })}
+              />
+              Scorecard's sessions
+            </label>
+          )}
+        </div>
+        <button class="new wide-only" onClick={() => (location.hash = "#/run")}>
+          New session
+        </button>
+      </div>
+      <Problem text={error} />
+      {data?.length === 0 && (
+        <Empty title={isFiltered ? "No session matches" : "There are no sessions yet"}>
+          {search && <p>The search looks at ids, titles, prompts and the latest reply.</p>}
+        </Empty>
+      )}
+      {!!sessions?.length && (
+        <div class="sheet sessions" aria-busy={!data}>
+          <Table columns={["State", "Session", "Id", "Turns", "Tokens", "Cost", "Last used"]}>
+            {sessions.map(({ sessionId, state, title, user, turns, usage, updatedAt }) => (
+              <tr key={sessionId}>
+                <td>
+                  <State state={state} />
+                </td>
+                <td>
+                  {user && user !== me.user && `${oneLine(user)} · `}
+                  <a href={sessionLink(sessionId)}>{oneLine(title, 200) || sessionId}</a>
+                </td>
+                <td class="mono">{sessionId}</td>
+                <td>{turns}</td>
+                <td>{formatCount(totalTokens(usage))}</td>
+                <td>{usage.cost === null ? "unknown" : formatCost(usage.cost)}</td>
+                <td title={formatTime(updatedAt)}>{formatAge(updatedAt)}</td>
+              </tr>
+            ))}
+          </Table>
+          {sessions.length >= limit && (
+            <button onClick={() => keep({ limit: limit + PAGE })}>Show older sessions</button>
+          )}
+        </div>
+      )}
+    </>
   );
 }

@@ -1,25 +1,29 @@
 import type { VNode } from "preact";
-import { setToken } from "../api.ts";
+import { setToken, tokenIn } from "../access.ts";
 import { Empty, Problem } from "../parts.tsx";
 
 export function SignIn({ refused }: { refused: boolean }): VNode {
   return (
     <main>
-      <Empty title="This server needs its token">
+      <Empty title="Sign in">
         <p>
-          Paste the one that <code>perdure serve</code> printed, or the value of <code>PERDURE_TOKEN</code>.
+          Paste your token, or the whole link that <code>perdure serve</code> printed.
         </p>
         <form
           class="controls"
           onSubmit={(event) => {
             event.preventDefault();
-            setToken(String(new FormData(event.currentTarget).get("token")).trim());
+            setToken(tokenIn(String(new FormData(event.currentTarget).get("token"))));
           }}
         >
           <input name="token" type="password" aria-label="Token" autocomplete="off" size={36} required autofocus />
           <button class="primary">Continue</button>
         </form>
-        <Problem text={refused ? "The server refused that token. Copy it again." : undefined} />
+        <Problem
+          text={
+            refused ? "The server refused that token. It may have expired, or be incomplete. Copy it again." : undefined
+          }
+        />
       </Empty>
     </main>
   );

@@ -1,9 +1,8 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
 import type { Span } from "../../../../core/spans.ts";
 import { oneLine } from "../../../../core/text.ts";
 import type { SavedTrace } from "../../../http/catalogue.ts";
-import { useAction, useResource } from "../hooks.ts";
+import { useAction, useKept, useResource } from "../hooks.ts";
 import { Empty, Problem } from "../parts.tsx";
 import { readTraceFile, type TraceFile } from "../trace/file.ts";
 import { TraceView } from "../trace/view.tsx";
@@ -11,15 +10,15 @@ import { TraceView } from "../trace/view.tsx";
 export function TracesTab({ name }: { name: string | undefined }): VNode {
   const saved = useResource<SavedTrace[]>("traces");
   const bundled = useResource<Span[]>(name && `traces/${name}`);
-  const [file, setFile] = useState<TraceFile>();
+  const [{ file, opened }, keep] = useKept<{ file?: TraceFile; opened: number }>("trace file", { opened: 0 });
   const action = useAction();
   const open = (chosen: File | undefined): void => {
     if (!chosen) return;
     location.hash = "#/traces";
-    setFile(undefined);
-    action.run(async () => setFile(await readTraceFile(chosen)));
+    action.run(async () => keep({ file: await readTraceFile(chosen), opened: opened + 1 }));
   };
   const spans = name ? bundled.data : file?.spans;
+  const shown = name ?? `file ${opened}`;
 
   return (
     <div
@@ -37,8 +36,14 @@ export function TracesTab({ name }: { name: string | undefined }): VNode {
             {trace.description}
           </a>
         ))}
-        <label class="own" aria-current={!name && file !== undefined}>
-          <strong>{file ? oneLine(file.name) : "Open a file"}</strong>
+        {file && (
+          <a href="#/traces" aria-current={!name}>
+            <strong>{oneLine(file.name)}</strong>
+            The file that you opened.
+          </a>
+        )}
+        <label class="own">
+          <strong>Open a file</strong>
           Choose or drop a trace's JSONL. It stays in your browser.
           <input
             type="file"
@@ -52,7 +57,11 @@ export function TracesTab({ name }: { name: string | undefined }): VNode {
         </label>
       </div>
       <Problem text={saved.error ?? (name ? bundled.error : (action.error ?? file?.problem))} />
-      {spans?.length ? <TraceView key={name} spans={spans} live={false} /> : !name && <Empty title="Pick a trace" />}
+      {spans?.length ? (
+        <TraceView key={shown} name={shown} spans={spans} live={false} />
+      ) : (
+        !name && <Empty title="Pick a trace" />
+      )}
     </div>
   );
 }

@@ -1,21 +1,24 @@
-import { messageOf } from "../../../core/errors.ts";
-import type { SessionEvent } from "../../../core/events.ts";
-import { type Span, SpanBuilder } from "../../../core/spans.ts";
-import type { SessionDetails } from "../../index.ts";
-import { get, Refusal, sessionPath, streamEvents } from "./api.ts";
+import { messageOf } from "../../../../core/errors.ts";
+import type { SessionEvent } from "../../../../core/events.ts";
+import { type Span, SpanBuilder } from "../../../../core/spans.ts";
+import type { SessionDetails } from "../../../index.ts";
+import { get, Refusal, sessionPath, streamEvents } from "../api.ts";
+import { Timeline } from "./timeline.ts";
 
 const PUBLISH_MS = 80;
 const POLL_MS = 500;
 const RECONNECT_MS = 1000;
+/** The log tells neither of a prompt that another client has queued, nor of a sandbox's state and ports. */
+const DETAILS_POLL_MS = 4000;
 const PAGE = 5000;
+const CHANGE_DETAILS = new Set<SessionEvent["type"]>(["session", "user_message", "approval", "plan"]);
 
 export interface SessionView {
   spans: Span[];
   details?: SessionDetails;
-  /** The reply that the model is writing. */
-  draft: string;
-  /** The current turn's last warning. */
-  warning?: string;
+  timeline: Timeline;
+  /** The `seq` of the last event in `timeline`. */
+  seq: number;
   reconnecting?: boolean;
   /** Why the session cannot be followed. */
   error?: string;
@@ -41,7 +44,11 @@ export class LiveSession {
   readonly #root: Log;
   readonly #publish: (view: SessionView) => void;
   readonly #signal: AbortSignal;
-  #view: Omit<SessionView, "spans"> = { draft: "" };
+  #view: Omit<SessionView, "spans" | "seq"> = { timeline: new Timeline() };
+  /** A plan's calls each have a decision too, which changes nothing in the details. */
+  readonly #asked = new Set<string>();
+  /** Only the waterfall shows subagents' spans, and each of their logs costs a request. */
+  followsSubagents = false;
   #detailsAreStale = true;
   #publishing = false;
 
@@ -52,6 +59,10 @@ export class LiveSession {
     void this.#repeat(() => this.#stream(), RECONNECT_MS);
     void this.#repeat(() => this.#readSubagents(), POLL_MS);
     void this.#repeat(() => this.#readDetails(), PUBLISH_MS);
+    void this.#repeat(async () => {
+      const { state, sandbox } = this.#view.details ?? {};
+      if ((state === "running" || sandbox?.state === "running") && !document.hidden) this.refresh();
+    }, DETAILS_POLL_MS);
   }
 
   /** Has the state and the pending requests read again. */
@@ -79,7 +90,7 @@ export class LiveSession {
     document.addEventListener("visibilitychange", () => connection.abort(), { signal });
     try {
       for await (const events of streamEvents(this.#root.sessionId, this.#root.seq, signal)) {
-        for (const event of events) this.#noteText(event);
+        for (const event of events) this.#view.timeline.add(event);
         this.#add(this.#root, events);
         this.#change({ reconnecting: false });
       }
@@ -90,6 +101,7 @@ export class LiveSession {
   }
 
   async #readSubagents(): Promise<void> {
+    if (!this.followsSubagents || document.hidden) return;
     for (const [spanId, log] of this.#subagents) {
       // Checked before reading, so that no event is missed. A cancelled subagent can log events after its call ends.
       const hadEnded = this.#spans.get(spanId)?.end !== undefined;
@@ -121,18 +133,13 @@ export class LiveSession {
           this.#subagents.set(spanId, { sessionId, builder: new SpanBuilder(sessionId, { traceId, callId }), seq: 0 });
         this.#spans.set(spanId, span);
       }
-      const mayEndWait = event.type === "tool_result" && this.#view.details?.state === "waiting";
-      if (mayEndWait || ["session", "approval", "decision"].includes(event.type)) this.refresh();
+      const mayEndWait =
+        event.type === "tool_result" && !!this.#view.details?.pending.some(({ callId }) => callId === event.id);
+      if (event.type === "approval") this.#asked.add(event.request.id);
+      const settles = event.type === "decision" && this.#asked.delete(event.requestId);
+      if (mayEndWait || settles || CHANGE_DETAILS.has(event.type)) this.refresh();
     }
     if (events.length > 0) this.#change({});
-  }
-
-  #noteText(event: SessionEvent): void {
-    const view = this.#view;
-    if (event.type === "delta" && event.channel === "text") view.draft += event.text;
-    else if (event.type === "retract" || event.type === "tool_call") view.draft = "";
-    else if (event.type === "notice" && event.level === "warning") view.warning = event.text;
-    else if (event.type === "session" && event.state === "running") this.#change({ draft: "", warning: undefined });
   }
 
   /** However fast events come, the page is drawn at a steady rate. */
@@ -142,7 +149,8 @@ export class LiveSession {
     this.#publishing = true;
     setTimeout(() => {
       this.#publishing = false;
-      if (!this.#signal.aborted) this.#publish({ ...this.#view, spans: [...this.#spans.values()] });
+      if (!this.#signal.aborted)
+        this.#publish({ ...this.#view, seq: this.#root.seq, spans: [...this.#spans.values()] });
     }, PUBLISH_MS);
   }
 }

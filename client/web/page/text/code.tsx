@@ -1,17 +1,23 @@
 import hljs from "highlight.js/lib/core";
+import bash from "highlight.js/lib/languages/bash";
 import json from "highlight.js/lib/languages/json";
 import python from "highlight.js/lib/languages/python";
+import sql from "highlight.js/lib/languages/sql";
 import typescript from "highlight.js/lib/languages/typescript";
+import yaml from "highlight.js/lib/languages/yaml";
 import type { VNode } from "preact";
-import { useMemo, useState } from "preact/hooks";
-import { clip, plural, printable } from "../../../core/text.ts";
+import { useMemo } from "preact/hooks";
+import { printable } from "../../../../core/text.ts";
 
-const LANGUAGES = { json, python, typescript };
+const LANGUAGES = { bash, json, python, sql, typescript, yaml };
 for (const [name, grammar] of Object.entries(LANGUAGES)) hljs.registerLanguage(name, grammar);
+hljs.registerAliases(["javascript", "js", "jsx"], { languageName: "typescript" });
+hljs.registerAliases("shell", { languageName: "bash" });
 
-const MAX_SHOWN = 200_000;
-/** Ends at a line's end if it can. A character can take two of `MAX_SHOWN`'s units. */
-const PAGE = new RegExp(`[^]{1,${MAX_SHOWN / 2 - 1}}(?:\\n|$)|[^]{${MAX_SHOWN / 2}}`, "gu");
+/** A long text is divided into pages, of which the browser lays out only those in view. */
+const PAGE_LENGTH = 20_000;
+/** Ends at a line's end if it can. */
+const PAGE = new RegExp(`[^]{1,${PAGE_LENGTH}}(?:\\n|$)|[^]{1,${PAGE_LENGTH}}`, "gu");
 const MAX_HIGHLIGHTED = 20_000;
 const ESCAPES: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', "#x27": "'" };
 
@@ -32,37 +38,30 @@ function highlightedLines(text: string, language: string): VNode[][] {
   return lines;
 }
 
-/** Anyone's text, as text. Control characters, and those that reorder a line, show as symbols. */
-export function Code({ text, language = "" }: { text: string; language?: string }): VNode {
+/** Anyone's text, as text, with nothing left out. Control characters, and those that reorder a line, show as symbols. */
+export function Code({
+  text,
+  language = "",
+  numbered,
+}: {
+  text: string;
+  language?: string;
+  numbered?: boolean;
+}): VNode {
   return useMemo(() => {
-    const shown = printable(clip(text, MAX_SHOWN)).trimEnd();
-    if (!Object.hasOwn(LANGUAGES, language) || shown.length > MAX_HIGHLIGHTED) return <pre class="code">{shown}</pre>;
+    const shown = printable(text).trimEnd();
+    if (shown.length > MAX_HIGHLIGHTED || !hljs.getLanguage(language)) {
+      const pages = shown.length > PAGE_LENGTH ? shown.match(PAGE)! : undefined;
+      return <pre class="code">{pages?.map((page) => <span class="page">{page}</span>) ?? shown}</pre>;
+    }
     return (
-      <pre class={language === "json" ? "code" : "code numbered"}>
+      <pre class={numbered ? "code numbered" : "code"}>
         {highlightedLines(shown, language).map((line) => (
           <span class="line">{line}</span>
         ))}
       </pre>
     );
-  }, [text, language]);
-}
-
-/** A text of any length with nothing left out. A long one is shown a page at a time. */
-export function Paged({ text }: { text: string }): VNode {
-  const [count, setCount] = useState(1);
-  const pages = useMemo(() => text.match(PAGE) ?? [""], [text]);
-  return (
-    <>
-      {pages.slice(0, count).map((page) => (
-        <Code text={page} />
-      ))}
-      {count < pages.length && (
-        <button type="button" onClick={() => setCount(count + 1)}>
-          Show more ({plural(pages.length - count, "page")} left)
-        </button>
-      )}
-    </>
-  );
+  }, [text, language, numbered]);
 }
 
 /** A text that is a JSON object or list is indented and highlighted, unless that would change one of its values. */
