@@ -45,7 +45,10 @@ export function refuseVideo(what: string): UsageError {
 
 function checkSize(what: string, kind: keyof typeof MAX_MEGABYTES, bytes: number): void {
   if (bytes <= MAX_MEGABYTES[kind] * 1e6) return;
-  const advice = kind === "text" ? "Name it without the @, and the model can search it" : "Send a smaller one";
+  const advice =
+    kind === "text"
+      ? "Name it without the @, or send it as a file block, and the model can search it"
+      : "Send a smaller one";
   throw refuse(what, `it is larger than the limit of ${MAX_MEGABYTES[kind]} MB for ${kind}. ${advice}`);
 }
 
@@ -82,20 +85,21 @@ export function bytesOfData(data: string, what: string): Buffer {
   return Buffer.from(base64, "base64");
 }
 
-/** A document may also be a text, such as a CSV file. */
 export function fromData(data: string, expected: MediaKind, name = ""): Promise<Attachment> {
   const what = oneLine(name) || `the ${expected}`;
   return reading(what, async () => {
     const bytes = bytesOfData(data, what);
-    if (expected === "document" && isText(bytes, name)) {
-      checkSize(what, "text", bytes.length);
-      return fileBlock(name || "attachment", decodeUserText(bytes).trimEnd());
-    }
     if (!name) checkSize(what, expected, bytes.length);
-    const kind = await kindOf(bytes, what, name);
-    checkSize(what, kind, bytes.length);
-    return { ...(await toMedia(bytes, kind)), ...(name && { name: what }) };
+    return fromBytes(bytes, expected, what, oneLine(name, 300));
   });
+}
+
+/** A document may also be a text, such as a CSV file. */
+async function fromBytes(bytes: Buffer, expected: MediaKind, what: string, name: string): Promise<Attachment> {
+  const kind = expected === "document" && isText(bytes, name) ? "text" : await kindOf(bytes, what, name);
+  checkSize(what, kind, bytes.length);
+  if (kind === "text") return fileBlock(name || "attachment", decodeUserText(bytes).trimEnd());
+  return { ...(await toMedia(bytes, kind)), ...(name && { name }) };
 }
 
 export function isDataUri(address: string): boolean {
@@ -123,8 +127,7 @@ export function fromUrl(url: string, expected: MediaKind): Promise<Attachment> {
       checkSize(name, expected, (size += chunk.length));
       chunks.push(chunk);
     }
-    const bytes = Buffer.concat(chunks);
-    return { ...(await toMedia(bytes, await kindOf(bytes, name, name))), name };
+    return fromBytes(Buffer.concat(chunks), expected, name, name);
   });
 }
 

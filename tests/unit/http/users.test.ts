@@ -1,4 +1,4 @@
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import { beforeAll, describe, expect, test } from "@jest/globals";
 import { generateKeyPair, UnsecuredJWT } from "jose";
 import { signatureHeaders } from "../../../activities/reports/webhook.ts";
@@ -6,6 +6,9 @@ import { checkHandlerOptions } from "../../../client/http/options.ts";
 import { UserLimits } from "../../../client/http/rate-limit.ts";
 import { placeOf } from "../../../client/http/reach.ts";
 import { createSignIn } from "../../../client/http/sign-in.ts";
+import { connect } from "../../../client/index.ts";
+import { readPrompt } from "../../../client/media/index.ts";
+import { trustFolder } from "../../../core/host/files/trusted-folders.ts";
 import { tempFolder } from "../../support/basics.ts";
 import { serveIssuer } from "../../support/issuer.ts";
 
@@ -92,6 +95,26 @@ test("any name gets a folder of its own, right under the workspaces", () => {
   const folders = names.map((user) => placeOf(served, { user, isApprover: false }).workspace!);
   expect(new Set(folders.map((folder) => folder.toLowerCase())).size).toBe(names.length);
   expect(new Set(folders.map(dirname))).toEqual(new Set([workspaces]));
+});
+
+test("a user's session runs the served folder's servers and extensions, from that folder", async () => {
+  const configOf = (name: string) =>
+    JSON.stringify({ mcp_servers: { [name]: { command: "node", args: ["server.js"] } } });
+  const project = tempFolder({ ".perdure/config.json": configOf("shop"), ".perdure/extensions/guard.ts": "" });
+  const workspace = tempFolder({ ".mcp.json": configOf("uploaded") });
+  await using perdure = await connect({ env: { PERDURE_HOME: tempFolder() } });
+  const outlook = async () => (await perdure.outlook({ workspace, project, user: "ada" })).settings;
+  expect((await outlook()).extensions).toEqual([]);
+  trustFolder(perdure.home, project);
+  const { mcp_servers, extensions } = await outlook();
+  expect(mcp_servers).toEqual({ shop: expect.objectContaining({ cwd: project }) });
+  expect(extensions).toEqual([join(project, ".perdure/extensions/guard.ts")]);
+});
+
+test("a CSV file that is sent as a document is read as text", async () => {
+  const data = `data:text/csv;base64,${Buffer.from("name\r\nZo\xeb\r\n", "latin1").toString("base64")}`;
+  const { content } = await readPrompt([{ type: "document", data }], { saveMedia: async () => "" });
+  expect(content).toEqual([{ type: "text", text: '<file path="attachment">\nname\nZoë\n</file>' }]);
 });
 
 describe("a user's limits", () => {
