@@ -11,7 +11,7 @@ import { APPLY_PATCH } from "../../core/schedule.ts";
 import type { ApprovedScript, Session } from "../../core/session.ts";
 import type { Services } from "../engine/step/services.ts";
 import { ToolError, TransientError } from "../engine/tool.ts";
-import { failureOf } from "./failed-run.ts";
+import { failureOf, scriptToFinish } from "./failed-run.ts";
 import type { AcceptedPatch } from "./patch.ts";
 
 const INPUT_ID = "repair";
@@ -70,10 +70,7 @@ async function storeAmend(services: Services, repair: Session, run: Session, acc
   }
 
   const script = recordOf({
-    ...failure.script,
-    source: patch.source,
-    name: run.checkpoint.title,
-    directive: failure.hasRun ? "amend" : undefined,
+    ...scriptToFinish(failure, patch.source),
     approval: { plan: patch.plan.id, by: await approverOf(store, repair), grants },
   } satisfies ApprovedScript);
   const home = homeOf(services.env);

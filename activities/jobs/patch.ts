@@ -8,11 +8,13 @@ import {
   joinScripts,
   summarizeBacktest,
 } from "../../core/backtest.ts";
+import { UsageError } from "../../core/errors.ts";
 import { recordsOfRun } from "../../core/host/jobs/records.ts";
 import { goodRuns } from "../../core/host/jobs/runs.ts";
 import type { StoredJob } from "../../core/host/store/jobs.ts";
 import { countByTool, describeCounts, type Grant, type PlannedCall } from "../../core/plan.ts";
 import type { Patch } from "../../core/schedule.ts";
+import type { Session } from "../../core/session.ts";
 import { oneLine, plural } from "../../core/text.ts";
 import type { Program } from "../../sandbox/engine.ts";
 import { readPastScript } from "../../sandbox/past-script.ts";
@@ -26,9 +28,9 @@ import { forecastAmend } from "../engine/walk/forecasts.ts";
 import { makePlan } from "../engine/walk/plan.ts";
 import type { WalkScope } from "../engine/walk/walker.ts";
 import { previewOfChange } from "../tools/files/preview.ts";
-import type { Failure } from "./failed-run.ts";
+import { type Failure, scriptToFinish } from "./failed-run.ts";
 
-const SHOWN_TO_MODEL = { runs: 3, differences: 3 };
+const SHOWN_TO_MODEL = { runs: 2, differences: 3 };
 
 /** An approval names this record by its hash, and so binds all of it. A stored format. */
 export interface AcceptedPatch {
@@ -47,9 +49,14 @@ export async function judgePatch(
 ): Promise<AcceptedPatch> {
   const source = withoutDirective(proposed.source);
   const script = { ...failure.script, name: "patch" };
-  const scope = await scopeFromTheTop({ ...script, source, directive: failure.hasRun ? "amend" : undefined }, host);
-  const current = await scopeFromTheTop(script, host).catch(() => undefined);
-  const backtest = await backtestPatch(scope, job, { source: script.source, program: current?.program });
+  const scope = await scopeFromTheTop(scriptToFinish(failure, source), host);
+  // The job's own script may no longer pass its check.
+  const current = await scopeFromTheTop(script, host).catch((error: unknown) =>
+    error instanceof UsageError ? undefined : Promise.reject(error),
+  );
+  // The failed run's own earlier laps went well too.
+  const good = [failure.run, ...(await goodRuns(host.services.store, job)).slice(0, BACKTEST_RUNS)];
+  const backtest = await backtestPatch(scope, good, { source: script.source, program: current?.program });
   if (backtest.verdict === "differs") {
     const runs = backtest.runs.filter(({ verdict }) => verdict === "differs").slice(0, SHOWN_TO_MODEL.runs);
     throw refusal(
@@ -77,16 +84,16 @@ function refusal(...lines: string[]): ToolError {
 
 async function backtestPatch(
   { step, toolbox, signal, program }: WalkScope & { program: Program },
-  job: StoredJob,
+  good: Session[],
   current: { source: string; program: Program | undefined },
 ): Promise<Backtest> {
   const { store, sandbox } = step.services;
   const scope = { sandbox, toolbox, signal };
   const runs: Backtest["runs"] = [];
-  for (const { id } of (await goodRuns(store, job)).slice(0, BACKTEST_RUNS)) {
+  for (const { id } of good) {
     const found: Findings[] = [];
-    for (const { journal, startedAt } of await recordsOfRun(store.events.read(id))) {
-      const past = await readPastScript(store.records.readChain(journal), startedAt);
+    for (const { journal, startedAt, completed } of await recordsOfRun(store.events.read(id))) {
+      const past = completed && (await readPastScript(store.records.readChain(journal), startedAt));
       if (!past) continue;
       // An older version's run is a measure only if the job would still do the same. It may have been changed on purpose.
       if (past.journal[0].program.source !== current.source) {

@@ -1,18 +1,17 @@
 // The tools of a repair: two for the model in its subagent, and two for the script that it runs under.
 import { z } from "zod";
-import { describeBacktestRun } from "../../core/backtest.ts";
+import { describeBacktestRun, summarizeBacktest } from "../../core/backtest.ts";
 import { jobEnvironment } from "../../core/host/jobs/runs.ts";
 import { homeOf } from "../../core/host/paths.ts";
 import type { StoredJob } from "../../core/host/store/jobs.ts";
 import { recordOf } from "../../core/host/store/records.ts";
-import type { Json } from "../../core/json.ts";
 import { APPLY_PATCH } from "../../core/schedule.ts";
 import { rootOf, type Session } from "../../core/session.ts";
-import { admit } from "../engine/calls/gate.ts";
+import { oneLine } from "../../core/text.ts";
 import type { Services } from "../engine/step/services.ts";
 import { builtIn, type Tool, ToolError, type ToolSource } from "../engine/tool.ts";
 import { applyPatch, type Wake } from "./apply-patch.ts";
-import { callsIn, type Failure, failureOf, withToolboxOf } from "./failed-run.ts";
+import { callsForModel, type Failure, failureOf, withToolboxOf } from "./failed-run.ts";
 import { type AcceptedPatch, judgePatch, summarizePatch } from "./patch.ts";
 
 export const REPAIR_TOOLS: readonly string[] = ["propose_patch", "failed_run_calls", "repair.accepted", APPLY_PATCH];
@@ -57,25 +56,7 @@ function modelTools(services: Services, repair: Session): Tool[] {
     output: z.array(z.object({ name: z.string(), arguments: z.any(), value: z.any(), error: z.string().optional() })),
     async run({ name: only }) {
       const failure = await failureFor(services, repair);
-      const isWanted = ({ name }: { name: string }): boolean => name === (only ?? name);
-      return withToolboxOf(services, failure.run, env(), async (toolbox): Promise<Json[]> => {
-        const told: Json[] = [];
-        for (const { name, args, outcome, conduct } of (await callsIn(store, toolbox, failure, isWanted)).filter(
-          isWanted,
-        )) {
-          const admitted = conduct.kind === "local-read" ? await admit(toolbox, name, args) : undefined;
-          const call = { name, arguments: args, value: null };
-          if (admitted && "ask" in admitted && admitted.ask)
-            told.push({ ...call, error: "Withheld: this read needs approval." });
-          else if (outcome?.ok) told.push({ ...call, value: outcome.value });
-          else
-            told.push({
-              ...call,
-              error: outcome ? `${outcome.error.name}: ${outcome.error.message}` : "It never ran.",
-            });
-        }
-        return told;
-      });
+      return withToolboxOf(services, failure.run, env(), (toolbox) => callsForModel(store, toolbox, failure, only));
     },
   });
   const propose = builtIn({
@@ -122,19 +103,26 @@ function modelTools(services: Services, repair: Session): Tool[] {
 
 function scriptTools(services: Services, repair: Session, wake: Wake): Tool[] {
   const read = (hash: string): Promise<AcceptedPatch> => services.store.records.get<AcceptedPatch>(hash);
+  // `patch` is the address of an `AcceptedPatch`. The rest is for listings, which show arguments and no preview.
+  const request = z.strictObject({ backtest: z.string(), explanation: z.string(), patch: z.string() });
   const accepted = builtIn({
     ...OWN,
     name: "repair.accepted",
-    description: "The address of the patch that has passed its checks, if one has.",
+    description: "The patch that has passed its checks, if one has.",
     input: z.strictObject({}),
-    output: z.string().nullable(),
-    run: async () => (await jobOf(services, repair)).patch,
+    output: request.nullable(),
+    async run() {
+      const { patch } = await jobOf(services, repair);
+      if (!patch) return null;
+      const { explanation, backtest } = (await read(patch)).patch;
+      return { backtest: summarizeBacktest(backtest), explanation: oneLine(explanation, 300), patch };
+    },
   });
   const apply = builtIn({
     ...OWN,
     name: APPLY_PATCH,
     description: "Make a patch the job's next version, and amend the failed run with it.",
-    input: z.strictObject({ patch: z.string() }),
+    input: request,
     output: z.string(),
     // It must not give up between storing the amend and waking its run.
     attempts: Number.MAX_SAFE_INTEGER,

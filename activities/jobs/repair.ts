@@ -23,10 +23,13 @@ import { REPAIR_TOOLS } from "./repair-tools.ts";
 /** In dollars, for a job with no `max_cost`. */
 const DEFAULT_COST_LIMIT = 1;
 
+/** Nobody attends a repair until it has a patch. */
+const WAITS = ["ask_user", "wait_for_event"];
+
 const SCRIPT = `const words = await subagent({ prompt: input.prompt }).catch((error) => error.message);
 const patch = await repair.accepted();
 if (!patch) throw new Error(\`No patch was proposed. \${input.otherwise}\\nThe model's turn ended with: \${words}\`);
-return await repair.apply({ patch }).catch((error) => {
+return await repair.apply(patch).catch((error) => {
   throw new Error(\`\${error.message} \${input.otherwise}\`);
 });
 `;
@@ -123,7 +126,7 @@ function repairSettings(settings: Settings, { script }: Failure, { tools, missin
       ...policy,
       read_only: true,
       ask: policy.ask.filter(isKept),
-      deny: [...policy.deny.filter(isKept), ...unproven, "ask_user", "wait_for_event"],
+      deny: [...policy.deny.filter(isKept), ...unproven],
     },
     language: script.language,
     max_cost: settings.max_cost || DEFAULT_COST_LIMIT,
@@ -132,7 +135,7 @@ function repairSettings(settings: Settings, { script }: Failure, { tools, missin
     max_subagent_depth: 1,
     snapshots: false,
     tools: settings.tools && [...settings.tools, "subagent"],
-    disabled_tools: [...settings.disabled_tools, ...missing.map(({ name }) => name)].filter(spares),
+    disabled_tools: [...settings.disabled_tools, ...WAITS, ...missing.map(({ name }) => name)].filter(spares),
   };
 }
 

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { describeError, messageOf, UnavailableError, UsageError } from "../../core/errors.ts";
-import { createRun, jobEnvironment, openRepairOf, originIn } from "../../core/host/jobs/runs.ts";
+import { createRun, isUnfinished, jobEnvironment, openRepairOf, originIn } from "../../core/host/jobs/runs.ts";
 import { scriptIn, withScript } from "../../core/host/jobs/templates.ts";
 import type { Json } from "../../core/json.ts";
 import { WORKFLOW_TASK_TIMEOUT_MS } from "../../core/protocol.ts";
@@ -41,7 +41,8 @@ export async function startJob(backend: Backend, scheduleId: string, options: Jo
     if (await store.sessions.wasDeleted(sessionId))
       throw new IdempotencyKeyReused("That idempotency key started a run that has been deleted since. Send a new key.");
     const repair = await openRepairOf(store, job);
-    if (repair)
+    // Its amend holds only firings back, as any run does. It may wait for days.
+    if (repair && isUnfinished(repair))
       throw new RepairOpen(
         `The job ${scheduleId} starts no run while it is being repaired. See the session ${repair.id}.`,
       );

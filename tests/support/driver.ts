@@ -70,9 +70,9 @@ interface ScriptOptions {
 }
 
 /** The engine with the built-in tools. Its sessions are driven as the workflow would, and answered as the library does. */
-export async function createDriver(extraTools: Tool[] = []) {
+export async function createDriver(extraTools: Tool[] = [], extraEnv = {}) {
   const tools = [...fileTools, shellTool, ...processTools, webFetch, ...extraTools];
-  const host = await createHost(tools);
+  const host = await createHost(tools, extraEnv);
   const { store } = host;
   finalizers.push(releaseSupervisor);
   const backend = { store, async signal() {} } as any;

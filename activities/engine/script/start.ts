@@ -7,7 +7,7 @@ import { oneLine } from "../../../core/text.ts";
 import { toolName } from "../../../core/tools.ts";
 import type { ToolCallBlock } from "../../../core/transcript.ts";
 import type { AskedCall } from "../../../sandbox/engine.ts";
-import type { JournalSlice, JournalStart } from "../../../sandbox/journal.ts";
+import type { JournalStart } from "../../../sandbox/journal.ts";
 import { callEvent, resultEvent, summaryOf } from "../calls/describe.ts";
 import { directName } from "../toolbox/exposure.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
@@ -103,7 +103,7 @@ async function startScript(step: Step, script: ApprovedScript, answers: string[]
     lap,
   };
   if (script.approval)
-    run.journal = step.put({ turns: [], lanes: [], plans: [script.approval] } satisfies JournalSlice, run.journal);
+    run.journal = writeJournal(step, { turns: [], lanes: [], plans: [script.approval] }, run.journal);
   enterPhase(step.turn, { kind: "script", run, round: roundOf(step.turn) });
   if (prepared.ok) step.turn.hasNotRun = undefined;
   else await finishScript(step, run, { ok: false, error: prepared.error });

@@ -78,8 +78,10 @@ export function compareCalls(
 
 export function compareEnds(recorded: ScriptEnd | undefined, end: ScriptEnd | undefined): BacktestDifference[] {
   // An error's line is left out, since an edit moves lines.
-  const textOf = (of: ScriptEnd | undefined): string =>
-    !of ? "no end" : of.ok ? JSON.stringify(of.value) : `${of.error.name}: ${of.error.message}`;
+  const textOf = (of: ScriptEnd | undefined): string => {
+    if (!of?.ok) return of ? `${of.error.name}: ${of.error.message}` : "no end";
+    return of.next ? `continue_with(${JSON.stringify(of.next.input)})` : JSON.stringify(of.value);
+  };
   const gist = (of: ScriptEnd | undefined): string => digestOf(of?.ok ? of : textOf(of));
   if (gist(recorded) === gist(end)) return [];
   const [before, after] = contrast(textOf(recorded), textOf(end));
@@ -87,7 +89,7 @@ export function compareEnds(recorded: ScriptEnd | undefined, end: ScriptEnd | un
   const summary = !end
     ? "the edit waits for ever"
     : end.ok
-      ? "the edit returns another value"
+      ? "the edit ends with another value"
       : `the edit fails${line}`;
   return [{ kind: "result", summary, before, after }];
 }

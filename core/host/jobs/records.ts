@@ -9,24 +9,22 @@ export interface ScriptRecord {
 }
 
 /**
- * The scripts that stand for a session as a run of a job: its last one that completed, with those that led to it in a
- * turn with no model. If none completed, its last one.
+ * The scripts that stand for a session as a run of a job: its last one that completed, with the laps that led to
+ * it. If none completed, its last one.
  */
 export async function recordsOfRun(
   events: AsyncIterable<SessionEvent> | Iterable<SessionEvent>,
 ): Promise<ScriptRecord[]> {
   let good: ScriptRecord[] = [];
-  let ofTurn: ScriptRecord[] = [];
+  let laps: ScriptRecord[] = [];
   let last: ScriptRecord | undefined;
-  let turn = 0;
   for await (const event of events) {
-    if (event.type === "session" && event.turn !== turn) [turn, ofTurn] = [event.turn, []];
+    if (event.type === "tool_call" && event.script && !event.lap) laps = [];
     if (event.type !== "tool_result" || !event.journal) continue;
     last = { journal: event.journal, startedAt: event.at - event.durationMs, completed: event.ok };
     if (!event.ok) continue;
-    if (event.name !== "script") ofTurn = [];
-    ofTurn.push(last);
-    good = ofTurn;
+    laps.push(last);
+    good = laps;
   }
   return good.length > 0 || !last ? good : [last];
 }

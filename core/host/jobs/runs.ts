@@ -63,10 +63,14 @@ export async function goodRuns(store: Store, job: StoredJob): Promise<Session[]>
   return (await sessionsOf(store, job)).filter((session) => isRun(session) && isGood(session));
 }
 
-/** The repair that holds the job's runs back. It does so from its start until the run that it amends has ended. */
+export function isUnfinished(session: Session | undefined): boolean {
+  return (
+    session !== undefined && (session.lastInput === 0 || isActive(session) || session.checkpoint.state === "paused")
+  );
+}
+
+/** The repair that holds the job's firings back. It does so from its start until the run that it amends has ended. */
 export async function openRepairOf(store: Store, { repairId }: StoredJob): Promise<Session | undefined> {
-  const isUnfinished = (session: Session | undefined): boolean =>
-    session !== undefined && (session.lastInput === 0 || isActive(session) || session.checkpoint.state === "paused");
   // Read in this order, because a repair hands the run its amend before it ends.
   const repair = repairId === null ? undefined : await store.sessions.get(repairId);
   const run = repair?.job?.repairs === undefined ? undefined : await store.sessions.get(repair.job.repairs);

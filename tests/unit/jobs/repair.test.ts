@@ -1,4 +1,5 @@
-import { existsSync } from "node:fs";
+import { randomBytes } from "node:crypto";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, jest, test } from "@jest/globals";
 import { callTool } from "../../../activities/engine/calls/call-tool.ts";
@@ -26,7 +27,7 @@ import { NEVER, untilCrash } from "../../support/host.ts";
 const notify = recordingTool("notify", undefined, { effects: ["network"] });
 let driver: Awaited<ReturnType<typeof createDriver>>;
 beforeAll(async () => {
-  driver = await createDriver([notify.tool]);
+  driver = await createDriver([notify.tool], { PERDURE_ENCRYPTION_KEY: randomBytes(32).toString("base64") });
   const { services, tools } = driver;
   const sources = [
     createRepairSource(
@@ -47,7 +48,7 @@ const POINTS = ["before-claim", "after-claim", "after-effect", "after-result", "
 let jobs = 0;
 
 /** A job whose API gives `orders`. Its model goes by how many results it has had, so a request may be sent twice. */
-async function setUp(replies: any[], { allow = [], ask = [], ...template }: any = {}) {
+async function setUp(replies: any[], { allow = [], ask = [], source = SOURCE, timeout, ...template }: any = {}) {
   const { store, services, backend } = driver;
   const state = { orders: [1, 2] as unknown[], isKilled: false };
   const api = await serveLedger((_, path) => (path === "/orders" ? state.orders : 200));
@@ -61,10 +62,10 @@ async function setUp(replies: any[], { allow = [], ask = [], ...template }: any 
       snapshots: false,
       provider: "anthropic",
       model: "claude-opus-5-6",
-      policy: { allow: [...allow, `web_fetch(${api.host})`], ask },
+      policy: { allow: [...allow, `web_fetch(${api.host})`], ask, approval_timeout_seconds: timeout },
     }),
   );
-  const script = recordOf({ language: "typescript", source: SOURCE, input: api.url, name: "sync.ts" });
+  const script = recordOf({ language: "typescript", source, input: api.url, name: "sync.ts" });
   const input = { kind: "script", script: script.hash, yes: template.yes ?? true };
   const about = { scheduleId, workspace, when: "", createdAt: Date.now(), title: "sync.ts", version: 1, repair: true };
   const { hash } = await store.jobs.add({
@@ -172,6 +173,12 @@ test("a patch is refused until it keeps earlier runs and the failed one's effect
   await answer(approve, repair);
   expect([(await result(run)).state, (await result(run)).reused, synced()]).toEqual(["completed", 1, "1,2,3,4,5"]);
   expect([(await job()).current.version, scriptIn((await job()).current)!.source]).toEqual([2, GOOD]);
+
+  const home = driver.services.env.PERDURE_HOME!;
+  const files = readdirSync(home).filter((name) => name.startsWith("store.db"));
+  const stored = files.map((name) => readFileSync(join(home, name), "latin1")).join();
+  expect(stored).toContain(repair);
+  for (const sealed of ["toFixed", "web_fetch(127", (await job()).patch!]) expect(stored).not.toContain(sealed);
 });
 
 test("a kill at any point of a repair still gives one request, one version and one amend", async () => {
@@ -190,7 +197,8 @@ test("a kill at any point of a repair still gives one request, one version and o
 });
 
 test("the model can read what the run read, and can neither change nor approve anything", async () => {
-  const probe = `const url = JSON.parse(JSON.stringify((await failed_run_calls({}))[0].arguments)).url;
+  const probe = `const [{ arguments: { url }, value }] = await failed_run_calls();
+    console.log(value.body);
     const tries = [
       () => web_fetch({ url }),
       () => web_fetch({ url, method: "POST" }),
@@ -205,7 +213,7 @@ test("the model can read what the run read, and can neither change nor approve a
     allow,
   });
   await fail();
-  expect(model.requests[1].lastResult).toMatch(/^ran,Denied,Denied,Denied,Denied,ToolError/);
+  expect(model.requests[1].lastResult).toMatch(/^\[3,"4",5\]\s+Returned: ran,Denied,Denied,Denied,Denied,ToolError/);
   expect(model.requests[2].lastResult).toContain("Nothing ran");
   expect([synced(), notify.calls, existsSync(join(workspace, "a.txt"))]).toEqual(["3", [], false]);
 });
@@ -263,6 +271,36 @@ test("a patch is not applied to a run that someone has amended meanwhile", async
   expect([(await result(repair)).state, (await job()).current.version, synced()]).toEqual(["failed", 1, "3,4,5"]);
 });
 
+test("a patch that nobody answers expires, and changes nothing", async () => {
+  const { job, fail, settle, result } = await setUp([propose(GOOD)], { timeout: 0.001 });
+  const { repair } = await fail();
+  await settle();
+  expect((await result(repair)).error.message).toMatch(/Nobody answered.*Firings go on/);
+  expect([(await job()).current.version, (await fail()).repair]).toEqual([1, undefined]);
+});
+
+test("a failed lap is patched against the laps before it, and goes on with its own input", async () => {
+  const source = `const { url, left }: any = typeof input === "string" ? { url: input, left: [1, 2, "3", 4] } : input;
+    await fetch(url + "/sync", { method: "POST", body: JSON.stringify({ id: left[0].toFixed() }) });
+    if (left.length > 1) await continue_with({ url, left: left.slice(1) });`;
+  const good = source.replace("left[0]", "Number(left[0])");
+  const { model, fire, answer, synced } = await setUp([good.replace("slice(1)", "slice(2)"), good].map(propose), {
+    source,
+  });
+  const { repair } = (await fire())!;
+  expect(model.requests[1].lastResult).toContain("before: continue_with(");
+  await answer(approve, repair);
+  expect(synced()).toBe("1,2,3,4");
+});
+
+test("a script that no longer passes its check is patched, and run from its top", async () => {
+  const { fail, answer, synced } = await setUp([propose(GOOD)], {
+    source: SOURCE.replace("await fetch", "await gone"),
+  });
+  await answer(approve, (await fail()).repair);
+  expect(synced()).toBe("3,4,5");
+});
+
 test("a job keeps its last completed runs and all that failed, and its versions outlast a sweep until it is removed", async () => {
   const { store } = driver;
   const { state, job, fire, fail } = await setUp([], { keep: 2, repair: false });
@@ -281,4 +319,13 @@ test("a job keeps its last completed runs and all that failed, and its versions 
   expect((await store.jobs.versions(first)).map(({ title }) => title)).toEqual(["two", "sync.ts"]);
   await store.jobs.remove(first);
   expect([await job(), await store.jobs.addVersion(first, {})]).toEqual([undefined, false]);
+});
+
+test("a schedule of format 1 fires, keeps all its runs, and can get a second version", async () => {
+  const { state, job, fire } = await setUp([], { version: undefined, repair: undefined });
+  state.orders = [];
+  await fire();
+  await driver.store.jobs.addVersion(await job(), {});
+  await fire();
+  expect((await sessionsOf(driver.store, await job())).map((run) => run.job!.version).sort()).toEqual([1, 2]);
 });
