@@ -5,6 +5,8 @@ import { createProcessSource } from "../activities/tools/processes/index.ts";
 import type { Toolbox } from "../activities/engine/toolbox/toolbox.ts";
 import { fileTools } from "../activities/tools/files/index.ts";
 import { guidanceSource } from "../activities/tools/guidance/index.ts";
+import { onHostedWorkspace } from "../activities/tools/hosted/index.ts";
+import { hasHostedWorkspace } from "../activities/tools/processes/session-sandbox.ts";
 import { localTools } from "../activities/planner/tools/index.ts";
 import { createManifestSource } from "../activities/tools/manifests/index.ts";
 import { createSqlSource } from "../activities/tools/sql/index.ts";
@@ -16,7 +18,7 @@ import type { Session } from "../core/session.ts";
 /** Where every worker's tools come from. Of two tools with one name, the earlier source's is kept. */
 export function createSources(store: Store, toolboxOf: (session: Session) => Promise<Toolbox>): ToolSource[] {
   return [
-    { offer: () => ({ tools: fileTools }) },
+    { offer: (session) => ({ tools: hasHostedWorkspace(session) ? fileTools.map(onHostedWorkspace) : fileTools }) },
     createProcessSource(),
     createSqlSource(),
     createWebSource(),

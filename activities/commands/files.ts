@@ -20,6 +20,9 @@ import type { HostCommand } from "../engine/step/host-command.ts";
 import type { SessionContext } from "../engine/tool.ts";
 import { flushFolder } from "../tools/files/flush.ts";
 import { entryAt, locate, locateEntry, reads, SCRATCH_PREFIX, scratchName, writes } from "../tools/files/paths.ts";
+import { Copy } from "../tools/hosted/copy.ts";
+import { abandonHostedUpload, readHostedPiece, removeHostedFile, writeHostedPiece } from "../tools/hosted/transfer.ts";
+import { hasHostedWorkspace } from "../tools/processes/session-sandbox.ts";
 
 const MAX_LISTED = 1000;
 const MAX_VISITED = 20_000;
@@ -89,13 +92,18 @@ async function listFiles({ path }: { path: string }, session: SessionContext): P
   return { files: files.slice(0, MAX_LISTED), truncated: visited > MAX_VISITED || files.length > MAX_LISTED };
 }
 
-async function readPiece(piece: { path: string; offset: number }, session: SessionContext): Promise<FilePiece> {
+async function readPiece(
+  piece: { path: string; offset: number },
+  session: SessionContext,
+  copy?: Copy,
+): Promise<FilePiece> {
   const target = reach(piece.path, "read", session);
   // Opening a named pipe would otherwise wait for a writer.
   const file = await open(target, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
   try {
     const stats = await file.stat();
     requireRegular(stats);
+    if (copy) return { ...described(target, stats, session), ...(await readHostedPiece(copy, target, piece.offset)) };
     const buffer = Buffer.alloc(Math.max(0, Math.min(PIECE_BYTES, stats.size - piece.offset)));
     const { bytesRead } = await file.read(buffer, 0, buffer.length, piece.offset);
     const version = `${stats.ino}.${stats.size}.${stats.mtimeMs}`;
@@ -109,12 +117,21 @@ const upload = z.object({ path: z.string(), upload: z.string() });
 const uploadPiece = upload.extend({ offset: z.int().min(0), data: z.string(), isLast: z.boolean() });
 
 /** Pieces gather in a hidden file, which takes the name only once it is whole. */
-async function writePiece(piece: z.output<typeof uploadPiece>, session: SessionContext): Promise<WorkspaceFile | null> {
+async function writePiece(
+  piece: z.output<typeof uploadPiece>,
+  session: SessionContext,
+  copy?: Copy,
+): Promise<WorkspaceFile | null> {
   const target = reach(piece.path, "write", session);
   requireRegular(entryAt(target));
   const staged = join(dirname(target), scratchName(piece.upload));
   const bytes = Buffer.from(piece.data, "base64");
   await mkdir(dirname(target), { recursive: true });
+  if (copy) {
+    await writeHostedPiece(copy, target, { ...piece, bytes });
+    const [path, modifiedAt] = [relative(session.workspace, target), new Date().toISOString()];
+    return piece.isLast ? { path, bytes: piece.offset + bytes.length, modifiedAt } : null;
+  }
   // Only the first piece makes the file, so one whose earlier pieces are gone cannot pass for the whole.
   const file = await open(
     staged,
@@ -133,34 +150,42 @@ async function writePiece(piece: z.output<typeof uploadPiece>, session: SessionC
   return described(target, await lstat(target), session);
 }
 
-async function abandonUpload(given: z.output<typeof upload>, session: SessionContext): Promise<void> {
+async function abandonUpload(given: z.output<typeof upload>, session: SessionContext, copy?: Copy): Promise<void> {
+  if (copy) return abandonHostedUpload(copy, given.upload);
   await rm(join(dirname(reach(given.path, "write", session)), scratchName(given.upload)), { force: true });
 }
 
-async function removeFile({ path }: { path: string }, session: SessionContext): Promise<WorkspaceFile> {
+async function removeFile({ path }: { path: string }, session: SessionContext, copy?: Copy): Promise<WorkspaceFile> {
   const target = reach(path, "remove", session);
   const stats = await lstat(target);
   requireRegular(stats);
-  await unlink(target);
+  await (copy ? removeHostedFile(copy, target) : unlink(target));
   return described(target, stats, session);
 }
 
 const restrictions = z.object(policySettings);
 
+/** For a hosted workspace, `run` looks at a copy of the named entry and of `depth` levels below it. */
 function command<Args extends { path: string }>(
   schema: z.ZodType<Args>,
-  run: (args: Args, session: SessionContext) => Promise<unknown>,
+  run: (args: Args, session: SessionContext, copy?: Copy) => Promise<unknown>,
+  depth = 0,
 ): HostCommand {
   return async (given, { context }): Promise<unknown> => {
     const args = schema.parse(given);
     const { settings, ...session } = await context();
     const policy = tighten(settings.policy, restrictions.parse(given).policy);
+    const tightened = { ...session, settings: { ...settings, policy } };
+    const copy = hasHostedWorkspace(tightened) ? await Copy.of(tightened) : undefined;
     try {
-      return await run(args, { ...session, settings: { ...settings, policy } });
+      await copy?.fetch([{ path: join(session.workspace, args.path), depth, closed: [...UNLISTED_FOLDERS] }]);
+      return await run(args, copy?.sessionOf(tightened) ?? tightened, copy);
     } catch (error) {
       const fault = error instanceof Refused ? (["protected", error.message] as const) : FAULTS[String(codeOf(error))];
       if (!fault) throw error;
       return { refused: fault[0], message: `"${oneLine(args.path)}": ${fault[1]}` } satisfies FileRefusal;
+    } finally {
+      copy?.clear();
     }
   };
 }
@@ -168,7 +193,7 @@ function command<Args extends { path: string }>(
 const named = z.object({ path: z.string() });
 
 export const fileCommands: Record<string, HostCommand> = {
-  listFiles: command(named, listFiles),
+  listFiles: command(named, listFiles, Infinity),
   readPiece: command(named.extend({ offset: z.int().min(0) }), readPiece),
   writePiece: command(uploadPiece, writePiece),
   abandonUpload: command(upload, abandonUpload),

@@ -10,6 +10,8 @@ import { REPORTS, type SessionView } from "../../core/slash-reports.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Toolbox } from "../engine/toolbox/toolbox.ts";
 import { glob } from "../tools/files/search.ts";
+import { onHostedWorkspace } from "../tools/hosted/index.ts";
+import { hasHostedWorkspace } from "../tools/processes/session-sandbox.ts";
 import {
   builtIn,
   type CallContext,
@@ -44,7 +46,10 @@ async function findAdded({ commands, missing }: Toolbox, name: string): Promise<
 /** Shows a person what `glob` would show a script. Of a call's context, `glob` uses only the session and the signal. */
 async function findFiles(pattern: string, session: SessionContext, signal: AbortSignal): Promise<string[]> {
   if (!seesWorkspace(session)) return [];
-  return (await glob.run({ pattern }, { ...session, signal } as CallContext)) as string[];
+  return (await (hasHostedWorkspace(session) ? onHostedWorkspace(glob) : glob).run({ pattern }, {
+    ...session,
+    signal,
+  } as CallContext)) as string[];
 }
 
 export function createSlashSource(store: Store, toolboxOf: (session: Session) => Promise<Toolbox>): ToolSource {

@@ -5,6 +5,7 @@ import { sessionFolder } from "../../core/host/paths.ts";
 import { indexed } from "../../core/host/processes/records.ts";
 import { missingFiles } from "../../core/host/takeover/local-files.ts";
 import { intervalsOf, rootOf, type Session, type Snapshot, type TurnState } from "../../core/session.ts";
+import { isHosted } from "../../core/settings/processes.ts";
 import { formatCount } from "../../core/text.ts";
 import type { Effect } from "../../core/tools.ts";
 import type { StepDraft } from "../engine/step/draft.ts";
@@ -46,7 +47,8 @@ function noteRemoteCalls(turn: TurnState, calls: string[]): void {
 }
 
 async function firstInterval(home: string, step: StepDraft): Promise<Snapshot> {
-  const { snapshots, tools, manifests } = await step.settings();
+  const { snapshots, tools, manifests, sandbox } = await step.settings();
+  if (isHosted(sandbox)) return { off: "the workspace is in a hosted sandbox, of which no snapshots are taken" };
   if (!snapshots) return { off: "the setting `snapshots` was off" };
   // Whatever changes in the workspace meanwhile is the server's own doing, which no user may see or take back.
   if (step.session.user !== undefined && !tools && manifests.length === 0)

@@ -7,6 +7,7 @@ import { registerControlCommands } from "./commands/control.ts";
 import { registerEmitCommand } from "./commands/emit.ts";
 import { registerEvalCommand } from "./commands/eval.ts";
 import { registerExtensionCommands } from "./commands/extensions.ts";
+import { registerFileCommands } from "./commands/files.ts";
 import { registerHistoryCommands } from "./commands/history.ts";
 import { registerInsightCommands } from "./commands/insight.ts";
 import { registerMcpCommands } from "./commands/mcp.ts";
@@ -28,7 +29,7 @@ const GROUPS: Record<string, ((program: Command) => void)[]> = {
     registerControlCommands,
     registerEmitCommand,
   ],
-  "Sessions:": [registerQueryCommands, registerSessionCommands, registerHistoryCommands],
+  "Sessions:": [registerQueryCommands, registerSessionCommands, registerHistoryCommands, registerFileCommands],
   "Insight:": [registerInsightCommands, registerBacktestCommand, registerEvalCommand],
   "Tools:": [registerToolsCommand, registerExtensionCommands, registerMcpCommands, registerTrustCommand],
   "Services:": [registerStackCommands, registerWorkerCommand, registerServeCommand, registerAcpCommand],

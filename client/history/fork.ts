@@ -4,10 +4,12 @@ import { inheritFiles } from "../../core/host/history/session-files.ts";
 import { checkpointAfter, type PastTurn, turnsBack } from "../../core/host/history/turns.ts";
 import { Retention } from "../../core/host/store/retention.ts";
 import { identityOf, type Session } from "../../core/session.ts";
+import { isHosted } from "../../core/settings/processes.ts";
 import { plural } from "../../core/text.ts";
 import type { Backend } from "../sessions/backend.ts";
 import { callHost } from "../sessions/host.ts";
 import { findSession, idTaken, newOrigin } from "../sessions/lookup.ts";
+import { storedSettings } from "../sessions/turn-settings.ts";
 import { findRoot } from "./root.ts";
 
 export interface ForkOptions {
@@ -23,7 +25,10 @@ export async function fork(backend: Backend, sessionId: string, options: ForkOpt
   const turn = await findTurn(backend, parent, options.turn);
   const ancestors = [{ sessionId: parent.id, turn: turn.number, step: turn.step, lastEvent: parent.lastEvent }];
   const origin = { ...newOrigin(options.id, parent.workspace, parent.taskQueue), ...identityOf(parent), ancestors };
-  const text = `Forked from ${parent.id} after turn ${turn.number}, with its conversation and stored values.`;
+  const note = isHosted((await storedSettings(store, parent)).sandbox)
+    ? " The hosted workspace is not copied: the fork starts in a new sandbox."
+    : "";
+  const text = `Forked from ${parent.id} after turn ${turn.number}, with its conversation and stored values.${note}`;
   const retention = new Retention(store.database);
   const made = await retention.fork(parent, turn.step, {
     origin,

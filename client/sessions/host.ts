@@ -3,7 +3,7 @@ import { rmSync } from "node:fs";
 import { UnavailableError, UsageError } from "../../core/errors.ts";
 import { turnEnvironment, writeEnvironment } from "../../core/host/environment/saved.ts";
 import { type OwnVariables, sealVariables, withOwnVariables } from "../../core/host/environment/sealed.ts";
-import { type Environment, sessionFolder } from "../../core/host/paths.ts";
+import { type Environment, sessionFolder, UNSTORED_PREFIX } from "../../core/host/paths.ts";
 import type { HostReply, HostRequest } from "../../core/host-request.ts";
 import type { Hash, Json } from "../../core/json.ts";
 import { HOST_COMMAND_WORKFLOW, WORKFLOW_TASK_TIMEOUT_MS } from "../../core/protocol.ts";
@@ -83,7 +83,7 @@ export async function callNewHost<Result>(
     settings,
     secrets: variables && sealVariables(backend.env, variables),
   };
-  const sessionId = `.command-${randomBytes(6).toString("hex")}`;
+  const sessionId = `${UNSTORED_PREFIX}${randomBytes(6).toString("hex")}`;
   writeEnvironment(home, sessionId, env);
   try {
     return await send(backend, taskQueue, { command, args, sessionId, unstored });

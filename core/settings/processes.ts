@@ -5,7 +5,7 @@ const limit = z.int().positive();
 const sandbox = z.strictObject({
   enabled: z.boolean().default(false),
   /** Without it, `container` if there is an image, and otherwise `os`. */
-  provider: z.enum(["os", "container"]).optional(),
+  provider: z.enum(["os", "container", "daytona"]).optional(),
   image: z
     .string()
     .regex(/^\w\S*$/, "expected the name of an image, such as python:3.12")
@@ -14,6 +14,8 @@ const sandbox = z.strictObject({
   network: z.boolean().default(false),
   /** The variables of the turn that commands get besides the image's own. `*` stands for any characters. */
   variables: z.array(z.string().min(1)).default([]),
+  /** Files, folders and globs of the workspace on this machine, with which a hosted one starts. */
+  copy: z.array(z.string().min(1)).default([]),
   idle_minutes: z.number().positive().default(15),
   /** For the sandbox as a whole, as far as its provider can. */
   memory_mb: limit.optional(),
@@ -30,6 +32,11 @@ export type SandboxProviderName = NonNullable<SandboxSettings["provider"]>;
 
 export function providerOf({ provider, image }: SandboxSettings): SandboxProviderName {
   return provider ?? (image ? "container" : "os");
+}
+
+/** Whether the workspace's files are in the sandbox, and not on the session's host. */
+export function isHosted(settings: SandboxSettings): boolean {
+  return settings.enabled && settings.provider === "daytona";
 }
 
 export const processSettings = {

@@ -24,6 +24,8 @@ export interface Search {
   hide: Scan["hide"];
   folders?: boolean | undefined;
   overlay?: Overlay;
+  /** Gives the files that `grep` would read, in place of its matches. */
+  namesOnly?: boolean;
   grep?: Pattern & { context?: number | undefined; limit?: number | undefined; linear?: boolean };
 }
 
@@ -114,7 +116,10 @@ function copyOf(line: string, matchStart: number): string {
 parentPort?.on("message", async (search: Search) => {
   let outcome: Outcome;
   try {
-    outcome = { ok: true, value: search.grep ? await findMatches(search, search.grep) : findPaths(search) };
+    outcome = {
+      ok: true,
+      value: search.grep && !search.namesOnly ? await findMatches(search, search.grep) : findPaths(search),
+    };
   } catch (error) {
     outcome = { ok: false, error: describeError(error) };
   }

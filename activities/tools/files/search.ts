@@ -24,18 +24,24 @@ function splitGlob(glob: string, path: string, session: SessionContext): { folde
   return { folder, rest: names.slice(fixed).join("/") };
 }
 
+/** The files of a hosted workspace are fetched only once it is known which of them a search will look at. */
+export type SearchingCall = CallContext & { beforeSearch?(search: Search): Promise<void> };
+
 async function search(
   folder: string,
   wanted: Pick<Search, "glob" | "grep" | "folders">,
   gitignore: boolean,
-  call: CallContext,
+  call: SearchingCall,
 ): Promise<Json> {
   const { workspace, home, scratch, readable, settings, rules, env, overlay } = call;
   const session = { workspace, home, scratch, readable, settings, rules, env: { HOME: env.HOME } };
   const root = locate(folder, call);
   const shown = isInside(folder, workspace) ? relative(workspace, folder) : folder;
-  const run = (hide: Search["hide"]): Promise<Json> =>
-    runSearch({ ...wanted, session, root, shown, hide, overlay }, call.signal);
+  const run = async (hide: Search["hide"]): Promise<Json> => {
+    const job = { ...wanted, session, root, shown, hide, overlay };
+    await call.beforeSearch?.(job);
+    return runSearch(job, call.signal);
+  };
   if (!gitignore) return run("nothing");
   if (isPlainName(wanted.glob)) return run(depthOf(wanted.glob) === Infinity ? "folders" : "nothing");
   const found = await run("all");

@@ -4,7 +4,9 @@ import { makePrivateFolder } from "../../../core/host/paths.ts";
 import { findProgram } from "../../../core/host/processes/programs.ts";
 import { type ProcessRef, readStart } from "../../../core/host/processes/records.ts";
 import { ID_VARIABLE } from "../../../core/host/processes/state.ts";
+import type { SessionSandbox } from "../../../core/host/sandboxes/contract.ts";
 import { commandScript } from "../../../core/host/sandboxes/guest/commands.ts";
+import { quote } from "../../../core/host/sandboxes/shell.ts";
 import { type SessionContext, ToolError, TransientError } from "../../engine/tool.ts";
 import { untilAborted } from "../../engine/until-aborted.ts";
 import { lookAlikeHint } from "../files/look-alikes.ts";
@@ -73,18 +75,26 @@ function requireWithinLimits({ text, script = text, variables = {}, timeoutSecon
   }
 }
 
+async function requireFolder(
+  path: string,
+  sandbox: SessionSandbox | undefined,
+  session: SessionContext,
+): Promise<void> {
+  const hosted = sandbox && "upload" in sandbox ? sandbox : undefined;
+  const exists = hosted
+    ? path === session.workspace || (await hosted.exec(`[ ! -d ${quote(path)} ] || echo yes`)) !== ""
+    : existsSync(path) && statSync(path).isDirectory();
+  if (exists) return;
+  const hint = hosted ? "" : lookAlikeHint(path, session);
+  throw new ToolError(`There is no folder ${path} to run the command in. Create it, or name another.${hint}`, "ENOENT");
+}
+
 async function prepare(ref: ProcessRef, command: Command, call: SessionContext, recheck: boolean): Promise<Launch> {
   const { text, timeoutSeconds, check, ownFolder } = command;
   makePrivateFolder(call.scratch);
   const cwd = folderOf(command, call);
-  if (!existsSync(cwd) || !statSync(cwd).isDirectory()) {
-    const hint = lookAlikeHint(cwd, call);
-    throw new ToolError(
-      `There is no folder ${cwd} to run the command in. Create it, or name another.${hint}`,
-      "ENOENT",
-    );
-  }
   const awake = call.settings.sandbox.enabled ? await awakeSandbox(call, recheck) : undefined;
+  await requireFolder(cwd, awake?.sandbox, call);
 
   const plain = command.script ?? text;
   const { script, variables } = check && plain.includes("|") ? watchPipelines(plain) : { script: plain, variables: {} };

@@ -1,7 +1,8 @@
+import { setTimeout as delay } from "node:timers/promises";
 import { z } from "zod";
 import { listProcesses } from "../../../core/host/processes/index.ts";
 import { type ProcessRef, readStart, type StartRecord } from "../../../core/host/processes/records.ts";
-import { handleStateOf, PROCESS_STATUSES, stopCommand } from "../../../core/host/processes/state.ts";
+import { handleStateOf, PROCESS_STATUSES, type ProcessState, stopCommand } from "../../../core/host/processes/state.ts";
 import { oneLine } from "../../../core/text.ts";
 import { builtIn, type CallContext, type Tool, ToolError, type Unknowns } from "../../engine/tool.ts";
 import type { Conduct } from "../../engine/conduct.ts";
@@ -12,6 +13,7 @@ import { waitForEnd } from "./waiting.ts";
 
 /** How long a stop waits for the supervisor to record the end. */
 const STOP_MS = 5000;
+const GUEST_CHECK_MS = 2000;
 
 const handle = z.strictObject({ process_id: z.string() });
 
@@ -35,11 +37,24 @@ function find(id: string, { folder }: CallContext): { ref: ProcessRef; start: St
   throw new ToolError(`This session has no process "${oneLine(id, 40)}". Call process.list for the ids.`);
 }
 
+async function isListedAsRunning(id: string, { folder, env }: CallContext): Promise<boolean> {
+  return (await listProcesses(folder, env)).some((each) => each.id === id && each.status === "running");
+}
+
 async function readAfter(waitMs: number, id: string, call: CallContext): Promise<CommandResult> {
   const { ref, start } = find(id, call);
   const earlier = earlierResult(ref, call.claim);
   if (earlier) return earlier;
-  const state = await showingTail(ref, call, () => waitForEnd(ref, start, handleStateOf, Date.now() + waitMs, call));
+  const until = Date.now() + waitMs;
+  const state = await showingTail(ref, call, async () => {
+    const recorded = await waitForEnd(ref, start, handleStateOf, until, call);
+    // Without its supervisor, only its guest can tell whether a command is left.
+    while (recorded.status === "lost" && !start.leader && (await isListedAsRunning(id, call))) {
+      if (Date.now() >= until) return { status: "running" } as ProcessState;
+      await delay(Math.min(GUEST_CHECK_MS, until - Date.now()), undefined, { signal: call.signal });
+    }
+    return recorded;
+  });
   // A command that ended within its `shell` call has no cursor. That call returned its output up to the exit.
   return readOn(ref, state, call.claim, state.exit?.written);
 }

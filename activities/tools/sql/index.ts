@@ -7,11 +7,19 @@ import type { Json } from "../../../core/json.ts";
 import { oneLine } from "../../../core/text.ts";
 import { explaining, fileError, requireFileName, succeeds } from "../files/errors.ts";
 import { type Attempt, unwrap, writeNote } from "../files/once.ts";
+import { isHosted } from "../../../core/settings/processes.ts";
 import { entryAt, identityOf, locate, reads, writes } from "../files/paths.ts";
 import { Pool, KeyedQueue } from "../files/pool.ts";
 import { interruptReplace, replaceFile } from "../files/replace.ts";
 import { requireRegular } from "../files/text.ts";
-import { builtIn, type Inspection, type SessionContext, type ToolSource, TransientError } from "../../engine/tool.ts";
+import {
+  builtIn,
+  type Inspection,
+  type SessionContext,
+  type ToolSource,
+  TransientError,
+  ToolError,
+} from "../../engine/tool.ts";
 import type { Reply, Request } from "./database.ts";
 import { Runner } from "./runner.ts";
 import { changesDatabase, ERASED, parseStatements, type Statement } from "./statements.ts";
@@ -34,6 +42,8 @@ function inspect({ query, params, db_path }: Query, session: SessionContext): In
     "file" in statement ? [(statement.kind === "export" ? writes : reads)(locate(statement.file, session))] : [],
   );
   if (db_path !== undefined) {
+    if (isHosted(session.settings.sandbox))
+      throw new ToolError("db_path cannot open a file in a hosted sandbox. Query it with a command there.");
     const file = locate(db_path, session);
     subjects.push(...(changes ? [writes(file), reads(file)] : [reads(file)]));
   }

@@ -3,7 +3,7 @@ import { lstat, readdir, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { groupBy } from "../../group-by.ts";
 import { intervalsOf, type Session } from "../../session.ts";
-import { type Environment, makePrivateFolder, sessionFolder } from "../paths.ts";
+import { type Environment, makePrivateFolder, sessionFolder, UNSTORED_PREFIX } from "../paths.ts";
 import { destroySandboxes } from "../sandboxes/index.ts";
 import type { Store } from "../store/index.ts";
 import { hashOf } from "../store/records.ts";
@@ -94,7 +94,7 @@ export async function reclaimFolders(store: Store, home: string): Promise<number
   const tombstones = new Set(await oldEntries(join(home, TOMBSTONES)));
   let removed = 0;
   for (const id of await entriesOf(sessionFolder(home, ""))) {
-    const isLeftover = id.startsWith(".command-")
+    const isLeftover = id.startsWith(UNSTORED_PREFIX)
       ? await isOld(sessionFolder(home, id))
       : tombstones.has(hashOf(id)) && !(await store.sessions.get(id));
     if (!isLeftover) continue;

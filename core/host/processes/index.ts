@@ -69,7 +69,12 @@ export function processesWithLinks(
 
 export async function stopProcesses(sessionFolder: string): Promise<void> {
   const commands = commandsOf(sessionFolder, indexed(sessionFolder, "live"));
-  await Promise.all(commands.map(({ ref, start }) => stopCommand(ref, start, "stopped", {})));
+  const stop = ({ ref, start }: Started): Promise<void> =>
+    // A guest that is out of reach takes its commands with it when it is destroyed.
+    stopCommand(ref, start, "stopped", {}).catch((error: unknown) =>
+      start.leader ? Promise.reject(error) : undefined,
+    );
+  await Promise.all(commands.map(stop));
 }
 
 function commandsOf(sessionFolder: string, ids: string[]): Started[] {

@@ -20,7 +20,7 @@ const BUBBLEWRAP = {
 /** How bubblewrap fails when AppArmor lets it make a user namespace, but gives it no rights there. */
 const APPARMOR_SIGNS = /setting up uid map: Permission denied|RTM_NEWADDR: Operation not permitted/;
 const APPARMOR_REMEDY =
-  "AppArmor blocks it, as on Ubuntu 24.04 and later. Give bwrap an AppArmor profile that allows userns (docs/processes.md has one)";
+  "AppArmor blocks it, as on Ubuntu 24.04 and later. Give bwrap an AppArmor profile that allows userns (docs/sandboxes.md has one)";
 
 const proven = new Set<string>();
 

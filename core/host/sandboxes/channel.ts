@@ -7,8 +7,10 @@ import { codeOf } from "../../errors.ts";
 import { realPath } from "../files/real-path.ts";
 import { makePrivateFolder } from "../paths.ts";
 import type { ProcessRef } from "../processes/records.ts";
-import type { SandboxRecord, SessionSandbox } from "./contract.ts";
+import type { HostedGuest, SandboxRecord, SessionSandbox } from "./contract.ts";
+import { LASTING } from "./guest/commands.ts";
 import { secretName } from "./previews/links.ts";
+import { quote } from "./shell.ts";
 
 export interface Channel {
   /** In the command, the file `name` is at this text followed by `name`. It should write by renaming. */
@@ -33,8 +35,35 @@ export function channelOf(ref: ProcessRef, inside?: { record: SandboxRecord; san
     const folder = realPath(makePrivateFolder(join(ref.sessionFolder, "channels", ref.id)));
     return { ...localFiles(`${folder}/channel.`), folder, close: () => rm(folder, { recursive: true, force: true }) };
   }
+  const name = `${secretName(inside.record, `channel ${ref.id}`)}.`;
+  if ("upload" in inside.sandbox) return hostedFiles(inside.sandbox, `${LASTING}/channels/${name}`);
   // No folder below the mount's own, since a command could swap that for a link to anywhere on this machine.
-  return localFiles(join(channelsFolder(inside.record), `${secretName(inside.record, `channel ${ref.id}`)}.`));
+  return localFiles(join(channelsFolder(inside.record), name));
+}
+
+function hostedFiles(guest: HostedGuest, prefix: string): Channel {
+  return {
+    prefix,
+    async read(name) {
+      const file = quote(prefix + name);
+      const said = await guest.exec(
+        `[ ! -f ${file} ] || { echo found; head -c ${MAX_FILE_BYTES + 1} ${file} | base64; }`,
+      );
+      const bytes = said ? Buffer.from(said.slice("found".length), "base64") : undefined;
+      if (bytes && bytes.length > MAX_FILE_BYTES) throw unfit(name);
+      return bytes;
+    },
+    async write(name, bytes) {
+      const staged = prefix + randomUUID();
+      await guest.upload([{ path: staged, bytes }]);
+      await guest.exec(`[ ! -f ${staged} ] || mv -f ${staged} ${quote(prefix + name)}`);
+    },
+    close: async () => void (await guest.exec(`rm -f ${prefix}*`)),
+  };
+}
+
+function unfit(name: string): Error {
+  return new Error(`The command's message ${name} is not a file of at most ${MAX_FILE_BYTES / 2 ** 20} MB.`);
 }
 
 function localFiles(prefix: string): Channel {
@@ -50,7 +79,7 @@ function localFiles(prefix: string): Channel {
       try {
         const stats = await file.stat();
         if (stats.isFile() && stats.size <= MAX_FILE_BYTES) return await file.readFile();
-        throw new Error(`The command's message ${name} is not a file of at most ${MAX_FILE_BYTES / 2 ** 20} MB.`);
+        throw unfit(name);
       } finally {
         await file.close();
       }

@@ -1,4 +1,4 @@
-// Where a session's commands run. A provider is one file in providers/, and one row in index.ts.
+// Where a session's commands run. A provider is one file in providers/, named in index.ts and in the settings.
 import type { Duplex, Readable } from "node:stream";
 import type { SandboxProviderName, SandboxSettings } from "../../settings/processes.ts";
 import type { Environment } from "../paths.ts";
@@ -66,7 +66,7 @@ export interface HeldScript {
 
 /** A Linux system of its own, which needs only `sh`, `setsid` and the basic file programs. guest/ does the rest. */
 export interface Guest extends Lifecycle {
-  /** Runs a short `sh` script, which is safe to repeat, and gives what it printed. Throws unless it exits with 0. */
+  /** Runs a short `sh` script, which is safe to repeat, and gives what it printed. An `UnavailableError` may pass. */
   exec(script: string): Promise<string>;
   /** Readies the script of the command `id`. Once released, it runs at most once. */
   hold(id: string, script: string): Promise<HeldScript>;
@@ -83,8 +83,8 @@ export interface HostedGuest extends Guest {
   download(paths: string[]): Promise<(Buffer | undefined)[]>;
   /** Makes missing folders. */
   upload(files: { path: string; bytes: Buffer }[]): Promise<void>;
-  /** Undefined for a port of the provider's own. */
-  link(port: number): Promise<string | undefined>;
+  /** An address that only those who are given it can use. */
+  link(port: number): Promise<string>;
 }
 
 export type SessionSandbox = LocalSandbox | MountedGuest | HostedGuest;
@@ -95,9 +95,4 @@ export interface SandboxProvider {
   open(record: SandboxRecord, env: Environment): SessionSandbox;
   /** Destroys the owner's sandboxes that `isStray` names, and returns their ids. */
   sweep(owner: string, isStray: (id: string) => boolean, env: Environment): Promise<string[]>;
-}
-
-/** The sandbox was removed, so trying again is of no use. */
-export class SandboxGone extends Error {
-  override name = "SandboxGone";
 }

@@ -3,7 +3,6 @@ import { providerOf, type SandboxSettings } from "../../settings/processes.ts";
 import type { SandboxInfo } from "../../slash-reports.ts";
 import { type Environment, sessionFolder } from "../paths.ts";
 import { processesWithLinks } from "../processes/index.ts";
-import { indexed } from "../processes/records.ts";
 import type { Store } from "../store/index.ts";
 import type { SandboxRecord } from "./contract.ts";
 import { surveyGuest } from "./guest/commands.ts";
@@ -34,13 +33,13 @@ export async function lookInto(
 ): Promise<Pick<SandboxInfo, "state" | "links">> {
   const sandbox = await openSandbox(record, env);
   const state = await sandbox.state();
-  if ("confine" in sandbox) {
-    const processes = (await Promise.all(folders.map((folder) => processesWithLinks(folder, env)))).flat();
-    const isBusy = processes.some(({ status }) => status === "running");
-    return { state: isBusy ? "running" : state, links: processes.flatMap(({ links }) => links) };
+  // A container is asked itself, which finds the ports of daemons too. A hosted provider has daemons of its own, and
+  // takes a look inside for a use, which would keep an idle sandbox from stopping.
+  if ("exec" in sandbox && "connect" in sandbox) {
+    const ports = state === "running" ? (await surveyGuest(sandbox)).ports : [];
+    return { state, links: await linksTo(record, sandbox, ports) };
   }
-  // To a hosted provider a look inside is a use, which would keep an idle sandbox from stopping.
-  const isIdle = "link" in sandbox && folders.every((folder) => indexed(folder, "live").length === 0);
-  const ports = state === "running" && !isIdle ? (await surveyGuest(sandbox)).ports : [];
-  return { state, links: await linksTo(record, sandbox, ports) };
+  const processes = (await Promise.all(folders.map((folder) => processesWithLinks(folder, env)))).flat();
+  const isBusy = "confine" in sandbox && processes.some(({ status }) => status === "running");
+  return { state: isBusy ? "running" : state, links: processes.flatMap(({ links }) => links) };
 }

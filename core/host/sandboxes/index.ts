@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { messageOf, UnavailableError } from "../../errors.ts";
+import { messageOf, UsageError } from "../../errors.ts";
 import { providerOf, type SandboxProviderName, type SandboxSettings } from "../../settings/processes.ts";
 import { createOnce } from "../files/create-once.ts";
 import { unlessMissing } from "../files/unless-missing.ts";
@@ -13,6 +13,7 @@ import { stopPreviews } from "./previews/links.ts";
 const PROVIDERS: Record<SandboxProviderName, () => Promise<{ provider: SandboxProvider }>> = {
   os: () => import("./providers/os.ts"),
   container: () => import("./providers/container.ts"),
+  daytona: () => import("./providers/daytona.ts"),
 };
 
 const SANDBOXES = "sandboxes";
@@ -57,15 +58,23 @@ export async function openSandbox(record: SandboxRecord, env: Environment): Prom
 
 const wakings = new Map<string, Promise<unknown>>();
 
-/** Calls that start together take turns here, so that only the first has anything to do. */
-export function wakeSandbox(record: SandboxRecord, sandbox: SessionSandbox, needs: Needs): Promise<void> {
+/** Calls that start together take turns here, so that only the first has anything to do. `furnish` fills a new one. */
+export function wakeSandbox(
+  record: SandboxRecord,
+  sandbox: SessionSandbox,
+  needs: Needs,
+  furnish?: () => Promise<void>,
+): Promise<void> {
   const wake = async (): Promise<void> => {
     const made = join(record.folder, "made");
     const existed = existsSync(made);
     const { isNew } = await sandbox.wake(needs);
-    if (!existed) writeFileSync(made, "");
-    if (!existed || !isNew) return;
-    throw new UnavailableError(
+    if (existed && !isNew) return;
+    rmSync(made, { force: true });
+    await furnish?.();
+    writeFileSync(made, "");
+    if (!existed) return;
+    throw new UsageError(
       `The sandbox ${record.id} was removed from outside Perdure, with all that was installed or kept in it. ` +
         "A new one is ready, and this call did nothing. Set it up again, and repeat the call.",
     );

@@ -1,6 +1,7 @@
 import { renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "@jest/globals";
+import { isAlive } from "../../../core/host/processes/identity.ts";
 import { checkSandbox } from "../../../core/host/sandboxes/index.ts";
 import { settingsSchema } from "../../../core/settings/index.ts";
 import { skipped, tempFolder, until } from "../../support/basics.ts";
@@ -58,6 +59,18 @@ function withPodman() {
     await s.call("process.stop", { process_id });
     expect((await s.shell(peek)).stdout).toBe("open");
     expect(s.read(".git/hooks/pre-commit")).toBe("");
+  });
+
+  test("a command whose supervisor is killed is known to run on, and can be stopped", async () => {
+    const s = await sandboxSession(rig);
+    const { process_id } = await s.shell("echo up > begun; sleep 100", { background: true });
+    const { supervisor } = await s.running();
+    await until(() => s.read("begun"));
+    process.kill(supervisor.pid, "SIGKILL");
+    await until(() => !isAlive(supervisor));
+    expect(await s.call("process.status", { process_id })).toMatchObject({ status: "running" });
+    await s.call("process.stop", { process_id });
+    expect(await s.call("process.list", {})).toMatchObject([{ status: "stopped" }]);
   });
 
   test("a container that is removed under a command gives OutcomeUnknown, and its loss is told", async () => {

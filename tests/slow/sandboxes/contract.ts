@@ -137,7 +137,7 @@ export function testContract(rig: Rig) {
     socket.write("ping");
     expect(String((await once(socket, "data"))[0])).toBe("PING");
     socket.destroy();
-    if (rig.provider !== "daytona") expect(await (await fetch(`${url}old`)).text()).toBe("/new");
+    expect(await (await fetch(`${url}old`)).text()).toBe("/new");
 
     expect(await s.call("process.stop", { process_id })).toMatchObject({ status: "stopped" });
     expect((await s.look()).links).toEqual([]);

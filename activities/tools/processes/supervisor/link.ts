@@ -1,4 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process";
+import { isSystemVariable, pickVariables } from "../../../../core/host/environment/variables.ts";
 import { builtFile } from "../../../../core/host/paths.ts";
 import type { Answer, Launch, Report, Request } from "./protocol.ts";
 
@@ -18,7 +19,7 @@ class SupervisorLink {
 
   constructor() {
     // It gets none of the worker's keys: its commands could read them from their parent.
-    const env = { TMPDIR: process.env.TMPDIR };
+    const env = pickVariables(process.env, (name) => isSystemVariable(name) || name === "NODE_EXTRA_CA_CERTS");
     const args = ["--max-semi-space-size=2", builtFile("activities/tools/processes/supervisor/main.js")];
     this.#child = spawn(process.execPath, args, {
       cwd: "/",

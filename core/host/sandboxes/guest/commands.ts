@@ -7,6 +7,7 @@ import { limitProcess, quote } from "../shell.ts";
 
 /** In memory, so that no pid in it outlasts a restart of the guest. */
 export const VOLATILE = "/dev/shm";
+export const LASTING = "/var/tmp/perdure";
 export const USED_MARK = `${VOLATILE}/perdure-used`;
 
 const PREFIX = `${VOLATILE}/perdure-command-`;
@@ -79,10 +80,10 @@ exit 0`;
   await execIfRunning(guest, script);
 }
 
-/** Nothing runs in a guest that is stopped or gone, and asking must not wake it. */
+/** Nothing runs in a guest that is stopped or gone, and a request would wake a hosted one. */
 async function execIfRunning(guest: Guest, script: string): Promise<string> {
   const isRunning = async (): Promise<boolean> => (await guest.state()) === "running";
-  if (!(await isRunning())) return "";
+  if ("upload" in guest && !(await isRunning())) return "";
   return guest.exec(script).catch(async (error: unknown) => ((await isRunning()) ? Promise.reject(error) : ""));
 }
 

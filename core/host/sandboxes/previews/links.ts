@@ -39,14 +39,9 @@ async function serverPort(record: SandboxRecord): Promise<number> {
 }
 
 export async function linksTo(record: SandboxRecord, sandbox: SessionSandbox, ports: number[]): Promise<Link[]> {
-  const linkTo = async (port: number): Promise<Link[]> => {
-    const url =
-      "link" in sandbox
-        ? await sandbox.link(port)
-        : `http://127.0.0.1:${await serverPort(record)}/${keyOf(record, port)}/`;
-    return url ? [{ port, url }] : [];
-  };
-  return (await Promise.all(ports.map(linkTo))).flat();
+  const urlOf = async (port: number): Promise<string> =>
+    "link" in sandbox ? sandbox.link(port) : `http://127.0.0.1:${await serverPort(record)}/${keyOf(record, port)}/`;
+  return Promise.all(ports.map(async (port) => ({ port, url: await urlOf(port) })));
 }
 
 /** Makes the links that were given out before the sandbox last stopped work again. */
