@@ -26,7 +26,6 @@ export type { ApproveOptions, DecisionOptions, DenyOptions } from "./sessions/de
 export type { QueuedInput, SessionDetails } from "./sessions/details.ts";
 export type { EmitOptions, EmitResult } from "./sessions/emit.ts";
 export type { EventOptions } from "./sessions/events.ts";
-export { FileRefused } from "./sessions/files.ts";
 export type { Download } from "./sessions/files.ts";
 export type { HostOptions } from "./sessions/host.ts";
 export { IdempotencyKeyReused } from "./sessions/idempotency.ts";
@@ -54,6 +53,7 @@ export type { Check } from "./stack/doctor/index.ts";
 export type { StackStatus } from "./stack/index.ts";
 
 export type { Backtest, BacktestDifference, BacktestRun } from "../core/backtest.ts";
+export { FileRefused } from "../core/workspace-files.ts";
 export { UnavailableError, UsageError } from "../core/errors.ts";
 export type { SessionEvent } from "../core/events.ts";
 export { describeRewind } from "../core/host/history/rewind-plan.ts";

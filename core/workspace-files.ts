@@ -1,5 +1,7 @@
 // What a client and a host say to each other about the files that people put in a workspace and take from it.
 
+import { UsageError } from "./errors.ts";
+
 /** A file travels through the store in pieces of this size, so that neither side holds more of it. */
 export const PIECE_BYTES: number = 4 * 1024 * 1024;
 
@@ -28,4 +30,15 @@ export interface FilePiece extends WorkspaceFile {
 export interface FileRefusal {
   refused: "missing" | "protected" | "unfit";
   message: string;
+}
+
+/** A file is missing, or policy protects it, or its path does not fit a file. */
+export class FileRefused extends UsageError {
+  override name = "FileRefused";
+  readonly code: FileRefusal["refused"];
+
+  constructor({ refused, message }: FileRefusal) {
+    super(message);
+    this.code = refused;
+  }
 }

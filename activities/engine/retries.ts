@@ -34,6 +34,16 @@ export function tryAgain(cause: string, delayMs: number): ApplicationFailure {
   return ApplicationFailure.create({ message: cause, type: "TransientFault", nextRetryDelay: delayMs });
 }
 
+/** As `tryAgain`, for a wait that is no fault, and so stays out of the worker's warnings. */
+export function comeBack(reason: string, delayMs: number): ApplicationFailure {
+  return ApplicationFailure.create({
+    message: reason,
+    type: "TransientFault",
+    nextRetryDelay: delayMs,
+    category: "BENIGN",
+  });
+}
+
 /** Whether `inject_faults` fails this attempt. It depends only on the seed, the call and its earlier faults, so runs repeat. */
 export function injectsFault({ inject_faults: plan }: Settings, call: unknown, faults: number): boolean {
   if (!plan || faults >= INJECTED_IN_A_ROW) return false;

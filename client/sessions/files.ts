@@ -9,6 +9,7 @@ import {
   type FileListing,
   type FilePiece,
   type FileRefusal,
+  FileRefused,
   PIECE_BYTES,
   type WorkspaceFile,
 } from "../../core/workspace-files.ts";
@@ -20,17 +21,6 @@ import { callHost, type HostOptions } from "./host.ts";
 
 /** About 25,000 tokens. Of a longer text the model gets only the path, and has its scripts read it. */
 const MAX_SHOWN_BYTES = 100_000;
-
-/** A file is missing, or policy protects it, or its path does not fit a file. */
-export class FileRefused extends UsageError {
-  override name = "FileRefused";
-  readonly code: FileRefusal["refused"];
-
-  constructor({ refused, message }: FileRefusal) {
-    super(message);
-    this.code = refused;
-  }
-}
 
 export interface Download extends WorkspaceFile {
   /** It can be read once. It fails if the file changes meanwhile. */

@@ -21,7 +21,7 @@ export interface RequestKey {
   inputId: string;
 }
 
-/** Users who share a workspace do not share keys. @internal */
+/** A user's keys are their own in any workspace, since two servers may each give them another folder. @internal */
 export function requestKey(
   { keyring }: Store,
   given: string,
@@ -29,7 +29,7 @@ export function requestKey(
   asked: unknown,
 ): RequestKey {
   const { workspace, user } = scope;
-  const prefix = hashOf(user === undefined ? `${workspace}\n${given}` : JSON.stringify([workspace, user, given]));
+  const prefix = hashOf(user === undefined ? `${workspace}\n${given}` : JSON.stringify([user, given]));
   const digest = hashOf(JSON.stringify(asked));
   const inputId = `${prefix}:${keyring.current?.sealAlike(digest) ?? digest}`;
   return { given, sessionId: prefix.slice(0, 20), prefix, digest, inputId };

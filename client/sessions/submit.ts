@@ -46,7 +46,7 @@ export interface TurnOptions extends SettingsOptions, UserOptions {
   by?: string;
   /** Cancels the turn. */
   signal?: AbortSignal;
-  /** A request that repeats a key follows the first one's turn. A key belongs to its session, or else to the workspace. */
+  /** A request that repeats a key follows the first one's turn. A key belongs to its session, or else to the user or workspace. */
   idempotencyKey?: string;
   /** A zod or JSON schema, which the turn's `value` will fit. An amend keeps that of the script before it. */
   output?: ToolSchema;

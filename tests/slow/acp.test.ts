@@ -323,7 +323,8 @@ test("a turn outlives its editor: the next one loads the past, is asked again an
 
   // A turn that another front end adds is shown before the editor's next.
   replies = [says("Aside"), says("Last")];
-  await (await stack.model(replies.splice(0, 1))).client.run("Three", { sessionId: thread.sessionId });
+  const { model: aside } = await stack.model(replies.splice(0, 1));
+  await stack.cli(["send", thread.sessionId, "Three"], { env: aside.env });
   await thread.prompt("Four");
   expect([thread.text("user_message_chunk"), thread.text()]).toEqual(["OneTwoThree", "EarlierLaterAsideLast"]);
 

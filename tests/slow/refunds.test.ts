@@ -64,7 +64,11 @@ test("500 refunds are paid once each and as the right user, through a kill, a bu
 
   // A repeated request follows the first one's turn, here through the other copy.
   expect(await forBoth((user) => call(user, "/sessions", { script }, { key: "run" }))).toMatchObject(
-    twice({ state: "failed", error: { message: expect.stringContaining("NaN") } }),
+    started.map(({ sessionId }) => ({
+      sessionId,
+      state: "failed",
+      error: { message: expect.stringContaining("NaN") },
+    })),
   );
   expect(await paid()).toHaveLength(350);
 

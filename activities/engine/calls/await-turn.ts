@@ -4,7 +4,7 @@ import type { Store } from "../../../core/host/store/index.ts";
 import { scriptOf } from "../../../core/phases.ts";
 import type { Outcome } from "../../../core/tools.ts";
 import { LRUCache } from "lru-cache";
-import { tryAgain } from "../retries.ts";
+import { comeBack } from "../retries.ts";
 import type { Tool } from "../tool.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 import { callFailure } from "./gate.ts";
@@ -41,5 +41,5 @@ export async function awaitTurn(
     const text = `${entry.name} has reached its rate limit, and goes on in ${Math.round(place.retryInMs / 60_000)} min.`;
     await store.events.append(entry.sessionId, [timed({ type: "notice", level: "info", text })]);
   }
-  throw tryAgain("Waiting for a place under its limits", Math.min(place.retryInMs, LONGEST_ABSENCE_MS));
+  throw comeBack("Waiting for a place under its limits", Math.min(place.retryInMs, LONGEST_ABSENCE_MS));
 }

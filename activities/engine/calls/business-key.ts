@@ -14,7 +14,7 @@ import { oneLine } from "../../../core/text.ts";
 import { type Outcome, toolName } from "../../../core/tools.ts";
 import { leavesDoubt } from "../conduct.ts";
 import { digestOf } from "../live/identity.ts";
-import { tryAgain } from "../retries.ts";
+import { comeBack } from "../retries.ts";
 import type { BusinessKey, SessionContext } from "../tool.ts";
 import { type Admitted, callFailure } from "./gate.ts";
 
@@ -82,7 +82,7 @@ export async function claimKey(
     return { statements: [claimOperation(id, entry.id, first)] };
   }
   if (!used.done && used.isRunning)
-    throw tryAgain(
+    throw comeBack(
       "Another call with the same key is running",
       Math.min(100 + Math.ceil((Date.now() - entry.releasedAt) / 4), LONGEST_POLL_MS),
     );

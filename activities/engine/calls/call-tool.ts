@@ -8,7 +8,7 @@ import type { Session } from "../../../core/session.ts";
 import { seesWorkspace } from "../../../core/policy/host-access.ts";
 import { shorten } from "../../../core/text.ts";
 import type { Outcome } from "../../../core/tools.ts";
-import { retryWrite, tryAgain } from "../retries.ts";
+import { comeBack, retryWrite, tryAgain } from "../retries.ts";
 import type { Services } from "../step/services.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 import type { BusinessKey, CallContext, Tool } from "../tool.ts";
@@ -150,7 +150,7 @@ async function attempt(
     [retryEvent(entry, fault)],
     mayHaveActed ? [] : ifUnmade,
   );
-  throw tryAgain(fault.cause, fault.delayMs);
+  throw (isWait ? comeBack : tryAgain)(fault.cause, fault.delayMs);
 }
 
 export function retryEvent(
