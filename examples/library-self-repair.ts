@@ -64,7 +64,10 @@ try {
 
   // A webhook would bring this request to a person.
   let job = await perdure.showSchedule(scheduleId);
-  for (; !job.proposal; job = await perdure.showSchedule(scheduleId)) await sleep(200);
+  for (; !job.proposal; job = await perdure.showSchedule(scheduleId)) {
+    assert.notEqual(job.recentRuns[0]?.repair?.state, "failed");
+    await sleep(200);
+  }
   const { sessionId, request } = job.proposal;
   console.log(`\nThe model was told of its first patch:\n${model.requests[2]?.lastResult}`);
   const asked = await perdure.request(sessionId, request);

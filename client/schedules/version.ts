@@ -116,16 +116,17 @@ async function scriptOf(
   const old = before && scriptIn(before.template);
   const script =
     job && "source" in job
-      ? scriptSource(job.source, { language: old?.language, name: old?.name, input: old?.input, ...withValues(job) })
+      ? scriptSource(job.source, {
+          language: job.language ?? old?.language,
+          name: job.name ?? old?.name,
+          input: old?.input,
+        })
       : session
         ? await lastGoodScript(backend, session, warnings)
         : old;
-  return script && { ...script, ...withValues({ input: job?.input }), ...withValues({ input }) };
-}
-
-/** Without the fields that are undefined, so that spreading it leaves those as they were. */
-function withValues<Fields extends object>(fields: Fields): Partial<{ [Name in keyof Fields]: Fields[Name] & Json }> {
-  return Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined)) as never;
+  // Null is an input too.
+  const given = input === undefined ? job?.input : input;
+  return script && given !== undefined ? { ...script, input: given } : script;
 }
 
 async function lastGoodScript({ store }: Backend, session: Session, warnings: string[]): Promise<ScriptSource> {

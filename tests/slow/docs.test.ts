@@ -104,7 +104,7 @@ function workspaceOf({ source, page }: Sample) {
 /** What is wrong with the sample, if anything. */
 async function problemOf(sample: Sample) {
   const { kind, file, language } = sample;
-  const foreign = /https?:\/\/(?!example\.com(?![\w.:-]))[^\s"'`]+/.exec(
+  const foreign = /https?:\/\/(?!example\.com(?![\w.:-])|127\.0\.0\.1:\$\{)[^\s"'`]+/.exec(
     sample.source.replace(/(^|\s)(\/\/|#) .*/g, ""),
   );
   if (foreign) return `It names ${foreign[0]}, and tests reach no real host.`;
