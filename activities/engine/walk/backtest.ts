@@ -10,6 +10,7 @@ import type { PastScript } from "../../../sandbox/past-script.ts";
 import { callFailure } from "../calls/gate.ts";
 import { nameCall } from "../ledger/account.ts";
 import { targetOf } from "../ledger/recall.ts";
+import { AMEND_REFUSED, WOULD_REPEAT } from "../ledger/refusals.ts";
 import { type Call, identityOf } from "../live/identity.ts";
 import { LiveScript } from "../live/live-script.ts";
 import { compareCalls, compareEnds } from "./differences.ts";
@@ -21,6 +22,9 @@ import { ScriptCopy } from "./script-copy.ts";
 const MAX_NEW_CALLS = 10_000;
 /** More clock readings than any script can take. */
 const ENDLESS = 2 ** 31 - 1;
+
+/** After these the record stops short of what the script itself would have done. */
+const CUT_OFF = new Set(["Cancelled", "SandboxDied", "ReplayDiverged", WOULD_REPEAT, AMEND_REFUSED]);
 
 export interface BacktestScope {
   sandbox: Sandbox;
@@ -158,6 +162,10 @@ export async function backtestScript(
 ): Promise<Findings> {
   const { input, seed } = past.journal[0].program;
   const record = await RunRecord.read(toolbox, past.journal);
+  if (record.end?.ok === false && CUT_OFF.has(record.end.error.name)) {
+    const reason = `the run was cut off (${record.end.error.name})`;
+    return { effects: record.effects.length, differences: [], differenceCount: 0, reason };
+  }
   async function* start(): AsyncGenerator<JournalStart> {
     yield { program: { ...edit, input, seed, clock: undefined } };
   }

@@ -16,6 +16,7 @@ async function record(sources: string[], files = {}, allow: string[] = []) {
   const { store, services } = driver;
   const session = await driver.session(files, { policy: { allow } });
   for (const source of sources) await session.run(source, { language, input: { n: 2 } });
+  if (sources.at(-1)!.includes("ask_user")) await session.cancel();
   const whole = await services.toolboxes.inspect((await store.sessions.get(session.sessionId))!);
   const { journal, startedAt } = (await recordsOfRun(store.events.read(session.sessionId)))[0];
   const past = (await readPastScript(store.records.readChain(journal), startedAt))!;
@@ -122,6 +123,11 @@ test("the effects that an amend reused count, also of a tool that is not at hand
   const backtest = await record([`${send} throw new Error("bug");`, `// @amend\n${send} return 1;`]);
   expect(await backtest(`${send} return 1;`, { knowsMail: false })).toMatchObject({ verdict: "same", effects: 1 });
   expect(await backtest("return 1;", { knowsMail: false })).toMatchObject({ differences: [{ kind: "dropped" }] });
+});
+
+test("a run that was cancelled cannot be judged", async () => {
+  const source = 'await ask_user({ question: "Go on?" }).catch(() => {}); await mail({ to: "ada" });';
+  expect(await (await record([source]))(source)).toMatchObject({ verdict: "unjudged", differences: [] });
 });
 
 test("no runs are no proof", () => {
