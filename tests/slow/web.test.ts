@@ -393,13 +393,13 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
     await page.getByLabel("Token").fill("bob");
     await page.keyboard.press("Enter");
     await tab("Inbox").click();
-    await button("Approve 2 calls").click();
+    await button("Approve 2 calls").waitFor();
+    await page.getByLabel("Reason to deny").fill("Not today");
+    await button("Deny").click();
     await shows(page.getByRole("heading"), "Nothing waits for you");
     expect(await page.title()).toBe("Perdure");
-    expect((await stack.events(id)).find(({ type }) => type === "decision")).toMatchObject({
-      approved: true,
-      by: "bob",
-    });
+    const denial = { approved: false, by: "bob", reason: expect.stringContaining("Not today") };
+    expect(await stack.client.decisions({ sessionId: id })).toMatchObject([denial, denial]);
   });
 
   test("lists a job with its runs and versions, and approves a proposed repair", async () => {
@@ -729,7 +729,7 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
 
     await tab("Sessions").click();
     const ofScorecard = page.getByRole("cell", { name: /^scorecard-/ });
-    await page.getByRole("table").waitFor();
+    await page.locator(".sessions, .empty").waitFor();
     expect(await ofScorecard.count()).toBe(0);
     await page.getByRole("switch").check();
     await until(async () => (await ofScorecard.count()) === latest.tasks);

@@ -49,7 +49,8 @@ export function Preview({ call, under = "" }: { call: ShownCall; under?: string 
 
 interface DenyProps {
   decider: Decider;
-  request: string | string[];
+  /** Without one, all that wait in the session are denied. */
+  request?: string;
 }
 
 /** `children` are the buttons that approve. A session's own user may only deny, unless they are an approver. */
@@ -69,7 +70,7 @@ export function Deny({ decider, request }: DenyProps): VNode {
       class="controls deny"
       onSubmit={(event) => {
         event.preventDefault();
-        decider.decide("deny", { request, reason: reason.trim() || undefined });
+        decider.decide("deny", { request, all: request === undefined, reason: reason.trim() || undefined });
       }}
     >
       <input

@@ -24,8 +24,6 @@ interface Item extends PlannedCall {
 interface Props {
   plan: Plan;
   script: string;
-  /** The ids of the script's requests that wait now. */
-  requests: string[];
   decider: Decider;
   onCallByCall(): void;
 }
@@ -46,7 +44,7 @@ function groupsOf(items: Item[]): [title: string, Item[]][] {
   return [...groups].sort((a, b) => rank(a) - rank(b));
 }
 
-export function PlanReview({ plan, script, requests, decider, onCallByCall }: Props): VNode {
+export function PlanReview({ plan, script, decider, onCallByCall }: Props): VNode {
   const { approver } = useContext(MeContext);
   const [{ search, struck }, keep] = useKept(`plan/${script}`, { search: "", struck: new Set<string>() });
   const isArmed = useArmed();
@@ -110,7 +108,7 @@ export function PlanReview({ plan, script, requests, decider, onCallByCall }: Pr
         {approver && wanted && (
           <p class="remark">The button is for the whole plan, not only for what the search found.</p>
         )}
-        <Verdicts decider={decider} request={requests}>
+        <Verdicts decider={decider}>
           <button
             class="primary"
             disabled={!isArmed}

@@ -7,7 +7,7 @@ import { Badge, Fold, LongList, Problem, sessionLink } from "../parts.tsx";
 import { Code } from "../text/code.tsx";
 import { Diff } from "../text/diff.tsx";
 import { Markdown } from "../text/markdown.tsx";
-import { Preview, useDecider, Verdicts } from "./parts.tsx";
+import { Preview, useArmed, useDecider, Verdicts } from "./parts.tsx";
 
 interface Props {
   proposal: NonNullable<ScheduleDetails["proposal"]>;
@@ -18,6 +18,7 @@ interface Props {
 export function Proposal({ proposal, onDecided }: Props): VNode {
   const { sessionId, request, run, baseVersion, explanation, diff, backtest, reused, plan } = proposal;
   const decider = useDecider(sessionId, onDecided);
+  const isArmed = useArmed();
   const drawCall = (call: PlannedCall): VNode => (
     <div class="planned">
       <div class="line-up">
@@ -69,7 +70,12 @@ export function Proposal({ proposal, onDecided }: Props): VNode {
       <footer>
         <Problem text={decider.error} />
         <Verdicts decider={decider} request={request}>
-          <button class="primary" aria-disabled={decider.busy} onClick={() => decider.decide("approve", { request })}>
+          <button
+            class="primary"
+            disabled={!isArmed}
+            aria-disabled={decider.busy}
+            onClick={() => decider.decide("approve", { request })}
+          >
             Approve the repair
           </button>
         </Verdicts>

@@ -74,13 +74,16 @@ function Approval({ sessionId, request, decider }: Props<"approval">): VNode {
 function Question({ request: { id, message, schema, url }, decider }: Props<"question">): VNode {
   const choice = choiceOf(schema);
   const options = choice?.isMultiple ? undefined : choice?.options;
+  const form = describeAnswer(schema);
   const answer = (value: Json): void => decider.decide("answer", { request: id, answer: value });
   return (
     <>
       <div class="subject scrolls" tabIndex={0}>
         <Markdown text={message} />
         {url && <Link href={url}>{printable(url)}</Link>}
-        {!options && schema && <p class="muted verbatim">{describeAnswer(schema).join("\n")}</p>}
+        {!options && form.length > 0 && (
+          <p class="muted verbatim">{form.length === 1 ? `Expected: ${form[0]}` : form.join("\n")}</p>
+        )}
       </div>
       <footer>
         <Problem text={decider.error} />

@@ -47,7 +47,8 @@ function ScriptReview(props: Required<Props>): VNode {
   const { data: plan, error } = useResource<Plan>(
     summary && !isCallByCall ? sessionPath(sessionId, `/plan?request=${request.id}#${summary.id}`) : undefined,
   );
-  const decider = useDecider(sessionId, props.onDecided);
+  // A subagent's own session, so that denying its plan denies nothing of another's.
+  const decider = useDecider(request.sessionId, props.onDecided);
 
   if (plan) {
     return (
@@ -55,7 +56,6 @@ function ScriptReview(props: Required<Props>): VNode {
         key={plan.id}
         plan={plan}
         script={script}
-        requests={pending.filter((each) => each.kind === "approval" && scriptOf(each) === script).map(({ id }) => id)}
         decider={decider}
         onCallByCall={() => keep({ isCallByCall: true })}
       />

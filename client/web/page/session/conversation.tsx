@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { plural } from "../../../../core/text.ts";
+import { formatCount } from "../../../../core/text.ts";
 import type { SessionDetails, TurnMessages } from "../../../index.ts";
 import { sessionPath } from "../api.ts";
 import { useResource } from "../hooks.ts";
@@ -10,8 +10,8 @@ import { EntryView, Prompt, Thought } from "./entries.tsx";
 import { Recovery } from "./recovery.tsx";
 import type { Entry, Timeline, TimelineTurn } from "./timeline.ts";
 
-/** A longer conversation opens with its latest turns, and a button for the rest. */
-const FIRST_TURNS = 50;
+/** A longer conversation opens with its latest turns, and a button shows as many more. */
+const TURNS_AT_ONCE = 50;
 const NEAR_END_PIXELS = 40;
 
 interface Props {
@@ -29,9 +29,10 @@ export function Conversation({ details, timeline, seq, sent, refresh }: Props): 
   isCaughtUp.current ||= seq >= lastEvent;
   const inherited = useInheritedTurns(details, timeline, isCaughtUp.current);
   const turns = isCaughtUp.current ? [...inherited, ...timeline.turns] : [];
-  const [showsAll, setShowsAll] = useState(false);
+  const [pages, setPages] = useState(1);
   // Counted when the conversation opens, so that no turn goes from under a reader as new ones come.
-  const earlier = useMemo(() => Math.max(0, turns.length - FIRST_TURNS), [isCaughtUp.current, inherited]);
+  const opening = useMemo(() => turns.length, [isCaughtUp.current, inherited]);
+  const earlier = Math.max(0, opening - pages * TURNS_AT_ONCE);
   // The log can be ahead of the details, whose queue would then hold a prompt that already shows.
   const queued = details.queued.slice(timeline.inputs.filter((at) => at > lastEvent).length);
   const isActive = state === "running" || state === "waiting";
@@ -62,8 +63,8 @@ export function Conversation({ details, timeline, seq, sent, refresh }: Props): 
     return () => observer.disconnect();
   }, []);
   useLayoutEffect(() => {
-    if (showsAll) scroller.current!.scrollTop = scroller.current!.scrollHeight - fromEnd.current;
-  }, [showsAll]);
+    if (pages > 1) scroller.current!.scrollTop = scroller.current!.scrollHeight - fromEnd.current;
+  }, [pages]);
 
   return (
     <div
@@ -77,17 +78,14 @@ export function Conversation({ details, timeline, seq, sent, refresh }: Props): 
       onClick={() => requestAnimationFrame(() => scroller.current && measure())}
     >
       <div class="column turns">
-        {earlier > 0 && !showsAll && (
-          <button class="more" onClick={() => setShowsAll(true)}>
-            Show {plural(earlier, "earlier turn")}
+        {earlier > 0 && (
+          <button class="more" onClick={() => setPages(pages + 1)}>
+            Show earlier turns ({formatCount(earlier)})
           </button>
         )}
-        {turns.map(
-          (turn, index) =>
-            (showsAll || index >= earlier) && (
-              <Turn key={index} sessionId={sessionId} turn={turn} isEarlier={index < earlier} />
-            ),
-        )}
+        {turns.slice(earlier).map((turn, index) => (
+          <Turn key={earlier + index} sessionId={sessionId} turn={turn} />
+        ))}
         {isCaughtUp.current && <Writing timeline={timeline} details={details} />}
         {isCaughtUp.current && !isActive && state !== "paused" && (
           <Recovery details={details} timeline={timeline} refresh={refresh} />
@@ -120,10 +118,10 @@ function useInheritedTurns({ sessionId, turns }: SessionDetails, timeline: Timel
   );
 }
 
-function Turn({ sessionId, turn, isEarlier }: { sessionId: string; turn: TimelineTurn; isEarlier: boolean }): VNode {
+function Turn({ sessionId, turn }: { sessionId: string; turn: TimelineTurn }): VNode {
   return useMemo(
     () => (
-      <article class={isEarlier ? "earlier" : ""} aria-label={`Turn ${turn.number}`}>
+      <article aria-label={`Turn ${turn.number}`}>
         {turn.entries.map((entry) => (
           <EntryView sessionId={sessionId} entry={entry} />
         ))}

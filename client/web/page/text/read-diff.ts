@@ -1,8 +1,8 @@
 import { printable } from "../../../../core/text.ts";
 
 export interface DiffLine {
-  /** `text` is whatever lies outside the hunks. */
-  kind: "file" | "hunk" | "added" | "removed" | "same" | "text";
+  /** A `marker` is "\ No newline at end of file", and `text` whatever else lies outside the hunks. */
+  kind: "file" | "hunk" | "added" | "removed" | "same" | "marker" | "text";
   text: string;
   /** Its number in the old file, and in the new. */
   before?: number;
@@ -36,7 +36,7 @@ export function readDiff(diff: string, isBare = false): DiffLine[] {
       lines.push({ kind: "hunk", text });
     } else if (text.startsWith("--- ") && texts[index + 1]?.startsWith("+++ ")) {
       lines.push({ kind: "file", text: nameOf(text.slice(4), texts[++index]!.slice(4)) });
-    } else lines.push({ kind: "text", text });
+    } else lines.push({ kind: text.startsWith("\\ ") ? "marker" : "text", text });
   }
   markChanges(lines);
   return lines;

@@ -100,7 +100,7 @@ export function Waterfall(props: Props): VNode {
 
   return (
     <div class="waterfall">
-      <div class="axis" aria-hidden="true" style={{ width: `${view.width}px` }}>
+      <div class="axis" hidden={rows.length === 0} aria-hidden="true" style={{ width: `${view.width}px` }}>
         <span class="keys">↑ ↓ select · ← → fold · Enter zoom · / filter</span>
         <div class="track">
           {ticks.map(({ at, label }) => (

@@ -1,8 +1,16 @@
 import type { VNode } from "preact";
+import { useEffect, useRef } from "preact/hooks";
 import { setToken, tokenIn } from "../access.ts";
 import { Empty, Problem } from "../parts.tsx";
 
+const REFUSED =
+  "The server refused that token. It may have expired, or be incomplete.\n" +
+  "If the link ends in $PERDURE_TOKEN, paste that variable's value.";
+
 export function SignIn({ refused }: { refused: boolean }): VNode {
+  // A browser obeys `autofocus` only once, and this form comes back after a refusal.
+  const field = useRef<HTMLInputElement>(null);
+  useEffect(() => field.current!.focus(), []);
   return (
     <main>
       <Empty title="Sign in">
@@ -16,14 +24,10 @@ export function SignIn({ refused }: { refused: boolean }): VNode {
             setToken(tokenIn(String(new FormData(event.currentTarget).get("token"))));
           }}
         >
-          <input name="token" type="password" aria-label="Token" autocomplete="off" size={36} required autofocus />
+          <input name="token" type="password" aria-label="Token" autocomplete="off" size={22} required ref={field} />
           <button class="primary">Continue</button>
         </form>
-        <Problem
-          text={
-            refused ? "The server refused that token. It may have expired, or be incomplete. Copy it again." : undefined
-          }
-        />
+        <Problem text={refused ? REFUSED : undefined} />
       </Empty>
     </main>
   );
