@@ -37,6 +37,10 @@ export async function furnish(guest: HostedGuest, session: SessionContext): Prom
   for (const named of [ATTACHED, ...settings.sandbox.copy]) {
     const pattern = isFolderAt(absolute(named, session)) ? `${named.replace(/\/$/, "")}/**` : named;
     const found = (await glob.run({ pattern, gitignore: named !== ATTACHED }, call)) as string[];
+    if (found.length === 0 && named !== ATTACHED)
+      throw new UsageError(
+        `"${named}" in sandbox.copy matches no file in ${workspace} that may be copied. Correct it.`,
+      );
     for (const path of found.map((each) => resolve(workspace, each)))
       if (isInside(path, workspace) && !isSensitive(path)) paths.add(path);
   }

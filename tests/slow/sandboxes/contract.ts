@@ -5,10 +5,12 @@ import { rmSync } from "node:fs";
 import { createServer, request } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import { afterEach, expect, test } from "@jest/globals";
 import { awakeSandbox } from "../../../activities/tools/processes/session-sandbox.ts";
 import { launchCommand } from "../../../activities/tools/processes/launch.ts";
 import { PACKAGE_ROOT } from "../../../core/host/paths.ts";
+import { indexed } from "../../../core/host/processes/records.ts";
 import { channelOf } from "../../../core/host/sandboxes/channel.ts";
 import { lookInto } from "../../../core/host/sandboxes/describe.ts";
 import { destroySandboxes, findRecord, openSandbox, sweepSandboxes } from "../../../core/host/sandboxes/index.ts";
@@ -45,6 +47,12 @@ server = http.server.ThreadingHTTPServer(("127.0.0.1", 8123), App)
 server.serve_forever()'`;
 
 const get = (url: string) => `python3 -c 'import urllib.request as r; print(r.urlopen("${url}").read().decode())'`;
+
+/** For a probe that starts programs. */
+const seldom =
+  <T>(probe: () => Promise<T>) =>
+  () =>
+    delay(400).then(probe);
 
 const cleanups: (() => Promise<unknown>)[] = [];
 afterEach(async () => {
@@ -84,9 +92,14 @@ export function testContract(rig: Rig) {
   test("one sandbox is made across a crash, and a command in it runs once and outlives its worker", async () => {
     const s = await sandboxSession(rig);
     const command = `echo ran >> ledger; echo begun; ${gate()}; echo ended >&2; exit 3`;
-    await killWorker(s, "call", command, async () => s.record() && (await rig.list?.(s.record().owner))?.length !== 0);
+    await killWorker(
+      s,
+      "call",
+      command,
+      seldom(async () => s.record() && (await rig.list?.(s.record().owner))?.length !== 0),
+    );
     const { id, owner } = s.record();
-    await killWorker(s, "call", command, async () => (await s.call("process.list", {})).length > 0);
+    await killWorker(s, "call", command, () => indexed(s.session.folder, "live").length > 0);
 
     const retries = Promise.all([1, 2].map(() => s.shell(command, {}, { callId: "call", recovering: true })));
     await s.shell("touch go");
@@ -119,14 +132,14 @@ export function testContract(rig: Rig) {
   test("an idle sandbox stops, a busy one does not, and what was installed is there when it wakes", async () => {
     const s = await sandboxSession(rig, { idle_minutes: 0.01 });
     expect(await s.output(`echo kept > ${rig.installs}/package; echo too > file; sleep 2.5; echo awake`)).toBe("awake");
-    await until(async () => (await s.look()).state === "stopped");
+    await until(seldom(async () => (await s.look()).state === "stopped"));
     expect(await s.output(`cat ${rig.installs}/package file`)).toBe("kept\ntoo");
   });
 
   test("with the network off, a port has a link for those who know it, which passes WebSockets", async () => {
     const s = await sandboxSession(rig);
     const { process_id } = await s.shell(SERVER, { background: true });
-    const url: string = await until(async () => (await s.call("process.list", {}))[0].urls[0]);
+    const url: string = await until(seldom(async () => (await s.call("process.list", {}))[0].urls[0]));
     expect(await s.look()).toEqual({ state: "running", links: [{ port: 8123, url }] });
     expect(await (await fetch(`${url}a/b?c=d`)).text()).toBe("/a/b?c=d");
     expect((await fetch(url.replace(/.\/$/, (end) => (end === "0/" ? "1/" : "0/")))).status).toBe(404);

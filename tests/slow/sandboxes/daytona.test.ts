@@ -139,7 +139,9 @@ function withStandIn() {
     const workspace = tempFolder(files);
     chmodSync(join(workspace, "src/run"), 0o755);
     const limits = { image: "python:3.12", cpus: 2, memory_mb: 1500, disk_mb: 5120 };
-    const s = await sandboxSession(rig, { ...limits, copy: ["src"] }, { workspace });
+    const mistyped = await sandboxSession(rig, { ...limits, copy: ["scr"] }, { workspace });
+    await expect(mistyped.shell("true")).rejects.toThrow('"scr" in sandbox.copy matches no file');
+    const s = await sandboxSession(rig, { ...limits, copy: ["src"] }, { workspace, home: mistyped.session.home });
     expect(await s.output("src/run; find . -type f | sort")).toBe("ran\n./src/run\n./uploads/0123456789ab/a.csv");
     expect(daytona.find(s.record().id)!.dto).toMatchObject({
       buildInfo: { dockerfileContent: "FROM python:3.12\n" },
