@@ -45,7 +45,7 @@ test("a manifest tool runs with its value whole, and a broken manifest is named"
 });
 
 (hasSandbox ? test : test.skip)("a sandboxed command needs no approval, and an unconfined one does", async () => {
-  const source = `return (await shell({ command: "echo made > file; cat file .env; ls $PERDURE_HOME" })).stdout;`;
+  const source = `return (await shell({ command: "echo made > file; cat file .env; find $PERDURE_HOME -type f" })).stdout;`;
   const confined = await runScript("confined", source, ["--sandbox"], tempFolder({ ".env": "secret" }));
   expect(confined.json).toMatchObject({ state: "completed", value: "made\n" });
   expect(await runScript("unconfined", source, [])).toMatchObject({ code: 3, json: { pending: [{ tool: "shell" }] } });
