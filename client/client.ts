@@ -32,7 +32,14 @@ import type { ImportOptions, ImportResult } from "./history/import.ts";
 import { findRoot } from "./history/root.ts";
 import { callHost, type HostOptions } from "./sessions/host.ts";
 import type { Prompt } from "./media/prompt.ts";
-import { completeId, currentResult, findSession, type TurnResult } from "./sessions/lookup.ts";
+import {
+  completeId,
+  currentResult,
+  findSession,
+  type SessionSummary,
+  summaryOf,
+  type TurnResult,
+} from "./sessions/lookup.ts";
 import { type ScriptDetails, scriptSource, scriptWork, submit, type TurnOptions } from "./sessions/submit.ts";
 import type { TypedResult } from "./sessions/output.ts";
 import type { Turn } from "./sessions/turn.ts";
@@ -300,6 +307,11 @@ export class Perdure implements AsyncDisposable {
   /** For an id that a person typed: the whole id. A generated id may be cut short, if no other starts the same. */
   completeId(typed: string): Promise<string> {
     return completeId(this.#backend.store, typed);
+  }
+
+  /** A session as `list` gives it. Unlike `show`, it asks nothing of its processes, its sandbox or Temporal. */
+  async summary(sessionId: string): Promise<SessionSummary> {
+    return summaryOf(this.#backend.store, await this.#find(sessionId));
   }
 
   async show(sessionId: string): Promise<SessionDetails> {

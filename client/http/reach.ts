@@ -6,7 +6,7 @@ import { oneLine } from "../../core/text.ts";
 import {
   type ListOptions,
   type Perdure,
-  type SessionDetails,
+  type SessionSummary,
   SessionNotFound,
   type SettingsOptions,
 } from "../index.ts";
@@ -40,7 +40,7 @@ export function isOperator({ user }: Caller): boolean {
   return user === undefined;
 }
 
-export function owns(served: Served, caller: Caller, session: Pick<SessionDetails, "user" | "workspace">): boolean {
+export function owns(served: Served, caller: Caller, session: Pick<SessionSummary, "user" | "workspace">): boolean {
   if (!isOperator(caller)) return session.user === caller.user;
   return session.workspace === served.workspace || (served.workspaces !== undefined && session.user !== null);
 }
@@ -62,8 +62,8 @@ export async function sessionFor(
   caller: Caller,
   id: string,
   access: Access = "owner",
-): Promise<SessionDetails> {
-  const session = await served.perdure.show(id).catch((error: unknown) => {
+): Promise<SessionSummary> {
+  const session = await served.perdure.summary(id).catch((error: unknown) => {
     if (!(error instanceof SessionNotFound)) throw error;
   });
   const reviews = (access === "reviewer" || access === "approver") && caller.isApprover && !isOperator(caller);

@@ -122,7 +122,8 @@ async function sendPrompt(
 
 async function sendAnswers(context: ServerContext, caller: Caller, id: string, earlier: UiMessage): Promise<Start> {
   const { perdure } = context;
-  const { pending, lastEvent } = await sessionFor(context, caller, id);
+  await sessionFor(context, caller, id);
+  const { pending, lastEvent } = await perdure.show(id);
   const open = new Map(pending.map((request) => [request.id, request]));
   const by = byOf(caller, undefined);
   const decisions = earlier.parts.flatMap(
@@ -143,10 +144,13 @@ async function sendAnswers(context: ServerContext, caller: Caller, id: string, e
 }
 
 async function findChat(context: ServerContext, caller: Caller, id: string): Promise<SessionDetails | undefined> {
-  return sessionFor(context, caller, id).catch((error: unknown) => {
+  try {
+    await sessionFor(context, caller, id);
+    return await context.perdure.show(id);
+  } catch (error) {
     if (error instanceof SessionNotFound) return undefined;
     throw error;
-  });
+  }
 }
 
 export function addAiSdkRoutes(context: ServerContext): void {
