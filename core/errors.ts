@@ -1,8 +1,12 @@
+import type { Json } from "./json.ts";
+
 export interface ErrorInfo {
   name: string;
   message: string;
   /** A machine-readable cause, such as `ENOENT` or a server's own code. */
   code?: string | number;
+  /** What a service sent with an error status. */
+  body?: Json;
 }
 
 /** Wrong usage or configuration. Its message names the cause and the next step, and is shown with no stack. */

@@ -1,5 +1,9 @@
-import { isJsonObject, isLongInteger, type Json, type JsonSchema } from "../core/json.ts";
+import { randomUUID } from "node:crypto";
+import { isJsonObject, isLongInteger, type Json, type JsonObject, type JsonSchema } from "../core/json.ts";
 import { type Shape, shapeOf } from "./shape.ts";
+
+const NUMBER_MARK = `number-${randomUUID()}:`;
+const MARKED_NUMBER = new RegExp(`"${NUMBER_MARK}(-?\\d+)"|${NUMBER_MARK}`, "g");
 
 /** What a value is, or may be, to a shape. */
 function kindOf(shape: Shape): string {
@@ -40,4 +44,14 @@ function holdsLongInteger(value: Json): boolean {
   return typeof value === "object" && value !== null
     ? Object.values(value).some(holdsLongInteger)
     : isLongInteger(value);
+}
+
+/** Marks each long integer that `schema` wants as a number, since `JSON.stringify` can write it only as text. */
+export function markNumbers(value: JsonObject, schema: JsonSchema): JsonObject {
+  return withLongIntegersAs((digits) => NUMBER_MARK + digits, value, schema) as JsonObject;
+}
+
+/** Removes the marks from text that was written from such a value, with the quotes around them. */
+export function unmarkNumbers(text: string): string {
+  return text.replace(MARKED_NUMBER, "$1");
 }

@@ -1,6 +1,7 @@
 import { createSlashSource } from "../activities/commands/slash.ts";
 import { createExtensionSource } from "../activities/tools/extensions/index.ts";
 import { createMcpSource } from "../activities/tools/mcp/index.ts";
+import { createOpenApiSource } from "../activities/tools/openapi/index.ts";
 import { createProcessSource } from "../activities/tools/processes/index.ts";
 import type { Toolbox } from "../activities/engine/toolbox/toolbox.ts";
 import { fileTools } from "../activities/tools/files/index.ts";
@@ -28,5 +29,6 @@ export function createSources(store: Store, toolboxOf: (session: Session) => Pro
     createExtensionSource(),
     guidanceSource,
     createMcpSource(),
+    createOpenApiSource(),
   ];
 }

@@ -2,6 +2,8 @@ import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { createPolicyContext, type PolicyContext } from "../../core/policy/index.ts";
 import type { Settings } from "../../core/settings/index.ts";
+import { isWebAddress } from "../../core/settings/openapi.ts";
+import { expandVariables } from "../../core/host/environment/variables.ts";
 import type { Environment } from "../../core/host/paths.ts";
 import { realPath } from "../../core/host/files/real-path.ts";
 
@@ -17,6 +19,18 @@ interface Session {
 
 const contexts = new WeakMap<Session, PolicyContext>();
 
+/** An OpenAPI document decides what a call does, and can decide where credentials go. */
+function documentsOf({ settings, env }: Session): string[] {
+  return Object.values(settings.openapi).flatMap(({ spec }) => {
+    try {
+      return [expandVariables(spec, env)].filter((file) => !isWebAddress(file));
+    } catch {
+      // Without its variable, the API is not offered.
+      return [];
+    }
+  });
+}
+
 /** Cached for each session object, until its rules or its policy change. */
 export function policyContextOf(session: Session): PolicyContext {
   const { workspace, home, scratch, readable, settings, rules, env } = session;
@@ -30,7 +44,9 @@ export function policyContextOf(session: Session): PolicyContext {
     readable,
     policy: settings.policy,
     rules,
-    codeFiles: [...settings.manifests, ...settings.extensions].map((file) => resolve(workspace, file)),
+    codeFiles: [...settings.manifests, ...settings.extensions, ...documentsOf(session)].map((file) =>
+      resolve(workspace, file),
+    ),
     realPath,
   });
   contexts.set(session, context);

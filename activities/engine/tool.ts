@@ -144,6 +144,8 @@ export interface Tool<Args = JsonObject> extends ToolDeclaration {
 export class ToolError extends Error {
   override name = "ToolError";
   readonly code: string | number | undefined;
+  /** See `ErrorInfo.body`. Its secrets must be cut out already. */
+  body?: Json;
 
   constructor(message: string, code?: string | number) {
     super(message);

@@ -4,6 +4,7 @@ import { dirname, join, resolve } from "node:path";
 import { codeOf, messageOf, UsageError } from "../../core/errors.ts";
 import { isJsonObject } from "../../core/json.ts";
 import { isServerText } from "../../core/settings/mcp.ts";
+import { isApiText, isWebAddress } from "../../core/settings/openapi.ts";
 import { readDataFile } from "../../core/host/files/data-file.ts";
 import { type Layer, parseLayer } from "./layer.ts";
 
@@ -28,7 +29,8 @@ export function findConfigFile(folder: string): string | undefined {
 }
 
 export async function readLayer(file: string): Promise<Layer> {
-  return resolvePaths(parseLayer(await readDataFile(file, "configuration file", isServerText), file), dirname(file));
+  const isText = (keys: readonly string[]): boolean => isServerText(keys) || isApiText(keys);
+  return resolvePaths(parseLayer(await readDataFile(file, "configuration file", isText), file), dirname(file));
 }
 
 /** Makes the layer's file names absolute, so that they mean the same wherever the session goes on. */
@@ -45,12 +47,17 @@ export function resolvePaths(layer: Layer, folder: string): Layer {
       ...(typeof command === "string" && /^(\.\.?|~)\//.test(command) && { command: absolute(command) }),
     };
   };
-  const { manifests, extensions, mcp_servers } = layer;
+  const { manifests, extensions, mcp_servers, openapi } = layer;
+  const apis = Object.entries(openapi ?? {}).map(([name, api]) => [
+    name,
+    isWebAddress(api.spec) ? api : { ...api, spec: absolute(api.spec) },
+  ]);
   const servers = Object.entries(mcp_servers ?? {}).map(([name, server]) => [name, resolveServer(server)]);
   return {
     ...layer,
     ...(manifests && { manifests: manifests.map(absolute) }),
     ...(extensions && { extensions: extensions.map(absolute) }),
     ...(mcp_servers && { mcp_servers: Object.fromEntries(servers) }),
+    ...(openapi && { openapi: Object.fromEntries(apis) }),
   };
 }

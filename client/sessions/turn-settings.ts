@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { UsageError } from "../../core/errors.ts";
 import { amendSettings, type LoadedSettings, loadSettings, trustFolder } from "../config/index.ts";
 import { hoistMcpSecrets, readMcpConfig } from "../config/mcp.ts";
+import { hoistApiSecrets } from "../../core/host/environment/api-secrets.ts";
 import { findExtensions } from "../../core/host/extensions/find.ts";
 import { chooseModel, fallbackSettings, staysAt } from "../../core/host/models/choice.ts";
 import { type Environment, homeOf } from "../../core/host/paths.ts";
@@ -82,8 +83,10 @@ export async function settleSettings(request: SettingsRequest): Promise<TurnSett
     ? layerSettings(request)
     : settingsOfProject(request, realPath(request.project)));
   const lifted = hoistMcpSecrets(settings.mcp_servers);
-  const env = { ...request.env, ...lifted.env, ...hoistWebhookSecrets(settings) };
+  const liftedApis = hoistApiSecrets(settings.openapi);
+  const env = { ...request.env, ...lifted.env, ...liftedApis.env, ...hoistWebhookSecrets(settings) };
   settings.mcp_servers = lifted.servers;
+  settings.openapi = liftedApis.apis;
   settings.timezone ??= [env.TZ, new Intl.DateTimeFormat().resolvedOptions().timeZone].find(isTimeZone);
   if (request.remote) return { settings, env, warnings };
 

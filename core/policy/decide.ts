@@ -17,7 +17,7 @@ export interface PolicyCall {
 export type Decision =
   | { verdict: "allow" }
   | { verdict: "deny"; reason: string }
-  /** `rules` is what answering "always" adds. `serverRule` would answer for the tool's whole MCP server. */
+  /** `rules` is what answering "always" adds. `serverRule` would answer for the tool's whole MCP server or API. */
   | { verdict: "ask"; rules: string[]; serverRule?: string };
 
 const TWINS = new Map([
@@ -35,7 +35,7 @@ export function decide(call: PolicyCall, context: PolicyContext): Decision {
     ? []
     : [...missingRules(call, context), ...rulesForSensitiveReads(call, context)];
   if (rules.length === 0) return { verdict: "allow" };
-  const [, server] = /^(mcp\.[^.]+)\../.exec(call.name) ?? [];
+  const [, server] = /^((?:mcp|api)\.[^.]+)\../.exec(call.name) ?? [];
   const isOrdinary = restricting("ask", call, context).length === 0;
   const twins = isOrdinary ? rules.flatMap((rule) => twinRule(rule, call, context) ?? []) : [];
   return {

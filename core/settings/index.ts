@@ -2,6 +2,7 @@ import { z } from "zod";
 import { limitSettings } from "./limits.ts";
 import { mcpSettings } from "./mcp.ts";
 import { modelSettings } from "./model.ts";
+import { openApiSettings } from "./openapi.ts";
 import { policySettings } from "./policy.ts";
 import { processSettings } from "./processes.ts";
 import { scriptSettings } from "./scripts.ts";
@@ -15,6 +16,7 @@ export const settingsSchema = z.strictObject({
   ...policySettings,
   ...processSettings,
   ...mcpSettings,
+  ...openApiSettings,
   ...limitSettings,
 });
 

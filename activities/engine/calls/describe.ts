@@ -1,3 +1,4 @@
+import { describeError } from "../../../core/errors.ts";
 import type { ToolCall, ToolResult } from "../../../core/events.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../../core/json.ts";
 import { formatCount, oneLine, shorten } from "../../../core/text.ts";
@@ -75,7 +76,7 @@ export function resultEvent(
   const text = textOfOutcome(outcome);
   const error = outcome.ok
     ? undefined
-    : { ...outcome.error, message: shorten(outcome.error.message, ARGUMENTS_LENGTH) };
+    : { ...describeError(outcome.error), message: shorten(outcome.error.message, ARGUMENTS_LENGTH) };
   const preview = shorten(text, RESULT_PREVIEW_LENGTH);
   const code = outcome.ok && isJsonObject(outcome.value) ? outcome.value.exit_code : undefined;
   const exitCode = typeof code === "number" ? code : undefined;

@@ -9,7 +9,7 @@ import type { Effect, Outcome, Recovery, Subject } from "../../../core/tools.ts"
 import type { AnyTool, Toolbox } from "../toolbox/toolbox.ts";
 import type { AskedCall } from "../../../sandbox/engine.ts";
 import { type Conduct, conductOfDeclared } from "../conduct.ts";
-import type { BusinessKey } from "../tool.ts";
+import { type BusinessKey, ToolError } from "../tool.ts";
 import { validateArguments } from "../validation.ts";
 
 export interface Admitted {
@@ -25,7 +25,8 @@ export interface Admitted {
 
 /** Every failed call's message starts with its function's name. Servers quote the token that they refuse, so `secrets` are cut out. */
 export function callFailure(name: string, error: unknown, secrets?: readonly string[]): Outcome {
-  const info = describeError(error);
+  const body = error instanceof ToolError ? error.body : undefined;
+  const info = { ...describeError(error), ...(body !== undefined && { body }) };
   return { ok: false, error: { ...info, message: `${name}: ${redactKnown(info.message, secrets)}` } };
 }
 

@@ -108,7 +108,7 @@ export async function buildToolbox(session: SessionContext, { sources, shapes }:
 
 /** A custom tool has `inspect` too, but only to check its arguments. */
 function asRuledTool(tool: AnyTool): RuledTool {
-  return { name: toolName(tool), hasSubjects: "inspect" in tool && /^(built-in|manifest:)/.test(tool.source) };
+  return { name: toolName(tool), hasSubjects: "inspect" in tool && /^(built-in|manifest:|openapi:)/.test(tool.source) };
 }
 
 /** A source that breaks must not take the session's other tools with it. */

@@ -35,7 +35,7 @@ import {
 import { type AnyResult, anyResult, builtInTasks, extensionTasks, type Tasks } from "./tasks.ts";
 import { toolResultOf } from "./tool-result.ts";
 import { NO_TIMEOUT, TimeLimit } from "./waiting.ts";
-import { markNumbers } from "./wire.ts";
+import { markNumbers } from "../../../sandbox/long-integers.ts";
 
 const MAX_ROUNDS = 100;
 const POLL_MS = { least: 50, usual: 1000, most: 60_000 };

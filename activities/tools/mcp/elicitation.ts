@@ -1,7 +1,7 @@
 import type { ElicitRequestParams, ElicitResult } from "@modelcontextprotocol/client";
 import { isJsonObject, type JsonObject } from "../../../core/json.ts";
 import type { CallContext } from "../../engine/tool.ts";
-import { markNumbers } from "./wire.ts";
+import { markNumbers } from "../../../sandbox/long-integers.ts";
 
 /** Puts a server's request to the session's user, who is told which server asks. */
 export async function elicit(server: string, request: ElicitRequestParams, call: CallContext): Promise<ElicitResult> {

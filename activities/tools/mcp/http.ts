@@ -15,7 +15,8 @@ import { rewriteLines } from "../../../core/host/network/lines.ts";
 import { poolFor } from "../../../core/host/network/pool.ts";
 import { retryAfterOf } from "../../../core/host/network/retry-after.ts";
 import { quoteLongIntegers } from "../../../core/json.ts";
-import { readMessages, unmarkNumbers } from "./wire.ts";
+import { unmarkNumbers } from "../../../sandbox/long-integers.ts";
+import { readMessages } from "./wire.ts";
 
 /** The `data` of the error that stands in for an answer that never came. */
 export const STREAM_ENDED = "perdure/stream-ended";

@@ -9,7 +9,8 @@ import {
 } from "@modelcontextprotocol/client";
 import { codeOf, UsageError } from "../../../core/errors.ts";
 import type { ResolvedServer } from "../../../core/host/mcp/resolve.ts";
-import { readMessages, unmarkNumbers } from "./wire.ts";
+import { unmarkNumbers } from "../../../sandbox/long-integers.ts";
+import { readMessages } from "./wire.ts";
 import { tailOf } from "../../../core/text.ts";
 
 const MAX_MESSAGE_MB = 64;

@@ -1,23 +1,9 @@
-import { randomUUID } from "node:crypto";
-import { isJsonObject, type Json, type JsonObject, type JsonSchema, quoteLongIntegers } from "../../../core/json.ts";
-import { withLongIntegersAs } from "../../../sandbox/long-integers.ts";
+import { isJsonObject, type Json, type JsonObject, quoteLongIntegers } from "../../../core/json.ts";
 
 // The SDK reads and writes plain JSON, and refuses whatever strays from the protocol. This file stands between it and
 // a server: it keeps the digits of long integers, and corrects a message whose meaning is plain.
 
 const INTERNAL_ERROR = -32603;
-const NUMBER_MARK = `number-${randomUUID()}:`;
-const MARKED_NUMBER = new RegExp(`"${NUMBER_MARK}(-?\\d+)"|${NUMBER_MARK}`, "g");
-
-/** Marks each long integer that `schema` wants as a number, since the SDK can write it only as text. */
-export function markNumbers(value: JsonObject, schema: JsonSchema): JsonObject {
-  return withLongIntegersAs((digits) => NUMBER_MARK + digits, value, schema) as JsonObject;
-}
-
-/** Removes the marks from a message or a header that the SDK wrote, with the quotes around them. */
-export function unmarkNumbers(text: string): string {
-  return text.replace(MARKED_NUMBER, "$1");
-}
 
 /** The protocol's names as Python and Rust servers spell them when they leave out an alias. */
 const RESPELT =

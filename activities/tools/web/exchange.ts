@@ -10,7 +10,7 @@ export interface HttpRequest {
   method: string;
   /** Names are in lower case. */
   headers: Record<string, string>;
-  body?: string;
+  body?: string | Buffer;
 }
 
 export interface HttpResponse {

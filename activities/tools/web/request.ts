@@ -75,7 +75,7 @@ function bodyText(body: unknown): string | undefined {
 export function buildRequest(
   address: URL,
   args: { method?: string; headers?: Record<string, string>; body?: unknown },
-  callId: string,
+  idempotencyKey?: string,
 ): HttpRequest {
   const method = parseMethod(args.method);
   const body = bodyText(args.body);
@@ -84,7 +84,7 @@ export function buildRequest(
 
   const url = new URL(address);
   const headers: Record<string, string> = { "user-agent": "perdure" };
-  if (!isSafe(method)) headers["idempotency-key"] = callId;
+  if (!isSafe(method) && idempotencyKey) headers["idempotency-key"] = idempotencyKey;
   if (body !== undefined && typeof args.body !== "string") headers["content-type"] = "application/json";
   const credentials = basicAuthOf(url);
   if (credentials) {

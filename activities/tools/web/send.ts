@@ -2,7 +2,7 @@ import { proxyFor } from "../../../core/host/network/proxy.ts";
 import { policyContextOf } from "../../engine/policy-context.ts";
 import { allowsPrivateAddress, trustsHost } from "../../../core/policy/hosts.ts";
 import { createPolicyContext, type Decision, decide, type PolicyContext } from "../../../core/policy/index.ts";
-import { type CallContext, OutcomeUnknown, ToolError, TransientError } from "../../engine/tool.ts";
+import { OutcomeUnknown, type SessionContext, ToolError, TransientError } from "../../engine/tool.ts";
 import { isPrivateAddress } from "./address.ts";
 import { exchange, explainFault, type HttpRequest, type HttpResponse, isRedirect } from "./exchange.ts";
 import { isOwnPort } from "./own-port.ts";
@@ -20,10 +20,21 @@ interface SendOptions {
   timeoutMs: number;
   /** A server that the user configured, which may be on a private network with no rule. */
   configuredOrigin?: string;
+  /** No redirect to another origin is followed, whatever policy allows. */
+  staysAtOrigin?: boolean;
+}
+
+export interface Sent extends HttpResponse {
+  /** The status of each redirect that led to it. */
+  redirects: number[];
 }
 
 /** Sends a request that policy has let through, and follows the redirects that it permits. */
-export async function send(first: HttpRequest, call: CallContext, options: SendOptions): Promise<HttpResponse> {
+export async function send(
+  first: HttpRequest,
+  call: SessionContext & { signal: AbortSignal },
+  options: SendOptions,
+): Promise<Sent> {
   const { tool, maxBytes, timeoutMs, configuredOrigin } = options;
   const policy = policyContextOf(call);
   const timeout = AbortSignal.timeout(Math.ceil(timeoutMs));
@@ -32,7 +43,8 @@ export async function send(first: HttpRequest, call: CallContext, options: SendO
   const onConnect = (): void => void (mayHaveActed = !isSafe(first.method));
 
   let request = first;
-  for (let redirects = 0; ; redirects++) {
+  const redirects: number[] = [];
+  for (;;) {
     const { url } = request;
     const refusal = (address: string): string | undefined =>
       !isPrivateAddress(address) || allowsPrivateAddress(tool, url.host, address, policy)
@@ -57,12 +69,17 @@ export async function send(first: HttpRequest, call: CallContext, options: SendO
       const message = `${url.host} did not finish answering within the timeout of ${timeoutMs / 1000} s.`;
       throw mayHaveActed ? new TransientError(message, { beforeEffect: false }) : new ToolError(message, "ETIMEDOUT");
     }
-    if (!isRedirect(response.status, response.headers)) return response;
+    if (!isRedirect(response.status, response.headers)) return { ...response, redirects };
 
     try {
-      if (redirects === MAX_REDIRECTS)
+      if (redirects.push(response.status) > MAX_REDIRECTS)
         throw new ToolError(`${first.url.host} redirects more than ${MAX_REDIRECTS} times.`);
       request = redirected(request, response);
+      if (options.staysAtOrigin && request.url.origin !== first.url.origin)
+        throw new ToolError(
+          `${first.url.host} redirects to another origin, ${request.url.origin}.`,
+          "REDIRECT_REFUSED",
+        );
       checkRedirect(first, request, tool, policy);
     } catch (error) {
       throw afterEffect(error as Error, mayHaveActed);

@@ -1,19 +1,5 @@
-import { createHash } from "node:crypto";
 import type { McpServer } from "../../settings/mcp.ts";
-import { literalPart, SECRET_PREFIX, variableName } from "../environment/variables.ts";
-
-const SECRET_WORD = /token|secret|passw|pwd|key|auth|credential|cookie|bearer|(^|[^a-z])(pat|pass|dsn)($|[^a-z])/i;
-
-/** Whether text holds a URL's credentials or query, a labelled secret, or a long run of letters and digits. */
-function looksSecret(text: string): boolean {
-  const isRandom = (run: string): boolean => /\d/.test(run) && /[a-z]/i.test(run);
-  const labels = text.split(/[=:]/).slice(0, -1);
-  return (
-    /:\/\/[^/\s]*@|:\/\/[^?\s]*\?|\bbearer\s+\S/i.test(text) ||
-    labels.some((label) => SECRET_WORD.test(label)) ||
-    (text.match(/[\w-]{20,}/g) ?? []).some(isRandom)
-  );
-}
+import { looksSecret, moveToVariable, SECRET_WORD } from "../environment/secret-text.ts";
 
 function mayBeSecret(field: string, value: string): boolean {
   if (field !== "command") return field === "bearer_token" || (field === "url" && looksSecret(value));
@@ -59,12 +45,7 @@ export function hoistMcpSecrets(servers: Record<string, McpServer>): {
   const hoist = (name: string, server: McpServer): McpServer =>
     mapTexts(server, (value, field, likelySecret) => {
       const isPrivate = likelySecret || /^(env|headers)\./.test(field);
-      if (!isPrivate || /^((bearer|basic|token) )?$/i.test(literalPart(value))) return value;
-      // The digest keeps apart names that read alike, such as `my-api` and `my_api`.
-      const digest = createHash("sha256").update(`${name}\0${field}`).digest("hex").slice(0, 8);
-      const variable = `${SECRET_PREFIX}${variableName(`${name}_${field}`)}_${digest.toUpperCase()}`;
-      env[variable] = value;
-      return `\${${variable}}`;
+      return isPrivate ? moveToVariable(name, field, value, env) : value;
     });
   const hoisted = Object.entries(servers).map(([name, server]) => [name, hoist(name, server)] as const);
   return { servers: Object.fromEntries(hoisted), env };
