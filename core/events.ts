@@ -43,6 +43,8 @@ export interface ToolCall {
   script?: { language: Language; source: string };
   /** For a script that `continue_with` started: the number of its lap, from 2. */
   lap?: number;
+  /** For an amend that goes on from a lap after the first. */
+  amendsLap?: true;
   /** The session that runs it, for a subagent. */
   subagent?: string;
   /** An amend gives it its recorded result, and no tool runs. */

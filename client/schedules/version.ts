@@ -2,7 +2,7 @@
 import { UnavailableError, UsageError } from "../../core/errors.ts";
 import { movedSecrets, readEnvironment } from "../../core/host/environment/saved.ts";
 import { sealVariables, withOwnVariables } from "../../core/host/environment/sealed.ts";
-import { recordsOfRun } from "../../core/host/jobs/records.ts";
+import { recordsOfRun, type ScriptRecord } from "../../core/host/jobs/records.ts";
 import { scriptIn, settingsIn } from "../../core/host/jobs/templates.ts";
 import { chooseModel, fallbackSettings } from "../../core/host/models/choice.ts";
 import { costOf } from "../../core/host/models/pricing.ts";
@@ -13,6 +13,7 @@ import type { Json } from "../../core/json.ts";
 import { identityOf, rootOf, type ScriptSource, type Session } from "../../core/session.ts";
 import type { Settings } from "../../core/settings/index.ts";
 import { NO_USAGE } from "../../core/usage.ts";
+import type { Program } from "../../sandbox/engine.ts";
 import { callsOf, type JournalSlice, type JournalStart } from "../../sandbox/journal.ts";
 import type { Prompt } from "../media/prompt.ts";
 import type { Backend } from "../sessions/backend.ts";
@@ -130,14 +131,17 @@ async function scriptOf(
 }
 
 async function lastGoodScript({ store }: Backend, session: Session, warnings: string[]): Promise<ScriptSource> {
-  const [first] = await recordsOfRun(store.events.read(session.id));
-  if (!first?.completed)
+  const laps = await recordsOfRun(store.events.read(session.id));
+  const [first, last] = [laps[0], laps.at(-1)];
+  if (!first || !last?.completed)
     throw new UsageError(`No script of the session ${session.id} has completed. Give a script's file instead.`);
-  const journal = (): AsyncGenerator<JournalStart | JournalSlice> => store.records.readChain(first.journal);
-  const { program } = (await journal().next()).value as Extract<JournalStart, { program: unknown }>;
+  const programOf = async ({ journal }: ScriptRecord): Promise<Program> =>
+    ((await store.records.readChain(journal).next()).value as { program: Program }).program;
   const stored = new Set<unknown>();
   let looksBack = false;
-  for await (const { name, args, outcome } of callsOf(journal())) {
+  for await (const { name, args, outcome } of callsOf(
+    store.records.readChain<JournalStart | JournalSlice>(first.journal),
+  )) {
     const { key } = Object(args) as { key?: string };
     if (name === "store") stored.add(key);
     const isInherited = name === "load" && !stored.has(key) && outcome?.ok === true && outcome.value !== null;
@@ -147,8 +151,9 @@ async function lastGoodScript({ store }: Backend, session: Session, warnings: st
     warnings.push(
       "The script uses what earlier scripts of its session stored or returned. A job's runs start with none.",
     );
-  const { language, source, input } = program;
-  return { language, source, input, name: session.checkpoint.title };
+  // An amend may have fixed the source in a later lap, but a run starts as the first lap did.
+  const { language, source } = await programOf(last);
+  return { language, source, input: (await programOf(first)).input, name: session.checkpoint.title };
 }
 
 /** Gives the script back without a first line for the ledger, since each run starts a new session. */

@@ -89,10 +89,11 @@ async function startScript(step: Step, script: ApprovedScript, answers: string[]
   const startedAt = Date.now();
   const prepared = await prepareScript(step, await step.toolbox(), script);
   const given = prepared.ok ? prepared.program.input : input;
-  step.emit({ ...callEvent(label, given === null ? {} : { input: given }), script: { language, source } }, startedAt);
+  const { directive, job, lap } = prepared;
+  const about = { script: { language, source }, amendsLap: lap && (true as const) };
+  step.emit({ ...callEvent(label, given === null ? {} : { input: given }), ...about }, startedAt);
 
   const start = prepared.ok ? { program: prepared.program } : { refused: { language, source, input } };
-  const { directive, job, lap } = prepared;
   const run = {
     ...newRun(step, start, summary, answers),
     name: label.name,

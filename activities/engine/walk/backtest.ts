@@ -10,6 +10,7 @@ import type { PastScript } from "../../../sandbox/past-script.ts";
 import { callFailure } from "../calls/gate.ts";
 import { nameCall } from "../ledger/account.ts";
 import { targetOf } from "../ledger/recall.ts";
+import { tookEvent } from "../ledger/recorded.ts";
 import { AMEND_REFUSED, WOULD_REPEAT } from "../ledger/refusals.ts";
 import { type Call, identityOf } from "../live/identity.ts";
 import { LiveScript } from "../live/live-script.ts";
@@ -31,6 +32,13 @@ export interface BacktestScope {
   /** Only asked what kind of call each one is. */
   toolbox: KnownTools;
   signal: AbortSignal;
+}
+
+/** A wait for an event matches under any timeout. But a shorter one could miss the event, and a longer one meet a late one. */
+function mayEndOtherwise(call: Call, recorded: Answered): boolean {
+  if (call.name !== "wait_for_event") return false;
+  const timeoutOf = ({ args }: Call): number => Number((args as JsonObject).timeout ?? Infinity);
+  return tookEvent(recorded) ? timeoutOf(call) < timeoutOf(recorded) : timeoutOf(call) > timeoutOf(recorded);
 }
 
 class Backtester extends ScriptCopy {
@@ -95,6 +103,8 @@ class Backtester extends ScriptCopy {
   protected async route(calls: Call[]): Promise<Settled[]> {
     for (const call of calls) {
       const recorded = this.#record.answered.get(identityOf(call));
+      if (recorded && mayEndOtherwise(call, recorded))
+        this.doubt ??= `the edit has another timeout for ${nameCall(this.#toolbox, call)}, which could change what it gives`;
       if (recorded) this.#recall(call, recorded);
       else this.live.waiting.setAside(call);
       if (!recorded) this.#newCalls++;

@@ -10,16 +10,20 @@ export interface ScriptRecord {
 
 /**
  * The scripts that stand for a session as a run of a job: its last one that completed, with the laps that led to
- * it. If none completed, its last one.
+ * it, through any amends. If none completed, its last one.
  */
 export async function recordsOfRun(
   events: AsyncIterable<SessionEvent> | Iterable<SessionEvent>,
 ): Promise<ScriptRecord[]> {
   let good: ScriptRecord[] = [];
   let laps: ScriptRecord[] = [];
+  let lapsToAmend: ScriptRecord[] = [];
   let last: ScriptRecord | undefined;
   for await (const event of events) {
-    if (event.type === "tool_call" && event.script && !event.lap) laps = [];
+    if (event.type === "tool_call" && event.script) {
+      if (event.lap) lapsToAmend = laps;
+      else laps = event.amendsLap ? lapsToAmend : [];
+    }
     if (event.type !== "tool_result" || !event.journal) continue;
     last = { journal: event.journal, startedAt: event.at - event.durationMs, completed: event.ok };
     if (!event.ok) continue;

@@ -7,14 +7,16 @@ import { createDriver, recordingTool, serveLedger } from "../../support/driver.t
 import { NEVER } from "../../support/host.ts";
 
 const mail = recordingTool("mail", ({ to }) => ({ ticket: `t-${to}` }));
+const upsert = recordingTool("upsert", undefined, { effects: ["network"], recovery: "repeat" });
 let driver: Awaited<ReturnType<typeof createDriver>>;
-beforeAll(async () => void (driver = await createDriver([mail.tool])));
+beforeAll(async () => void (driver = await createDriver([mail.tool, upsert.tool])));
 
 /** Runs each script in one session. Returns a backtest against that session, with or without the tool `mail` at hand. */
 async function record(sources: string[], files = {}, allow: string[] = []) {
   const language = "typescript";
   const { store, services } = driver;
   const session = await driver.session(files, { policy: { allow } });
+  await session.emit("paid", 7);
   for (const source of sources) await session.run(source, { language, input: { n: 2 } });
   if (sources.at(-1)!.includes("ask_user")) await session.cancel();
   const whole = await services.toolboxes.inspect((await store.sessions.get(session.sessionId))!);
@@ -31,7 +33,10 @@ async function record(sources: string[], files = {}, allow: string[] = []) {
       surface,
     } as any);
     expect(prepared.error).toBeUndefined();
-    const toolbox = { context, tools: new Map([...whole.tools].filter(([name]) => knowsMail || name !== "mail")) };
+    const toolbox = {
+      context,
+      tools: new Map([...whole.tools].filter(([name]) => knowsMail || !/mail|upsert/.test(name))),
+    };
     return joinScripts("run", [
       await backtestScript({ sandbox: services.sandbox, toolbox, signal: NEVER }, prepared.program, past),
     ]);
@@ -123,6 +128,46 @@ test("the effects that an amend reused count, also of a tool that is not at hand
   const backtest = await record([`${send} throw new Error("bug");`, `// @amend\n${send} return 1;`]);
   expect(await backtest(`${send} return 1;`, { knowsMail: false })).toMatchObject({ verdict: "same", effects: 1 });
   expect(await backtest("return 1;", { knowsMail: false })).toMatchObject({ differences: [{ kind: "dropped" }] });
+});
+
+test("effects in another order are the same only within a batch, or on different files", async () => {
+  const steps = [
+    'await write_file({ path: "a", content: "" });',
+    'await write_file({ path: "b", content: "" });',
+    'await shell({ command: "cp b c" });',
+    'await shell({ command: "rm b" });',
+    'await mail({ to: "ada" });',
+    'await mail({ to: "bob" });',
+  ];
+  const backtest = await record([`${steps.join("")} return 1;`]);
+  const verdicts: string[] = [];
+  for (const at of [0, 1, 2, 3, 4])
+    verdicts.push((await backtest(`${steps.toSpliced(at, 2, steps[at + 1], steps[at]).join("")} return 1;`)).verdict);
+  expect(verdicts).toEqual(["same", "unjudged", "unjudged", "unjudged", "same"]);
+});
+
+test("an edit that drops what may be an effect, or could miss an event, cannot be judged", async () => {
+  const source = 'await upsert({}); return await wait_for_event({ name: "paid", timeout: 60 });';
+  const backtest = await record([source]);
+  for (const knowsMail of [true, false])
+    expect((await backtest(source.replace("await upsert({});", ""), { knowsMail })).reason).toMatch(
+      /leaves out upsert/,
+    );
+  expect((await backtest(source.replace("60", "1"))).reason).toMatch(/another timeout/);
+  expect((await backtest(source.replace("60", "600"))).verdict).toBe("same");
+});
+
+test("a run that was amended in a later lap still starts with its first", async () => {
+  const source =
+    "if (input.n === 3) throw new Error(); await mail(input); if (input.n < 4) await continue_with({ n: input.n + 1 });";
+  const session = await driver.session();
+  await session.run(source, { input: { n: 1 } });
+  await session.run("return 1;");
+  await session.run(source.replace("=== 3", "=== 0"), { directive: "amend" });
+  const inputs: unknown[] = [];
+  for (const { journal } of await recordsOfRun(driver.store.events.read(session.sessionId)))
+    inputs.push((await readPastScript(driver.store.records.readChain(journal), 0))!.journal[0].program.input);
+  expect(inputs).toEqual([1, 2, 3, 4].map((n) => ({ n })));
 });
 
 test("a run that was cancelled cannot be judged", async () => {
