@@ -6,12 +6,17 @@ import type { StoredJob } from "../../core/host/store/jobs.ts";
 import { Retention } from "../../core/host/store/retention.ts";
 import type { Hash } from "../../core/json.ts";
 import { isActive, type Session } from "../../core/session.ts";
+import { storedSettingsSchema } from "../../core/settings/stored.ts";
 import type { Services } from "../engine/step/services.ts";
+import { isBeingDelivered } from "../reports/webhook.ts";
 import { beginRepair } from "./repair.ts";
 
 /** Freeing the bytes of snapshots reads all that a workspace has, which is too much to do after every run. */
 const TIDY_EVERY_MS = 600_000;
 const tidiedAt = new Map<string, number>();
+
+/** Whether a report is still on its way to a webhook. */
+type IsUnderWay = (report: Hash) => Promise<boolean>;
 
 export interface ScheduledSession {
   template: Hash;
@@ -45,14 +50,18 @@ export async function createScheduledSession({ store, env }: Services, request: 
 }
 
 /** Removes old runs after one that completed. After one that failed, returns the session of its repair, if it gets one. */
-export async function finishScheduledRun(services: Services, request: ScheduledSession): Promise<string | undefined> {
+export async function finishScheduledRun(
+  services: Services,
+  request: ScheduledSession,
+  isUnderWay: IsUnderWay = isBeingDelivered,
+): Promise<string | undefined> {
   const { store } = services;
   const job = await store.jobs.get(request.template);
   const run = await store.sessions.get(request.sessionId);
   if (!job || !run) return undefined;
   if (run.checkpoint.state === "failed" && job.current.repair) return beginRepair(services, job, run);
   // The next firing waits for this one to end, and tries again.
-  await removeOldRuns(services, job).catch((error: unknown) =>
+  await removeOldRuns(services, job, isUnderWay).catch((error: unknown) =>
     services.log.warn({ err: error, scheduleId: job.first.scheduleId }, "A job's old runs could not be removed"),
   );
   return undefined;
@@ -64,16 +73,21 @@ function isSpent(session: Session): boolean {
   return isRun(session) && state === "completed" && turn.number === 1 && !isActive(session);
 }
 
-async function removeOldRuns({ store, env }: Services, job: StoredJob): Promise<void> {
+async function removeOldRuns({ store, env }: Services, job: StoredJob, isUnderWay: IsUnderWay): Promise<void> {
   const { keep, workspace } = job.current;
   const home = homeOf(env);
   if (keep === undefined) return;
   const spent = (await sessionsOf(store, job)).filter(isSpent).sort((a, b) => b.updatedAt - a.updatedAt);
-  for (const { id } of spent.slice(keep)) {
+  const retention = new Retention(store.database);
+  for (const { id } of spent.slice(keep).reverse()) {
     const session = await store.sessions.get(id);
     if (!session || !isSpent(session)) continue;
+    const { webhook } = storedSettingsSchema.parse(await store.records.get(session.checkpoint.settings));
+    const reports = webhook ? await retention.reportsOf(id) : [];
+    // A delivery needs its session, and gives up within a day. The later runs' reports are most likely waiting too.
+    if ((await Promise.all(reports.map(isUnderWay))).includes(true)) break;
     await releaseSession(store, home, jobEnvironment(home, job.hash) ?? env, session);
-    await new Retention(store.database).remove(id);
+    await retention.remove(id);
   }
   if (spent.length <= keep || Date.now() < (tidiedAt.get(workspace) ?? 0) + TIDY_EVERY_MS) return;
   tidiedAt.set(workspace, Date.now());

@@ -1,6 +1,6 @@
 import { createHmac } from "node:crypto";
 import { Context } from "@temporalio/activity";
-import { ApplicationFailure } from "@temporalio/common";
+import { ApplicationFailure, WorkflowNotFoundError } from "@temporalio/common";
 import { messageOf } from "../../core/errors.ts";
 import { timed, type TurnStopped } from "../../core/events.ts";
 import { fetchVia } from "../../core/host/network/fetch.ts";
@@ -105,6 +105,16 @@ export function signatureHeaders(secret: string, reportId: string, body: string,
       return `v1,${hmac.update(`${id}.${timestamp}.${body}`).digest("base64")}`;
     });
   return { "webhook-id": id, "webhook-timestamp": timestamp, "webhook-signature": signatures.join(" ") };
+}
+
+export async function isBeingDelivered(report: Hash): Promise<boolean> {
+  try {
+    const { status } = await Context.current().client.workflow.getHandle(webhookWorkflowId(report)).describe();
+    return status.name === "RUNNING";
+  } catch (error) {
+    if (error instanceof WorkflowNotFoundError) return false;
+    throw error;
+  }
 }
 
 export async function callWebhook({ store, toolboxes }: Services, { sessionId, report }: Delivery): Promise<void> {

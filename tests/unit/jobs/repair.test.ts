@@ -48,9 +48,12 @@ const POINTS = ["before-claim", "after-claim", "after-effect", "after-result", "
 let jobs = 0;
 
 /** A job whose API gives `orders`. Its model goes by how many results it has had, so a request may be sent twice. */
-async function setUp(replies: any[], { allow = [], ask = [], source = SOURCE, timeout, ...template }: any = {}) {
+async function setUp(
+  replies: any[],
+  { allow = [], ask = [], source = SOURCE, timeout, webhook, ...template }: any = {},
+) {
   const { store, services, backend } = driver;
-  const state = { orders: [1, 2] as unknown[], isKilled: false };
+  const state = { orders: [1, 2] as unknown[], isKilled: false, isReceiverDown: false };
   const api = await serveLedger((_, path) => (path === "/orders" ? state.orders : 200));
   const model = await serveScriptedModel(
     ({ parts }: ScriptedRequest) => replies[parts.filter(({ type }) => type === "result").length] ?? says("Done."),
@@ -60,6 +63,7 @@ async function setUp(replies: any[], { allow = [], ask = [], source = SOURCE, ti
   const stored = recordOf(
     settingsSchema.parse({
       snapshots: false,
+      webhook,
       provider: "anthropic",
       model: "claude-opus-5-6",
       policy: { allow: [...allow, `web_fetch(${api.host})`], ask, approval_timeout_seconds: timeout },
@@ -125,8 +129,9 @@ async function setUp(replies: any[], { allow = [], ask = [], source = SOURCE, ti
     await settle();
     await whileItWaits?.(request.sessionId);
     await settle();
-    const repair = await finishScheduledRun(services, request);
-    expect(await finishScheduledRun(services, request)).toBe(repair);
+    const finish = () => finishScheduledRun(services, request, async () => state.isReceiverDown);
+    const repair = await finish();
+    expect(await finish()).toBe(repair);
     await settle();
     return { run: request.sessionId, repair: repair! };
   }
@@ -319,6 +324,18 @@ test("a job keeps its last completed runs and all that failed, and its versions 
   expect((await store.jobs.versions(first)).map(({ title }) => title)).toEqual(["two", "sync.ts"]);
   await store.jobs.remove(first);
   expect([await job(), await store.jobs.addVersion(first, {})]).toEqual([undefined, false]);
+});
+
+test("a run beyond those that a job keeps stays until its webhook has its report", async () => {
+  const { state, job, fire } = await setUp([], { keep: 1, webhook: { url: "http://127.0.0.1/never-called" } });
+  const kept = async () => (await sessionsOf(driver.store, await job())).length;
+  Object.assign(state, { orders: [], isReceiverDown: true });
+  await fire();
+  await fire();
+  expect(await kept()).toBe(2);
+  state.isReceiverDown = false;
+  await fire();
+  expect(await kept()).toBe(1);
 });
 
 test("a schedule of format 1 fires, keeps all its runs, and can get a second version", async () => {
