@@ -43,7 +43,7 @@ test("events come by command, library, HTTP and signal, and a key counts once ac
   ]);
 });
 
-test("the model is told of the functions when a prompt calls for them, and a subagent gets its session's event", async () => {
+test("the model is told of the functions, and a subagent gets its session's event", async () => {
   const { model, client } = await stack.model([
     says("Hello"),
     runs('await subagent({ prompt: "Take the payment" })'),
@@ -57,6 +57,5 @@ test("the model is told of the functions when a prompt calls for them, and a sub
   await (await client.backend.temporal()).workflow.getHandle(sessionId).signal("emit", { name: "paid", value: 42 });
   expect((await turn.result()).text).toBe("Done");
   expect(model.requests[3].lastResult).toBe("42");
-  const mentions = model.requests.map((request) => JSON.stringify(request.body).split("continue_with(").length - 1);
-  expect(mentions).toEqual([0, 1, 0, 0, 1]);
+  expect(JSON.stringify(model.requests[0].body)).toMatch(/continue_with\(.*wait_for_event\(/);
 });

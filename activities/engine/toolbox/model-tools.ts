@@ -23,9 +23,19 @@ export function modelTools(toolbox: Toolbox): ModelTool[] {
 function codeToolDescription(toolbox: Toolbox): string {
   const { dialect, surface, context } = toolbox;
   const { shown, searchable } = divideFunctions(toolbox);
-  const parts = [dialect.instructions(context.settings.imports), dialect.stubs(shown, surface.functions)];
+  const parts = [
+    `${dialect.instructions(context.settings.imports)}\n${longRunning(toolbox)}`,
+    dialect.stubs(shown, surface.functions),
+  ];
   if (searchable.length > 0) parts.push(describeSearchable(toolbox, searchable));
   return wellFormed(parts.filter(Boolean).join("\n\n"));
+}
+
+/** Shorter than stubs, since every conversation pays for it and few need it. */
+function longRunning({ tools, context }: Toolbox): string {
+  const args = context.settings.language === "typescript" ? "{name, timeout: seconds}" : "name=…, timeout=seconds";
+  const events = tools.has("wait_for_event") ? ` wait_for_event(${args}) gives a webhook's JSON.` : "";
+  return `For an endless loop, await continue_with(state) restarts the script with state as input.${events}`;
 }
 
 /** Past the budget, the model gets stubs for built-in functions only, and searches for the rest. */

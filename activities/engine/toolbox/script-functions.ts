@@ -52,7 +52,7 @@ const DECLARATIONS = {
     conduct: is("wait"),
   }),
   wait_for_event: declare({
-    // The model is told of it when a prompt or an event calls for it.
+    // The code tool's description tells of it.
     unlisted: true,
     description:
       "Wait, for free, for an outside event such as a webhook, and get its JSON. Gives null after `timeout` seconds.",

@@ -22,7 +22,6 @@ import {
 } from "./compaction.ts";
 import { retryOrPause, takeOver } from "./faults.ts";
 import { PREVIEW_LENGTH, stopTurn } from "./lifecycle.ts";
-import { mentionLongWaits } from "./long-waits.ts";
 import { judgeReply } from "./output.ts";
 import { announceChanges, loadPrefix, thawPrefixIfStale } from "./prefix.ts";
 import { loadTranscript, type ModelAttempt, type Models, requestReply } from "./request.ts";
@@ -83,11 +82,7 @@ async function reply(model: ModelAttempt, models: Models): Promise<void> {
     return refusePrompt(step, history, `context_window is ${plural(capabilities.contextSize, "token")}.`);
   if (isNearlyFull(step, history, capabilities) && requestCompaction(step)) return;
 
-  const messages: Message[] = [
-    ...history,
-    ...(await announceChanges(step)),
-    ...(await mentionLongWaits(step, history)),
-  ];
+  const messages: Message[] = [...history, ...(await announceChanges(step))];
   const about = (): ModelChoice => ({ provider: models.provider.name, model: models.provider.model });
   await hooks.notify({ type: "before_model", ...about(), messages });
   let answer: ModelReply;
