@@ -306,6 +306,7 @@ export interface LapMark {
   lap: number;
   step: number;
   event: number;
+  at: number;
   /** The `total` of its logs. */
   logged: number;
 }

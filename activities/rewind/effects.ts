@@ -1,6 +1,8 @@
 // Only what changes while a session's calls run is its work. So a snapshot is taken before a call that may write, and
 // another once no call runs. What changes while the session waits, for a person or for the model, is someone else's.
+import { messageOf } from "../../core/errors.ts";
 import { timed } from "../../core/events.ts";
+import { releaseSnapshotsBetween } from "../../core/host/history/reclaim.ts";
 import { sessionFolder } from "../../core/host/paths.ts";
 import { indexed } from "../../core/host/processes/records.ts";
 import { missingFiles } from "../../core/host/takeover/local-files.ts";
@@ -16,6 +18,7 @@ import { isUnchanged, takeSnapshot } from "./take.ts";
 const MAX_REMOTE_CALLS = 20;
 /** The checkpoint lists them, and a script that never ends must not make it grow for ever. */
 const MAX_INTERVALS = 1000;
+const TOO_MANY = `others changed the workspace between its calls more than ${formatCount(MAX_INTERVALS)} times`;
 
 export function rewindHooks(home: string): StepHooks {
   return {
@@ -25,6 +28,7 @@ export function rewindHooks(home: string): StepHooks {
       if (!step.session.parent) for (const subagent of await subagentsOfTurn(step)) adopt(step.turn, subagent);
       await endIntervals(home, step);
     },
+    lapsDropped: (step, time, subagents) => dropSnapshots(home, step, time, subagents),
     // The turn's earlier record has the snapshots so far.
     turnReopened: async ({ turn }) => void (turn.snapshot = undefined),
   };
@@ -72,8 +76,28 @@ async function nextInterval(
   if ("off" in now || (await isUnchanged(home, root, { before: last.after ?? last.tree, after: now.tree })))
     return { ...last, after: undefined };
   const others = intervalsOf(last);
-  if (others.length < MAX_INTERVALS) return { tree: now.tree, others };
-  return { off: `others changed the workspace between its calls more than ${formatCount(MAX_INTERVALS)} times` };
+  return others.length < MAX_INTERVALS ? { tree: now.tree, others } : { off: TOO_MANY };
+}
+
+/** Each pause between calls takes snapshots, and a rewind needs only those at the ends of the turn's intervals. */
+async function dropSnapshots(
+  home: string,
+  step: StepDraft,
+  time: { from: number; to: number },
+  subagents: Session[],
+): Promise<void> {
+  const { store, turn } = step;
+  for (const subagent of subagents) adopt(turn, subagent);
+  if (intervalsOf(turn.snapshot).length > MAX_INTERVALS) turn.snapshot = { off: TOO_MANY };
+  const root = await rootSession(step);
+  const turns = [root, ...(await store.sessions.subagentsOf(root.id))].map(({ checkpoint }) => checkpoint.turn);
+  const needed = [turn, ...turns].flatMap(({ snapshot }) => intervalsOf(snapshot));
+  const kept = new Set(needed.flatMap(({ tree, after = tree }) => [tree, after]));
+  // The next drop tries again.
+  await releaseSnapshotsBetween(home, root, time, kept).catch((error: unknown) => {
+    const text = `The snapshots of old laps were not removed: ${messageOf(error)}`;
+    step.emit({ type: "notice", level: "warning", text });
+  });
 }
 
 async function endIntervals(home: string, step: StepDraft): Promise<void> {

@@ -1,4 +1,12 @@
+import { existsSync, readdirSync, readFileSync, truncateSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "@jest/globals";
+import { moveCursor } from "../../activities/reports/traces/cursor.ts";
+import { TraceWriter } from "../../activities/reports/traces/trace-file.ts";
+import { refsOf, Repository } from "../../core/host/history/repository.ts";
+import { PACKAGE_ROOT, sessionFolder } from "../../core/host/paths.ts";
+import { firstCheckpoint, intervalsOf } from "../../core/session.ts";
+import { until } from "../support/basics.ts";
 import { untilCrash } from "../support/host.ts";
 import { skip, useLongRunning, verdicts } from "../support/long-running.ts";
 
@@ -125,6 +133,84 @@ describe("continue_with", () => {
     expect(laps).toEqual([1, 10, 11, 12, 13]);
     const { sessionId } = await client.import(await exported(session.sessionId), { id: "laps" });
     expect(await verdicts(await client.replay(sessionId))).toEqual(Array(5).fill("same"));
+  });
+
+  test("old laps take their subagents, commands and snapshots with them, and a rewind still works", async () => {
+    const session = await driver.session({}, { script_laps_kept: 1, snapshots: true });
+    const [{ sessionId, workspace }, home] = [session, driver.services.env.PERDURE_HOME!];
+    const root = async () => (await store.sessions.get(sessionId))!;
+    const repository = new Repository(home, workspace);
+    const refs = async () =>
+      (await repository.git(["for-each-ref", "--format=%(objectname)", refsOf((await root()).traceId)])).split("\n");
+    const nextSecond = (now = Math.floor(Date.now() / 1000)) => until(() => Date.now() >= (now + 1) * 1000);
+    const commands = () => readdirSync(join(sessionFolder(home, sessionId), "processes")).filter((id) => id !== "live");
+    await session.run(`const n = input ?? 1;
+      if (n === 2) await wait_for_event({ name: "go" });
+      if (n < 3) await shell({ command: "echo " + n + " >> log" });
+      if (n === 2) await wait_for_event({ name: "go" });
+      if (n < 4) await continue_with(n + 1);`);
+    const [before, kept] = [await refs(), commands()];
+    const { checkpoint, taskQueue, traceId } = await root();
+    for (const [name, caller] of [
+      ["a", sessionId],
+      ["b", `${sessionId}.sub-a`],
+    ]) {
+      const parent = { sessionId: caller, rootId: sessionId, callId: name, depth: 1 };
+      await store.sessions.create({
+        origin: { id: `${sessionId}.sub-${name}`, workspace, taskQueue, traceId, createdAt: Date.now(), parent },
+        checkpoint: { ...firstCheckpoint(checkpoint.settings, name), state: "completed" },
+        records: [],
+      });
+    }
+    // Git dates a snapshot to the second.
+    await nextSecond();
+    await session.emit("go");
+    await session.wake();
+    const taken = (await refs()).filter((commit) => !before.includes(commit));
+    await nextSecond();
+    await session.emit("go");
+    expect((await session.wake()).state).toBe("completed");
+
+    const ends = intervalsOf((await root()).checkpoint.turn.snapshot).map(({ after }) => after);
+    expect([taken.length, (await refs()).filter((commit) => !before.includes(commit))]).toEqual([2, ends]);
+    expect([await store.sessions.subagentsOf(sessionId), commands()]).toEqual([[], kept]);
+    await session.rewind();
+    expect(existsSync(join(workspace, "log"))).toBe(false);
+  });
+
+  test("its trace has each span once although the log skips, and a full file makes way", async () => {
+    const session = await driver.session({}, { script_laps_kept: 1 });
+    const folder = sessionFolder(driver.services.env.PERDURE_HOME!, session.sessionId);
+    const file = join(folder, "trace.jsonl");
+    async function trace() {
+      const stored = (await store.sessions.get(session.sessionId))!;
+      await new TraceWriter(store).catchUp({ session: stored, folder, traceId: stored.traceId });
+      return readFileSync(file, "utf8")
+        .trim()
+        .split("\n")
+        .map((line) => JSON.parse(line).spanId);
+    }
+    await session.run(
+      'const n = input ?? 1; await tick({}); if (n < 8) await continue_with(n + 1); await wait_for_event({ name: "go" })',
+    );
+    const first = await trace();
+    expect([new Set(first).size, await trace()]).toEqual([first.length, first]);
+    truncateSync(file, 2 ** 26);
+    moveCursor(folder, { written: 2 ** 26, sent: 2 ** 26 });
+    await session.emit("go");
+    await session.wake();
+    const later = await trace();
+    expect([later.length, later.filter((id) => first.includes(id))]).toEqual([3, []]);
+    expect(existsSync(join(folder, "trace.1.jsonl"))).toBe(true);
+  });
+
+  test("the manual's example ships each order once, and goes on", async () => {
+    const [, source] = /```text\n([^]*?)```/.exec(readFileSync(join(PACKAGE_ROOT, "docs/long-running.md"), "utf8"))!;
+    const session = await driver.session();
+    for (const order of [7, 7, 8]) await session.emit("paid", { order }, `evt_${order}`);
+    const shipped = join(session.workspace, "shipments");
+    const { state } = await session.run(source, { until: () => existsSync(join(shipped, "8.json")) });
+    expect([state, readdirSync(shipped)]).toEqual(["running", ["7.json", "8.json"]]);
   });
 
   test("a fix goes on from the lap that failed, and no way of running it repeats an earlier one unasked", async () => {

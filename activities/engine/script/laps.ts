@@ -13,6 +13,7 @@ import { readScript } from "../ledger/recorded.ts";
 import type { Step } from "../step/step.ts";
 import { storedValues } from "../step/stored-values.ts";
 import { closeJournal } from "./finish.ts";
+import { dropRemains } from "./lap-remains.ts";
 import { peekOf, programOfRun } from "./scopes.ts";
 import { newRun } from "./start.ts";
 
@@ -63,7 +64,13 @@ async function lapAfter(step: Step, run: ScriptRun, journal: Hash): Promise<LapS
 export async function beginLap(step: Step, run: ScriptRun, lap: LapState): Promise<void> {
   const { session } = step;
   const { language, source, input } = (await programOfRun({ step, run }))!;
-  const here: LapMark = { lap: lap.number, step: session.step, event: session.lastEvent, logged: run.logs.total ?? 0 };
+  const here: LapMark = {
+    lap: lap.number,
+    step: session.step,
+    event: session.lastEvent,
+    at: Date.now(),
+    logged: run.logs.total ?? 0,
+  };
   const kept = (await step.toolbox()).context.settings.script_laps_kept;
   if (!lap.floor) lap.floor = lap.mark = here;
   else if (lap.mark && kept > 0 && lap.number - lap.mark.lap >= kept) {
@@ -83,6 +90,7 @@ async function dropBetween(step: Step, { logs }: ScriptRun, floor: LapMark, mark
     ...inUse.map((hash) => useInLap(session.id, hash, step.number)),
     ...dropLaps(session.id, floor, mark),
   );
+  await dropRemains(step, { from: floor.at, to: mark.at });
   if (logs.after !== undefined && logs.after < mark.event) [logs.after, logs.dropped] = [mark.event, mark.logged];
   const text = `Laps ${formatCount(floor.lap)} to ${formatCount(mark.lap - 1)} are no longer kept. The setting script_laps_kept says how many are.`;
   step.emit({ type: "notice", level: "info", text });

@@ -20,6 +20,8 @@ export interface StepHooks {
   turnEnded?(step: StepDraft): Promise<void>;
   /** A turn that had failed or been cancelled is resumed. */
   turnReopened?(step: StepDraft): Promise<void>;
+  /** The step drops the laps that ran in this time, and these subagents of theirs. */
+  lapsDropped?(step: StepDraft, time: { from: number; to: number }, subagents: Session[]): Promise<void>;
   beforeCommit?(step: StepDraft): Promise<void>;
   /** A running call has asked the user a question. This happens outside any step, and the call does not wait for it. */
   questionAsked?(session: Session, question: Request, context: SessionContext): void;

@@ -1,4 +1,4 @@
-import { constants } from "node:fs";
+import { constants, renameSync, statSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { setImmediate as yieldTurn } from "node:timers/promises";
@@ -11,6 +11,8 @@ import { type Span, SpanBuilder } from "../../../core/spans.ts";
 import { moveCursor, readCursor, START } from "./cursor.ts";
 
 const FILE = "trace.jsonl";
+const OLDER_FILE = "trace.1.jsonl";
+const FULL_BYTES = 64 * 1024 * 1024;
 const KEPT_BUILDERS = 128;
 /** A few milliseconds of work, after which the sessions get their turn. */
 const EVENTS_AT_ONCE = 250;
@@ -22,6 +24,17 @@ export interface Traced {
   session: Session;
   folder: string;
   traceId: string;
+}
+
+/** A script may never end. So a full file, once a collector has all that it is to get, takes the place of the one before it. */
+function turnOver(folder: string): void {
+  const { through, written, sent } = readCursor(folder);
+  const isFull = written >= FULL_BYTES && sent >= written;
+  if (isFull) moveCursor(folder, { written: 0, sent: 0 });
+  // The cursor goes first, so that the next call finishes this after a kill.
+  else if (through === 0 || written > 0) return;
+  const size = statSync(join(folder, FILE), { throwIfNoEntry: false })?.size ?? 0;
+  if (size >= FULL_BYTES) renameSync(join(folder, FILE), join(folder, OLDER_FILE));
 }
 
 /**
@@ -38,6 +51,7 @@ export class TraceWriter {
   }
 
   async catchUp({ session, folder, traceId }: Traced): Promise<void> {
+    turnOver(folder);
     const file = await open(join(makePrivateFolder(folder), FILE), constants.O_CREAT | constants.O_WRONLY, 0o600);
     try {
       const saved = readCursor(folder);
@@ -58,7 +72,7 @@ export class TraceWriter {
             if (event.seq > through && span.end !== undefined) lines += `${JSON.stringify(span)}\n`;
           if (event.seq % EVENTS_AT_ONCE === 0) await yieldTurn();
         }
-        read += page.length;
+        read = page.at(-1)!.seq;
         if (read <= through) continue;
         const bytes = Buffer.from(lines);
         const { bytesWritten } = await file.write(bytes, 0, bytes.length, written);

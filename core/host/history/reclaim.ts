@@ -73,6 +73,31 @@ async function releaseSnapshots(store: Store, repository: Repository, leaving: S
   await repository.git(["update-ref", "--stdin"], { input: [...changes].join("") });
 }
 
+/** Frees the snapshots that a session took in this time, but for those in `kept`. */
+export async function releaseSnapshotsBetween(
+  home: string,
+  { workspace, traceId }: Session,
+  { from, to }: { from: number; to: number },
+  kept: Set<string>,
+): Promise<void> {
+  const repository = new Repository(home, workspace);
+  if (!repository.exists) return;
+  const listed = await repository.git([
+    "for-each-ref",
+    "--format=%(objectname) %(committerdate:unix)",
+    refsOf(traceId),
+  ]);
+  const changes = listed.split("\n").flatMap((line): string[] => {
+    const [commit = "", second] = line.split(" ");
+    // Git knows only the second, all of which has to lie within the time.
+    const isWithin = Number(second) * 1000 >= from && (Number(second) + 1) * 1000 <= to;
+    return isWithin && !kept.has(commit) ? [`delete ${refsOf(traceId)}/${commit}\n`] : [];
+  });
+  if (changes.length === 0) return;
+  await repository.git(["update-ref", "--stdin"], { input: changes.join("") });
+  await pruneSnapshots(home, workspace);
+}
+
 /** Frees the bytes of snapshots that no session has. It reads all of the workspace's, so call it once after many releases. */
 export async function pruneSnapshots(home: string, workspace: string): Promise<void> {
   const repository = new Repository(home, workspace);

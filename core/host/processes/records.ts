@@ -1,4 +1,14 @@
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
+import { rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { replaceFile } from "../files/replace-file.ts";
 import { unlessMissing } from "../files/unless-missing.ts";
@@ -43,6 +53,19 @@ export function indexFile({ sessionFolder, id }: ProcessRef, index: "live" | "cu
 
 export function indexed(sessionFolder: string, index: "live" | "cursors"): string[] {
   return unlessMissing(() => readdirSync(indexFile({ sessionFolder, id: "" }, index))) ?? [];
+}
+
+/** Removes the records and output of the commands that began and ended between two times. */
+export async function forgetCommands(sessionFolder: string, from: number, to: number): Promise<void> {
+  const live = new Set(indexed(sessionFolder, "live"));
+  for (const id of unlessMissing(() => readdirSync(processFolder({ sessionFolder, id: "" }))) ?? []) {
+    const ref = { sessionFolder, id };
+    const start = live.has(id) ? undefined : readStart(ref);
+    // The record of its end is the last to be put in its folder.
+    if (!start || "fenced" in start || start.startedAt < from || statSync(processFolder(ref)).mtimeMs >= to) continue;
+    await rm(indexFile(ref, "cursors"), { force: true });
+    await rm(processFolder(ref), { recursive: true, force: true });
+  }
 }
 
 /** Creates a command's folder with `record` in it, in one step. Only one attempt can, and the others get false. */

@@ -34,6 +34,27 @@ function insertWithLog(session: SessionWithLog): Statement[] {
   ];
 }
 
+/** The sessions with this value in `column`, their rows, and the records that they alone hold. */
+function deleteSessions(column: "root" | "id", value: string): Statement[] {
+  const theirs = `session IN (SELECT id FROM sessions WHERE ${column} = ?)`;
+  return [
+    freeing(
+      `DELETE FROM records WHERE hash IN (SELECT hash FROM holds WHERE ${theirs})
+       AND NOT EXISTS (SELECT 1 FROM holds WHERE holds.hash = records.hash AND NOT ${theirs})`,
+      value,
+      value,
+    ),
+    ...["holds", "lap_records", "emitted", "events", "inputs", "calls", "requests", "plans", "disks", "suspects"].map(
+      (table) => statement(`DELETE FROM ${table} WHERE ${theirs}`, value),
+    ),
+    statement(`DELETE FROM sessions WHERE ${column} = ?`, value),
+  ];
+}
+
+export function deleteSubagent(id: string): Statement[] {
+  return deleteSessions("id", id);
+}
+
 /** Decides how long records live: for as long as a session holds them, itself or through an ancestor. */
 export class Retention {
   readonly #database: Database;
@@ -110,7 +131,6 @@ export class Retention {
 
   /** Removes a session with its subagents. Its forks first take over the holds that they relied on. */
   async remove(rootId: string): Promise<void> {
-    const family = "session IN (SELECT id FROM sessions WHERE root = ?)";
     const statements = [
       statement("UPDATE sessions SET step = step + 1 WHERE root = ?", rootId),
       holding(
@@ -122,16 +142,7 @@ export class Retention {
         LINK + rootId,
       ),
       statement("DELETE FROM holds WHERE hash = ?", LINK + rootId),
-      freeing(
-        `DELETE FROM records WHERE hash IN (SELECT hash FROM holds WHERE ${family})
-         AND NOT EXISTS (SELECT 1 FROM holds WHERE holds.hash = records.hash AND NOT ${family})`,
-        rootId,
-        rootId,
-      ),
-      ...["holds", "lap_records", "emitted", "events", "inputs", "calls", "requests", "plans", "disks", "suspects"].map(
-        (table) => statement(`DELETE FROM ${table} WHERE ${family}`, rootId),
-      ),
-      statement("DELETE FROM sessions WHERE root = ?", rootId),
+      ...deleteSessions("root", rootId),
       statement("INSERT INTO deleted VALUES (?) ON CONFLICT DO NOTHING", hashOf(rootId)),
     ];
     await this.#database.transact(statements, [rootId]);
