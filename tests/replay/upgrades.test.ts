@@ -44,7 +44,8 @@ describe.each(formats)("%s", (format) => {
       { encoding: "utf8" },
     );
     const { tampered, ...errors } = JSON.parse(output);
-    expect(Object.values(errors)).toEqual([null, null, null, null, null]);
+    const histories = readdirSync(join(FIXTURES, format)).filter((name) => name.includes(".history."));
+    expect(Object.values(errors)).toEqual(histories.map(() => null));
     expect(tampered).toMatch(/Nondeterminism/i);
   });
 
