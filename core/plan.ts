@@ -2,7 +2,7 @@ import { isJsonObject, type Json } from "./json.ts";
 import { formatCount } from "./text.ts";
 
 /** How to highlight what a person is asked to approve. */
-export type PreviewLanguage = "diff" | "bash" | "sql";
+export type PreviewLanguage = "diff" | "bash" | "sql" | "python";
 
 /** What a script is about to do, as a walk foresaw it. */
 export interface Plan {

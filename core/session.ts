@@ -252,6 +252,8 @@ export interface ScriptRun {
   direct: boolean;
   /** The `name` in its `tool_call` and `tool_result` events. */
   name: string;
+  /** It runs in CPython, so it cannot be walked. */
+  isProcess?: boolean;
   /** It failed its check, so nothing of it ran. */
   refused?: boolean;
   startedAt: number;

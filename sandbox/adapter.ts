@@ -4,7 +4,8 @@ import type { Program, Reaction, ScriptRequest } from "./engine.ts";
 import type { Packed } from "./packed.ts";
 
 // A language is a folder with three modules: `dialect.ts` exports `dialect`, `compiler.ts` exports `createCompiler`,
-// and `runtime.ts` exports `startMachine`. The last is loaded only in the sandbox process.
+// and `runtime.ts` exports `startMachine`. The last is loaded only in the sandbox process. CPython, which runs in a
+// process of its own, has a relay in its place.
 
 export type Compiled = { ok: true; compiled: Json } | { ok: false; error: ErrorInfo };
 

@@ -1,5 +1,6 @@
 import type { Language } from "../core/settings/scripts.ts";
 import type { Compiler } from "./adapter.ts";
+import { Relay } from "./cpython/relay.ts";
 import type { Machine, Prepared, Sandbox } from "./engine.ts";
 import { endingLaps } from "./laps.ts";
 import { SandboxProcess } from "./process.ts";
@@ -49,6 +50,7 @@ export function createSandbox(): Sandbox {
     },
 
     start(program, options): Machine {
+      if (program.language === "cpython") return new Relay(program);
       if (!options?.alone) return endingLaps(sharedProcess().host(program));
       const own = spawn();
       const { react, measureMb } = own.host(program, true);

@@ -2,6 +2,7 @@ import type { PlanApproval, Seal } from "../core/plan.ts";
 import type { Effect, Outcome, Recovery } from "../core/tools.ts";
 import type { AskedCall, ClockReadings, Delivery, Machine, Program, Reaction, Sandbox, ScriptEnd } from "./engine.ts";
 import { describeCall } from "../core/format.ts";
+import { isCarrier } from "./cpython/protocol.ts";
 
 // A journal is a chain of records: one `JournalStart`, then one `JournalSlice` for each step. These are stored formats.
 // Their large values are kept apart (core/host/store/shared.ts), so read them with `readChain`.
@@ -97,7 +98,7 @@ export async function* callsOf(records: AsyncIterable<JournalStart | JournalSlic
     if (!("turns" in record)) continue;
     for (const exchange of record.turns) {
       yield* settle(exchange.settled);
-      for (const call of exchange.asked) open.set(call.id, call);
+      for (const call of exchange.asked) if (!isCarrier(call)) open.set(call.id, call);
     }
     yield* settle(record.late ?? []);
   }

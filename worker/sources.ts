@@ -1,4 +1,5 @@
 import { createSlashSource } from "../activities/commands/slash.ts";
+import { cpythonTools } from "../activities/tools/cpython/index.ts";
 import { createExtensionSource } from "../activities/tools/extensions/index.ts";
 import { createMcpSource } from "../activities/tools/mcp/index.ts";
 import { createOpenApiSource } from "../activities/tools/openapi/index.ts";
@@ -21,6 +22,7 @@ export function createSources(store: Store, toolboxOf: (session: Session) => Pro
   return [
     { offer: (session) => ({ tools: hasHostedWorkspace(session) ? fileTools.map(onHostedWorkspace) : fileTools }) },
     createProcessSource(),
+    { offer: () => ({ tools: cpythonTools }) },
     createSqlSource(),
     createWebSource(),
     { offer: () => ({ tools: localTools }) },

@@ -10,7 +10,7 @@ export function listTools(toolbox: Toolbox): ToolListing {
   const inPrompt = new Set(divideFunctions(toolbox).shown.map(toolName));
   const declared = new Map(surface.functions.map((declaration) => [toolName(declaration), declaration]));
   const listed = [...tools]
-    .filter(([, { tool }]) => !tool.intrinsic)
+    .filter(([, { tool }]) => !tool.intrinsic && !tool.internal)
     .map(([name, { tool, direct }]): ListedTool => {
       const { source, description, effects, recovery, timeoutMs, attempts, input, output } = tool;
       const declaration = declared.get(name);

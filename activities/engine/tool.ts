@@ -7,7 +7,15 @@ import type { PreviewLanguage } from "../../core/plan.ts";
 import type { Identity } from "../../core/session.ts";
 import type { Settings } from "../../core/settings/index.ts";
 import type { CommandReply } from "../../core/slash.ts";
-import type { Effect, MediaHandle, Question, Recovery, Subject, ToolDeclaration } from "../../core/tools.ts";
+import type {
+  Effect,
+  FunctionDeclaration,
+  MediaHandle,
+  Question,
+  Recovery,
+  Subject,
+  ToolDeclaration,
+} from "../../core/tools.ts";
 import type { Hook } from "./extension-hooks.ts";
 import type { Conduct } from "./conduct.ts";
 
@@ -72,6 +80,8 @@ export interface CallContext extends SessionContext {
   saveMedia(bytes: Uint8Array, mediaType: string): Promise<MediaHandle>;
   /** Asks the session's user, and waits. Undefined if they decline. */
   ask(question: Question): Promise<Json | undefined>;
+  /** What the session's scripts can call. A call with no claim is not told. */
+  functions?: FunctionDeclaration[];
   /** Shows people the latest output of a call that still runs. It never fails. */
   showOutput?(text: string): Promise<void>;
   /** Shows people, with the call's result, how it changed a file. */
@@ -109,6 +119,8 @@ export interface Tool<Args = JsonObject> extends ToolDeclaration {
   optional?: true | "for-planner";
   /** Callable, but left out of the model's prompt. */
   unlisted?: boolean;
+  /** Only the engine calls it. It is in no prompt, surface or listing. */
+  internal?: true;
   /** `--yes` does not approve its calls ahead of time. */
   asksDespiteYes?: true;
   /** Its result may hold media handles, for a script to attach (`handles`), or is one that the model sees at once (`shown`). */

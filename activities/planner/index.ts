@@ -81,7 +81,8 @@ function progressOf(steps: Step[], tools: ModelRequest["tools"], outcomes: Outco
   const [outcome] = outcomes;
   if (!name || steps.length === 0) return progressOfCalls(steps, outcomes);
   if (outcome) return outcome.ok ? { results: outcome.value as Json[] } : { error: outcome.error.message };
-  return { call: { name, input: { code: writeScript(steps, name === "execute_python" ? "python" : "typescript") } } };
+  const language = name === "execute_python" ? "python" : name === "execute_cpython" ? "cpython" : "typescript";
+  return { call: { name, input: { code: writeScript(steps, language) } } };
 }
 
 function word(answer: Answer, results: Json[]): Worded {

@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../../core/json.ts";
-import type { Language } from "../../core/settings/scripts.ts";
+import { awaited, type Language } from "../../core/settings/scripts.ts";
 import type { Outcome } from "../../core/tools.ts";
 
 /** An earlier step's result. With a field, that of the best fact which a search found. */
@@ -48,7 +48,7 @@ export function progressOfCalls(steps: Step[], outcomes: Outcome[]): Progress {
 
 /** A script that takes the steps in order, and gives the list of their results. */
 export function writeScript(steps: Step[], language: Language): string {
-  const isPython = language === "python";
+  const isPython = language !== "typescript";
   const names = steps.map(({ tool }, index) => `${NOUNS[tool]}${steps.length > 1 ? index + 1 : ""}`);
   const ofBestFact = (field: string): string => (isPython ? `[0]['${field}']` : `[0].${field}`);
   const code = (argument: Argument): string => {
@@ -64,7 +64,7 @@ export function writeScript(steps: Step[], language: Language): string {
     const list = Object.entries(args).map(([key, argument]) =>
       isPython ? `${key === "from" ? "from_" : key}=${code(argument)}` : `${key}: ${code(argument)}`,
     );
-    let call = isPython ? `await ${tool}(${list.join(", ")})` : `await ${tool}({ ${list.join(", ")} })`;
+    let call = isPython ? awaited(language, `${tool}(${list.join(", ")})`) : `await ${tool}({ ${list.join(", ")} })`;
     if (typeof args.to === "object") {
       // The units of facts are known only when the script runs, and may turn out to be the same.
       const [value, from, to] = [args.value!, args.from!, args.to].map(code);
@@ -77,5 +77,9 @@ export function writeScript(steps: Step[], language: Language): string {
     const assignment = isPython ? `${name} = ${call}` : `const ${name} = ${call.replace("{  }", "{}")};`;
     return noFigure ? [assignment, guard] : [assignment];
   });
-  return [...lines, isPython ? `[${names.join(", ")}]` : `return [${names.join(", ")}];`].join("\n");
+  return [
+    ...(language === "cpython" ? ["import tools"] : []),
+    ...lines,
+    isPython ? `[${names.join(", ")}]` : `return [${names.join(", ")}];`,
+  ].join("\n");
 }

@@ -154,7 +154,7 @@ export class Updates {
       caller[reused ? "unlistedReused" : "unlisted"]++;
       return [];
     }
-    const content = script ? [shown(script.source, script.language)] : [];
+    const content = script ? [shown(script.source, script.language === "cpython" ? "python" : script.language)] : [];
     this.#open.set(id, { parent, content, calls: 0, unlisted: 0, unlistedReused: 0 });
     // The protocol's calls are flat, so the title shows the nesting and `_meta` states it.
     const nesting = parent ? { title: `↳ ${summary}`, _meta: { parentToolCallId: parent } } : { title: summary };

@@ -1,6 +1,8 @@
 import hljs from "highlight.js/lib/common";
 import { blue, clean, cyan, dim, green, magenta, type Paint, plain, red, yellow } from "./style.ts";
 
+hljs.registerAliases("cpython", { languageName: "python" });
+
 /** A text that streams is highlighted again at every frame, so a longer one is left plain. */
 const MAX_LENGTH = 30_000;
 

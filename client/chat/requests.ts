@@ -58,7 +58,7 @@ function linesOf(text: string): string[] {
 }
 
 function previewLines(preview: string, language: PreviewLanguage | undefined): string[] {
-  if (language === "bash" || language === "sql") return highlight(preview.trimEnd(), language);
+  if (language && language !== "diff") return highlight(preview.trimEnd(), language);
   const colours = language === "diff" ? DIFF_COLOURS : {};
   return linesOf(preview).map((line) => (colours[line[0] ?? ""] ?? plain)(line));
 }

@@ -77,7 +77,10 @@ export function withConfigFlags(command: Command): Command {
     .option("--model <name>", "the model")
     .option("--effort <level>", "low, medium, high, xhigh or max")
     .option("--system-prompt <text>", "instructions to add to the system prompt")
-    .option("--language <name>", "the language that the model writes: typescript or python")
+    .option(
+      "--language <name>",
+      "the language that the model writes: typescript, python or cpython (which also runs .py files)",
+    )
     .option("--read-only", "deny every call that could change something")
     .option("--sandbox", "run commands in a sandbox, where they need no approval")
     .option("--max-steps <n>", "pause after this many model calls (default 50, 0 for none)", parseAmount)

@@ -9,6 +9,7 @@ import { builtFile } from "../../core/host/paths.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import type { Language } from "../../core/settings/scripts.ts";
 import { type BacktestReply, type BacktestRequest, readPastScript } from "../../sandbox/past-script.ts";
+import { NOT_JOURNALED } from "../../sandbox/cpython/protocol.ts";
 import { jobsNamed } from "../schedules/lookup.ts";
 import { importsOf, type Recording, recordingInFile, recordingInStore } from "./recording.ts";
 
@@ -97,6 +98,8 @@ async function backtestRun(
   for (const { journal, startedAt } of await recordsOfRun(recording.events())) {
     const past = await readPastScript(recording.readChain(journal), startedAt);
     if (!past) continue;
+    if ([language, past.journal[0].program.language].includes("cpython"))
+      throw new UsageError(`${NOT_JOURNALED}, so it cannot be backtested.`);
     const edit = { source, language: language ?? past.journal[0].program.language };
     const reply = await ask({ edit, past, workspace, imports });
     if ("error" in reply)

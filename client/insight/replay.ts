@@ -4,6 +4,7 @@ import { type Edit, prepareEdit } from "../../sandbox/edit.ts";
 import { type AskedCall, type Program, type Sandbox, SandboxDied, type ScriptEnd } from "../../sandbox/engine.ts";
 import { createSandbox } from "../../sandbox/index.ts";
 import type { JournalSlice, JournalStart, Settled } from "../../sandbox/journal.ts";
+import { NOT_JOURNALED } from "../../sandbox/cpython/protocol.ts";
 import { type Difference, isSameJson, Playback, type Progress } from "./playback.ts";
 import { importsOf, type RecordedScript, type Recording } from "./recording.ts";
 
@@ -21,8 +22,9 @@ export interface Conclusion {
    * - `diverged`: a call differs.
    * - `unfinished`: the same calls as far as the journal goes, for a script that waits, was cancelled or crashed.
    * - `refused`: it failed its check, so nothing ran.
+   * - `skipped`: it ran in CPython, and cannot be replayed.
    */
-  verdict: "same" | "changed" | "diverged" | "unfinished" | "refused";
+  verdict: "same" | "changed" | "diverged" | "unfinished" | "refused" | "skipped";
   /** False if the recorded script did not repeat itself, or an edit was refused, diverged or failed in a new way. */
   ok: boolean;
   end: ScriptEnd | null;
@@ -94,6 +96,9 @@ async function* replayScript(
   const { program, calls, end: recordedEnd } = await outlineOf(recording, script);
   const refused = { verdict: "refused", recordedEnd, difference: null } as const;
   if (!program) return { ...refused, ok: true, end: recordedEnd };
+  if (edit && [edit.language, program.language].includes("cpython"))
+    throw new UsageError(`${NOT_JOURNALED}, so an edit cannot be replayed. Use "perdure run-script" instead.`);
+  if (program.language === "cpython") return { ...refused, verdict: "skipped", ok: true, end: recordedEnd };
   const prepared = edit
     ? await prepareEdit(
         sandbox,

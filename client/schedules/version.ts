@@ -15,6 +15,8 @@ import type { Settings } from "../../core/settings/index.ts";
 import { NO_USAGE } from "../../core/usage.ts";
 import type { Program } from "../../sandbox/engine.ts";
 import { callsOf, type JournalSlice, type JournalStart } from "../../sandbox/journal.ts";
+import { languageFor } from "../../core/settings/scripts.ts";
+import { NOT_JOURNALED } from "../../sandbox/cpython/protocol.ts";
 import type { Prompt } from "../media/prompt.ts";
 import type { Backend } from "../sessions/backend.ts";
 import { checkRules } from "../sessions/check-rules.ts";
@@ -82,6 +84,8 @@ export async function makeVersion(backend: Backend, request: VersionRequest): Pr
   const variables = own.isOwners ? withMovedSecrets(own.variables, identity, settled.env) : own.variables;
   const saved = savedPart(backend, identity, settled.env, variables);
   const host = { ...place, ...settled, ...identity, env: saved, variables };
+  if (repair && script && languageFor(script.language, settled.settings) === "cpython")
+    throw new UsageError(`${NOT_JOURNALED}, so --repair could not test a patch. Leave it out.`);
   if (repair && !place.remote) await checkRepairModel(settled.settings, settled.env);
   await checkRules(backend, host, base);
 

@@ -1,10 +1,12 @@
 import { UnavailableError, UsageError } from "../../core/errors.ts";
 import { waitFor } from "../../core/host/store/changes.ts";
 import type { StoredPlan } from "../../core/host/store/plans.ts";
+import { scriptOf } from "../../core/phases.ts";
 import type { Grant, Plan } from "../../core/plan.ts";
 import { type Answer, type PendingRequest, rootOf, type Session } from "../../core/session.ts";
 import { oneLine } from "../../core/text.ts";
 import { failure } from "../../core/tools.ts";
+import { NOT_JOURNALED } from "../../sandbox/cpython/protocol.ts";
 import type { Backend } from "./backend.ts";
 import { findSession } from "./lookup.ts";
 
@@ -31,6 +33,8 @@ export async function planOf(backend: Backend, session: Session, { request: want
     const stored = await store.plans.waiting(request.sessionId);
     if (stored) return stored.plan;
     const owner = await findSession(store, request.sessionId);
+    if (scriptOf(owner.checkpoint.turn)?.isProcess)
+      throw new UsageError(`${NOT_JOURNALED}, so it has no plan. Approve or deny each of its calls.`);
     if (owner.checkpoint.state === "paused")
       throw new UsageError(`The session ${session.id} was paused before its plan was ready. Resume it first.`);
     if (patience.aborted) throw new UnavailableError('No worker has made the plan. See "perdure status".');

@@ -46,7 +46,7 @@ export function wholeLines(call: Call, margin = ""): Line[] {
 /** What calls have in common if they do the same thing to different items. */
 function kindOf({ tool, arguments: args, preview, previewLanguage }: Call): string {
   const fields = isJsonObject(args) ? args : {};
-  const isCode = previewLanguage === "bash" || previewLanguage === "sql";
+  const isCode = previewLanguage !== undefined && previewLanguage !== "diff";
   const verbs = isCode ? preview.split(/[;&|\n(`]+/).map((part) => part.trim().split(/\s/, 1)[0]) : [];
   const host = typeof fields.url === "string" ? fields.url.split("/", 3)[2] : undefined;
   return JSON.stringify([tool, Object.keys(fields).sort(), verbs, fields.method, host]);

@@ -22,7 +22,7 @@ const diagnostics = z.array(
 );
 type Diagnostic = z.output<typeof diagnostics>[number];
 
-function diagnose(text: string): Diagnostic[] {
+export function diagnose(text: string): Diagnostic[] {
   try {
     // Given as a prefix, the script is checked even where Monty's own parser would stop.
     new Monty("").typeCheck(text);

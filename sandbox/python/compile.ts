@@ -17,7 +17,7 @@ import { type Problem, Script } from "./syntax.ts";
 const MAX_PROBLEMS = 8;
 
 /** Removes what models and editors put around a script. Its lines keep their numbers. */
-function tidy(source: string): string {
+export function tidy(source: string): string {
   const text = source
     .toWellFormed()
     .replace(/^\ufeff/, "")
@@ -26,7 +26,7 @@ function tidy(source: string): string {
   return `${(fenced ? fenced[1]! + fenced[2]! : text).trimEnd()}\n`;
 }
 
-function refusal(name: string, source: string, problems: Problem[]): Compiled {
+export function refusal(name: string, source: string, problems: Problem[]): Compiled {
   const lines = problems
     .toSorted((a, b) => a.at - b.at)
     .map(({ at, message }) => {

@@ -1,9 +1,12 @@
 import { messageOf } from "../../core/errors.ts";
+import type { Language } from "../../core/settings/scripts.ts";
 import type { Compiled } from "../adapter.ts";
+import { checkCPython } from "../cpython/check.ts";
 import type { Surface } from "../engine.ts";
 import { compile } from "./compile.ts";
 
 export interface CompileRequest {
+  language: Language;
   source: string;
   imports: readonly string[];
   /** Left out when it is the same as last time. */
@@ -15,7 +18,7 @@ let surface: Surface;
 function answer(request: CompileRequest): Compiled {
   surface = request.surface ?? surface;
   try {
-    return compile(request.source, surface, request.imports);
+    return (request.language === "cpython" ? checkCPython : compile)(request.source, surface, request.imports);
   } catch (error) {
     const message = `The script could not be checked (${messageOf(error)}). Write it in a plainer way.`;
     return { ok: false, error: { name: "TypeCheckError", message } };

@@ -38,9 +38,9 @@ class PythonCompiler implements Compiler {
     return child.on("exit", forget).on("error", forget);
   }
 
-  #send({ source, surface, settings }: ScriptRequest): Promise<Compiled> {
+  #send({ language, source, surface, settings }: ScriptRequest): Promise<Compiled> {
     const child = (this.#child ??= this.#start());
-    const request: CompileRequest = { source, imports: settings.imports };
+    const request: CompileRequest = { language, source, imports: settings.imports };
     if (surface.id !== this.#surfaceId) request.surface = surface;
     this.#surfaceId = surface.id;
     return new Promise((resolve, reject) => {

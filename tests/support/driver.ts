@@ -7,6 +7,7 @@ import { openSession } from "../../activities/engine/control/open.ts";
 import { runScript } from "../../activities/engine/script/run-script.ts";
 import type { Services } from "../../activities/engine/step/services.ts";
 import { builtIn, type Tool } from "../../activities/engine/tool.ts";
+import { cpythonTools } from "../../activities/tools/cpython/index.ts";
 import { fileTools } from "../../activities/tools/files/index.ts";
 import { processTools } from "../../activities/tools/processes/process-tools.ts";
 import { shellTool } from "../../activities/tools/processes/shell.ts";
@@ -71,7 +72,7 @@ interface ScriptOptions {
 
 /** The engine with the built-in tools. Its sessions are driven as the workflow would, and answered as the library does. */
 export async function createDriver(extraTools: Tool[] = [], extraEnv = {}) {
-  const tools = [...fileTools, shellTool, ...processTools, webFetch, ...extraTools];
+  const tools = [...fileTools, shellTool, ...processTools, ...cpythonTools, webFetch, ...extraTools];
   const host = await createHost(tools, extraEnv);
   const { store } = host;
   finalizers.push(releaseSupervisor);

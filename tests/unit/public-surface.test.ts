@@ -97,7 +97,9 @@ describe("the recorded surface (update it with `npm run surface`)", () => {
     const sources = createSources(undefined as never, undefined as never);
     const offers = await Promise.all(sources.map((source) => source.offer(session)));
     await Promise.all(sources.map((source) => source.close?.()));
-    const tools = [...scriptFunctions, ...offers.flatMap((offer) => offer.tools)].filter((tool) => !tool.intrinsic);
+    const tools = [...scriptFunctions, ...offers.flatMap((offer) => offer.tools)].filter(
+      (tool) => !tool.intrinsic && !tool.internal,
+    );
     const signatures = tools.map((tool) => {
       const { properties = {}, required = [] } = tool.input as { properties?: object; required?: string[] };
       const names = Object.keys(properties).map((name) => (required.includes(name) ? name : `${name}?`));

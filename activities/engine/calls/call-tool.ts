@@ -8,6 +8,7 @@ import type { Session } from "../../../core/session.ts";
 import { seesWorkspace } from "../../../core/policy/host-access.ts";
 import { shorten } from "../../../core/text.ts";
 import type { Outcome } from "../../../core/tools.ts";
+import { isCarrier } from "../../../sandbox/cpython/protocol.ts";
 import { comeBack, retryWrite, tryAgain } from "../retries.ts";
 import type { Services } from "../step/services.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
@@ -17,7 +18,7 @@ import { attemptCall, type Fault, MAX_RESULT_BYTES, oversizeFailure, Superseded,
 import { awaitTurn } from "./await-turn.ts";
 import { claimKey, closeKey } from "./business-key.ts";
 import { claimedContext } from "./context.ts";
-import { abridge, resultEvent, textOfOutcome } from "./describe.ts";
+import { abridge, eventsOf, resultEvent, textOfOutcome } from "./describe.ts";
 import { admit, callFailure } from "./gate.ts";
 import { sealOfCall } from "./seal.ts";
 
@@ -96,7 +97,13 @@ async function claimAndAct(
   reached?.("before-claim");
   const restarted = found.attempts > found.faults && found.claimed;
   const restart: Fault = { kind: "restart", cause: "The worker was interrupted", delayMs: 0, beforeEffect: false };
-  if (!(await store.calls.claim(found, restarted ? [retryEvent(found, restart)] : [], keyClaim?.statements))) {
+  if (
+    !(await store.calls.claim(
+      found,
+      restarted ? eventsOf(found, retryEvent(found, restart)) : [],
+      keyClaim?.statements,
+    ))
+  ) {
     throw new Superseded(`Another attempt has taken over ${found.id}${key ? " or its key" : ""}.`);
   }
   reached?.("after-claim");
@@ -105,6 +112,7 @@ async function claimAndAct(
   const recovering = found.claimed || keyClaim?.earlierCallId !== undefined;
   const context = claimedContext(toolbox.context, { services, session, entry, recovering, signal });
   context.callId = keyClaim?.earlierCallId ?? context.callId;
+  context.functions = toolbox.surface.functions;
   let diff: ShortDiff | undefined;
   // A diff shows what the file held before.
   if (seesWorkspace(context)) context.showDiff = (shown): void => void (diff = shown);
@@ -147,7 +155,7 @@ async function attempt(
   await store.calls.fault(
     entry,
     { release: !mayHaveActed, isWait },
-    [retryEvent(entry, fault)],
+    eventsOf(entry, retryEvent(entry, fault)),
     mayHaveActed ? [] : ifUnmade,
   );
   throw (isWait ? comeBack : tryAgain)(fault.cause, fault.delayMs);
@@ -187,12 +195,13 @@ async function recordOutcome(
     ...(outcome.ok && diff && { diff }),
   });
   // A failure, such as "it never started", may no longer be true once another attempt has begun.
-  const finish = (): Promise<boolean> => store.calls.finish(entry, outcome, [event], !outcome.ok, also?.(outcome));
+  const finish = (): Promise<boolean> =>
+    store.calls.finish(entry, outcome, eventsOf(entry, event), !outcome.ok, also?.(outcome));
   const isFirst = await retryWrite(finish, context.log, signal);
   if (!isFirst && (await store.calls.isOpen(entry.id)))
     throw new Superseded(`Another attempt has taken over ${entry.id}.`);
   reached?.("after-result");
-  if (isFirst)
+  if (isFirst && !isCarrier(entry))
     await hooks.notify({ type: "after_tool", id: entry.id, name: entry.name, arguments: entry.args, outcome });
   return outcome;
 }

@@ -1,8 +1,9 @@
 import { describeError } from "../../../core/errors.ts";
-import type { ToolCall, ToolResult } from "../../../core/events.ts";
+import type { TimedEvent, ToolCall, ToolResult } from "../../../core/events.ts";
 import { isJsonObject, type Json, type JsonObject } from "../../../core/json.ts";
 import { formatCount, oneLine, shorten } from "../../../core/text.ts";
 import type { Outcome } from "../../../core/tools.ts";
+import { isCarrier } from "../../../sandbox/cpython/protocol.ts";
 import type { AnyTool } from "../toolbox/toolbox.ts";
 
 const ARGUMENTS_LENGTH = 2000;
@@ -61,6 +62,11 @@ export function textOfValue(value: Json): string {
 
 export function textOfOutcome(outcome: Outcome): string {
   return outcome.ok ? textOfValue(outcome.value) : `${outcome.error.name}: ${outcome.error.message}`;
+}
+
+/** The log tells nothing of a call that only carries others. */
+export function eventsOf(call: { name: string }, event: TimedEvent): TimedEvent[] {
+  return isCarrier(call) ? [] : [event];
 }
 
 export function callEvent({ id, parent, name, summary }: CallLabel, args: Json): ToolCall {

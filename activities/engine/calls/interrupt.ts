@@ -8,7 +8,7 @@ import type { Outcome } from "../../../core/tools.ts";
 import type { Step } from "../step/step.ts";
 import { Superseded } from "./attempt.ts";
 import { claimedContext } from "./context.ts";
-import { resultEvent } from "./describe.ts";
+import { eventsOf, resultEvent } from "./describe.ts";
 import { callFailure } from "./gate.ts";
 
 /** Settles a released call after a user's cancel: it keeps its result, or never starts, or is stopped. */
@@ -22,7 +22,12 @@ export async function interruptCall(step: Step, id: string): Promise<CallEntry |
       ? await stop(step, entry)
       : callFailure(entry.name, { name: "Cancelled", message: "cancelled by the user before it started." });
     if (!outcome) continue;
-    await store.calls.finish(entry, outcome, [timed(resultEvent(entry, outcome, entry.releasedAt))], !entry.claimed);
+    await store.calls.finish(
+      entry,
+      outcome,
+      eventsOf(entry, timed(resultEvent(entry, outcome, entry.releasedAt))),
+      !entry.claimed,
+    );
   }
 }
 

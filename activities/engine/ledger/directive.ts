@@ -14,7 +14,8 @@ export function directiveOf(source: string): Directive | undefined {
 }
 
 export function firstLineFor(language: Language, words: string): string {
-  return `${language === "python" ? "#" : "//"} @${words}`;
+  const isForced = language === "cpython" && words === "amend";
+  return `${language === "typescript" ? "//" : "#"} @${isForced ? "amend force" : words}`;
 }
 
 /** For a script that is kept as a job's, whose runs each start with an empty ledger. */

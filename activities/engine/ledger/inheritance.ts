@@ -4,6 +4,7 @@ import { recordOf, type StoredRecord } from "../../../core/host/store/records.ts
 import { sharedBy } from "../../../core/host/store/shared.ts";
 import type { Hash } from "../../../core/json.ts";
 import { isActive, rootOf, type Session } from "../../../core/session.ts";
+import { awaited } from "../../../core/settings/scripts.ts";
 import type { StepDraft } from "../step/draft.ts";
 import { OutcomeUnknown, ToolError } from "../tool.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
@@ -75,6 +76,6 @@ export async function inherit(
     records.push(recordOf(page, ledger));
     ledger = records.at(-1)!.hash;
   }
-  const note = `\n\nAn earlier attempt at this task stopped after it had done the following. Do not repeat it. In a script, \`await previous_results()\` gives each call with its result.\n${describeEntries(toolbox, effects)}`;
+  const note = `\n\nAn earlier attempt at this task stopped after it had done the following. Do not repeat it. In a script, \`${awaited(toolbox.language, "previous_results()")}\` gives each call with its result.\n${describeEntries(toolbox, effects)}`;
   return { ledger, records: [...held.values(), ...records], note: effects.length > 0 ? note : "" };
 }

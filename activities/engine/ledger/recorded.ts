@@ -4,6 +4,7 @@ import type { ScriptPage } from "../../../core/ledger.ts";
 import type { Outcome } from "../../../core/tools.ts";
 import type { AskedCall } from "../../../sandbox/engine.ts";
 import type { JournalSlice, JournalStart, Lane, Settled } from "../../../sandbox/journal.ts";
+import { isRelays } from "../../../sandbox/cpython/protocol.ts";
 import { conductOf } from "../calls/gate.ts";
 import { type Conduct, conductOfDeclared, isLasting, isRead, isServerFault, leavesDoubt } from "../conduct.ts";
 import { type Call, Occurrences } from "../live/identity.ts";
@@ -63,7 +64,9 @@ export async function readScript(
   function ask(asked: AskedCall): void {
     const conduct = conductOf(toolbox, asked) ?? { kind: "opaque-read" };
     const callId = `${script}.${asked.id}`;
-    calls[asked.id] = { ...occurrences.next(asked), callId, conduct, state: "unmade", reused: false, order: Infinity };
+    // A carrier's arguments hold results, which are not to be kept.
+    const call = occurrences.next(isRelays(asked) ? { ...asked, args: null } : asked);
+    calls[asked.id] = { ...call, callId, conduct, state: "unmade", reused: false, order: Infinity };
   }
   function park(call: RecordedCall, lane: Lane): void {
     // The tool may be gone by now, as when its server is down, but the journal knows what it had declared.
@@ -77,6 +80,7 @@ export async function readScript(
   }
   function settle({ id, outcome, by }: Settled): void {
     const call = calls[id]!;
+    if (isRelays(call)) return;
     const { state, cause } =
       by === "person" ? { state: "refused" as const, cause: undefined } : judge(call.conduct, outcome);
     calls[id] = { ...call, state, cause, outcome, reused: by === "ledger", order: order++ };
@@ -92,9 +96,10 @@ export async function readScript(
     slice.late?.forEach(settle);
     for (const [id, lane] of slice.lanes) park(calls[id]!, lane);
   }
-  if (!rewound) return calls;
+  const made = calls.filter((call) => !isRelays(call));
+  if (!rewound) return made;
   const undone = { state: "unmade", outcome: undefined, reused: false, childId: undefined } as const;
-  return calls.map((call) => (remote.has(call.id) ? call : { ...call, ...undone }));
+  return made.map((call) => (remote.has(call.id) ? call : { ...call, ...undone }));
 }
 
 export function tookEvent({ name, outcome }: RecordedCall): boolean {

@@ -6,6 +6,7 @@ import type { ScriptRun } from "../../../core/session.ts";
 import type { Language } from "../../../core/settings/scripts.ts";
 import { oneLine, plural, tailOf } from "../../../core/text.ts";
 import type { AskedCall } from "../../../sandbox/engine.ts";
+import { NOT_JOURNALED } from "../../../sandbox/cpython/protocol.ts";
 import type { Conduct } from "../conduct.ts";
 import type { Call } from "../live/identity.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
@@ -16,6 +17,10 @@ import { type Recall, targetOf } from "./recall.ts";
 
 export const WOULD_REPEAT = "WouldRepeat";
 export const AMEND_REFUSED = "AmendRefused";
+
+/** What to know before amending a CPython script. */
+export const FORCED_AMEND =
+  "A call with other arguments, such as a new random id or time, runs as a new call. All that Python did by itself is done again.";
 
 const SHOWN_LENGTH = 400;
 
@@ -65,7 +70,7 @@ export function repeatRefusal(
   );
   const ways = language
     ? `Send the script again with one of these as its first line:\n${bulleted([
-        `\`${firstLineFor(language, "amend")}\` if it is that script, fixed. Finished calls give their recorded results and only the rest run. Its random ids and clock come out as before.`,
+        `\`${firstLineFor(language, "amend")}\` if it is that script, fixed. Finished calls give their recorded results and only the rest run. ${language === "cpython" ? FORCED_AMEND : "Its random ids and clock come out as before."}`,
         `\`${firstLineFor(language, "repeat")}\` if it is other work, or is meant to be done again. Every call runs.`,
       ])}`
     : "If it is meant to run all the same, make this exact call again.";
@@ -130,6 +135,12 @@ export function amendRefusal(
 
 export function otherInputRefusal({ number }: Lap, input: Json): ErrorInfo {
   const message = `The script stopped in lap ${number}, whose input was ${oneLine(JSON.stringify(input), SHOWN_LENGTH)}. With another, it could do the earlier laps again. Give no input, or amend with --force.`;
+  return { name: AMEND_REFUSED, message };
+}
+
+export function unforcedRefusal(language: Language): ErrorInfo {
+  const force = `amend with --force, or with the first line \`${firstLineFor(language, "amend force")}\``;
+  const message = `${NOT_JOURNALED}, so an amend of it cannot be checked first. Nothing ran. To go ahead, ${force}. Finished tool calls then give their recorded results. ${FORCED_AMEND}`;
   return { name: AMEND_REFUSED, message };
 }
 

@@ -2,6 +2,7 @@ import type { AnsweredRequest } from "../../../core/host/store/requests.ts";
 import { rootOf, type ScriptRun } from "../../../core/session.ts";
 import { failure, type Outcome } from "../../../core/tools.ts";
 import type { Settled } from "../../../sandbox/journal.ts";
+import { isCarrier } from "../../../sandbox/cpython/protocol.ts";
 import { resultEvent } from "../calls/describe.ts";
 import { admit, callFailure } from "../calls/gate.ts";
 import { identityOf } from "../live/identity.ts";
@@ -56,7 +57,7 @@ function dueTimers(draft: SliceDraft): Arrival[] {
       at: call.lane.until,
       take(): Settled {
         const outcome: Outcome = { ok: true, value: null };
-        draft.step.emit(resultEvent(draft.label(call), outcome, call.lane.since));
+        if (!isCarrier(call)) draft.step.emit(resultEvent(draft.label(call), outcome, call.lane.since));
         return { id: call.id, outcome };
       },
     }));

@@ -6,6 +6,7 @@ import type { Plan } from "../../../core/plan.ts";
 import { emptyTurn, type ScriptSource } from "../../../core/session.ts";
 import type { AskedCall, Program } from "../../../sandbox/engine.ts";
 import type { JournalStart } from "../../../sandbox/journal.ts";
+import { languageFor, language as languageSchema } from "../../../core/settings/scripts.ts";
 import { nameCall } from "../ledger/account.ts";
 import { withoutDirective } from "../ledger/directive.ts";
 import { Recall } from "../ledger/recall.ts";
@@ -19,7 +20,7 @@ import { prepareScript } from "./prepare.ts";
 import { functionReader } from "./scopes.ts";
 
 const scriptSchema = z.object({
-  language: z.enum(["typescript", "python"]),
+  language: languageSchema,
   source: z.string(),
   input: z.json(),
   name: z.string(),
@@ -33,7 +34,8 @@ export async function scopeFromTheTop(
   const step = new Step(services, session);
   step.checkpoint.turn = emptyTurn(step.turn.number + 1, "script", 0);
   const toolbox = await host.toolbox();
-  const prepared = await prepareScript(step, toolbox, script);
+  const language = languageFor(script.language, toolbox.context.settings);
+  const prepared = await prepareScript(step, toolbox, { ...script, language });
   if (!prepared.ok) throw new UsageError(`${prepared.error.name}: ${prepared.error.message}`);
   const { program, directive, job } = prepared;
   const recall =
@@ -41,7 +43,7 @@ export async function scopeFromTheTop(
   async function* journal(): AsyncGenerator<JournalStart> {
     yield { program };
   }
-  const { source, language } = script;
+  const { source } = script;
   const readFunction = functionReader({ step, toolbox });
   return {
     step,

@@ -20,6 +20,7 @@ import { peekOf, programOfRun } from "./scopes.ts";
 import { AMEND_REFUSED } from "../ledger/refusals.ts";
 import { addUncertain } from "../ledger/account.ts";
 import { closeScript } from "../ledger/close-script.ts";
+import { endProcessOf } from "./process.ts";
 
 const MAX_ABANDONED = 100;
 
@@ -69,6 +70,7 @@ async function abandonSubagents(step: Step, run: ScriptRun): Promise<void> {
 /** Returns the journal's last head. */
 export async function closeJournal(step: Step, run: ScriptRun, end: ScriptEnd): Promise<Hash> {
   await dropRequests(step, run);
+  await endProcessOf(step, run);
   step.services.idleScripts.drop(run.id);
   return writeJournal(step, { turns: [], lanes: [], end }, run.journal);
 }

@@ -95,7 +95,7 @@ async function objectToRepeat(
       ? stopped.filter((key) => key !== call.key)
       : [...stopped, call.key].slice(-MAX_STOPPED_CALLS);
     if (isAskedAgain) return undefined;
-  } else if (!repeat && !found.hasWalked && !run.hasActed) {
+  } else if (!repeat && !found.hasWalked && !run.hasActed && !run.isProcess) {
     // Best found before the first effect, so that the script is not left half done.
     found.hasWalked = true;
     repeat = await forecastRepeat(await walkScopeOf(draft, recall), recall);

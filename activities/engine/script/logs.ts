@@ -1,6 +1,6 @@
 // A script's logs go to the session's log as they come. The checkpoint keeps their two ends, for the model.
 import type { ScriptRun } from "../../../core/session.ts";
-import type { Language } from "../../../core/settings/scripts.ts";
+import { awaited, type Language } from "../../../core/settings/scripts.ts";
 import { formatCount, headOf, tailOf, wellFormed } from "../../../core/text.ts";
 import { KEPT_LOG_CHARACTERS } from "../../../sandbox/logs.ts";
 import type { StepDraft } from "../step/draft.ts";
@@ -49,10 +49,11 @@ export async function keepCutLogs(step: StepDraft, { logs }: ScriptRun): Promise
 export function logsOf({ logs: { head, tail, omitted, total = 0 } }: ScriptRun, language: Language): string {
   if (omitted === 0) return wellFormed(head + tail).trimEnd();
   const [start, end] = [head.length, head.length + Math.min(omitted, 20_000)];
-  const next = `(await previous_logs())${language === "python" ? `[${start}:${end}]` : `.slice(${start}, ${end})`}`;
+  const whole = awaited(language, "previous_logs()");
+  const next = `(${whole})${language === "typescript" ? `.slice(${start}, ${end})` : `[${start}:${end}]`}`;
   const how =
     total > KEPT_LOG_CHARACTERS
-      ? `\`await previous_logs()\` gives the last ${KEPT_LOG_CHARACTERS} characters as text. Return the part that you need`
-      : `\`await previous_logs()\` gives the whole text. Search it, or return \`${next}\` to read on`;
+      ? `\`${whole}\` gives the last ${KEPT_LOG_CHARACTERS} characters as text. Return the part that you need`
+      : `\`${whole}\` gives the whole text. Search it, or return \`${next}\` to read on`;
   return wellFormed(`${head}\n… ${omitted} characters left out. In a script, ${how} …\n${tail}`).trimEnd();
 }

@@ -13,7 +13,7 @@ const LOOK_FOR_ANSWERS_MS = 100;
 export async function planIfDue(draft: SliceDraft): Promise<void> {
   const { step, run, live } = draft;
   const { approvals, isReady } = live.waiting;
-  if (approvals.length === 0) run.isPlanDue = undefined;
+  if (approvals.length === 0 || run.isProcess) run.isPlanDue = undefined;
   // An approval that was stored in format 1 names no request, and came with no plan.
   const isOfFormat1 = approvals.some(({ lane }) => lane.request === undefined);
   if (isOfFormat1 && !(await step.store.plans.waiting(step.session.id))) run.isPlanDue = true;

@@ -2,14 +2,16 @@ import { randomBytes } from "node:crypto";
 import { describeError } from "../../../core/errors.ts";
 import type { ScriptRun, ScriptSource } from "../../../core/session.ts";
 import type { Prepared } from "../../../sandbox/engine.ts";
+import { START } from "../../../sandbox/cpython/protocol.ts";
 import { clockOfJob, findAmendedJob } from "../ledger/amended-job.ts";
 import { directiveOf } from "../ledger/directive.ts";
 import { isAmend } from "../ledger/ledger.ts";
 import { pagesOf } from "../ledger/pages.ts";
-import { NOTHING_TO_AMEND, otherInputRefusal } from "../ledger/refusals.ts";
+import { NOTHING_TO_AMEND, otherInputRefusal, unforcedRefusal } from "../ledger/refusals.ts";
 import { digestOf } from "../live/identity.ts";
 import type { Step } from "../step/step.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
+import { NO_CPYTHON } from "./process.ts";
 
 export type PreparedScript = Prepared & Pick<ScriptRun, "directive" | "job" | "lap">;
 
@@ -22,6 +24,7 @@ function mentions(source: string, name: string, next: string): boolean {
 export async function prepareScript(step: Step, toolbox: Toolbox, script: ScriptSource): Promise<PreparedScript> {
   const { surface, context, missing } = toolbox;
   const { language, source } = script;
+  if (language === "cpython" && !toolbox.tools.has(START)) return { ok: false, error: NO_CPYTHON };
   // A function that is not there when a script is checked stays undefined in it, whichever worker runs it later.
   await toolbox.fitness?.requireTools((name) => mentions(source, name, "\\s*\\("));
   const written = directiveOf(source);
@@ -29,6 +32,8 @@ export async function prepareScript(step: Step, toolbox: Toolbox, script: Script
   const pages = isAmend({ directive }) ? await pagesOf(step) : undefined;
   const amended = pages && (await findAmendedJob(step, toolbox, pages, source));
   if (pages && !amended) return { ok: false, error: NOTHING_TO_AMEND };
+  if (directive === "amend" && [language, amended?.program.language].includes("cpython"))
+    return { ok: false, error: unforcedRefusal(language) };
   if (
     amended?.lap &&
     directive !== "force" &&

@@ -4,6 +4,7 @@ import type { ScriptRun } from "../../../core/session.ts";
 import { oneLine } from "../../../core/text.ts";
 import type { ErrorInfo } from "../../../core/errors.ts";
 import type { Settled } from "../../../sandbox/journal.ts";
+import { isRelays } from "../../../sandbox/cpython/protocol.ts";
 import { conductOf } from "../calls/gate.ts";
 import { isLasting } from "../conduct.ts";
 import { judge, leavesWork } from "../ledger/recorded.ts";
@@ -30,7 +31,7 @@ function noteRefusal(run: ScriptRun, summary: string, { name, code, message }: E
 export async function noteSettled(draft: SliceDraft, { id, outcome, by }: Settled): Promise<void> {
   const { step, run, live, toolbox } = draft;
   const call = live.waiting.get(id);
-  if (!call || call.name === "sleep") return;
+  if (!call || call.name === "sleep" || isRelays(call)) return;
   const conduct = toolbox.tools.get(call.name)?.tool.inline ? undefined : conductOf(toolbox, call);
   if (conduct && by !== "person") {
     const { state } = judge(conduct, outcome);

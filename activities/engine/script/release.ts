@@ -3,6 +3,7 @@ import { idForTool } from "../calls/call-id.ts";
 import { takeUpLostCall } from "../calls/lost-calls.ts";
 import { callEvent } from "../calls/describe.ts";
 import type { Seal } from "../../../core/plan.ts";
+import { isCarrier } from "../../../sandbox/cpython/protocol.ts";
 import { admit, conductOf } from "../calls/gate.ts";
 import { sealHolds } from "../calls/seal.ts";
 import { conductOfDeclared, isRead } from "../conduct.ts";
@@ -54,8 +55,8 @@ export async function releaseCalls(draft: SliceDraft): Promise<void> {
       priorFaults,
       seal: seal?.call,
     };
-    if (priorFaults === 0) step.emit(callEvent(label, call.args), releasedAt);
-    await takeUpLostCall(step, released, call, conduct);
+    if (priorFaults === 0 && !isCarrier(call)) step.emit(callEvent(label, call.args), releasedAt);
+    if (!isCarrier(call)) await takeUpLostCall(step, released, call, conduct);
     step.changes.released.push(released);
     const { id, callId, summary } = released;
     run.open.push({ id, callId, summary, ...(recovery === "unknown" ? { once: true } : {}) });

@@ -2,7 +2,7 @@ import type { ErrorInfo } from "../../../core/errors.ts";
 import type { JsonObject } from "../../../core/json.ts";
 import type { ScriptRun } from "../../../core/session.ts";
 import type { Account } from "../../../core/ledger.ts";
-import type { Language } from "../../../core/settings/scripts.ts";
+import { awaited, type Language } from "../../../core/settings/scripts.ts";
 import { clip, formatCount, plural } from "../../../core/text.ts";
 import type { ToolResultBlock } from "../../../core/transcript.ts";
 import type { ScriptEnd } from "../../../sandbox/engine.ts";
@@ -10,7 +10,7 @@ import type { JournalCall } from "../../../sandbox/journal.ts";
 import { textOfOutcome, textOfValue } from "../calls/describe.ts";
 import type { Closing } from "../ledger/close-script.ts";
 import { firstLineFor } from "../ledger/directive.ts";
-import { AMEND_REFUSED, bulleted, WOULD_REPEAT } from "../ledger/refusals.ts";
+import { AMEND_REFUSED, bulleted, FORCED_AMEND, WOULD_REPEAT } from "../ledger/refusals.ts";
 import type { AnyTool, Toolbox } from "../toolbox/toolbox.ts";
 import { logsOf } from "./logs.ts";
 
@@ -92,7 +92,8 @@ function describeFailure(
       : `The script failed${error.line ? ` at line ${error.line}` : ""}. ${error.name}: ${message}`;
   const shownLogs = logs && `Logs:\n${logs}`;
   const hasEffects = account !== undefined && account.done.length + account.uncertainCount > 0;
-  const earlier = `In the next script, \`await previous_results()\` gives [{ name, arguments, value }] for its ${plural(reads, "finished read")}.`;
+  const previous = awaited(language, "previous_results()");
+  const earlier = `In the next script, \`${previous}\` gives [{ name, arguments, value }] for its ${plural(reads, "finished read")}.`;
   if (!hasEffects)
     return [
       opening,
@@ -107,9 +108,12 @@ function describeFailure(
   ];
   const advice = [
     `To go on, fix the script and send all of it again with this first line:\n${firstLineFor(language, "amend")}`,
-    "Calls that succeeded then give their recorded results and do not run. Keep all their arguments as they were, or the amend is refused. Random ids and the clock come out the same." +
+    "Calls that succeeded then give their recorded results and do not run. Keep all their arguments as they were" +
+      (language === "cpython"
+        ? `. ${FORCED_AMEND}`
+        : ", or the amend is refused. Random ids and the clock come out the same.") +
       (account.failed.length > 0 ? " Calls that failed run again." : ""),
-    "You can run scripts that only read first. In those, `await previous_results()` gives each finished call with its result.",
+    `You can run scripts that only read first. In those, \`${previous}\` gives each finished call with its result.`,
     ...(account.uncertainCount > 0 ? [uncertainAdvice(language)] : []),
   ];
   return [opening, shownLogs, lists.join("\n"), isStop ? "" : advice.join("\n")];

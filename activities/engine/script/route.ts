@@ -2,6 +2,7 @@ import { StoreError } from "../../../core/host/store/database.ts";
 import type { Seal } from "../../../core/plan.ts";
 import type { Outcome } from "../../../core/tools.ts";
 import type { Settled } from "../../../sandbox/journal.ts";
+import { isCarrier } from "../../../sandbox/cpython/protocol.ts";
 import { settledByKey } from "../calls/business-key.ts";
 import { callEvent, resultEvent } from "../calls/describe.ts";
 import { type Admitted, admit, callFailure, guard, struckOut } from "../calls/gate.ts";
@@ -12,6 +13,7 @@ import { Wait } from "./functions/handler.ts";
 import { runFunction } from "./functions/index.ts";
 import { finishInline, runInline, runsInline } from "./inline.ts";
 import { findReusable, objectionTo, objectionToReuse, recallOf } from "./ledger-check.ts";
+import { parkCarrier } from "./process.ts";
 
 /** Inline calls overlap in groups of this many, which also bounds how far a slice can pass its size. */
 const INLINE_AT_ONCE = 16;
@@ -24,6 +26,10 @@ export async function routeCalls(draft: SliceDraft): Promise<Settled[]> {
   let inline = 0;
   draft.hasRouted = true;
   for (const call of live.waiting.unrouted.values()) {
+    if (isCarrier(call)) {
+      parkCarrier(draft, call);
+      continue;
+    }
     const entry = run.job === undefined ? undefined : await findReusable(draft, call);
     if (entry) {
       const error = await objectionToReuse(draft, entry);

@@ -2,7 +2,7 @@ import type { ErrorInfo } from "../../../core/errors.ts";
 import { isJsonObject } from "../../../core/json.ts";
 import { enterPhase, roundOf } from "../../../core/phases.ts";
 import type { ApprovedScript, ScriptRun, ScriptSource } from "../../../core/session.ts";
-import type { Language } from "../../../core/settings/scripts.ts";
+import { awaited, type Language, languageFor } from "../../../core/settings/scripts.ts";
 import { oneLine } from "../../../core/text.ts";
 import { toolName } from "../../../core/tools.ts";
 import type { ToolCallBlock } from "../../../core/transcript.ts";
@@ -21,17 +21,21 @@ import { prepareScript } from "./prepare.ts";
 const CODE_TOOLS = new Map<string, Language>([
   ["execute_code", "typescript"],
   ["execute_python", "python"],
+  ["execute_cpython", "cpython"],
 ]);
 
 /** Starts the user's script, or what the model asked for next. A call that cannot start is answered at once. */
 export async function startNext(step: Step): Promise<void> {
   const { turn } = step;
-  if (turn.phase.kind === "submitted") return startScript(step, await step.get<ScriptSource>(turn.phase.source), []);
   const toolbox = await step.toolbox();
+  if (turn.phase.kind === "submitted") {
+    const script = await step.get<ScriptSource>(turn.phase.source);
+    return startScript(step, { ...script, language: languageFor(script.language, toolbox.context.settings) }, []);
+  }
   const calls = await unansweredCalls(step);
   const [first] = calls;
   if (!first) return;
-  const language = toolbox.context.settings.scripts ? CODE_TOOLS.get(first.name) : undefined;
+  const language = languageOfTool(toolbox, first.name);
   const source = isJsonObject(first.input) ? (first.input.code ?? first.input.input) : undefined;
   if (first.malformed)
     return refuse(
@@ -60,6 +64,12 @@ export async function startNext(step: Step): Promise<void> {
   enterPhase(turn, { kind: "script", run, round: roundOf(turn) });
 }
 
+/** A conversation keeps the code tool that it began with. But the model cannot choose CPython, which reaches the host. */
+function languageOfTool({ context, language: offered }: Toolbox, name: string): Language | undefined {
+  const language = context.settings.scripts ? CODE_TOOLS.get(name) : undefined;
+  return language === "cpython" && offered !== "cpython" ? undefined : language;
+}
+
 export function newRun(step: Step, start: JournalStart, summary: string, answers: string[]): ScriptRun {
   return {
     id: step.id,
@@ -67,6 +77,7 @@ export function newRun(step: Step, start: JournalStart, summary: string, answers
     answers,
     direct: false,
     name: "",
+    ...("program" in start && start.program.language === "cpython" && { isProcess: true }),
     startedAt: Date.now(),
     journal: writeJournal(step, start),
     bytes: 0,
@@ -121,7 +132,10 @@ async function refuse(step: Step, call: ToolCallBlock, problem: string): Promise
   ]);
 }
 
-function explainUnknownTool({ surface, dialect, direct, context }: Toolbox, { name, input }: ToolCallBlock): string {
+function explainUnknownTool(
+  { surface, language, dialect, direct, context }: Toolbox,
+  { name, input }: ToolCallBlock,
+): string {
   const callNameOf = (declared: (typeof surface.functions)[number]): string =>
     dialect.callName(declared, surface.functions);
   const meant = surface.functions.find((declared) =>
@@ -130,9 +144,9 @@ function explainUnknownTool({ surface, dialect, direct, context }: Toolbox, { na
   if (meant && context.settings.scripts) {
     const args = oneLine(JSON.stringify(input), 500);
     const code =
-      context.settings.language === "python"
-        ? `await ${callNameOf(meant)}(**${args})`
-        : `return await ${callNameOf(meant)}(${args});`;
+      language === "typescript"
+        ? `return await ${callNameOf(meant)}(${args});`
+        : awaited(language, `${callNameOf(meant)}(**${args})`);
     return `this is a function for scripts, not a tool. Call the tool ${dialect.toolName} with this code: ${code}`;
   }
   const names = [...(context.settings.scripts ? [dialect.toolName] : []), ...direct.keys()];

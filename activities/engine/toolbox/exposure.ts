@@ -35,6 +35,7 @@ export function isWithheld(tool: Omit<Tool, "run">, { user, settings }: SessionC
 
 export function placeTool(tool: Omit<Tool, "run">, settings: Settings): Placement {
   const name = toolName(tool);
+  if (tool.internal) return { direct: undefined, nested: false };
   if (tool.intrinsic || tool.unlisted) return { direct: undefined, nested: true };
   // The user's own scripts still run when the model's are off.
   if (!settings.scripts) return { direct: "scripts are off", nested: tool.exposure !== "direct" };

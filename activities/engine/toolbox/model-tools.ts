@@ -1,3 +1,4 @@
+import { awaited } from "../../../core/settings/scripts.ts";
 import { estimateTokens, plural, shorten, wellFormed } from "../../../core/text.ts";
 import { type FunctionDeclaration, toolName } from "../../../core/tools.ts";
 import type { ModelTool } from "../../../core/transcript.ts";
@@ -32,10 +33,10 @@ function codeToolDescription(toolbox: Toolbox): string {
 }
 
 /** Shorter than stubs, since every conversation pays for it and few need it. */
-function longRunning({ tools, context }: Toolbox): string {
-  const args = context.settings.language === "typescript" ? "{name, timeout: seconds}" : "name=…, timeout=seconds";
+function longRunning({ tools, language }: Toolbox): string {
+  const args = language === "typescript" ? "{name, timeout: seconds}" : "name=…, timeout=seconds";
   const events = tools.has("wait_for_event") ? ` wait_for_event(${args}) gives a webhook's JSON.` : "";
-  return `For an endless loop, await continue_with(state) restarts the script with state as input.${events}`;
+  return `For an endless loop, ${awaited(language, "continue_with(state)")} restarts the script with state as input.${events}`;
 }
 
 /** Past the budget, the model gets stubs for built-in functions only, and searches for the rest. */

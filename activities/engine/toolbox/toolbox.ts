@@ -2,10 +2,12 @@ import { messageOf } from "../../../core/errors.ts";
 import { hashOf } from "../../../core/host/store/records.ts";
 import type { Hash, JsonSchema } from "../../../core/json.ts";
 import { type ListedRule, type RuledTool, unfitRules, widen } from "../../../core/policy/fit.ts";
+import type { Language } from "../../../core/settings/scripts.ts";
 import type { MissingPart } from "../../../core/tool-listing.ts";
 import { type FunctionDeclaration, toolName } from "../../../core/tools.ts";
 import { loadDialect } from "../../../sandbox/dialects.ts";
 import type { Dialect, Surface } from "../../../sandbox/engine.ts";
+import { START } from "../../../sandbox/cpython/protocol.ts";
 import type { Offer, SessionContext, SlashCommand, Tool, ToolSource } from "../tool.ts";
 import { directName, isEnabled, isWithheld, type Placement, placeTool } from "./exposure.ts";
 import type { Fitness } from "./fitness.ts";
@@ -21,6 +23,8 @@ interface PlacedTool extends Placement {
 /** The tools of one session in one turn. */
 export interface Toolbox {
   context: SessionContext;
+  /** What the model writes. */
+  language: Language;
   dialect: Dialect;
   /** By `toolName`, sorted. */
   tools: Map<string, PlacedTool>;
@@ -54,6 +58,7 @@ export async function buildToolbox(session: SessionContext, { sources, shapes }:
   for (const tool of [...scriptFunctions, ...offers.flatMap((offer) => offer.tools)]) {
     const name = toolName(tool);
     const first = byName.get(name);
+    if (tool.internal && (isWithheld(tool, context) || !isEnabled(tool, settings))) continue;
     if (isWithheld(tool, context)) {
       missing.push({
         name,
@@ -85,9 +90,13 @@ export async function buildToolbox(session: SessionContext, { sources, shapes }:
   const unfit = unfitRules(settings.policy, [...byName.values()].map(asRuledTool));
   settings.policy = widen(settings.policy, unfit);
   const all = placed.map(([, entry]) => entry);
+  // Where no CPython process may start, the model could otherwise call nothing at all.
+  const lacksCPython = settings.language === "cpython" && (settings.policy.read_only || !byName.has(START));
+  const language = lacksCPython ? "python" : settings.language;
   return {
     context,
-    dialect: await loadDialect(settings.language),
+    language,
+    dialect: await loadDialect(language),
     tools: new Map(placed),
     direct: new Map(all.filter((entry) => entry.direct).map(({ tool }) => [directName(tool), tool])),
     surface: surfaceOf(all, shapes),
@@ -136,7 +145,7 @@ function surfaceOf(placed: PlacedTool[], shapes: Stock["shapes"]): Surface {
       output,
       intrinsic,
     }));
-  const directOnly = placed.filter((entry) => !entry.nested).map(({ tool }) => directName(tool));
+  const directOnly = placed.filter(({ nested, tool }) => !nested && !tool.internal).map(({ tool }) => directName(tool));
   // Learned shapes are only hints, so they do not change the id.
   const id = hashOf(JSON.stringify([functions, directOnly]));
   if (shapes.size > 0)

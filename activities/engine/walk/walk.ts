@@ -1,11 +1,12 @@
 // A walk foresees what a script will do. Two copies run side by side, and get different data for each unknown result.
 // A call that both make alike is firm. Any other depends on a result that is not known yet.
 import { LRUCache } from "lru-cache";
-import { messageOf } from "../../../core/errors.ts";
+import { messageOf, UsageError } from "../../../core/errors.ts";
 import { StoreError } from "../../../core/host/store/database.ts";
 import { formatCount, oneLine } from "../../../core/text.ts";
 import type { Outcome } from "../../../core/tools.ts";
 import { SandboxDied, Starved } from "../../../sandbox/engine.ts";
+import { NOT_JOURNALED } from "../../../sandbox/cpython/protocol.ts";
 import { NeedsAnotherWorker } from "../needs-another-worker.ts";
 import { callEvent, resultEvent, summaryOf } from "../calls/describe.ts";
 import { guard } from "../calls/gate.ts";
@@ -153,6 +154,10 @@ function endOf({ limit, hasStopped, walker: { live } }: Course): string | undefi
 
 /** A walk that fails, or reaches a limit, gives what it has. It throws only what a retry can get past. */
 export async function walk(options: WalkOptions): Promise<Walk> {
+  if (options.language === "cpython")
+    throw new UsageError(
+      `${NOT_JOURNALED}, so it cannot be tried out, and has no plan. Run it: each call asks by itself.`,
+    );
   const timeUp = AbortSignal.timeout(MAX_SECONDS * 1000);
   const signal = AbortSignal.any([options.signal, timeUp]);
   const scope = { ...options, signal };

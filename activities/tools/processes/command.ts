@@ -57,6 +57,6 @@ export async function interruptCommand(command: Command, call: Call): Promise<{ 
   return undefined;
 }
 
-function refOf({ folder, callId }: Call): ProcessRef {
+export function refOf({ folder, callId }: Call): ProcessRef {
   return { sessionFolder: folder, id: createHash("sha256").update(callId).digest("hex").slice(0, 12) };
 }

@@ -17,8 +17,14 @@ function settingsFor(
   { model = settings.model, read_only, deny }: ArgumentsOf<"subagent">,
 ): Settings {
   const policy = tighten(settings.policy, { read_only, deny });
+  // CPython could do by itself what the subagent is denied.
+  const language = settings.language === "cpython" && deny?.length ? "python" : settings.language;
   // The provider stays, so that a script cannot send the conversation to another company.
-  const parsed = settingsSchema.safeParse({ ...withModel(settings, { provider: settings.provider, model }), policy });
+  const parsed = settingsSchema.safeParse({
+    ...withModel(settings, { provider: settings.provider, model }),
+    policy,
+    language,
+  });
   if (!parsed.success) throw new ToolError(z.prettifyError(parsed.error));
   return parsed.data;
 }

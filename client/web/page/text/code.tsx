@@ -12,6 +12,7 @@ import { printable } from "../../../../core/text.ts";
 const LANGUAGES = { bash, json, python, sql, typescript, yaml };
 for (const [name, grammar] of Object.entries(LANGUAGES)) hljs.registerLanguage(name, grammar);
 hljs.registerAliases(["javascript", "js", "jsx"], { languageName: "typescript" });
+hljs.registerAliases("cpython", { languageName: "python" });
 hljs.registerAliases("shell", { languageName: "bash" });
 
 /** A long text is divided into pages, of which the browser lays out only those in view. */
