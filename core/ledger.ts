@@ -69,6 +69,8 @@ export interface Account {
   /** The oldest 20. */
   uncertain: UncertainCall[];
   uncertainCount: number;
+  /** The script ran in CPython, so only a forced amend goes on with it. */
+  needsForce?: true;
 }
 
 /** Takes a call that a person has resolved out of the account. */

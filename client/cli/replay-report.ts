@@ -42,6 +42,8 @@ function describeConclusion({ verdict, end, recordedEnd, difference }: Conclusio
   const recorded = recordedEnd ? [`The recorded run ${describeEnd(recordedEnd)}`] : [];
   if (difference) return [...(difference.made ? [] : ending), ...describeDifference(difference)];
   if (verdict === "same") return [...ending, "Every call and the end match the recording."];
+  if (verdict === "skipped")
+    return [...ending, "It ran in CPython, whose own reads and writes are not journaled, so it cannot be replayed."];
   if (verdict === "refused") return [...ending, "It did not pass its check, so nothing of it ran."];
   if (verdict === "changed") return [...ending, ...recorded, "Every call matches the recording, and the end differs."];
   return [...ending, ...recorded, "Every call matches, and the recording stops here."];

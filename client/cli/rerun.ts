@@ -16,6 +16,8 @@ export async function offerAmend(perdure: Perdure, name: string, workspace = "."
   const ending = last.state === "failed" ? "failed" : "was cancelled";
   remark(`The last run of ${name} here, ${last.sessionId}, ${ending} after it had done some of its work.`, "yellow");
   for (const { text, style } of accountLines(account)) remark(text, style);
+  if (account.needsForce)
+    remark(`It ran in CPython, so to amend it, quit and run: perdure amend ${last.sessionId} FILE --force`, "yellow");
   for (;;) {
     const answer = (await askLine("[a]mend that run, [r]epeat everything in a new one, or [q]uit: "))?.trim() ?? "q";
     if (/^a(mend)?$/i.test(answer)) return last.sessionId;

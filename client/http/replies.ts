@@ -70,6 +70,7 @@ const turnFields = {
       failed: z.array(z.string()),
       uncertain: z.array(uncertainCall),
       uncertainCount: z.int(),
+      needsForce: z.literal(true).optional(),
     })
     .optional()
     .describe("For a script that left effects unfinished."),

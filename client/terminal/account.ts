@@ -42,10 +42,24 @@ export function resolveAdvice(id: string, { uncertain: [first], uncertainCount }
   ];
 }
 
-export function amendAdvice(id: string, { file = "FILE", yes }: ScriptCommand, canResume: boolean): Line[] {
+export function amendAdvice(
+  id: string,
+  { file = "FILE", yes }: ScriptCommand,
+  canResume: boolean,
+  needsForce = false,
+): Line[] {
   const flag = yes ? " --yes" : "";
   const path = file.startsWith("-") ? `./${file}` : file;
   const word = /^[\w./@%+=:,-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`;
+  if (needsForce) {
+    return [
+      {
+        text: "Fix the script, and go on. Its tool calls are reused, and all else that it did is done again:",
+        style: "yellow",
+      },
+      { text: `  perdure amend ${id} ${word} --force${flag}` },
+    ];
+  }
   const resume: Line[] = [
     { text: "Or, if the script needs no change:", style: "yellow" },
     { text: `  perdure resume ${id}${flag}` },

@@ -40,7 +40,7 @@ export async function explainState(
   const lines = [
     ...accountLines(isRefusal ? { ...account, done: [] } : account),
     ...resolveAdvice(id, account),
-    ...(isScript ? amendAdvice(id, command, canResume) : []),
+    ...(isScript ? amendAdvice(id, command, canResume, account.needsForce) : []),
   ];
   for (const { text, style } of lines) say(text, style);
 }
@@ -80,7 +80,7 @@ export async function explainResolved(perdure: Perdure, id: string): Promise<voi
   if (turnKind !== "script") return print(`Tell the model with: perdure send ${id} PROMPT`, "dim");
   const lines = account?.uncertainCount
     ? [...accountLines({ ...account, done: [], failed: [] }), ...resolveAdvice(id, account)]
-    : amendAdvice(id, {}, state !== "completed" && account !== undefined);
+    : amendAdvice(id, {}, state !== "completed" && account !== undefined, account?.needsForce);
   for (const { text, style } of lines) print(text, style);
 }
 

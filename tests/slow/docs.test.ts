@@ -137,7 +137,10 @@ async function problemOf(sample: Sample) {
           ...options,
           settings: { extensions: [join(project, file)] },
         })
-      : client.runScript(source, { ...options, language: language === "py" ? "python" : "typescript" }));
+      : client.runScript(source, {
+          ...options,
+          language: language !== "py" ? "typescript" : /^from tools /m.test(source) ? "cpython" : "python",
+        }));
     if (result.state !== "completed") return `It ended as ${result.state}: ${result.error?.message ?? ""}`;
     return (await stack.events(result.sessionId)).find((event) => event.level === "warning")?.text;
   } finally {

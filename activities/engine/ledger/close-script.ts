@@ -66,6 +66,7 @@ export async function closeScript(
   if (run.hasActed) page.addedTo = filesAddedTo(effects);
   addPage(step, { ...page, open });
   const account = accountOf(toolbox, effects, calls);
+  if (run.isProcess) account.needsForce = true;
   const hasNews = account.failed.length + account.uncertainCount > 0 || (!completed && effects.length > 0);
   const reads = calls.filter(
     ({ conduct, state, name }) => isRead(conduct) && state === "done" && name !== "previous_results",

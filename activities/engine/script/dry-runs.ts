@@ -10,7 +10,7 @@ import { languageFor, language as languageSchema } from "../../../core/settings/
 import { nameCall } from "../ledger/account.ts";
 import { withoutDirective } from "../ledger/directive.ts";
 import { Recall } from "../ledger/recall.ts";
-import { amendRefusal } from "../ledger/refusals.ts";
+import { amendRefusal, unforcedRefusal } from "../ledger/refusals.ts";
 import type { HostCommand, HostScope } from "../step/host-command.ts";
 import { Step } from "../step/step.ts";
 import { forecastAmend } from "../walk/forecasts.ts";
@@ -69,7 +69,14 @@ export const planScript: HostCommand = async (args, host): Promise<Plan> =>
   (await makePlan(await scopeFromTheTop(scriptSchema.parse(args), host), () => undefined)).plan;
 
 export const previewAmend: HostCommand = async (args, host): Promise<AmendPreview> => {
-  const scope = await scopeFromTheTop(scriptSchema.parse(args), host);
+  const script = scriptSchema.parse(args);
+  if (languageFor(script.language, (await host.toolbox()).context.settings) === "cpython") {
+    // Only the check can be foreseen.
+    await scopeFromTheTop({ ...script, directive: "force" }, host);
+    const lists = { reused: [], uncertain: [], runAgain: [], new: [], noLongerMade: [] };
+    return { complete: false, refusal: unforcedRefusal("cpython").message, ...lists };
+  }
+  const scope = await scopeFromTheTop(script, host);
   const { toolbox, language } = scope;
   const recall = scope.recall!;
   const forecast = await forecastAmend(scope, recall, { stopsEarly: false });

@@ -10,7 +10,7 @@ import { useAction, useKept, useResource, useWindowEvent } from "../hooks.ts";
 import { Problem, sessionLink } from "../parts.tsx";
 import { type Draft, emptyDraft, problemWith, sendDraft } from "./draft.ts";
 
-const KINDS = { prompt: "Prompt", typescript: "TypeScript", python: "Python" };
+const KINDS = { prompt: "Prompt", typescript: "TypeScript", python: "Python", cpython: "CPython" };
 const SAMPLE_GROUPS = { typescript: "Scripts", prompt: "Prompts" };
 const PLACEHOLDERS: Partial<Record<SessionState, string>> = {
   running: "Queue a prompt for the model's next step",
