@@ -17,11 +17,6 @@ const BUILTINS = new Set(
   zip`.split(/\s+/),
 );
 
-const SYNTAX_HINTS: [pattern: RegExp, hint: string][] = [
-  [/`await`.* outside/, "The functions of tools are not async. Leave the await out."],
-  [/`return`.* outside/, "A script's value is its last expression."],
-];
-
 interface Functions {
   byName: ReadonlyMap<string, FunctionDeclaration>;
   directOnly: readonly string[];
@@ -37,8 +32,20 @@ function syntaxProblem(source: string): Problem | undefined {
     ...lines.slice(0, location.row - 1),
     [...(lines[location.row - 1] ?? "")].slice(0, location.column - 1).join(""),
   ];
-  const hint = SYNTAX_HINTS.find(([pattern]) => pattern.test(message))?.[1];
-  return { at: before.join("\n").length, message: hint ? `${message}. ${hint}` : message };
+  const hint = message.startsWith("`return`") ? ". A script's value is its last expression." : "";
+  return { at: before.join("\n").length, message: message + hint };
+}
+
+/** Monty's checker lets an `await` stand anywhere. */
+function strayAwait(script: Script): Problem | undefined {
+  for (const cursor = script.root.cursor(); cursor.next();) {
+    if (cursor.name !== "AwaitExpression") continue;
+    let outer = cursor.node.parent;
+    while (outer && !(outer.name === "FunctionDefinition" && outer.firstChild?.name === "async")) outer = outer.parent;
+    if (!outer)
+      return { at: cursor.from, message: "`await` outside an async function. The functions of tools are not async." };
+  }
+  return undefined;
 }
 
 function plainSignature(tool: FunctionDeclaration, name: string): string {
@@ -160,9 +167,9 @@ export function checkCPython(
   imports: readonly string[],
 ): Compiled {
   const source = tidy(written);
-  const syntax = syntaxProblem(source);
-  if (syntax) return refusal("SyntaxError", source, [syntax]);
   const script = new Script(source);
+  const syntax = syntaxProblem(source) ?? strayAwait(script);
+  if (syntax) return refusal("SyntaxError", source, [syntax]);
   const functions = { byName: functionsByName(all), directOnly };
   const problems = [...importProblems(script, functions, imports), ...nameProblems(script, functions)];
   return problems.length > 0 ? refusal("TypeCheckError", source, problems) : { ok: true, compiled: source };

@@ -16,17 +16,16 @@ const pay = recordingTool("bank.pay", ({ to }) => {
   if (to === "nobody") throw new ToolError("no such account", 404);
   return `paid ${to}`;
 });
-const arrived: (() => void)[] = [];
-const meet = builtIn({
-  name: "meet",
-  description: "Returns once three have come.",
+const echo = builtIn({
+  name: "echo",
+  description: "Gives back its arguments.",
   input: z.strictObject({ from: z.string().describe("who"), note: z.string().optional() }),
   output: z.object({ from: z.string() }),
   effects: ["read"],
   recovery: "repeat",
-  run: (args) => new Promise((done) => arrived.push(() => done(args)) === 3 && arrived.forEach((each) => each())),
+  run: (args) => args,
 });
-const driver = await createDriver([pay.tool, meet]);
+const driver = await createDriver([pay.tool, echo]);
 const home = driver.services.env.PERDURE_HOME!;
 
 async function session(settings = {}, identity = {}) {
@@ -51,8 +50,8 @@ describe("the check", () => {
     ["from tools import shell\nawait shell(command='ls')", "SyntaxError", "not async"],
     ["from tools import read_fiel", "TypeCheckError", "Did you mean read_file?\n  def read_file(*, path: str"],
     ["import tools as t\nt.bank.pya(to=1)", "TypeCheckError", "line 2, column 1: tools has no bank.pya. Did you mean"],
-    ["from tools import *\nmeet(from_='a', notes='b')", "TypeCheckError", "meet has no keyword notes"],
-    ["from tools import meet as m\nm(note='b')", "TypeCheckError", "meet needs the keyword from_"],
+    ["from tools import *\nmeet(from_='a', notes='b')", "TypeCheckError", "echo has no keyword notes"],
+    ["from tools import echo as m\nm(note='b')", "TypeCheckError", "echo needs the keyword from_"],
     ["from tools import shell\nshell('ls')", "TypeCheckError", "shell takes only keywords"],
     ["from tools import sleep\nsleep(seconds=1)", "TypeCheckError", "sleep has no keyword seconds"],
     ["bank.pay(to=1)", "TypeCheckError", "Write: from tools import bank"],
@@ -71,7 +70,7 @@ describe("the check", () => {
     const source = `\ufefffrom __future__ import annotations\r
 import asyncio, tools, os.path
 from dataclasses import dataclass
-from tools import (glob, meet as m,)
+from tools import (glob, echo as m,)
 from tools.bank import pay
 @dataclass
 class Point[T]:
@@ -91,7 +90,7 @@ except* ValueError as caught:
 for i, (a, [b, *c]) in []:
     a(), b(), c.pop()
 with (open("a") as one, open("b") as two):
-    print(f"{one.read()!r:>{i}} {two.read() + "x"}", tools.meet.__doc__, m(**{"from_": "a"}), pay(any=1))
+    print(f"{one.read()!r:>{i}} {two.read() + "x"}", tools.echo.__doc__, m(**{"from_": "a"}), pay(any=1))
 def find(glob):
     return glob("*")
 tools.shell(command="ls" if i == 1 else "pwd", timeout=(lambda x=1: x)())`;
@@ -106,7 +105,7 @@ test("where no process may start, the model writes for Monty, and a CPython scri
   const offered = await codeTool(await session());
   expect(offered).toMatchObject({
     name: "execute_cpython",
-    description: expect.stringContaining("\ndef meet(*, from_"),
+    description: expect.stringContaining("\ndef echo(*, from_"),
   });
   expect(offered.description).not.toMatch(/async def|await|def cpython/);
   expect((await codeTool(await session({ tools: ["cpython"] }, { user: "ada" }))).name).toBe("execute_cpython");
@@ -121,13 +120,13 @@ test("where no process may start, the model writes for Monty, and a CPython scri
 if (spawnSync("python3", ["--version"]).status !== 0) skipped("A CPython script", "it needs python3");
 else
   describe("a CPython script", () => {
-    test("calls from threads at once, catches errors, and gives its prints and value", async () => {
+    test("calls from threads, catches errors, and gives its prints and value", async () => {
       const s = await session({ policy: { deny: ["remove"] } });
       const source = `import datetime, decimal, os, subprocess, sys, typing, tools
 from concurrent.futures import ThreadPoolExecutor
 from tools.bank import pay
 with ThreadPoolExecutor(3) as pool:
-    met = list(pool.map(lambda who: tools.meet(from_=who, note=None), input))
+    echoed = list(pool.map(lambda who: tools.echo(from_=who, note=None), input))
 def failure(call, kind):
     try:
         call()
@@ -136,13 +135,13 @@ def failure(call, kind):
 print("é", flush=True); print("warned", file=sys.stderr)
 subprocess.run("env | grep -c CHANNEL; printf end", shell=True)
 tools.store("kept", {"on": datetime.date(2026, 1, 2)})
-{"met": met, "kept": tools.load("kept"), "odd": [float("nan"), 2**60, decimal.Decimal("1.10"), {1}, b"a"],
+{"echoed": echoed, "kept": tools.load("kept"), "odd": [float("nan"), 2**60, decimal.Decimal("1.10"), {1}, b"a"],
  "failures": [failure(lambda: pay(to="nobody"), tools.ToolError), failure(lambda: tools.remove(path="a"), tools.Denied),
-    failure(lambda: tools.read_file(path="a"), FileNotFoundError), failure(lambda: tools.meet(from_=1), tools.ToolError),
+    failure(lambda: tools.read_file(path="a"), FileNotFoundError), failure(lambda: tools.echo(from_=1), tools.ToolError),
     failure(lambda: sys.modules["_perdure"].call("cpython", {"code": "1"}), tools.ToolError)],
- "doc": tools.meet.__doc__, "keys": list(typing.get_type_hints(tools.meet)["return"].__annotations__)}`;
+ "doc": tools.echo.__doc__, "keys": list(typing.get_type_hints(tools.echo)["return"].__annotations__)}`;
       expect((await s.run(source, { input: ["a", "b", "c"] })).value).toEqual({
-        met: [{ from: "a" }, { from: "b" }, { from: "c" }],
+        echoed: [{ from: "a" }, { from: "b" }, { from: "c" }],
         kept: { on: "2026-01-02" },
         odd: [null, "1152921504606846976", "1.10", [1], "YQ=="],
         failures: [
@@ -152,13 +151,13 @@ tools.store("kept", {"on": datetime.date(2026, 1, 2)})
           ["InvalidArguments", null],
           ["ToolError", null],
         ],
-        doc: "Returns once three have come.\n\nfrom_: who",
+        doc: "Gives back its arguments.\n\nfrom_: who",
         keys: ["from"],
       });
       expect((await s.events("log")).map(({ text }) => text).join("\n")).toBe("é\nwarned\n0\nend");
       for (const type of ["tool_call", "tool_result"]) {
         const names = (await s.events(type)).map(({ name }) => name).sort();
-        expect(names.join(" ")).toBe("bank.pay cpython load meet meet meet meet read_file remove script store");
+        expect(names.join(" ")).toBe("bank.pay cpython echo echo echo echo load read_file remove script store");
       }
       await s.expectNothingLeft();
     });

@@ -9,7 +9,7 @@ export const CHANNEL_VARIABLE = "PERDURE_CHANNEL";
 export const LAUNCHER: string = `exec 2>&1
 if .venv/bin/python -c 'import os, sys, sysconfig; sys.exit(not os.path.isdir(sysconfig.get_path("purelib")))' 2>/dev/null
 then export VIRTUAL_ENV="$PWD/.venv" PATH="$PWD/.venv/bin:$PATH"; fi
-exec python3 - < "$${CHANNEL_VARIABLE}main"`;
+exec python3 - < "$${CHANNEL_VARIABLE}"main`;
 
 /** The modules are real files, so that tracebacks, `help` and `multiprocessing` find them. */
 export const MAIN: string = String.raw`

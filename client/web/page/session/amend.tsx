@@ -145,7 +145,7 @@ function Forecast({ preview }: { preview: AmendPreview | undefined }): VNode {
   const lists = (Object.keys(LISTS) as (keyof typeof LISTS)[]).filter((name) => preview[name].length > 0);
   return (
     <>
-      {lists.length === 0 && <p class="muted">There is nothing to reuse, and no new effect.</p>}
+      {lists.length === 0 && preview.complete && <p class="muted">There is nothing to reuse, and no new effect.</p>}
       {lists.map((name) => (
         <CallList calls={preview[name]} title={LISTS[name][0]} tone={LISTS[name][1]} />
       ))}
