@@ -36,12 +36,22 @@ function syntaxProblem(source: string): Problem | undefined {
   return { at: before.join("\n").length, message: message + hint };
 }
 
+/** `Script` stumbles over some rare syntax. What it then says of scopes must not refuse a script. */
+function isFullyParsed({ root }: Script): boolean {
+  for (const cursor = root.cursor(); cursor.next();) if (cursor.type.isError) return false;
+  return true;
+}
+
+function mayAwait({ name, firstChild }: Node): boolean {
+  return name === "ComprehensionExpression" || (name === "FunctionDefinition" && firstChild?.name === "async");
+}
+
 /** Monty's checker lets an `await` stand anywhere. */
 function strayAwait(script: Script): Problem | undefined {
   for (const cursor = script.root.cursor(); cursor.next();) {
     if (cursor.name !== "AwaitExpression") continue;
     let outer = cursor.node.parent;
-    while (outer && !(outer.name === "FunctionDefinition" && outer.firstChild?.name === "async")) outer = outer.parent;
+    while (outer && !mayAwait(outer)) outer = outer.parent;
     if (!outer)
       return { at: cursor.from, message: "`await` outside an async function. The functions of tools are not async." };
   }
@@ -124,7 +134,9 @@ function nameProblems(script: Script, functions: Functions): Problem[] {
   const globals = new Set([...functions.byName.keys(), ...FIXED.keys()].map((name) => name.split(".")[0]!));
   const hasAll = starred.some((module) => module.join() === "tools");
   const mayHaveAnyName =
-    starred.some((module) => module.join() !== "tools") || /\b(exec|globals|builtins)\b/.test(script.source);
+    !isFullyParsed(script) ||
+    starred.some((module) => module.join() !== "tools") ||
+    /\b(exec|globals|builtins)\b/.test(script.source);
   const bound = possiblyBound(script);
   const rebound = new Set([
     ...script.bound,
@@ -168,7 +180,7 @@ export function checkCPython(
 ): Compiled {
   const source = tidy(written);
   const script = new Script(source);
-  const syntax = syntaxProblem(source) ?? strayAwait(script);
+  const syntax = syntaxProblem(source) ?? (isFullyParsed(script) ? strayAwait(script) : undefined);
   if (syntax) return refusal("SyntaxError", source, [syntax]);
   const functions = { byName: functionsByName(all), directOnly };
   const problems = [...importProblems(script, functions, imports), ...nameProblems(script, functions)];
