@@ -14,7 +14,7 @@ const MAX_GUIDE_LENGTH = 40_000;
 /** With the code tool's description, the fixed prompt has a budget of 350 tokens, which `npm run bench` checks. */
 const CRAFT = `Read code before you change it, follow its conventions, and change only what the task needs. Check your work \
 by running it and its tests, and say what you could not check.
-Never discard changes that you did not make. Commit, push or rewrite Git history only when asked.
+Never discard changes that you did not make. Commit, push or rewrite Git history only if the user or a skill asks.
 Put temporary files in $${SCRATCH_VARIABLE}/.`;
 
 export function systemPrompt(toolbox: Toolbox, warn: (text: string) => void): string {

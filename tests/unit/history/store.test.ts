@@ -192,7 +192,8 @@ describe("a fork's past", () => {
     const { load, store, get } = await openHome();
     await load(await (await forked()).exported("fork"));
     const { scripts } = await recordingInStore(store, "fork");
-    expect(await Promise.all(scripts.map(({ journal }) => store.records.get(journal)))).toEqual(["shared", "own"]);
+    const journals = await Promise.all(scripts.map(({ journal }) => store.records.get(journal)));
+    expect(journals).toEqual([{ summary: "shared" }, { summary: "own" }]);
     const [first] = await store.events.page("fork", (await get("fork")).checkpoint.turn.afterEvent);
     expect(first).toMatchObject({ type: "tool_call", summary: "own" });
   });
