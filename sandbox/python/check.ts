@@ -89,7 +89,7 @@ function explain({ code, message }: Diagnostic, at: number, script: Script, call
       if (/type `_N\d+` has no attribute/.test(message)) {
         return `${chain.join(".")} is not defined. ${unknownFunction(chain.join("."), callables) ?? ""}`;
       }
-      return /^Module `(re|math|sys|pathlib)` has no member/.test(message) ? `${message}. ${USE_CPYTHON}` : undefined;
+      return /^Module `(math|sys|pathlib)` has no member/.test(message) ? `${message}. ${USE_CPYTHON}` : undefined;
     }
     case "invalid-key": {
       const key = /^Unknown key ("[^"]*")/.exec(message)?.[1];

@@ -6,10 +6,11 @@ import { pastedCharacterHint } from "../pasted.ts";
 import { type Callables, check } from "./check.ts";
 import { type CompiledPython, INPUTS } from "./compiled.ts";
 import { syntaxHint, withHint } from "./hints.ts";
-import { DEFINED, LIBRARY } from "./library/index.ts";
+import { libraryFor } from "./library/index.ts";
 import { allowedModules } from "./modules.ts";
 import { BUILTINS, callNames } from "./names.ts";
 import { rewrite } from "./rewrite.ts";
+import { withoutSpecs } from "./rewrites/format-strings.ts";
 import { breaches } from "./rules.ts";
 import { literal, parametersOf } from "./signature.ts";
 import { type Problem, Script } from "./syntax.ts";
@@ -42,7 +43,7 @@ export function refusal(name: string, source: string, problems: Problem[]): Comp
 
 function syntaxProblem(source: string): Problem | undefined {
   try {
-    void new Monty(source);
+    void new Monty(withoutSpecs(source));
     return undefined;
   } catch (error) {
     if (!(error instanceof MontyError)) throw error;
@@ -83,19 +84,21 @@ function assemble(script: Script, { used }: Callables): CompiledPython {
     const keywords = literal(Object.fromEntries(renamed.map((field) => [field.keyword, field.name])));
     return `${variables.get(name)} = __function(${literal(name)}, ${literal(toolName(tool))}, ${keywords})`;
   });
+  const { code, addedLines } = rewrite(script, variables);
+  const setup = ["input = __json.loads(__input)", ...functions].join("\n");
+  const end = "await __finish(None)";
+  const library = libraryFor([setup, code, end].join("\n"));
   // Monty lets a function see only the globals that the text has named before it.
   const globals = [...script.globals].filter((name) => !BUILTINS.has(name));
   const head = [
-    `if False: ${[...DEFINED, ...globals].join(" = ")} = None`,
+    `if False: ${[...library.names, ...globals].join(" = ")} = None`,
     `__may_catch = ${literal(/\b(try|settle|return_exceptions)\b/.test(script.source))}`,
-    LIBRARY,
-    "input = __json.loads(__input)",
-    ...functions,
+    library.text,
+    setup,
   ].join("\n");
-  const { code, addedLines } = rewrite(script, variables);
   const lineCount = (text: string): number => text.split("\n").length;
   return {
-    code: `${head}\n${code}\nawait __finish(None)\n`,
+    code: `${head}\n${code}\n${end}\n`,
     before: lineCount(head),
     length: lineCount(code),
     addedLines,

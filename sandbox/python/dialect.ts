@@ -12,7 +12,7 @@ function instructions(imports: readonly string[]): string {
 - A failed call raises ToolError (e.name, e.code), Denied, or OutcomeUnknown (it may have happened: check before repeating it).
 - Variables do not outlive a script: use \`await store(key, value)\`, \`await load(key)\`, \`await stored()\`. \`await sleep(ms)\` may last days.
 - open(), pathlib and os file functions work on the workspace.
-- This is a subset of Python: no class, match, yield, del, % or .format() (use f-strings).
+- This is a subset of Python: no class, match, yield, del or decorators. collections has only Counter and defaultdict.
 - Modules: ${allowedModules(imports).join(", ")}. For others (pandas), write a file and run python3 on it with shell.`;
 }
 

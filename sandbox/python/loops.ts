@@ -1,20 +1,42 @@
-// Monty has no generators, so an open file and `os.walk` are plain lists. A loop that counts on more than that would
-// run, and give a wrong result.
-import { childrenOf, type Node, type Problem, type Script } from "./syntax.ts";
+// Monty has no generators, so an open file, a `csv.reader`, a generator and `os.walk` are plain lists, made at once. A
+// script that counts on more than that would run, and give a wrong result.
+import {
+  ancestorsOf,
+  type Chain,
+  childrenOf,
+  isComprehension,
+  isTarget,
+  loopVariables,
+  type Node,
+  type Problem,
+  type Script,
+} from "./syntax.ts";
 
-type Chain = Script["chains"][number];
-
+const ITERATORS =
+  /^(open|iter|map|filter|zip|enumerate|reversed|csv\.(Dict)?[rR]eader)$|\.(open|finditer|r?glob|iterdir)$/;
+/** What goes through an iterator and, unlike in CPython, leaves it where it was. */
+const DRAINERS =
+  /^(list|tuple|set|dict|sorted|sum|min|max|any|all|iter|map|filter|zip|enumerate)$|\.(join|extend|update|Counter|(Dict)?[rR]eader|writerows|writelines)$/;
 const READERS = ["read", "readline", "readlines"];
 const PRUNERS = ["remove", "pop", "clear"];
+const CHANGERS = [...PRUNERS, "add", "append", "discard", "extend", "insert", "setdefault", "sort", "update"];
 
-function calleeOf(node: Node | null | undefined): Node | undefined {
-  return node?.name === "CallExpression" ? node.firstChild! : undefined;
+/** The name of what `node` calls, with imports spelt out. */
+function calleeOf(node: Node | null | undefined, script: Script): string {
+  if (node?.name !== "CallExpression") return "";
+  const parts = script.dotted(node.firstChild!);
+  return parts ? (script.resolve(parts) ?? parts).join(".") : script.text(node.firstChild!);
+}
+
+/** The name of the function that takes `node` as an argument. */
+function takerOf({ parent, prevSibling, nextSibling }: Node, script: Script): string {
+  const isWhole = /^[(,]$/.test(prevSibling?.name ?? "") && /^[),]$/.test(nextSibling?.name ?? "");
+  return parent?.name === "ArgList" && isWhole ? calleeOf(parent.parent, script) : "";
 }
 
 /** The `for` statement that goes over `node`, also through `enumerate`. */
 function loopOver(node: Node, script: Script): Node | undefined {
-  const call = node.parent?.name === "ArgList" ? node.parent.parent : undefined;
-  const subject = call && script.text(call.firstChild!) === "enumerate" ? call : node;
+  const subject = takerOf(node, script) === "enumerate" ? node.parent!.parent! : node;
   return subject.prevSibling?.name === "in" && subject.parent?.name === "ForStatement" ? subject.parent : undefined;
 }
 
@@ -23,35 +45,89 @@ function usesAfter(node: Node, name: string, scope: Node, script: Script): Chain
   const uses = script.chains.filter(
     (use) => use.parts[0] === name && use.node.from > node.to && use.node.to <= scope.to,
   );
-  const rebound = uses.findIndex((use) => use.parts.length === 1 && isTarget(use.node));
+  const rebound = uses.findIndex((use) => use.parts.length === 1 && isBinding(use.node));
   return rebound < 0 ? uses : uses.slice(0, rebound);
 }
 
-function isTarget({ prevSibling, nextSibling, parent }: Node): boolean {
-  const isLoopVariable = parent?.name === "ForStatement" && prevSibling?.name !== "in";
-  return isLoopVariable || prevSibling?.name === "as" || nextSibling?.name === "AssignOp";
+function isBinding(node: Node): boolean {
+  const loop = ancestorsOf(node).find((outer) => outer.getChild("for"));
+  const isLoopVariable = loop !== undefined && loopVariables(loop).some(({ from }) => from === node.from);
+  const isKeyword = node.parent!.name === "ArgList" && node.nextSibling?.name === "AssignOp";
+  return isLoopVariable || node.parent!.name === "ParamList" || (isTarget(node) && !isKeyword);
 }
 
-function isBoundToFile({ prevSibling, nextSibling }: Node, script: Script): boolean {
-  const assigned = nextSibling?.name === "AssignOp" ? nextSibling.nextSibling : undefined;
-  const callee = calleeOf(prevSibling?.name === "as" ? prevSibling.prevSibling : assigned);
-  return callee !== undefined && script.text(callee.lastChild ?? callee) === "open";
+/** What `name = …` or `… as name` binds the name to. */
+function valueOf({ parent, prevSibling, nextSibling }: Node): Node | null {
+  if (prevSibling?.name === "as") return prevSibling.prevSibling;
+  return parent!.name === "AssignStatement" && nextSibling?.name === "AssignOp" && prevSibling?.name !== ","
+    ? nextSibling.nextSibling
+    : null;
 }
 
-function readAfterLoop({ node, parts }: Chain, script: Script): Problem[] {
-  if (parts.length > 1 || !isBoundToFile(node, script)) return [];
+function drains({ node, parts }: Chain, script: Script): boolean {
+  const isSpread = node.prevSibling?.name === "*";
+  return parts.length === 1 && (node.prevSibling?.name === "in" || isSpread || DRAINERS.test(takerOf(node, script)));
+}
+
+/** Whether `use` runs again and again while `binding` does not. */
+function isRepeated(use: Node, binding: Node): boolean {
+  return [use, ...ancestorsOf(use)].some((inner) => {
+    const loop = inner.parent;
+    if (!loop || loop.from < binding.from) return false;
+    if (isComprehension(loop)) return inner.from !== loop.getChild("in")!.nextSibling!.from;
+    return /^(For|While)Statement$/.test(loop.name) && inner.name === "Body";
+  });
+}
+
+function usedTwice({ node, parts }: Chain, script: Script): Problem[] {
+  const value = parts.length === 1 ? valueOf(node) : null;
+  const maker = calleeOf(value, script);
+  if (value?.name !== "ComprehensionExpression" && !ITERATORS.test(maker)) return [];
   const name = parts[0]!;
-  const uses = usesAfter(node, name, node.parent!.parent!, script);
-  const loop = uses.map((use) => use.parts.length === 1 && loopOver(use.node, script)).find(Boolean);
-  if (!loop) return [];
-  const again = uses.find(
-    (use) =>
-      use.node.from > loop.getChild("Body")!.from &&
-      use.node.to <= loop.parent!.to &&
-      (use.parts.length > 1 ? READERS.includes(use.parts[1]!) : loopOver(use.node, script)),
-  );
-  const message = `A loop does not move a file's position, so ${name} would give its lines again. Write: while line := ${name}.readline():`;
+  const uses = usesAfter(value!.to > node.to ? value! : node, name, node.parent!.parent!, script);
+  const first = uses.find((use) => drains(use, script));
+  if (!first) return [];
+  const block = ancestorsOf(first.node).find((outer) => outer.name === "Body") ?? script.root;
+  const reads = (use: Chain): boolean =>
+    drains(use, script) || READERS.includes(use.parts[1]!) || /^(next|json\.load)$/.test(takerOf(use.node, script));
+  const again = isRepeated(first.node, node)
+    ? first
+    : uses.find((use) => use.node.from > first.node.from && use.node.to <= block.to && reads(use));
+  const step = maker.endsWith("open") ? `while line := ${name}.readline():` : `item = next(${name}, None)`;
+  const message =
+    `Going through ${name} does not move its position here, so it would give its items again. ` +
+    `To go through them twice, write: items = list(${name}). To go on from where you were, write: ${step}`;
   return again ? [{ at: again.node.from, message }] : [];
+}
+
+function isChanged({ node, parts }: Chain): boolean {
+  const isItemSet = node.nextSibling?.name === "Subscript" && isTarget(node.parent!);
+  return CHANGERS.includes(parts[1]!) || isItemSet || (node.parent!.name !== "ArgList" && isTarget(node));
+}
+
+/** A generator that reads what is changed before its last item is taken. */
+function staleGenerator(generator: Node, script: Script): Problem[] {
+  const variable = generator.parent!.name === "AssignStatement" ? generator.parent!.firstChild! : undefined;
+  const uses = variable ? usesAfter(generator, script.text(variable), generator.parent!.parent!, script) : [];
+  const last = uses.at(-1)?.node ?? generator;
+  const end = (loopOver(last, script) ?? last).to;
+  const parameters = generator.lastChild!.getChild("LambdaExpression")?.getChildren("ParamList") ?? [];
+  const own = [...loopVariables(generator), ...parameters].flatMap((one) => script.text(one).match(/\w+/g) ?? []);
+  const read = script.chainsIn(generator).filter(({ parts }) => !own.includes(parts[0]!));
+  const names = read.filter(({ node }) => !isFirstSource(node, generator)).map(({ parts }) => parts[0]);
+  const changed = script.chains.find(
+    (use) => use.node.from > generator.to && use.node.to < end && names.includes(use.parts[0]) && isChanged(use),
+  );
+  const message = `A generator runs at once here, so it would not see this change to ${changed?.parts[0]}. Write a for loop with an if inside.`;
+  return changed ? [{ at: changed.node.from, message }] : [];
+}
+
+/** CPython too evaluates this part at once. */
+function isFirstSource(node: Node, generator: Node): boolean {
+  const source = isComprehension(generator)
+    ? generator.getChild("in")!.nextSibling!
+    : childrenOf(generator.lastChild!).at(-2)!;
+  return node.from >= source.from && node.to <= source.to;
 }
 
 function prunedWalk({ node, parts }: Chain, script: Script): Problem[] {
@@ -68,5 +144,10 @@ function prunedWalk({ node, parts }: Chain, script: Script): Problem[] {
 }
 
 export function misleadingLoops(script: Script): Problem[] {
-  return script.chains.flatMap((chain) => [...readAfterLoop(chain, script), ...prunedWalk(chain, script)]);
+  const problems = script.chains.flatMap((chain) => [...usedTwice(chain, script), ...prunedWalk(chain, script)]);
+  script.root.cursor().iterate(({ name, node }) => {
+    if (name === "ComprehensionExpression" || /^(map|filter)$/.test(calleeOf(node, script)))
+      problems.push(...staleGenerator(node, script));
+  });
+  return problems;
 }

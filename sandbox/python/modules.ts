@@ -2,7 +2,7 @@
 export const NATIVE_MODULES: readonly string[] = "asyncio datetime json math os pathlib re sys typing".split(" ");
 
 /** Modules that exist only as the library's functions. */
-export const SUPPLIED_MODULES: readonly string[] = ["random", "time", "uuid"];
+export const SUPPLIED_MODULES: readonly string[] = ["collections", "csv", "random", "time", "uuid"];
 
 export const MODULES: readonly string[] = [...NATIVE_MODULES, ...SUPPLIED_MODULES].sort();
 

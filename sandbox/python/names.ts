@@ -13,6 +13,11 @@ export const BUILTINS: ReadonlySet<string> = words(`
   iter len list map max min next oct open ord pow print property range repr reversed round set setattr slice sorted str
   sum tuple type zip`);
 
+/** Monty's own methods that scripts pass as functions, as in `key=counts.get`. */
+export const METHODS: ReadonlySet<string> = words(`
+  add append capitalize count endswith get index isalnum isalpha isdigit islower isnumeric isspace isupper items join keys
+  lower lstrip replace rstrip split startswith strip title upper values weekday`);
+
 const GLOBALS = words("input load settle sleep store stored Denied OutcomeUnknown StillRunning ToolError Exception");
 
 function isReserved(name: string, depth: number): boolean {

@@ -1,10 +1,16 @@
 import { libraryName } from "./library/index.ts";
 import { SUPPLIED_MODULES } from "./modules.ts";
+import { generator, lambda } from "./rewrites/comprehensions.ts";
+import { formatField } from "./rewrites/format-strings.ts";
+import { binary, update, withTightAwaits } from "./rewrites/operators.ts";
+import type { Printer } from "./rewrites/printer.ts";
+import { call, member, variable } from "./rewrites/references.ts";
 import { ANNOTATION_MODULES } from "./rules.ts";
-import { childrenOf, type Import, type Node, type Script } from "./syntax.ts";
+import { ancestorsOf, childrenOf, type Import, type Node, type Script } from "./syntax.ts";
 
-// Monty's Node binding has no hooks for files or the clock, and no objects whose methods a host can supply. So the
-// script's uses of them are pointed at the library, in the text. Every statement stays on its line.
+// Monty's Node binding has no hooks for files or the clock, and no objects whose methods a host can supply, and some of
+// its own functions and operators differ from CPython's. So the script's uses of them are pointed at the library, in the
+// text. Every statement stays on its line.
 
 interface Rewritten {
   code: string;
@@ -37,93 +43,82 @@ export function lastExpression(script: Script, block: Node = script.root): Node 
 }
 
 /** `functions` gives the library's name for each call name. */
-export function rewrite(script: Script, functions: ReadonlyMap<string, string>): Rewritten {
+export function rewrite(written: Script, functions: ReadonlyMap<string, string>): Rewritten {
+  const script = withTightAwaits(written);
   const { source } = script;
   const value = lastExpression(script);
-  const usesPaths = script.imports.some(({ imported }) => imported[0] === "pathlib");
-  const lineBreaks = (node: Node): string => script.text(node).replace(/[^\n]/g, "");
+  const printer: Printer = { script, print, copy, inPlaceOf };
 
-  function copy(node: Node, top: boolean, change?: (child: Node) => string | undefined): string {
+  function copy(node: Node, change?: (child: Node) => string | undefined): string {
     let text = "";
     let from = node.from;
     for (const child of childrenOf(node)) {
-      text += source.slice(from, child.from) + (change?.(child) ?? print(child, top));
+      text += source.slice(from, child.from) + (change?.(child) ?? print(child));
       from = child.to;
     }
     return text + source.slice(from, node.to);
   }
 
-  function member(node: Node, top: boolean): string {
-    const parts = script.dotted(node);
-    const dotted = parts && script.resolve(parts);
-    const replaced = dotted ? libraryName(dotted) : parts && functions.get(parts.join("."));
-    if (replaced) return lineBreaks(node) ? `(${replaced}${lineBreaks(node)})` : replaced;
-    const [receiver, property] = [node.firstChild!, node.lastChild!];
-    const assigned = /^(Assign|Update)Op$/.test(node.nextSibling?.name ?? "");
-    if (property.name !== "PropertyName" || assigned) return copy(node, top);
-    const gap = source.slice(receiver.to, property.from).replace(/[^\n]/g, "");
-    if (script.text(property) === "__name__" && receiver.name === "CallExpression" && !gap) {
-      const [callee, args] = childrenOf(receiver) as [Node, Node];
-      if (script.text(callee) === "type") return `__type_name${print(args, top)}`;
-    }
-    const method = libraryName(["method", script.text(property)]);
-    if (method) return `__bind(${method}, ${print(receiver, top)}${gap})`;
-    const attribute = libraryName(["attribute", script.text(property)]);
-    return attribute ? `${attribute}(${print(receiver, top)}${gap})` : copy(node, top);
+  function inPlaceOf(node: Node, text: string): string {
+    const missing = script.text(node).split("\n").length - text.split("\n").length;
+    return `(${text}${"\n".repeat(Math.max(0, missing))})`;
   }
 
   /** `with a as f:` becomes `if [(f := a)]:`, and a flush follows the block. */
-  function withStatement(node: Node, top: boolean): string {
+  function withStatement(node: Node): string {
     const children = childrenOf(node);
     const body = children.at(-1)!;
     const header = children.slice(1, -1);
     const items = header.flatMap((child, index) => {
       if (["as", ",", "(", ")"].includes(child.name) || header[index - 1]?.name === "as") return [];
       const target = header[index + 1]?.name === "as" ? header[index + 2] : undefined;
-      return [target ? `(${script.text(target)} := ${print(child, top)})` : print(child, top)];
+      return [target ? `(${script.text(target)} := ${print(child)})` : print(child)];
     });
     const breaks = source.slice(node.from, body.from).split("\n").length - items.join("").split("\n").length;
     const indent = source.slice(source.lastIndexOf("\n", node.from) + 1, node.from);
-    const block = print(body, top);
+    const block = print(body);
     const end = block.trimEnd().length;
     return `if [${items.join(", ")}${"\n".repeat(breaks)}]${block.slice(0, end)}\n${indent}${ADDED}${block.slice(end)}`;
   }
 
-  function print(node: Node, top: boolean): string {
+  function print(node: Node): string {
     switch (node.name) {
       case "ImportStatement": {
         const own = script.imports.filter(({ statement }) => statement.from === node.from);
-        return own.map(importText).join("; ") + (lineBreaks(node) && `; (${lineBreaks(node)})`);
+        return own.map(importText).join("; ") + (script.text(node).includes("\n") ? `; ${inPlaceOf(node, "")}` : "");
       }
+      case "TypeDef":
+        return script.text(node);
+      case "VariableName":
+        return variable(node, printer);
       case "MemberExpression":
-        return member(node, top);
-      case "VariableName": {
-        const name = script.text(node);
-        const replaced = name === "open" || (name === "sorted" && usesPaths);
-        return replaced && node.parent?.name === "CallExpression" ? `__${name}` : name;
-      }
-      case "BinaryExpression": {
-        const operator = node.getChild("ArithOp");
-        if (!usesPaths || !operator || script.text(operator) !== "/") return copy(node, top);
-        // The parser lets `await` take in more than Python does, so its operands cannot be trusted there.
-        if (/\bawait\b/.test(source.slice(source.lastIndexOf("\n", node.from) + 1, node.to))) return copy(node, top);
-        return `__divide(${copy(node, top, (child) => (child.from === operator.from ? "," : undefined))})`;
-      }
+        return member(node, printer, functions);
+      case "CallExpression":
+        return call(node, printer, functions);
+      case "BinaryExpression":
+        return binary(node, printer);
+      case "UpdateStatement":
+        return update(node, printer);
+      case "FormatReplacement":
+        return formatField(node, printer);
+      case "ArgList":
+      case "ComprehensionExpression":
+        return generator(node, printer);
+      case "LambdaExpression":
+        return lambda(node, printer);
       case "WithStatement":
-        return node.firstChild!.name === "with" ? withStatement(node, top) : copy(node, top);
-      case "FunctionDefinition":
-        return copy(node, false);
+        return node.firstChild!.name === "with" ? withStatement(node) : copy(node);
       case "ReturnStatement":
-        return top
-          ? `return await __finish((${copy(node, top).slice("return".length).trim() || "None"}))`
-          : copy(node, top);
+        return ancestorsOf(node).some(({ name }) => name === "FunctionDefinition")
+          ? copy(node)
+          : `return await __finish((${copy(node).slice("return".length).trim() || "None"}))`;
       case "ExpressionStatement":
-        return node.from === value?.from ? `return await __finish((${copy(node, top)}))` : copy(node, top);
+        return node.from === value?.from ? `return await __finish((${copy(node)}))` : copy(node);
       default:
-        return copy(node, top);
+        return copy(node);
     }
   }
 
-  const code = source.slice(0, script.root.from) + print(script.root, true);
+  const code = source.slice(0, script.root.from) + print(script.root);
   return { code, addedLines: code.split("\n").flatMap((line, index) => (line.includes(ADDED) ? [index + 1] : [])) };
 }

@@ -25,6 +25,47 @@ export function childrenOf(node: Node): Node[] {
   return children;
 }
 
+/** A name with the longest run of dots after it, such as `mcp.github.create_issue`. */
+export interface Chain {
+  node: Node;
+  parts: string[];
+}
+
+/** The parser misreads the spec of `f"{n:=+6}"` and the number `4.`, so it is given look-alikes of the same length. */
+export function parse(source: string): Node {
+  const readable = source
+    .replace(/:=(?=[-+ #\w,.%]*\})/g, ":>")
+    .replace(/(?<![\w.])(\d+)\.(?!\w)/g, (_, digits) => `${digits}0`);
+  return parser.parse(readable).topNode;
+}
+
+/** From the innermost outwards. */
+export function ancestorsOf(node: Node): Node[] {
+  const ancestors: Node[] = [];
+  for (let outer = node.parent; outer; outer = outer.parent) ancestors.push(outer);
+  return ancestors;
+}
+
+/** Also true of the brackets of a call whose one argument is a generator. */
+export function isComprehension(node: Node): boolean {
+  return node.name !== "ForStatement" && node.getChild("for") !== null;
+}
+
+/** The variables that a `for` statement or a comprehension binds. */
+export function loopVariables(loop: Node): Node[] {
+  const within = (node: Node): Node[] => (node.name === "VariableName" ? [node] : childrenOf(node).flatMap(within));
+  let isBinding = false;
+  return childrenOf(loop).flatMap((child) => {
+    if (child.name === "for" || child.name === "in") isBinding = child.name === "for";
+    return isBinding ? within(child) : [];
+  });
+}
+
+/** Whether `node` is assigned to, or is the keyword of an argument. */
+export function isTarget({ prevSibling, nextSibling }: Node): boolean {
+  return prevSibling?.name === "as" || /^(AssignOp|UpdateOp|TypeDef)$/.test(nextSibling?.name ?? "");
+}
+
 const TARGET_ENDS = new Set(["AssignOp", "in"]);
 
 /** A parsed script. The parser recovers from errors, so Monty has the last word on syntax. */
@@ -36,17 +77,24 @@ export class Script {
   readonly bound: Set<string> = new Set();
   /** Those that it binds at the top level, imports included. */
   readonly globals: Set<string> = new Set();
-  /** The longest run of dots after each name, such as `mcp.github.create_issue`. */
-  readonly chains: { node: Node; parts: string[] }[] = [];
+  readonly chains: Chain[] = [];
 
   constructor(source: string) {
     this.source = source;
-    this.root = parser.parse(source).topNode;
+    this.root = parse(source);
     this.#read(this.root, true);
   }
 
   text(node: Node): string {
     return this.source.slice(node.from, node.to);
+  }
+
+  uses(module: string): boolean {
+    return this.imports.some(({ imported }) => imported[0] === module);
+  }
+
+  chainsIn({ from, to }: Node): Chain[] {
+    return this.chains.filter(({ node }) => node.from >= from && node.to <= to);
   }
 
   /** The parts of `a.b.c`, or nothing for any other expression. */
@@ -77,7 +125,7 @@ export class Script {
     if (node.name === "FunctionDefinition" || node.name === "ParamList") return children;
     const end = children.findLastIndex(({ name }) => TARGET_ENDS.has(name));
     if (/^(AssignStatement|NamedExpression|ForStatement)$/.test(node.name)) return children.slice(0, Math.max(end, 0));
-    return children.filter((_, index) => ["as", "for"].includes(children[index - 1]?.name ?? ""));
+    return isComprehension(node) ? loopVariables(node) : children.filter((_, at) => children[at - 1]?.name === "as");
   }
 
   #bind(target: Node, top: boolean): void {

@@ -166,6 +166,8 @@ def __attribute_code(value):
     return __describe(value).get("code") if isinstance(value, BaseException) else value.code
 
 def __type_name(value):
+    if id(value) in __special_dicts:
+        return __special_dicts[id(value)][0]
     stands_in = type(value).__name__ in ("OSError", "PermissionError", "TimeoutError", "RecursionError")
     return __attribute_name(value) if stands_in else type(value).__name__
 

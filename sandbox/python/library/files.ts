@@ -18,7 +18,7 @@ def __lines_of(text):
 def __mark_of(encoding):
     name = (encoding or "utf-8").lower().replace("_", "-")
     if name not in ("utf-8", "utf8", "ascii", "utf-8-sig"):
-        raise ValueError(f"Text files are UTF-8 here, not {encoding}. Convert it with iconv through shell.")
+        raise ValueError(f"Text is UTF-8 here, not {encoding}. Convert it with iconv through shell.")
     return "\ufeff" if name == "utf-8-sig" else ""
 
 # The text as the encoding can hold it. Other characters are refused, left out or replaced, as errors says.
@@ -65,7 +65,7 @@ def __method_write_bytes(path, data):
     __write(path, data)
     return len(data)
 
-def __open(file, mode="r", encoding=None, errors=None, newline=None):
+def __builtin_open(file, mode="r", encoding=None, errors=None, newline=None):
     if mode.replace("b", "").replace("t", "") not in ("r", "w", "a", "x"):
         raise ValueError(f'open: mode "{mode}" is not available. Use "r", "w", "a" or "x", with "b" for bytes.')
     if "b" in mode and (encoding or errors or newline is not None):
@@ -75,7 +75,9 @@ def __open(file, mode="r", encoding=None, errors=None, newline=None):
             raise ValueError('open: lines that are read end at "\\n" here. Use newline="", and split the text.')
         if "b" in mode:
             return __lines_of(__method_read_bytes(file)) or [b""]
-        return __lines_of(__method_read_text(file, encoding, errors, newline))
+        text = __method_read_text(file, encoding, errors, newline)
+        # Monty's own splitlines knows just the three line ends that a file has.
+        return text.splitlines(True) if newline == "" else __lines_of(text)
     handle = []
     mark = __mark_of(encoding)
     parts = [mark] if mark and not ("a" in mode and __method_exists(file)) else []
@@ -93,7 +95,7 @@ def __open(file, mode="r", encoding=None, errors=None, newline=None):
     __unflushed[id(handle)] = flush
     return handle
 
-__method_open = __open
+__method_open = __builtin_open
 
 def __method_write(file, data):
     if id(file) not in __writers:
@@ -144,7 +146,7 @@ def __json_load(file):
     return __json.loads(__method_read(file))
 
 def __json_dump(value, file, **options):
-    __method_write(file, __json.dumps(value, **options))
+    __method_write(file, __json_dumps(value, **options))
 
 def __type_of(path):
     try:
@@ -219,6 +221,9 @@ def __method_rmdir(path):
         raise NotADirectoryError(f"{path} is not a folder")
     __call_now("remove", {"path": str(path)})
 
+def __method_chmod(path, mode):
+    __call_now("chmod", {"path": str(path), "mode": mode})
+
 def __method_rename(path, target):
     __call_now("move", {"from": str(path), "to": str(target)})
     return __Path(str(target))
@@ -228,16 +233,6 @@ def __method_relative_to(path, other):
     if path.parts[:len(start)] != start:
         raise ValueError(f"{path} is not in {other}")
     return __Path(*path.parts[len(start):])
-
-# Monty's paths cannot be compared, and their "/" takes only a literal.
-def __divide(left, right):
-    return __Path(str(left), str(right)) if isinstance(left, __Path) or isinstance(right, __Path) else left / right
-
-def __sorted(items, key=None, reverse=False):
-    items = list(items)
-    if key is None and items and isinstance(items[0], __Path):
-        key = lambda path: path.parts
-    return sorted(items, key=key, reverse=reverse)
 
 def __os_path_join(first, *rest):
     joined = str(first)
@@ -269,6 +264,7 @@ __os_unlink = __method_unlink
 __os_rmdir = __method_rmdir
 __os_rename = __method_rename
 __os_mkdir = __method_mkdir
+__os_chmod = __method_chmod
 __os_stat = __method_stat
 __os_path_exists = __method_exists
 __os_path_isfile = __method_is_file

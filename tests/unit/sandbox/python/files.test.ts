@@ -1,34 +1,7 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, expect, test } from "@jest/globals";
-import { fileTools } from "../../../../activities/tools/files/index.ts";
-import { createSqlSource } from "../../../../activities/tools/sql/index.ts";
-import { describeError } from "../../../../core/errors.ts";
-import { failure, type Outcome, toolName } from "../../../../core/tools.ts";
-import { tempFolder } from "../../../support/basics.ts";
-import { callContext, sessionContext } from "../../../support/tool-context.ts";
-import { run } from "./support.ts";
-
-const sql = createSqlSource();
-afterAll(() => sql.close!());
-const tools = [...fileTools, ...(await sql.offer(sessionContext())).tools];
-
-/** Runs `source` against the real file tools, which deny anything named secret. */
-async function inWorkspace(source: string, files: Record<string, string | Uint8Array> = {}) {
-  const workspace = tempFolder(files);
-  const session = sessionContext({ workspace });
-  async function answer({ name, args }: { name: string; args: any }): Promise<Outcome> {
-    if (args.path === "secret") return failure("Denied", "a rule denies it");
-    const tool = tools.find((one) => toolName(one) === name)!;
-    try {
-      return { ok: true, value: await tool.run(args, callContext(session)) };
-    } catch (error) {
-      return { ok: false, error: describeError(error) };
-    }
-  }
-  const outcome = await run(`import json, os\nfrom pathlib import Path\n${source}`, { functions: tools, answer });
-  return { ...outcome, workspace, read: (path: string) => readFileSync(join(workspace, path), "utf8") };
-}
+import { expect, test } from "@jest/globals";
+import { inWorkspace } from "./workspace.ts";
 
 test("open reads as in CPython", async () => {
   const { value } = await inWorkspace(
@@ -110,6 +83,15 @@ test.each([
   ['with open("a") as f:\n    for line in f: break\n    f.read()', "position"],
   ['f = Path("a").open()\nfor line in f: break\nfor line in f: pass', "position"],
   ['f = open("a")\nfor n, line in enumerate(f):\n    f.readline()', "position"],
+  ['f = open("a")\nfor line in f:\n    next(f)', "position"],
+  [
+    'import csv\nwith open("a") as f:\n    rows = csv.reader(f)\n    n = sum(1 for r in rows)\n    list(rows)',
+    "position",
+  ],
+  ["pairs = zip([1], [2])\nfor n in [1, 2]:\n    print(dict(pairs))", "position"],
+  ["items = iter([1, 2])\nlist(zip(items, items))", "position"],
+  ["seen = set()\nnew = (x for x in [1, 1] if x not in seen)\nfor x in new:\n    seen.add(x)", "change to seen"],
+  ["seen = {}\nfor x in filter(lambda x: x not in seen, [1, 1]):\n    seen[x] = 1", "change to seen"],
   ['for root, dirs, files in os.walk("."):\n    dirs.remove("d")', "leave out"],
   ['for root, dirs, files in os.walk("."):\n    dirs[:] = []', "leave out"],
 ])("a loop that would go wrong is refused: %j", async (source, reason) => {
@@ -173,6 +155,8 @@ test("modes, encodings and errors are honoured, and a glob finds folders", async
   const { value, workspace, read } = await inWorkspace(
     `os.makedirs("d/e", 0o700, True)
 Path("old").write_text("é", encoding="utf-8")
+os.chmod("old", 0o600)
+Path("kept").chmod(0o755)
 Path("kept").write_text(Path("kept").read_text(encoding="utf-8") + "!", encoding="utf-8")
 with open("plain", "w", encoding="ascii", errors="replace") as f:
     f.write("né")
@@ -180,7 +164,8 @@ with open("plain", "w", encoding="ascii", errors="replace") as f:
     { old: Uint8Array.of(0xe9), kept: Uint8Array.of(0xe9) },
   );
   expect([value, read("old"), read("plain")]).toEqual([[["d/e"], "e921"], "é", "n?"]);
-  expect(statSync(join(workspace, "d/e")).mode & 0o777).toBe(0o700);
+  const modes = ["d/e", "old", "kept"].map((path) => statSync(join(workspace, path)).mode & 0o777);
+  expect(modes).toEqual([0o700, 0o600, 0o755]);
 });
 
 test("sql binds values as what they are, and gives blobs as bytes", async () => {

@@ -10,6 +10,11 @@ describe("a script's value", () => {
     ["", null],
     ["x = 1; x + 1  # two\n# done", 2],
     ["1, 2", [1, 2]],
+    ['async def n():\n    return 7\n[await n() % 4, 1 + await n() < 9, f"{await n():03}"]', [3, true, "007"]],
+    [
+      'format = "csv"\nmax = 2\ndef f(round, next=1):\n    return round + next\nif(max)<3:\n    return[format, f(round=max)]',
+      ["csv", 3],
+    ],
     ["if True:\n    return 3\n4", 3],
     ["async def main():\n    return await echo(a=1)\nmain()", { a: 1 }],
     ['import asyncio\nasync def main():\n    return 5\nif __name__ == "__main__":\n    asyncio.run(main())', 5],
@@ -175,7 +180,7 @@ await echo()`);
       { name: "KeyError", line: 3 },
     ],
     ["x = [echo()]\n1", { message: expect.stringContaining("Write: await echo(…)") }],
-    ['"%d" % 1', { message: expect.stringContaining("f-string"), line: 1 }],
+    ['x = (1 <\n  2) and f"""{1:,}\n{2}"""\nx > 9', { name: "TypeError", line: 4 }],
     ["r = await echo()\nr.stdout", { message: expect.stringContaining('r["key"]'), line: 2 }],
     ['open("a.txt")', { message: expect.stringContaining("read_file, which is not available"), line: 1 }],
   ])("%j reports its cause", async (source, error) =>
