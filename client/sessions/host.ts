@@ -2,7 +2,12 @@ import { randomBytes, randomUUID } from "node:crypto";
 import { rmSync } from "node:fs";
 import { UnavailableError, UsageError } from "../../core/errors.ts";
 import { turnEnvironment, writeEnvironment } from "../../core/host/environment/saved.ts";
-import { type OwnVariables, sealVariables, withOwnVariables } from "../../core/host/environment/sealed.ts";
+import {
+  NO_VARIABLES,
+  type OwnVariables,
+  sealVariables,
+  withOwnVariables,
+} from "../../core/host/environment/sealed.ts";
 import { type Environment, sessionFolder, UNSTORED_PREFIX } from "../../core/host/paths.ts";
 import type { HostReply, HostRequest } from "../../core/host-request.ts";
 import type { Hash, Json } from "../../core/json.ts";
@@ -35,7 +40,8 @@ export async function callHost<Result>(
     const { id, taskQueue } = session;
     checkIdentity(session, target);
     // Between turns a session keeps no keys, so the command brings its own, for MCP servers among others.
-    const lent = !turnEnvironment(backend.home, id) && writeEnvironment(backend.home, id, backend.env, randomUUID());
+    const env = savedPart(backend, session, backend.env, NO_VARIABLES);
+    const lent = !turnEnvironment(backend.home, id) && writeEnvironment(backend.home, id, env, randomUUID());
     try {
       return await send(backend, taskQueue, { command, args, sessionId: id });
     } finally {

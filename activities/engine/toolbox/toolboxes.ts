@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { timed } from "../../../core/events.ts";
 import { MissingKey } from "../../../core/host/encryption/keyring.ts";
-import { readEnvironment } from "../../../core/host/environment/saved.ts";
+import { environmentOnWorker } from "../../../core/host/environment/saved.ts";
 import { openVariables, secretValues, withOwnVariables } from "../../../core/host/environment/sealed.ts";
 import { hideInLogs, type Logger } from "../../../core/host/logger.ts";
 import { type Environment, homeOf, scratchFolder, sessionFolder } from "../../../core/host/paths.ts";
@@ -96,8 +96,7 @@ export class Toolboxes {
       settings: storedSettingsSchema.parse(
         unstored?.settings ?? (await store.records.get(session.checkpoint.settings)),
       ),
-      // A client on another machine saves no environment here, so its turns use the worker's.
-      env: withOwnVariables(readEnvironment(home, rootOf(session)) ?? env, own),
+      env: withOwnVariables(environmentOnWorker(env, rootOf(session)), own),
       secretValues: hidden,
       rules: rulesOf(session),
       log: log.child({ sessionId: session.id, runId: session.checkpoint.turn.runId, traceId: session.traceId }),

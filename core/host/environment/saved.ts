@@ -8,7 +8,7 @@ import { z } from "zod";
 import { KEY_VARIABLE } from "../encryption/keyring.ts";
 import { unlessMissing } from "../files/unless-missing.ts";
 import { replaceFile } from "../files/replace-file.ts";
-import { type Environment, makePrivateFolder, sessionFolder } from "../paths.ts";
+import { type Environment, homeOf, makePrivateFolder, sessionFolder } from "../paths.ts";
 import { pickVariables, SECRET_PREFIX } from "./variables.ts";
 
 const SUFFIX = "environment.json";
@@ -48,6 +48,19 @@ export function writeEnvironment(home: string, sessionId: string, env: Environme
 export function readEnvironment(home: string, sessionId: string): Environment | undefined {
   const folder = sessionFolder(home, sessionId);
   return combineEnvironments(folder, environmentFiles(folder));
+}
+
+/** Keeps `env` as the few variables that a session has between turns. */
+export function keepBetweenTurns(home: string, sessionId: string, env: Environment): void {
+  replaceFile(join(makePrivateFolder(sessionFolder(home, sessionId)), BETWEEN_TURNS), JSON.stringify(env));
+}
+
+/** A client with another home saves no environment here, so its turns use the worker's, with what earlier turns left. */
+export function environmentOnWorker(worker: Environment, sessionId: string): Environment {
+  const folder = sessionFolder(homeOf(worker), sessionId);
+  const files = environmentFiles(folder);
+  const saved = combineEnvironments(folder, files);
+  return saved && files.length > 0 ? saved : { ...worker, ...saved };
 }
 
 /** The environment of the turn in progress. Undefined once that has been removed. */

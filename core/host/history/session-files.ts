@@ -1,7 +1,7 @@
 import { constants, copyFileSync, createReadStream, existsSync, lstatSync } from "node:fs";
 import { cp, mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { movedSecrets, readEnvironment, writeEnvironment } from "../environment/saved.ts";
+import { keepBetweenTurns, movedSecrets, readEnvironment } from "../environment/saved.ts";
 import { DISK_MARK, scratchFolder, SESSION_DATABASE, sessionFolder } from "../paths.ts";
 import { stopProcesses } from "../processes/index.ts";
 
@@ -12,7 +12,7 @@ export function databaseFile(home: string, sessionId: string): string {
 
 /** Gives a fork its parent's lifted secrets, and its own copies of the parent's database and scratch folder. */
 export async function inheritFiles(home: string, parentId: string, forkId: string): Promise<void> {
-  writeEnvironment(home, forkId, movedSecrets(readEnvironment(home, parentId) ?? {}));
+  keepBetweenTurns(home, forkId, movedSecrets(readEnvironment(home, parentId) ?? {}));
   if (existsSync(databaseFile(home, parentId))) await copyDatabase(home, parentId, databaseFile(home, forkId));
   const markOf = (id: string): string => join(sessionFolder(home, id), DISK_MARK);
   if (existsSync(markOf(parentId))) copyFileSync(markOf(parentId), markOf(forkId));

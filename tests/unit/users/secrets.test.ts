@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "@jest/globals";
 import { offererOf } from "../../../activities/tools/extensions/offer.ts";
 import { defineTool } from "../../../core/define-tool.ts";
+import { releaseEnvironment } from "../../../core/host/environment/release.ts";
 import { runRegister } from "../../../core/host/extensions/register.ts";
 import { createLogger } from "../../../core/host/logger.ts";
 import { createSources } from "../../../worker/sources.ts";
@@ -57,6 +58,20 @@ describe("a call runs as its own user", () => {
     expect(calls).toEqual(Array(4).fill(expected));
     expect(hooked.at(-1)).toEqual({ user: "alice", context: { tenant: 7 } });
     expect(await client.list()).toMatchObject([{ user: "alice" }]);
+  });
+
+  test("with the worker's environment in a turn that another home sent, whatever earlier turns left there", async () => {
+    const client = await keyed.client();
+    const { sessionId } = await client.startScript("await act({})", { workspace, yes: true, user: "alice" });
+    await keyed.drive(sessionId);
+    await releaseEnvironment(keyed.store, keyed.home, sessionId, true);
+    const elsewhere = await keyed.client();
+    Object.assign(elsewhere.backend, { home: tempFolder() });
+    for (const id of [sessionId, (await client.fork(sessionId)).sessionId]) {
+      const turn = elsewhere.startScript("// @repeat\nawait act({})", { sessionId: id, yes: true });
+      await tokensOf(turn, keyed, keyed.workerWith({ EXTRA: "the worker's" }));
+      expect(calls).toMatchObject([{ user: "alice", extra: "the worker's" }]);
+    }
   });
 
   test("in a subagent and in a fork", async () => {
