@@ -100,6 +100,7 @@ services:
       TEMPORAL_ADDRESS: temporal:7233
       PERDURE_STORE: postgres://perdure:${POSTGRES_PASSWORD:-perdure}@postgres:5432/perdure
       PERDURE_TASK_QUEUE: ${PERDURE_TASK_QUEUE:-compose}
+      PERDURE_ENCRYPTION_KEY:
       ANTHROPIC_API_KEY:
       OPENAI_API_KEY:
     volumes: [home:/data, workspace:/workspace]

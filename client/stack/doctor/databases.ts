@@ -1,10 +1,14 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import type { Client } from "pg";
 import { codeOf, messageOf, rootCause } from "../../../core/errors.ts";
+import { KEY_VARIABLE, keyringOf } from "../../../core/host/encryption/keyring.ts";
 import { type Environment, homeOf, temporalDatabase } from "../../../core/host/paths.ts";
 import { STORE_VERSION } from "../../../core/host/store/migrations.ts";
 import { oneLine } from "../../../core/text.ts";
-import { error, type Finding, ok } from "./finding.ts";
+import { error, type Finding, ok, warning } from "./finding.ts";
+
+const POSTGRES_URL = /^postgres(ql)?:\/\//i;
 
 // `openStore` would create or migrate the store, and a check must change nothing.
 
@@ -12,7 +16,51 @@ export function checkStore(env: Environment): Promise<Finding> {
   const url = env.PERDURE_STORE?.trim();
   if (url) return checkPostgres(url);
   const fix = 'Run "perdure down". Then restore it from a backup, or move it away to start with no sessions.';
-  return checkSqlite(join(homeOf(env), "store.db"), fix, STORE_VERSION);
+  return checkSqlite(storeFile(env), fix, STORE_VERSION);
+}
+
+export async function checkEncryption(env: Environment): Promise<Finding> {
+  // A store that cannot be read is for `checkStore` to report, and one of format 1 has no keys.
+  const used = await sealingKeysIn(env).catch((): string[] => []);
+  try {
+    const keyring = keyringOf(env);
+    const missing = used.filter((id) => !keyring.ids.includes(id));
+    if (missing.length === 0) return ok(keyring.current ? `on, with the key ${keyring.current.id}` : "off");
+    const lack = `The store has content that is sealed with ${missing.join(", ")}, which ${KEY_VARIABLE} lacks.`;
+    return (missing.length === used.length ? error : warning)(lack, `Add it to ${KEY_VARIABLE}.`);
+  } catch (failure) {
+    return error(messageOf(failure), `Correct ${KEY_VARIABLE}.`);
+  }
+}
+
+function storeFile(env: Environment): string {
+  return join(homeOf(env), "store.db");
+}
+
+async function sealingKeysIn(env: Environment): Promise<string[]> {
+  const url = env.PERDURE_STORE?.trim();
+  if (url) {
+    if (!POSTGRES_URL.test(url)) return [];
+    const client = await postgresClient(url);
+    const read = (): Promise<{ rows: { id: string }[] }> => client.query("SELECT id FROM perdure.sealing_keys");
+    const { rows } = await client
+      .connect()
+      .then(read)
+      .finally(() => client.end());
+    return rows.map(({ id }) => id);
+  }
+  const { default: Sqlite } = await import("better-sqlite3");
+  const database = new Sqlite(storeFile(env), { readonly: true });
+  try {
+    return database.prepare("SELECT id FROM sealing_keys").pluck().all() as string[];
+  } finally {
+    database.close();
+  }
+}
+
+async function postgresClient(url: string): Promise<Client> {
+  const { default: pg } = await import("pg");
+  return new pg.Client({ connectionString: url, connectionTimeoutMillis: 10_000 }).on("error", () => {});
 }
 
 export function checkTemporalDatabase(env: Environment): Promise<Finding> {
@@ -40,10 +88,9 @@ async function checkSqlite(path: string, ifDamaged: string, newestFormat = Infin
 
 async function checkPostgres(url: string): Promise<Finding> {
   const fix = "Correct PERDURE_STORE, or unset it to use SQLite under PERDURE_HOME.";
-  if (!/^postgres(ql)?:\/\//i.test(url)) return error("PERDURE_STORE is not a postgres:// URL.", fix);
-  const { default: pg } = await import("pg");
+  if (!POSTGRES_URL.test(url)) return error("PERDURE_STORE is not a postgres:// URL.", fix);
   try {
-    const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: 10_000 }).on("error", () => {});
+    const client = await postgresClient(url);
     await client.connect().finally(() => client.end());
     return ok(`PostgreSQL at ${client.host}:${client.port}`);
   } catch (failure) {

@@ -9,7 +9,7 @@ import { namesTemporalServer } from "../../../core/host/temporal.ts";
 import { oneLine } from "../../../core/text.ts";
 import { stackStatus } from "../index.ts";
 import { findTemporalCli, INSTALL_ADVICE } from "../temporal-cli.ts";
-import { checkStore, checkTemporalDatabase } from "./databases.ts";
+import { checkEncryption, checkStore, checkTemporalDatabase } from "./databases.ts";
 import { error, type Finding, ok, warning } from "./finding.ts";
 import { checkNamedServer } from "./temporal.ts";
 
@@ -124,6 +124,7 @@ const CHECKS: Record<string, (env: Environment) => Finding | Promise<Finding>> =
   Images: () => loads('(await import("sharp")) && "sharp loads"', warning, `Use Node 20.10 or later. ${REINSTALL}`),
   Home: checkHome,
   Store: checkStore,
+  Encryption: checkEncryption,
   Temporal: checkTemporal,
   "Temporal's data": checkTemporalDatabase,
   Stack: checkStack,

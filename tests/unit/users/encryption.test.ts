@@ -1,4 +1,5 @@
 import { afterEach, expect, test } from "@jest/globals";
+import { checkEncryption } from "../../../client/stack/doctor/databases.ts";
 import { dataConverterOf } from "../../../core/host/encryption/codec.ts";
 import { keyringOf } from "../../../core/host/encryption/keyring.ts";
 import { statement } from "../../../core/host/store/database.ts";
@@ -105,4 +106,19 @@ test("a payload names its key, opens under a later list of keys, and a clear one
   expect(String(sealed!.data)).not.toContain("IBAN");
   expect(await codecOf(`${NEW},${OLD}`).decode([sealed!, clear])).toEqual([clear, clear]);
   await expect(codecOf().decode([sealed!])).rejects.toThrow(`sealed with the key ${idOf(OLD)}`);
+});
+
+test("doctor names the key that the store needs", async () => {
+  const PERDURE_HOME = tempFolder();
+  const check = (PERDURE_ENCRYPTION_KEY?: string) => checkEncryption({ PERDURE_HOME, PERDURE_ENCRYPTION_KEY });
+  expect([await check(), await check("short")]).toMatchObject([{ detail: "off" }, { status: "error" }]);
+  for (const key of [OLD, `${NEW},${OLD}`]) {
+    opened.push(await openStore({ PERDURE_HOME, PERDURE_ENCRYPTION_KEY: key }));
+    await opened.at(-1)!.shapes.set("tool", {});
+  }
+  expect([await check(), await check(NEW), await check(`${NEW},${OLD}`)]).toMatchObject([
+    { status: "error", detail: expect.stringContaining(idOf(NEW)) },
+    { status: "warning", detail: expect.stringContaining(idOf(OLD)) },
+    { status: "ok" },
+  ]);
 });
