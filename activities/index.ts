@@ -3,6 +3,7 @@ import { releaseEnvironment } from "../core/host/environment/release.ts";
 import { homeOf } from "../core/host/paths.ts";
 import type { Hash } from "../core/json.ts";
 import type { Position, StepRef } from "../core/protocol.ts";
+import { withholdCalls, type WithholdRequest } from "./engine/calls/await-turn.ts";
 import { type CallReport, callTool } from "./engine/calls/call-tool.ts";
 import { runHostCommand } from "./commands/index.ts";
 import { createScheduledSession, finishScheduledRun, type ScheduledSession } from "./jobs/firing.ts";
@@ -34,6 +35,7 @@ export interface Activities {
   callWebhook(delivery: Delivery): Promise<void>;
   endSession(sessionId: string): Promise<void>;
   cancelTurn(request: StopRequest): Promise<Position>;
+  withholdCalls(request: WithholdRequest): Promise<boolean>;
   pauseTurn(request: StopRequest & { modelRuns: boolean }): Promise<Position>;
 }
 
@@ -94,6 +96,8 @@ export function createActivities(services: Services, restores: RestoreWatch, hea
       }),
     cancelTurn: (request) =>
       guard.cancel(request, () => runStep("cancel", request, () => cancelTurn(services, request))),
+    withholdCalls: (request) =>
+      runningWork.runOrJoin(`withhold ${request.ids.join()}`, (signal) => withholdCalls(services, request, signal)),
     pauseTurn: (request) =>
       guard.control(request.sessionId, request, () =>
         runningWork.runOrJoin(`pause ${request.sessionId} ${request.after}`, (signal) =>

@@ -1,4 +1,4 @@
-import { condition, workflowInfo } from "@temporalio/workflow";
+import { CancellationScope, condition, patched, workflowInfo } from "@temporalio/workflow";
 import type { CallRef, Position, ScriptWaits } from "../core/protocol.ts";
 import { activities } from "./activities.ts";
 import type { PendingSignals } from "./signals.ts";
@@ -37,14 +37,20 @@ export async function driveScript(position: Position, pending: PendingSignals): 
     const listed = new Set(script.calls.map((call) => call.id));
     for (const id of finished) if (!listed.has(id)) finished.delete(id);
 
-    if (mustStop()) await condition(() => !mustStop() || [...running.values()].every(canLeave));
+    if (mustStop()) {
+      const mayGoOn = condition(() => !mustStop() || [...running.values()].every(canLeave));
+      await unlessWithheld(mayGoOn, () => [...running.keys()], mustPause);
+    }
     if (mustStop()) break;
 
     const unstarted = script.calls.filter((call) => !running.has(call.id) && !finished.has(call.id));
     const [only] = unstarted;
     if (only && listed.size === 1 && !script.ready && !script.parked && script.wakeAt === undefined) {
       // Nothing else can wake the script, so the call's own activity runs the next slice.
-      position = await activities(only.summary).callToolAndContinue({ id: only.id, ...stepAfter(position) });
+      const next = activities(only.summary).callToolAndContinue({ id: only.id, ...stepAfter(position) });
+      const reached = await unlessWithheld(next, () => [only.id], mustPause);
+      if (!reached) break;
+      position = reached;
       continue;
     }
 
@@ -62,6 +68,38 @@ export async function driveScript(position: Position, pending: PendingSignals): 
     position = await activities(script.summary).runScript({ ...stepAfter(position), finished: [...finished] });
   }
   return position;
+}
+
+/**
+ * Waits for `work`, which ends with the calls `ids`. A limit can keep a call waiting for hours, and a pause must neither
+ * wait for it nor let it start. So this gives nothing once a pause has come and only such calls are left.
+ */
+async function unlessWithheld<Result>(
+  work: Promise<Result>,
+  ids: () => string[],
+  mustPause: () => boolean,
+): Promise<Result | undefined> {
+  let settled = false;
+  const settle = (): void => void (settled = true);
+  work.then(settle, settle);
+  // A cancel shows through `work`, which may have ended just before it.
+  const settledOr = (isMet: () => boolean): Promise<void> =>
+    CancellationScope.nonCancellable(() => condition(() => settled || isMet()));
+  for (;;) {
+    await settledOr(mustPause);
+    if (settled || ids().length === 0 || !patched("withhold-calls")) return work;
+    const request = { sessionId: workflowInfo().workflowId, ids: ids() };
+    const scope = new CancellationScope();
+    let areWithheld = false;
+    scope
+      .run(() => activities("Let running calls finish").withholdCalls(request))
+      .then((found) => (areWithheld = found))
+      // Only a cancel rejects it.
+      .catch(() => {});
+    await settledOr(() => areWithheld || !mustPause());
+    scope.cancel();
+    if (!settled && mustPause()) return undefined;
+  }
 }
 
 async function waitUntil(isMet: () => boolean, deadline: number | undefined): Promise<void> {

@@ -39,6 +39,10 @@ export class Places {
     return this.#database.transact(statements);
   }
 
+  async forgetExpired(): Promise<void> {
+    await this.#database.transact([statement("DELETE FROM places WHERE expires_at <= ?", Date.now())]);
+  }
+
   async move(holder: string, held: { name: string; expiresAt: number }[]): Promise<void> {
     const sql = "UPDATE places SET expires_at = ? WHERE quota = ? AND holder = ?";
     await this.#database.transact(held.map(({ name, expiresAt }) => statement(sql, expiresAt, name, holder)));
