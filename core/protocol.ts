@@ -36,6 +36,20 @@ export interface CallReceipt {
   callId: string;
   /** Left out if it is large. */
   outcome?: Outcome;
+  /** The business key that it has used up. */
+  operation?: KeyUse;
+}
+
+/** What the first call under a business key fixed. */
+export interface KeyUse {
+  /** A digest of the tool's name and the key. */
+  id: string;
+  /** A digest of the arguments. */
+  args: string;
+  sessionId: string;
+  user?: string;
+  /** As the tool was given it. */
+  callId: string;
 }
 
 /** Says whose steps a number counts: the session's, by the start of its trace id, in one epoch of its store. */

@@ -5,6 +5,7 @@ import { afterEach, beforeAll, describe, expect, test } from "@jest/globals";
 import Sqlite from "better-sqlite3";
 import { z } from "zod";
 import { defineTool, type Perdure } from "../../client/index.ts";
+import { openStore } from "../../core/host/store/index.ts";
 import { startWorker } from "../../worker/index.ts";
 import { finalizers, tempFolder, until } from "../support/basics.ts";
 import { cleanEnv, useStack } from "../support/harness.ts";
@@ -108,19 +109,21 @@ const yes = { yes: true, workspace: "/on/no/worker" };
     const { tool, sent, orders } = refunds(
       (order) => order === 16 && program("pg_dump", "-Fc", "-f", dump, env.PERDURE_STORE),
     );
-    const first = await deploy([tool], env);
+    const tools = [tool, { ...tool, name: "keyed", key: ({ order }) => `${order}` }];
+    const first = await deploy(tools, env);
     const parked = await first.client.runScript('return ask_user({ question: "Well?" })', yes);
     const source =
-      "const all = []; for (let order = 0; order < 40; order++) all.push(await refund({ order })); return all";
+      "const all = []; for (let order = 0; order < 40; order++) all.push(await (order % 2 ? refund : keyed)({ order })); return all";
     const { sessionId, value } = await first.client.runScript(source, yes);
     await stopAll();
     program("pg_restore", "--clean", "-d", env.PERDURE_STORE, dump);
 
-    const { client } = await deploy([tool], env);
+    const { client } = await deploy(tools, env);
     for (const id of [sessionId, parked.sessionId])
       await until(async () => (await client.result(id)).pauseCause === "restored");
     expect((await client.result(sessionId)).reason).toContain("Temporal remembers 23 later calls");
     expect(await notices(client, sessionId)).toContain(`refund: {"order":39} [done, ${sent[39].key}]`);
+    expect((await client.runScript("return keyed({ order: 38 })", yes)).value).toEqual({ refund: "r38" });
     expect(await (await client.resume(sessionId)).result()).toMatchObject({ state: "completed", value });
     expect(orders()).toEqual(range(40));
     await client.cancel(parked.sessionId);
@@ -159,4 +162,42 @@ test("a SQLite file that is put back is noticed from Temporal's histories, open 
   expect((await (await client.resume(failed.sessionId)).result()).value).toEqual({ refund: "r101" });
   expect(orders()).toEqual([0, 1, 2, 3, 100, 101]);
   await client.cancel(asking.sessionId);
+});
+
+test("a pause does not wait for calls that wait for their limit, and lets none of them start", async () => {
+  const made: number[] = [];
+  let release = () => {};
+  const gate = new Promise<void>((resolve) => (release = resolve));
+  const tool = (name: string, limit: object) =>
+    defineTool({
+      name,
+      description: "Pays",
+      input: z.object({ n: z.int() }),
+      effects: ["write"],
+      run: ({ n }) => (made.push(n), gate),
+      ...limit,
+    });
+  const tools = [tool("narrow", { concurrency: 1 }), tool("hourly", { rateLimit: { calls: 1, seconds: 3600 } })];
+  const { client, env } = await deploy(tools, {}, "paused");
+  const store = await openStore(env);
+  finalizers.push(() => store.database.close());
+  const isPaused = (id: string) => async () => (await client.result(id)).state === "paused";
+
+  const { sessionId } = await client.startScript("await Promise.all([1, 2, 3].map((n) => narrow({ n })))", yes);
+  await until(() => made.length > 0);
+  const pausing = client.pause(sessionId);
+  await until(() => store.places.fullUntil({ name: `pause ${sessionId}`, size: 1 }));
+  expect(await isPaused(sessionId)()).toBe(false);
+  release();
+  await Promise.all([pausing, until(isPaused(sessionId))]);
+  expect(made).toHaveLength(1);
+  expect((await (await client.resume(sessionId)).result()).state).toBe("completed");
+  expect(made.toSorted()).toEqual([1, 2, 3]);
+
+  const single = (await client.startScript("for (const n of [4, 5]) await hourly({ n })", yes)).sessionId;
+  await until(async () => (await notices(client, single)).includes("has reached its rate limit"));
+  await client.pause(single);
+  await until(isPaused(single));
+  await client.cancel(single);
+  expect(made.slice(3)).toEqual([4]);
 });

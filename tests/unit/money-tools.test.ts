@@ -2,6 +2,7 @@ import { createServer } from "node:http";
 import { describe, expect, test } from "@jest/globals";
 import { z } from "zod";
 import { callTool } from "../../activities/engine/calls/call-tool.ts";
+import { holdTurn } from "../../activities/engine/control/hold.ts";
 import { runScript } from "../../activities/engine/script/run-script.ts";
 import { customTool } from "../../activities/tools/extensions/custom-tool.ts";
 import { defineTool, TransientError } from "../../core/define-tool.ts";
@@ -136,6 +137,40 @@ describe("a business key", () => {
     expect((await run(`await safe_refund({ order: "h", cents: 6 });`)).error.name).toBe("KeyConflict");
     expect((await run(`return safe_refund({ order: "h" });`)).value).toBe("paid");
     expect(made).toMatchObject([{ recovering: false }, { recovering: true, callId: made[0].callId }]);
+  });
+
+  test("that a repeatable call left in doubt can be resolved, there or where it refuses other arguments", async () => {
+    const first = await fresh(() => Promise.reject(Object.assign(new Error("bad gateway"), { code: 502 })));
+    await first.run(`await safe_refund({ order: "o" });`);
+    await first.resolve({ done: true, value: "seen" });
+    await run(`await safe_refund({ order: "p" });`);
+    act = () => "paid";
+    expect((await run(`return safe_refund({ order: "o" });`)).value).toBe("seen");
+
+    const [second, corrected] = [await driver.session(), `return safe_refund({ order: "p", cents: 6 });`];
+    expect((await second.run(corrected)).error.name).toBe("KeyConflict");
+    await expect(second.resolve({ done: true })).rejects.toThrow("no uncertain call");
+    await second.resolve({ done: false });
+    expect((await second.run(corrected)).value).toBe("paid");
+    expect(made).toHaveLength(3);
+  });
+
+  test("is not freed by a restore, whether Temporal saw its call end or only begin", async () => {
+    const session = await fresh();
+    const ids = await released(session, `await Promise.all([refund({ order: "q" }), refund({ order: "r" })]);`);
+    const receipt = await callTool(driver.services, ids[0], NEVER);
+    await callTool(driver.services, ids[1], NEVER);
+    await store.database.transact(
+      ids.flatMap((id) => [
+        { sql: "DELETE FROM operations WHERE holder = ?", params: [id] },
+        { sql: "UPDATE calls SET claimed = 0, attempts = 0, outcome = NULL WHERE id = ?", params: [id] },
+      ]),
+    );
+    await holdTurn(driver.services, session.sessionId, 1, [{ ...receipt, summary: "refund" }]);
+    expect((await run(`return refund({ order: "q" });`)).value).toBe("receipt 1");
+    await session.resume();
+    expect((await run(`return refund({ order: "r" });`)).error.name).toBe("OutcomeUnknown");
+    expect(made).toHaveLength(2);
   });
 
   test("that is missing stops the call", async () => {

@@ -9,17 +9,20 @@ import {
   type Operation,
   takeOverOperation,
 } from "../../../core/host/store/operations.ts";
-import type { Json } from "../../../core/json.ts";
+import type { Json, JsonObject } from "../../../core/json.ts";
+import type { CallReceipt, KeyUse } from "../../../core/protocol.ts";
 import { oneLine } from "../../../core/text.ts";
 import { type Outcome, toolName } from "../../../core/tools.ts";
 import { leavesDoubt } from "../conduct.ts";
 import { digestOf } from "../live/identity.ts";
 import { comeBack } from "../retries.ts";
 import type { BusinessKey, SessionContext } from "../tool.ts";
+import type { Toolbox } from "../toolbox/toolbox.ts";
 import { type Admitted, callFailure } from "./gate.ts";
 
 const LONGEST_POLL_MS = 10_000;
 
+type NamedCall = Pick<CallEntry, "name" | "args">;
 type KeyedCall = Pick<Admitted, "tool"> & { key: BusinessKey };
 
 /** How a call that may start comes to hold its key. */
@@ -34,16 +37,29 @@ function idOf({ tool, key }: KeyedCall): string {
   return digestOf([toolName(tool), key.text]);
 }
 
+function firstUse({ id, callId = id }: CallEntry, call: KeyedCall, { sessionId, user }: SessionContext): KeyUse {
+  return { id: idOf(call), args: digestOf(call.key.args), sessionId, user, callId };
+}
+
+/** For a call that was admitted earlier. Undefined if it has no key, or its tool no longer accepts it. */
+async function keyedCall({ tools, context }: Toolbox, { name, args }: NamedCall): Promise<KeyedCall | undefined> {
+  const tool = tools.get(name)?.tool;
+  const { key } = (await (async () => tool?.inspect?.(args as JsonObject, context))().catch(() => {})) ?? {};
+  return tool && key && { tool, key };
+}
+
 function outcomeBy(used: Operation, { tool, key }: KeyedCall, { user }: SessionContext): Outcome | undefined {
-  const refuse = (why: string): Outcome =>
+  const refuse = (why: string, advice = ""): Outcome =>
     callFailure(toolName(tool), {
       name: "KeyConflict",
-      message: `its key ${JSON.stringify(oneLine(key.text))} ${why}, so this call did not run.`,
+      message: `its key ${JSON.stringify(oneLine(key.text))} ${why}, so this call did not run.${advice}`,
     });
   // Its result may be nothing that this user may see, and their own operation must not pass for done.
   if (used.user !== user) return refuse("has been used for another user");
-  if (used.args !== digestOf(key.args))
-    return refuse(`has been used with other arguments, in the session ${used.sessionId}`);
+  if (used.args !== digestOf(key.args)) {
+    const advice = used.done ? "" : " If that call did not take effect, resolve this one to be retried.";
+    return refuse(`has been used with other arguments, in the session ${used.sessionId}`, advice);
+  }
   return used.done && { ok: true, ...used.done };
 }
 
@@ -70,17 +86,8 @@ export async function claimKey(
     return held && { statements: [], earlierCallId: held.callId };
   }
   if (!call) return undefined;
-  const id = idOf(call);
-  const used = await store.operations.get(id);
-  if (!used) {
-    const first = {
-      args: digestOf(call.key.args),
-      sessionId: session.sessionId,
-      user: session.user,
-      callId: entry.callId ?? entry.id,
-    };
-    return { statements: [claimOperation(id, entry.id, first)] };
-  }
+  const used = await store.operations.get(idOf(call));
+  if (!used) return { statements: [claimOperation(entry.id, firstUse(entry, call, session))] };
   if (!used.done && used.isRunning)
     throw comeBack(
       "Another call with the same key is running",
@@ -104,16 +111,51 @@ export function closeKey(holder: string, outcome: Outcome, recovering: boolean):
     : [dropOperation(holder)];
 }
 
-/** Records a person's word on a key whose call was cut off. Without a `value`, the next call under it runs. */
-export async function resolveKey(
+/** A person's word on a call. Without a `value` it did not take effect. */
+interface Word {
+  value?: Json;
+}
+
+/** The operation under a call's key, if nobody knows whether it took effect and `word` can settle that. */
+export async function doubtBehind(
   store: Store,
-  call: KeyedCall,
-  { user }: SessionContext,
-  { value }: { value?: Json },
-): Promise<void> {
-  const used = await store.operations.get(idOf(call));
-  if (!used || used.isRunning || used.user !== user || used.args !== digestOf(call.key.args)) return;
-  await store.database.transact([
-    value === undefined ? dropOperation(used.holder) : completeOperation(used.holder, value),
-  ]);
+  toolbox: Toolbox,
+  call: NamedCall & { outcome?: Outcome },
+  { value }: Word,
+): Promise<Operation | undefined> {
+  const keyed = await keyedCall(toolbox, call);
+  const used = keyed && (await store.operations.get(idOf(keyed)));
+  if (!used || used.done || used.isRunning || used.user !== toolbox.context.user) return undefined;
+  const wasRefused = call.outcome?.ok === false && call.outcome.error.name === "KeyConflict";
+  return used.args === digestOf(keyed.key.args) || (wasRefused && value === undefined) ? used : undefined;
+}
+
+/** The same word holds for the call's business key, or other sessions would go on doubting it. */
+export async function resolveKey(store: Store, { holder }: Operation, { value }: Word): Promise<void> {
+  await store.database.transact([value === undefined ? dropOperation(holder) : completeOperation(holder, value)]);
+}
+
+/** What the history is to keep of the key that a call holds. */
+export async function keyUseOf(store: Store, holder: string): Promise<KeyUse | undefined> {
+  const held = await store.operations.heldBy(holder);
+  return held && { id: held.id, args: held.args, sessionId: held.sessionId, user: held.user, callId: held.callId };
+}
+
+/** A restored store has lost the keys that were used since it was saved. This puts one back, from its call's receipt. */
+export async function restoreKey(store: Store, { callId, operation, outcome }: CallReceipt): Promise<void> {
+  if (!operation) return;
+  // The call's own id is one that the store will hand out again.
+  await store.database.transact([claimOperation(callId, operation)]);
+  const used = outcome?.ok ? await store.operations.get(operation.id) : undefined;
+  if (outcome?.ok && used?.args === operation.args && used.user === operation.user)
+    await resolveKey(store, used, outcome);
+}
+
+/** After a restore, a call can count as begun and not hold its key. */
+export async function reclaimKey(store: Store, toolbox: Toolbox, entry: CallEntry): Promise<void> {
+  const call = await keyedCall(toolbox, entry);
+  if (!call) return;
+  await store.database.transact([claimOperation(entry.id, firstUse(entry, call, toolbox.context))]);
+  const doubted = await doubtBehind(store, toolbox, entry, {});
+  if (doubted) await store.database.transact([takeOverOperation(doubted, entry.id)]);
 }

@@ -16,7 +16,7 @@ import type { BusinessKey, CallContext, Tool } from "../tool.ts";
 import { loadSession } from "../step/step.ts";
 import { attemptCall, type Fault, MAX_RESULT_BYTES, oversizeFailure, Superseded, timeoutFailure } from "./attempt.ts";
 import { awaitTurn } from "./await-turn.ts";
-import { claimKey, closeKey } from "./business-key.ts";
+import { claimKey, closeKey, keyUseOf, reclaimKey } from "./business-key.ts";
 import { claimedContext } from "./context.ts";
 import { abridge, eventsOf, resultEvent, textOfOutcome } from "./describe.ts";
 import { admit, callFailure } from "./gate.ts";
@@ -38,7 +38,9 @@ export async function callTool(services: Services, id: string, signal: AbortSign
   const outcome = entry.finished?.outcome ?? (await settle(services, entry, signal));
   const text = textOfOutcome(outcome);
   const preview = `${shorten(JSON.stringify(abridge(entry.args)), PREVIEW_SHARE)}\n→ ${shorten(text, PREVIEW_SHARE)}`;
-  return { preview, callId: entry.callId ?? id, ...(text.length <= RECEIPT_LENGTH && { outcome }) };
+  const operation = await keyUseOf(services.store, id);
+  const kept = { ...(text.length <= RECEIPT_LENGTH && { outcome }), ...(operation && { operation }) };
+  return { preview, callId: entry.callId ?? id, ...kept };
 }
 
 async function settle(services: Services, found: CallEntry, signal: AbortSignal): Promise<Outcome> {
@@ -51,6 +53,7 @@ async function settle(services: Services, found: CallEntry, signal: AbortSignal)
   const tool = toolbox.tools.get(found.name)?.tool;
   if (!tool) await toolbox.fitness?.requireTools((name) => name === found.name);
   const runnable = tool && "run" in tool ? tool : undefined;
+  if (found.claimed && session.checkpoint.restored) await reclaimKey(store, toolbox, found);
   if (found.claimed && (found.recovery === "unknown" || (!runnable && found.recovery !== "repeat"))) {
     return record(found, outcomeUnknown(found, "was interrupted"));
   }

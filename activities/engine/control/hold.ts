@@ -3,6 +3,7 @@ import { scriptOf } from "../../../core/phases.ts";
 import type { Position } from "../../../core/protocol.ts";
 import type { LostCall } from "../../../core/session.ts";
 import { formatCount, plural } from "../../../core/text.ts";
+import { restoreKey } from "../calls/business-key.ts";
 import { resultEvent } from "../calls/describe.ts";
 import { conductOf } from "../calls/gate.ts";
 import { outcomeOfLost, recentRestore } from "../calls/lost-calls.ts";
@@ -67,6 +68,7 @@ export function holdTurn(
     if (checkpoint.restored?.epoch === epoch || !["running", "paused"].includes(checkpoint.state)) return false;
     // An input that came before the hold is no answer to it.
     await readInbox(step);
+    for (const call of witnessed) await restoreKey(step.store, call);
     const open = await settleOpenCalls(step, witnessed);
     const all = new Map([...(await untakenCalls(step)), ...witnessed].map((call) => [call.callId, call]));
     const lost = [...all.values()].filter(({ callId }) => !open.has(callId));

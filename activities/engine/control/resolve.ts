@@ -1,15 +1,16 @@
 import { z } from "zod";
 import { UsageError } from "../../../core/errors.ts";
-import type { Json, JsonObject } from "../../../core/json.ts";
+import type { Json } from "../../../core/json.ts";
 import { dropUncertain, type UncertainCall } from "../../../core/ledger.ts";
 import { scriptOf } from "../../../core/phases.ts";
 import { isActive, type Session } from "../../../core/session.ts";
 import { oneLine } from "../../../core/text.ts";
-import { resolveKey } from "../calls/business-key.ts";
+import { doubtBehind, resolveKey } from "../calls/business-key.ts";
 import { idForTool } from "../calls/call-id.ts";
 import { listUncertain } from "../ledger/account.ts";
-import { type Entry, hasActed, Ledger } from "../ledger/ledger.ts";
+import { hasActed, Ledger } from "../ledger/ledger.ts";
 import { addPage, isLedgerOpen, isScriptPage, keepPageOfFormat1, pagesOf } from "../ledger/pages.ts";
+import { readScript, type RecordedCall } from "../ledger/recorded.ts";
 import type { HostCommand } from "../step/host-command.ts";
 import type { Services } from "../step/services.ts";
 import { loadSession, Step } from "../step/step.ts";
@@ -22,12 +23,13 @@ const request = z.object({
   by: z.string(),
 });
 
+interface Found {
+  step: Step;
+  entry: RecordedCall;
+}
+
 /** A session's uncertain calls, oldest first, and then those of its subagents that failed. */
-async function* uncertainCalls(
-  services: Services,
-  toolbox: Toolbox,
-  session: Session,
-): AsyncGenerator<{ step: Step; entry: Entry }> {
+async function* uncertainCalls(services: Services, toolbox: Toolbox, session: Session): AsyncGenerator<Found> {
   const step = new Step(services, session);
   // A subagent's whole task is unfinished, and so is a batch that completed with uncertain calls.
   const pages = await pagesOf(step);
@@ -41,25 +43,26 @@ async function* uncertainCalls(
   }
 }
 
+/** A call that is safe to repeat counts as failed when it is cut off, and yet it leaves its business key in doubt. */
+async function* callsWithDoubtedKeys(
+  services: Services,
+  toolbox: Toolbox,
+  session: Session,
+  done: boolean,
+): AsyncGenerator<Found> {
+  const step = new Step(services, session);
+  const last = (await pagesOf(step)).findLast(isScriptPage);
+  for (const entry of last ? await readScript(step, toolbox, last) : [])
+    if (entry.state === "failed" && (await doubtBehind(services.store, toolbox, entry, done ? { value: null } : {})))
+      yield { step, entry };
+}
+
 /** With no result given, a script that looks at one sees a success with no data. */
-function plainSuccess({ tools, context }: Toolbox, { name, args }: Entry): Json {
+function plainSuccess({ tools, context }: Toolbox, { name, args }: RecordedCall): Json {
   const tool = tools.get(name)?.tool;
   if (!tool?.rehearse || tool.contentBefore) return null;
   const blank = { text: (): string => "", json: (): string => "" };
   return tool.rehearse(args as never, { ...context, overlay: new Map() }, blank);
-}
-
-/** The same word holds for the call's business key, or other sessions would go on doubting it. */
-async function resolveKeyOf(
-  { store }: Services,
-  { tools, context }: Toolbox,
-  { name, args }: Entry,
-  result: { value?: Json },
-): Promise<void> {
-  const tool = tools.get(name)?.tool;
-  // A call that its tool no longer accepts has no key to settle.
-  const { key } = (await (async () => tool?.inspect?.(args as JsonObject, context))().catch(() => {})) ?? {};
-  if (tool && key) await resolveKey(store, { tool, key }, context, result);
 }
 
 /** Records what a person says became of an uncertain call. */
@@ -82,9 +85,11 @@ export const resolveCall: HostCommand = async (
       throw new UsageError(
         `The session ${id} is in the middle of its work. Let it end, or cancel it, and then resolve the call.`,
       );
-    let found: { step: Step; entry: Entry } | undefined;
-    for await (const each of uncertainCalls(services, toolbox, session))
-      if ([undefined, each.entry.callId, idForTool(each.entry.callId, each.entry)].includes(call)) found ??= each;
+    const isNamed = ({ entry }: Found): boolean =>
+      [undefined, entry.callId, idForTool(entry.callId, entry)].includes(call);
+    let found: Found | undefined;
+    for (const calls of [uncertainCalls, callsWithDoubtedKeys])
+      if (!found) for await (const each of calls(services, toolbox, session, done)) if (isNamed(each)) found ??= each;
     if (!found)
       throw new UsageError(
         `The session ${id} has no uncertain call${call ? ` "${oneLine(call)}"` : ""}. See "perdure show ${id}".`,
@@ -95,7 +100,8 @@ export const resolveCall: HostCommand = async (
     await keepPageOfFormat1(step);
     const open = await isLedgerOpen(step);
     const result = done ? { value: value === undefined ? plainSuccess(toolbox, entry) : value } : {};
-    await resolveKeyOf(services, toolbox, entry, result);
+    const doubted = await doubtBehind(services.store, toolbox, entry, result);
+    if (doubted) await resolveKey(services.store, doubted, result);
     addPage(step, { resolved: entry.callId, call: uncertain, ...result, by, request: requestId, open });
     step.emit({ type: "resolution", callId: entry.callId, tool: entry.name, done, by });
     const account = step.turn.script?.account;

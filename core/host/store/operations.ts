@@ -1,18 +1,9 @@
 import type { Json } from "../../json.ts";
+import type { KeyUse } from "../../protocol.ts";
 import { content, type Database, type Param, required, searchable, type Statement, statement } from "./database.ts";
 
-/** What the first call under a business key fixed. */
-export interface FirstUse {
-  /** A digest of the arguments. */
-  args: string;
-  sessionId: string;
-  user?: string;
-  /** As the tool was given it. */
-  callId: string;
-}
-
 /** A business key that a call has acted under, or may have. It outlives its session. */
-export interface Operation extends FirstUse {
+export interface Operation extends KeyUse {
   /** The last call that claimed it. */
   holder: string;
   /** That call has no outcome yet. */
@@ -22,6 +13,7 @@ export interface Operation extends FirstUse {
 }
 
 interface Row {
+  id: string;
   holder: string;
   result: string | null;
   body: string;
@@ -30,7 +22,7 @@ interface Row {
 
 // These commit with a change to the holder's row in `calls`, so the two never disagree.
 
-export function claimOperation(id: string, holder: string, first: FirstUse): Statement {
+export function claimOperation(holder: string, { id, ...first }: KeyUse): Statement {
   const sql =
     "INSERT INTO operations SELECT ?, ?, NULL, ? WHERE NOT EXISTS (SELECT 1 FROM operations WHERE id IN (?)) ON CONFLICT DO NOTHING";
   return required(sql, searchable(id), holder, content(JSON.stringify(first)), searchable(id));
@@ -76,8 +68,8 @@ export class Operations {
       [value],
     );
     if (!row) return undefined;
-    const { holder, result, body, running } = row;
+    const { id, holder, result, body, running } = row;
     const done = result === null ? undefined : { value: JSON.parse(result) as Json };
-    return { ...(JSON.parse(body) as FirstUse), holder, isRunning: running > 0, done };
+    return { ...(JSON.parse(body) as KeyUse), id, holder, isRunning: running > 0, done };
   }
 }

@@ -4,7 +4,6 @@ import type { Payload } from "@temporalio/common";
 import { codeOf } from "../../errors.ts";
 import type { CallReceipt, CallRef, Position } from "../../protocol.ts";
 import type { LostCall, Session } from "../../session.ts";
-import type { Outcome } from "../../tools.ts";
 import type { Suspect } from "../store/epochs.ts";
 
 const NOT_FOUND = 5;
@@ -65,11 +64,11 @@ async function* runsOf(client: Client, { id }: Session): AsyncGenerator<string |
 /** The calls that were open at the step that the store went back to or released after it, oldest first. */
 export async function callsSince(client: Client, session: Session, from: Suspect, epoch: number): Promise<LostCall[]> {
   const windows: CallRef[][] = [];
-  const outcomes = new Map<string, Outcome>();
+  const receipts = new Map<string, CallReceipt>();
   runs: for await (const runId of runsOf(client, session)) {
     for await (const result of resultsOf(client, session, PAGE.forAll, runId)) {
       const receipt = "next" in result ? result.receipt : result;
-      if (receipt?.outcome) outcomes.set(receipt.callId, receipt.outcome);
+      if (receipt?.outcome || receipt?.operation) receipts.set(receipt.callId, receipt);
       if (!("next" in result)) continue;
       const { step, next, stamp = { epoch: 0 } } = result;
       if (stamp.epoch === epoch) continue;
@@ -78,7 +77,9 @@ export async function callsSince(client: Client, session: Session, from: Suspect
     }
   }
   const calls = new Map<string, LostCall>();
-  for (const { id, callId = id, summary } of windows.reverse().flat())
-    calls.set(callId, { callId, summary, outcome: outcomes.get(callId) });
+  for (const { id, callId = id, summary } of windows.reverse().flat()) {
+    const { outcome, operation } = receipts.get(callId) ?? {};
+    calls.set(callId, { callId, summary, outcome, operation });
+  }
   return [...calls.values()];
 }
