@@ -51,6 +51,7 @@ import {
   type Upload,
   upload,
   withFilesSaved,
+  workspacesFolder,
 } from "./sessions/files.ts";
 import {
   type DecisionRecord,
@@ -442,6 +443,11 @@ export class Perdure implements AsyncDisposable {
   /** What the next turn's model can take: images, sound, PDFs and how many tokens. */
   async capabilities(options: OutlookOptions = {}): Promise<ModelChoice & Capabilities> {
     return modelCapabilities(this.#backend, options);
+  }
+
+  /** The default folder for users' workspaces: the one that the store's first server made, if this machine has it. */
+  workspacesFolder(): Promise<string> {
+    return workspacesFolder(this.#backend);
   }
 
   /** Starts the local stack, if new sessions need it, so that the first turn does not wait for that. */

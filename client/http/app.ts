@@ -1,4 +1,4 @@
-import { join, resolve } from "node:path";
+import { resolve } from "node:path";
 import { Hono } from "hono";
 import { cors } from "hono/cors";
 import { z } from "zod";
@@ -44,7 +44,7 @@ export async function createApp(
   await perdure.warmUp();
 
   const hasUsers = checked.jwt !== undefined || checked.authenticate !== undefined;
-  const workspaces = hasUsers ? realPath(checked.workspaces ?? join(perdure.home, "workspaces")) : undefined;
+  const workspaces = hasUsers ? realPath(checked.workspaces ?? (await perdure.workspacesFolder())) : undefined;
   const served = { perdure, workspace, workspaces, options: { ...sources, workspace }, yes };
   const app = new Hono().basePath(basePath);
   const api = new Api(app, { served, signIn, limits: new UserLimits(checked.rateLimit), basePath });

@@ -45,8 +45,9 @@ export function addFileRoutes(context: ServerContext): void {
     const place = placeOf(context, caller);
     if (sessionId === undefined) return place;
     const { workspace } = await sessionFor(context, caller, sessionId);
-    // A program may have started a user's session anywhere, such as in the server's own folder.
-    if (!isOperator(caller) && workspace !== place.workspace)
+    // A program may have started a user's session anywhere, such as in the server's own folder. Another server may
+    // keep the users' folders elsewhere, but gives them the same names.
+    if (!isOperator(caller) && basename(workspace) !== basename(place.workspace ?? ""))
       throw new HttpError(403, "That session does not work in your workspace, so its files are not served.");
     return { sessionId, settings: { policy: (await perdure.outlook(options)).settings.policy } };
   };

@@ -47,7 +47,7 @@ export interface HandlerOptions extends Omit<SettingsOptions, "project"> {
   authenticate?: Authenticate;
   /** Default: `approver`. */
   approverRole?: string;
-  /** The folder that holds a workspace for each user. Default: `workspaces` in the home. */
+  /** The folder that holds a workspace for each user. Default: `workspaces` in the home of the store's first server. */
   workspaces?: string;
   /** Requests a minute for each user. 0 means no limit. Default: 600. */
   rateLimit?: number;

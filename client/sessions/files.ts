@@ -1,7 +1,11 @@
 // A workspace's files, for a program that is not on its host.
 import { createHash, randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { UsageError } from "../../core/errors.ts";
 import { isBinary } from "../../core/host/files/encoding.ts";
+import { realPath } from "../../core/host/files/real-path.ts";
+import { makePrivateFolder } from "../../core/host/paths.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { oneLine } from "../../core/text.ts";
 import { savedFileBlock } from "../../core/transcript.ts";
@@ -28,6 +32,13 @@ export interface Download extends WorkspaceFile {
 }
 
 export type Upload = string | Uint8Array | AsyncIterable<Uint8Array>;
+
+/** A server with another home must find a user's files where the first one put them. */
+export async function workspacesFolder({ store, home }: Backend): Promise<string> {
+  const own = realPath(makePrivateFolder(join(home, "workspaces")));
+  const kept = await store.folders.propose("workspaces", own);
+  return existsSync(kept) ? kept : store.folders.propose("workspaces", own, kept);
+}
 
 async function ask<Result>(backend: Backend, place: HostOptions, command: string, args: JsonObject): Promise<Result> {
   const { path } = args;

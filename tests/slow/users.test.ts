@@ -25,7 +25,7 @@ const CLEAR = new Set(
   shapes.tool projects.workspace plans.session sealing_keys.id operations.holder places.quota places.holder
   queues.name queues.body sessions.state decisions.id decisions.session decisions.owner decisions.workspace
   spending.owner spending.workspace jobs.id jobs.repair lap_records.session emitted.session workers.id workers.queue
-  workers.body disks.session disks.body epochs.copy suspects.session`.split(/\s+/),
+  workers.body disks.session disks.body folders.name folders.path epochs.copy suspects.session`.split(/\s+/),
 );
 /** Marks that stand in columns of sealed text. */
 const MARK = /^(message|session:[\w.-]+|\[\])$/;

@@ -9,6 +9,7 @@ import { Disks } from "./disks.ts";
 import { Epochs } from "./epochs.ts";
 import { Emitted } from "./emitted.ts";
 import { Events } from "./events.ts";
+import { Folders } from "./folders.ts";
 import { Inputs } from "./inputs.ts";
 import { Operations } from "./operations.ts";
 import { Jobs } from "./jobs.ts";
@@ -47,6 +48,7 @@ export interface Store {
   queues: Queues;
   workers: Workers;
   disks: Disks;
+  folders: Folders;
   epochs: Epochs;
 }
 
@@ -74,6 +76,7 @@ export async function openStore(env: Environment): Promise<Store> {
     spending: new Spending(database),
     queues: new Queues(database),
     workers: new Workers(database),
+    folders: new Folders(database),
     disks: new Disks(database),
     epochs: new Epochs(database),
   };

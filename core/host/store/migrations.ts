@@ -79,6 +79,7 @@ const MIGRATIONS: readonly string[] = [
   );
   CREATE TABLE projects (workspace TEXT PRIMARY KEY, rules TEXT NOT NULL);
   CREATE TABLE queues (name TEXT PRIMARY KEY, body TEXT NOT NULL);
+  CREATE TABLE folders (name TEXT PRIMARY KEY, path TEXT NOT NULL);
   CREATE TABLE workers (id TEXT PRIMARY KEY, queue TEXT NOT NULL, seen_at BIGINT NOT NULL, body TEXT NOT NULL);
   CREATE TABLE disks (session TEXT PRIMARY KEY, body TEXT NOT NULL);
   INSERT INTO disks SELECT id, '{}' FROM sessions WHERE id = root;

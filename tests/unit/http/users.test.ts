@@ -1,3 +1,4 @@
+import { rmSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeAll, describe, expect, test } from "@jest/globals";
 import { generateKeyPair, UnsecuredJWT } from "jose";
@@ -147,4 +148,19 @@ test("a webhook's signature is that of the Standard Webhooks test vector, once f
     expected,
   ]);
   for (const secret of ["", "password", "whsec_short"]) expect(() => sign(secret)).toThrow("malformed");
+});
+
+test("servers with separate homes and one store keep a user's files in one folder, for as long as it is there", async () => {
+  const homes = [tempFolder(), tempFolder()];
+  const servers = [await connect({ env: { PERDURE_HOME: homes[0] } })];
+  symlinkSync(join(homes[0], "store.db"), join(homes[1], "store.db"));
+  servers.push(await connect({ env: { PERDURE_HOME: homes[1] } }));
+  const first = await servers[0].workspacesFolder();
+  expect(await servers[1].workspacesFolder()).toBe(first);
+  rmSync(first, { recursive: true });
+  expect([await servers[1].workspacesFolder(), await servers[0].workspacesFolder()].map(dirname)).toEqual([
+    homes[1],
+    homes[1],
+  ]);
+  for (const server of servers) await server.close();
 });
