@@ -360,6 +360,8 @@ export type Request = { id: string; sessionId: string; callId: string; tool: str
       shortened?: Hash;
       /** What the whole script is about to do. It joins the request when it is ready, if there is more than this call. */
       plan?: PlanSummary;
+      /** Its script runs in CPython, so no plan will come. */
+      hasNoPlan?: true;
       /** What answering "always" adds to the session. */
       rules: string[];
       /** For a tool of an MCP server: the rule that would allow all of that server's. */

@@ -22,7 +22,7 @@ const KINDS: [RegExp, ToolKind][] = [
   [/^(write_file|edit_file|mkdir|chmod)$/, "edit"],
   [/^remove$/, "delete"],
   [/^move$/, "move"],
-  [/^(execute_code|script|shell|sql|process\..*)$/, "execute"],
+  [/^(execute_(code|c?python)|cpython|script|shell|sql|process\..*)$/, "execute"],
   [/^(web_fetch|github_api)$/, "fetch"],
   [/^subagent$/, "think"],
 ];

@@ -27,7 +27,7 @@ export async function printAmendPreview(preview: AmendPreview, { json }: { json?
   if (json) return printJson(preview);
   const fates = FATES.filter(([fate]) => preview[fate].length > 0);
   const counts = fates.toReversed().map(([fate, words]) => `${formatCount(preview[fate].length)} ${words}`);
-  print(counts.join(", ") || "No effects", "bold");
+  print(counts.join(", ") || (preview.complete ? "No effects" : "No effects were foreseen"), "bold");
   if (!preview.complete) print("The trial run stopped before the script's end, so it may do more.", "yellow");
   await printPaged(
     fates.flatMap(([fate, words]): Line[] => [

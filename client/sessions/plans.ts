@@ -1,7 +1,6 @@
 import { UnavailableError, UsageError } from "../../core/errors.ts";
 import { waitFor } from "../../core/host/store/changes.ts";
 import type { StoredPlan } from "../../core/host/store/plans.ts";
-import { scriptOf } from "../../core/phases.ts";
 import type { Grant, Plan } from "../../core/plan.ts";
 import { type Answer, type PendingRequest, rootOf, type Session } from "../../core/session.ts";
 import { oneLine } from "../../core/text.ts";
@@ -30,11 +29,11 @@ export async function planOf(backend: Backend, session: Session, { request: want
       throw new UsageError(
         `No script of the session ${session.id} waits for approval. See "perdure show ${session.id}".`,
       );
+    if ("hasNoPlan" in request)
+      throw new UsageError(`${NOT_JOURNALED}, so it has no plan. Approve or deny each of its calls.`);
     const stored = await store.plans.waiting(request.sessionId);
     if (stored) return stored.plan;
     const owner = await findSession(store, request.sessionId);
-    if (scriptOf(owner.checkpoint.turn)?.isProcess)
-      throw new UsageError(`${NOT_JOURNALED}, so it has no plan. Approve or deny each of its calls.`);
     if (owner.checkpoint.state === "paused")
       throw new UsageError(`The session ${session.id} was paused before its plan was ready. Resume it first.`);
     if (patience.aborted) throw new UnavailableError('No worker has made the plan. See "perdure status".');

@@ -58,7 +58,7 @@ function explainWaiting(id: string, pending: PendingRequest[], say: Say): void {
   const settle =
     pending[0]?.kind === "question" ? `answer ${id} TEXT` : `approve ${id}${pending.length > 1 ? " [REQUEST…]" : ""}`;
   say(`Settle it with "perdure ${settle}" or "perdure deny ${id}", then follow it with "perdure attach ${id}".`);
-  if (approvals.length === 0) return;
+  if (approvals.length === 0 || approvals[0]?.hasNoPlan) return;
   const plan = approvals[0]?.plan;
   say(`See all that the script is about to do${plan ? ` (${describePlan(plan)})` : ""}, and approve it at once:`);
   say(`  perdure plan ${id}\n  perdure approve ${id} --plan ${plan?.id ?? "PLAN_ID"}`);

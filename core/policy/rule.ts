@@ -30,9 +30,14 @@ export function rulesFor(rules: readonly Rule[], name: string): Rule[] {
   return rules.filter(({ tool }) => matchesWildcard(tool, lower) || lower.startsWith(`${tool}.`));
 }
 
-/** Like `rulesFor`, for deny and ask rules. Paths kept from `read_file` are kept from all that shows what files hold. */
+/**
+ * Like `rulesFor`, for deny and ask rules. Paths kept from `read_file` are kept from all that shows what files hold. A rule
+ * about every command holds for a CPython script too, which can run any.
+ */
 export function restrictionsFor(rules: readonly Rule[], name: string): Rule[] {
   const own = rulesFor(rules, name);
+  if (name === "cpython")
+    return [...new Set([...own, ...rulesFor(rules, "shell").filter(({ pattern }) => pattern === undefined)])];
   if (name !== "grep" && name !== "view_image") return own;
   return [...new Set([...own, ...rulesFor(rules, "read_file").filter(({ pattern }) => pattern !== undefined)])];
 }

@@ -96,7 +96,7 @@ def find(glob):
 tools.shell(command="ls" if i == 1 else "pwd", timeout=(lambda x=1: x)())`;
     const { state, error, pending } = await (await session()).run(source, { yes: false });
     expect({ state, error }).toEqual({ state: "waiting", error: null });
-    expect(pending).toMatchObject([{ tool: "cpython", previewLanguage: "python" }]);
+    expect(pending).toMatchObject([{ tool: "cpython", previewLanguage: "python", hasNoPlan: true }]);
   });
 });
 
@@ -110,7 +110,8 @@ test("where no process may start, the model writes for Monty, and a CPython scri
   expect(offered.description).not.toMatch(/async def|await|def cpython/);
   expect((await codeTool(await session({ tools: ["cpython"] }, { user: "ada" }))).name).toBe("execute_cpython");
 
-  for (const s of [await session({}, { user: "ada" }), await session({ policy: { read_only: true } })]) {
+  const closed = [{ policy: { read_only: true } }, { policy: { deny: ["shell"] } }, { disabled_tools: ["shell"] }];
+  for (const s of await Promise.all([session({}, { user: "ada" }), ...closed.map((settings) => session(settings))])) {
     expect((await codeTool(s)).name).toBe("execute_python");
     expect((await s.run("open('made', 'w')")).error.name).toBe("Denied");
     expect(readdirSync(s.workspace)).toEqual([]);

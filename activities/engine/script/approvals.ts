@@ -73,6 +73,7 @@ export async function requestApproval(
     preview: clip(preview, MAX_PREVIEW_LENGTH),
     previewLanguage,
     ...(isCut && { shortened: step.put({ arguments: call.args, preview }) }),
+    ...(run.isProcess && { hasNoPlan: true }),
     rules: admitted.ask?.rules ?? [],
     serverRule: admitted.ask?.serverRule,
     expiresAt,

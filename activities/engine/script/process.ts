@@ -12,7 +12,7 @@ import { callIdOf, type SliceDraft } from "./draft.ts";
 
 export const NO_CPYTHON: ErrorInfo = {
   name: "Denied",
-  message: `CPython reaches the host, and is off in this session. Name "${START}" in the setting \`tools\`, and not in \`disabled_tools\`.`,
+  message: `CPython reaches the host, and is off in this session. To have it, name "${START}" in the setting \`tools\`, and not in \`disabled_tools\`.`,
 };
 
 /** The start of the process was judged, and each of its calls is. So a call that only carries those is not. */

@@ -2,6 +2,7 @@ import { hashOf } from "../../../core/host/store/records.ts";
 import type { Settings } from "../../../core/settings/index.ts";
 import { matchesWildcard } from "../../../core/text.ts";
 import { type ToolDeclaration, toolName } from "../../../core/tools.ts";
+import { START } from "../../../sandbox/cpython/protocol.ts";
 import type { SessionContext, Tool } from "../tool.ts";
 
 export interface Placement {
@@ -21,6 +22,8 @@ export function isEnabled(tool: Omit<Tool, "run">, settings: Settings): boolean 
   if (findPattern(settings.disabled_tools, name)) return false;
   if (tool.source !== "built-in") return true;
   if (settings.tools) return findPattern(settings.tools, name) !== undefined;
+  // A CPython script can run any command.
+  if (name === START && findPattern(settings.disabled_tools, "shell")) return false;
   return !tool.optional || (tool.optional === "for-planner" && (settings.provider ?? "offline") === "offline");
 }
 

@@ -2,6 +2,7 @@ import { messageOf } from "../../../core/errors.ts";
 import { hashOf } from "../../../core/host/store/records.ts";
 import type { Hash, JsonSchema } from "../../../core/json.ts";
 import { type ListedRule, type RuledTool, unfitRules, widen } from "../../../core/policy/fit.ts";
+import { decide } from "../../../core/policy/index.ts";
 import type { Language } from "../../../core/settings/scripts.ts";
 import type { MissingPart } from "../../../core/tool-listing.ts";
 import { type FunctionDeclaration, toolName } from "../../../core/tools.ts";
@@ -13,6 +14,7 @@ import { directName, isEnabled, isWithheld, type Placement, placeTool } from "./
 import type { Fitness } from "./fitness.ts";
 import { Hooks } from "../extension-hooks.ts";
 import { type ScriptFunction, scriptFunctions } from "./script-functions.ts";
+import { policyContextOf } from "../policy-context.ts";
 
 export type AnyTool = Tool | ScriptFunction;
 
@@ -90,9 +92,7 @@ export async function buildToolbox(session: SessionContext, { sources, shapes }:
   const unfit = unfitRules(settings.policy, [...byName.values()].map(asRuledTool));
   settings.policy = widen(settings.policy, unfit);
   const all = placed.map(([, entry]) => entry);
-  // Where no CPython process may start, the model could otherwise call nothing at all.
-  const lacksCPython = settings.language === "cpython" && (settings.policy.read_only || !byName.has(START));
-  const language = lacksCPython ? "python" : settings.language;
+  const language = languageOfModel(context, byName);
   return {
     context,
     language,
@@ -113,6 +113,14 @@ export async function buildToolbox(session: SessionContext, { sources, shapes }:
         await Promise.all(sources.map(async (source) => (await source.remarks?.(context).catch(() => [])) ?? []))
       ).flat(),
   };
+}
+
+/** Where no CPython process may start, the model writes for Monty. It could otherwise call nothing at all. */
+function languageOfModel(context: SessionContext, tools: ReadonlyMap<string, AnyTool>): Language {
+  const { language } = context.settings;
+  if (language !== "cpython") return language;
+  const { verdict } = decide({ name: START, effects: ["execute"], subjects: [] }, policyContextOf(context));
+  return tools.has(START) && verdict !== "deny" ? language : "python";
 }
 
 /** A custom tool has `inspect` too, but only to check its arguments. */

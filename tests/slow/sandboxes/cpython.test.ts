@@ -1,7 +1,9 @@
 // CPython scripts in each kind of sandbox, on a real stack. tests/unit/cpython has the rules.
+import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "@jest/globals";
+import { calls, says } from "../../../client/testing/index.ts";
 import { PACKAGE_ROOT } from "../../../core/host/paths.ts";
 import { tryOsSandbox } from "../../../core/host/processes/os-sandbox.ts";
 import { finalizers, skipped, tempFolder, until } from "../../support/basics.ts";
@@ -69,9 +71,31 @@ frame = pd.DataFrame({"day": pd.to_datetime(["2026-01-02", None]), "kind": ["a",
         null,
       ]);
     } finally {
-      await stack.cli(["delete", "chart", "--force"], { env });
+      await stack.cli(["delete", "chart"], { env });
     }
   }, 600_000);
+
+if (spawnSync("python3", ["--version"]).status !== 0) skipped("A model that writes CPython", "it needs python3");
+else
+  test("a model writes CPython, and so does its subagent unless that is restricted", async () => {
+    const runs = (code: string) => calls("execute_cpython", { code });
+    const { model, client } = await stack.model([
+      runs(`from tools import subagent\n[subagent(prompt="one"), subagent(prompt="two", deny=["write_file"])]`),
+      runs("import sys\nprint('unreturned', sys.implementation.name)"),
+      says("A"),
+      says("B"),
+      says("Done"),
+    ]);
+    const settings = { language: "cpython", provider: "anthropic", model: "claude-opus-5-6" } as const;
+    expect((await client.run("Go", { workspace: tempFolder(), yes: true, settings })).state).toBe("completed");
+    expect(model.requests.map(({ tools, lastResult }) => [tools[0].name, lastResult])).toEqual([
+      ["execute_cpython", undefined],
+      ["execute_cpython", undefined],
+      ["execute_cpython", "unreturned cpython"],
+      ["execute_python", undefined],
+      ["execute_cpython", '["A","B"]'],
+    ]);
+  });
 
 if (process.platform !== "linux" || !("path" in (await tryOsSandbox(process.env))))
   skipped("CPython with the providers os and daytona", "they need bubblewrap here");
