@@ -31,6 +31,8 @@ const model = await serveScriptedModel(({ prompt, lastResult }) => {
   );
 });
 const env = { PATH: process.env.PATH, HOME: process.env.HOME, PERDURE_HOME: join(root, "home"), ...model.env };
+// Variables that a program adds would be sealed with this home's key, and lead later turns to this model.
+Object.assign(process.env, env);
 const perdure = await connect({ env });
 const options = (id) => ({ id, workspace, settings: { snapshots: false, policy: { allow: ["shell"] } } });
 
