@@ -31,6 +31,6 @@ export function createSources(store: Store, toolboxOf: (session: Session) => Pro
     createExtensionSource(),
     guidanceSource,
     createMcpSource(),
-    createOpenApiSource(),
+    createOpenApiSource(store),
   ];
 }

@@ -57,7 +57,7 @@ export async function approve(backend: Backend, session: Session, options: Appro
     const open = chosen.filter((request) => !hasExpired(request));
     if (server && !open.every((request) => request.serverRule))
       throw new UsageError(
-        "Only the call of an MCP server's tool can be answered for its whole server, and not if an ask rule names it.",
+        "Only the call of an MCP server's or an API's tool can be answered for its whole server, and not if an ask rule names it.",
       );
     const added = open.flatMap((request) => (server ? [request.serverRule!] : request.rules));
     await backend.store.permissions.add(

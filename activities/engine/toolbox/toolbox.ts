@@ -1,4 +1,5 @@
 import { messageOf } from "../../../core/errors.ts";
+import { StoreError } from "../../../core/host/store/database.ts";
 import { hashOf } from "../../../core/host/store/records.ts";
 import type { Hash, JsonSchema } from "../../../core/json.ts";
 import { type ListedRule, type RuledTool, unfitRules, widen } from "../../../core/policy/fit.ts";
@@ -133,6 +134,7 @@ async function offerOf(source: ToolSource, context: SessionContext): Promise<Off
   try {
     return await source.offer(context);
   } catch (error) {
+    if (error instanceof StoreError) throw error;
     context.log.error({ err: error }, "A tool source failed");
     return { tools: [], missing: [{ name: "A source of tools", reason: messageOf(error), broken: true }] };
   }

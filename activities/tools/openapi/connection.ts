@@ -25,7 +25,7 @@ export interface Connection {
   tokens: Tokens;
 }
 
-function serverUrl(server: string, { address }: ApiDocument): URL | undefined {
+function serverUrl(server: string, address: string): URL | undefined {
   const url = URL.canParse(server, address) && !server.includes("{") ? new URL(server, address) : undefined;
   return url && /^https?:$/.test(url.protocol) && !url.host.includes("*") ? url : undefined;
 }
@@ -38,7 +38,7 @@ export function placeApi(
 ): Pick<Connection, "base" | "trustedOrigin" | "grant"> {
   const { root } = document;
   const named = root.swagger ? swaggerServer(root) : (firstServer(root.servers) ?? "/");
-  const base = settings.base_url ? parseUrl(settings.base_url) : serverUrl(named, document);
+  const base = settings.base_url ? parseUrl(settings.base_url) : serverUrl(named, document.address);
   if (!base) throw new Error(`The document names no server's full address (${oneLine(named)}). Set "base_url".`);
   const trustedOrigin = settings.base_url || !spec ? base.origin : spec.origin;
   const { headers, query, oauth } = settings;
@@ -73,7 +73,8 @@ function tokenUrlOf(document: ApiDocument, base: URL): string {
 
 /** `base_url` holds for every operation. Without it, one may name a server of its own. */
 export function baseOf({ server }: Operation, { base, settings }: Connection, document: ApiDocument): URL {
-  return (server !== undefined && !settings.base_url && serverUrl(server, document)) || base;
+  if (server === undefined || settings.base_url) return base;
+  return serverUrl(server, document.address) ?? serverUrl(server, base.href) ?? base;
 }
 
 /** With a token, if there is a grant. `rejected` is one that the API has just refused. */

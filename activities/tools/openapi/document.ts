@@ -18,6 +18,14 @@ export interface ApiDocument {
   root: JsonObject;
   /** By address. Every `$ref` names one of these, or with no address the root. */
   files: Record<string, { content: Json } | { problem: string }>;
+  copy: Copy;
+}
+
+/** All that reading a document's source gave. */
+export interface Copy {
+  address: string;
+  text: string;
+  parts: Record<string, { text: string } | { problem: string }>;
 }
 
 /** The folder or origin that a document comes from. */
@@ -41,12 +49,14 @@ export async function readDocument({ address, text, read }: Source): Promise<Api
   const digest = createHash("sha256").update(`${address.href}\n${text}`);
   const files: ApiDocument["files"] = {};
   const wanted = new Set(anchorReferences(root, address, address));
+  const parts: Copy["parts"] = {};
   let size = text.length;
 
   async function add(href: string): Promise<string> {
     let part = "";
     try {
       part = await read(new URL(href));
+      parts[href] = { text: part };
       const content = await parseDocument(part).catch((error: unknown) => {
         throw new BrokenPart(`is neither JSON nor YAML (${messageOf(error)})`);
       });
@@ -54,7 +64,7 @@ export async function readDocument({ address, text, read }: Source): Promise<Api
       files[href] = { content };
     } catch (error) {
       if (!(error instanceof BrokenPart)) throw error;
-      files[href] = { problem: error.message };
+      files[href] = parts[href] = { problem: error.message };
     }
     return part;
   }
@@ -71,7 +81,7 @@ export async function readDocument({ address, text, read }: Source): Promise<Api
         `The document refers to more than ${MAX_FILES} files or ${MAX_MEGABYTES} MB. Bundle or split it.`,
       );
   }
-  return { address: address.href, digest: digest.digest("hex"), root, files };
+  return { address: address.href, digest: digest.digest("hex"), root, files, copy: { address: address.href, text, parts } };
 }
 
 /** Rewrites each `$ref` of a file so that it means the same anywhere, and returns the other files that they name. */

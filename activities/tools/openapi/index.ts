@@ -1,29 +1,26 @@
-import { resolve } from "node:path";
 import { messageOf } from "../../../core/errors.ts";
 import { mapApiTexts } from "../../../core/host/environment/api-secrets.ts";
 import { expandVariables } from "../../../core/host/environment/variables.ts";
 import { hideInLogs } from "../../../core/host/logger.ts";
-import { hashOf } from "../../../core/host/store/records.ts";
+import { StoreError } from "../../../core/host/store/database.ts";
 import { redactKnown } from "../../../core/redact.ts";
 import { type ApiSettings, isWebAddress } from "../../../core/settings/openapi.ts";
 import { matchesWildcard, oneLine, plural } from "../../../core/text.ts";
 import type { Offer, SessionContext, ToolSource } from "../../engine/tool.ts";
 import { parseUrl } from "../web/request.ts";
-import { baseOf, type Connection, credentialsOf, placeApi } from "./connection.ts";
-import { type Credentials, secretsOf } from "./credentials.ts";
+import { baseOf, type Connection, placeApi } from "./connection.ts";
+import { secretsOf } from "./credentials.ts";
 import type { ApiDocument } from "./document.ts";
+import { findDocument, type Shelves } from "./find-document.ts";
 import { Library } from "./library.ts";
 import { type Catalogue, readOperations } from "./operations.ts";
-import { DocumentRefused, fileSource, webSource } from "./sources.ts";
 import { Tokens } from "./tokens.ts";
 import { OperationTool } from "./tool.ts";
 
 const MAX_WARNINGS = 10;
 
-type Api = Pick<Connection, "name" | "settings" | "tokens">;
-
 /** The operations of the OpenAPI documents in a session's settings. */
-export function createOpenApiSource(): ToolSource {
+export function createOpenApiSource(store: Shelves): ToolSource {
   const [library, tokens] = [new Library(), new Tokens()];
 
   async function offerApi(name: string, written: ApiSettings, session: SessionContext): Promise<Offer> {
@@ -34,13 +31,14 @@ export function createOpenApiSource(): ToolSource {
       hideInLogs(secrets);
       const api = { name, settings, tokens };
       const spec = isWebAddress(settings.spec) ? parseUrl(settings.spec) : undefined;
-      const path = resolve(session.workspace, settings.spec);
-      const document = await (spec
-        ? fetchDocument(library, spec, api, session)
-        : library.get(path, () => fileSource(path)));
+      const { document, fault } = await findDocument({ ...api, spec, session, library, store });
       const connection = { ...api, secrets, revision: JSON.stringify(written), ...placeApi(settings, document, spec) };
-      return offerOperations(document, connection);
+      const offer = offerOperations(document, connection);
+      if (fault === undefined) return offer;
+      const reason = `${redactKnown(fault, secrets)} Meanwhile this session uses its copy.`;
+      return { ...offer, missing: [{ name: `The document of api.${name}`, reason, broken: true }, ...offer.missing] };
     } catch (error) {
+      if (error instanceof StoreError) throw error;
       const reason = redactKnown(messageOf(error), secrets);
       session.log.warn({ api: name, reason }, "An API is unavailable");
       return { tools: [], missing: [{ name: `api.${name}`, reason, broken: true }] };
@@ -54,26 +52,6 @@ export function createOpenApiSource(): ToolSource {
       return { tools: offers.flatMap(({ tools }) => tools), missing: offers.flatMap(({ missing = [] }) => missing) };
     },
   };
-}
-
-/** First without credentials, so that all users share one copy of a public document. */
-async function fetchDocument(library: Library, spec: URL, api: Api, session: SessionContext): Promise<ApiDocument> {
-  const fetchWith = (credentials?: Credentials): Promise<ApiDocument> =>
-    library.get(hashOf(JSON.stringify([spec.href, credentials])), () =>
-      webSource(spec, { session, tool: `api.${api.name}`, credentials }),
-    );
-  try {
-    return await fetchWith();
-  } catch (error) {
-    if (!(error instanceof DocumentRefused)) throw error;
-    const { base_url, oauth } = api.settings;
-    if (!base_url || parseUrl(base_url).origin !== spec.origin)
-      throw new Error(
-        `${error.message} Check "spec". If it needs the API's credentials, set "base_url" at the same origin.`,
-      );
-    const grant = oauth?.token_url ? { ...oauth, token_url: oauth.token_url } : undefined;
-    return fetchWith(await credentialsOf({ ...api, grant }, session));
-  }
 }
 
 const catalogues = new WeakMap<ApiDocument, Map<string, Catalogue>>();
@@ -95,7 +73,7 @@ function catalogueOf(document: ApiDocument, { headers, query }: ApiSettings): Ca
   return catalogue;
 }
 
-function offerOperations(document: ApiDocument, connection: Connection): Offer {
+function offerOperations(document: ApiDocument, connection: Connection): Required<Pick<Offer, "tools" | "missing">> {
   const { name: api, settings } = connection;
   const isWanted = ({ name }: { name: string }): boolean =>
     settings.tools?.some((pattern) => matchesWildcard(pattern, name)) ?? true;

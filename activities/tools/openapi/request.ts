@@ -38,10 +38,10 @@ export function requestOf(operation: Operation, base: URL, args: JsonObject, cal
     });
 
   // Some documents tell operations on one path apart by a query or a fragment.
-  const [template = "", fixedQuery] = operation.path.split("#")[0]!.split("?");
+  const [template = "", fixedQuery = ""] = operation.path.split("#")[0]!.split("?");
   const url = new URL(base);
   url.pathname = `${base.pathname.replace(/\/+$/, "")}/${fillPath(template.replace(/^\//, ""), given("path"))}`;
-  url.search = [base.search.slice(1), fixedQuery, joinPairs(pairs("query"))].filter(Boolean).join("&");
+  url.search = [base.search.slice(1), fillPath(fixedQuery, given("path")), joinPairs(pairs("query"))].filter(Boolean).join("&");
 
   const headers: Pair[] = given("header").map(([each, value]) => [
     each.name,

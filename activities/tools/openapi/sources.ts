@@ -12,7 +12,7 @@ import type { HttpResponse } from "../web/exchange.ts";
 import { buildRequest } from "../web/request.ts";
 import { send } from "../web/send.ts";
 import { type Credentials, withCredentials } from "./credentials.ts";
-import { BrokenPart, MAX_MEGABYTES, type Source } from "./document.ts";
+import { BrokenPart, type Copy, MAX_MEGABYTES, type Source } from "./document.ts";
 
 const FETCH_TIMEOUT_MS = 30_000;
 
@@ -38,6 +38,18 @@ export function fileSource(path: string): Source {
         throw new BrokenPart(`cannot be read (${messageOf(error)})`);
       }
       throw new BrokenPart("lies outside the document's folder");
+    },
+  };
+}
+
+export function copiedSource({ address, text, parts }: Copy): Source {
+  return {
+    address: new URL(address),
+    text,
+    async read({ href }): Promise<string> {
+      const part = parts[href]!;
+      if ("problem" in part) throw new BrokenPart(part.problem);
+      return part.text;
     },
   };
 }

@@ -7,6 +7,7 @@ import {
   type CallContext,
   type CallLimits,
   type Inspection,
+  OutcomeUnknown,
   type Tool,
   ToolError,
   TransientError,
@@ -97,6 +98,8 @@ export class OperationTool implements Tool {
   }
 
   async run(args: JsonObject, call: CallContext): Promise<Json> {
+    if (call.recovering && this.recovery === "unknown")
+      throw new OutcomeUnknown("It was interrupted, and the document no longer says that it is safe to repeat.");
     const secrets = [...this.#connection.secrets];
     try {
       return this.#valueOf(await this.#send(args, call, secrets), secrets);

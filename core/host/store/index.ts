@@ -3,6 +3,7 @@ import { UsageError } from "../../errors.ts";
 import { type Keyring, keyringOf } from "../encryption/keyring.ts";
 import { type Environment, homeOf, makePrivateFolder } from "../paths.ts";
 import { Calls } from "./calls.ts";
+import { Copies } from "./copies.ts";
 import type { Database, Driver } from "./database.ts";
 import { Decisions } from "./decisions.ts";
 import { Disks } from "./disks.ts";
@@ -32,6 +33,7 @@ export interface Store {
   secrets: Secrets;
   sessions: Sessions;
   records: Records;
+  copies: Copies;
   events: Events;
   emitted: Emitted;
   inputs: Inputs;
@@ -61,6 +63,7 @@ export async function openStore(env: Environment): Promise<Store> {
     secrets: new Secrets(database),
     sessions: new Sessions(database),
     records: new Records(database),
+    copies: new Copies(database),
     events: new Events(database),
     emitted: new Emitted(database),
     inputs: new Inputs(database),

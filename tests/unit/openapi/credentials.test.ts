@@ -1,10 +1,9 @@
 import { join } from "node:path";
 import { expect, test } from "@jest/globals";
-import { createOpenApiSource } from "../../../activities/tools/openapi/index.ts";
 import { settleSettings } from "../../../client/sessions/turn-settings.ts";
 import { tempFolder } from "../../support/basics.ts";
 import { serve } from "../web/support.ts";
-import { answer, documentOf, offer } from "./support.ts";
+import { answer, documentOf, newSource, offer } from "./support.ts";
 
 const TOKEN = "s3cret/token+value";
 const env = { SHOP_TOKEN: TOKEN };
@@ -80,7 +79,7 @@ test("a private document is fetched with credentials only at base_url's origin, 
   const server = await serve((response, { headers }) =>
     answer(response, documentOf(PLAIN), headers.authorization === `Bearer ${TOKEN}` ? 200 : 401),
   );
-  const source = createOpenApiSource();
+  const source = newSource();
   const load = (base_url, variables) =>
     offer({}, { ...CREDENTIALS, spec: server.url, base_url }, { env: variables, source });
   expect((await load("http://localhost", env)).missing[0].reason).toContain("answered 401");
@@ -102,7 +101,7 @@ test("each client gets a token of its own, once, and a new one when the API refu
   });
   const components = { securitySchemes: { a: { flows: { clientCredentials: { tokenUrl: "/token" } } } } };
   const settings = { base_url: server.url, oauth: { client_id: "id", client_secret: "${S}" } };
-  const source = createOpenApiSource();
+  const source = newSource();
   const as = (S) => offer(documentOf(PLAIN, { components }), settings, { env: { S }, source });
   const [ada, bob] = [await as("ada"), await as("bob")];
   expect(await Promise.all([ada.call("get_x"), ada.call("get_x")])).toEqual(Array(2).fill("Bearer [redacted]"));

@@ -1,12 +1,11 @@
 import { symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "@jest/globals";
-import { createOpenApiSource } from "../../../activities/tools/openapi/index.ts";
 import { validateArguments } from "../../../activities/engine/validation.ts";
 import { signatureOf } from "../../../sandbox/typescript/signature.ts";
 import { tempFolder } from "../../support/basics.ts";
 import { serve } from "../web/support.ts";
-import { answer, documentOf, json, offer } from "./support.ts";
+import { answer, documentOf, json, newSource, offer } from "./support.ts";
 
 const BASE = { base_url: "http://localhost" };
 const giving = (schema) => ({ get: { responses: { 200: json(schema) } } });
@@ -70,7 +69,7 @@ test("a file's references stay in its folder, and an edit of any part is seen", 
       "Pet: { properties: { a: { $ref: '#/Age' }, b: { $ref: '../spec.json#/tag' } } }\nAge: { type: number }",
   });
   symlinkSync(join(folder, "out.json"), join(folder, "api/link.json"));
-  const source = createOpenApiSource();
+  const source = newSource();
   const load = () => offer({}, { ...BASE, spec: join(folder, "api/spec.json") }, { source });
   const { tools, missing } = await load();
   expect(tools.map(resultType)).toEqual(["Promise<{a?: number, b?: boolean}>"]);

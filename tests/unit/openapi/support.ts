@@ -9,6 +9,8 @@ export const documentOf = (paths, rest = {}) => ({
   paths,
   ...rest,
 });
+/** For sessions that are in no store. */
+export const newSource = () => createOpenApiSource({ copies: { async keep() {}, async find() {} } } as any);
 export const json = (schema) => ({ content: { "application/json": { schema } } });
 
 export function answer(response, body: unknown, status = 200, headers = {}) {
@@ -19,7 +21,7 @@ export function answer(response, body: unknown, status = 200, headers = {}) {
 export async function offer(
   document,
   settings = {},
-  { files = {}, source = createOpenApiSource(), ...context }: any = {},
+  { files = {}, source = newSource(), ...context }: any = {},
 ) {
   const workspace = tempFolder({ "api/spec.json": JSON.stringify(document), ...files });
   const openapi = { shop: { spec: "api/spec.json", ...settings } };
