@@ -11,10 +11,11 @@ import { PACKAGE_ROOT } from "../../dist/core/host/paths.js";
 import { gc, growth } from "./growth.js";
 import { startContender } from "./jobs.js";
 import { memory } from "./memory.js";
+import { openapi } from "./openapi.js";
 import { check, commands, effects, plan, reads, replay, steps } from "./speed.js";
 import { tokens } from "./tokens.js";
 
-const BENCHMARKS = { reads, check, commands, effects, steps, tokens, memory, replay, plan, growth, gc };
+const BENCHMARKS = { reads, check, openapi, commands, effects, steps, tokens, memory, replay, plan, growth, gc };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
 if (!chosen.every((name) => Object.hasOwn(BENCHMARKS, name))) {
   console.error(`Choose among: ${Object.keys(BENCHMARKS).join(", ")}`);

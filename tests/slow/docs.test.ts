@@ -76,6 +76,17 @@ beforeAll(async () => {
   ({ errors: typeErrors } = await typeCheck(project, files, "--allowJs", "--checkJs", "--skipLibCheck"));
 });
 
+const SHOP_API = `openapi: 3.1.0
+paths:
+  /orders:
+    get:
+      operationId: listOrders
+      parameters: [{ name: status, in: query }]
+      responses: { 200: { content: { application/json: { schema: { items: { required: [id, total] } } } } } }
+  /orders/{orderId}/refunds:
+    post: { operationId: createRefund, requestBody: { content: { application/json: {} } } }
+`;
+
 /** What the samples take for granted. */
 function workspaceOf({ source, page }: Sample) {
   const manifests = (page ? fencesOf(page) : []).filter((fence) => fence.source.includes("command_template"));
@@ -83,6 +94,7 @@ function workspaceOf({ source, page }: Sample) {
     "src/a.ts": "// TODO\n",
     "src/a.py": "print(1)\n",
     "notes.txt": "one\n",
+    "shop.yaml": SHOP_API,
     "my notes.txt": "one\ntwo\n",
     // The real npm would take a second to do as little.
     "bin/npm": "#!/bin/sh\necho ok\n",
@@ -96,6 +108,7 @@ function workspaceOf({ source, page }: Sample) {
       ...(source.includes("mcp.everything") && { everything: officialServer("everything") }),
       ...(source.includes("mcp.files") && { files: officialServer("filesystem", "${workspaceFolder}") }),
     },
+    openapi: { ...(source.includes("api.shop") && { shop: { spec: "shop.yaml", base_url: origin } }) },
     policy: { allow: [`web_fetch(${new URL(origin).host})`] },
   };
   return { workspace, settings };

@@ -81,7 +81,13 @@ export async function readDocument({ address, text, read }: Source): Promise<Api
         `The document refers to more than ${MAX_FILES} files or ${MAX_MEGABYTES} MB. Bundle or split it.`,
       );
   }
-  return { address: address.href, digest: digest.digest("hex"), root, files, copy: { address: address.href, text, parts } };
+  return {
+    address: address.href,
+    digest: digest.digest("hex"),
+    root,
+    files,
+    copy: { address: address.href, text, parts },
+  };
 }
 
 /** Rewrites each `$ref` of a file so that it means the same anywhere, and returns the other files that they name. */

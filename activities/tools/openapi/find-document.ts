@@ -51,7 +51,9 @@ async function fetchDocument(spec: URL, { name, settings, tokens, session, libra
     if (!(error instanceof DocumentRefused)) throw error;
     const { base_url, oauth } = settings;
     if (!base_url || parseUrl(base_url).origin !== spec.origin)
-      throw new Error(`${error.message} Check "spec". If it needs the API's credentials, set "base_url" at the same origin.`);
+      throw new Error(
+        `${error.message} Check "spec". If it needs the API's credentials, set "base_url" at the same origin.`,
+      );
     const grant = oauth?.token_url ? { ...oauth, token_url: oauth.token_url } : undefined;
     return fetchWith(await credentialsOf({ settings, tokens, grant }, session));
   }

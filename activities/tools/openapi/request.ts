@@ -41,7 +41,9 @@ export function requestOf(operation: Operation, base: URL, args: JsonObject, cal
   const [template = "", fixedQuery = ""] = operation.path.split("#")[0]!.split("?");
   const url = new URL(base);
   url.pathname = `${base.pathname.replace(/\/+$/, "")}/${fillPath(template.replace(/^\//, ""), given("path"))}`;
-  url.search = [base.search.slice(1), fillPath(fixedQuery, given("path")), joinPairs(pairs("query"))].filter(Boolean).join("&");
+  url.search = [base.search.slice(1), fillPath(fixedQuery, given("path")), joinPairs(pairs("query"))]
+    .filter(Boolean)
+    .join("&");
 
   const headers: Pair[] = given("header").map(([each, value]) => [
     each.name,

@@ -16,8 +16,18 @@ const MAX_DESCRIPTION_LENGTH = 200;
 const DEFINITIONS = "#/$defs/";
 
 const TYPES: Json[] = ["null", "boolean", "integer", "number", "string", "array", "object"];
-const BOUNDS = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength"];
-const SIZES = ["minItems", "maxItems", "minProperties", "maxProperties"];
+const BOUNDS = [
+  "minimum",
+  "maximum",
+  "exclusiveMinimum",
+  "exclusiveMaximum",
+  "minLength",
+  "maxLength",
+  "minItems",
+  "maxItems",
+  "minProperties",
+  "maxProperties",
+];
 
 /** What a script gives for a file. Plain text is its content. */
 export const FILE: JsonObject = {
@@ -186,7 +196,9 @@ function valuesOf(schema: JsonObject, withBounds: boolean): JsonObject {
     values.enum = [...new Set(schema.enum.map((value) => (isText && value !== null ? String(value) : value)))];
   }
   if (!withBounds) return values;
-  for (const key of [...BOUNDS, ...SIZES]) if (typeof schema[key] === "number") values[key] = schema[key];
+  // A bound may be in quotes.
+  for (const key of BOUNDS)
+    if (/^-?\d+(\.\d+)?(e[+-]?\d+)?$/.test(String(schema[key]))) values[key] = Number(schema[key]);
   if (schema.exclusiveMinimum === true && "minimum" in values) values.exclusiveMinimum = values.minimum!;
   if (schema.exclusiveMaximum === true && "maximum" in values) values.exclusiveMaximum = values.maximum!;
   if (typeof schema.pattern === "string" && isPattern(schema.pattern)) values.pattern = schema.pattern;

@@ -32,7 +32,12 @@ export class Copies {
       records: "holds",
     };
     await this.#database.transact([
-      statement(`DELETE FROM holds WHERE session = ? AND hash IN (SELECT records.hash ${HELD})`, sessionId, sessionId, searchable(previous)),
+      statement(
+        `DELETE FROM holds WHERE session = ? AND hash IN (SELECT records.hash ${HELD})`,
+        sessionId,
+        sessionId,
+        searchable(previous),
+      ),
       ...(Number(state.stored) > 0 ? [hold] : insertRecords(sessionId, [recordOf(value, previous)])),
     ]);
   }

@@ -16,7 +16,11 @@ test.each([{}, { PERDURE_ENCRYPTION_KEY: randomBytes(32).toString("base64") }])(
     const settings = { spec: join(folder, "spec.json"), base_url: "http://localhost" };
     const onNewWorker = (sessionId) => offer({}, settings, { sessionId, source: createOpenApiSource(store) });
     const [first, second, newcomer] = [await newSession(), await newSession(), await newSession()];
-    for (const [sessionId, method] of [[first, "get"], [second, "get"], [first, "put"]]) {
+    for (const [sessionId, method] of [
+      [first, "get"],
+      [second, "get"],
+      [first, "put"],
+    ]) {
       writeFileSync(join(folder, "x.json"), JSON.stringify({ [method]: {} }));
       expect(await onNewWorker(sessionId)).toMatchObject({ names: [`${method}_x`], missing: [] });
     }

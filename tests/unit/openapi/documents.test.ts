@@ -117,7 +117,7 @@ test("arguments are judged as OpenAPI means its schemas", async () => {
   const properties = {
     id: { type: "string", readOnly: true },
     state: { type: "string", enum: ["a"], nullable: true },
-    count: { type: "integer", minimum: 0, exclusiveMinimum: true },
+    count: { type: "integer", minimum: "0", exclusiveMinimum: true },
     either: { oneOf: [{ type: "number" }, { type: "integer" }] },
   };
   const post = { requestBody: json({ type: "object", properties, required: ["id", "count"] }) };

@@ -18,11 +18,7 @@ export function answer(response, body: unknown, status = 200, headers = {}) {
 }
 
 /** Offers the API `shop`. Without `spec`, the document is a file in the workspace, beside `files`. */
-export async function offer(
-  document,
-  settings = {},
-  { files = {}, source = newSource(), ...context }: any = {},
-) {
+export async function offer(document, settings = {}, { files = {}, source = newSource(), ...context }: any = {}) {
   const workspace = tempFolder({ "api/spec.json": JSON.stringify(document), ...files });
   const openapi = { shop: { spec: "api/spec.json", ...settings } };
   const session = sessionContext({ workspace, env: {}, ...context, settings: { openapi } });
