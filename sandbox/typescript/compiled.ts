@@ -16,3 +16,8 @@ export type CompiledScript = {
    */
   edition?: 2;
 };
+
+/** The identifier of a member that has no alias. An API can have thousands of names such as `repos/get`. */
+export function usualIdentifier(original: string): string {
+  return original.replace(/[-./ ]/g, "_");
+}

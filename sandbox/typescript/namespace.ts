@@ -1,5 +1,6 @@
 import { type FunctionDeclaration, toolName } from "../../core/tools.ts";
 import { scriptNames } from "../names.ts";
+import { usualIdentifier } from "./compiled.ts";
 
 const words = (list: string): Set<string> => new Set(list.split(/\s+/));
 
@@ -32,7 +33,7 @@ export interface Namespace {
   root: Member;
   /** By `toolName`. */
   functions: Map<string, Member>;
-  /** The identifier of each member that needs one, by the JSON of its original path. */
+  /** The identifier of each member that has not its usual one, by the JSON of its original path. */
   aliases: Record<string, string>;
 }
 
@@ -56,7 +57,8 @@ function build(all: readonly FunctionDeclaration[]): Namespace {
       if (!member.members.has(original)) {
         member.members.set(original, { original, names: names.slice(0, depth + 1), members: new Map() });
         const name = names[depth]!;
-        if (name !== original) namespace.aliases[JSON.stringify(declaration.path.slice(0, depth + 1))] = name;
+        if (name !== usualIdentifier(original))
+          namespace.aliases[JSON.stringify(declaration.path.slice(0, depth + 1))] = name;
       }
       member = member.members.get(original)!;
     }

@@ -125,10 +125,15 @@ function operationOf(route: Route & { name: string }, endpoint: Endpoint, readin
     if (body && endpoint.requestBody?.required) required.push("body");
     return { type: "object", properties: Object.fromEntries(properties), required, additionalProperties: false };
   });
-  const prose = [endpoint.deprecated && "Deprecated.", `${method} ${path}:`, endpoint.summary, endpoint.description];
+  const { summary, description } = endpoint;
+  const sentences =
+    summary && description && summary !== description
+      ? [summary.replace(/[.\s]*$/, "."), description]
+      : [summary || description];
+  const prose = [endpoint.deprecated && "Deprecated.", `${method} ${path}:`, ...sentences];
   return {
     ...route,
-    description: oneLine([...new Set(prose)].filter(Boolean).join(" "), MAX_DESCRIPTION_LENGTH).replace(/:$/, ""),
+    description: oneLine(prose.filter(Boolean).join(" "), MAX_DESCRIPTION_LENGTH).replace(/:$/, ""),
     input,
     parameters,
     body,

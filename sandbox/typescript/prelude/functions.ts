@@ -1,4 +1,5 @@
 import { INTRINSICS } from "../../engine.ts";
+import { usualIdentifier } from "../compiled.ts";
 import { raisedAt, call, SCRIPT_FILE } from "./run.ts";
 import { stringify } from "./host.ts";
 import { sql } from "./sql.ts";
@@ -17,7 +18,7 @@ function populate(target: object, paths: string[][], written: string[], aliases:
   for (const [original, group] of groups) {
     if (original === undefined) continue;
     const path = group[0]!.slice(0, depth + 1);
-    const name = aliases[stringify(path)] ?? original;
+    const name = aliases[stringify(path)] ?? usualIdentifier(original);
     if (depth === 0 && INTRINSICS.has(name)) continue;
     let member: object | undefined;
     const get = (): object => {
