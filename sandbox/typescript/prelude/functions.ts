@@ -4,6 +4,8 @@ import { raisedAt, call, SCRIPT_FILE } from "./run.ts";
 import { stringify } from "./host.ts";
 import { sql } from "./sql.ts";
 
+const MANY_MEMBERS = 100;
+
 let surface: string[][] = [];
 
 function define(target: object, key: string, get: () => unknown): void {
@@ -11,8 +13,40 @@ function define(target: object, key: string, get: () => unknown): void {
   Object.defineProperty(target, key, { get, set, enumerable: true, configurable: true });
 }
 
+/**
+ * An API can have thousands of functions, of which a script reads a few. So a namespace gets a member when that is
+ * first read, and gets them all only when something else is done with it.
+ */
+function namespaceOf(paths: string[][], written: string[], aliases: Record<string, string>): object {
+  if (paths.length < MANY_MEMBERS) return populate({}, paths, written, aliases);
+  const depth = written.length;
+  const unusual = new Set(Object.values(aliases));
+  const read: Record<string, unknown> = Object.create(null);
+  const whole = {};
+  let isWhole = false;
+  const fill = (): void => {
+    if (!isWhole) populate(whole, paths, written, aliases);
+    isWhole = true;
+  };
+  const filling = Object.getOwnPropertyNames(Reflect).map((trap) => [
+    trap,
+    (...args: unknown[]): unknown => (fill(), Reflect.apply(Reflect[trap as "get"], undefined, args)),
+  ]);
+  return new Proxy(whole, {
+    ...Object.fromEntries(filling),
+    get(target, key): unknown {
+      if (typeof key !== "string" || unusual.has(key)) fill();
+      if (isWhole) return Reflect.get(target, key);
+      const name = usualIdentifier(key as string);
+      const fits = ({ [depth]: original }: string[]): boolean =>
+        original?.length === name.length && usualIdentifier(original) === name;
+      return (read[key as string] ??= Reflect.get(populate({}, paths.filter(fits), written, aliases), key));
+    },
+  });
+}
+
 /** Members are made when first read, so that a start costs little however many there are. */
-function populate(target: object, paths: string[][], written: string[], aliases: Record<string, string>): void {
+function populate(target: object, paths: string[][], written: string[], aliases: Record<string, string>): object {
   const depth = written.length;
   const groups = Map.groupBy(paths, (path) => path[depth]);
   for (const [original, group] of groups) {
@@ -24,15 +58,15 @@ function populate(target: object, paths: string[][], written: string[], aliases:
     const get = (): object => {
       if (member) return member;
       const names = [...written, name];
-      const isFunction = group.some(({ length }) => length === path.length);
-      member = isFunction ? (args: unknown) => call(path.join("."), args, names.join(".")) : {};
-      if (isFunction && path.join(".") === "sql") member = sql;
+      if (!group.some(({ length }) => length === path.length)) return (member = namespaceOf(group, names, aliases));
+      member = path.join(".") === "sql" ? sql : (args: unknown): unknown => call(path.join("."), args, names.join("."));
       populate(member, group, names, aliases);
       return member;
     };
     define(target, name, get);
     if (depth > 0 && name !== original) Object.defineProperty(target, original, { get });
   }
+  return target;
 }
 
 /** Makes the surface's functions globals, under their identifiers. Members have their original names too. */

@@ -4,7 +4,7 @@ import { validateArguments } from "../../../activities/engine/validation.ts";
 import { estimateTokens } from "../../../core/text.ts";
 import { loadDialect } from "../../../sandbox/dialects.ts";
 import { scriptNames } from "../../../sandbox/names.ts";
-import { declare, object, refusalOf, stubProblems } from "./harness.ts";
+import { declare, object, refusalOf, run, stubProblems } from "./harness.ts";
 
 const dialect = await loadDialect("typescript");
 const stubOf = (tool: any) => dialect.stubs([tool], [tool]);
@@ -151,4 +151,17 @@ describe("validation at run time", () => {
   ])("%j with %j", async (input: any, args: any, problem) => {
     expect(await validateArguments(input, args)).toEqual(problem && expect.stringContaining(problem));
   });
+});
+
+test("a namespace with many members behaves as a small one does", async () => {
+  const names = ["a/b", "a-b", "x/y", "delete", "é!", ...Array.from({ length: 200 }, (_, n) => `op/${n}`)];
+  const functions = names.map((name) => declare(["api", "big", name]));
+  const source = `const big: any = await api.big;
+    await big.x_y(); await big["a/b"](); await big["op/7"](); await big.delete();
+    const before = [big.nothing === undefined, big["x-y"] === undefined, big.a_b === undefined, String(big.toString === Object.prototype.toString)];
+    await big.delete_tool(); await big.é_(); await big.op_8();
+    return [...before, "op_9" in big, Object.keys(big).length];`;
+  const { calls, end } = await run(source, { functions });
+  expect(calls.map(({ name }) => name.slice(8))).toEqual(["x/y", "a/b", "op/7", "delete", "delete", "é!", "op/8"]);
+  expect(end.value).toEqual([true, true, true, "true", true, 205]);
 });
