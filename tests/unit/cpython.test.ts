@@ -50,7 +50,7 @@ describe("the check", () => {
     ["from tools import shell\nawait shell(command='ls')", "SyntaxError", "not async"],
     ["from tools import read_fiel", "TypeCheckError", "Did you mean read_file?\n  def read_file(*, path: str"],
     ["import tools as t\nt.bank.pya(to=1)", "TypeCheckError", "line 2, column 1: tools has no bank.pya. Did you mean"],
-    ["from tools import *\nmeet(from_='a', notes='b')", "TypeCheckError", "echo has no keyword notes"],
+    ["from tools import *\necho(from_='a', notes='b')", "TypeCheckError", "echo has no keyword notes"],
     ["from tools import echo as m\nm(note='b')", "TypeCheckError", "echo needs the keyword from_"],
     ["from tools import shell\nshell('ls')", "TypeCheckError", "shell takes only keywords"],
     ["from tools import sleep\nsleep(seconds=1)", "TypeCheckError", "sleep has no keyword seconds"],
