@@ -6,14 +6,14 @@ import type { Json } from "../core/json.ts";
 import type { Metrics } from "./insight/metrics.ts";
 import type { PendingRequest, Session } from "../core/session.ts";
 import type { Span } from "../core/spans.ts";
-import type { ToolListing } from "../core/tool-listing.ts";
+import type { ToolListing, ToolSearch } from "../core/tool-listing.ts";
 import { type Backend, type ConnectOptions, openBackend } from "./sessions/backend.ts";
 import type { AmendPreview, UncertainCall } from "../core/ledger.ts";
 import type { Plan } from "../core/plan.ts";
 import { amend, type AmendOptions, resolveCall, type ResolveOptions } from "./sessions/amend.ts";
 import { listPermissions, type Permission, type PermissionOptions, removePermission } from "./sessions/permissions.ts";
 import { planOf, type PlanOptions } from "./sessions/plans.ts";
-import { attach, resume, stop } from "./sessions/control.ts";
+import { attach, type AttachOptions, resume, stop } from "./sessions/control.ts";
 import {
   answer,
   approve,
@@ -69,6 +69,7 @@ import {
 } from "./sessions/queries.ts";
 import type { FileListing, WorkspaceFile } from "../core/workspace-files.ts";
 import type { WholeCall } from "./insight/call.ts";
+import type { ScriptMedia } from "./insight/media.ts";
 import type { MessageOptions, TurnMessages } from "./insight/messages.ts";
 import type { Changes, DiffOptions } from "../core/changes.ts";
 import type { McpStatus } from "../core/mcp-status.ts";
@@ -176,7 +177,7 @@ export class Perdure implements AsyncDisposable {
   }
 
   /** Follows the current turn from its start, or gives the last one again. */
-  async attach(sessionId: string, options: Pick<TurnOptions, "signal" | "yes"> = {}): Promise<Turn> {
+  async attach(sessionId: string, options: AttachOptions = {}): Promise<Turn> {
     return attach(this.#backend, await this.#find(sessionId), checked("attach", options));
   }
 
@@ -303,6 +304,11 @@ export class Perdure implements AsyncDisposable {
   /** A call's arguments and result whole, which its events only show the start of. */
   async call(sessionId: string, callId: string): Promise<WholeCall> {
     return (await import("./insight/call.ts")).readCall(this.#backend.store, await this.#find(sessionId), callId);
+  }
+
+  /** The images and sounds that a script showed, by the id of its `tool_result`. */
+  async media(sessionId: string, scriptId: string): Promise<ScriptMedia[]> {
+    return (await import("./insight/media.ts")).readMedia(this.#backend.store, await this.#find(sessionId), scriptId);
   }
 
   /** For an id that a person typed: the whole id. A generated id may be cut short, if no other starts the same. */
@@ -458,6 +464,12 @@ export class Perdure implements AsyncDisposable {
   /** The tools of a session, or those that a new session with these settings would have. */
   async tools(options: HostOptions = {}): Promise<ToolListing> {
     return callHost(this.#backend, checked("host", options), "tools");
+  }
+
+  /** The functions that fit some keywords. With none, `text` is all that a model is told of writing scripts. */
+  async searchTools(query: string, options: HostOptions & { limit?: number } = {}): Promise<ToolSearch> {
+    const { limit, ...host } = checked("searchTools", options);
+    return callHost(this.#backend, host, "searchTools", { query, ...(limit && { limit }) });
   }
 
   /** Connects to the MCP servers of a session, or of a new one, and says which work. */

@@ -19,6 +19,7 @@ import type { JobRunOptions } from "./schedules/start.ts";
 import type { AmendOptions, ResolveOptions } from "./sessions/amend.ts";
 import type { PlanOptions } from "./sessions/plans.ts";
 import type { ConnectOptions } from "./sessions/backend.ts";
+import type { AttachOptions } from "./sessions/control.ts";
 import type { ApproveOptions, DenyOptions } from "./sessions/decisions.ts";
 import type { EmitOptions } from "./sessions/emit.ts";
 import type { EventOptions } from "./sessions/events.ts";
@@ -88,7 +89,8 @@ const OPTIONS = {
   resolve: { call: text, done: flag, value: z.unknown(), retry: flag, by: text } satisfies Fields<ResolveOptions>,
   plan: { request: text } satisfies Fields<PlanOptions>,
   planScript: { ...host, ...script },
-  attach: { signal, yes: flag },
+  attach: { signal, yes: flag, input: z.int().min(1) } satisfies Fields<AttachOptions>,
+  searchTools: { ...host, limit: z.int().min(1) },
   follow: { signal },
   approve: {
     ...choice,

@@ -4,6 +4,7 @@ import type { PauseCause, PendingRequest, StopState } from "./session.ts";
 import { type Account, dropUncertain, type ScriptSummary } from "./ledger.ts";
 import type { PlanSummary } from "./plan.ts";
 import type { Language } from "./settings/scripts.ts";
+import type { MediaBlock } from "./transcript.ts";
 import type { Tokens, Usage } from "./usage.ts";
 
 /** A turn starts, or is resumed under a new `runId`. */
@@ -88,6 +89,8 @@ export interface ToolResult {
   walk?: true;
   /** For a script: the head of its journal. */
   journal?: string;
+  /** For a script: the images and sounds that it showed. The library's `media` gives their bytes. */
+  media?: MediaBlock[];
 }
 
 /** An attempt at a model call or a tool call failed or was lost, and another follows. */

@@ -29,3 +29,6 @@ export function renderServers({ servers, untrustedFile }: McpStatus): string {
     'Change them with "perdure mcp add" and "perdure mcp remove". A new conversation, as after /clear, takes the change.',
   ].join("\n");
 }
+
+/** How `perdure mcp serve` introduces itself, so that Perdure knows it among its own servers. */
+export const MCP_SERVER_NAME = "perdure";

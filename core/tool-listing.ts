@@ -31,6 +31,15 @@ export interface ToolListing {
   missing: MissingPart[];
 }
 
+export interface ToolSearch {
+  /** As scripts call them, the best match first. */
+  names: string[];
+  /** Their signatures, in the session's language. */
+  text: string;
+  /** Servers and extensions that could not be searched. */
+  broken: MissingPart[];
+}
+
 const LARGE_STUB_TOKENS = 500;
 
 /** The one rendering for every front end: the listing, one tool by any of its names, or `ptc` for the code tool. */

@@ -15,10 +15,11 @@ import { checkJob, planScript, previewAmend } from "../engine/script/dry-runs.ts
 import { fileCommands } from "./files.ts";
 import { historyCommands } from "./history.ts";
 import { slashCommands } from "./slash.ts";
-import { listTools } from "./tools.ts";
+import { listTools, searchTools } from "./tools.ts";
 
 const COMMANDS: Record<string, HostCommand> = {
   tools: async (_, { toolbox }) => listTools(await toolbox()),
+  searchTools,
   "unfit-rules": async (_, { toolbox }) => (await toolbox()).unfitRules,
   plan: planScript,
   previewAmend,
@@ -30,7 +31,7 @@ const COMMANDS: Record<string, HostCommand> = {
 };
 
 /** These are better run where the session's files are, but must still work when those are lost. */
-const NEED_NO_FILES = new Set(["tools", "resolve", "release"]);
+const NEED_NO_FILES = new Set(["tools", "searchTools", "resolve", "release"]);
 
 /** With `isPatient`, it throws if another worker would do better. Without, the client is told what is missing. */
 export async function runHostCommand(

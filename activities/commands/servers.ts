@@ -8,10 +8,10 @@ export async function statusOfServers(toolbox: Toolbox): Promise<McpStatus> {
   const { settings, home, workspace } = toolbox.context;
   const commands = (await toolbox.commands()).map(({ name }) => name);
   const servers = Object.entries(settings.mcp_servers).map(([name, { enabled }]): ServerStatus => {
-    const reason = toolbox.missing.find((part) => part.name === `mcp.${name}`)?.reason;
+    const { reason, broken } = toolbox.missing.find((part) => part.name === `mcp.${name}`) ?? {};
     return {
       name,
-      state: enabled ? (reason === undefined ? "connected" : "failed") : "disabled",
+      state: broken ? "failed" : enabled && reason === undefined ? "connected" : "disabled",
       tools: [...toolbox.tools.values()].filter(({ tool }) => tool.source === `mcp:${name}`).length,
       commands: commands.filter((command) => command.startsWith(commandNameOf(`${name}:`))),
       reason,

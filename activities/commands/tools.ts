@@ -1,8 +1,11 @@
+import { z } from "zod";
 import { estimateTokens } from "../../core/text.ts";
-import type { ListedTool, ToolListing } from "../../core/tool-listing.ts";
+import type { ListedTool, ToolListing, ToolSearch } from "../../core/tool-listing.ts";
 import { toolName } from "../../core/tools.ts";
+import { searchFunctions } from "../engine/script/functions/search-tools.ts";
+import type { HostCommand } from "../engine/step/host-command.ts";
 import { directName } from "../engine/toolbox/exposure.ts";
-import { divideFunctions, modelTools } from "../engine/toolbox/model-tools.ts";
+import { codeToolDescription, divideFunctions, modelTools } from "../engine/toolbox/model-tools.ts";
 import type { Toolbox } from "../engine/toolbox/toolbox.ts";
 
 export function listTools(toolbox: Toolbox): ToolListing {
@@ -46,3 +49,18 @@ export function listTools(toolbox: Toolbox): ToolListing {
     missing: missing.map(({ name, reason, optional }) => ({ name, reason, optional })),
   };
 }
+
+const search = z.object({ query: z.string(), limit: z.int().optional() });
+
+export const searchTools: HostCommand = async (args, host): Promise<ToolSearch> => {
+  const { query, limit } = search.parse(args);
+  const toolbox = await host.toolbox();
+  const { surface, dialect } = toolbox;
+  const isOverview = query.trim() === "";
+  const found = isOverview ? divideFunctions(toolbox).shown : await searchFunctions(surface, query, limit);
+  return {
+    names: found.map((declared) => dialect.callName(declared, surface.functions)),
+    text: isOverview ? codeToolDescription(toolbox) : dialect.stubs(found, surface.functions),
+    broken: toolbox.missing.filter(({ broken }) => broken).map(({ name, reason }) => ({ name, reason })),
+  };
+};

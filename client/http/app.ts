@@ -16,6 +16,7 @@ import { addEmitRoute } from "./emit-route.ts";
 import { statusOf, TooManyRequests } from "./errors.ts";
 import { addFileRoutes } from "./file-routes.ts";
 import { addHistoryRoutes } from "./history-routes.ts";
+import { addMcpRoutes } from "./mcp-routes.ts";
 import { openApiDocument } from "./openapi.ts";
 import { checkHandlerOptions, type HandlerOptions } from "./options.ts";
 import { addQueryRoutes } from "./query-routes.ts";
@@ -59,11 +60,12 @@ export async function createApp(
     return next();
   });
   if (origins.length > 0) {
-    const exposeHeaders = ["Retry-After", "Content-Disposition"];
+    const exposeHeaders = ["Retry-After", "Content-Disposition", "Mcp-Session-Id"];
     app.use(cors({ origin: origins, credentials: true, exposeHeaders, maxAge: 600 }));
   }
   answerFaults(app, api);
   addRoutes(context, basePath);
+  addMcpRoutes(context, { hasPage: hostNames !== undefined });
   return { app, context, warnings };
 }
 

@@ -89,7 +89,7 @@ function digestOf(...parts: string[]): string {
 }
 
 /** A session's id for a name that a caller chose. Nobody else's names lead to it, so none can be taken or probed. */
-export function idFor({ workspace }: Served, { user }: Caller, kind: "chat" | "fork", name: string): string {
+export function idFor({ workspace }: Served, { user }: Caller, kind: "chat" | "fork" | "mcp", name: string): string {
   return digestOf(kind, ...(user === undefined ? ["workspace", workspace] : ["user", user]), name).slice(0, 24);
 }
 

@@ -14,7 +14,7 @@ export interface Caller extends Pick<SignedInUser, "context" | "secrets"> {
 /** Throws a 401 for a request from nobody. */
 export type SignIn = (request: Request) => Promise<Caller>;
 
-const OPERATOR: Caller = { user: undefined, isApprover: true };
+export const OPERATOR: Caller = { user: undefined, isApprover: true };
 
 // A missing name must never pass, since a caller without one is the operator.
 const signedIn = z.object({

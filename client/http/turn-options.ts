@@ -1,9 +1,8 @@
 import { z } from "zod";
 import { type Settings, settingsSchema } from "../../core/settings/index.ts";
 import { restrictSettings, type TurnOptions } from "../index.ts";
-import type { ServerContext } from "./context.ts";
 import { HttpError } from "./errors.ts";
-import { byOf, placeOf, sessionFor } from "./reach.ts";
+import { byOf, placeOf, type Served, sessionFor } from "./reach.ts";
 import type { Caller } from "./sign-in.ts";
 
 const { shape } = settingsSchema;
@@ -50,7 +49,7 @@ export type TurnFields = z.output<z.ZodObject<typeof turnFields>>;
 /** What would let a user replace the server's instructions, or spend more than it means to. */
 const NOT_FOR_PLAIN_USERS = ["system_prompt", "effort", "inject_faults"] as const;
 
-function checkRights({ yes }: ServerContext, { isApprover }: Caller, request: TurnFields): void {
+function checkRights({ yes }: Served, { isApprover }: Caller, request: TurnFields): void {
   if (request.yes && !isApprover) throw new HttpError(403, "yes: only an approver can approve calls. Leave that out.");
   if (request.yes && !yes)
     throw new HttpError(403, 'yes: a request cannot loosen policy. Approve each call, or start "serve" with --yes.');
@@ -60,7 +59,7 @@ function checkRights({ yes }: ServerContext, { isApprover }: Caller, request: Tu
 
 /** The options for a caller's turn: the server's own, with whatever the request may change. */
 export async function turnOptionsFor(
-  context: ServerContext,
+  context: Served,
   caller: Caller,
   request: TurnFields,
   sessionId: string | undefined,

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { UsageError } from "../../core/errors.ts";
 import { waitFor } from "../../core/host/store/changes.ts";
 import { scriptOf } from "../../core/phases.ts";
 import { isActive, type Session } from "../../core/session.ts";
@@ -6,7 +7,7 @@ import type { Backend } from "./backend.ts";
 import { approvePending, currentUser } from "./decisions.ts";
 import type { Prompt } from "../media/prompt.ts";
 import { currentResult, findSession, NothingToResume, resultOf, type TurnResult } from "./lookup.ts";
-import { submit, type TurnOptions } from "./submit.ts";
+import { placeInLog, submit, type TurnOptions } from "./submit.ts";
 import { Turn } from "./turn.ts";
 
 /** How long `cancel` and `pause` wait to see their effect. After that, it still takes effect later. */
@@ -58,18 +59,22 @@ export async function resume(
   return submit(backend, { kind: "prompt", prompt, first: () => stop(backend, session, "cancel") }, options);
 }
 
+export interface AttachOptions extends Pick<TurnOptions, "signal" | "yes"> {
+  /** The `input` of an earlier `Turn`, to follow that one, whatever the session has done since. */
+  input?: number;
+}
+
 /** Follows the current turn from its start, or gives the last one again. It also revives a workflow that was terminated. */
-export async function attach(
-  backend: Backend,
-  session: Session,
-  { signal, yes }: Pick<TurnOptions, "signal" | "yes">,
-): Promise<Turn> {
+export async function attach(backend: Backend, session: Session, { signal, yes, input }: AttachOptions): Promise<Turn> {
+  const receipt = input === undefined ? undefined : await backend.store.inputs.receiptOf(session.id, input);
+  if (input !== undefined && !receipt) throw new UsageError(`The session ${session.id} has had no input ${input}.`);
   const { state, turn } = session.checkpoint;
   if (yes && state === "running")
     await backend.store.inputs.add(session.id, randomUUID(), { kind: "approve", by: currentUser() }, []);
   if (isActive(session)) await backend.signal(session, "wake", { input: session.lastInput });
   await reviveSubagents(backend, session, { yes });
   if (yes && state === "running") await approvePending(backend, session);
+  if (receipt) return new Turn(backend, session, placeInLog(receipt), { signal });
   const after = isActive(session) && state !== "running" ? session.lastEvent : turn.afterEvent;
   return new Turn(backend, session, { input: session.lastInput, after, stopsAfter: session.lastEvent }, { signal });
 }

@@ -31,6 +31,8 @@ export interface TurnPlace {
  */
 export class Turn<Result = TurnResult> implements AsyncIterable<SessionEvent> {
   readonly sessionId: string;
+  /** The number, within its session, of the prompt or script that it answers. `attach` takes it. */
+  readonly input: number;
   /** What was noticed about the request itself, such as an attachment that was left out. */
   readonly warnings: readonly string[];
   readonly #backend: Backend;
@@ -53,6 +55,7 @@ export class Turn<Result = TurnResult> implements AsyncIterable<SessionEvent> {
     options: { warnings?: string[]; signal?: AbortSignal; output?: ToolSchema } = {},
   ) {
     this.sessionId = session.id;
+    this.input = place.input;
     this.warnings = options.warnings ?? [];
     this.#backend = backend;
     this.#session = session;

@@ -1,10 +1,11 @@
-// `npm run test:mcp -- [SCENARIO …]`: runs the official conformance suite against Perdure's MCP client. The suite
-// needs Node 22, so the first run installs that with micromamba, and the suite with npm, into .cache.
-import { execFileSync, spawnSync } from "node:child_process";
+// `npm run test:mcp -- [SCENARIO …]`: runs the official conformance suite against Perdure's MCP client and server.
+// The suite needs Node 22, so the first run installs that with micromamba, and the suite with npm, into .cache.
+import { execFile, execFileSync, spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { build } from "esbuild";
 import { ROOT } from "../../tooling/files.js";
+import { SERVER_SCENARIOS, startServer } from "./server.js";
 
 const VERSION = "0.1.16";
 const here = join(ROOT, "tests/mcp-conformance");
@@ -33,21 +34,29 @@ await build({
   format: "esm",
 });
 
-const run = (...args) => spawnSync(program, args, { env: options.env, cwd: cache, encoding: "utf8" });
-const listed = run("list", "--client").stdout.match(/(?<=^ +- )\S+/gm);
-const scenarios = process.argv.length > 2 ? process.argv.slice(2) : listed;
-let passed = 0;
-// One at a time, because a scenario that measures a delay fails when the others keep the machine busy.
-for (const scenario of scenarios) {
-  const { status, stdout, stderr } = run(
-    "client",
-    "--command",
-    `"${process.execPath}" "${client}"`,
-    "--scenario",
-    scenario,
+/** Not in step with this process, which has to answer the suite meanwhile. */
+const run = (...args) =>
+  new Promise((resolve) =>
+    execFile(program, args, { env: options.env, cwd: cache }, (error, stdout, stderr) =>
+      resolve({ error, stdout, stderr }),
+    ),
   );
-  console.log(status === 0 ? `ok     ${scenario}` : `FAILED ${scenario}\n${stdout}${stderr}`);
-  if (status === 0) passed++;
+const listed = (await run("list", "--client")).stdout.match(/(?<=^ +- )\S+/gm);
+const scenarios = process.argv.length > 2 ? process.argv.slice(2) : [...listed, ...SERVER_SCENARIOS];
+let passed = 0;
+let server;
+try {
+  // One at a time, because a scenario that measures a delay fails when the others keep the machine busy.
+  for (const scenario of scenarios) {
+    const target = listed.includes(scenario)
+      ? ["client", "--command", `"${process.execPath}" "${client}"`]
+      : ["server", "--url", (server ??= await startServer()).url];
+    const { error, stdout, stderr } = await run(...target, "--scenario", scenario);
+    console.log(error ? `FAILED ${scenario}\n${stdout}${stderr}` : `ok     ${scenario}`);
+    if (!error) passed++;
+  }
+} finally {
+  await server?.close();
 }
 console.log(`${passed} of ${scenarios.length} scenarios passed.`);
 process.exitCode = passed === scenarios.length ? 0 : 1;

@@ -100,8 +100,8 @@ export function amendRefusal(
 ): ErrorInfo | undefined {
   const [old] = unasked;
   if (!old && !skipped && !lostFile) return undefined;
-  const force =
-    run.answers.length > 0 ? `make the first line \`${firstLineFor(language, "amend force")}\`` : "amend with --force";
+  const firstLine = `make the first line \`${firstLineFor(language, "amend force")}\``;
+  const force = run.answers.length > 0 ? firstLine : `${firstLine} (from a command, amend with --force)`;
   const lines = [run.hasActed ? "The amend was stopped." : "The amend did nothing."];
   if (old) {
     const like = calls.find((call) => !call.entry && targetOf(call) === targetOf(old));

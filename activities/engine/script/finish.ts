@@ -95,7 +95,8 @@ export async function finishScript(step: Step, run: ScriptRun, end: ScriptEnd): 
   await keepCutLogs(step, run);
   const text = await reportOnScript(toolbox, { run, end, language, ...closing });
   const content = [{ type: "text" as const, text }, ...run.attachments];
-  step.emit({ ...resultEvent(run, end, run.startedAt), preview: text, journal });
+  const media = run.attachments.length > 0 ? { media: run.attachments } : {};
+  step.emit({ ...resultEvent(run, end, run.startedAt), preview: text, journal, ...media });
   checkpoint.preview = clip(text, PREVIEW_LENGTH);
   // A script that called nothing, such as one that only looked at earlier results, does not hide those.
   if (run.hasResults) checkpoint.lastJournal = journal;

@@ -21,7 +21,7 @@ export function modelTools(toolbox: Toolbox): ModelTool[] {
   ];
 }
 
-function codeToolDescription(toolbox: Toolbox): string {
+export function codeToolDescription(toolbox: Toolbox): string {
   const { dialect, surface, context } = toolbox;
   const { shown, searchable } = divideFunctions(toolbox);
   const parts = [

@@ -19,6 +19,7 @@ export function createMcpSource(): ToolSource {
       const known = offers.get(listing);
       if (known?.settings === JSON.stringify(settings)) return known.offer;
       const offer = offerTools(pool, name, settings, listing);
+      if (listing.isPerdure) offer.missing.push({ name: `mcp.${name}`, reason: "it is Perdure itself" });
       offers.set(listing, { settings: JSON.stringify(settings), offer });
       return offer;
     } catch (error) {

@@ -2,6 +2,7 @@ import { type Client, ProtocolError, type RequestOptions } from "@modelcontextpr
 import { TASKS_EXTENSION_ID } from "@modelcontextprotocol/client/ext/tasks";
 import { z } from "zod";
 import type { Json, JsonObject } from "../../../core/json.ts";
+import { MCP_SERVER_NAME } from "../../../core/mcp-status.ts";
 import { followPointer } from "../../../sandbox/shape.ts";
 import { ToolError } from "../../engine/tool.ts";
 
@@ -43,6 +44,8 @@ export interface Listing {
   hasResources: boolean;
   hasPrompts: boolean;
   instructions: string | undefined;
+  /** It is `perdure mcp serve`, whose tools are left out: a script that called them could call itself without end. */
+  isPerdure?: true;
 }
 
 const page = z.looseObject({ nextCursor: z.union([z.string(), z.number()]).optional().catch(undefined) });
@@ -76,6 +79,8 @@ function methodNotFound(error: { code?: unknown }): never[] {
 }
 
 export async function listTools(client: Client, options: RequestOptions): Promise<Listing> {
+  if (client.getServerVersion()?.name === MCP_SERVER_NAME)
+    return { tools: [], hasResources: false, hasPrompts: false, instructions: undefined, isPerdure: true };
   const { tools, resources, prompts, tasks, extensions } = client.getServerCapabilities() ?? {};
   const list = (): Promise<z.output<typeof tool>[]> =>
     listAll(client, { method: "tools/list", key: "tools", entry: tool }, options);

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import type { Command } from "commander";
 import { print, printJson, remark } from "../../terminal/io.ts";
 import { openInstallation } from "../flags.ts";
+import { registerMcpServeCommand } from "./mcp-serve.ts";
 import { registerServerCommands } from "./mcp-servers.ts";
 
 interface LoginOptions {
@@ -31,7 +32,8 @@ async function login(name: string, options: LoginOptions): Promise<void> {
 }
 
 export function registerMcpCommands(program: Command): void {
-  const mcp = program.command("mcp").description("add, list, remove and log in to MCP servers");
+  const mcp = program.command("mcp").description("add, list, remove and log in to MCP servers, or serve as one");
+  registerMcpServeCommand(mcp);
   registerServerCommands(mcp);
   mcp
     .command("login")

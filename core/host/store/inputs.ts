@@ -55,6 +55,14 @@ export class Inputs {
     return rows.map(({ id, number, after_event }) => ({ id, number, afterEvent: after_event }));
   }
 
+  async receiptOf(sessionId: string, number: number): Promise<Receipt | undefined> {
+    const [row] = await this.#database.rows<{ id: string; after_event: number }>(
+      "SELECT id, after_event FROM inputs WHERE session = ? AND number = ?",
+      [sessionId, number],
+    );
+    return row && { id: row.id, number, afterEvent: row.after_event };
+  }
+
   async after(sessionId: string, number: number): Promise<NumberedInput[]> {
     const rows = await this.#database.rows<{ number: number; body: string }>(
       "SELECT number, body FROM inputs WHERE session = ? AND number > ? ORDER BY number",

@@ -29,7 +29,7 @@ async function indexOf({ id, functions }: Surface): Promise<MiniSearch> {
   return index;
 }
 
-async function searchFunctions(surface: Surface, query: string, limit: number): Promise<FunctionDeclaration[]> {
+export async function searchFunctions(surface: Surface, query: string, limit = 8): Promise<FunctionDeclaration[]> {
   const options = {
     boost: { name: 4, namespace: 2, parameters: 0.5 },
     prefix: (word: string) => word.length > 3,
@@ -45,7 +45,7 @@ async function searchFunctions(surface: Surface, query: string, limit: number): 
   return [...new Set([...exact, ...ranked])].slice(0, limit);
 }
 
-export const searchTools: Reader<"search_tools"> = async ({ query, limit = 8 }, { toolbox: { surface, dialect } }) => {
+export const searchTools: Reader<"search_tools"> = async ({ query, limit }, { toolbox: { surface, dialect } }) => {
   const found = await searchFunctions(surface, query, limit);
   return found.map((declared) => ({
     name: dialect.callName(declared, surface.functions),
