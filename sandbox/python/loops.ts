@@ -29,7 +29,7 @@ function calleeOf(node: Node | null | undefined, script: Script): string {
 }
 
 /** The name of the function that takes `node` as an argument. */
-function takerOf({ parent, prevSibling, nextSibling }: Node, script: Script): string {
+export function takerOf({ parent, prevSibling, nextSibling }: Node, script: Script): string {
   const isWhole = /^[(,]$/.test(prevSibling?.name ?? "") && /^[),]$/.test(nextSibling?.name ?? "");
   return parent?.name === "ArgList" && isWhole ? calleeOf(parent.parent, script) : "";
 }
@@ -49,7 +49,7 @@ function usesAfter(node: Node, name: string, scope: Node, script: Script): Chain
   return rebound < 0 ? uses : uses.slice(0, rebound);
 }
 
-function isBinding(node: Node): boolean {
+export function isBinding(node: Node): boolean {
   const loop = ancestorsOf(node).find((outer) => outer.getChild("for"));
   const isLoopVariable = loop !== undefined && loopVariables(loop).some(({ from }) => from === node.from);
   const isKeyword = node.parent!.name === "ArgList" && node.nextSibling?.name === "AssignOp";
@@ -64,9 +64,40 @@ function valueOf({ parent, prevSibling, nextSibling }: Node): Node | null {
     : null;
 }
 
-function drains({ node, parts }: Chain, script: Script): boolean {
+/** The call that makes an iterator, if `binding` is bound to one. */
+export function iteratorOf(binding: Node, script: Script): Node | undefined {
+  const value = valueOf(binding);
+  return ITERATORS.test(calleeOf(value, script)) ? value! : undefined;
+}
+
+/** Whether `use` takes one item, which only an iterator allows. */
+export function takesOne({ node, parts }: Chain, script: Script): boolean {
+  if (parts.length > 1) return parts.length === 2 && parts[1] === "readline" && node.nextSibling?.name === "ArgList";
+  return node.prevSibling?.name === "(" && takerOf(node, script) === "next" && !script.bound.has("next");
+}
+
+function drainsHere({ node, parts }: Chain, script: Script): boolean {
   const isSpread = node.prevSibling?.name === "*";
   return parts.length === 1 && (node.prevSibling?.name === "in" || isSpread || DRAINERS.test(takerOf(node, script)));
+}
+
+/** The uses of the parameter that `node` becomes, if it is given by position to one of the script's top-level functions. */
+function usesInCallee(node: Node, script: Script): Chain[] {
+  const name = takerOf(node, script);
+  if (!script.globals.has(name)) return [];
+  const callee = script.root
+    .getChildren("FunctionDefinition")
+    .find((one) => script.text(one.getChild("VariableName")!) === name);
+  if (!callee) return [];
+  const position = node.parent!.getChildren(",").filter(({ from }) => from < node.from).length;
+  const list = callee.getChild("ParamList")!;
+  const parameter = [list.firstChild!, ...list.getChildren(",")][position]?.nextSibling;
+  return parameter?.name === "VariableName" ? usesAfter(parameter, script.text(parameter), callee, script) : [];
+}
+
+function drains(use: Chain, script: Script): boolean {
+  const passedOn = use.parts.length === 1 ? usesInCallee(use.node, script) : [];
+  return [use, ...passedOn].some((one) => drainsHere(one, script));
 }
 
 /** Whether `use` runs again and again while `binding` does not. */
@@ -82,9 +113,11 @@ function isRepeated(use: Node, binding: Node): boolean {
 function usedTwice({ node, parts }: Chain, script: Script): Problem[] {
   const value = parts.length === 1 ? valueOf(node) : null;
   const maker = calleeOf(value, script);
-  if (value?.name !== "ComprehensionExpression" && !ITERATORS.test(maker)) return [];
+  const isParameter = node.parent!.name === "ParamList" && node.prevSibling?.name !== "AssignOp";
+  if (value?.name !== "ComprehensionExpression" && !ITERATORS.test(maker) && !isParameter) return [];
   const name = parts[0]!;
-  const uses = usesAfter(value!.to > node.to ? value! : node, name, node.parent!.parent!, script);
+  const uses = usesAfter(value && value.to > node.to ? value : node, name, node.parent!.parent!, script);
+  if (isParameter && !uses.some((use) => takesOne(use, script))) return [];
   const first = uses.find((use) => drains(use, script));
   if (!first) return [];
   const block = ancestorsOf(first.node).find((outer) => outer.name === "Body") ?? script.root;

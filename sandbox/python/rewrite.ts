@@ -2,6 +2,7 @@ import { libraryName } from "./library/index.ts";
 import { SUPPLIED_MODULES } from "./modules.ts";
 import { generator, lambda } from "./rewrites/comprehensions.ts";
 import { formatField } from "./rewrites/format-strings.ts";
+import { makesSets, placeOf, showsOrder, takenOneByOne } from "./rewrites/iteration.ts";
 import { binary, update, withTightAwaits } from "./rewrites/operators.ts";
 import type { Printer } from "./rewrites/printer.ts";
 import { call, member, variable } from "./rewrites/references.ts";
@@ -47,6 +48,8 @@ export function rewrite(written: Script, functions: ReadonlyMap<string, string>)
   const script = withTightAwaits(written);
   const { source } = script;
   const value = lastExpression(script);
+  const hasSets = makesSets(script);
+  const backwards = takenOneByOne(script);
   const printer: Printer = { script, print, copy, inPlaceOf };
 
   function copy(node: Node, change?: (child: Node) => string | undefined): string {
@@ -82,6 +85,19 @@ export function rewrite(written: Script, functions: ReadonlyMap<string, string>)
   }
 
   function print(node: Node): string {
+    const text = printBare(node);
+    return hasSets && showsOrder(node, script) ? ` __in_order(${text})` : text;
+  }
+
+  function printCall(node: Node): string {
+    if (backwards.makers.has(placeOf(node))) return `__backwards(${call(node, printer, functions)})`;
+    if (!backwards.takers.has(placeOf(node))) return call(node, printer, functions);
+    const [callee, args] = [node.firstChild!, node.lastChild!];
+    if (callee.name === "VariableName") return inPlaceOf(node, `__next_backwards${print(args)}`);
+    return inPlaceOf(node, `__readline_backwards(${print(callee.firstChild!)}, ${print(args).slice(1)}`);
+  }
+
+  function printBare(node: Node): string {
     switch (node.name) {
       case "ImportStatement": {
         const own = script.imports.filter(({ statement }) => statement.from === node.from);
@@ -94,7 +110,7 @@ export function rewrite(written: Script, functions: ReadonlyMap<string, string>)
       case "MemberExpression":
         return member(node, printer, functions);
       case "CallExpression":
-        return call(node, printer, functions);
+        return printCall(node);
       case "BinaryExpression":
         return binary(node, printer);
       case "UpdateStatement":

@@ -65,6 +65,15 @@ def __builtin_next(items, *default):
         return items.pop(0) if items else default[0]
     raise StopIteration()
 
+# Taking a list's first item moves all the others, so one that is only ever taken from is kept backwards.
+def __backwards(items):
+    items = list(items)
+    items.reverse()
+    return items
+
+def __next_backwards(items, *default):
+    return items.pop() if items else __builtin_next(items, *default)
+
 # Monty orders tuples, but neither lists nor paths.
 def __sortable(key):
     if type(key) is list or type(key) is tuple:
@@ -76,7 +85,7 @@ def __sort_keys(items, key):
     return [__sortable(one) for one in keys] if keys and __sortable(keys[0]) != keys[0] else keys
 
 def __builtin_sorted(items, key=None, reverse=False):
-    items = list(items)
+    items = list(items if key is None else __in_order(items))
     keys = __sort_keys(items, key)
     if keys is items:
         return sorted(items, reverse=reverse)
@@ -88,7 +97,8 @@ def __method_sort(items, key=None, reverse=False):
     items.extend(ordered)
 
 def __extreme(choose, values, key, options):
-    items = list(values[0] if len(values) == 1 else values)
+    items = values[0] if len(values) == 1 else values
+    items = list(items if key is None else __in_order(items))
     keys = __sort_keys(items, key)
     return choose(items, **options) if keys is items or not items else items[keys.index(choose(keys))]
 

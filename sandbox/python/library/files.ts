@@ -130,6 +130,9 @@ def __method_read(file, size=-1):
 def __method_readline(file):
     return file.pop(0) if file else ""
 
+def __readline_backwards(file):
+    return file.pop() if file else ""
+
 def __method_readlines(file):
     lines = list(file)
     file.clear()

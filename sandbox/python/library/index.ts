@@ -8,6 +8,7 @@ import { FILES } from "./files.ts";
 import { FORMAT } from "./format.ts";
 import { OPERATORS } from "./operators.ts";
 import { REGEX } from "./regex.ts";
+import { SETS } from "./sets.ts";
 import { SQL } from "./sql.ts";
 import { STATE } from "./state.ts";
 import { TEXT } from "./text.ts";
@@ -19,7 +20,22 @@ import { TEXT } from "./text.ts";
 //   __attribute_code  an attribute of any value
 //   __method_read     a method of any value
 //   __method_re_sub   the same, in a script that imports `re`
-const PARTS = [CALLS, STATE, CLOCK, FILES, SQL, TEXT, FORMAT, BUILT_INS, OPERATORS, COLLECTIONS, CSV, DATES, REGEX];
+const PARTS = [
+  CALLS,
+  STATE,
+  CLOCK,
+  FILES,
+  SQL,
+  TEXT,
+  FORMAT,
+  BUILT_INS,
+  OPERATORS,
+  COLLECTIONS,
+  CSV,
+  DATES,
+  REGEX,
+  SETS,
+];
 
 /** Each top-level statement, by the name that it binds. */
 const DEFINITIONS = new Map(

@@ -42,7 +42,7 @@ def __builtin_repr(value):
             return f"Counter({text if value else ''})"
         return f"defaultdict({factory}, {text})" if name else text
     if kind in (list, tuple, set) and value:
-        text = ", ".join([__builtin_repr(item) for item in value])
+        text = ", ".join([__builtin_repr(item) for item in __in_order(value)])
         return f"[{text}]" if kind is list else "{" + text + "}" if kind is set else f"({text}{',' if len(value) == 1 else ''})"
     if kind.__name__ in ("dict_keys", "dict_values", "dict_items"):
         return f"{kind.__name__}({__builtin_repr(list(value))})"

@@ -226,3 +226,11 @@ with open("a") as f:
   );
   expect(value).toMatchObject({ line: 10 });
 });
+
+test.each([
+  "def body(f):\n    for line in f:\n        print(line, next(f))\nbody(open('a'))",
+  "def skip(n, f):\n    for line in f:\n        break\nf = open('a')\nskip(1, f)\nf.read()",
+])("a loop in a function that would leave a file where it was is refused: %s", async (source) => {
+  const outcome = await inWorkspace(source, { a: "1\n2\n" }).catch((error) => error.message);
+  expect(JSON.stringify(outcome)).toContain("does not move its position");
+});
