@@ -17,8 +17,8 @@ describe("the command line", () => {
       ),
       says("Done.\u001b[2J"),
     ]);
-    const cwd = tempFolder({ "a.txt": "hello" });
-    const { code, stdout, stderr } = await stack.cli(["start-session", "Copy it", "--yes", "--id", "copy"], {
+    const cwd = tempFolder({ "a.txt": "hello", ".agents/commands/copy.md": "Copy $1" });
+    const { code, stdout, stderr } = await stack.cli(["start-session", "/copy it", "--yes", "--id", "copy"], {
       cwd,
       env: model.env,
     });

@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
+import { BUILT_IN_COMMANDS, type CommandReply, findCommand, parseCommand } from "../../../core/slash.ts";
 import type { Perdure, Turn, TurnOptions } from "../../index.ts";
-import { isInteractive, remark } from "../../terminal/io.ts";
+import { isInteractive, print, printJson, remark } from "../../terminal/io.ts";
 import {
   settingsOptionsOf,
   type TurnFlags,
@@ -36,6 +37,34 @@ async function showTurn(perdure: Perdure, flags: TurnFlags, begin: Begin, showin
   await printResult(perdure, result, { ...flags, ...showing });
 }
 
+/** A line such as "/tmp is full" only looks like a command, so one that names none stays a prompt. */
+async function expand(perdure: Perdure, line: string, flags: TurnFlags, id?: string): Promise<CommandReply> {
+  const asked = parseCommand(line);
+  if (!asked) return { prompt: line };
+  const sessionId = id === undefined ? (await turnOptionsOf(perdure, flags)).sessionId : await perdure.completeId(id);
+  const host = { ...settingsOptionsOf(flags), confirmTrust: undefined, sessionId };
+  const isBuiltIn = findCommand(BUILT_IN_COMMANDS, asked.name);
+  if (!isBuiltIn && findCommand(await perdure.commands(host), asked.name))
+    return perdure.runCommand(asked.name, asked.argument, host);
+  remark(
+    `/${asked.name} is ${isBuiltIn ? "a command only in the chat" : "no command"}, so the line is sent as a prompt.`,
+    "yellow",
+  );
+  return { prompt: line };
+}
+
+type SendPrompt = (perdure: Perdure, prompt: string, options: TurnOptions) => Promise<Turn>;
+
+function runPrompt(line: string, flags: TurnFlags, send: SendPrompt, id?: string): Promise<void> {
+  return withClient(flags, async (perdure) => {
+    const reply = await expand(perdure, line, flags, id);
+    if ("text" in reply) return flags.json || flags.events ? printJson(reply, flags.events) : print(reply.text);
+    await showTurn(perdure, flags, (_, options) =>
+      send(perdure, reply.prompt, { ...options, mentions: reply.mentions }),
+    );
+  });
+}
+
 async function runScript(file: string, flags: ScriptFlags): Promise<void> {
   const { source, ...script } = await (await import("../script-file.ts")).readScriptFile(file, flags.input);
   await withClient(flags, async (perdure) => {
@@ -67,11 +96,14 @@ async function amend(typed: string, file: string, flags: ScriptFlags): Promise<v
 }
 
 function resume(typed: string, prompt: string | undefined, flags: TurnFlags): Promise<void> {
+  const restart: SendPrompt = async (perdure, text, options) =>
+    perdure.resume(await perdure.completeId(typed), text, options);
+  if (prompt !== undefined) return runPrompt(prompt, flags, restart, typed);
   return withClient(flags, async (perdure) => {
     const id = await perdure.completeId(typed);
-    if (prompt === undefined && (await perdure.result(id)).state === "completed")
+    if ((await perdure.result(id)).state === "completed")
       remark(`There is nothing to resume: the last turn completed. Add one with: perdure send ${id} PROMPT`, "yellow");
-    await showTurn(perdure, flags, (_, options) => perdure.resume(id, prompt, options));
+    await showTurn(perdure, flags, (_, options) => perdure.resume(id, undefined, options));
   });
 }
 
@@ -79,7 +111,9 @@ export function registerTurnCommands(program: Command): void {
   withTurnFlags(withSessionFlags(program.command("start-session [prompt]")))
     .description("start a session and follow its turn; without a prompt, chat")
     .action((prompt: string | undefined, flags: TurnFlags) =>
-      prompt === undefined ? openChat(flags) : runTurn(flags, (perdure, options) => perdure.start(prompt, options)),
+      prompt === undefined
+        ? openChat(flags)
+        : runPrompt(prompt, flags, (perdure, text, options) => perdure.start(text, options)),
     );
 
   withTurnFlags(withSessionFlags(program.command("run-script <file>")))
@@ -103,7 +137,12 @@ export function registerTurnCommands(program: Command): void {
   withTurnFlags(program.command("send <id> <prompt>"))
     .description("add a turn to a session, or steer the one that runs")
     .action((id: string, prompt: string, flags: TurnFlags) =>
-      runTurn(flags, async (perdure, options) => perdure.send(await perdure.completeId(id), prompt, options)),
+      runPrompt(
+        prompt,
+        flags,
+        async (perdure, text, options) => perdure.send(await perdure.completeId(id), text, options),
+        id,
+      ),
     );
 
   withTurnFlags(program.command("resume <id> [prompt]"))
