@@ -196,6 +196,14 @@ export function accountAfter(account: Account | undefined, event: EventBody): Ac
   return event.account ?? (wasAmended ? undefined : account);
 }
 
+/** The turn that a `rewindNotice` goes on from. Stored logs hold the words, so they must not change. */
+export function turnAfterRewind(notice: string): number | undefined {
+  const found = /^(?:Rewound|Undid a rewind): the conversation goes on from (?:its start|the end of turn (\d+))\./.exec(
+    notice,
+  );
+  return found ? Number(found[1] ?? 0) : undefined;
+}
+
 export function describeResolution({ by, tool, callId, done }: Extract<EventBody, { type: "resolution" }>): string {
   return `${by} says that the call ${callId} (${tool}) ${done ? "took" : "did not take"} effect.`;
 }

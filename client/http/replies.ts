@@ -83,6 +83,7 @@ const summaryFields = {
   workspace: z.string(),
   user: z.string().nullable(),
   awaitedEvents: z.array(z.string()).optional().describe("Outside events that its script waits for."),
+  denied: z.literal(true).optional().describe("It failed only because a call was denied."),
   turns: z.int(),
   usage,
   createdAt: z.string(),

@@ -1,6 +1,5 @@
 import type { ErrorInfo } from "../../core/errors.ts";
-import type { SessionEvent, ToolCall } from "../../core/events.ts";
-import { turnAfterRewind } from "../../core/host/history/rewind-plan.ts";
+import { type SessionEvent, type ToolCall, turnAfterRewind } from "../../core/events.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import type { Json } from "../../core/json.ts";
 import type { Session, SessionState } from "../../core/session.ts";

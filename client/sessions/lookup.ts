@@ -14,6 +14,7 @@ import {
 } from "../../core/session.ts";
 import { oneLine } from "../../core/text.ts";
 import { NO_USAGE, type Usage } from "../../core/usage.ts";
+import { statusOfFailure } from "../../core/traces/span.ts";
 
 /** How a turn stands. This is what `--json` prints. */
 export interface TurnResult extends ScriptSummary {
@@ -41,6 +42,8 @@ export interface SessionSummary {
   user: string | null;
   /** The first few names of the outside events that its script waits for, if it does. */
   awaitedEvents?: string[];
+  /** It failed only because a person or a policy denied a call. */
+  denied?: true;
   turns: number;
   /** Over all turns. */
   usage: Usage;
@@ -158,10 +161,12 @@ export async function currentResult(store: Store, sessionId: string): Promise<Tu
 export async function summaryOf(store: Store, session: Session): Promise<SessionSummary> {
   const { title, turn, usage } = session.checkpoint;
   const awaitedEvents = scriptOf(turn)?.awaitedEvents;
+  const state = await stateOf(store, session);
   return {
     sessionId: session.id,
     title,
-    state: await stateOf(store, session),
+    state,
+    ...(state === "failed" && statusOfFailure(turn.error) === "denied" && { denied: true }),
     workspace: session.workspace,
     user: session.user ?? null,
     ...(awaitedEvents && { awaitedEvents }),

@@ -50,6 +50,29 @@ describe("the server", () => {
     expect((await call("/traces/..%2Fpage")).status).toBe(404);
   });
 
+  test("gives a session's diff, and lists and expands the workspace's commands", async () => {
+    const files = tempFolder({ ".agents/commands/greet.md": "Greet $1." });
+    const own = await serveHttp(stack.client, { token, workspace: files });
+    const ask = async (path: string, body?: object): Promise<any> => {
+      const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
+      const sent = body && { method: "POST", body: JSON.stringify(body) };
+      const response = await fetch(own.url + path, { headers, ...sent });
+      return response.ok ? response.json() : response.status;
+    };
+    try {
+      expect(await ask("/commands")).toContainEqual(expect.objectContaining({ name: "greet" }));
+      expect(await ask("/commands/greet", { argument: "Zoë" })).toEqual({ prompt: "Greet Zoë." });
+      expect(await ask("/commands/none", {})).toBe(400);
+      const source = 'await write_file({ path: "new.txt", content: "one\\n" });';
+      const { sessionId } = await stack.script(source, { workspace: files, yes: true });
+      for (const query of ["", "?turn=last", "?turn=1"])
+        expect((await ask(`/sessions/${sessionId}/diff${query}`)).files).toMatchObject([{ path: "new.txt", added: 1 }]);
+      expect(await ask(`/sessions/${sessionId}/diff?turn=0`)).toBe(400);
+    } finally {
+      await own.close();
+    }
+  });
+
   test("hides the scorecard of another workspace", async () => {
     const { sessionId } = await stack.script("return 1");
     // The second is as format 1 stored it.
@@ -443,6 +466,7 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
     await page.getByLabel("Reason to deny").fill("Too long");
     await page.keyboard.press("Enter");
     await shows(region("Stopped"), "The user said no: Too long");
+    await reaches("denied");
     await showTrace();
     await button("4 denied").waitFor();
     expect(await page.locator(".error").count()).toBe(0);
@@ -471,6 +495,27 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
     expect(existsSync(join(workspace, "denied.txt"))).toBe(false);
   });
 
+  test("attaches what is dropped or pasted, but not the picture that comes with copied cells", async () => {
+    await open();
+    const bring = (type: string, name: string, formats: string[]) =>
+      task().evaluate(
+        (box, [type, name, formats]) => {
+          const data = new DataTransfer();
+          data.items.add(new File(["x"], name));
+          for (const format of formats) data.setData(format, "x");
+          const init = { bubbles: true, cancelable: true, dataTransfer: data, clipboardData: data };
+          return !box.dispatchEvent(type === "drop" ? new DragEvent(type, init) : new ClipboardEvent(type, init));
+        },
+        [type, name, formats] as const,
+      );
+    await until(() => bring("drop", "dropped.csv", []));
+    await button("Remove dropped.csv").waitFor();
+    expect(await bring("paste", "cells.png", ["text/html", "text/plain"])).toBe(false);
+    await bring("paste", "copied.png", ["text/html"]);
+    await button("Remove copied.png").waitFor();
+    expect(await button(/^Remove /).count()).toBe(2);
+  });
+
   test("pauses, resumes and cancels", async () => {
     await runScript("await sleep(86_400_000);");
     await showTrace();
@@ -495,6 +540,9 @@ if (!CHROMIUM) process.stderr.write("Skipped the web page's browser tests: there
     await open(`#/run/${turn.sessionId}`);
     await shows(region("Reply"), "A reply");
     await button("Pause").click();
+    await reaches("pausing");
+    await page.reload();
+    await shows(region("Reply"), "A reply");
     await reaches("pausing");
     await button("Cancel").click();
     await reaches("cancelled");

@@ -37,18 +37,10 @@ export interface RewindPlan {
   applied: boolean;
 }
 
-/** What a rewind, or its undo, leaves in the session's log. */
+/** What a rewind, or its undo, leaves in the session's log. `turnAfterRewind` reads these words. */
 export function rewindNotice({ sessionId, number, toTurn }: RewindPlan, isUndo: boolean): string {
   const place = toTurn === 0 ? "its start" : `the end of turn ${toTurn}`;
   return `${isUndo ? "Undid a rewind" : "Rewound"}: the conversation goes on from ${place}. To take this back: perdure rewind ${sessionId} --undo ${number}`;
-}
-
-/** The turn that such a notice goes on from. Stored logs hold the words, so they must not change. */
-export function turnAfterRewind(notice: string): number | undefined {
-  const found = /^(?:Rewound|Undid a rewind): the conversation goes on from (?:its start|the end of turn (\d+))\./.exec(
-    notice,
-  );
-  return found ? Number(found[1] ?? 0) : undefined;
 }
 
 /** For a plan that was applied, the last line says how to take it back. */

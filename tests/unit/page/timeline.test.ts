@@ -1,5 +1,6 @@
 import { expect, test } from "@jest/globals";
 import { Timeline } from "../../../client/web/page/session/timeline.ts";
+import { rewindNotice } from "../../../core/host/history/rewind-plan.ts";
 import { fileBlock, savedFileBlock, splitPrompt, textOf } from "../../../core/transcript.ts";
 import { begins, call, logOf, replies, result, retry, script, stops } from "../traces-support.ts";
 
@@ -57,4 +58,20 @@ test("a prompt's attachments are told from its words", () => {
   const names = ['a "b".csv', "uploads/1/c (1).zip"];
   expect(splitPrompt(textOf([...files, { type: "text", text: words }]))).toEqual({ files: names, words });
   expect(splitPrompt(textOf(files))).toEqual({ files: names, words: "" });
+});
+
+test("a rewind takes its turns and their amend away, and an undo brings them back", () => {
+  const notice = (toTurn: number, isUndo: boolean) => ({
+    type: "notice",
+    level: "info",
+    text: rewindNotice({ sessionId: "s", number: 1, toTurn } as any, isUndo),
+  });
+  const rewound = [begins(1), asks, stops(1), begins(2), script("a"), fails("a"), stops(2, "failed"), notice(1, false)];
+  const shown = (...more: object[]) => {
+    const { turns, unfinished } = timelineOf(...rewound, ...more);
+    return [turns.map(({ number }) => number), unfinished?.start.id];
+  };
+  expect(shown()).toEqual([[1], undefined]);
+  expect(shown(notice(2, true))).toEqual([[1, 2], "a"]);
+  expect(shown(begins(2), script("b"), stops(2), notice(2, true))).toEqual([[1, 2], undefined]);
 });

@@ -133,10 +133,11 @@ export function Composer({ sessionId, state, onSent }: Props): VNode {
           value={text}
           onInput={(event) => edit({ text: event.currentTarget.value })}
           onPaste={(event) => {
-            // Cells copied from a spreadsheet come with a picture of themselves.
-            if (!event.clipboardData?.files.length || event.clipboardData.getData("text/html")) return;
+            // Cells copied from a spreadsheet come with a picture of themselves. A web page's image has HTML, but no text.
+            const data = event.clipboardData;
+            if (!data?.files.length || (data.getData("text/html") && data.getData("text/plain"))) return;
             event.preventDefault();
-            attach(event.clipboardData.files);
+            attach(data.files);
           }}
           onKeyDown={(event) => {
             const sends = event.ctrlKey || event.metaKey || (isPrompt && !event.shiftKey);

@@ -32,7 +32,7 @@ export function Conversation({ details, timeline, seq, sent, refresh }: Props): 
   const [pages, setPages] = useState(1);
   // Counted when the conversation opens, so that no turn goes from under a reader as new ones come.
   const opening = useMemo(() => turns.length, [isCaughtUp.current, inherited]);
-  const earlier = Math.max(0, opening - pages * TURNS_AT_ONCE);
+  const earlier = Math.max(0, Math.min(opening, turns.length) - pages * TURNS_AT_ONCE);
   // The log can be ahead of the details, whose queue would then hold a prompt that already shows.
   const queued = details.queued.slice(timeline.inputs.filter((at) => at > lastEvent).length);
   const isActive = state === "running" || state === "waiting";

@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useMemo, useState } from "preact/hooks";
 import { oneLine } from "../../../../core/text.ts";
 import type { SessionDetails } from "../../../index.ts";
-import { post, sessionPath } from "../api.ts";
+import { post, Refusal, sessionPath } from "../api.ts";
 import { type Action, useAction } from "../hooks.ts";
 import { Badge, dropSecondClick, Problem, sessionLink, State } from "../parts.tsx";
 import { Link } from "../text/markdown.tsx";
@@ -12,17 +12,24 @@ const VIEWS = { "": "Conversation", trace: "Trace", files: "Files" };
 interface Props {
   details: SessionDetails;
   view: string;
+  /** The `seq` at which a turn last ended or paused. */
+  lastStop: number;
   reconnecting: boolean | undefined;
   refresh(): void;
 }
 
-export function Heading({ details, view, reconnecting, refresh }: Props): VNode {
-  const { sessionId, state, title, runId, sandbox } = details;
+export function Heading({ details, view, lastStop, reconnecting, refresh }: Props): VNode {
+  const { sessionId, state, title, runId, sandbox, denied, lastEvent } = details;
   const isActive = state === "running" || state === "waiting";
   // Each has an action of its own, since a pause can take long and must not hold up a cancel.
   const actions = { pause: useAction(), resume: useAction(), cancel: useAction() };
   // A stop takes effect once running calls allow, which can be after its request has been answered.
-  const [stopping, setStopping] = useState<"pausing" | "cancelling">();
+  const [asked, setStopping] = useState<"pausing" | "cancelling">();
+  // Only the workflow knows of a pause that waits, so the tab remembers across a reload when it asked for one.
+  const pauseKey = `pause/${sessionId}/${runId}`;
+  const pausedAt = useMemo(() => Number(sessionStorage.getItem(pauseKey) ?? -1), [pauseKey]);
+  const stillPauses = isActive && pausedAt >= lastStop;
+  const stopping = asked ?? (stillPauses ? "pausing" : undefined);
   useEffect(() => {
     setStopping(undefined);
     for (const action of Object.values<Action>(actions)) action.clear();
@@ -31,9 +38,13 @@ export function Heading({ details, view, reconnecting, refresh }: Props): VNode 
   const send = (verb: keyof typeof actions, meanwhile?: typeof stopping): void =>
     actions[verb].run(async () => {
       setStopping(meanwhile);
+      if (verb === "pause") sessionStorage.setItem(pauseKey, String(lastEvent));
+      else sessionStorage.removeItem(pauseKey);
       try {
         await post(sessionPath(sessionId, `/${verb}`), verb === "resume" ? { detach: true } : {});
       } catch (error) {
+        // A reload cuts the request off too, though the server has it.
+        if (error instanceof Refusal) sessionStorage.removeItem(pauseKey);
         setStopping(undefined);
         throw error;
       } finally {
@@ -46,7 +57,7 @@ export function Heading({ details, view, reconnecting, refresh }: Props): VNode 
       <div class="heading">
         <div class="title">
           <span role="status">
-            <State state={reconnecting ? "reconnecting" : (stopping ?? state)} />
+            <State state={reconnecting ? "reconnecting" : (stopping ?? (denied ? "denied" : state))} />
           </span>
           <h1>{oneLine(title, 200)}</h1>
           <code class="muted wide-only">{sessionId}</code>
@@ -54,8 +65,8 @@ export function Heading({ details, view, reconnecting, refresh }: Props): VNode 
         <div class="controls" onClickCapture={dropSecondClick}>
           {state !== "completed" && (
             <button
-              aria-disabled={stopping !== undefined || actions.resume.busy}
-              onClick={() => !stopping && (isActive ? send("pause", "pausing") : send("resume"))}
+              aria-disabled={asked !== undefined || actions.resume.busy}
+              onClick={() => !asked && (isActive ? send("pause", "pausing") : send("resume"))}
             >
               {isActive ? "Pause" : "Resume"}
             </button>

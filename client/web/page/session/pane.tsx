@@ -54,7 +54,13 @@ function Session(props: Props & SessionView & Required<Pick<SessionView, "detail
 
   return (
     <div class="session" ref={area}>
-      <Heading details={details} view={view} reconnecting={reconnecting} refresh={refresh} />
+      <Heading
+        details={details}
+        view={view}
+        lastStop={timeline.lastStop}
+        reconnecting={reconnecting}
+        refresh={refresh}
+      />
       <Problem text={props.error} />
       {view && pending.length > 0 && (
         <p class="problem waiting">

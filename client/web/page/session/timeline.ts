@@ -1,4 +1,10 @@
-import { accountAfter, describeResolution, type SessionEvent, type TurnStopped } from "../../../../core/events.ts";
+import {
+  accountAfter,
+  describeResolution,
+  type SessionEvent,
+  turnAfterRewind,
+  type TurnStopped,
+} from "../../../../core/events.ts";
 import { formatRetry } from "../../../../core/format.ts";
 import type { Account } from "../../../../core/ledger.ts";
 import { type SpanStatus, statusOfFailure } from "../../../../core/traces/span.ts";
@@ -44,18 +50,28 @@ const NO_DRAFT = { text: "", reasoning: "", code: "", retry: "" };
 
 /** A session's log, as the turns of a conversation. */
 export class Timeline {
-  readonly turns: TimelineTurn[] = [];
+  /** Those that stand. */
+  turns: TimelineTurn[] = [];
+  /** The `seq` at which a turn last ended or paused. */
+  lastStop = 0;
   /** What the model is writing now, or why it is being asked again. */
   draft = NO_DRAFT;
   account: Account | undefined;
-  /** The script that an amend would start from. */
-  unfinished: Work | undefined;
   /** The `seq` of each prompt and each script of the person's own. */
   readonly inputs: number[] = [];
   readonly #open = new Map<string, { call: Call; work: Work }>();
   /** A decision is logged before its call starts. */
   readonly #decisions = new Map<string, Event<"decision">>();
   #script: Work | undefined;
+  #unfinished: Work | undefined;
+  /** Kept for an undo, until a new turn takes the number. */
+  #rewound: TimelineTurn[] = [];
+
+  /** The script that an amend would start from. */
+  get unfinished(): Work | undefined {
+    const script = this.#unfinished;
+    return script && !this.#rewound.some(({ entries }) => entries.includes(script)) ? script : undefined;
+  }
 
   get isWorking(): boolean {
     return this.#open.size > 0;
@@ -65,10 +81,11 @@ export class Timeline {
     this.account = accountAfter(this.account, event);
     switch (event.type) {
       case "session":
+        if (event.state !== "running") this.lastStop = event.seq;
         return event.state === "running" ? this.#begin(event.turn) : this.#stop(event);
       case "user_message":
         this.inputs.push(event.seq);
-        if (!this.account) this.unfinished = undefined;
+        if (!this.account) this.#unfinished = undefined;
         return this.#push({ kind: "prompt", text: event.text, media: event.media });
       case "delta":
         this.draft = { ...this.draft, retry: "", [event.channel]: this.draft[event.channel] + event.text };
@@ -100,6 +117,7 @@ export class Timeline {
       case "resolution":
         return this.#push({ kind: "notice", text: describeResolution(event) });
       case "notice":
+        this.#rewind(turnAfterRewind(event.text));
         return this.#push({ kind: event.level === "warning" ? "warning" : "notice", text: event.text });
       default:
     }
@@ -120,8 +138,17 @@ export class Timeline {
     this.turns.at(-1)!.version++;
   }
 
+  #rewind(standing: number | undefined): void {
+    if (standing === undefined) return;
+    const all = [...this.turns, ...this.#rewound];
+    this.turns = all.filter(({ number }) => number <= standing);
+    this.#rewound = all.filter(({ number }) => number > standing);
+  }
+
   /** A turn that is resumed goes on where it stopped. */
   #begin(number: number): void {
+    if (number > 0) this.#unfinished = this.unfinished;
+    this.#rewound = this.#rewound.filter((turn) => turn.number !== number);
     const turn = this.turns.at(-1);
     const stop = turn?.entries.findLast((entry) => entry.kind === "stop");
     if (turn?.number !== number || stop?.event.state === "completed")
@@ -142,8 +169,8 @@ export class Timeline {
     if (event.state === "paused") return;
     this.#abandon(event.state === "cancelled" ? "cancelled" : "abandoned");
     this.#decisions.clear();
-    if (event.account) this.unfinished = this.#script;
-    else if (event.reused !== undefined && event.state === "completed") this.unfinished = undefined;
+    if (event.account) this.#unfinished = this.#script;
+    else if (event.reused !== undefined && event.state === "completed") this.#unfinished = undefined;
   }
 
   #start(start: Event<"tool_call">): void {
@@ -170,8 +197,8 @@ export class Timeline {
     this.#open.delete(result.id);
     if (result.id !== this.#script?.start.id) return;
     this.#abandon(status === "cancelled" ? status : "abandoned");
-    if (!result.ok) this.unfinished = this.#script;
-    else if (!this.account) this.unfinished = undefined;
+    if (!result.ok) this.#unfinished = this.#script;
+    else if (!this.account) this.#unfinished = undefined;
   }
 
   #abandon(status: SpanStatus): void {

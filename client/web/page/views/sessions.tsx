@@ -67,10 +67,10 @@ export function SessionsTab(): VNode {
       {!!sessions?.length && (
         <div class="sheet sessions" aria-busy={!data}>
           <Table columns={["State", "Session", "Id", "Turns", "Tokens", "Cost", "Last used"]}>
-            {sessions.map(({ sessionId, state, title, user, turns, usage, updatedAt }) => (
+            {sessions.map(({ sessionId, state, denied, title, user, turns, usage, updatedAt }) => (
               <tr key={sessionId}>
                 <td>
-                  <State state={state} />
+                  <State state={denied ? "denied" : state} />
                 </td>
                 <td>
                   {user && user !== me.user && `${oneLine(user)} · `}
