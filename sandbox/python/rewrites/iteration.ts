@@ -1,6 +1,6 @@
 // What a script goes through: sets in CPython's order, and long iterators in linear time.
 import { isBinding, iteratorOf, takerOf, takesOne } from "../loops.ts";
-import { ancestorsOf, type Chain, type Node, type Script } from "../syntax.ts";
+import { ancestorsOf, type Chain, isComprehension, type Node, type Script } from "../syntax.ts";
 
 const SHOWS_ORDER = /^(list|tuple|iter|enumerate|zip|map|filter|dict\.fromkeys)$/;
 
@@ -14,7 +14,7 @@ export function makesSets(script: Script): boolean {
 export function showsOrder(node: Node, script: Script): boolean {
   if (node.prevSibling?.name === "in") return node.parent!.getChild("for") !== null && node.nextSibling?.name !== ",";
   const taker = takerOf(node, script);
-  return SHOWS_ORDER.test(taker) && !script.bound.has(taker);
+  return SHOWS_ORDER.test(taker) && !script.bound.has(taker) && !isComprehension(node.parent!);
 }
 
 export interface Backwards {

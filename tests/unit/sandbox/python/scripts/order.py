@@ -19,3 +19,4 @@ with open("access.log") as f:
 rows = csv.reader(open("sales.csv", newline=""))
 while (row := next(rows, None)) is not None:
     print(row[:2])
+print(list(b for a, b, c in [(1, 2, 3)]), f"{list({n % 5 for n in (9, 7)})}", any(n == 2 for n in set([3, 2])))
