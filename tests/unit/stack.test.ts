@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, jest, test } from "@jest/globals";
 import Sqlite from "better-sqlite3";
 import { checkStore } from "../../client/stack/doctor/databases.ts";
-import { diagnose } from "../../client/stack/doctor/index.ts";
+import { checkShellSandbox, diagnose } from "../../client/stack/doctor/index.ts";
 import { checkNamedServer } from "../../client/stack/doctor/temporal.ts";
 import { stackEnvironment } from "../../client/stack/environment.ts";
 import { logFile } from "../../client/stack/keeper/log-file.ts";
@@ -164,4 +164,13 @@ test("doctor explains each missing piece, and changes nothing", async () => {
     "Shell sandbox": needs("warning", "bubblewrap"),
   });
   expect(readdirSync(HOME)).toEqual(["file"]);
+});
+
+test.each([
+  [{ PERDURE_SANDBOX_IMAGE: "python" }, "needs podman or docker"],
+  [{ PERDURE_SANDBOX_PROVIDER: "daytona" }, "needs DAYTONA_API_KEY"],
+])("doctor checks the sandbox that %j names", async (named, lack) => {
+  const HOME = tempFolder();
+  const finding = await checkShellSandbox({ HOME, PATH: HOME, PERDURE_HOME: HOME, ...named });
+  expect(finding).toMatchObject({ status: "error", detail: expect.stringContaining(lack) });
 });

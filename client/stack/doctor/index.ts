@@ -4,9 +4,12 @@ import { dirname } from "node:path";
 import { messageOf } from "../../../core/errors.ts";
 import { builtFile, type Environment, homeOf, PACKAGE_ROOT } from "../../../core/host/paths.ts";
 import { tryOsSandbox } from "../../../core/host/processes/os-sandbox.ts";
-import { findProgram } from "../../../core/host/processes/programs.ts";
+import { findProgram, outsideWorkspace } from "../../../core/host/processes/programs.ts";
+import { checkSandbox } from "../../../core/host/sandboxes/index.ts";
 import { namesTemporalServer } from "../../../core/host/temporal.ts";
+import { isHosted, providerOf } from "../../../core/settings/processes.ts";
 import { oneLine } from "../../../core/text.ts";
+import { loadSettings } from "../../config/index.ts";
 import { stackStatus } from "../index.ts";
 import { findTemporalCli, INSTALL_ADVICE } from "../temporal-cli.ts";
 import { checkEncryption, checkStore, checkTemporalDatabase } from "./databases.ts";
@@ -104,7 +107,19 @@ function checkGit(env: Environment): Finding {
   return git ? ok(git) : warning("It is not on PATH. Rewind needs it to take back file changes.", "Install git.");
 }
 
-async function checkShellSandbox(env: Environment): Promise<Finding> {
+/** The one that a new session in this folder would get. */
+export async function checkShellSandbox(env: Environment): Promise<Finding> {
+  const workspace = process.cwd();
+  const loaded = await loadSettings({ workspace, env }).catch(messageOf);
+  if (typeof loaded === "string")
+    return warning(`Its settings cannot be read: ${loaded}`, "Correct the configuration.");
+  const { sandbox } = loaded.settings;
+  if (sandbox.enabled) {
+    return checkSandbox(sandbox, outsideWorkspace(env, workspace)).then(
+      () => ok(`${providerOf(sandbox)}${isHosted(sandbox) ? " (key not tried)" : ""}`),
+      (failure) => error(messageOf(failure), "Until then, no session starts with these settings of sandbox."),
+    );
+  }
   const found = await tryOsSandbox(env);
   return "path" in found ? ok(found.path) : warning(`--sandbox is unavailable: ${found.reason}.`, `${found.remedy}.`);
 }
