@@ -65,9 +65,7 @@ def to_json(value, otherwise):
 
     pandas, numpy = sys.modules.get("pandas"), sys.modules.get("numpy")
     if pandas and isinstance(value, pandas.DataFrame):
-        is_row_number = value.index.names == [None] and pandas.api.types.is_integer_dtype(value.index)
-        is_column = all(name in value.columns for name in value.index.names)
-        return convert((value if is_row_number or is_column else value.reset_index()).to_dict("records"))
+        return convert(rows_of(value, pandas))
     if pandas and isinstance(value, pandas.Series):
         # A dict would keep only one value of each label.
         return convert(value.to_dict() if value.index.is_unique else list(value.items()))
@@ -80,6 +78,25 @@ def to_json(value, otherwise):
         exact = {"M": "datetime64[us]", "m": "timedelta64[us]", "f": "float64"}.get(value.dtype.kind)
         return convert((value.astype(exact) if exact else value).tolist())
     return otherwise(value)
+
+def rows_of(frame, pandas):
+    """A row keeps only one value for each name, so a name that repeats gets a number, as in read_csv."""
+    names, taken = frame.index.names, set()
+    def unique(name):
+        numbered = (f"{name}.{number}" if number else name for number in range(len(taken) + 1))
+        found = next(each for each in numbered if each not in taken)
+        taken.add(found)
+        return found
+
+    if not frame.columns.is_unique:
+        frame = frame.copy()
+        frame.columns = [unique(name) for name in frame.columns]
+    taken.update(frame.columns)
+    is_row_number = names == [None] and pandas.api.types.is_integer_dtype(frame.index)
+    is_column = all(name in taken and frame.index.get_level_values(level).equals(pandas.Index(frame[name])) for level, name in enumerate(names))
+    if not (is_row_number or is_column):
+        frame = frame.rename_axis([None if name is None else unique(name) for name in names]).reset_index()
+    return frame.to_dict("records")
 
 def refuse(value):
     raise TypeError(f"A {type(value).__name__} cannot be sent as JSON. Convert it first.")

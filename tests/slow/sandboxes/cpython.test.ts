@@ -50,7 +50,8 @@ else
 
       const values = `import numpy as np, pandas as pd
 frame = pd.DataFrame({"day": pd.to_datetime(["2026-01-02", None]), "kind": ["a", "b"], "n": [1.5, np.nan]})
-[frame, frame.groupby("kind")[["n"]].sum(), np.int64(3), np.float32("nan"), np.array([[True]]), frame["day"].values, pd.NA]`;
+[frame, frame.groupby("kind")[["n"]].sum(), np.int64(3), np.float32("nan"), np.array([[True]]), frame["day"].values, pd.NA,
+ frame.groupby("kind").agg({"kind": "count"})[:1], pd.DataFrame([[1, 2]], columns=["n", "n"]), frame[["kind"]].set_index("kind", drop=False)[:1]]`;
       const { json } = await stack.cli(["run-script", stack.scriptFile(values, "py"), "--session", "chart", "--json"], {
         cwd,
         env,
@@ -69,6 +70,9 @@ frame = pd.DataFrame({"day": pd.to_datetime(["2026-01-02", None]), "kind": ["a",
         [[true]],
         ["2026-01-02T00:00:00", null],
         null,
+        [{ "kind.1": "a", kind: 1 }],
+        [{ n: 1, "n.1": 2 }],
+        [{ kind: "a" }],
       ]);
     } finally {
       await stack.cli(["delete", "chart"], { env });
