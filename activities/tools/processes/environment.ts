@@ -1,3 +1,4 @@
+import { isSystemVariable } from "../../../core/host/environment/variables.ts";
 import { SCRATCH_VARIABLE } from "../../../core/host/paths.ts";
 import { matchesWildcard } from "../../../core/text.ts";
 import type { SessionContext } from "../../engine/tool.ts";
@@ -50,15 +51,17 @@ const isAmong = (patterns: string[], name: string): boolean =>
 
 /**
  * The turn's environment, less the providers' keys and Perdure's own secrets. A guest has its image's variables, so it
- * gets only those that the settings name.
+ * gets only those that the settings name. A server's variables are not its users', so they get only the system's besides.
  */
 export function commandEnvironment(
-  { env, settings, scratch }: SessionContext,
+  { env, settings, scratch, user }: SessionContext,
   inGuest: boolean,
 ): Record<string, string> {
   const { enabled, variables } = settings.sandbox;
+  const isHarmless = (name: string): boolean =>
+    user === undefined ? !isAmong(LIKE_SECRETS, name) : isSystemVariable(name);
   const isPassed = (name: string): boolean =>
-    !isAmong(WITHHELD, name) && (!enabled || isAmong(variables, name) || (!inGuest && !isAmong(LIKE_SECRETS, name)));
+    !isAmong(WITHHELD, name) && (!enabled || isAmong(variables, name) || (!inGuest && isHarmless(name)));
   const passed = Object.entries(env).filter(
     (entry): entry is [string, string] => entry[1] !== undefined && isPassed(entry[0]),
   );

@@ -28,7 +28,8 @@ export async function placesOf(session: SessionContext): Promise<Place[]> {
   if (pathDenial(workspace, "read", context)) {
     throw new ToolError(`The sandbox must hide ${workspace}, so no command can run there. Use another workspace.`);
   }
-  const found = [...secretsOutside(context), ...(await secretsInWorkspace(context))].map(realPath);
+  const outside = [...secretsOutside(context), ...(session.user === undefined ? [] : folderOfUsers(workspace))];
+  const found = [...outside, ...(await secretsInWorkspace(context))].map(realPath);
   // A link with a secret's name may lead to the workspace itself.
   const hidden = [...new Set(found)].filter((path) => path !== workspace && exists(path));
   const isOpen = (path: string): boolean =>
@@ -60,6 +61,11 @@ function secretsOutside(context: PolicyContext): string[] {
     .map((glob) => `/${fixedStart(glob).join("/")}`);
   const ofUser = [...SECRET_PLACES, ...SECRETS_OF_USER].map((name) => join(context.userHome, name));
   return [context.home, ...ofUser, ...denied];
+}
+
+/** The workspaces of other users lie beside a user's own. No command could run without the system's folders. */
+function folderOfUsers(workspace: string): string[] {
+  return [dirname(workspace)].filter((folder) => !["/", "/tmp", "/usr"].includes(folder));
 }
 
 /** Files that make code run later outside the sandbox, such as Git's hooks. */

@@ -1,5 +1,15 @@
 import { once } from "node:events";
-import { chmodSync, existsSync, readFileSync, statSync, symlinkSync } from "node:fs";
+import {
+  chmodSync,
+  cpSync,
+  existsSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+} from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
@@ -10,7 +20,7 @@ import { identify } from "../../../core/host/processes/identity.ts";
 import { osSandboxProgram, tryOsSandbox } from "../../../core/host/processes/os-sandbox.ts";
 import { findProgram } from "../../../core/host/processes/programs.ts";
 import { processTree } from "../../../core/host/processes/tree.ts";
-import { tempFolder, until } from "../../support/basics.ts";
+import { finalizers, tempFolder, until } from "../../support/basics.ts";
 import { processSession, stopAll } from "./support.ts";
 
 afterEach(stopAll);
@@ -70,6 +80,20 @@ test("the Seatbelt profile allows sysctls only by name, and none that tells of o
 });
 
 (available ? describe : describe.skip)("in the sandbox", () => {
+  test("a user's command sees neither the workspaces beside its own nor the server's variables", async () => {
+    // Not under /tmp, which is hidden anyway.
+    const users = mkdtempSync("/var/tmp/perdure-users-");
+    finalizers.push(async () => rmSync(users, { recursive: true }));
+    cpSync(tempFolder({ "alice/notes": "own ", "bob/notes": "other " }), users, { recursive: true });
+    const env = { PATH: process.env.PATH, HOME: tempFolder(), DATABASE_URL: "server ", REGION: "named" };
+    const options = { workspace: realpathSync(join(users, "alice")), env };
+    const { shell } = await sandboxed({}, { variables: ["REGION"] }, options);
+    const peek = async (user?: string) =>
+      (await shell("cat notes ../bob/notes; echo $DATABASE_URL$REGION", {}, { user })).stdout;
+    expect(await peek()).toBe("own other server named\n");
+    expect(await peek("alice")).toBe("own named\n");
+  });
+
   test("the scratch folder is writable, and the workspace's file of MCP servers is not", async () => {
     const { shell, read, session } = await sandboxed({ ".mcp.json": "{}" });
     await shell('echo a > "$PERDURE_SCRATCH/a"; echo x > .mcp.json');

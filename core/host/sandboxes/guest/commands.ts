@@ -45,13 +45,14 @@ export interface GuestCommand {
   variables: Record<string, string>;
 }
 
-/** It ends when the last of the command's processes has. */
+/** It ends when the last of the command's processes has. For a user who is not root, pip puts programs in `.local/bin`. */
 export function commandScript({ id, script, cwd, variables }: GuestCommand, settings: SandboxSettings): string {
   const assignments = Object.entries(variables).map(([name, value]) => `${name}=${value}`);
   const marker = `printf '\\000${exitMarker(id).slice(1)}%s %s\\n' $code $left`;
   return `${MEMBERS}
 folder=${PREFIX}${id}
 mkdir -p $folder; true > ${USED_MARK}
+[ ! -d "$HOME" ] || PATH=$PATH:$HOME/.local/bin
 shell=$(command -v bash || echo /bin/sh)
 exec 3>&2 2>/dev/null
 (

@@ -3,7 +3,7 @@ import { execFile, spawn } from "node:child_process";
 import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { rmSync, statSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, join, resolve } from "node:path";
 import { text } from "node:stream/consumers";
 import { UnavailableError, UsageError } from "../../../errors.ts";
 import { isInside } from "../../../policy/globs.ts";
@@ -45,9 +45,9 @@ function chooseEngine({ engine }: SandboxSettings, env: Environment): Engine {
 }
 
 function run({ program, env }: Engine, ...args: string[]): Promise<string> {
-  return new Promise((resolve, reject) => {
+  return new Promise((succeed, reject) => {
     execFile(program, args, { env, cwd: "/", maxBuffer: 2 ** 26 }, (error, stdout, stderr) => {
-      if (!error) return resolve(stdout);
+      if (!error) return succeed(stdout);
       const said = oneLine((stderr.trim() || error.message).split("\n").slice(-2).join(" "), 500);
       reject(new UnavailableError(`"${basename(program)} ${args[0]}" failed: ${said}`));
     });
@@ -72,6 +72,9 @@ async function remove(engine: Engine, id: string): Promise<void> {
 async function destroy(engine: Engine, id: string): Promise<void> {
   await remove(engine, id);
   await unlessUnknown(run(engine, "rmi", imageOf(id)));
+  const volumes = (await run(engine, "volume", "ls", "--quiet", `--filter=name=${id}`)).split("\n");
+  for (const name of volumes.filter((each) => each.startsWith(`${id}-`)))
+    await unlessUnknown(run(engine, "volume", "rm", name));
 }
 
 /** Files in the workspace must belong to whoever runs Perdure. Where the engine maps root to them, root can install packages. */
@@ -102,6 +105,11 @@ function limitOptions(settings: SandboxSettings): string[] {
   ];
 }
 
+/** The other settings apply to each command, and need no restart. */
+function digestOfFixed(settings: SandboxSettings): string {
+  return digest([settings.image, settings.idle_minutes, limitOptions(settings)]);
+}
+
 /** A container sees nothing of this machine but its mounts, so only what lies in one of them needs hiding. */
 function placesToMount(places: Place[]): Place[] {
   return places.filter(
@@ -116,7 +124,10 @@ function mountOption({ path, access, isFolder }: Place, all: Place[], emptyFolde
   // The engine must be able to make the mount points inside a hidden folder.
   const holdsMounts = all.some((other) => other.path !== path && isInside(other.path, path));
   const isReadOnly = access === "read-only" || (access === "hidden" && !holdsMounts);
-  const fields = ["type=bind", `source=${source}`, `target=${path}`, ...(isReadOnly ? ["readonly"] : [])];
+  return mountOf("type=bind", `source=${source}`, `target=${path}`, ...(isReadOnly ? ["readonly"] : []));
+}
+
+function mountOf(...fields: string[]): string {
   return `--mount=${fields.map((field) => (/[",\n]/.test(field) ? `"${field.replaceAll('"', '""')}"` : field)).join()}`;
 }
 
@@ -150,6 +161,16 @@ function open({ id, owner, folder }: SandboxRecord, env: Environment): MountedGu
   const hasImage = async (name: string): Promise<boolean> =>
     (await unlessUnknown(run(engine(), "image", "inspect", "--format={{.Id}}", name))) !== undefined;
 
+  /** A commit leaves out the folders that an image declares as volumes. Under a name, they pass to the next container. */
+  async function volumeOptions(image: string, mounts: Place[]): Promise<string[]> {
+    const ask = (): Promise<string> => run(engine(), "image", "inspect", "--format={{json .Config.Volumes}}", image);
+    const declared: string = (await unlessUnknown(ask())) ?? (await run(engine(), "pull", "--quiet", image).then(ask));
+    return Object.keys(JSON.parse(declared) ?? {})
+      .map((path) => resolve("/", path))
+      .filter((path) => !mounts.some((place) => place.path === path))
+      .map((path) => mountOf("type=volume", `source=${id}-${digest(path)}`, `target=${path}`));
+  }
+
   /** Mounts and limits are fixed when a container is made. So to change them, its files go into an image for a new one. */
   async function makeWay(otherImage: string | undefined): Promise<void> {
     if (!otherImage) return run(engine(), "commit", id, imageOf(id)).then(() => remove(engine(), id));
@@ -177,6 +198,7 @@ function open({ id, owner, folder }: SandboxRecord, env: Environment): MountedGu
       const labelOptions = Object.entries(labels).map(([name, value]) => `--label=perdure.${name}=${value}`);
       const fixed = [`--name=${id}`, "--entrypoint=/bin/sh", "--no-healthcheck", ...(await userOptions(engine()))];
       const image = saved ? imageOf(id) : (settings.image as string);
+      options.push(...(await volumeOptions(image, mounts)));
       await run(engine(), "create", ...fixed, ...labelOptions, ...options, image, ...init).catch(async (error) => {
         // Another worker may have made it.
         if (!(await inspect())) throw error;
@@ -184,7 +206,10 @@ function open({ id, owner, folder }: SandboxRecord, env: Environment): MountedGu
       isNew = !found && !saved;
     }
     await run(engine(), "start", id);
-    writeRecord(appliedFile, { settings: digest(settings), mounts: mounts.map(mountIdentity) } satisfies Applied);
+    writeRecord(appliedFile, {
+      settings: digestOfFixed(settings),
+      mounts: mounts.map(mountIdentity),
+    } satisfies Applied);
     return { isNew };
   }
 
@@ -194,7 +219,7 @@ function open({ id, owner, folder }: SandboxRecord, env: Environment): MountedGu
     const applied = readRecord<Applied>(appliedFile);
     const unmounted = mounts.find((place) => !applied?.mounts.includes(mountIdentity(place)));
     const change =
-      applied?.settings !== digest(settings)
+      applied?.settings !== digestOfFixed(settings)
         ? "its settings have changed"
         : unmounted && `${unmounted.path} is new or was replaced, and must be made ${unmounted.access}`;
     return change || recheck ? start(settings, mounts, change) : { isNew: false };
