@@ -55,7 +55,12 @@ export class Installation {
 
   /** Checks the set-up. Each check that fails says how to repair it. */
   async doctor(): Promise<Check[]> {
-    return (await import("../stack/doctor/index.ts")).diagnose(this.#env);
+    const env = this.#env;
+    const [{ diagnose }, { loadSettings }] = await Promise.all([
+      import("../stack/doctor/index.ts"),
+      import("../config/index.ts"),
+    ]);
+    return diagnose(env, async () => (await loadSettings({ workspace: process.cwd(), env })).settings.sandbox);
   }
 
   /** Starts a worker that writes to this process's output, and stops when this process ends. */

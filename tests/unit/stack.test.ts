@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, jest, test } from "@jest/globals";
 import Sqlite from "better-sqlite3";
 import { checkStore } from "../../client/stack/doctor/databases.ts";
+import { loadSettings } from "../../client/config/index.ts";
 import { checkShellSandbox, diagnose } from "../../client/stack/doctor/index.ts";
 import { checkNamedServer } from "../../client/stack/doctor/temporal.ts";
 import { stackEnvironment } from "../../client/stack/environment.ts";
@@ -171,6 +172,10 @@ test.each([
   [{ PERDURE_SANDBOX_PROVIDER: "daytona" }, "needs DAYTONA_API_KEY"],
 ])("doctor checks the sandbox that %j names", async (named, lack) => {
   const HOME = tempFolder();
-  const finding = await checkShellSandbox({ HOME, PATH: HOME, PERDURE_HOME: HOME, ...named });
+  const env = { HOME, PATH: HOME, PERDURE_HOME: HOME, ...named };
+  const finding = await checkShellSandbox(
+    env,
+    async () => (await loadSettings({ workspace: HOME, env })).settings.sandbox,
+  );
   expect(finding).toMatchObject({ status: "error", detail: expect.stringContaining(lack) });
 });

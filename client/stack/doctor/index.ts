@@ -7,9 +7,8 @@ import { tryOsSandbox } from "../../../core/host/processes/os-sandbox.ts";
 import { findProgram, outsideWorkspace } from "../../../core/host/processes/programs.ts";
 import { checkSandbox } from "../../../core/host/sandboxes/index.ts";
 import { namesTemporalServer } from "../../../core/host/temporal.ts";
-import { isHosted, providerOf } from "../../../core/settings/processes.ts";
+import { isHosted, providerOf, type SandboxSettings } from "../../../core/settings/processes.ts";
 import { oneLine } from "../../../core/text.ts";
-import { loadSettings } from "../../config/index.ts";
 import { stackStatus } from "../index.ts";
 import { findTemporalCli, INSTALL_ADVICE } from "../temporal-cli.ts";
 import { checkEncryption, checkStore, checkTemporalDatabase } from "./databases.ts";
@@ -17,6 +16,9 @@ import { error, type Finding, ok, warning } from "./finding.ts";
 import { checkNamedServer } from "./temporal.ts";
 
 export type Check = { name: string } & Finding;
+
+/** The settings that a new session in the current folder would get. */
+type ConfiguredSandbox = () => Promise<SandboxSettings>;
 
 const REINSTALL = "Install Perdure again with this Node. In a checkout, delete node_modules and run npm start.";
 const REINSTALL_NATIVE = `Install python3, make and a C++ compiler. ${REINSTALL}`;
@@ -107,15 +109,11 @@ function checkGit(env: Environment): Finding {
   return git ? ok(git) : warning("It is not on PATH. Rewind needs it to take back file changes.", "Install git.");
 }
 
-/** The one that a new session in this folder would get. */
-export async function checkShellSandbox(env: Environment): Promise<Finding> {
-  const workspace = process.cwd();
-  const loaded = await loadSettings({ workspace, env }).catch(messageOf);
-  if (typeof loaded === "string")
-    return warning(`Its settings cannot be read: ${loaded}`, "Correct the configuration.");
-  const { sandbox } = loaded.settings;
-  if (sandbox.enabled) {
-    return checkSandbox(sandbox, outsideWorkspace(env, workspace)).then(
+export async function checkShellSandbox(env: Environment, configured?: ConfiguredSandbox): Promise<Finding> {
+  const sandbox = await configured?.().catch(messageOf);
+  if (typeof sandbox === "string") return warning(`Its settings cannot be read: ${sandbox}`, "Correct them.");
+  if (sandbox?.enabled) {
+    return checkSandbox(sandbox, outsideWorkspace(env, process.cwd())).then(
       () => ok(`${providerOf(sandbox)}${isHosted(sandbox) ? " (key not tried)" : ""}`),
       (failure) => error(messageOf(failure), "Until then, no session starts with these settings of sandbox."),
     );
@@ -124,7 +122,7 @@ export async function checkShellSandbox(env: Environment): Promise<Finding> {
   return "path" in found ? ok(found.path) : warning(`--sandbox is unavailable: ${found.reason}.`, `${found.remedy}.`);
 }
 
-const CHECKS: Record<string, (env: Environment) => Finding | Promise<Finding>> = {
+const CHECKS: Record<string, (env: Environment, sandbox?: ConfiguredSandbox) => Finding | Promise<Finding>> = {
   Node: checkNode,
   Build: checkBuild,
   "Script sandbox": () => loads(LOAD_ISOLATED_VM, error, REINSTALL_NATIVE),
@@ -149,11 +147,11 @@ const CHECKS: Record<string, (env: Environment) => Finding | Promise<Finding>> =
 };
 
 /** Looks at everything that Perdure needs. It installs, starts and changes nothing. */
-export function diagnose(env: Environment): Promise<Check[]> {
+export function diagnose(env: Environment, sandbox?: ConfiguredSandbox): Promise<Check[]> {
   return Promise.all(
     Object.entries(CHECKS).map(async ([name, check]) => {
       try {
-        return { name, ...(await check(env)) };
+        return { name, ...(await check(env, sandbox)) };
       } catch (failure) {
         return { name, ...error(messageOf(failure), REINSTALL) };
       }
