@@ -163,9 +163,9 @@ function open({ id, owner, folder }: SandboxRecord, env: Environment): MountedGu
 
   /** A commit leaves out the folders that an image declares as volumes. Under a name, they pass to the next container. */
   async function volumeOptions(image: string, mounts: Place[]): Promise<string[]> {
-    const ask = (): Promise<string> => run(engine(), "image", "inspect", "--format={{json .Config.Volumes}}", image);
-    const declared: string = (await unlessUnknown(ask())) ?? (await run(engine(), "pull", "--quiet", image).then(ask));
-    return Object.keys(JSON.parse(declared) ?? {})
+    const ask = (): Promise<string> => run(engine(), "image", "inspect", "--format={{json .Config}}", image);
+    const config: string = (await unlessUnknown(ask())) ?? (await run(engine(), "pull", "--quiet", image).then(ask));
+    return Object.keys(JSON.parse(config)?.Volumes ?? {})
       .map((path) => resolve("/", path))
       .filter((path) => !mounts.some((place) => place.path === path))
       .map((path) => mountOf("type=volume", `source=${id}-${digest(path)}`, `target=${path}`));
