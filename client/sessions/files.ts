@@ -33,7 +33,7 @@ export interface Download extends WorkspaceFile {
 
 export type Upload = string | Uint8Array | AsyncIterable<Uint8Array>;
 
-/** A server with another home must find a user's files where the first one put them. */
+/** A server with another home must find a user's files where the first one put them. @internal */
 export async function workspacesFolder({ store, home }: Backend): Promise<string> {
   const own = realPath(makePrivateFolder(join(home, "workspaces")));
   const kept = await store.folders.propose("workspaces", own);

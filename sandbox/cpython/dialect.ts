@@ -8,7 +8,7 @@ function instructions(imports: readonly string[]): string {
 - A failed call raises tools.ToolError (e.name, e.code), Denied, or OutcomeUnknown (it may have happened: check before repeating it).
 - Variables do not outlive a script: use files, or for JSON tools.store(key, value) and tools.load(key). tools.sleep(ms) may last days.
 - ${modules}. To see a figure, save it and call view_image.
-- Only these functions are recorded. Whatever else a script does is done again when you send it again.`;
+- If a script fails, its report lists the calls of these functions that took effect. It cannot list what Python did by itself.`;
 }
 
 export const dialect: Dialect = {

@@ -257,7 +257,7 @@ describe("a script", () => {
     ["await sleep(1); while (true) {}", /endless loop/],
     ["const m = new Map(); for (let i = 0; ; i++) m.set(i, { i });", /memory/],
     ["await new Promise(() => {})", /never settle/],
-    ['for (;;) console.log("x".repeat(1000));', /log/],
+    ['for (;;) console.log("x".repeat(1000));', /endless loop/],
   ])("%s fails with a plain reason, once, and the worker lives", async (source, reason) => {
     const { workerPid } = await stack.status();
     const workspace = tempFolder();

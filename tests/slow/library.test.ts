@@ -181,7 +181,7 @@ describe("a worker inside the program", () => {
       ...rest,
       run(_, { callId }) {
         (attempts[name] ??= []).push(callId);
-        throw new TransientError("busy", { beforeEffect, retryAfterMs: 1 });
+        throw new TransientError("busy", { beforeEffect });
       },
     });
   let aborted = false;
@@ -287,7 +287,7 @@ describe("a worker inside the program", () => {
     expect(pending).toMatchObject([{ kind: "question", message: "How many?" }]);
     await stack.client.answer(sessionId, 3);
     expect((await (await stack.client.attach(sessionId)).result()).value).toEqual({
-      keys: ["ask", "callId", "env", "recovering", "saveMedia", "sessionId", "signal", "workspace"],
+      keys: ["ask", "callId", "env", "key", "recovering", "saveMedia", "sessionId", "signal", "workspace"],
       facts: [workspace, stack.home],
       answer: 3,
       media: 16,

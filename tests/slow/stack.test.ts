@@ -11,7 +11,7 @@ import { choosePort } from "../../client/stack/ports.ts";
 import { readState, writeState } from "../../client/stack/state.ts";
 import { PACKAGE_ROOT } from "../../core/host/paths.ts";
 import { identify } from "../../core/host/processes/identity.ts";
-import { previewUrls } from "../../core/host/processes/ports.ts";
+import { listenersOf, urlOf } from "../../core/host/processes/ports.ts";
 import { tempFolder, until } from "../support/basics.ts";
 
 /** A copy of the build, which a test may damage or update without disturbing other test files. */
@@ -79,7 +79,7 @@ describe("the local stack", () => {
     expect(await statusOf(uiUrl!, { host: "other.example" })).toBe(403);
 
     // Of all the server's own ports, one refuses the API, and the only one that serves it is closed to browsers.
-    const urls = (await previewUrls([serverPid!])).filter((url) => !url.includes(temporalAddress!));
+    const urls = (await listenersOf([serverPid!], false)).map(urlOf).filter((url) => !url.includes(temporalAddress!));
     const statuses = await Promise.all(urls.map((url) => statusOf(url).catch(() => "not HTTP")));
     expect(statuses).toContain(403);
     const open = urls.filter((_, index) => statuses[index] === 200);
