@@ -70,6 +70,19 @@ def __subtract(a, b):
 def __multiply(a, b):
     return a * b
 
+def __power(a, b):
+    result = a ** b
+    if type(result) is not float or __math.isfinite(result) or not (__math.isfinite(a) and __math.isfinite(b)):
+        return result
+    if __math.isnan(result):
+        raise ValueError("a negative number to a fractional power is complex, and there are no complex numbers here")
+    raise OverflowError("Numerical result out of range")
+
+def __equal(a, b):
+    if isinstance(a, (set, frozenset)) and isinstance(b, (set, frozenset)):
+        return set(a) == set(b)
+    return a == b
+
 def __xor(a, b):
     return a != b if type(a) is bool and type(b) is bool else a ^ b
 

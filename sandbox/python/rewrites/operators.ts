@@ -3,6 +3,7 @@ import { childrenOf, type Node, Script } from "../syntax.ts";
 import type { Printer } from "./printer.ts";
 
 const ORDERINGS: Record<string, string> = { "<": "__less", "<=": "__at_most", ">": "__greater", ">=": "__at_least" };
+const EQUALITIES: Record<string, string> = { "==": "__equal", "!=": "not __equal" };
 
 /** Each with the modules that make it matter, if it can be left to Monty in other scripts. That is faster. */
 const OPERATORS: Record<string, [name: string, modules?: string[]]> = {
@@ -11,6 +12,7 @@ const OPERATORS: Record<string, [name: string, modules?: string[]]> = {
   "|": ["__or"],
   "&": ["__and"],
   "^": ["__xor"],
+  "**": ["__power"],
   "/": ["__divide", ["pathlib", "datetime"]],
   "+": ["__add", ["collections"]],
   "-": ["__subtract", ["collections"]],
@@ -57,7 +59,13 @@ function comparison(node: Node, printer: Printer, isContinued = false): string {
   const left = before ? "__kept[0]" : printer.print(first);
   const right = isContinued ? `__keep(${printer.print(last)})` : printer.print(last);
   const symbol = symbolOf(node, printer.script);
-  return before + (ORDERINGS[symbol] ? `${ORDERINGS[symbol]}(${left}, ${right})` : `${left} ${symbol} ${right}`);
+  const name = comparer(symbol, printer.script);
+  return before + (name ? `${name}(${left}, ${right})` : `${left} ${symbol} ${right}`);
+}
+
+/** Monty's own `==` is right, and faster, unless a set meets a frozenset. */
+function comparer(symbol: string, script: Script): string | undefined {
+  return ORDERINGS[symbol] ?? (script.source.includes("frozenset") ? EQUALITIES[symbol] : undefined);
 }
 
 function functionFor(symbol: string, script: Script): string | undefined {
@@ -69,7 +77,7 @@ export function binary(node: Node, printer: Printer): string {
   const { script, copy, inPlaceOf } = printer;
   const symbol = symbolOf(node, script);
   if (isComparison(node))
-    return ORDERINGS[symbol] || isComparison(node.firstChild!)
+    return comparer(symbol, script) || isComparison(node.firstChild!)
       ? inPlaceOf(node, comparison(node, printer))
       : copy(node);
   const sides = [node.firstChild!, node.lastChild!];
