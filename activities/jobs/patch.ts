@@ -114,7 +114,7 @@ async function checkAmend(scope: WalkScope, { error }: Failure): Promise<number>
   const forecast = await forecastAmend(scope, recall, { stopsEarly: false });
   const refused = amendRefusal(toolbox, forecast, { answers: [] }, language);
   // Its first line and its last sentence speak to a person, who can force an amend.
-  if (refused) throw refusal(refused.message.replace(/^.*\n/, "").replace(/ To [^.]*--force\.$/, ""));
+  if (refused) throw refusal(refused.message.replace(/^.*\n/, "").replace(/ To [^.]*--force\)\.$/, ""));
   if (forecast.incomplete?.endsWith(`${error.name}: ${oneLine(error.message, 300)}`))
     throw refusal(`In a trial of the failed run ${forecast.incomplete}, just as before.`);
   return forecast.calls.filter(({ entry }) => entry).length;

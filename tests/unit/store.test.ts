@@ -118,9 +118,9 @@ function contract(place: () => Promise<Record<string, string>>) {
   test("of two calls under one business key, one claims, and the other's claim is undone", async () => {
     const stores = await two();
     const call = await addCall(stores[0]);
-    const first = { args: "a", sessionId: "s", callId: "elsewhere" };
-    expect(await stores[1].database.transact([claimOperation("k", "elsewhere", first)])).toBe(true);
-    expect(await stores[0].calls.claim(call, [], [claimOperation("k", "c", first)])).toBe(false);
+    const first = { id: "k", args: "a", sessionId: "s", callId: "elsewhere" };
+    expect(await stores[1].database.transact([claimOperation("elsewhere", first)])).toBe(true);
+    expect(await stores[0].calls.claim(call, [], [claimOperation("c", first)])).toBe(false);
     expect(await stores[0].calls.get("c")).toMatchObject({ claimed: false });
     const cutOff = await stores[0].operations.get("k");
     expect(cutOff).toMatchObject({ holder: "elsewhere", isRunning: false });
