@@ -9,6 +9,7 @@ export default {
   testPathIgnorePatterns: [
     process.env.PERDURE_LIVE ? [] : "/tests/live/",
     process.env.PERDURE_SLOW ? [] : "/tests/slow/",
+    process.env.PERDURE_EXTENDED ? [] : "/tests/extended/",
     process.env.PERDURE_SCALE ? [] : "/tests/scale/",
   ].flat(),
   extensionsToTreatAsEsm: [".ts"],

@@ -12,7 +12,7 @@ import type { LoginOptions } from "./login.ts";
 import type { ConfiguredServer, ServerOptions } from "./mcp-servers.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { z } from "zod";
-import { checkOptions } from "../../core/options.ts";
+import { checkOptions, userName } from "../../core/options.ts";
 
 const PLACE = { workspace: z.string(), configFile: z.string() };
 const SERVER_OPTIONS = { workspace: z.string(), scope: z.enum(["project", "user"]) };
@@ -111,7 +111,7 @@ export class Installation {
     return (await import("./login.ts")).logInTo(
       this.#env,
       server,
-      checkOptions({ ...PLACE, mcpConfig: z.string(), showPage: z.function() }, options),
+      checkOptions({ ...PLACE, mcpConfig: z.string(), user: userName, showPage: z.function() }, options),
     );
   }
 

@@ -134,7 +134,7 @@ test("a literal secret reaches the server, and nothing but the session's environ
 test("mcp login lets scripts use a server behind OAuth", async () => {
   const { settings } = await oauthServer();
   const flags = ["--mcp-config", configOf({ s: settings })];
-  expect(await stack.cli(["mcp", "login", "other", ...flags])).toMatchObject({
+  expect(await stack.cli(["mcp", "login", "other", "--user", "north", ...flags])).toMatchObject({
     code: 2,
     stderr: expect.stringContaining("Choose one of s"),
   });
