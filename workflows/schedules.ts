@@ -18,11 +18,12 @@ export async function scheduledRun({ scheduleId, template, sessionId: started }:
   if (!started && !(await activities("Make the session").createScheduledSession(run)))
     return "Skipped: the schedule was removed, or its job is being repaired.";
 
-  const preview = await runToItsEnd(scheduleId, run.sessionId);
+  await runToItsEnd(scheduleId, run.sessionId);
   const repair =
     patched("job-upkeep") && (await activities("Remove old runs, or begin a repair").finishScheduledRun(run));
   if (repair) await signalSubagent(repair, "wake", `Repair ${scheduleId}`);
-  return preview;
+  // Not the session's answer: Temporal copies a firing's result to the schedule and the next firing, which outlive a delete.
+  return `Ran the session ${run.sessionId}.`;
 }
 
 async function runToItsEnd(scheduleId: string, sessionId: string): Promise<string> {

@@ -50,15 +50,18 @@ export async function deleteNotedHistories(home: string, connect: () => Client |
     for (let start = 0; start < noted.length; start += IDS_PER_QUERY)
       await client.withDeadline(Date.now() + PATIENCE_MS, () => work(noted.slice(start, start + IDS_PER_QUERY)));
   };
+  const deleted: Run[] = [];
   await forEachBatch(async (batch): Promise<void> => {
-    for (const run of await runsOf(client, batch))
+    for (const run of await runsOf(client, batch)) {
       await client.withDeadline(Date.now() + PATIENCE_MS, () => deleteRun(client, run));
+      deleted.push(run);
+    }
   });
-  // Temporal deletes in the background, and its file must not be rewritten before it has.
-  await forEachBatch(async (batch): Promise<void> => {
-    if (isLocal) while ((await runsOf(client, batch)).length > 0) await delay(50);
-  });
-  if (isLocal) await vacuum(temporalDatabase(home));
+  if (isLocal) {
+    // Temporal deletes in the background, and its file must not be rewritten before it has. A run leaves the lists first.
+    for (const run of deleted) await client.withDeadline(Date.now() + PATIENCE_MS, () => untilGone(client, run));
+    await vacuum(temporalDatabase(home));
+  }
   for (const name of names) await rm(join(folder, name), { force: true });
 }
 
@@ -75,6 +78,15 @@ async function runsOf(client: Client, noted: Noted[]): Promise<Run[]> {
     if (workflowId?.startsWith(FIRING_PREFIX) && runId) runs.unshift({ workflowId, runId });
   }
   return runs;
+}
+
+async function untilGone({ workflowService, options }: Client, execution: Run): Promise<void> {
+  try {
+    for (; ; await delay(50))
+      await workflowService.describeWorkflowExecution({ namespace: options.namespace, execution });
+  } catch (error) {
+    if (codeOf(error) !== GRPC_NOT_FOUND) throw error;
+  }
 }
 
 async function deleteRun({ workflowService, options }: Client, { workflowId, runId }: Run): Promise<void> {
