@@ -1,3 +1,3 @@
 #!/usr/bin/env node
 // Starts run.ts as the build has bundled it, which loads in half the time.
-await import(new URL("../../bin/run.js", import.meta.url).href);
+await import(new URL("../../bin/cli/run.js", import.meta.url).href);
