@@ -448,7 +448,7 @@ export class Perdure implements AsyncDisposable {
 
   /** What the next turn's model can take: images, sound, PDFs and how many tokens. */
   async capabilities(options: OutlookOptions = {}): Promise<ModelChoice & Capabilities> {
-    return modelCapabilities(this.#backend, options);
+    return modelCapabilities(this.#backend, checked("outlook", options));
   }
 
   /** The default folder for users' workspaces: the one that the store's first server made, if this machine has it. */

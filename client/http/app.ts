@@ -2,9 +2,7 @@ import { resolve } from "node:path";
 import { Hono } from "hono";
 import { cors } from "hono/cors";
 import { z } from "zod";
-import { describeError } from "../../core/errors.ts";
 import { realPath } from "../../core/host/files/real-path.ts";
-import { createLogger } from "../../core/host/logger.ts";
 import { packageVersion } from "../../core/host/paths.ts";
 import type { Perdure } from "../index.ts";
 import { checkSite } from "./access.ts";
@@ -13,7 +11,7 @@ import { Api } from "./api.ts";
 import { addCommandRoutes } from "./command-routes.ts";
 import type { ServerContext } from "./context.ts";
 import { addEmitRoute } from "./emit-route.ts";
-import { statusOf, TooManyRequests } from "./errors.ts";
+import { reportFault, statusOf, TooManyRequests } from "./errors.ts";
 import { addFileRoutes } from "./file-routes.ts";
 import { addHistoryRoutes } from "./history-routes.ts";
 import { addMcpRoutes } from "./mcp-routes.ts";
@@ -70,7 +68,6 @@ export async function createApp(
 }
 
 function answerFaults(app: Hono, api: Api): void {
-  const log = createLogger();
   app.notFound(async (http) => {
     throw await api.refuse(http);
   });
@@ -78,9 +75,7 @@ function answerFaults(app: Hono, api: Api): void {
     const status = statusOf(error);
     if (status === 401) http.header("WWW-Authenticate", "Bearer");
     if (error instanceof TooManyRequests) http.header("Retry-After", String(error.waitSeconds));
-    if (status !== 500) return http.json({ error: describeError(error) }, status);
-    if (!http.req.raw.signal.aborted) log.error({ error, route: http.req.path }, "A request failed");
-    return http.json({ error: { name: "InternalError", message: "The server failed. Its log says why." } }, status);
+    return http.json({ error: reportFault(error, http) }, status);
   });
 }
 

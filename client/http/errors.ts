@@ -1,5 +1,7 @@
+import type { Context } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
-import { UnavailableError, UsageError } from "../../core/errors.ts";
+import { describeError, type ErrorInfo, UnavailableError, UsageError } from "../../core/errors.ts";
+import { createLogger } from "../../core/host/logger.ts";
 import {
   FileRefused,
   IdempotencyKeyReused,
@@ -46,12 +48,18 @@ const FILE_STATUSES = { missing: 404, protected: 403, unfit: 400 } as const;
 export function statusOf(error: unknown): ContentfulStatusCode {
   if (error instanceof HttpError) return error.status;
   if (error instanceof SessionNotFound || error instanceof ScheduleNotFound) return 404;
-  if (error instanceof RepairOpen) return 409;
-  if (error instanceof NothingToResume) return 409;
+  if (error instanceof RepairOpen || error instanceof NothingToResume) return 409;
   if (error instanceof FileRefused) return FILE_STATUSES[error.code];
   if (error instanceof IdempotencyKeyReused) return 422;
   if (error instanceof UsageError) return 400;
   return error instanceof UnavailableError || error instanceof StoreError ? 503 : 500;
+}
+
+/** What the caller is told of an error. An unexpected one may hold anything of the server's, so only the log gets it. */
+export function reportFault(error: unknown, { req }: Context): ErrorInfo {
+  if (statusOf(error) !== 500) return describeError(error);
+  if (!req.raw.signal.aborted) createLogger().error({ error, route: req.path }, "A request failed");
+  return { name: "InternalError", message: "The server failed. Its log says why." };
 }
 
 /** For a request that is well formed, and can be at odds with what the session waits for. */

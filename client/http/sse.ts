@@ -1,8 +1,8 @@
 import type { Context } from "hono";
 import { streamSSE } from "hono/streaming";
 import { z } from "zod";
-import { describeError } from "../../core/errors.ts";
 import type { SessionEvent } from "../../core/events.ts";
+import { reportFault } from "./errors.ts";
 
 /** Well within the minute after which proxies commonly close a silent connection. */
 const KEEP_ALIVE_MS = 15_000;
@@ -34,7 +34,7 @@ export function sendEvents(http: Context, messages: (signal: AbortSignal) => Asy
       await keepAlive();
       for await (const message of messages(left.signal)) await send(message);
     } catch (error) {
-      await send({ event: "failure", data: { error: describeError(error) } });
+      await send({ event: "failure", data: { error: reportFault(error, http) } });
     } finally {
       clearInterval(timer);
     }

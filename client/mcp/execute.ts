@@ -120,7 +120,7 @@ export async function execute(exchange: Exchange, sent: Sent): Promise<Reply> {
   const { caller, connection, gone } = exchange;
   const asked = askedIn(exchange);
   let job = asked && (await jobOf(exchange, asked.handle));
-  const unanswered = new Unanswered(caller.perdure.home);
+  const unanswered = new Unanswered(caller);
   const attempt = await attemptAt(exchange, job ? { ...sent, session: job.turn.sessionId } : sent, unanswered.lost());
   unanswered.hold(attempt);
   let isAnswered = false;

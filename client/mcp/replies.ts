@@ -32,7 +32,7 @@ function describeWaiting({ caller }: Exchange, { turn }: Job, request: PendingRe
 }
 
 async function describeRunning({ caller }: Exchange, job: Job): Promise<string> {
-  const { awaitedEvents } = await caller.perdure.show(job.turn.sessionId);
+  const { awaitedEvents } = await caller.perdure.summary(job.turn.sessionId);
   return [
     `The script is still running, and has finished ${plural(job.finishedCalls, "call")}.`,
     awaitedEvents
@@ -66,7 +66,7 @@ export async function replyOn(exchange: Exchange, job: Job, result: TurnResult, 
   const media = shown.flatMap(({ type, mediaType, data }) =>
     type === "document" ? [] : [{ type, mimeType: mediaType, data }],
   );
-  if (!exchange.gone.aborted) new Unanswered(exchange.caller.perdure.home).answered(job.turn);
+  if (!exchange.gone.aborted) new Unanswered(exchange.caller).answered(job.turn);
   const isError = state === "failed" || state === "cancelled";
   // The connection may be another by the time of the amend.
   const session = isError && account ? `Pass session: "${sessionId}" with the next script.` : `Session: ${sessionId}`;

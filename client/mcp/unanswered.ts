@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { z } from "zod";
 import { codeOf } from "../../core/errors.ts";
 import { makePrivateFolder } from "../../core/host/paths.ts";
+import type { McpCaller } from "./caller.ts";
 
 /** After this long, the same script counts as new work. */
 const KEPT_MS = 60 * 60_000;
@@ -46,11 +47,12 @@ function readNote(file: string): Attempt[] {
   }
 }
 
+/** The notes of one caller. An answer is still owed to them when someone else has seen the result. */
 export class Unanswered {
   readonly #folder: string;
 
-  constructor(home: string) {
-    this.#folder = makePrivateFolder(join(home, "mcp-unanswered"));
+  constructor({ perdure, idOf }: Pick<McpCaller, "perdure" | "idOf">) {
+    this.#folder = makePrivateFolder(join(perdure.home, "mcp-unanswered", idOf("")));
   }
 
   /** The attempts that nobody works on, and whose answers never reached their client. */

@@ -19,6 +19,11 @@ interface ReadPromptOptions {
   saveMedia(base64: string): Promise<Hash>;
 }
 
+export function checkAttachmentCount(count: number): void {
+  if (count > MAX_ATTACHMENTS)
+    throw new UsageError(`A prompt takes at most ${MAX_ATTACHMENTS} attachments. Send the rest in another prompt.`);
+}
+
 /** Media come first, then attached text, then the prompt's own words. Nothing is saved unless all of it can be read. */
 export async function readPrompt(
   prompt: Prompt,
@@ -32,9 +37,7 @@ export async function readPrompt(
     folder === undefined ? { files: [], warnings: [] } : findMentions(typed ?? texts.join("\n"), folder);
   const given = blocks.filter((block) => block.type !== "text");
   if (texts.length + given.length === 0) throw new UsageError("The prompt is empty. Say what you want done.");
-  if (given.length + files.length > MAX_ATTACHMENTS) {
-    throw new UsageError(`A prompt takes at most ${MAX_ATTACHMENTS} attachments. Send the rest in another prompt.`);
-  }
+  checkAttachmentCount(given.length + files.length);
 
   if (!downloads && given.some(needsDownload))
     throw new UsageError("Nothing is downloaded for this prompt. Send images and audio as data URIs.");

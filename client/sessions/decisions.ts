@@ -1,5 +1,6 @@
 import { userInfo } from "node:os";
 import { UsageError } from "../../core/errors.ts";
+import { DeadlinePassed, withDeadline } from "../../core/host/extensions/deadline.ts";
 import type { Json } from "../../core/json.ts";
 import { type PendingRequest, rootOf, type Session } from "../../core/session.ts";
 import { oneLine, wellFormed } from "../../core/text.ts";
@@ -42,6 +43,8 @@ export interface DenyOptions extends ChoiceOptions {
 }
 
 const GRANTED: Outcome = { ok: true, value: null };
+/** A script writes its question's schema. A pattern there can take exponential time, in which a server serves nobody. */
+const ANSWER_CHECK_MS = 500;
 
 export async function approve(backend: Backend, session: Session, options: ApproveOptions): Promise<PendingRequest[]> {
   const { plan, strike, always, project, server, by = currentUser() } = options;
@@ -94,7 +97,12 @@ export async function answer(
 ): Promise<PendingRequest[]> {
   const questions = await pendingOf(backend, session, "question");
   const chosen = choose(session, questions, options, "question");
-  return decide(backend, session, chosen, { ok: true, value: fitAnswer(value, chosen[0]?.schema) }, options.by);
+  const fitting = withDeadline("Checking the answer", ANSWER_CHECK_MS, () => fitAnswer(value, chosen[0]?.schema));
+  const fitted = await fitting.catch((error: unknown) => {
+    if (!(error instanceof DeadlinePassed)) throw error;
+    throw new UsageError(`${error.message}: the question's schema is slow on it. Give another answer, or deny it.`);
+  });
+  return decide(backend, session, chosen, { ok: true, value: fitted }, options.by);
 }
 
 async function pendingOf<Kind extends PendingRequest["kind"]>(

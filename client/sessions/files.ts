@@ -19,6 +19,7 @@ import {
 } from "../../core/workspace-files.ts";
 import { parseLayer } from "../config/layer.ts";
 import { bytesOfData, kindByExtension } from "../media/attachments.ts";
+import { checkAttachmentCount } from "../media/index.ts";
 import type { Prompt, PromptBlock } from "../media/prompt.ts";
 import type { Backend } from "./backend.ts";
 import { callHost, type HostOptions } from "./host.ts";
@@ -116,6 +117,8 @@ export async function upload(
  */
 export async function withFilesSaved(backend: Backend, prompt: Prompt, place: HostOptions): Promise<Prompt> {
   if (!Array.isArray(prompt)) return prompt;
+  // Each file costs a command on the host, and a saved one is only text by the time the prompt is checked.
+  checkAttachmentCount(prompt.filter((block) => block?.type !== "text").length);
   const notes: PromptBlock[] = [];
   const blocks: PromptBlock[] = [];
   for (const block of prompt) {

@@ -26,13 +26,16 @@ export function readReply(
 /** `2,4-6`, counted from 1 as a plan shows them, as indexes from 0. */
 export function readCallNumbers(text: string): number[] {
   const parts = text
-    .trim()
-    .replace(/\s*-\s*/g, "-")
+    .split("-")
+    .map((side) => side.trim())
+    .join("-")
     .split(/[\s,]+/);
+  let count = 0;
   return parts.flatMap((part) => {
     const [, first = "0", last = first] = /^(\d+)(?:-(\d+))?$/.exec(part) ?? [];
     const [from, to] = [Number(first), Number(last)];
-    if (from < 1 || to < from || to > MAX_CALL_NUMBER)
+    // The total is bounded too, since a range may be given any number of times.
+    if (from < 1 || to < from || to > MAX_CALL_NUMBER || (count += to - from + 1) > MAX_CALL_NUMBER)
       throw new UsageError("Name the calls to strike out by their numbers in the plan, such as 2,4-6.");
     return Array.from({ length: to - from + 1 }, (_, offset) => from - 1 + offset);
   });

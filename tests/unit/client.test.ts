@@ -60,6 +60,24 @@ test("a folder that was refused trust is not asked about again when the model's 
   expect(confirmTrust).toHaveBeenCalledTimes(1);
 });
 
+test("an answer on which its question's pattern is slow is refused, and another is taken", async () => {
+  await using perdure = await offlineClient();
+  const call = { id: "r", sessionId: "s", callId: "c", tool: "ask_user", arguments: {} };
+  const schema = { type: "string", pattern: "^(\\w+ ?)+$" };
+  await addSession(perdure, "running", [{ ...call, kind: "question", message: "Your name?", schema }]);
+  await expect(perdure.answer("s", `${"a".repeat(40)}!`)).rejects.toThrow("schema is slow");
+  expect(await perdure.answer("s", "Ada")).toMatchObject([{ id: "r" }]);
+});
+
+test("a prompt with too many files is refused before any is sent to the host", async () => {
+  await using perdure = await offlineClient();
+  const files = Array.from(
+    { length: 101 },
+    (_, index) => ({ type: "file", name: `${index}.bin`, data: "AA==" }) as const,
+  );
+  await expect(perdure.start(files, { workspace: tempFolder() })).rejects.toThrow("at most 100 attachments");
+});
+
 describe("ids", () => {
   test("the library takes them only whole, those of requests too", async () => {
     await using perdure = await offlineClient();
@@ -135,6 +153,7 @@ test.each<[string, (perdure: any) => Promise<unknown>]>([
   ['no option "dry_run"', (perdure) => perdure.rewind("s", { dry_run: true })],
   ['no option "requestId"', (perdure) => perdure.approve("s", { requestId: "other" })],
   ['no option "olderThan"', (perdure) => perdure.gc({ olderThan: 1 })],
+  ['no option "model"', (perdure) => perdure.capabilities({ model: "other" })],
   ['no option "home"', () => openInstallation({ home: "/h" } as never)],
   ['option "yes": expected boolean', (perdure) => perdure.send("s", "Hello", { yes: "false" })],
   ["the options: expected object", (perdure) => perdure.approve("s", "other")],

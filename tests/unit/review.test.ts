@@ -71,7 +71,7 @@ describe("a reply", () => {
     expect(textOf(pages.flat()).replaceAll("\n", "")).toBe(`echo ${"long ".repeat(10_000)}END`);
   });
 
-  test.each(["", "0", "3-2", "two", "1-99999999999"])("cannot strike out %j", (text) => {
+  test.each(["", "0", "3-2", "two", "1-99999999999", "1-100000,1-100000"])("cannot strike out %j", (text) => {
     expect(() => readCallNumbers(text)).toThrow("by their numbers");
   });
 });

@@ -1,7 +1,9 @@
 import { readdirSync } from "node:fs";
 import { describe, expect, test } from "@jest/globals";
+import { Hono } from "hono";
 import { checkSite, checkToken, loadToken } from "../../../client/http/access.ts";
-import { numbered } from "../../../client/http/sse.ts";
+import { numbered, sendEvents } from "../../../client/http/sse.ts";
+import { SessionNotFound } from "../../../client/index.ts";
 import { tempFolder } from "../../support/basics.ts";
 
 describe("Host and Origin", () => {
@@ -61,4 +63,17 @@ test("a follower's own notice gets no id, and a logged one does", async () => {
   const ids = [];
   for await (const { id } of numbered(events())) ids.push(id);
   expect(ids).toEqual([undefined, 5, undefined, 6, undefined]);
+});
+
+test.each([
+  [new SessionNotFound("It was deleted."), { name: "SessionNotFound", message: "It was deleted." }],
+  [new Error("Cannot open /srv/private"), { name: "InternalError", message: "The server failed. Its log says why." }],
+])("a stream that ends in %p tells its caller what a plain answer would", async (fault, error) => {
+  process.env.PERDURE_LOG_LEVEL = "silent";
+  async function* messages() {
+    yield { data: "begun" };
+    throw fault;
+  }
+  const response = await new Hono().get("/", (http) => sendEvents(http, messages)).request("/");
+  expect(await response.text()).toContain(`event: failure\ndata: ${JSON.stringify({ error })}`);
 });
