@@ -9,9 +9,10 @@ import { SESSION_STATES } from "../core/session.ts";
 import { language } from "../core/settings/scripts.ts";
 import { checkOptions, signalOption as signal, userName as user } from "../core/options.ts";
 import { oneLine } from "../core/text.ts";
-import type { GcOptions } from "./history/delete.ts";
+import type { DeleteOptions, GcOptions } from "./history/delete.ts";
 import type { ForkOptions } from "./history/fork.ts";
 import type { ImportOptions } from "./history/import.ts";
+import type { MessageOptions } from "./insight/messages.ts";
 import type { ReplayOptions } from "./insight/replay.ts";
 import type { BacktestOptions } from "./insight/backtest.ts";
 import type { ScheduleChanges, ScheduleOptions } from "./schedules/index.ts";
@@ -20,15 +21,17 @@ import type { AmendOptions, ResolveOptions } from "./sessions/amend.ts";
 import type { PlanOptions } from "./sessions/plans.ts";
 import type { ConnectOptions } from "./sessions/backend.ts";
 import type { AttachOptions } from "./sessions/control.ts";
-import type { ApproveOptions, DenyOptions } from "./sessions/decisions.ts";
+import type { ApproveOptions, DecisionOptions, DenyOptions } from "./sessions/decisions.ts";
 import type { EmitOptions } from "./sessions/emit.ts";
 import type { EventOptions } from "./sessions/events.ts";
+import type { HostOptions } from "./sessions/host.ts";
+import type { PermissionOptions } from "./sessions/permissions.ts";
 import type { OutlookOptions } from "./sessions/outlook.ts";
 import type { DecisionsOptions, InboxOptions, ListOptions, PeriodOptions } from "./sessions/queries.ts";
 import type { UserOptions } from "./sessions/secrets.ts";
 import type { ScriptDetails, TurnOptions } from "./sessions/submit.ts";
 
-type Fields<Options> = Record<keyof Options, z.ZodType>;
+export type Fields<Options> = Record<keyof Options, z.ZodType>;
 
 const text = z.string();
 const flag = z.boolean();
@@ -50,9 +53,9 @@ const context = z.custom(
   "expected plain JSON of up to 100,000 characters, with no undefined, Date or class in it",
 );
 const identity = { user, context, secrets } satisfies Fields<UserOptions>;
-const host = { ...settings, ...identity, sessionId: text };
+const host = { ...settings, ...identity, sessionId: text } satisfies Fields<HostOptions>;
 const script = { language, input: z.unknown(), name: text } satisfies Fields<ScriptDetails>;
-const decision = { request: text, by: text };
+const decision = { request: text, by: text } satisfies Fields<DecisionOptions>;
 const choice = { ...decision, request: z.union([text, z.array(text).min(1)]), all: flag };
 const turn = {
   ...host,
@@ -103,14 +106,14 @@ const OPTIONS = {
   deny: { ...choice, reason: text } satisfies Fields<DenyOptions>,
   answer: decision,
   emit: { key: text } satisfies Fields<EmitOptions>,
-  permissions: { sessionId: text, workspace: text },
+  permissions: { sessionId: text, workspace: text } satisfies Fields<PermissionOptions>,
   list: { ...query, state: z.enum(SESSION_STATES), search: text, scorecard: flag } satisfies Fields<ListOptions>,
   inbox: { ...query, approver: flag, bySession: flag } satisfies Fields<InboxOptions>,
   costs: period,
   decisions: { ...period, sessionId: text } satisfies Fields<DecisionsOptions>,
   forget: { before: z.date() },
-  messages: { after: count, limit: count },
-  delete: { keepDecisions: flag },
+  messages: { after: count, limit: count } satisfies Fields<MessageOptions>,
+  delete: { keepDecisions: flag } satisfies Fields<DeleteOptions>,
   events: { after: count, follow: flag, signal } satisfies Fields<EventOptions>,
   fork: { id: text, turn: z.number() } satisfies Fields<ForkOptions>,
   rewind: {

@@ -15,6 +15,7 @@ import { messageOf, UsageError } from "../../core/errors.ts";
 import { packageVersion } from "../../core/host/paths.ts";
 import { type Perdure, SessionNotFound, type TurnOptions } from "../index.ts";
 import { Dialogue } from "../slash/index.ts";
+import { isUnderWay } from "../status.ts";
 import { mcpSettingsOf } from "./inputs.ts";
 import { Thread } from "./thread.ts";
 
@@ -85,14 +86,14 @@ export async function serveAcp(perdure: Perdure, options: TurnOptions): Promise<
     .onRequest(
       session.load,
       explained(async ({ params: { sessionId, mcpServers }, client }) => {
-        const stored = await perdure.show(sessionId);
+        const stored = await perdure.summary(sessionId);
         await threads.get(sessionId)?.leave();
         const dialogue = dialogueFor({ sessionId, workspace: undefined }, mcpServers);
         const thread = new Thread(sessionId, stored.workspace, dialogue, client);
         threads.set(sessionId, thread);
         await thread.relay.replay();
         afterAnswer(() => thread.announceCommands());
-        if (stored.state === "running" || stored.state === "waiting") afterAnswer(() => thread.rejoin());
+        if (isUnderWay(stored.state)) afterAnswer(() => thread.rejoin());
         return {};
       }),
     )

@@ -2,7 +2,7 @@ import { type AgentContext, methods, type PermissionOption, type ToolCall } from
 import { UsageError } from "../../core/errors.ts";
 import { oneLine } from "../../core/text.ts";
 import type { ApproveOptions, Perdure } from "../index.ts";
-import type { Approval } from "../terminal/review.ts";
+import { type Approval, gistOf } from "../status.ts";
 import { kindOf, shown } from "./updates.ts";
 
 type Choice = "allowed" | "denied" | "withdrawn" | "cancelled";
@@ -16,11 +16,10 @@ export interface Asking {
   signal: AbortSignal;
 }
 
-export function callOf({ callId, tool, arguments: args, preview, previewLanguage }: Approval): ToolCall {
-  const isEdit = previewLanguage === "diff";
-  const subject = isEdit ? ((args as { path?: string }).path ?? "") : preview;
-  const content = [shown(preview, isEdit ? "diff" : "")];
-  return { toolCallId: callId, title: oneLine(`${tool}: ${subject}`), kind: kindOf(tool), rawInput: args, content };
+export function callOf(approval: Approval): ToolCall {
+  const { callId, tool, arguments: args, preview, previewLanguage } = approval;
+  const content = [shown(preview, previewLanguage === "diff" ? "diff" : "")];
+  return { toolCallId: callId, title: oneLine(gistOf(approval)), kind: kindOf(tool), rawInput: args, content };
 }
 
 /** The options that allow the call, each with the rules that it adds. */

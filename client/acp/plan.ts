@@ -4,15 +4,8 @@ import { methods, type PermissionOption, type ToolCall } from "@agentclientproto
 import { UsageError } from "../../core/errors.ts";
 import { type Plan, summarizePlan } from "../index.ts";
 import { describePlan, planLines } from "../terminal/listing.ts";
-import {
-  type Approval,
-  hintsOf,
-  joinedPlanOf,
-  listingOf,
-  type Review,
-  type Shown,
-  titleOf,
-} from "../terminal/review.ts";
+import { hintsOf, joinedPlanOf, listingOf, type Review, type Shown, titleOf } from "../terminal/review.ts";
+import type { Approval } from "../status.ts";
 import type { Asking } from "./permission.ts";
 import type { Relay } from "./relay.ts";
 import { aside, fenced, shown } from "./updates.ts";

@@ -1,11 +1,11 @@
 import type { AgentContext, ContentBlock, StopReason } from "@agentclientprotocol/sdk";
 import { describeAnswer } from "../../core/choices.ts";
 import { messageOf, UnavailableError, UsageError } from "../../core/errors.ts";
-import type { PendingRequest } from "../../core/session.ts";
 import { BUILT_IN_COMMANDS, type CommandInfo } from "../../core/slash.ts";
 import type { Turn, TurnResult } from "../index.ts";
 import { type Dialogue, runLine } from "../slash/index.ts";
-import { type Approval, Review, type Shown } from "../terminal/review.ts";
+import { Review, type Shown } from "../terminal/review.ts";
+import type { Approval, Question } from "../status.ts";
 import { readBlocks } from "./inputs.ts";
 import { type Asking, askPermission, callOf } from "./permission.ts";
 import { describeReview, offerPlan } from "./plan.ts";
@@ -146,7 +146,7 @@ export class Thread {
     const { perdure, sessionId } = this.#dialogue;
     const request = this.#question;
     if (sessionId === undefined || request === undefined) return undefined;
-    if (!(await perdure.show(sessionId)).pending.some(({ id }) => id === request)) return undefined;
+    if (!(await perdure.result(sessionId)).pending.some(({ id }) => id === request)) return undefined;
     // Attached first, so that the turn cannot end unseen.
     const turn = await perdure.attach(sessionId);
     await perdure.answer(sessionId, text, { request });
@@ -195,7 +195,7 @@ export class Thread {
     return wantsWords;
   }
 
-  async #ask({ id, message: text, url, schema }: Extract<PendingRequest, { kind: "question" }>): Promise<StopReason> {
+  async #ask({ id, message: text, url, schema }: Question): Promise<StopReason> {
     this.#question = id;
     const form = schema && fenced(describeAnswer(schema).join("\n"));
     await this.relay.send(

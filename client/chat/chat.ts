@@ -1,10 +1,11 @@
 import { messageOf } from "../../core/errors.ts";
-import { type PendingRequest } from "../../core/session.ts";
+import type { PendingRequest } from "../../core/session.ts";
 import { parseCommand } from "../../core/slash.ts";
 import { isYes } from "../terminal/replies.ts";
 import { Review, type Shown } from "../terminal/review.ts";
 import { type Dialogue, runLine } from "../slash/index.ts";
 import type { Outlook, SessionStatus, Turn } from "../index.ts";
+import { isUnderWay } from "../status.ts";
 import { follow } from "./follower.ts";
 import { dim, red, yellow } from "./style.ts";
 import { Transcript } from "./transcript.ts";
@@ -63,11 +64,7 @@ export class Chat {
   }
 
   get canCancel(): boolean {
-    return this.outbox.length > 0 || this.#isActive;
-  }
-
-  get #isActive(): boolean {
-    return this.status?.state === "running" || this.status?.state === "waiting";
+    return this.outbox.length > 0 || isUnderWay(this.status?.state);
   }
 
   open(): void {
@@ -223,7 +220,7 @@ export class Chat {
       void this.#reporting(() => review.update(status.pending));
       // Another client may have begun this turn with another model.
       if (before && before.runningSince !== status.runningSince) void this.#reporting(() => this.#lookAhead());
-      if (this.#unfinishedLines === 0 && !this.#isActive) this.outbox = [];
+      if (this.#unfinishedLines === 0 && !isUnderWay(this.status?.state)) this.outbox = [];
       caughtUp?.();
       this.#listener.changed();
     };

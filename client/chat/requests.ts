@@ -1,14 +1,13 @@
 import { describeAnswer } from "../../core/choices.ts";
-import type { PreviewLanguage } from "../../core/plan.ts";
 import type { Style } from "../terminal/io.ts";
-import type { Line } from "../terminal/listing.ts";
+import { type Line, previewLines } from "../terminal/listing.ts";
 import { hintsOf, joinedPlanOf, listingOf, type Shown, titleOf } from "../terminal/review.ts";
+import type { Approval } from "../status.ts";
 import { highlight } from "./highlight.ts";
 import { bold, clean, cyan, dim, folded, green, hang, type Paint, plain, red, type View, yellow } from "./style.ts";
 
 const PREVIEW_ROWS = 40;
 const EDGE = `${yellow("┃")} `;
-const DIFF_COLOURS: Record<string, Paint> = { "+": green, "-": red, "@": cyan };
 const PAINTS: Record<Style, Paint> = { bold, dim, red, green, yellow, cyan };
 
 const key = (word: string, rest: string): string => bold(cyan(word)) + rest;
@@ -27,7 +26,7 @@ export function requestRows(shown: Shown | undefined, view: View): string[] {
     return panel(request.message, body.flatMap(linesOf), view, [dim(`${how}. Ctrl-X declines.`)]);
   }
   const listing = listingOf(shown)?.flatMap(painted);
-  const body = listing ?? previewLines(request.preview, request.previewLanguage);
+  const body = listing ?? previewRows(request);
   const answers = shown.batch
     ? [`${key("y", "es")}, or ${key("n", "o")} to go back${dim(", then Enter")}`]
     : [
@@ -44,7 +43,7 @@ export function requestRows(shown: Shown | undefined, view: View): string[] {
 }
 
 export function confirmationRows(question: string, details: string, view: View): string[] {
-  return panel(question, linesOf(details), view, [`${bold(cyan("y"))}es, ${bold(cyan("n"))}o${dim(", then Enter")}`]);
+  return panel(question, linesOf(details), view, [`${key("y", "es")}, ${key("n", "o")}${dim(", then Enter")}`]);
 }
 
 function panel(title: string, body: string[], view: View, choices: string[]): string[] {
@@ -57,8 +56,8 @@ function linesOf(text: string): string[] {
   return clean(text).trimEnd().split("\n");
 }
 
-function previewLines(preview: string, language: PreviewLanguage | undefined): string[] {
+function previewRows(approval: Approval): string[] {
+  const { preview, previewLanguage: language } = approval;
   if (language && language !== "diff") return highlight(preview.trimEnd(), language);
-  const colours = language === "diff" ? DIFF_COLOURS : {};
-  return linesOf(preview).map((line) => (colours[line[0] ?? ""] ?? plain)(line));
+  return previewLines({ ...approval, preview: clean(preview) }).flatMap(painted);
 }

@@ -1,4 +1,5 @@
 import { formatBytes, formatCost, formatDuration } from "../../core/format.ts";
+import { table } from "../../core/table.ts";
 import type { Figures, Metrics } from "../index.ts";
 import { formatCount, oneLine, plural } from "../../core/text.ts";
 
@@ -27,8 +28,5 @@ export function metricsTable(metrics: Metrics): string[] {
     }),
     ["total", "", ...cells(metrics)],
   ];
-  const widths = rows[0]!.map((_, column) => rows.reduce((widest, row) => Math.max(widest, row[column]!.length), 0));
-  return rows.map((row) =>
-    row.map((cell, column) => (column === 0 ? cell.padEnd(widths[0]!) : cell.padStart(widths[column]!))).join("  "),
-  );
+  return table(rows, 1).split("\n");
 }

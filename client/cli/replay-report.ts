@@ -1,8 +1,7 @@
+// A replay as text for a person, or as one value.
 import { clip, formatCount, oneLine } from "../../core/text.ts";
 import type { ReplayEntry } from "../index.ts";
 import { describeCall } from "../../core/format.ts";
-
-// A replay as text for a person, or as one value.
 
 type Entry<Type> = Omit<Extract<ReplayEntry, { type: Type }>, "type">;
 type Conclusion = Entry<"end">;

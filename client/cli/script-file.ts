@@ -8,7 +8,7 @@ import type { ScriptSource } from "../../core/session.ts";
 const MAX_SCRIPT_MEGABYTES = 4;
 
 /** `input` is JSON, or `@` and the path of a JSON or YAML file. */
-export async function readScriptFile(path: string, input: string | undefined): Promise<ScriptSource> {
+export async function readScriptFile(path: string, input?: string): Promise<ScriptSource> {
   const extension = extname(path).toLowerCase();
   const source = readUserText(path, "script", MAX_SCRIPT_MEGABYTES);
   if (!/^\.(py|[cm]?[jt]s)$/.test(extension))

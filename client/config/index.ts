@@ -11,9 +11,7 @@ import { messageOf } from "../../core/errors.ts";
 import { readWorkspaceServers } from "./mcp.ts";
 import { readVariables } from "./variables.ts";
 
-export { isTrusted, trustFolder } from "../../core/host/files/trusted-folders.ts";
-
-export interface LayerSources {
+interface LayerSources {
   workspace: string;
   /** The file of `--config`. The user named it, so it is trusted. */
   configFile?: string;

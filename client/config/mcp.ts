@@ -7,8 +7,6 @@ import { squash } from "../../core/settings/spelling.ts";
 import { isNoteKey, readDataFile } from "../../core/host/files/data-file.ts";
 import { serversFileOf } from "../../core/host/files/trusted-folders.ts";
 
-export { hoistMcpSecrets } from "../../core/host/mcp/secrets.ts";
-
 const WHAT = "MCP configuration";
 const EXAMPLE = '{ "mcpServers": { "NAME": { "command": "…" } } }';
 

@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { ChangedFile, Changes } from "../../core/changes.ts";
 import type { CommandInfo } from "../../core/slash.ts";
 import type { ServerContext } from "./context.ts";
+import type { Described } from "./replies.ts";
 
 const changedFile = z.object({
   path: z.string(),
@@ -9,20 +10,20 @@ const changedFile = z.object({
   added: z.int(),
   removed: z.int(),
   diff: z.string(),
-} satisfies Record<keyof ChangedFile, z.ZodType>);
+} satisfies Described<ChangedFile>);
 
 const changes = z.object({
   turn: z.int().nullable(),
   files: z.array(changedFile),
   notes: z.array(z.string()).describe("What is not shown, and why."),
-} satisfies Record<keyof Changes, z.ZodType>);
+} satisfies Described<Changes>);
 
 const command = z.object({
   name: z.string(),
   hint: z.string().optional(),
   description: z.string(),
   readOnly: z.boolean(),
-} satisfies Record<keyof CommandInfo, z.ZodType>);
+} satisfies Described<CommandInfo>);
 
 /** What the chat's slash commands give. Added commands are the operator's alone, since they come from the server's home too. */
 export function addCommandRoutes({ api, perdure, options }: ServerContext): void {

@@ -1,10 +1,9 @@
 import { z } from "zod";
-import type { Json } from "../../core/json.ts";
 import { eventName } from "../../core/outside-event.ts";
 import type { EmitResult } from "../index.ts";
 import type { ServerContext } from "./context.ts";
-
-const eventKey = z.string().min(1).max(255);
+import { jsonValue, requestKey } from "./fields.ts";
+import type { Described } from "./replies.ts";
 
 export function addEmitRoute({ api, perdure }: ServerContext): void {
   api.route(
@@ -16,17 +15,17 @@ export function addEmitRoute({ api, perdure }: ServerContext): void {
       access: "owner",
       body: z.strictObject({
         name: eventName,
-        value: z.unknown().optional().describe("What the script gets, up to 1 MB. Default: true."),
-        key: eventKey.optional().describe("Events with one name and one key count once."),
+        value: jsonValue.optional().describe("What the script gets, up to 1 MB. Default: true."),
+        key: requestKey.describe("Events with one name and one key count once."),
       }),
-      headers: z.object({ "idempotency-key": eventKey.optional().describe("In place of `key`.") }),
+      headers: z.object({ "idempotency-key": requestKey.describe("In place of `key`.") }),
       returns: z.object({
         sessionId: z.string(),
         name: z.string(),
         duplicate: z.boolean().describe("Its key had come before."),
-      } satisfies Record<keyof EmitResult, z.ZodType>),
+      } satisfies Described<EmitResult>),
     },
     ({ sessionId, body: { name, value, key }, headers }) =>
-      perdure.emit(sessionId, name, value as Json | undefined, { key: key ?? headers["idempotency-key"] }),
+      perdure.emit(sessionId, name, value, { key: key ?? headers["idempotency-key"] }),
   );
 }

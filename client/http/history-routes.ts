@@ -5,7 +5,7 @@ import type { ServerContext } from "./context.ts";
 import { HttpError, inConflict } from "./errors.ts";
 import { idFor, isOperator } from "./reach.ts";
 import { callReply, messagesReply, rewindReply } from "./replies.ts";
-import { pageSize } from "./session-routes.ts";
+import { pageSize } from "./fields.ts";
 
 const count = z.int().min(1);
 

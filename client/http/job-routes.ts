@@ -1,6 +1,5 @@
 // Jobs run with the settings and keys that they were added with, so these routes are the operator's.
 import { z } from "zod";
-import type { Json } from "../../core/json.ts";
 import { language } from "../../core/settings/scripts.ts";
 import { oneLine } from "../../core/text.ts";
 import {
@@ -15,9 +14,10 @@ import {
   type ScheduleSummary,
 } from "../index.ts";
 import type { ServerContext } from "./context.ts";
-import { type Described, planReply, turnReply } from "./replies.ts";
+import { denied, type Described, planReply, turnReply } from "./replies.ts";
+import { detach, jsonValue, keyHeader, resultFor } from "./fields.ts";
 
-const session = { sessionId: z.string(), state: z.string() };
+const session = { sessionId: z.string(), state: z.string(), denied };
 const verdict = z.enum(["same", "differs", "unjudged"]);
 
 const difference = z.object({
@@ -135,18 +135,16 @@ export function addJobRoutes({ api, perdure, workspace }: ServerContext): void {
       path: "/jobs/:id/runs",
       summary: "Run a job now, until the run ends, pauses or waits for a person",
       body: z.strictObject({
-        input: z.unknown().optional().describe("In place of the job's own."),
-        detach: z.boolean().optional().describe("Answers as soon as the run is stored."),
+        input: jsonValue.optional().describe("In place of the job's own."),
+        detach,
       }),
-      headers: z.object({
-        "idempotency-key": z.string().min(1).max(255).optional().describe("Makes a repeated request one run."),
-      }),
+      headers: keyHeader,
       returns: turnReply,
     },
     async ({ params, body, headers, signal }) => {
-      const options = { input: body.input as Json | undefined, idempotencyKey: headers["idempotency-key"] };
+      const options = { input: body.input, idempotencyKey: headers["idempotency-key"] };
       const turn = await perdure.startJob((await servedJob(params.id)).scheduleId, options);
-      return turn.result({ signal: body.detach ? AbortSignal.abort() : signal });
+      return resultFor(turn, body, signal);
     },
   );
 

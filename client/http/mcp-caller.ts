@@ -1,6 +1,6 @@
-import { type HostOptions, type SessionSummary, SessionNotFound, type Settings } from "../index.ts";
+import type { HostOptions, Settings } from "../index.ts";
 import type { McpCaller } from "../mcp/caller.ts";
-import { idFor, placeOf, type Served, sessionFor } from "./reach.ts";
+import { findSessionFor, idFor, placeOf, type Served } from "./reach.ts";
 import type { Caller } from "./sign-in.ts";
 import { turnOptionsFor } from "./turn-options.ts";
 
@@ -16,11 +16,7 @@ export function mcpCallerOf(base: Served, caller: Caller, own: Pick<McpCaller, "
     perdure: served.perdure,
     isApprover,
     idOf: (name) => idFor(served, caller, "mcp", name),
-    find: (sessionId): Promise<SessionSummary | undefined> =>
-      sessionFor(served, caller, sessionId).catch((error: unknown) => {
-        if (error instanceof SessionNotFound) return undefined;
-        throw error;
-      }),
+    find: (sessionId) => findSessionFor(served, caller, sessionId),
     turnOptions: async (sessionId) => ({ ...(await turnOptionsFor(served, caller, {}, sessionId)), by: own.by }),
     hostOptions: async (): Promise<HostOptions> => ({ ...placeOf(served, caller), user, context, secrets }),
   };

@@ -5,7 +5,7 @@ import { SESSION_STATES } from "../../core/session.ts";
 import type { ServerContext } from "./context.ts";
 import { isOperator, scopeOf } from "./reach.ts";
 import { costsReply, decisionsReply, inboxReply, listReply } from "./replies.ts";
-import { pageSize } from "./session-routes.ts";
+import { pageSize } from "./fields.ts";
 
 const page = {
   user: userName.optional().describe("Only this user's."),

@@ -56,18 +56,23 @@ export function scopeOf(
   throw new HttpError(403, "user: you can see only what is your own. Leave that out.");
 }
 
-/** A session that is out of reach gets the same answer as one that does not exist. */
-export async function sessionFor(
+/** Undefined for a session that is out of reach, as for one that does not exist. */
+export async function findSessionFor(
   served: Served,
   caller: Caller,
   id: string,
   access: Access = "owner",
-): Promise<SessionSummary> {
+): Promise<SessionSummary | undefined> {
   const session = await served.perdure.summary(id).catch((error: unknown) => {
     if (!(error instanceof SessionNotFound)) throw error;
   });
   const reviews = (access === "reviewer" || access === "approver") && caller.isApprover && !isOperator(caller);
-  if (session && (owns(served, caller, session) || (reviews && session.user !== null))) return session;
+  return session && (owns(served, caller, session) || (reviews && session.user !== null)) ? session : undefined;
+}
+
+export async function sessionFor(served: Served, caller: Caller, id: string, access?: Access): Promise<SessionSummary> {
+  const session = await findSessionFor(served, caller, id, access);
+  if (session) return session;
   const whose = isOperator(caller) ? "This workspace has" : "You have";
   throw new SessionNotFound(`${whose} no session "${oneLine(id)}". See GET /sessions.`);
 }
@@ -84,7 +89,7 @@ export function byOf({ user }: Caller, given: string | undefined): string {
   return user ?? given ?? "http";
 }
 
-function digestOf(...parts: string[]): string {
+export function digestOf(...parts: unknown[]): string {
   return createHash("sha256").update(JSON.stringify(parts)).digest("hex");
 }
 

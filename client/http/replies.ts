@@ -76,6 +76,8 @@ const turnFields = {
     .describe("For a script that left effects unfinished."),
 } satisfies Described<TurnResult>;
 
+export const denied: z.ZodType = z.literal(true).optional().describe("It failed only because a call was denied.");
+
 const summaryFields = {
   sessionId: z.string(),
   title: z.string(),
@@ -83,7 +85,7 @@ const summaryFields = {
   workspace: z.string(),
   user: z.string().nullable(),
   awaitedEvents: z.array(z.string()).optional().describe("Outside events that its script waits for."),
-  denied: z.literal(true).optional().describe("It failed only because a call was denied."),
+  denied,
   turns: z.int(),
   usage,
   createdAt: z.string(),

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
@@ -6,6 +5,8 @@ import { messageOf } from "../../core/errors.ts";
 import { bundledTasks, latestScorecard, runEval, type Scorecard, type TaskRow } from "../evals/index.ts";
 import type { ServerContext } from "./context.ts";
 import { type Perdure, SessionNotFound } from "../index.ts";
+import type { Described } from "./replies.ts";
+import { digestOf } from "./reach.ts";
 
 export interface ScorecardStatus {
   latest: Scorecard | null;
@@ -22,7 +23,7 @@ const returns = z.object({
   running: z.object({ total: z.int(), rows: z.array(z.looseObject({})) }).nullable(),
   error: z.string().nullable(),
   cutOff: z.string().nullable().describe("When a later run began that never finished, as after a restart."),
-} satisfies Record<keyof ScorecardStatus, z.ZodType>);
+} satisfies Described<ScorecardStatus>);
 
 /** A scorecard holds prompts and replies, so one from another workspace is as hidden as its sessions. */
 async function servedScorecard({ perdure, workspace }: ServerContext): Promise<Scorecard | null> {
@@ -31,10 +32,11 @@ async function servedScorecard({ perdure, workspace }: ServerContext): Promise<S
   return (scorecard.workspace ?? (await workspaceOfTasks(perdure, scorecard))) === workspace ? scorecard : null;
 }
 
+/** For a scorecard of format 1, which does not name its workspace. */
 async function workspaceOfTasks(perdure: Perdure, { rows }: Scorecard): Promise<string | undefined> {
   for (const { sessionId } of rows) {
     try {
-      return (await perdure.show(sessionId)).workspace;
+      return (await perdure.summary(sessionId)).workspace;
     } catch (error) {
       if (!(error instanceof SessionNotFound)) throw error;
     }
@@ -46,10 +48,7 @@ async function workspaceOfTasks(perdure: Perdure, { rows }: Scorecard): Promise<
 export function addScorecardRoutes(context: ServerContext): void {
   const { api, perdure, workspace, options, yes } = context;
   // It is there from a run's start until its scorecard or its cancel, so one that outlasts its server tells the next.
-  const marker = join(
-    perdure.home,
-    `scorecard-${createHash("sha256").update(workspace).digest("hex").slice(0, 16)}.run`,
-  );
+  const marker = join(perdure.home, `scorecard-${digestOf(workspace).slice(0, 16)}.run`);
   let running: ScorecardStatus["running"] = null;
   let error: string | null = null;
   let cancel = new AbortController();

@@ -1,13 +1,11 @@
 // The routes that look ahead of a script, or make up for one that failed.
 import { z } from "zod";
-import type { Json } from "../../core/json.ts";
-import { language } from "../../core/settings/scripts.ts";
 import type { ServerContext } from "./context.ts";
 import { HttpError, inConflict } from "./errors.ts";
 import { byOf } from "./reach.ts";
 import { planReply, requestReply, uncertainCallReply } from "./replies.ts";
-import { decidedBy } from "./session-routes.ts";
 import { turnFields, turnOptionsFor } from "./turn-options.ts";
+import { decidedBy, jsonValue, scriptFields } from "./fields.ts";
 
 export function addScriptRoutes(context: ServerContext): void {
   const { api, perdure } = context;
@@ -19,18 +17,13 @@ export function addScriptRoutes(context: ServerContext): void {
       path: "/plans",
       summary: "Say what a script would do, changing nothing",
       access: "user",
-      body: z.strictObject({
-        script: z.string().min(1).describe("The source."),
-        language: language.optional(),
-        input: z.unknown().optional(),
-        settings: turnFields.settings,
-      }),
+      body: z.strictObject({ ...scriptFields, settings: turnFields.settings }),
       returns: planReply,
     },
     async ({ body, caller }) => {
       const options = await turnOptionsFor(context, caller, body, undefined);
       const { yes: _yes, by: _by, output: _output, mentions: _mentions, downloads: _downloads, ...host } = options;
-      return perdure.planScript(body.script, { ...host, language: body.language, input: body.input as Json });
+      return perdure.planScript(body.script, { ...host, language: body.language, input: body.input });
     },
   );
 
@@ -73,13 +66,12 @@ export function addScriptRoutes(context: ServerContext): void {
       body: z.strictObject({
         call: z.string().optional().describe("Its id. Default: the oldest."),
         done: z.boolean().optional(),
-        value: z.unknown().optional().describe("With `done`: its result."),
+        value: jsonValue.optional().describe("With `done`: its result."),
         retry: z.boolean().optional(),
         by: decidedBy,
       }),
       returns: uncertainCallReply,
     },
-    ({ sessionId, body, caller }) =>
-      inConflict(perdure.resolve(sessionId, { ...body, value: body.value as Json, by: byOf(caller, body.by) })),
+    ({ sessionId, body, caller }) => inConflict(perdure.resolve(sessionId, { ...body, by: byOf(caller, body.by) })),
   );
 }

@@ -1,6 +1,5 @@
 import { z } from "zod";
 import type { SessionEvent } from "../../core/events.ts";
-import type { Json } from "../../core/json.ts";
 import type { PendingRequest } from "../../core/session.ts";
 import { NO_USAGE } from "../../core/usage.ts";
 import type { TurnResult } from "../index.ts";
@@ -9,14 +8,8 @@ import { HttpError, inConflict } from "./errors.ts";
 import { type Access, byOf, isOperator } from "./reach.ts";
 import { decisionReply, detailsReply, eventsReply, turnReply } from "./replies.ts";
 import { eventPosition, numbered, sendEvents } from "./sse.ts";
+import { decidedBy, jsonValue, pageSize } from "./fields.ts";
 
-export const pageSize: z.ZodType<number> = z.coerce.number().int().min(1).max(10_000);
-export const decidedBy: z.ZodOptional<z.ZodString> = z
-  .string()
-  .min(1)
-  .max(200)
-  .optional()
-  .describe("For the operator: the name to record. A user's is their own.");
 const decision = {
   request: z.string().optional().describe("The id of a pending request. Default: the oldest."),
   by: decidedBy,
@@ -133,11 +126,11 @@ export function addSessionRoutes(context: ServerContext): void {
     },
   );
 
-  const answer = z.unknown().nonoptional().describe("Text, or JSON that fits the question's schema.");
+  const answer = jsonValue.nonoptional().describe("Text, or JSON that fits the question's schema.");
   addDecision(
     { name: "answer", summary: "Answer a question", access: "owner" },
     z.strictObject({ ...decision, answer }),
-    (id, { answer, ...options }) => perdure.answer(id, answer as Json, options),
+    (id, { answer, ...options }) => perdure.answer(id, answer, options),
   );
 }
 

@@ -1,19 +1,15 @@
 import { z } from "zod";
-import type { Json } from "../../core/json.ts";
-import { language } from "../../core/settings/scripts.ts";
-import { promptSchema as prompt, type Turn, type TurnOptions, type TurnResult } from "../index.ts";
+import { promptSchema as prompt, type TurnOptions } from "../index.ts";
 import type { ServerContext } from "./context.ts";
 import { HttpError } from "./errors.ts";
 import { amendPreviewReply, turnReply } from "./replies.ts";
 import type { Caller } from "./sign-in.ts";
 import { eventPosition, type Message, numbered, sendEvents } from "./sse.ts";
 import { type TurnFields, turnFields, turnOptionsFor } from "./turn-options.ts";
+import { detach, keyHeader, resultFor, scriptFields } from "./fields.ts";
 
 const sessionId = z.string().optional().describe("Continues this session instead of starting one.");
-const detach = z.boolean().optional().describe("Answers as soon as the turn is stored.");
-const headers = z.object({
-  "idempotency-key": z.string().min(1).max(255).optional().describe("Makes a repeated request one turn."),
-});
+const promptBody = z.strictObject({ prompt, sessionId, detach, ...turnFields });
 
 /** The routes that run a turn. A client that disconnects stops following its turn, and does not cancel it. */
 export function addTurnRoutes(context: ServerContext): void {
@@ -22,13 +18,8 @@ export function addTurnRoutes(context: ServerContext): void {
   const optionsFor = async (
     caller: Caller,
     body: TurnFields & { sessionId?: string },
-    { "idempotency-key": idempotencyKey }: z.output<typeof headers>,
-  ): Promise<TurnOptions> => {
-    return { ...(await turnOptionsFor(context, caller, body, body.sessionId)), idempotencyKey };
-  };
-
-  const outcome = (turn: Turn, body: { detach?: boolean }, signal: AbortSignal): Promise<TurnResult> =>
-    turn.result({ signal: body.detach ? AbortSignal.abort() : signal });
+    { "idempotency-key": idempotencyKey }: z.output<typeof keyHeader>,
+  ): Promise<TurnOptions> => ({ ...(await turnOptionsFor(context, caller, body, body.sessionId)), idempotencyKey });
 
   api.route(
     {
@@ -37,12 +28,12 @@ export function addTurnRoutes(context: ServerContext): void {
       path: "/chat",
       summary: "Run a prompt until its turn ends, pauses or waits for a person",
       access: "user",
-      body: z.strictObject({ prompt, sessionId, detach, ...turnFields }),
-      headers,
+      body: promptBody,
+      headers: keyHeader,
       returns: turnReply,
     },
     async ({ caller, body, headers, signal }) =>
-      outcome(await perdure.start(body.prompt, await optionsFor(caller, body, headers)), body, signal),
+      resultFor(await perdure.start(body.prompt, await optionsFor(caller, body, headers)), body, signal),
   );
 
   api.route(
@@ -52,8 +43,8 @@ export function addTurnRoutes(context: ServerContext): void {
       path: "/chat/stream",
       summary: "Run a prompt and stream its events",
       access: "user",
-      body: z.strictObject({ prompt, sessionId, detach, ...turnFields }),
-      headers: headers.extend({ "last-event-id": eventPosition.optional() }),
+      body: promptBody,
+      headers: keyHeader.extend({ "last-event-id": eventPosition.optional() }),
       streams: "`accepted` with the session's id, the turn's events, then `result` with the turn.",
     },
     async ({ caller, body, headers, http }) => {
@@ -81,21 +72,19 @@ export function addTurnRoutes(context: ServerContext): void {
       summary: "Run a script with no model",
       access: "user",
       body: z.strictObject({
-        script: z.string().min(1).describe("The source."),
-        language: language.optional(),
-        input: z.unknown().optional().describe("What the script reads as `input`."),
+        ...scriptFields,
         name: z.string().optional().describe("The session's title."),
         sessionId,
         detach,
         ...turnFields,
       }),
-      headers,
+      headers: keyHeader,
       returns: turnReply,
     },
     async ({ caller, body, headers, signal }) => {
-      const script = { language: body.language, input: body.input as Json, name: body.name };
+      const script = { language: body.language, input: body.input, name: body.name };
       const turn = await perdure.startScript(body.script, { ...(await optionsFor(caller, body, headers)), ...script });
-      return outcome(turn, body, signal);
+      return resultFor(turn, body, signal);
     },
   );
 
@@ -107,22 +96,21 @@ export function addTurnRoutes(context: ServerContext): void {
       summary: "Run a fixed script in place of the one that failed, repeating nothing",
       access: "owner",
       body: z.strictObject({
-        script: z.string().min(1).describe("The fixed source."),
-        language: language.optional(),
-        input: z.unknown().optional().describe("Default: that of the script which is amended."),
+        ...scriptFields,
+        input: scriptFields.input.describe("Default: that of the script which is amended."),
         force: z.boolean().optional().describe("Goes ahead even if a recorded effect is no longer asked for."),
         dryRun: z.boolean().optional().describe("Only says what would be reused, run again, new and no longer made."),
         detach,
         ...turnFields,
       }),
-      headers,
+      headers: keyHeader,
       returns: z.union([turnReply, amendPreviewReply]),
     },
     async ({ caller, body, headers, sessionId: id, signal }) => {
-      const script = { language: body.language, input: body.input as Json, force: body.force };
+      const script = { language: body.language, input: body.input, force: body.force };
       const options = { ...(await optionsFor(caller, { ...body, sessionId: id }, headers)), ...script };
       if (body.dryRun) return perdure.amend(id, body.script, { ...options, dryRun: true });
-      return outcome(await perdure.amend(id, body.script, options), body, signal);
+      return resultFor(await perdure.amend(id, body.script, options), body, signal);
     },
   );
 
@@ -134,12 +122,12 @@ export function addTurnRoutes(context: ServerContext): void {
       summary: "Go on from the checkpoint, or with a prompt start a new turn",
       access: "owner",
       body: z.strictObject({ prompt: prompt.optional(), detach, ...turnFields }),
-      headers,
+      headers: keyHeader,
       returns: turnReply,
     },
     async ({ caller, body, headers, sessionId: id, signal }) => {
       const options = await optionsFor(caller, { ...body, sessionId: id }, headers);
-      return outcome(await perdure.resume(id, body.prompt, options), body, signal);
+      return resultFor(await perdure.resume(id, body.prompt, options), body, signal);
     },
   );
 }

@@ -15,7 +15,7 @@ export interface ReplayOptions {
   edit?: Edit;
 }
 
-export interface Conclusion {
+interface Conclusion {
   /**
    * - `same`: the same calls and the same end.
    * - `changed`: the same calls and another end.

@@ -13,18 +13,36 @@ import type { ConfiguredServer, ServerOptions } from "./mcp-servers.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { z } from "zod";
 import { checkOptions, userName } from "../../core/options.ts";
-
-const PLACE = { workspace: z.string(), configFile: z.string() };
-const SERVER_OPTIONS = { workspace: z.string(), scope: z.enum(["project", "user"]) };
+import type { Fields } from "../options.ts";
 
 /** The flags of `perdure worker`. */
-export interface WorkerProcessOptions {
+interface WorkerProcessOptions {
   taskQueue?: string;
   concurrency?: number;
   drainSeconds?: number;
   port?: number;
   host?: string;
 }
+
+const text = z.string();
+const amount = z.number().min(0);
+const place = { workspace: text, configFile: text };
+
+const WORKER_OPTIONS = {
+  taskQueue: text,
+  concurrency: amount,
+  drainSeconds: amount,
+  port: amount,
+  host: text,
+} satisfies Fields<WorkerProcessOptions>;
+const SERVER_OPTIONS = { workspace: text, scope: z.enum(["project", "user"]) } satisfies Fields<ServerOptions>;
+const LOGIN_OPTIONS = {
+  ...place,
+  mcpConfig: text,
+  user: userName,
+  showPage: z.function(),
+} satisfies Fields<LoginOptions>;
+const EXTENSION_OPTIONS = { ...place, name: text } satisfies Fields<ExtensionOptions>;
 
 /** Perdure's set-up on this machine. It opens no store, so it also works where that is what is broken. */
 export class Installation {
@@ -65,11 +83,7 @@ export class Installation {
 
   /** Starts a worker that writes to this process's output, and stops when this process ends. */
   async spawnWorker(options: WorkerProcessOptions = {}): Promise<ChildProcess> {
-    const amount = z.number().min(0);
-    checkOptions(
-      { taskQueue: z.string(), concurrency: amount, drainSeconds: amount, port: amount, host: z.string() },
-      options,
-    );
+    checkOptions(WORKER_OPTIONS, options);
     const stack = namesTemporalServer(this.#env) ? undefined : await ensureStack(this.#env);
     const env = withStackAddress(this.#env, stack?.temporalAddress);
     const args = [builtFile("worker/main.js"), JSON.stringify(options)];
@@ -108,19 +122,12 @@ export class Installation {
 
   /** Logs in to a remote MCP server with OAuth. */
   async logIn(server: string, options: LoginOptions): Promise<void> {
-    return (await import("./login.ts")).logInTo(
-      this.#env,
-      server,
-      checkOptions({ ...PLACE, mcpConfig: z.string(), user: userName, showPage: z.function() }, options),
-    );
+    return (await import("./login.ts")).logInTo(this.#env, server, checkOptions(LOGIN_OPTIONS, options));
   }
 
   /** Loads each extension in this process, and says what it adds or why it is broken. */
   async extensions(options: ExtensionOptions = {}): Promise<ExtensionReport[]> {
-    return (await import("./extensions.ts")).reportExtensions(
-      this.#env,
-      checkOptions({ ...PLACE, name: z.string() }, options),
-    );
+    return (await import("./extensions.ts")).reportExtensions(this.#env, checkOptions(EXTENSION_OPTIONS, options));
   }
 
   /** Installs or upgrades an npm package: a name, tarball, folder or git URL. */

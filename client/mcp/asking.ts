@@ -12,9 +12,10 @@ import { describeAnswer } from "../../core/choices.ts";
 import { UsageError } from "../../core/errors.ts";
 import { isJsonObject, type Json } from "../../core/json.ts";
 import { printable } from "../../core/text.ts";
-import type { PendingRequest, Plan } from "../index.ts";
+import type { PendingRequest, Perdure, Plan } from "../index.ts";
 import { type Line, planLines, wholeLines } from "../terminal/listing.ts";
 import { readCallNumbers } from "../terminal/replies.ts";
+import type { Approval, Question } from "../status.ts";
 import type { Exchange } from "./exchange.ts";
 import { handleOf, type Job } from "./job.ts";
 
@@ -46,7 +47,6 @@ export function askedIn({ context }: Exchange): Asked | undefined {
 }
 
 type Form = Pick<ElicitRequestFormParams, "message" | "requestedSchema">;
-type Question = Extract<PendingRequest, { kind: "question" }>;
 
 export const textOf = (lines: Line[]): string => lines.map(({ text }) => text).join("\n");
 
@@ -63,7 +63,7 @@ function planForm(plan: Plan, elsewhere: string): Form {
   };
 }
 
-function callForm(approval: Exclude<PendingRequest, Question>): Form {
+function callForm(approval: Approval): Form {
   return {
     message: `Allow ${approval.tool}?\n\n${textOf(wholeLines(approval))}`,
     requestedSchema: { type: "object", properties: { approve: APPROVE }, required: ["approve"] },
@@ -137,12 +137,12 @@ export async function settle({ caller, context }: Exchange, sessionId: string, a
   else {
     const struck = String(except ?? "").trim();
     // A refusal strikes out every call, or a script that catches the denial would ask for each of the others in turn.
-    const strike = approve ? (struck ? readCallNumbers(struck) : []) : await firmCalls(caller, sessionId, request.id);
+    const strike = approve ? (struck ? readCallNumbers(struck) : []) : await firmCalls(perdure, sessionId, request.id);
     await perdure.approve(sessionId, { plan: asked.plan, strike, by });
   }
   return true;
 }
 
-async function firmCalls({ perdure }: Exchange["caller"], sessionId: string, request: string): Promise<number[]> {
+async function firmCalls(perdure: Perdure, sessionId: string, request: string): Promise<number[]> {
   return (await perdure.plan(sessionId, { request })).calls.flatMap(({ firm }, index) => (firm ? [index] : []));
 }

@@ -20,7 +20,7 @@ const MAX_CONNECTIONS = 2000;
 const MAX_CONNECTIONS_OF_ONE = 50;
 const IDLE_MS = 24 * 60 * 60_000;
 
-export interface McpRequest {
+interface McpRequest {
   request: Request;
   body: unknown;
   caller: McpCaller;

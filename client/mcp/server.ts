@@ -17,7 +17,7 @@ import { textReply } from "./replies.ts";
 import { DEFAULT_SECONDS, executeTool, INSTRUCTIONS, PLAN_TOOL, searchTool, WAIT_TOOL } from "./tools.ts";
 import { type Reply, wait } from "./wait.ts";
 
-export interface Serving {
+interface Serving {
   /** Who opened the connection. */
   caller: McpCaller;
   connection: Connection;

@@ -5,17 +5,17 @@ import { recordIn, scriptIn } from "../../core/host/jobs/templates.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import type { StoredJob, Template } from "../../core/host/store/jobs.ts";
 import { APPLY_PATCH, type Patch } from "../../core/schedule.ts";
-import type { PromptContent, ScriptSource, Session, SessionState } from "../../core/session.ts";
+import type { PromptContent, ScriptSource, Session } from "../../core/session.ts";
 import { oneLine } from "../../core/text.ts";
 import { textOf } from "../../core/transcript.ts";
 import type { Backend } from "../sessions/backend.ts";
-import { stateOf } from "../sessions/lookup.ts";
+import { type SessionSummary, summaryOf as sessionSummaryOf } from "../sessions/lookup.ts";
 import { ScheduleNotFound } from "./errors.ts";
 import { describeInTemporal } from "./temporal.ts";
 
 const RECENT_RUNS = 100;
 
-type SessionRef = { sessionId: string; state: SessionState };
+type SessionRef = Pick<SessionSummary, "sessionId" | "state" | "denied">;
 
 export interface ScheduleSummary {
   scheduleId: string;
@@ -77,7 +77,8 @@ export async function jobsNamed(store: Store, scheduleId: string): Promise<[Stor
 }
 
 async function refOf(store: Store, session: Session): Promise<SessionRef> {
-  return { sessionId: session.id, state: await stateOf(store, session) };
+  const { sessionId, state, denied } = await sessionSummaryOf(store, session);
+  return { sessionId, state, ...(denied && { denied }) };
 }
 
 /** @internal */

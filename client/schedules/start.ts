@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { describeError, messageOf, UnavailableError, UsageError } from "../../core/errors.ts";
+import { describeError, UsageError } from "../../core/errors.ts";
 import { createRun, isUnfinished, jobEnvironment, openRepairOf, originIn } from "../../core/host/jobs/runs.ts";
 import { scriptIn, withScript } from "../../core/host/jobs/templates.ts";
 import type { Json } from "../../core/json.ts";
 import { WORKFLOW_TASK_TIMEOUT_MS } from "../../core/protocol.ts";
 import { type Firing, FIRING_PREFIX, SCHEDULED_RUN_WORKFLOW } from "../../core/schedule.ts";
-import type { Backend } from "../sessions/backend.ts";
+import { type Backend, notTaken } from "../sessions/backend.ts";
 import { earlierInput, IdempotencyKeyReused, requestKey } from "../sessions/idempotency.ts";
 import { findSession } from "../sessions/lookup.ts";
 import { placeInLog } from "../sessions/submit.ts";
@@ -78,8 +78,6 @@ async function fire(backend: Backend, taskQueue: string, firing: Required<Firing
     return true;
   } catch (error) {
     if (describeError(error).name === "WorkflowExecutionAlreadyStartedError") return false;
-    throw new UnavailableError(
-      `Temporal did not take the request: ${messageOf((error as Error).cause ?? error)}. Nothing is lost: run "perdure doctor", then "perdure attach ${firing.sessionId}".`,
-    );
+    throw notTaken(error, firing.sessionId);
   }
 }

@@ -31,6 +31,14 @@ export async function openBackend(
   return new Backend(env, addedVariables(env, inherited), await openStore(env), taskQueue);
 }
 
+/** For a request that is in the store, but of which Temporal could not be told. */
+export function notTaken(error: unknown, sessionId: string): UnavailableError {
+  const cause = messageOf((error as Error).cause ?? error);
+  return new UnavailableError(
+    `Temporal did not take the request: ${cause}. Nothing is lost: run "perdure doctor", then "perdure attach ${sessionId}".`,
+  );
+}
+
 /** All that a client needs: the store, and Temporal once something has to run. */
 export class Backend {
   readonly env: Environment;
@@ -125,13 +133,9 @@ export class Backend {
         });
         return;
       } catch (error) {
-        const cause: unknown = (error as Error).cause ?? error;
-        if (RETRIED_GRPC_CODES.has(codeOf(cause)) && Date.now() < deadline) await delay(250);
-        else {
-          throw new UnavailableError(
-            `Temporal did not take the request: ${messageOf(cause)}. Nothing is lost: run "perdure doctor", then "perdure attach ${session.id}".`,
-          );
-        }
+        const isPassing = RETRIED_GRPC_CODES.has(codeOf((error as Error).cause ?? error));
+        if (!isPassing || Date.now() >= deadline) throw notTaken(error, session.id);
+        await delay(250);
       }
     }
   }

@@ -15,7 +15,7 @@ import { placeOf } from "./turn-settings.ts";
 const NO_LIMIT = 1_000_000;
 const SESSIONS_PER_READ = 500;
 
-export interface QueryOptions {
+interface QueryOptions {
   workspace?: string;
   user?: string;
   /** Every session that has a user. With `workspace`, these come on top of that folder's. */

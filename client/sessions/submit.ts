@@ -77,7 +77,7 @@ export function scriptWork(source: string, details: ScriptDetails): Work {
   return { kind: "script", script: scriptSource(source, details) };
 }
 
-export type Work =
+type Work =
   /** `first` runs once the request is known to be good and new. */
   | { kind: "prompt"; prompt: Prompt; first?(): Promise<unknown> }
   | { kind: "script"; script: ScriptSource }

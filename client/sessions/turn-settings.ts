@@ -1,13 +1,13 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { UsageError } from "../../core/errors.ts";
-import { amendSettings, type LoadedSettings, loadSettings, trustFolder } from "../config/index.ts";
-import { hoistMcpSecrets, readMcpConfig } from "../config/mcp.ts";
+import { amendSettings, type LoadedSettings, loadSettings } from "../config/index.ts";
+import { readMcpConfig } from "../config/mcp.ts";
 import { hoistApiSecrets } from "../../core/host/environment/api-secrets.ts";
 import { findExtensions } from "../../core/host/extensions/find.ts";
 import { chooseModel, fallbackSettings, staysAt } from "../../core/host/models/choice.ts";
 import { type Environment, homeOf } from "../../core/host/paths.ts";
-import { doubtLaterServersFile } from "../../core/host/files/trusted-folders.ts";
+import { doubtLaterServersFile, trustFolder } from "../../core/host/files/trusted-folders.ts";
 import { realPath } from "../../core/host/files/real-path.ts";
 import { outsideWorkspace } from "../../core/host/processes/programs.ts";
 import { checkSandbox } from "../../core/host/sandboxes/index.ts";
@@ -17,6 +17,7 @@ import type { Session } from "../../core/session.ts";
 import type { Settings, SettingsInput } from "../../core/settings/index.ts";
 import { isTimeZone } from "../../core/settings/model.ts";
 import { storedSettingsSchema } from "../../core/settings/stored.ts";
+import { hoistMcpSecrets } from "../../core/host/mcp/secrets.ts";
 import type { Backend } from "./backend.ts";
 
 export interface SettingsOptions {

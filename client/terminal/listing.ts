@@ -13,7 +13,7 @@ export interface Line {
 }
 
 /** A call in a list. */
-export interface Entry extends Call {
+interface Entry extends Call {
   label: string;
   summary: string;
   /** It is on the screen already. */

@@ -5,7 +5,7 @@ import { oneLine, plural } from "../../core/text.ts";
 import type { Perdure, TurnResult } from "../index.ts";
 import { accountLines, amendAdvice, openAccount, resolveAdvice, type ScriptCommand } from "./account.ts";
 import { print, printJson, remark } from "./io.ts";
-import { describePlan, oddestFirst } from "./listing.ts";
+import { describePlan, type Line, oddestFirst } from "./listing.ts";
 
 const LISTED_REQUESTS = 10;
 
@@ -26,23 +26,36 @@ export async function explainState(
   if (state === "failed") say(`Failed. ${error?.name}: ${error?.message}`, "red");
   if (state === "completed" && !result.account) return;
   const isScript = (await perdure.show(id)).turnKind === "script";
+  for (const { text, style } of isScript ? await afterScript(perdure, result, command) : afterPrompt(result))
+    say(text, style);
+}
+
+function cancelLines({ state }: TurnResult, resume?: string): Line[] {
+  const text = resume ? `Cancelled. Go on with: perdure resume ${resume}` : "Cancelled.";
+  return state === "cancelled" ? [{ text, style: "yellow" }] : [];
+}
+
+/** The model amends its own scripts, so all that is left to the person is its uncertain calls. */
+function afterPrompt(result: TurnResult): Line[] {
+  const { sessionId: id, account } = result;
+  const left = account ? [...accountLines(account), ...resolveAdvice(id, account)] : [];
+  return [...cancelLines(result, `${id} [PROMPT]`), ...left];
+}
+
+async function afterScript(perdure: Perdure, result: TurnResult, command: ScriptCommand): Promise<Line[]> {
+  const { sessionId: id, state, error } = result;
   // A script that was refused before it ran leaves the work of the one before it unfinished.
-  const account = result.account ?? (isScript ? await openAccount(perdure, id) : undefined);
-  if (state === "cancelled")
-    say(
-      isScript && account ? "Cancelled." : `Cancelled. Go on with: perdure resume ${id}${isScript ? "" : " [PROMPT]"}`,
-      "yellow",
-    );
-  if (!account) return;
+  const account = result.account ?? (await openAccount(perdure, id));
+  if (!account) return cancelLines(result, id);
   // The message of a refusal lists what was done.
   const isRefusal = error?.name === "AmendRefused" || error?.name === "WouldRepeat";
   const canResume = state !== "completed" && result.account !== undefined && !isRefusal;
-  const lines = [
+  return [
+    ...cancelLines(result),
     ...accountLines(isRefusal ? { ...account, done: [] } : account),
     ...resolveAdvice(id, account),
-    ...(isScript ? amendAdvice(id, command, canResume, account.needsForce) : []),
+    ...amendAdvice(id, command, canResume, account.needsForce),
   ];
-  for (const { text, style } of lines) say(text, style);
 }
 
 function explainWaiting(id: string, pending: PendingRequest[], say: Say): void {

@@ -4,6 +4,7 @@ import { UsageError } from "../../core/errors.ts";
 import { countByTool } from "../../core/plan.ts";
 import { formatCount, oneLine, plural } from "../../core/text.ts";
 import { describeCounts, type PendingRequest, type Perdure, type Plan } from "../index.ts";
+import { type Approval, gistOf, scriptIdOf } from "../status.ts";
 import {
   type Line,
   listBriefly,
@@ -16,8 +17,6 @@ import {
 } from "./listing.ts";
 import { pagesOf } from "./pages.ts";
 import { isNo, isYes, readCallNumbers, readReply } from "./replies.ts";
-
-export type Approval = Extract<PendingRequest, { kind: "approval" }>;
 
 const BRIEF_LINES = 14;
 
@@ -34,12 +33,10 @@ export interface Shown {
 }
 
 /** A word to type, and what it does. */
-export type Hint = [word: string, effect: string];
+type Hint = [word: string, effect: string];
 
 /** Resolves to true if it settled a request, and false if it only changed what is shown. */
 type Action = () => Promise<boolean>;
-
-const scriptOf = ({ callId }: PendingRequest): string => callId.slice(0, callId.lastIndexOf("."));
 
 export class Review {
   readonly #perdure: Perdure;
@@ -83,11 +80,11 @@ export class Review {
   }
 
   isCallByCall(request: PendingRequest): boolean {
-    return this.#passedOver === scriptOf(request);
+    return this.#passedOver === scriptIdOf(request);
   }
 
   goCallByCall(request: PendingRequest): void {
-    this.#passedOver = scriptOf(request);
+    this.#passedOver = scriptIdOf(request);
   }
 
   /** What a line does, if it was typed while `seen` was shown. Undefined if it is no reply. */
@@ -168,11 +165,11 @@ export class Review {
 }
 
 function batchSections(batch: Approval[]): Section[] {
-  const entries = oddestFirst(batch).map((request) => {
-    const { tool, preview, previewLanguage, arguments: args } = request;
-    const subject = previewLanguage === "diff" ? (args as { path?: string }).path : preview;
-    return { ...request, label: "-", summary: oneLine(`${tool}: ${subject ?? ""}`, 100) };
-  });
+  const entries = oddestFirst(batch).map((request) => ({
+    ...request,
+    label: "-",
+    summary: oneLine(gistOf(request), 100),
+  }));
   return [{ entries }];
 }
 

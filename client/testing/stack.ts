@@ -39,8 +39,8 @@ export async function startTestStack(options: TestStackOptions = {}): Promise<Te
   const home = makePrivateFolder(join(folder, "home"));
   const env: Environment = {
     ...pickVariables(process.env, (name) => !OF_ANOTHER_SET_UP.test(name)),
-    // Hosts with separate homes need a key in common.
     PERDURE_PERSONAL_INSTRUCTIONS: "false",
+    // Hosts with separate homes need a key in common.
     PERDURE_ENCRYPTION_KEY: randomBytes(32).toString("hex"),
     ...options.env,
     PERDURE_HOME: home,

@@ -4,12 +4,12 @@ import { join } from "node:path";
 import { afterEach, describe, expect, test } from "@jest/globals";
 import { Dialogue, runLine } from "../../client/slash/index.ts";
 import { calls, runs, says } from "../../client/testing/index.ts";
-import { trustFolder } from "../../client/config/index.ts";
 import { PACKAGE_ROOT } from "../../core/host/paths.ts";
 import { newOrigin } from "../../client/sessions/lookup.ts";
 import { recordOf } from "../../core/host/store/records.ts";
 import { firstCheckpoint } from "../../core/session.ts";
 import { settingsSchema } from "../../core/settings/index.ts";
+import { trustFolder } from "../../core/host/files/trusted-folders.ts";
 import { tempFolder, until } from "../support/basics.ts";
 import { linesOf, useStack } from "../support/harness.ts";
 

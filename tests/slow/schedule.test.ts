@@ -189,6 +189,11 @@ test("a session's amended script becomes a job with its settings, gets versions,
       recentRuns: [{ version: 2, state: "completed" }],
     });
     expect(linesOf(join(workspace, "out.txt"))).toEqual(["a", "b", "new a"]);
+
+    await client.updateSchedule("named", { settings: { policy: { deny: ["write_file(out.txt)"] } } });
+    await start();
+    const denied = { state: "failed", denied: true };
+    expect(await send("/jobs/named")).toMatchObject({ lastSession: denied, recentRuns: [denied, { version: 2 }] });
   } finally {
     await server.close();
   }

@@ -25,7 +25,7 @@ async function backtestOf(file: string, exported: string[], flags: Flags): Promi
     throw new UsageError("Give one thing to test against: --schedule ID, --session ID, or exported files.");
   if (runs !== undefined && scheduleId === undefined)
     throw new UsageError("--runs goes with --schedule. Leave it out.");
-  const { source, language } = await (await import("../script-file.ts")).readScriptFile(file, undefined);
+  const { source, language } = await (await import("../script-file.ts")).readScriptFile(file);
   if (files.length > 0) return (await import("../../index.ts")).backtestFiles(source, files, { language });
   return withClient({}, async (perdure) => {
     const sessionIds = await Promise.all(typed.map((id) => perdure.completeId(id)));

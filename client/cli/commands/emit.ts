@@ -3,6 +3,7 @@ import { messageOf, UsageError } from "../../../core/errors.ts";
 import { type Json, parseJson } from "../../../core/json.ts";
 import { oneLine } from "../../../core/text.ts";
 import { print, printJson } from "../../terminal/io.ts";
+import { isUnderWay } from "../../status.ts";
 import { withSession } from "../flags.ts";
 
 function readValue(text: string): Json {
@@ -29,7 +30,7 @@ export function registerEmitCommand(program: Command): void {
           if (json) return printJson(receipt);
           if (receipt.duplicate) return print(`The event ${oneLine(name)} with that key came before, and counts once.`);
           const { state } = await perdure.result(id);
-          const isIdle = state !== "running" && state !== "waiting";
+          const isIdle = !isUnderWay(state);
           print(
             `Sent the event ${oneLine(name)}.${isIdle ? ` The session is ${state}, so it is kept until a script waits for it.` : ""}`,
           );

@@ -94,6 +94,7 @@ export function registerHistoryCommands(program: Command): void {
   program
     .command("delete <id>")
     .description("stop a session and its processes, destroy its sandbox, and free its bytes")
+    // It never asks, and takes the flag only so that `delete --yes` is no error.
     .addOption(new Option("-y, --yes").hideHelp())
     .option("--json", JSON_HELP)
     .action((typed: string, flags: Output) =>

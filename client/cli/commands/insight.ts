@@ -49,7 +49,7 @@ export function registerInsightCommands(program: Command): void {
     .option("--json", "print every call and result as JSON")
     .action(async (target: string, { script, number, json }: ReplayFlags) => {
       const { readScriptFile } = await import("../script-file.ts");
-      const edit = script === undefined ? undefined : await readScriptFile(script, undefined);
+      const edit = script === undefined ? undefined : await readScriptFile(script);
       const options = { number, edit };
       if (isExportedFile(target))
         await printReplay(await (await import("../../index.ts")).replayFile(target, options), json);

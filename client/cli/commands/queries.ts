@@ -4,6 +4,7 @@ import { UsageError } from "../../../core/errors.ts";
 import { formatCost, formatDuration, readDuration } from "../../../core/format.ts";
 import { describeCounts } from "../../../core/plan.ts";
 import { SESSION_STATES } from "../../../core/session.ts";
+import { table } from "../../../core/table.ts";
 import { formatCount, oneLine, plural } from "../../../core/text.ts";
 import { totalTokens } from "../../../core/usage.ts";
 import type {
@@ -16,7 +17,6 @@ import type {
 } from "../../index.ts";
 import { print, printJson, remark } from "../../terminal/io.ts";
 import { parseCount, withClient } from "../flags.ts";
-import { printTable } from "../table.ts";
 
 type Flags<Options> = Options & { json?: boolean };
 
@@ -55,7 +55,12 @@ function printPage<Row extends { cursor: string }>(
   if (json) return printJson(rows);
   if (rows.length === 0) return print(none);
   const shown = Object.entries(columns).filter(([, cell]) => rows.some((row) => cell(row) !== ""));
-  printTable([shown.map(([name]) => name), ...rows.map((row) => shown.map(([, cell]) => oneLine(cell(row))))]);
+  const [heading = "", ...lines] = table([
+    shown.map(([name]) => name),
+    ...rows.map((row) => shown.map(([, cell]) => oneLine(cell(row)))),
+  ]).split("\n");
+  print(heading, "bold");
+  print(lines.join("\n"));
   if (rows.length === limit) remark(`For the next page, add --after ${rows.at(-1)?.cursor}`);
 }
 

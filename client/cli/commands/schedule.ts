@@ -38,7 +38,7 @@ async function jobOf(perdure: Perdure, file: string | undefined, flags: JobFlags
   if (prompt !== undefined) return { prompt };
   if (session !== undefined) return { sessionId: await perdure.completeId(session) };
   if (file === undefined) return undefined;
-  const { source, language, name } = await (await import("../script-file.ts")).readScriptFile(file, undefined);
+  const { source, language, name } = await (await import("../script-file.ts")).readScriptFile(file);
   return { source, language, name };
 }
 

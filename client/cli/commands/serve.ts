@@ -58,7 +58,7 @@ export function registerServeCommand(program: Command): void {
   withConfigFlags(command).action((flags: ServeFlags) =>
     withClient(flags, async (perdure) => {
       const users = usersOf(flags);
-      // A token from the days when the server had one user must not make its holder the operator of many.
+      // The home may hold a token that was generated for a server with no users. Its holder must not become their operator.
       const hasOperator = !users.jwt || process.env.PERDURE_TOKEN?.trim();
       const { token, file } = hasOperator ? (await import("../../http/access.ts")).loadToken(process.env) : {};
       const { port, host, allowHost: allowedHosts, allowOrigin: origins, yes } = flags;

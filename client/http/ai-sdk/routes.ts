@@ -1,18 +1,11 @@
 // What the AI SDK's `useChat` talks to. A chat is a session, which has the conversation, so only the newest message counts.
-import { createHash } from "node:crypto";
 import type { Context } from "hono";
 import { z } from "zod";
-import { messageOf } from "../../../core/errors.ts";
-import {
-  type Json,
-  type PendingRequest,
-  type SessionDetails,
-  SessionNotFound,
-  type TurnMessages,
-} from "../../index.ts";
+import type { Json, PendingRequest, SessionDetails, TurnMessages } from "../../index.ts";
+import { isUnderWay } from "../../status.ts";
 import type { ServerContext } from "../context.ts";
-import { HttpError, inConflict } from "../errors.ts";
-import { byOf, idFor, requireRole, sessionFor } from "../reach.ts";
+import { HttpError, inConflict, reportFault } from "../errors.ts";
+import { byOf, digestOf, findSessionFor, idFor, requireRole, sessionFor } from "../reach.ts";
 import type { Caller } from "../sign-in.ts";
 import { type Message, sendEvents } from "../sse.ts";
 import { turnFields, turnOptionsFor } from "../turn-options.ts";
@@ -37,10 +30,6 @@ interface Start {
 
 function isFor({ isApprover }: Caller, { kind }: PendingRequest): boolean {
   return kind === "question" || isApprover;
-}
-
-function isUnderWay({ state }: Pick<TurnMessages, "state">): boolean {
-  return state === "running" || state === "waiting";
 }
 
 function lastPromptOf(turn: TurnMessages | undefined): number | undefined {
@@ -75,7 +64,7 @@ async function* chunksOf(
     const whole = (request: PendingRequest): Promise<PendingRequest> | PendingRequest =>
       request.kind === "approval" && request.shortened ? perdure.request(sessionId, request.id) : request;
     reply.ask(await Promise.all(own.map(whole)));
-    const isDone = reply.isOver || own.length > 0 || !isUnderWay(status);
+    const isDone = reply.isOver || own.length > 0 || !isUnderWay(status.state);
     if (isDone) reply.finish(after, own.length > 0);
     yield* reply.take();
     if (isDone) return;
@@ -95,9 +84,7 @@ async function sendPrompt(
     throw new HttpError(400, "Nothing is downloaded for a prompt. Send each file as a data URL.");
   const session = await findChat(context, caller, id);
   const prompt = promptIn(message);
-  const idempotencyKey = createHash("sha256")
-    .update(JSON.stringify([message.id, prompt]))
-    .digest("hex");
+  const idempotencyKey = digestOf(message.id, prompt);
   const options = { ...(await turnOptionsFor(context, caller, body, session && id)), idempotencyKey };
   // Whoever writes on, and does not answer what waits for them, has moved on from it.
   const isPassedOver = session?.state === "paused" || session?.pending.some((request) => isFor(caller, request));
@@ -144,13 +131,7 @@ async function sendAnswers(context: ServerContext, caller: Caller, id: string, e
 }
 
 async function findChat(context: ServerContext, caller: Caller, id: string): Promise<SessionDetails | undefined> {
-  try {
-    await sessionFor(context, caller, id);
-    return await context.perdure.show(id);
-  } catch (error) {
-    if (error instanceof SessionNotFound) return undefined;
-    throw error;
-  }
+  return (await findSessionFor(context, caller, id)) && context.perdure.show(id);
 }
 
 export function addAiSdkRoutes(context: ServerContext): void {
@@ -162,7 +143,7 @@ export function addAiSdkRoutes(context: ServerContext): void {
       try {
         for await (const data of chunksOf(context, caller, id, start, signal)) yield { data };
       } catch (error) {
-        yield { data: { type: "error", errorText: messageOf(error) } };
+        yield { data: { type: "error", errorText: reportFault(error, http).message } };
       }
       yield { data: "[DONE]" };
     });
@@ -200,10 +181,10 @@ export function addAiSdkRoutes(context: ServerContext): void {
     async ({ params: { chat = "" }, caller, http }) => {
       const id = idFor(context, caller, "chat", chat);
       const session = await findChat(context, caller, id);
-      if (!session || !isUnderWay(session)) return http.body(null, 204);
+      if (!session || !isUnderWay(session.state)) return http.body(null, 204);
       const last = (await perdure.messages(id)).at(-1);
       // A prompt that no worker has taken up yet is not in the log.
-      const isAhead = last && !isUnderWay(last) && last.lastEvent <= session.lastEvent;
+      const isAhead = last && !isUnderWay(last.state) && last.lastEvent <= session.lastEvent;
       return stream(http, caller, id, { after: isAhead ? session.lastEvent : (lastPromptOf(last) ?? 1) - 1 });
     },
   );
@@ -219,7 +200,7 @@ export function addAiSdkRoutes(context: ServerContext): void {
     },
     async ({ params: { chat = "" }, caller }) => {
       const id = idFor(context, caller, "chat", chat);
-      return (await findChat(context, caller, id)) ? uiMessagesOf(await perdure.messages(id)) : [];
+      return (await findSessionFor(context, caller, id)) ? uiMessagesOf(await perdure.messages(id)) : [];
     },
   );
 }

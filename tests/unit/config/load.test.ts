@@ -3,10 +3,11 @@ import { join } from "node:path";
 import { describe, expect, jest, test } from "@jest/globals";
 import { Command } from "commander";
 import { registerTrustCommand } from "../../../client/cli/commands/trust.ts";
-import { amendSettings, isTrusted, loadSettings, trustFolder } from "../../../client/config/index.ts";
+import { amendSettings, loadSettings } from "../../../client/config/index.ts";
 import { policyContextOf } from "../../../activities/engine/policy-context.ts";
 import { pathDenial } from "../../../core/policy/index.ts";
 import { settingsSchema } from "../../../core/settings/index.ts";
+import { isTrusted, trustFolder } from "../../../core/host/files/trusted-folders.ts";
 import { tempFolder } from "../../support/basics.ts";
 
 function setUp({ user, project, named }: { user?: object; project?: object; named?: object } = {}, variables = {}) {

@@ -2,11 +2,12 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "@jest/globals";
 import { loadSettings } from "../../../client/config/index.ts";
-import { hoistMcpSecrets, readMcpConfig } from "../../../client/config/mcp.ts";
+import { readMcpConfig } from "../../../client/config/mcp.ts";
 import { readEnvFile } from "../../../core/host/mcp/env-file.ts";
 import { resolveServer } from "../../../core/host/mcp/resolve.ts";
 import { expandVariables } from "../../../core/host/environment/variables.ts";
 import { settingsSchema } from "../../../core/settings/index.ts";
+import { hoistMcpSecrets } from "../../../core/host/mcp/secrets.ts";
 import { CORPORA, describeWithCorpora, tempFolder } from "../../support/basics.ts";
 
 const read = (content: unknown) => {

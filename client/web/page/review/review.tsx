@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { describeCounts } from "../../../../core/plan.ts";
 import type { PendingRequest, Plan } from "../../../index.ts";
+import { scriptIdOf } from "../../../status.ts";
 import { sessionPath } from "../api.ts";
 import { useKept, useResource } from "../hooks.ts";
 import { useDecider } from "./parts.tsx";
@@ -17,8 +18,6 @@ interface Props {
   onDecided(settled: string[]): void;
 }
 
-const scriptOf = ({ callId }: PendingRequest): string => callId.slice(0, callId.lastIndexOf("."));
-
 /** The oldest request, or its script's plan. A decision names what it is on, so none lands on what was not seen. */
 export function Review({ pending, count = pending.length, sessionId, onDecided }: Props): VNode | null {
   const [settled, setSettled] = useState<ReadonlySet<string>>(new Set());
@@ -26,7 +25,7 @@ export function Review({ pending, count = pending.length, sessionId, onDecided }
   if (!open[0]) return null;
   return (
     <ScriptReview
-      key={scriptOf(open[0])}
+      key={scriptIdOf(open[0])}
       sessionId={sessionId}
       pending={open}
       count={count - pending.length + open.length}
@@ -41,7 +40,7 @@ export function Review({ pending, count = pending.length, sessionId, onDecided }
 function ScriptReview(props: Required<Props>): VNode {
   const { sessionId, pending, count } = props;
   const request = pending[0]!;
-  const script = scriptOf(request);
+  const script = scriptIdOf(request);
   const [{ isCallByCall }, keep] = useKept(`review/${script}`, { isCallByCall: false });
   const summary = request.kind === "approval" ? request.plan : undefined;
   const { data: plan, error } = useResource<Plan>(

@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { formatCount } from "../../../../core/text.ts";
 import type { SessionDetails, TurnMessages } from "../../../index.ts";
+import { isUnderWay } from "../../../status.ts";
 import { sessionPath } from "../api.ts";
 import { useResource } from "../hooks.ts";
 import { Code } from "../text/code.tsx";
@@ -35,7 +36,6 @@ export function Conversation({ details, timeline, seq, sent, refresh }: Props): 
   const earlier = Math.max(0, Math.min(opening, turns.length) - pages * TURNS_AT_ONCE);
   // The log can be ahead of the details, whose queue would then hold a prompt that already shows.
   const queued = details.queued.slice(timeline.inputs.filter((at) => at > lastEvent).length);
-  const isActive = state === "running" || state === "waiting";
 
   const scroller = useRef<HTMLDivElement>(null);
   const [isAtEnd, setAtEnd] = useState(true);
@@ -87,7 +87,7 @@ export function Conversation({ details, timeline, seq, sent, refresh }: Props): 
           <Turn key={earlier + index} sessionId={sessionId} turn={turn} />
         ))}
         {isCaughtUp.current && <Writing timeline={timeline} details={details} />}
-        {isCaughtUp.current && !isActive && state !== "paused" && (
+        {isCaughtUp.current && !isUnderWay(state) && state !== "paused" && (
           <Recovery details={details} timeline={timeline} refresh={refresh} />
         )}
         {queued.map((input) => (

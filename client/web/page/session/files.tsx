@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import { formatBytes } from "../../../../core/format.ts";
 import { formatCount, oneLine, printable } from "../../../../core/text.ts";
-import type { Changes, FileListing, SessionDetails } from "../../../index.ts";
+import type { Changes, FileListing } from "../../../index.ts";
 import { sessionPath } from "../api.ts";
 import { useResource } from "../hooks.ts";
 import { Badge, Download, Fold, formatAge, LongList, Problem, Search } from "../parts.tsx";
@@ -11,7 +11,7 @@ import { Diff, DiffSize } from "../text/diff.tsx";
 const FILES_AT_ONCE = 50;
 const ROW_HEIGHT = 33;
 
-export function Files({ details: { sessionId } }: { details: SessionDetails }): VNode {
+export function Files({ sessionId }: { sessionId: string }): VNode {
   return (
     <div class="sheet scrolls">
       <div class="column document">

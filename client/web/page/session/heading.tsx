@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import { oneLine } from "../../../../core/text.ts";
 import type { SessionDetails } from "../../../index.ts";
+import { isUnderWay, shownState } from "../../../status.ts";
 import { post, Refusal, sessionPath } from "../api.ts";
 import { type Action, useAction } from "../hooks.ts";
 import { Badge, dropSecondClick, Problem, sessionLink, State } from "../parts.tsx";
@@ -19,8 +20,8 @@ interface Props {
 }
 
 export function Heading({ details, view, lastStop, reconnecting, refresh }: Props): VNode {
-  const { sessionId, state, title, runId, sandbox, denied, lastEvent } = details;
-  const isActive = state === "running" || state === "waiting";
+  const { sessionId, state, title, runId, sandbox, lastEvent } = details;
+  const isActive = isUnderWay(state);
   // Each has an action of its own, since a pause can take long and must not hold up a cancel.
   const actions = { pause: useAction(), resume: useAction(), cancel: useAction() };
   // A stop takes effect once running calls allow, which can be after its request has been answered.
@@ -57,7 +58,7 @@ export function Heading({ details, view, lastStop, reconnecting, refresh }: Prop
       <div class="heading">
         <div class="title">
           <span role="status">
-            <State state={reconnecting ? "reconnecting" : (stopping ?? (denied ? "denied" : state))} />
+            <State state={reconnecting ? "reconnecting" : (stopping ?? shownState(details))} />
           </span>
           <h1>{oneLine(title, 200)}</h1>
           <code class="muted wide-only">{sessionId}</code>

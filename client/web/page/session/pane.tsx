@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { isUnderWay } from "../../../status.ts";
 import { useFocusRescue } from "../hooks.ts";
 import { Empty, Problem, sessionLink } from "../parts.tsx";
 import { Review } from "../review/review.tsx";
@@ -88,7 +89,7 @@ function Session(props: Props & SessionView & Required<Pick<SessionView, "detail
           name={sessionId}
           spanId={spanId}
           spans={spans}
-          live={(state === "running" || state === "waiting") && !reconnecting}
+          live={isUnderWay(state) && !reconnecting}
         >
           <button class="quiet" onClick={() => downloadTrace(sessionId, spans)}>
             Save trace
@@ -100,7 +101,7 @@ function Session(props: Props & SessionView & Required<Pick<SessionView, "detail
           )}
         </TraceView>
       )}
-      {view === "files" && <Files key={state} details={details} />}
+      {view === "files" && <Files key={state} sessionId={sessionId} />}
     </div>
   );
 }

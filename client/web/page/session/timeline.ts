@@ -8,15 +8,14 @@ import {
 import { formatRetry } from "../../../../core/format.ts";
 import type { Account } from "../../../../core/ledger.ts";
 import { type SpanStatus, statusOfFailure } from "../../../../core/traces/span.ts";
-
-type Event<Type extends SessionEvent["type"]> = Extract<SessionEvent, { type: Type }>;
+import type { EventOf } from "../../../index.ts";
 
 export interface Call {
-  start: Event<"tool_call">;
-  result?: Event<"tool_result">;
+  start: EventOf<"tool_call">;
+  result?: EventOf<"tool_result">;
   status: SpanStatus;
   /** A person's word on it. */
-  decision?: Event<"decision">;
+  decision?: EventOf<"decision">;
   /** While it runs: its command's last lines, or why it is being tried again. */
   progress?: string;
 }
@@ -61,7 +60,7 @@ export class Timeline {
   readonly inputs: number[] = [];
   readonly #open = new Map<string, { call: Call; work: Work }>();
   /** A decision is logged before its call starts. */
-  readonly #decisions = new Map<string, Event<"decision">>();
+  readonly #decisions = new Map<string, EventOf<"decision">>();
   #script: Work | undefined;
   #unfinished: Work | undefined;
   /** Kept for an undo, until a new turn takes the number. */
@@ -173,7 +172,7 @@ export class Timeline {
     else if (event.reused !== undefined && event.state === "completed") this.#unfinished = undefined;
   }
 
-  #start(start: Event<"tool_call">): void {
+  #start(start: EventOf<"tool_call">): void {
     if (this.#open.has(start.id)) return;
     const call: Call = { start, status: "open", decision: this.#decisions.get(start.id) };
     const parent = start.parent === undefined ? undefined : this.#open.get(start.parent)?.work;
@@ -191,7 +190,7 @@ export class Timeline {
     this.#push(work);
   }
 
-  #finish(result: Event<"tool_result">): void {
+  #finish(result: EventOf<"tool_result">): void {
     const status = result.ok ? "ok" : statusOfFailure(result.error);
     this.#change(result.id, (call) => Object.assign(call, { result, status, progress: undefined }));
     this.#open.delete(result.id);

@@ -56,8 +56,16 @@ export function WorkView({ sessionId, work }: { sessionId: string; work: Work })
               </LongList>
             </div>
           )}
-          {logs && <Part title="Logs">{<Code text={isOpen ? lastLines(logs) : logs} />}</Part>}
-          {result && !isOwn && <Part title="What the model was told">{<Data text={result.preview} />}</Part>}
+          {logs && (
+            <Part title="Logs">
+              <Code text={isOpen ? lastLines(logs) : logs} />
+            </Part>
+          )}
+          {result && !isOwn && (
+            <Part title="What the model was told">
+              <Data text={result.preview} />
+            </Part>
+          )}
           <a class="aside" href={sessionLink(sessionId, "trace", spanIdOf(start.id))}>
             Show in the trace
           </a>
@@ -137,7 +145,11 @@ function CallDetails({ sessionId, call: { start, result, decision } }: { session
     <>
       {result?.diff && <Diff text={result.diff.text} isBare />}
       {!!result?.diff?.omitted && <p class="muted">{plural(result.diff.omitted, "more line")}</p>}
-      {showsArguments && <Part title="Arguments">{<Data text={args} />}</Part>}
+      {showsArguments && (
+        <Part title="Arguments">
+          <Data text={args} />
+        </Part>
+      )}
       {result && showsArguments && (
         <Part title={result.ok ? "Result" : (result.error?.name ?? "Error")}>
           <Data text={answer ?? result.preview} />

@@ -1,8 +1,10 @@
 import type { VNode } from "preact";
 import { useContext, useRef } from "preact/hooks";
 import { describeCounts } from "../../../../core/plan.ts";
+import { APPLY_PATCH } from "../../../../core/schedule.ts";
 import { oneLine } from "../../../../core/text.ts";
 import type { InboxEntry } from "../../../index.ts";
+import { gistOf } from "../../../status.ts";
 import { MeContext } from "../access.ts";
 import { type Resource, useFocusRescue, useResource } from "../hooks.ts";
 import { Badge, Empty, formatAge, Problem, sessionLink } from "../parts.tsx";
@@ -23,9 +25,8 @@ export function countOf(entries: InboxEntry[] = []): string {
 function describe({ request }: InboxEntry): { kind: string; gist: string } {
   if (request.kind === "question") return { kind: "question", gist: request.message };
   if (request.plan) return { kind: "plan", gist: describeCounts(request.plan.counts) };
-  if (request.tool === "repair.apply") return { kind: "repair", gist: "A patch for a job whose run failed" };
-  const subject = request.previewLanguage === "diff" ? (request.arguments as { path?: string }).path : request.preview;
-  return { kind: "approval", gist: `${request.tool}: ${subject ?? ""}` };
+  if (request.tool === APPLY_PATCH) return { kind: "repair", gist: "A patch for a job whose run failed" };
+  return { kind: "approval", gist: gistOf(request) };
 }
 
 export function InboxTab({

@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 import { formatCount, oneLine, printable } from "../../../../core/text.ts";
 import type { ScheduleDetails, TurnResult } from "../../../index.ts";
+import { shownState } from "../../../status.ts";
 import { newKey, post } from "../api.ts";
 import { useAction, useFocusRescue, useResource } from "../hooks.ts";
 import { Badge, Facts, Fold, formatTime, Problem, sessionLink, State, Table } from "../parts.tsx";
@@ -74,15 +75,15 @@ function Runs({ runs }: { runs: ScheduleDetails["recentRuns"] }): VNode {
         <p class="muted">It has not run yet.</p>
       ) : (
         <Table columns={["State", "Run", "Repair", "Version"]}>
-          {runs.map(({ sessionId, state, createdAt, error, version, repair }) => (
+          {runs.map(({ sessionId, state, denied, createdAt, error, version, repair }) => (
             <tr key={sessionId}>
               <td>
-                <State state={state} />
+                <State state={shownState({ state, denied })} />
               </td>
               <td>
                 <a href={sessionLink(sessionId)}>{formatTime(createdAt)}</a> {error && oneLine(error.message, 200)}
               </td>
-              <td>{repair ? <a href={sessionLink(repair.sessionId)}>{repair.state}</a> : "–"}</td>
+              <td>{repair ? <a href={sessionLink(repair.sessionId)}>{shownState(repair)}</a> : "–"}</td>
               <td>{version}</td>
             </tr>
           ))}

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { formatCount, oneLine, printable } from "../../../../core/text.ts";
 import type { ScheduleSummary } from "../../../index.ts";
+import { shownState } from "../../../status.ts";
 import { useResource } from "../hooks.ts";
 import { Badge, Empty, formatTime, Problem, sessionLink, State, Table } from "../parts.tsx";
 import { JobView } from "./job.tsx";
@@ -46,7 +47,7 @@ function JobList(): VNode {
                 <td>
                   {lastSession ? (
                     <a href={sessionLink(lastSession.sessionId)}>
-                      <State state={lastSession.state} />
+                      <State state={shownState(lastSession)} />
                     </a>
                   ) : (
                     "–"

@@ -1,15 +1,16 @@
 import type { VNode } from "preact";
 import { useContext } from "preact/hooks";
 import { formatCost } from "../../../../core/format.ts";
+import { SESSION_STATES } from "../../../../core/session.ts";
 import { formatCount, oneLine } from "../../../../core/text.ts";
 import { totalTokens } from "../../../../core/usage.ts";
 import type { SessionSummary } from "../../../index.ts";
+import { shownState } from "../../../status.ts";
 import { MeContext } from "../access.ts";
 import { useKept, useResource, useSettled } from "../hooks.ts";
 import { Empty, formatAge, formatTime, Problem, Search, sessionLink, State, Table } from "../parts.tsx";
 
 const PAGE = 100;
-const STATES = ["running", "waiting", "paused", "completed", "failed", "cancelled"];
 
 export function SessionsTab(): VNode {
   const me = useContext(MeContext);
@@ -38,7 +39,7 @@ export function SessionsTab(): VNode {
           />
           <select aria-label="State" value={state} onChange={(event) => keep({ state: event.currentTarget.value })}>
             <option value="">Any state</option>
-            {STATES.map((name) => (
+            {SESSION_STATES.map((name) => (
               <option>{name}</option>
             ))}
           </select>
@@ -70,7 +71,7 @@ export function SessionsTab(): VNode {
             {sessions.map(({ sessionId, state, denied, title, user, turns, usage, updatedAt }) => (
               <tr key={sessionId}>
                 <td>
-                  <State state={denied ? "denied" : state} />
+                  <State state={shownState({ state, denied })} />
                 </td>
                 <td>
                   {user && user !== me.user && `${oneLine(user)} · `}
