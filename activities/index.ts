@@ -2,12 +2,13 @@ import { Context } from "@temporalio/activity";
 import { releaseEnvironment } from "../core/host/environment/release.ts";
 import { homeOf } from "../core/host/paths.ts";
 import type { Hash } from "../core/json.ts";
-import type { Position, StepRef } from "../core/protocol.ts";
+import type { Position, SprintEnd, SprintRequest, StepRef } from "../core/protocol.ts";
 import { withholdCalls, type WithholdRequest } from "./engine/calls/await-turn.ts";
 import { type CallReport, callTool } from "./engine/calls/call-tool.ts";
 import { runHostCommand } from "./commands/index.ts";
 import { createScheduledSession, finishScheduledRun, type ScheduledSession } from "./jobs/firing.ts";
 import { runScript, type SliceRequest } from "./engine/script/run-script.ts";
+import { sprint } from "./engine/script/sprint.ts";
 import type { Services } from "./engine/step/services.ts";
 import { cancelTurn, pauseTurn, type StopRequest } from "./engine/control/close.ts";
 import { callModel } from "./engine/turn/model.ts";
@@ -26,6 +27,7 @@ export interface Activities {
   /** Gives nothing if the session is held. */
   callTool(call: { id: string }): Promise<CallReport | undefined>;
   callToolAndContinue(call: { id: string } & StepRef): Promise<Position>;
+  sprint(request: SprintRequest): Promise<SprintEnd>;
   /** Takes and returns the address of a posted record, so that neither is bound by the size of a payload. */
   runHostCommand(request: Hash): Promise<Hash>;
   createScheduledSession(request: ScheduledSession): Promise<boolean>;
@@ -77,6 +79,14 @@ export function createActivities(services: Services, restores: RestoreWatch, hea
         const { preview, ...receipt } = await runCall(id);
         const position = await runSlice({ ...step, finished: [id] });
         return { ...position, receipt, ...(position.next.kind === "script" && { preview }) };
+      }),
+    sprint: (request) =>
+      guard.step(request, async (): Promise<SprintEnd> => {
+        const { attempt, workflowExecution, activityId } = Context.current().info;
+        const key = `sprint ${workflowExecution?.runId} ${activityId}`;
+        const end = await runningWork.runOrJoin(key, () => sprint(services, request));
+        // An earlier attempt may be at work on another worker, or have been.
+        return attempt - timesHandedBack() > 1 ? { ...end, made: undefined } : end;
       }),
     runHostCommand: (request) =>
       orHandBack(store, () =>

@@ -29,6 +29,8 @@ export interface CallRef {
   summary: string;
   /** A retry could only report `OutcomeUnknown`, so the workflow waits for this call before it continues as new. */
   once?: true;
+  /** It is likely to be quick, and may run in a sprint. */
+  quick?: true;
 }
 
 /** What the history keeps of a call that has ended. If the store is restored, this is all that is left of it. */
@@ -38,6 +40,23 @@ export interface CallReceipt {
   outcome?: Outcome;
   /** The business key that it has used up. */
   operation?: KeyUse;
+}
+
+/** A sprint makes no more calls than this, which bounds both its result and what the history misses if it is cut off. */
+export const CALLS_IN_A_SPRINT = 100;
+
+/** Asks for a sprint: one activity for these calls, the slice after them, and the quick calls that follow. */
+export interface SprintRequest extends StepRef {
+  ids: string[];
+  /** Calls whose own activities have ended. */
+  finished: string[];
+}
+
+export interface SprintEnd extends Position {
+  /** Calls that turned out to be slow, to wait or to fail. Each needs an activity of its own. */
+  left?: string[];
+  /** The calls that it ended, each with the last step at which it was open. Missing if they are not all known. */
+  made?: (CallReceipt & { summary: string; step: number })[];
 }
 
 /** What the first call under a business key fixed. */

@@ -120,6 +120,8 @@ export interface Restored {
   calls: Hash;
   /** The positions of those that a script has asked for again. */
   taken: number[];
+  /** How many more calls it may have made, in sprints that never told the history. */
+  unseen?: number;
 }
 
 /** The session's current or last turn. */
@@ -262,6 +264,8 @@ export interface ScriptRun {
   bytes: number;
   /** Released to the workflow, and not yet seen by the script. */
   open: CallRef[];
+  /** How many calls it has released in all. */
+  released?: number;
   subagents: string[];
   wakeAt?: number;
   parked: boolean;

@@ -46,6 +46,7 @@ interface ServeOptions {
   metricsAddress?: string;
   sources?: ToolSource[];
   reached?: Services["reached"];
+  callsBeforeSharing?: number;
 }
 
 export interface RunningWorker {
@@ -99,6 +100,7 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
     log,
     committed,
     reached,
+    callsBeforeSharing: options.callsBeforeSharing,
   };
   const client = new Client({ connection, namespace, dataConverter });
   const restores = new RestoreWatch(services, client);
@@ -136,7 +138,7 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
   const stopped = Promise.race(runs).finally(async (): Promise<void> => {
     shutDown();
     await Promise.allSettled(runs);
-    await runningWork.close();
+    await runningWork.close(options.drainMs ?? DRAIN_MS);
     await Promise.allSettled([
       presence.close(),
       tracer.close(),

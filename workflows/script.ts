@@ -45,7 +45,16 @@ export async function driveScript(position: Position, pending: PendingSignals): 
 
     const unstarted = script.calls.filter((call) => !running.has(call.id) && !finished.has(call.id));
     const [only] = unstarted;
-    if (only && listed.size === 1 && !script.ready && !script.parked && script.wakeAt === undefined) {
+    const quick =
+      unstarted.some((call) => call.quick) && patched("sprints") ? unstarted.filter((call) => call.quick) : [];
+    if (
+      only &&
+      quick.length === 0 &&
+      listed.size === 1 &&
+      !script.ready &&
+      !script.parked &&
+      script.wakeAt === undefined
+    ) {
       // Nothing else can wake the script, so the call's own activity runs the next slice.
       const next = activities(only.summary).callToolAndContinue({ id: only.id, ...stepAfter(position) });
       const reached = await unlessWithheld(next, () => [only.id], mustPause);
@@ -54,10 +63,22 @@ export async function driveScript(position: Position, pending: PendingSignals): 
       continue;
     }
 
-    unstarted.forEach(start);
+    unstarted.filter((call) => !quick.includes(call)).forEach(start);
     for (const id of script.subagents.filter((subagent) => !subagents.has(subagent))) {
       subagents.add(id);
       await signalSubagent(id, "wake");
+    }
+    if (quick[0]) {
+      const request = { ...stepAfter(position), ids: quick.map(({ id }) => id), finished: [...finished] };
+      const {
+        left = [],
+        made: _made,
+        ...reached
+      } = await activities(`Quick calls, from ${quick[0].summary}`).sprint(request);
+      position = reached;
+      // At once, so that a pause or a continue-as-new waits for them as it does for any call that runs.
+      if (reached.next.kind === "script") reached.next.calls.filter(({ id }) => left.includes(id)).forEach(start);
+      continue;
     }
     const hasNews = (): boolean => script.ready || finished.size > 0 || pending.woken || mustPause();
     if (!hasNews()) await waitUntil(hasNews, script.wakeAt);

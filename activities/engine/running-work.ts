@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { setTimeout as delay } from "node:timers/promises";
 import { Context } from "@temporalio/activity";
 import { DEFAULT_HEARTBEAT_TIMEOUT_MS } from "../../core/protocol.ts";
 
@@ -11,6 +12,8 @@ type Work<Result> = (signal: AbortSignal) => Promise<Result>;
 interface Task {
   result: Promise<unknown>;
   controller: AbortController;
+  /** An activity has waited for it. */
+  isJoined: boolean;
 }
 
 export function heartbeatInterval(timeoutMs: number): number {
@@ -29,6 +32,7 @@ export class RunningWork {
   async runOrJoin<Result>(key: string, work: Work<Result>, isNeeded?: () => Promise<boolean>): Promise<Result> {
     const activity = Context.current();
     const task = this.#tasks.get(key) ?? this.#start(key, work, isNeeded);
+    task.isJoined = true;
     const intervalMs = heartbeatInterval(activity.info.heartbeatTimeoutMs ?? DEFAULT_HEARTBEAT_TIMEOUT_MS);
     const heartbeat = setInterval(() => activity.heartbeat(), intervalMs);
     try {
@@ -38,13 +42,25 @@ export class RunningWork {
     }
   }
 
+  /** Starts work that has no activity of its own, though one may join it later. */
+  start<Result>(key: string, work: Work<Result>, isNeeded: () => Promise<boolean>): Promise<Result> {
+    return this.#start(key, work, isNeeded).result as Promise<Result>;
+  }
+
+  isJoined(key: string): boolean {
+    return this.#tasks.get(key)?.isJoined === true;
+  }
+
   /** Aborts at once what the next poll of the store would abort. */
   abort(key: string): void {
     this.#tasks.get(key)?.controller.abort();
   }
 
-  async close(): Promise<void> {
+  /** Work that no activity has waited for has not had the time that a shutdown gives to activities, and gets `drainMs`. */
+  async close(drainMs = 0): Promise<void> {
     const tasks = [...this.#tasks.values()];
+    const unjoined = tasks.filter((task) => !task.isJoined).map((task) => task.result);
+    await Promise.race([Promise.allSettled(unjoined), delay(drainMs, undefined, { ref: false })]);
     for (const task of tasks) task.controller.abort();
     await Promise.allSettled(tasks.map((task) => task.result));
   }
@@ -59,10 +75,10 @@ export class RunningWork {
         if (!(await isNeeded().catch(() => true))) controller.abort();
       }, STILL_NEEDED_POLL_MS);
     const result = work(controller.signal).finally((): void => {
-      this.#tasks.delete(key);
+      if (this.#tasks.get(key) === task) this.#tasks.delete(key);
       clearInterval(poll);
     });
-    const task = { result, controller };
+    const task: Task = { result, controller, isJoined: false };
     this.#tasks.set(key, task);
     return task;
   }

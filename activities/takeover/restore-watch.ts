@@ -66,8 +66,8 @@ export class RestoreWatch {
     const suspect = epoch > 0 && isInTurn ? await store.epochs.suspect(sessionId) : undefined;
     if (!suspect) return { session, stamp };
     const hold = async (): Promise<Position> => {
-      const witnessed = await callsSince(this.#client, session, suspect, epoch);
-      const position = await holdTurn(this.#services, sessionId, epoch, witnessed);
+      const { calls, unseen } = await callsSince(this.#client, session, suspect, epoch);
+      const position = await holdTurn(this.#services, sessionId, epoch, calls, unseen);
       await store.epochs.dropSuspect(sessionId);
       return position;
     };
@@ -90,7 +90,7 @@ export class RestoreWatch {
     if (!session.parent || session.step > 0) return false;
     const { checkpoint } = await loadSession(this.#services, session.parent.rootId);
     if (checkpoint.restored?.turn !== checkpoint.turn.number) return false;
-    return (await callsSince(this.#client, session, { step: 0, epoch: 0 }, epoch)).length > 0;
+    return (await callsSince(this.#client, session, { step: 0, epoch: 0 }, epoch)).calls.length > 0;
   }
 
   /** A session is held by its own workflow, so that has to run. */

@@ -1,5 +1,6 @@
 // Perdure's own worker, plus the tools that the benchmark calls.
-import { appendFileSync } from "node:fs";
+import { appendFileSync, writeFileSync } from "node:fs";
+import { Session } from "node:inspector/promises";
 import { createLogger } from "../../dist/core/host/logger.js";
 import { serveQueue } from "../../dist/worker/serve.js";
 import { serveJobs } from "./jobs.js";
@@ -34,7 +35,15 @@ const lists = Object.entries(RECORDS).map(([name, rows]) => {
 
 const sources = [{ offer: ({ env }) => ({ tools: [effect, ...(env.BENCH_RECORDS ? lists : [])] }) }];
 await serveQueue({ env: process.env, taskQueue: "bench", log: createLogger("error"), sources });
+const inspector = new Session();
+inspector.connect();
 serveJobs({
+  /** Starts a CPU profile, or with `file` ends it. */
+  async profile(file) {
+    if (file) return writeFileSync(file, JSON.stringify((await inspector.post("Profiler.stop")).profile));
+    await inspector.post("Profiler.enable");
+    await inspector.post("Profiler.start");
+  },
   memory() {
     globalThis.gc();
     return process.memoryUsage();

@@ -54,7 +54,7 @@ if (env.PERDURE_STORE) {
   const { default: pg } = await import("pg");
   around(pg.Client.prototype, "query", (query, [text]) => {
     const result = query();
-    if (writesRecords(text?.text ?? text)) reached("mid-commit");
+    if (text?.queries?.some((each) => writesRecords(each.text))) reached("mid-commit");
     return result;
   });
 } else {

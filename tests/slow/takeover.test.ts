@@ -164,6 +164,46 @@ test("a SQLite file that is put back is noticed from Temporal's histories, open 
   await client.cancel(asking.sessionId);
 });
 
+test("a restore repeats no call of a sprint, whether or not the sprint told the history of it", async () => {
+  const PERDURE_HOME = tempFolder();
+  const [file, saved] = [join(PERDURE_HOME, "store.db"), join(tempFolder(), "store.db")];
+  const { tool, orders } = refunds(async (order) => {
+    if (order === 110) new Sqlite(file).exec(`VACUUM INTO '${saved}'`).close();
+    if (order === 250) await temporal.workflow.getHandle("sprinter").terminate();
+  });
+  const first = await deploy([tool], { PERDURE_HOME }, "sprints");
+  const temporal = await (first.client as any).backend.temporal();
+  const source =
+    "await Promise.all(Array.from({ length: 100 }, (_, order) => refund({ order })));" +
+    "const failed = []; for (let order = 100; order < 400; order++) await refund({ order }).catch(() => failed.push(order)); return failed";
+  await first.client.startScript(source, { ...yes, id: "sprinter" });
+  await until(
+    async () =>
+      (
+        await temporal.workflow
+          .getHandle("sprinter")
+          .describe()
+          .catch(() => {})
+      )?.status.name === "TERMINATED",
+  );
+  const { events } = await temporal.workflow.getHandle("sprinter").fetchHistory();
+  const names = events.flatMap((event) => event.activityTaskScheduledEventAttributes?.activityType.name ?? []);
+  expect(names.slice(0, names.indexOf("sprint")).filter((name) => name === "callTool")).toHaveLength(100);
+  await stopAll();
+  for (const suffix of ["-wal", "-shm"]) rmSync(file + suffix, { force: true });
+  copyFileSync(saved, file);
+  new Sqlite(file).exec("PRAGMA journal_mode = WAL").close();
+
+  const { client } = await deploy([tool], { PERDURE_HOME }, "sprints");
+  await until(async () => (await client.result("sprinter")).pauseCause === "restored");
+  const { value } = await (await client.resume("sprinter")).result();
+  expect(orders()).toEqual([...new Set(orders())]);
+  expect(new Set([...orders(), ...(value as number[])]).size).toBe(400);
+  expect(value).toContain(250);
+  expect(value).not.toContain(111);
+  expect(value).not.toContain(399);
+});
+
 test("a pause does not wait for calls that wait for their limit, and lets none of them start", async () => {
   const made: number[] = [];
   let release = () => {};

@@ -9,6 +9,7 @@ import { builtFile } from "../../core/host/paths.ts";
 import { takeEmitted } from "../../core/host/store/emitted.ts";
 import { dropLaps, useInLap } from "../../core/host/store/laps.ts";
 import { openStore, type Store } from "../../core/host/store/index.ts";
+import { claimOf } from "../../core/host/store/calls.ts";
 import { claimOperation, takeOverOperation } from "../../core/host/store/operations.ts";
 import { recordOf } from "../../core/host/store/records.ts";
 import { Retention } from "../../core/host/store/retention.ts";
@@ -118,13 +119,14 @@ function contract(place: () => Promise<Record<string, string>>) {
   test("of two calls under one business key, one claims, and the other's claim is undone", async () => {
     const stores = await two();
     const call = await addCall(stores[0]);
+    const claimWith = (key) => stores[0].calls.apply("s", claimOf(call), { statements: [key], events: [] });
     const first = { id: "k", args: "a", sessionId: "s", callId: "elsewhere" };
     expect(await stores[1].database.transact([claimOperation("elsewhere", first)])).toBe(true);
-    expect(await stores[0].calls.claim(call, [], [claimOperation("c", first)])).toBe(false);
+    expect(await claimWith(claimOperation("c", first))).toBe(false);
     expect(await stores[0].calls.get("c")).toMatchObject({ claimed: false });
     const cutOff = await stores[0].operations.get("k");
     expect(cutOff).toMatchObject({ holder: "elsewhere", isRunning: false });
-    expect(await stores[0].calls.claim(call, [], [takeOverOperation(cutOff, "c")])).toBe(true);
+    expect(await claimWith(takeOverOperation(cutOff, "c"))).toBe(true);
     expect(await stores[1].operations.heldBy("c")).toMatchObject({ isRunning: true, callId: "elsewhere" });
   });
 

@@ -26,7 +26,7 @@ type NamedCall = Pick<CallEntry, "name" | "args">;
 type KeyedCall = Pick<Admitted, "tool"> & { key: BusinessKey };
 
 /** How a call that may start comes to hold its key. */
-interface KeyClaim {
+export interface KeyClaim {
   /** These commit with the call's claim. */
   statements: Statement[];
   /** Set if an earlier attempt may have acted under the key: the id that the tool was given then. */

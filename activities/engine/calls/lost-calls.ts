@@ -3,6 +3,7 @@ import { LRUCache } from "lru-cache";
 import { groupBy } from "../../../core/group-by.ts";
 import type { ReleasedCall } from "../../../core/host/store/calls.ts";
 import type { Hash } from "../../../core/json.ts";
+import { scriptOf } from "../../../core/phases.ts";
 import type { LostCall, Restored } from "../../../core/session.ts";
 import type { Outcome } from "../../../core/tools.ts";
 import { type Conduct, isRead } from "../conduct.ts";
@@ -13,6 +14,8 @@ import { resultEvent } from "./describe.ts";
 import { callFailure } from "./gate.ts";
 
 type Indexed = LostCall & { index: number };
+
+const UNSEEN = "among quick calls that Temporal never heard of";
 
 /** By the hash of a list, and then by the digest of a call. */
 const indexes = new LRUCache<Hash, Map<string | undefined, Indexed[]>>({ max: 16 });
@@ -45,9 +48,25 @@ export async function takeUpLostCall(
     indexes.set(restored.calls, (byDigest = groupBy(all, ({ callId }) => digestIn(callId))));
   }
   const lost = byDigest.get(digestOfCall(call))?.find(({ index }) => !restored.taken.includes(index));
-  if (!lost) return;
-  restored.taken.push(lost.index);
-  const outcome = outcomeOfLost(call.name, lost, conduct);
-  Object.assign(released, { callId: lost.callId, madeBefore: { outcome } });
-  if (outcome) step.emit({ ...resultEvent(released, outcome, released.releasedAt), reused: true });
+  if (lost) restored.taken.push(lost.index);
+  else if (restored.unseen && scriptOf(step.turn)?.directive !== "repeat") restored.unseen--;
+  else return;
+  const outcome = lost ? outcomeOfLost(call.name, lost, conduct) : outcomeOfUnseen(released);
+  // The script may end over this call, and its amend has to find the rest of them.
+  if (!outcome?.ok) restored.turn = step.turn.number;
+  Object.assign(released, { callId: lost?.callId ?? released.callId, madeBefore: { outcome } });
+  if (outcome) step.emit({ ...resultEvent(released, outcome, released.releasedAt), ...(lost && { reused: true }) });
+}
+
+/** Nobody knows the id that the tool was given then, so not even its own recovery can settle it. */
+function outcomeOfUnseen({ id, name, summary }: ReleasedCall): Outcome {
+  const message =
+    `call ${id} (${summary}) may have taken effect after the store was saved, ${UNSEEN}. ` +
+    "It was not repeated; check, and then resolve it. Once one is resolved to be retried, the rest run as usual.";
+  return callFailure(name, { name: "OutcomeUnknown", message });
+}
+
+/** Sprints go on only from calls that succeeded. So once a person finds one that was never made, none after it was. */
+export function noteNeverMade({ checkpoint: { restored } }: StepDraft, outcome: Outcome | undefined): void {
+  if (restored && outcome?.ok === false && outcome.error.message.includes(UNSEEN)) restored.unseen = undefined;
 }

@@ -47,21 +47,26 @@ function listOf(lost: LostCall[]): string {
   return `These calls were made after the store was saved:\n${bulleted(lines)}`;
 }
 
-function reasonFor(lost: LostCall[]): string {
+function reasonFor(lost: LostCall[], unseen: number): string {
+  const gap =
+    unseen > 0
+      ? ` Up to ${plural(unseen, "quick call")} may have been made that it never heard of, so that many others will end as OutcomeUnknown.`
+      : "";
   const known =
     lost.length > 0
       ? `Temporal remembers ${plural(lost.length, "later call")}, listed in the session's log. When the turn goes on, a call ` +
         "with the same arguments as one of those does not act twice, but any other runs."
       : "Temporal remembers no later calls. If it was restored too, or has dropped the history, there may have been some, and they would run again.";
-  return `The store has been restored or copied, so this session may have done more than it shows. ${known} Check the systems that it acts on, and then resume or cancel it.`;
+  return `The store has been restored or copied, so this session may have done more than it shows. ${known}${gap} Check the systems that it acts on, and then resume or cancel it.`;
 }
 
-/** Pauses a running or paused turn for a person's review, once in `epoch`. `witnessed` is what Temporal saw it call. */
+/** Pauses a running or paused turn for a person's review, once in `epoch`. `witnessed` is what Temporal saw it call, and `unseen` how many more calls it may have made. */
 export function holdTurn(
   services: Services,
   sessionId: string,
   epoch: number,
   witnessed: LostCall[],
+  unseen = 0,
 ): Promise<Position> {
   return takeStepFromLatest(services, sessionId, async (step): Promise<boolean> => {
     const { checkpoint, turn } = step;
@@ -72,9 +77,10 @@ export function holdTurn(
     const open = await settleOpenCalls(step, witnessed);
     const all = new Map([...(await untakenCalls(step)), ...witnessed].map((call) => [call.callId, call]));
     const lost = [...all.values()].filter(({ callId }) => !open.has(callId));
-    checkpoint.restored = { epoch, turn: turn.number, calls: step.put(lost), taken: [] };
+    const allUnseen = unseen + (recentRestore(step)?.unseen ?? 0);
+    checkpoint.restored = { epoch, turn: turn.number, calls: step.put(lost), taken: [], unseen: allUnseen };
     if (lost.length > 0) step.emit({ type: "notice", level: "warning", text: listOf(lost) });
-    await stopTurn(step, { state: "paused", pause: { cause: "restored", reason: reasonFor(lost) } });
+    await stopTurn(step, { state: "paused", pause: { cause: "restored", reason: reasonFor(lost, allUnseen) } });
     return true;
   });
 }

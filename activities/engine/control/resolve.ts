@@ -7,6 +7,7 @@ import { isActive, type Session } from "../../../core/session.ts";
 import { oneLine } from "../../../core/text.ts";
 import { doubtBehind, resolveKey } from "../calls/business-key.ts";
 import { idForTool } from "../calls/call-id.ts";
+import { noteNeverMade } from "../calls/lost-calls.ts";
 import { listUncertain } from "../ledger/account.ts";
 import { hasActed, Ledger } from "../ledger/ledger.ts";
 import { addPage, isLedgerOpen, isScriptPage, keepPageOfFormat1, pagesOf } from "../ledger/pages.ts";
@@ -102,6 +103,7 @@ export const resolveCall: HostCommand = async (
     const result = done ? { value: value === undefined ? plainSuccess(toolbox, entry) : value } : {};
     const doubted = await doubtBehind(services.store, toolbox, entry, result);
     if (doubted) await resolveKey(services.store, doubted, result);
+    if (!done) noteNeverMade(step, entry.outcome);
     addPage(step, { resolved: entry.callId, call: uncertain, ...result, by, request: requestId, open });
     step.emit({ type: "resolution", callId: entry.callId, tool: entry.name, done, by });
     const account = step.turn.script?.account;

@@ -38,7 +38,7 @@ export async function takeFinishedCall(
   id: string,
 ): Promise<{ settled: Settled; at: number; bytes: number } | undefined> {
   const index = run.open.findIndex((call) => call.id === id);
-  const entry = index < 0 ? undefined : await step.services.store.calls.get(id);
+  const entry = index < 0 ? undefined : await step.call(id);
   if (!entry?.finished) return undefined;
   run.open.splice(index, 1);
   step.changes.takenCalls.push(id);

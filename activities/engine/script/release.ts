@@ -5,6 +5,7 @@ import { callEvent } from "../calls/describe.ts";
 import type { Seal } from "../../../core/plan.ts";
 import { isCarrier } from "../../../sandbox/cpython/protocol.ts";
 import { admit, conductOf } from "../calls/gate.ts";
+import { mayShare } from "../calls/pace.ts";
 import { sealHolds } from "../calls/seal.ts";
 import { conductOfDeclared, isRead } from "../conduct.ts";
 import type { Call } from "../live/identity.ts";
@@ -59,6 +60,14 @@ export async function releaseCalls(draft: SliceDraft): Promise<void> {
     if (!isCarrier(call)) await takeUpLostCall(step, released, call, conduct);
     step.changes.released.push(released);
     const { id, callId, summary } = released;
-    run.open.push({ id, callId, summary, ...(recovery === "unknown" ? { once: true } : {}) });
+    run.released = (run.released ?? 0) + 1;
+    const isQuick = mayShare(step.services, draft.toolbox, released, run.released);
+    run.open.push({
+      id,
+      callId,
+      summary,
+      ...(recovery === "unknown" && { once: true }),
+      ...(isQuick && { quick: true }),
+    });
   }
 }

@@ -11,7 +11,7 @@ import { readInbox } from "../turn/inbox.ts";
 import { stopTurn } from "../turn/lifecycle.ts";
 import { deadlineOf, pauseOfRoot, rootOfSubagent, timeLimitReached } from "../turn/limits.ts";
 import { stopIfLooping } from "../turn/round.ts";
-import type { Step } from "../step/step.ts";
+import type { Neighbours, Step } from "../step/step.ts";
 import { windDown } from "./finish.ts";
 import { LiveScript } from "../live/live-script.ts";
 import { keepIfWorthIt } from "./keep.ts";
@@ -28,14 +28,20 @@ export interface SliceRequest extends StepRef {
 const MAX_DEATHS = 4;
 
 /** Runs one slice of the session's script, starting the script first if need be. */
-export async function runScript(services: Services, request: SliceRequest, signal: AbortSignal): Promise<Position> {
+export async function runScript(
+  services: Services,
+  request: SliceRequest,
+  signal: AbortSignal,
+  neighbours?: Neighbours,
+): Promise<Position> {
+  const take = (work: (step: Step) => Promise<void>): Promise<Position> =>
+    takeStep(services, request, signal, work, neighbours);
   for (let deaths = 0; ; deaths++) {
     try {
-      return await takeStep(services, request, signal, (step) => goOn(step, request.finished, deaths > 0, signal));
+      return await take((step) => goOn(step, request.finished, deaths > 0, signal));
     } catch (error) {
       const isFatal = error instanceof SandboxDied && ((error.outOfMemory && deaths > 0) || deaths + 1 >= MAX_DEATHS);
-      if (isFatal || error instanceof Diverged)
-        return takeStep(services, request, signal, (step) => failFor(step, error));
+      if (isFatal || error instanceof Diverged) return take((step) => failFor(step, error));
       if (!(error instanceof SandboxDied)) throw error;
       services.log.warn(
         { sessionId: request.sessionId, err: error },
@@ -47,7 +53,7 @@ export async function runScript(services: Services, request: SliceRequest, signa
 
 async function goOn(step: Step, finished: string[], alone: boolean, signal: AbortSignal): Promise<void> {
   if (step.checkpoint.state !== "running") return;
-  await readInbox(step);
+  if (step.session.lastInput > step.checkpoint.inbox) await readInbox(step);
   if (!scriptOf(step.turn)) await startNext(step);
   signal.throwIfAborted();
   const run = scriptOf(step.turn);

@@ -28,6 +28,8 @@ export interface Services {
   log: Logger;
   /** Told of each step that this worker commits. */
   committed(session: Session): void;
+  /** Lets a test reach sprints with a short script. */
+  callsBeforeSharing?: number;
   /** Lets a test kill or freeze the worker at an exact point. */
   reached?(point: CrashPoint): void;
 }

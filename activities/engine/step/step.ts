@@ -1,4 +1,5 @@
 import { ApplicationFailure } from "@temporalio/common";
+import type { CallEntry } from "../../../core/host/store/calls.ts";
 import { scriptOf } from "../../../core/phases.ts";
 import type { Session } from "../../../core/session.ts";
 import { retryWrite } from "../retries.ts";
@@ -16,14 +17,30 @@ export async function loadSession({ store }: Pick<Services, "store">, sessionId:
   );
 }
 
+/** The calls on both sides of a step, when their outcomes and claims share its commit. */
+export interface Neighbours {
+  /** As it stands before the step. */
+  session: Session;
+  /** A call whose outcome is known here, though the store may not have it yet. */
+  ended(id: string): CallEntry | undefined;
+  /** Adds their changes to the finished draft, and then calls `write`. False if the step did not commit. */
+  commit(step: Step, write: () => Promise<boolean>): Promise<boolean>;
+}
+
 /** One step of a session: a draft that commits whole, and at most once. */
 export class Step extends StepDraft {
   readonly services: Services;
+  readonly #neighbours: Neighbours | undefined;
   #hasReportedCallsEnded = false;
 
-  constructor(services: Services, session: Session) {
+  constructor(services: Services, session: Session, neighbours?: Neighbours) {
     super(services.store, session);
     this.services = services;
+    this.#neighbours = neighbours;
+  }
+
+  async call(id: string): Promise<CallEntry | undefined> {
+    return this.#neighbours?.ended(id) ?? this.store.calls.get(id);
   }
 
   toolbox(): Promise<Toolbox> {
@@ -40,7 +57,7 @@ export class Step extends StepDraft {
     const open = scriptOf(this.turn)?.open ?? [];
     // A running turn takes finished calls out of `open` in its next step, but a paused one keeps them there.
     if (open.length > 0 && (this.checkpoint.state === "running" || this.changes.released.length > 0)) return;
-    for (const { id } of open) if (await this.store.calls.isOpen(id)) return;
+    for (const { id } of open) if (!this.#neighbours?.ended(id) && (await this.store.calls.isOpen(id))) return;
     this.#hasReportedCallsEnded = true;
     await this.runHooks((hooks) => hooks.afterCalls?.(this));
   }
@@ -51,8 +68,9 @@ export class Step extends StepDraft {
     await this.reportIfCallsEnded();
     await this.runHooks((hooks) => hooks.beforeCommit?.(this));
     reached?.("before-commit");
-    const write = (): Promise<boolean> => store.sessions.commit(this.session, this.changes);
-    if (!(await (signal ? retryWrite(write, log, signal) : write()))) return undefined;
+    const writeOnce = (): Promise<boolean> => store.sessions.commit(this.session, this.changes);
+    const write = (): Promise<boolean> => (signal ? retryWrite(writeOnce, log, signal) : writeOnce());
+    if (!(await (this.#neighbours?.commit(this, write) ?? write()))) return undefined;
     reached?.("after-commit");
     const session = { ...this.session, step: this.number, checkpoint: this.checkpoint };
     this.services.committed(session);

@@ -1,15 +1,17 @@
+import { scriptOf } from "../../../core/phases.ts";
 import type { Position, StepRef } from "../../../core/protocol.ts";
 import type { Services } from "../step/services.ts";
 import { readInbox, takePrompts } from "./inbox.ts";
 import { stopTurn } from "./lifecycle.ts";
 import { dueToPause } from "./limits.ts";
 import { positionOf } from "./position.ts";
-import { loadSession, Step } from "../step/step.ts";
+import { loadSession, type Neighbours, Step } from "../step/step.ts";
 
 /** The last thing that each step does. Unless calls are under way, it takes in new prompts, and stops a turn that is done or over a limit. */
 export async function advance(step: Step): Promise<void> {
   const { checkpoint, turn } = step;
-  if (checkpoint.state !== "running") return;
+  // A script's next slice begins with a look at the inbox.
+  if (checkpoint.state !== "running" || scriptOf(turn)?.open.length) return;
   await readInbox(step);
   if (!["model", "compact", "done"].includes(turn.phase.kind)) return;
   if (turn.kind === "prompt") await takePrompts(step);
@@ -24,10 +26,11 @@ export async function takeStep(
   { sessionId, after }: StepRef,
   signal: AbortSignal,
   work: (step: Step) => Promise<void>,
+  neighbours?: Neighbours,
 ): Promise<Position> {
-  const session = await loadSession(services, sessionId);
+  const session = neighbours?.session ?? (await loadSession(services, sessionId));
   if (session.step !== after) return positionOf(session);
-  const step = new Step(services, session);
+  const step = new Step(services, session, neighbours);
   step.checkpoint.preview = "";
   await work(step);
   await advance(step);

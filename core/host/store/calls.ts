@@ -34,10 +34,18 @@ export interface CallEntry extends ReleasedCall {
   faults: number;
   /** Those of the faults in which it was only told to wait. */
   waits: number;
+  /** Until then, no attempt is to begin: one is at work with no activity to show for it, or a backoff lasts. */
+  notBefore: number;
   note: Json | undefined;
   /** The note in the form that the database can compare. */
   noteVersion: string;
   finished: { outcome: Outcome; at: number; bytes: number } | undefined;
+}
+
+/** It fails, and takes its whole transaction with it, if the call has moved on since its entry was read. */
+export interface CallChange {
+  statements: Statement[];
+  events: TimedEvent[];
 }
 
 interface Row {
@@ -45,6 +53,7 @@ interface Row {
   attempts: number;
   faults: number;
   waits: number;
+  not_before: number;
   note: string | null;
   note_version: string;
   finished_at: number | null;
@@ -68,8 +77,57 @@ export function deleteCall(id: string): Statement {
 /** With a character before it, sealed text is read as it is stored. */
 const NOTE_VERSION = "'=' || COALESCE(note, '')";
 const UNCHANGED = "id = ? AND attempts = ? AND outcome IS NULL";
+const SELECT = `SELECT *, ${NOTE_VERSION} AS note_version FROM calls`;
 
-/** Each change is false if the call has moved on since `entry` was read. What is passed as `also` commits with it. */
+function entryOf(row: Row): CallEntry {
+  const { attempts, faults, waits, note, outcome, finished_at: at } = row;
+  return {
+    ...(JSON.parse(row.body) as ReleasedCall),
+    claimed: row.claimed === 1,
+    attempts,
+    faults,
+    waits,
+    notBefore: row.not_before,
+    note: note === null ? undefined : (JSON.parse(note) as Json),
+    noteVersion: row.note_version,
+    finished:
+      outcome === null ? undefined : { outcome: JSON.parse(outcome) as Outcome, at: at ?? 0, bytes: outcome.length },
+  };
+}
+
+/** What `get` gives for a new call that has not been tried, once it has been inserted. */
+export function untriedEntry(call: ReleasedCall): CallEntry {
+  const progress = { claimed: false, attempts: 0, faults: 0, waits: 0, notBefore: 0 };
+  return { ...call, ...progress, note: undefined, noteVersion: "=", finished: undefined };
+}
+
+/** Begins attempt `entry.attempts + 1`. The claim is durable before the effect, so no claim means that nothing ran. */
+export function claimOf(entry: CallEntry, events: TimedEvent[] = []): CallChange {
+  // The note must be unchanged too, or this attempt could act on one that the last attempt has just replaced.
+  const sql = `UPDATE calls SET claimed = 1, attempts = attempts + 1 WHERE ${UNCHANGED} AND ${NOTE_VERSION} = ?`;
+  return { statements: [required(sql, entry.id, entry.attempts, entry.noteVersion)], events };
+}
+
+/** The first outcome is final. With `unlessOvertaken`, it is recorded only if no attempt has begun since. */
+export function finishOf(
+  entry: CallEntry,
+  outcome: Outcome,
+  events: TimedEvent[],
+  unlessOvertaken: boolean,
+): CallChange {
+  const sql = `UPDATE calls SET outcome = ?, finished_at = ? WHERE id = ? AND outcome IS NULL${unlessOvertaken ? " AND attempts = ?" : ""}`;
+  const params = [content(JSON.stringify(outcome)), Date.now(), entry.id, ...(unlessOvertaken ? [entry.attempts] : [])];
+  return {
+    statements: [required(sql, ...params), statement("DELETE FROM requests WHERE call_id = ?", entry.id)],
+    events,
+  };
+}
+
+function takeRowOf(sessionId: string): Statement {
+  return statement("UPDATE sessions SET step = step WHERE id = ?", sessionId);
+}
+
+/** Each change is false if the call has moved on since `entry` was read. */
 export class Calls {
   readonly #database: Database;
 
@@ -78,41 +136,30 @@ export class Calls {
   }
 
   async get(id: string): Promise<CallEntry | undefined> {
-    const [row] = await this.#database.rows<Row>(`SELECT *, ${NOTE_VERSION} AS note_version FROM calls WHERE id = ?`, [
-      id,
-    ]);
-    if (!row) return undefined;
-    const { attempts, faults, waits, note, outcome, finished_at: at } = row;
-    return {
-      ...(JSON.parse(row.body) as ReleasedCall),
-      claimed: row.claimed === 1,
-      attempts,
-      faults,
-      waits,
-      note: note === null ? undefined : (JSON.parse(note) as Json),
-      noteVersion: row.note_version,
-      finished:
-        outcome === null ? undefined : { outcome: JSON.parse(outcome) as Outcome, at: at ?? 0, bytes: outcome.length },
-    };
+    const [row] = await this.#database.rows<Row>(`${SELECT} WHERE id = ?`, [id]);
+    return row && entryOf(row);
+  }
+
+  /** In the order in which the session's script asked for them. */
+  async of(sessionId: string): Promise<CallEntry[]> {
+    const rows = await this.#database.rows<Row>(`${SELECT} WHERE session = ?`, [sessionId]);
+    return rows.map(entryOf).sort((a, b) => a.ordinal - b.ordinal);
   }
 
   async isOpen(id: string): Promise<boolean> {
     return (await this.#database.rows("SELECT 1 FROM calls WHERE id = ? AND outcome IS NULL", [id])).length > 0;
   }
 
-  /** Begins attempt `entry.attempts + 1`. The claim is durable before the effect, so no claim means that nothing ran. */
-  claim(entry: CallEntry, events: TimedEvent[] = [], also: Statement[] = []): Promise<boolean> {
-    // The note must be unchanged too, or this attempt could act on one that the last attempt has just replaced.
-    const sql = `UPDATE calls SET claimed = 1, attempts = attempts + 1 WHERE ${UNCHANGED} AND ${NOTE_VERSION} = ?`;
-    return this.#change(entry, [required(sql, entry.id, entry.attempts, entry.noteVersion), ...also], events);
+  claim(entry: CallEntry): Promise<boolean> {
+    return this.apply(entry.sessionId, claimOf(entry));
   }
 
   keepNote(entry: CallEntry, note: Json): Promise<boolean> {
     const sql = `UPDATE calls SET note = ? WHERE ${UNCHANGED}`;
-    return this.#change(entry, [required(sql, content(JSON.stringify(note)), entry.id, entry.attempts)], []);
+    return this.#database.transact([required(sql, content(JSON.stringify(note)), entry.id, entry.attempts)]);
   }
 
-  /** Records a transient fault. `release` withdraws the claim, when no attempt can have acted. */
+  /** Records a transient fault. `release` withdraws the claim, when no attempt can have acted. `also` commits with it. */
   fault(
     entry: CallEntry,
     { release, isWait }: { release: boolean; isWait?: boolean },
@@ -120,39 +167,25 @@ export class Calls {
     also: Statement[] = [],
   ): Promise<boolean> {
     const sql = `UPDATE calls SET claimed = ?, faults = faults + 1, waits = waits + ? WHERE ${UNCHANGED}`;
-    return this.#change(
-      entry,
-      [required(sql, release ? 0 : 1, isWait ? 1 : 0, entry.id, entry.attempts), ...also],
-      events,
-    );
+    const statements = [required(sql, release ? 0 : 1, isWait ? 1 : 0, entry.id, entry.attempts), ...also];
+    return this.apply(entry.sessionId, { statements, events });
   }
 
-  /** The first outcome is final. With `unlessOvertaken`, it is recorded only if no attempt has begun since. */
-  finish(
-    entry: CallEntry,
-    outcome: Outcome,
-    events: TimedEvent[],
-    unlessOvertaken = false,
-    also: Statement[] = [],
-  ): Promise<boolean> {
-    const sql = `UPDATE calls SET outcome = ?, finished_at = ? WHERE id = ? AND outcome IS NULL${unlessOvertaken ? " AND attempts = ?" : ""}`;
-    const changes = [
-      required(
-        sql,
-        content(JSON.stringify(outcome)),
-        Date.now(),
-        entry.id,
-        ...(unlessOvertaken ? [entry.attempts] : []),
-      ),
-      statement("DELETE FROM requests WHERE call_id = ?", entry.id),
-      ...also,
-    ];
-    return this.#change(entry, changes, events);
+  /** Keeps other attempts from beginning until `time`. */
+  async holdBack(id: string, time: number): Promise<void> {
+    await this.#database.transact([statement("UPDATE calls SET not_before = ? WHERE id = ?", time, id)]);
   }
 
-  #change(entry: CallEntry, changes: Statement[], events: TimedEvent[]): Promise<boolean> {
+  finish(entry: CallEntry, outcome: Outcome, events: TimedEvent[], unlessOvertaken = false): Promise<boolean> {
+    return this.apply(entry.sessionId, finishOf(entry, outcome, events, unlessOvertaken));
+  }
+
+  /** Commits all of the changes, or none. */
+  apply(sessionId: string, ...changes: CallChange[]): Promise<boolean> {
+    const events = changes.flatMap((change) => change.events);
     // Every transaction takes the session's row first, so that no two can deadlock.
-    const statements = [...insertEvents(entry.sessionId, events), ...changes];
-    return this.#database.transact(statements, events.length > 0 ? [entry.sessionId] : []);
+    const first = events.length > 0 || changes.length < 2 ? insertEvents(sessionId, events) : [takeRowOf(sessionId)];
+    const statements = [...first, ...changes.flatMap((change) => change.statements)];
+    return this.#database.transact(statements, events.length > 0 ? [sessionId] : []);
   }
 }

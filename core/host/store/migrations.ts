@@ -64,6 +64,7 @@ const MIGRATIONS: readonly string[] = [
   ALTER TABLE sessions ADD COLUMN secrets_version BIGINT NOT NULL DEFAULT 0;
   CREATE TABLE sealing_keys (id TEXT PRIMARY KEY, added_at BIGINT NOT NULL);
   ALTER TABLE calls ADD COLUMN waits INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE calls ADD COLUMN not_before BIGINT NOT NULL DEFAULT 0;
   CREATE TABLE operations (id TEXT PRIMARY KEY, holder TEXT NOT NULL, result TEXT, body TEXT NOT NULL);
   CREATE INDEX operations_by_holder ON operations (holder);
   CREATE TABLE places (quota TEXT NOT NULL, holder TEXT NOT NULL, expires_at BIGINT NOT NULL, PRIMARY KEY (quota, holder));

@@ -2,6 +2,7 @@ import pg from "pg";
 import { codeOf, messageOf } from "../../errors.ts";
 import { type Driver, type Statement, StoreError, type Value } from "./database.ts";
 import { migrationsFrom, STORE_VERSION, TABLES } from "./migrations.ts";
+import { type NamedQuery, Overtaken, sendAll } from "./postgres-batch.ts";
 import { hashOf } from "./records.ts";
 
 // No setting is tied to a connection: poolers refuse start-up options, and may lend the connection to another program.
@@ -20,6 +21,7 @@ const MAX_LOSSES = 2;
 const RELISTEN_MS = 1000;
 /** The server ends a transaction whose client has frozen, so that its locks do not hold up the worker that takes over. */
 const FROZEN_CLIENT_MS = 10_000;
+const BEGIN = ["BEGIN", `SET LOCAL idle_in_transaction_session_timeout = ${FROZEN_CLIENT_MS}`];
 
 export async function openPostgres(url: string): Promise<Driver> {
   const database = new PostgresDatabase(url);
@@ -70,6 +72,7 @@ class PostgresDatabase implements Driver {
       return migrationsFrom(format?.rows[0]?.version ?? 0, this.#name);
     };
     await this.#inTransaction(async (client): Promise<boolean> => {
+      await client.query(BEGIN.join(";"));
       if ((await pending(client)).length === 0) return false;
       await client.query("SELECT pg_advisory_xact_lock($1)", [MIGRATION_LOCK]);
       const migrations = await pending(client);
@@ -94,19 +97,16 @@ class PostgresDatabase implements Driver {
   }
 
   transact(statements: Statement<Value>[], changed: string[] = []): Promise<boolean> {
-    return this.#inTransaction(async (client): Promise<boolean> => {
-      const uses = new Set(statements.map((statement) => statement.records));
-      if (uses.has("frees")) await client.query(`SELECT pg_advisory_xact_lock(${RECORDS_LOCK})`);
-      else if (uses.has("holds")) await client.query(`SELECT pg_advisory_xact_lock_shared(${RECORDS_LOCK})`);
-      for (const { sql, params, required, lock } of statements) {
-        if (lock)
-          await client.query(this.#query(`SELECT pg_advisory_xact_lock(${MIGRATION_LOCK}, hashtext(?))`, [lock]));
-        const { rowCount } = await client.query(this.#query(sql, params));
-        if (required && !rowCount) return false;
-      }
-      for (const id of new Set(changed)) await client.query(this.#query("SELECT pg_notify(?, ?)", [CHANNEL, id]));
-      return true;
-    });
+    const uses = new Set(statements.map((statement) => statement.records));
+    const queries = BEGIN.map((sql) => this.#query(sql));
+    if (uses.has("frees")) queries.push(this.#query(`SELECT pg_advisory_xact_lock(${RECORDS_LOCK})`));
+    else if (uses.has("holds")) queries.push(this.#query(`SELECT pg_advisory_xact_lock_shared(${RECORDS_LOCK})`));
+    for (const { sql, params, required, lock } of statements) {
+      if (lock) queries.push(this.#query(`SELECT pg_advisory_xact_lock(${MIGRATION_LOCK}, hashtext(?))`, [lock]));
+      queries.push({ ...this.#query(sql, params), required });
+    }
+    for (const id of new Set(changed)) queries.push(this.#query("SELECT pg_notify(?, ?)", [CHANNEL, id]));
+    return this.#inTransaction((client) => sendAll(client, queries));
   }
 
   watch(sessionId: string, onChange: () => void): () => void {
@@ -136,6 +136,7 @@ class PostgresDatabase implements Driver {
     await this.#pool.end();
   }
 
+  /** `work` begins the transaction, and says whether to commit it. */
   async #inTransaction(work: (client: pg.PoolClient) => Promise<boolean>): Promise<boolean> {
     for (let losses = 0; ;) {
       let client: pg.PoolClient | undefined;
@@ -144,7 +145,6 @@ class PostgresDatabase implements Driver {
       const lose = (): void => void (isLost = true);
       try {
         client = (await this.#pool.connect()).on("error", lose);
-        await client.query(`BEGIN; SET LOCAL idle_in_transaction_session_timeout = ${FROZEN_CLIENT_MS}`);
         const applied = await work(client);
         mayHaveCommitted = !isLost;
         await client.query(applied ? "COMMIT" : "ROLLBACK");
@@ -153,6 +153,7 @@ class PostgresDatabase implements Driver {
       } catch (error) {
         // Closing the connection undoes whatever state its transaction is in.
         client?.release(true);
+        if (error instanceof Overtaken) return false;
         // The server ends a transaction that stalls. Nothing was committed then, so it can run again.
         const wasEnded = (isLost || codeOf(error) === ENDED_AS_IDLE) && !mayHaveCommitted && losses++ < MAX_LOSSES;
         if (codeOf(error) !== DEADLOCK && !wasEnded) throw this.#fault(error);
@@ -189,7 +190,7 @@ class PostgresDatabase implements Driver {
   }
 
   /** Named, so that each connection plans it once. The name comes from the text, so all processes mean the same by it. */
-  #query(sql: string, values: Value[]): pg.QueryConfig {
+  #query(sql: string, values: Value[] = []): NamedQuery {
     let position = 0;
     const query = this.#queries.get(sql) ?? {
       name: hashOf(sql).slice(0, 32),

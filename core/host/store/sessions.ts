@@ -41,6 +41,8 @@ export interface StepChanges {
   records: Map<string, StoredRecord>;
   events: TimedEvent[];
   released: ReleasedCall[];
+  /** The claims of released calls that start as soon as the step commits. */
+  claims: Statement[];
   requests: Request[];
   /** Calls and requests whose outcomes are now in the journal. */
   takenCalls: string[];
@@ -57,7 +59,7 @@ export interface StepChanges {
 
 export function noChanges(checkpoint: Checkpoint): StepChanges {
   const lists = { events: [], released: [], requests: [], takenCalls: [], takenRequests: [], subagents: [] };
-  return { checkpoint, records: new Map(), withdrawRequests: false, neverStarted: [], first: [], ...lists };
+  return { checkpoint, records: new Map(), withdrawRequests: false, neverStarted: [], first: [], claims: [], ...lists };
 }
 
 const PROJECT_RULES = "(SELECT rules FROM projects WHERE projects.workspace = sessions.workspace) AS project_rules";
@@ -204,6 +206,7 @@ export class Sessions {
       ...insertEvents(id, changes.events),
       ...changes.takenCalls.map(deleteCall),
       ...changes.released.map(insertCall),
+      ...changes.claims,
       ...changes.takenRequests.map(deleteRequest),
       ...(changes.withdrawRequests ? ["requests", "plans"] : []).map((table) =>
         statement(`DELETE FROM ${table} WHERE session = ?`, id),

@@ -1,0 +1,125 @@
+// A sprint is one activity for many quick calls and the slices between them. The claim in the store is what makes an
+// effect happen once, so a sprint changes only the scheduling: the outcomes before a slice and the claims after it share
+// that slice's commit. Whatever is out of the ordinary ends the sprint, and is left to the workflow.
+import { randomUUID } from "node:crypto";
+import { type CallEntry, untriedEntry } from "../../../core/host/store/calls.ts";
+import { scriptOf } from "../../../core/phases.ts";
+import { CALLS_IN_A_SPRINT, type Position, type SprintEnd, type SprintRequest } from "../../../core/protocol.ts";
+import type { Session } from "../../../core/session.ts";
+import { plural } from "../../../core/text.ts";
+import { type Attempt, plainAttempt, receiptOf } from "../calls/call-tool.ts";
+import type { Services } from "../step/services.ts";
+import { loadSession, type Neighbours, type Step } from "../step/step.ts";
+import { positionOf } from "../turn/position.ts";
+import { type EndedCall, Heat } from "./heat.ts";
+import { runScript } from "./run-script.ts";
+
+/** A pause, and the result of a call that has its own activity, wait for the sprint to end. */
+const SPRINT_MS = 500;
+
+export async function sprint(services: Services, request: SprintRequest): Promise<SprintEnd> {
+  const session = await loadSession(services, request.sessionId);
+  return session.step === request.after ? new Sprint(services, session).run(request) : positionOf(session);
+}
+
+class Sprint implements Neighbours {
+  session: Session;
+  readonly #services: Services;
+  readonly #key = `sprint's slice ${randomUUID()}`;
+  readonly #endsAt = performance.now() + SPRINT_MS;
+  readonly #made: NonNullable<SprintEnd["made"]> = [];
+  #heat: Heat;
+  /** The calls that it has taken on and not yet seen succeed, and the attempts among them that it has claimed. */
+  #ids: string[] = [];
+  #attempts: Attempt[] = [];
+  /** Calls of its own that need an activity. */
+  #left: string[] = [];
+
+  constructor(services: Services, session: Session) {
+    this.#services = services;
+    this.session = session;
+    this.#heat = new Heat(services, session.id);
+  }
+
+  async run({ ids, finished }: SprintRequest): Promise<SprintEnd> {
+    await this.#claimFirst(ids);
+    let position = positionOf(this.session);
+    for (; this.#ids.length > 0; this.#heat = new Heat(this.#services, this.session.id)) {
+      await this.#heat.run(this.#attempts.splice(0));
+      const { ended } = this.#heat;
+      this.#left = this.#ids.splice(0).filter((id) => !ended.has(id));
+      for (const call of ended.values()) this.#note(call);
+      if (ended.size === 0 && finished.length === 0) break;
+      position = await this.#slice([...finished, ...ended.keys()]);
+    }
+    const made = position.step === this.session.step ? this.#made : undefined;
+    const preview = position.preview || `${plural(this.#made.length, "quick call")} succeeded.`;
+    return { ...position, preview, left: this.#left, made };
+  }
+
+  ended(id: string): CallEntry | undefined {
+    return this.#heat.ended.get(id);
+  }
+
+  async commit(step: Step, write: () => Promise<boolean>): Promise<boolean> {
+    const { changes, checkpoint } = step;
+    const next = this.#left.length === 0 && this.#canTakeOn(step) ? changes.released.map(untriedEntry) : [];
+    const session = { ...this.session, step: step.number, checkpoint };
+    const attempts = await this.#attemptsAt(next, session);
+    changes.claims.push(...attempts.flatMap(({ claim }) => claim.statements));
+    const isCommitted = await this.#heat.record((outcomes): Promise<boolean> => {
+      changes.first.unshift(...outcomes.flatMap(({ statements }) => statements));
+      changes.events.unshift(...outcomes.flatMap(({ events }) => events));
+      return write();
+    });
+    if (isCommitted) [this.session, this.#ids, this.#attempts] = [session, next.map(({ id }) => id), attempts];
+    return isCommitted;
+  }
+
+  /** The calls that the workflow has named were released by an earlier step, and may have been tried since. */
+  async #claimFirst(ids: string[]): Promise<void> {
+    const { calls } = this.#services.store;
+    const entries = (await calls.of(this.session.id)).filter(({ id }) => ids.includes(id));
+    for (const entry of entries) if (entry.finished?.outcome.ok) this.#heat.ended.set(entry.id, entry as EndedCall);
+    const open = entries.filter((entry) => !entry.finished);
+    const attempts = await this.#attemptsAt(open, this.session);
+    this.#ids = [...ids];
+    if (attempts.length > 0 && (await calls.apply(this.session.id, ...attempts.map(({ claim }) => claim))))
+      this.#attempts = attempts;
+  }
+
+  async #attemptsAt(entries: CallEntry[], session: Session): Promise<Attempt[]> {
+    if (entries.length === 0) return [];
+    const scope = { services: this.#services, session, toolbox: await this.#services.toolboxes.of(session) };
+    // Whatever goes wrong here, the call's own activity meets it too.
+    const attempts = await Promise.all(entries.map((entry) => plainAttempt(scope, entry).catch(() => undefined)));
+    return attempts.filter((attempt) => attempt !== undefined);
+  }
+
+  /** Whether all that the step leaves to do is quick calls. */
+  #canTakeOn({ changes: { released }, checkpoint, turn }: Step): boolean {
+    const [before, run] = [scriptOf(this.session.checkpoint.turn), scriptOf(turn)];
+    if (!run || run.id !== before?.id || checkpoint.state !== "running" || checkpoint.webhook) return false;
+    // A person's answer can bring new rules, which only a new reading of the session shows.
+    if (run.parked || performance.now() > this.#endsAt) return false;
+    const isQuick = run.open.slice(run.open.length - released.length).every((call) => call.quick);
+    return isQuick && this.#made.length + released.length <= CALLS_IN_A_SPRINT;
+  }
+
+  async #slice(finished: string[]): Promise<Position> {
+    const services = this.#services;
+    const { id: sessionId, step: after } = this.session;
+    const isNext = async (): Promise<boolean> => (await services.store.sessions.get(sessionId))?.step === after;
+    try {
+      const slice = (signal: AbortSignal): Promise<Position> =>
+        runScript(services, { sessionId, after, finished }, signal, this);
+      return await services.runningWork.start(this.#key, slice, isNext);
+    } finally {
+      await this.#heat.finish();
+    }
+  }
+
+  #note(call: EndedCall): void {
+    this.#made.push({ ...receiptOf(call, call.finished.outcome), summary: call.summary, step: this.session.step });
+  }
+}
