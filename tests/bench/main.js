@@ -1,17 +1,16 @@
 // npm run bench [-- NAME…]: measures Perdure beside its baselines, and prints a Markdown table.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { existsSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { availableParallelism, cpus, loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
 import { connect } from "../support/built-client.js";
 import { ensureStack, stopStack } from "../../dist/client/stack/index.js";
 import { serveScriptedModel } from "../../dist/client/testing/index.js";
-import { PACKAGE_ROOT } from "../../dist/core/host/paths.js";
 import { gc, growth } from "./growth.js";
 import { startContender } from "./jobs.js";
 import { memory } from "./memory.js";
 import { openapi } from "./openapi.js";
+import { installPeers } from "./peers/install.js";
 import { check, commands, effects, plan, reads, replay, steps } from "./speed.js";
 import { tokens } from "./tokens.js";
 
@@ -20,20 +19,6 @@ const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BEN
 if (!chosen.every((name) => Object.hasOwn(BENCHMARKS, name))) {
   console.error(`Choose among: ${Object.keys(BENCHMARKS).join(", ")}`);
   process.exit(2);
-}
-
-function installPeers() {
-  const peers = join(PACKAGE_ROOT, "tests/bench/peers");
-  const isolates = join(peers, "node_modules/isolated-vm");
-  if (existsSync(isolates)) return;
-  execFileSync("npm", ["install", "--ignore-scripts", "--no-package-lock", "--loglevel=error"], {
-    cwd: peers,
-    stdio: ["ignore", 2, 2],
-  });
-  // @utcp/code-mode gets the build of isolated-vm that Perdure uses on this Node, so that the two differ only in design.
-  const ours = [7, 6, 5].map((major) => join(PACKAGE_ROOT, `node_modules/isolated-vm-${major}`)).find(existsSync);
-  rmSync(isolates, { recursive: true, force: true });
-  symlinkSync(ours, isolates);
 }
 
 installPeers();
