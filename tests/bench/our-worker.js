@@ -34,7 +34,7 @@ const lists = Object.entries(RECORDS).map(([name, rows]) => {
 });
 
 const sources = [{ offer: ({ env }) => ({ tools: [effect, ...(env.BENCH_RECORDS ? lists : [])] }) }];
-await serveQueue({ env: process.env, taskQueue: "bench", log: createLogger("error"), sources });
+await serveQueue({ env: process.env, taskQueue: process.argv[2] ?? "bench", log: createLogger("error"), sources });
 const inspector = new Session();
 inspector.connect();
 serveJobs({

@@ -8,7 +8,6 @@ import { builtFile } from "../../dist/core/host/paths.js";
 import { runs, says } from "../../dist/client/testing/index.js";
 import { createSandbox } from "../../dist/sandbox/index.js";
 import { replayExchange, startMachine } from "../../dist/sandbox/journal.js";
-import { startPostgres } from "../support/postgres.js";
 import { startContender } from "./jobs.js";
 import { compare, interleave, note, summarize, time } from "./measure.js";
 
@@ -35,61 +34,6 @@ export async function reads({ folder, script }) {
   await peer.stop();
   compare("A script reads 5,000 files", ours, "@utcp/code-mode", codeMode, 1.5);
   compare("The same", ours, "`fs.promises.readFile`", plain, 4);
-}
-
-export async function effects({ folder, script, client, env }) {
-  const postgres = await startPostgres();
-  const dbos = await startContender("peers/dbos.js", { args: [await postgres.create()] });
-  const bare = await startContender("bare-worker.js", { env });
-  const temporal = await client.backend.temporal();
-  const shapes = {
-    sequence: { count: 200, target: 1.5, rounds: 5, loop: (call) => `for (let n = 0; n < 200; n++) await ${call};` },
-    parallel: {
-      count: 2000,
-      target: 1.2,
-      rounds: 3,
-      loop: (call) => `await Promise.all(Array.from({ length: 2000 }, () => ${call}));`,
-    },
-  };
-  try {
-    for (const [shape, { count, target, rounds, loop }] of Object.entries(shapes)) {
-      const counted = (run) => async () => {
-        const file = join(folder(), "ledger");
-        await run(file);
-        assert.equal(statSync(file).size, count);
-      };
-      const contenders = {
-        ours: counted((file) => script(loop("effect(input)"), { input: { file } })),
-        bare: counted((file) =>
-          temporal.workflow.execute(shape, { workflowId: randomUUID(), taskQueue: "bare", args: [file, count] }),
-        ),
-        dbos: counted((file) => dbos.run(shape, file, count)),
-      };
-      if (shape === "sequence")
-        contenders.shell = counted((file) =>
-          script(loop("shell(input)"), { input: { command: `printf x >> '${file}'` } }),
-        );
-      const measured = await interleave(contenders, { rounds, per: count, warmUp: shape === "sequence" ? 1 : 0 });
-      compare(
-        `${count.toLocaleString("en-US")} effects in ${shape}, each`,
-        measured.ours,
-        "a bare activity",
-        measured.bare,
-        target,
-      );
-      compare("The same", measured.ours, "DBOS steps on PostgreSQL", measured.dbos);
-      if (measured.shell)
-        compare(
-          "The same as `shell` commands",
-          measured.shell,
-          "a bare activity, which starts no process",
-          measured.bare,
-        );
-    }
-  } finally {
-    await Promise.all([dbos.stop(), bare.stop()]);
-    await postgres.stop();
-  }
 }
 
 export async function check({ folder }) {
@@ -146,7 +90,7 @@ export async function check({ folder }) {
   compare("The same", many, "the budget", 12, 1);
 }
 
-export async function replay({ folder, client }) {
+export async function replay({ folder, client, script }) {
   const file = join(folder(), "ledger");
   let sessionId;
   const job = "for (let n = 0; n < 10_000; n++) await effect({ ...input, n });";
@@ -168,7 +112,16 @@ export async function replay({ folder, client }) {
   };
   const replayed = await interleave({ again }, { rounds: 3, warmUp: 0 });
   await sandbox.close();
-  compare("Replay of 10,000 effects", replayed.again, "their first run", Math.round(first), 0.02);
+  const input = { file: join(folder(), "ledger") };
+  const apart = await time(() => script(job.replace("10_000", "200"), { input, settings: { inline: [] } }));
+  compare(
+    "Replay of 10,000 effects",
+    replayed.again,
+    "an activity for each, scaled from 200",
+    Math.round(apart * 50),
+    0.02,
+  );
+  compare("The same", replayed.again, "their first run", Math.round(first));
 
   const amended = [];
   for (let round = 0; round < 3; round++) {

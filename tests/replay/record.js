@@ -58,9 +58,14 @@ await perdure.resume("stopped");
 await perdure.cancel("stopped");
 assert.equal((await (await perdure.send("stopped", "Help")).result()).state, "completed");
 
+// Past its first 100 calls it sprints, and the one that fails gets an activity of its own.
+const many = `await Promise.all(Array.from({ length: 100 }, () => sql({ query: "CREATE TABLE IF NOT EXISTS t (n)" })));
+  for (const n of ["1", "2", "oops", "3"]) await sql({ query: "INSERT INTO t VALUES (" + n + ")" }).catch(() => {});`;
+assert.equal((await perdure.runScript(many, { ...options("sprints"), yes: true })).state, "completed");
+
 mkdirSync(target, { recursive: true });
 const { workflow } = await perdure.backend.temporal();
-const ids = ["typescript", "python", "conversation", "stopped"];
+const ids = ["typescript", "python", "conversation", "stopped", "sprints"];
 ids.push(...(await perdure.backend.store.sessions.subagentsOf("conversation")).map(({ id }) => id));
 for (const id of ids) {
   const handle = workflow.getHandle(id);

@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { copyFileSync, realpathSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, beforeAll, describe, expect, test } from "@jest/globals";
+import { Client, Connection } from "@temporalio/client";
 import Sqlite from "better-sqlite3";
 import { z } from "zod";
 import { defineTool, type Perdure } from "../../client/index.ts";
@@ -172,7 +173,9 @@ test("a restore repeats no call of a sprint, whether or not the sprint told the 
     if (order === 250) await temporal.workflow.getHandle("sprinter").terminate();
   });
   const first = await deploy([tool], { PERDURE_HOME }, "sprints");
-  const temporal = await (first.client as any).backend.temporal();
+  const connection = await Connection.connect({ address: first.env.TEMPORAL_ADDRESS });
+  finalizers.push(() => connection.close());
+  const temporal = new Client({ connection });
   const source =
     "await Promise.all(Array.from({ length: 100 }, (_, order) => refund({ order })));" +
     "const failed = []; for (let order = 100; order < 400; order++) await refund({ order }).catch(() => failed.push(order)); return failed";

@@ -63,18 +63,18 @@ export class TraceWriter {
       const builder = isCurrent ? kept.builder : new SpanBuilder(session.id, caller);
       let read = isCurrent ? kept.through : restartAfter;
 
-      while (read < session.lastEvent) {
+      for (let lines = ""; read < session.lastEvent;) {
         const page = await this.#store.events.page(session.id, read);
         if (page.length === 0) return;
-        let lines = "";
         for (const event of page) {
           for (const span of builder.add(event))
             if (event.seq > through && span.end !== undefined) lines += `${JSON.stringify(span)}\n`;
           if (event.seq % EVENTS_AT_ONCE === 0) await yieldTurn();
         }
         read = page.at(-1)!.seq;
-        if (read <= through) continue;
+        if (read <= through || (read < session.lastEvent && lines.length < BATCH_BYTES)) continue;
         const bytes = Buffer.from(lines);
+        lines = "";
         const { bytesWritten } = await file.write(bytes, 0, bytes.length, written);
         if (bytesWritten < bytes.length) throw new Error(`The disk has no room for ${join(folder, FILE)}.`);
         [through, written, restartAfter] = [read, written + bytes.length, builder.restartAfter];

@@ -1,9 +1,15 @@
+import { setTimeout as delay } from "node:timers/promises";
 import type { Store } from "./index.ts";
+
+/** A script can commit every millisecond. A reader that has been woken this often in a row takes the rest in batches. */
+const BATCHING = { afterWakes: 20, everyMs: 50 };
 
 /** Lets a reader sleep until its session changes, without missing a change that came while it was reading. */
 export class Changes {
   readonly close: () => void;
   #changed = false;
+  #wokenAt = 0;
+  #quickWakes = 0;
   #wake: (() => void) | undefined;
 
   constructor(store: Store, sessionId: string) {
@@ -27,6 +33,10 @@ export class Changes {
         this.#wake = wake;
       });
     }
+    const earlyMs = this.#wokenAt + BATCHING.everyMs - performance.now();
+    this.#quickWakes = earlyMs > 0 ? this.#quickWakes + 1 : 0;
+    if (this.#quickWakes > BATCHING.afterWakes) await delay(earlyMs);
+    this.#wokenAt = performance.now();
     this.#changed = false;
   }
 }
