@@ -18,7 +18,7 @@ import {
 import { policyContextOf } from "../engine/policy-context.ts";
 import type { HostCommand } from "../engine/step/host-command.ts";
 import type { SessionContext } from "../engine/tool.ts";
-import { flushFolder } from "../tools/files/flush.ts";
+import { tryToFlush } from "../tools/files/flush.ts";
 import { entryAt, locate, locateEntry, reads, SCRATCH_PREFIX, scratchName, writes } from "../tools/files/paths.ts";
 import { Copy } from "../tools/hosted/copy.ts";
 import { abandonHostedUpload, readHostedPiece, removeHostedFile, writeHostedPiece } from "../tools/hosted/transfer.ts";
@@ -146,7 +146,7 @@ async function writePiece(
     await file.close();
   }
   await rename(staged, target);
-  await flushFolder(dirname(target));
+  await tryToFlush(dirname(target));
   return described(target, await lstat(target), session);
 }
 

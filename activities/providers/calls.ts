@@ -1,5 +1,6 @@
-import { createHash, randomBytes } from "node:crypto";
+import { randomBytes } from "node:crypto";
 import { messageOf } from "../../core/errors.ts";
+import { hashOf } from "../../core/host/store/records.ts";
 import { isJsonObject, parseJson } from "../../core/json.ts";
 import type { ToolCallBlock } from "../../core/transcript.ts";
 
@@ -25,7 +26,7 @@ export function readCall(id: string | undefined, name: string, json: string, cut
 }
 
 export function digest(text: string): string {
-  return createHash("sha256").update(text).digest("hex").slice(0, 12);
+  return hashOf(text).slice(0, 12);
 }
 
 /** The name itself where every provider takes it, and otherwise a stable stand-in. */

@@ -13,7 +13,7 @@ import { policyContextOf } from "../engine/policy-context.ts";
 import type { SessionContext } from "../engine/tool.ts";
 import { unifiedDiff } from "../tools/files/preview.ts";
 import { textOf } from "../tools/files/text.ts";
-import { compare, type Difference, type Interval, joinIntervals, skippedBy } from "./compare.ts";
+import { compare, type Difference, type Interval, joinIntervals, objectOf, skippedBy } from "./compare.ts";
 import { intervalsOnHost } from "./course.ts";
 import { subagentsOfTurn } from "./effects.ts";
 import { readable } from "./scan.ts";
@@ -99,7 +99,6 @@ async function netDifferences(
   return paths.flatMap((path) => stretches.get(path) ?? []).filter(({ was, is }) => was !== is);
 }
 
-const objectOf = (entry: string): string => entry.split(" ")[1] ?? "";
 
 /** By Git's name for them. Those past the limits are missing. */
 async function contentsOf(repository: Repository, differences: Difference[]): Promise<Map<string, Buffer>> {

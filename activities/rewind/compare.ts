@@ -15,6 +15,9 @@ export interface Difference {
   is: string | undefined;
 }
 
+/** Git's name for an entry's content. Empty where there is no file. */
+export const objectOf = (entry: string | undefined): string => entry?.split(" ")[1] ?? "";
+
 export interface Comparison {
   before: Notes;
   after: Notes;

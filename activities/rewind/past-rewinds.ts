@@ -1,6 +1,7 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { UsageError } from "../../core/errors.ts";
+import { listFolder } from "../../core/host/files/look.ts";
 import { replaceFile } from "../../core/host/files/replace-file.ts";
 import type { RewindPlan } from "../../core/host/history/rewind-plan.ts";
 import { makePrivateFolder, sessionFolder } from "../../core/host/paths.ts";
@@ -38,7 +39,7 @@ export function writeRewind(home: string, sessionId: string, requestId: string, 
 export async function readRewinds(home: string, sessionId: string, records: Records): Promise<PastRewind[]> {
   const folder = folderOf(home, sessionId);
   const rewinds: PastRewind[] = [];
-  for (const name of existsSync(folder) ? readdirSync(folder) : []) {
+  for (const name of listFolder(folder)) {
     // A power cut can leave a file empty.
     const text = /^[0-9a-f]{16}$/.test(name) && readFileSync(join(folder, name), "utf8");
     if (!text) continue;

@@ -1,6 +1,6 @@
 // No snapshot holds ignored, huge or secret files. If one of them is changed or deleted, a file that the same turn made
 // may be all that is left of it, as after `gzip -c data/a.csv > a.gz && rm data/a.csv`. A rewind must not delete that.
-import type { Comparison, Difference } from "./compare.ts";
+import { type Comparison, type Difference, objectOf } from "./compare.ts";
 import { entryOf } from "./scan.ts";
 import { REBUILDABLE } from "./stamps.ts";
 
@@ -16,7 +16,6 @@ export function onlyCopiesIn(
   { before, changed }: Comparison,
   isLost: boolean,
 ): (file: Difference) => boolean {
-  const objectOf = (entry: string | undefined): string | undefined => entry?.split(" ")[1];
   const saved = new Set(changed.map(({ was }) => objectOf(was)));
   return ({ path, was, is }): boolean => {
     if (!is || saved.has(objectOf(is))) return false;

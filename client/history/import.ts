@@ -1,10 +1,10 @@
-import { statSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { UsageError } from "../../core/errors.ts";
 import { type TimedEvent, timed } from "../../core/events.ts";
 import { releaseEnvironment } from "../../core/host/environment/release.ts";
 import { writeEnvironment } from "../../core/host/environment/saved.ts";
 import { sealVariables } from "../../core/host/environment/sealed.ts";
+import { isFolder } from "../../core/host/files/look.ts";
 import { damagedExport, type ExportedSession, readExportFile } from "./export-format.ts";
 import { databaseFile, removeFiles } from "../../core/host/history/session-files.ts";
 import { checkpointAfter, type PastTurn } from "../../core/host/history/turns.ts";
@@ -125,13 +125,6 @@ export async function importSession(backend: Backend, path: string, options: Imp
   return { sessionId: root.id, workspace, warnings };
 }
 
-function isFolder(path: string): boolean {
-  try {
-    return statSync(path).isDirectory();
-  } catch {
-    return false;
-  }
-}
 
 function usesOwnDatabase(event: TimedEvent): boolean {
   return (

@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
-import { statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { build } from "esbuild";
 import { LRUCache } from "lru-cache";
 import { UsageError } from "../../core/errors.ts";
+import { stampOf } from "../../core/host/files/look.ts";
 import { PACKAGE_ROOT } from "../../core/host/paths.ts";
 import { complaintsIn, SCRIPT_SYNTAX, withEsbuild } from "./esbuild.ts";
 
@@ -25,10 +25,6 @@ export function isListed(specifier: string, imports: readonly string[]): boolean
   return imports.some((name) => specifier === name || (specifier.startsWith(`${name}/`) && !climbs));
 }
 
-/** npm gives every file one modification time, so the change time tells an upgrade. */
-function stampOf(files: string[]): string {
-  return files.map((file) => statSync(file, { throwIfNoEntry: false })?.ctimeMs).join();
-}
 
 function explain(specifier: string, error: unknown): UsageError {
   const reason = complaintsIn(error)[0]!.text;

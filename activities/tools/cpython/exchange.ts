@@ -2,14 +2,14 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { z } from "zod";
 import { messageOf } from "../../../core/errors.ts";
-import { processFolder, type ProcessRef, readExit } from "../../../core/host/processes/records.ts";
+import { processFolder, type ProcessRef, readExit, readStarted } from "../../../core/host/processes/records.ts";
 import { exitCodeOf, type ProcessState, stateOf } from "../../../core/host/processes/state.ts";
 import type { Channel } from "../../../core/host/sandboxes/channel.ts";
 import type { ExchangeArguments, Exchanged } from "../../../sandbox/cpython/protocol.ts";
 import type { ScriptEnd } from "../../../sandbox/engine.ts";
 import { type CallContext, ToolError, TransientError } from "../../engine/tool.ts";
 import { readSpool, spooledBytes } from "../processes/spool.ts";
-import { channelTo, startRecordOf } from "./process.ts";
+import { channelTo } from "./process.ts";
 
 const BATCH = { calls: 256, bytes: 16 * 1024 * 1024 };
 const LONGEST_POLL_MS = 250;
@@ -64,7 +64,7 @@ async function talk(
   { results, from, patienceMs }: ExchangeArguments,
   call: CallContext,
 ): Promise<Exchanged> {
-  const start = startRecordOf(ref);
+  const start = readStarted(ref);
   if (!start) return { calls: [], output: "", next: from, end: death({ status: "lost" }) };
   const channel = await channelTo(ref, start, call);
   const since = Date.now();

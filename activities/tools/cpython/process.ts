@@ -1,10 +1,5 @@
 // The process of a CPython script: a supervised command with a channel.
-import {
-  createExclusively,
-  type ProcessRef,
-  readStart,
-  type StartRecord,
-} from "../../../core/host/processes/records.ts";
+import { preventStart, type ProcessRef, readStart, readStarted, type StartRecord } from "../../../core/host/processes/records.ts";
 import { outsideWorkspace } from "../../../core/host/processes/programs.ts";
 import { stateOf, stopCommand } from "../../../core/host/processes/state.ts";
 import { type Channel, channelOf } from "../../../core/host/sandboxes/channel.ts";
@@ -35,14 +30,10 @@ export async function startProcess({ code, input = null }: StartArguments, call:
     const variables = { [CHANNEL_VARIABLE]: channel.prefix };
     await launchCommand(ref, { text: COMMAND, script: LAUNCHER, variables, ownFolder: channel.folder }, call);
   }
-  if (!startRecordOf(ref)) throw new ToolError("The script was interrupted before its process started.");
+  if (!readStarted(ref)) throw new ToolError("The script was interrupted before its process started.");
   return ref.id;
 }
 
-export function startRecordOf(ref: ProcessRef): StartRecord | undefined {
-  const record = readStart(ref);
-  return record && !("fenced" in record) ? record : undefined;
-}
 
 /** It wakes no sandbox: the process did not outlive one that has stopped. */
 export async function channelTo(
@@ -58,8 +49,7 @@ export async function channelTo(
 /** Stops the process, or keeps it from ever starting, and closes its channel. After an exit, a server that it left runs on. */
 export async function endProcess(call: Omit<CallContext, "ask">): Promise<undefined> {
   const ref = refOf(call);
-  if (!readStart(ref)) createExclusively(ref, { fenced: true });
-  const start = startRecordOf(ref);
+  const start = preventStart(ref);
   if (start && stateOf(ref, start).status !== "exited") await stopCommand(ref, start, "stopped", call.env);
   await (await channelTo(ref, start, call)).close();
 }

@@ -6,10 +6,11 @@ import * as fs from "node:fs";
 import { uptime } from "node:os";
 import { dirname, join } from "node:path";
 import { messageOf } from "../../../core/errors.ts";
+import { tolerating } from "../../../core/host/files/unless-missing.ts";
 import { makePrivateFolder } from "../../../core/host/paths.ts";
 import type { Json } from "../../../core/json.ts";
-import { explaining, fileError, MISSING, requireFileName, succeeds, tolerating } from "./errors.ts";
-import { flush, flushFolder } from "./flush.ts";
+import { explaining, fileError, MISSING, requireFileName, succeeds } from "./errors.ts";
+import { flush, tryToFlush } from "./flush.ts";
 import { type Attempt, type Fence, interruptOnce, once, type Plan, uniqueName } from "./once.ts";
 import { digest, entryAt, locate } from "./paths.ts";
 import { REVOKED, revoke, revokeStaged, revokeToken, type Token as StagedToken, writers } from "./replace.ts";
@@ -95,7 +96,7 @@ function plan(call: Attempt, target: string, append: Append): Plan<Token> {
         if (entryAt(target))
           throw new OutcomeUnknown(`The append may not be on disk (${messageOf(error)}). Check the file.`);
       }
-      if (!old) await flushFolder(dirname(target));
+      if (!old) await tryToFlush(dirname(target));
       return true;
     },
   };

@@ -1,4 +1,5 @@
 import { codeOf } from "../../../core/errors.ts";
+import { tolerating } from "../../../core/host/files/unless-missing.ts";
 import { ToolError } from "../../engine/tool.ts";
 
 const REASONS: Record<string, string> = {
@@ -41,15 +42,6 @@ export function explaining<T>(path: string, action: () => T): T {
   }
 }
 
-/** Undefined if `action` fails with one of the codes. */
-export function tolerating<T>(codes: string[], action: () => T): T | undefined {
-  try {
-    return action();
-  } catch (error) {
-    if (codes.includes(String(codeOf(error)))) return undefined;
-    throw error;
-  }
-}
 
 /** False if `action` fails with one of the codes. */
 export function succeeds(codes: string[], action: () => void): boolean {

@@ -5,7 +5,7 @@ export async function flush(path: string): Promise<void> {
   await file.sync().finally(() => file.close());
 }
 
-/** Some file systems cannot flush a folder. The change to it stands all the same. */
-export function flushFolder(path: string): Promise<void> {
+/** For a change that stands even if this fails, as one to a folder: some file systems cannot flush those. */
+export function tryToFlush(path: string): Promise<void> {
   return flush(path).catch(() => undefined);
 }

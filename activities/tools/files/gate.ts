@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { makePrivateFolder } from "../../../core/host/paths.ts";
 import type { Json } from "../../../core/json.ts";
 import { explain } from "./errors.ts";
-import { flushFolder } from "./flush.ts";
+import { tryToFlush } from "./flush.ts";
 import { type Attempt, type Fence, interruptOnce, once, type Plan, uniqueName } from "./once.ts";
 import { entryAt } from "./paths.ts";
 
@@ -45,7 +45,7 @@ async function plan(call: Attempt, effect: GatedEffect): Promise<Plan<Token>> {
       throw explain(error, effect.name);
     }
     discard();
-    await flushFolder(folder);
+    await tryToFlush(folder);
     return true;
   };
   return { token: { gate, identity }, value: null, commit, discard };

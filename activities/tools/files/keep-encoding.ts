@@ -1,15 +1,6 @@
 // Turns new text into bytes that fit the file it goes into, so that no byte changes that the caller did not touch.
 import { statSync } from "node:fs";
-import {
-  decode,
-  encode,
-  encodingOf,
-  isBinary,
-  MARK,
-  markedEncoding,
-  type TextEncoding,
-  withoutMark,
-} from "../../../core/host/files/encoding.ts";
+import { decode, encode, encodingOf, isBinary, MARK, markedEncoding, type TextEncoding, upToLastAscii, withoutMark } from "../../../core/host/files/encoding.ts";
 import { fileError } from "./errors.ts";
 import { PIECE_BYTES, readBytes, readPart } from "./text.ts";
 
@@ -45,9 +36,7 @@ export function sampleOf(path: string, name: string): Buffer {
   const whole = readBytes(path, name);
   if (whole) return whole;
   const [start, end] = [readPart(path, 0, PIECE_BYTES), readPart(path, statSync(path).size - PIECE_BYTES, PIECE_BYTES)];
-  // Cut at ASCII, since half a character would make valid UTF-8 look invalid.
-  const isAscii = (byte: number): boolean => byte < 0x80;
-  return Buffer.concat([start.subarray(0, start.findLastIndex(isAscii) + 1), end.subarray(end.findIndex(isAscii))]);
+  return Buffer.concat([upToLastAscii(start), end.subarray(end.findIndex((byte) => byte < 0x80))]);
 }
 
 export function encodeAppended(name: string, text: string, old: Buffer): Buffer {

@@ -3,10 +3,11 @@ import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
 import { z } from "zod";
+import { tolerating } from "../../../core/host/files/unless-missing.ts";
 import { policyContextOf } from "../../engine/policy-context.ts";
 import { builtIn, type Overlay, type Tool } from "../../engine/tool.ts";
 import { denialFor } from "./denial.ts";
-import { explain, explaining, fileError, MISSING, tolerating } from "./errors.ts";
+import { explain, explaining, fileError, MISSING } from "./errors.ts";
 import { lookUp, namesIn, readThrough } from "./overlay.ts";
 import { absolute, locate, reads, SCRATCH_PREFIX } from "./paths.ts";
 

@@ -3,11 +3,11 @@
 import { readdirSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { codeOf } from "../../../core/errors.ts";
+import { tolerating } from "../../../core/host/files/unless-missing.ts";
 import { isInside } from "../../../core/policy/globs.ts";
 import { pathDenial } from "../../../core/policy/index.ts";
 import { policyContextOf } from "../../engine/policy-context.ts";
 import { type SessionContext, type Tool, ToolError } from "../../engine/tool.ts";
-import { tolerating } from "./errors.ts";
 import { absolute, entryAt, locateEntry } from "./paths.ts";
 import { UNREADABLE } from "./scan.ts";
 

@@ -2,9 +2,10 @@
 import { readdirSync, statSync } from "node:fs";
 import { basename, dirname, join, relative } from "node:path";
 import { realPath } from "../../../core/host/files/real-path.ts";
+import { tolerating } from "../../../core/host/files/unless-missing.ts";
 import { isInside } from "../../../core/policy/globs.ts";
 import type { Overlay } from "../../engine/tool.ts";
-import { fileError, MISSING, tolerating } from "./errors.ts";
+import { fileError, MISSING } from "./errors.ts";
 import { readBytes } from "./text.ts";
 
 type Change = NonNullable<ReturnType<Overlay["get"]>>;

@@ -2,11 +2,12 @@ import { createHash } from "node:crypto";
 import { type BigIntStats, lstatSync, readlinkSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
+import { tolerating } from "../../../core/host/files/unless-missing.ts";
 import { makePrivateFolder, SCRATCH_VARIABLE } from "../../../core/host/paths.ts";
 import type { Subject } from "../../../core/tools.ts";
 import type { Conduct } from "../../engine/conduct.ts";
 import type { SessionContext } from "../../engine/tool.ts";
-import { explaining, fileError, MISSING, tolerating } from "./errors.ts";
+import { explaining, fileError, MISSING } from "./errors.ts";
 
 type Place = Pick<SessionContext, "workspace" | "scratch">;
 

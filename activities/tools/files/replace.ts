@@ -5,9 +5,10 @@
 import * as fs from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { codeOf } from "../../../core/errors.ts";
+import { tolerating } from "../../../core/host/files/unless-missing.ts";
 import type { Json } from "../../../core/json.ts";
-import { explain, fileError, MISSING, requireFileName, succeeds, tolerating } from "./errors.ts";
-import { flush, flushFolder } from "./flush.ts";
+import { explain, fileError, MISSING, requireFileName, succeeds } from "./errors.ts";
+import { flush, tryToFlush } from "./flush.ts";
 import { type Attempt, type Fence, interruptOnce, once, type Plan, uniqueName } from "./once.ts";
 import { digest, entryAt, locate, scratchName } from "./paths.ts";
 import { KeyedQueue } from "./pool.ts";
@@ -127,7 +128,7 @@ async function plan(call: Attempt, target: string, name: string, fill: Fill, mod
       discard,
       async commit() {
         if (!commit(token)) return false;
-        await flushFolder(dirname(target));
+        await tryToFlush(dirname(target));
         return true;
       },
     };

@@ -2,9 +2,10 @@ import { type Dirent, existsSync, readdirSync, realpathSync, statSync } from "no
 import { dirname, join, relative } from "node:path";
 import ignore, { type Ignore } from "ignore";
 import { decodeUserText } from "../../../core/host/files/encoding.ts";
+import { tolerating } from "../../../core/host/files/unless-missing.ts";
 import { isInside } from "../../../core/policy/globs.ts";
 import type { Denial } from "./denial.ts";
-import { MISSING, tolerating } from "./errors.ts";
+import { MISSING } from "./errors.ts";
 import { SCRATCH_PREFIX } from "./paths.ts";
 import { readBytes } from "./text.ts";
 

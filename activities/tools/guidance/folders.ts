@@ -1,10 +1,8 @@
-import { statSync } from "node:fs";
 import { join } from "node:path";
+import { isFolder } from "../../../core/host/files/look.ts";
 import { realPath } from "../../../core/host/files/real-path.ts";
 import type { SessionContext } from "../../engine/tool.ts";
 import { AGENT_FOLDERS, namesIn, personalPlaces, type Place, projectPlaces } from "../../engine/toolbox/guidance.ts";
-import { tolerating } from "../files/errors.ts";
-import { UNREADABLE } from "../files/scan.ts";
 
 const MAX_DEPTH = 4;
 const MAX_FOLDERS = 2000;
@@ -20,9 +18,6 @@ export function placesOf(kind: "skills" | "commands", session: SessionContext): 
   return places.map((place) => ({ ...place, folder: join(place.folder, kind) }));
 }
 
-function isFolder(path: string): boolean {
-  return tolerating(UNREADABLE, () => statSync(path).isDirectory()) ?? false;
-}
 
 function isPassedOver(name: string): boolean {
   return name.startsWith(".") || name === "node_modules";

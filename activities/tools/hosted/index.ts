@@ -3,6 +3,7 @@
 import { readFileSync, statSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 import { UnavailableError } from "../../../core/errors.ts";
+import { upToLastAscii } from "../../../core/host/files/encoding.ts";
 import { readPartInGuest } from "../../../core/host/sandboxes/guest/files.ts";
 import type { Json, JsonObject } from "../../../core/json.ts";
 import { isInside } from "../../../core/policy/globs.ts";
@@ -49,9 +50,8 @@ async function copyFor(name: string, args: JsonObject, session: SessionContext, 
   if (!READS_CONTENT.has(name)) return copy;
   for (const entry of paths.flatMap((path) => copy.entries.get(copy.follow(path)) ?? []).filter(isFile)) {
     if (args.append && entry.size > PIECE_BYTES) {
-      // Its start is enough to tell its encoding, if that is not cut inside a character.
-      const start = await readPartInGuest(copy.guest, entry.path, 0, PIECE_BYTES);
-      copy.put(entry.path, start.subarray(0, start.findLastIndex((byte) => byte < 0x80) + 1));
+      // Its start is enough to tell its encoding.
+      copy.put(entry.path, upToLastAscii(await readPartInGuest(copy.guest, entry.path, 0, PIECE_BYTES)));
     } else if (entry.size <= MAX_FILE_BYTES || args.start_line || args.end_line) await copy.fillNamed(entry.path);
   }
   return copy;

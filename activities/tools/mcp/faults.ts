@@ -11,6 +11,7 @@ import { codeOf, messageOf, rootCause, UsageError } from "../../../core/errors.t
 import { RefreshError } from "../../../core/host/mcp/oauth.ts";
 import { endpointOf, type ResolvedServer } from "../../../core/host/mcp/resolve.ts";
 import { hideSecrets } from "../../../core/host/mcp/secrets.ts";
+import { quote } from "../../../core/host/sandboxes/shell.ts";
 import { isUnattended } from "../../../core/settings/mcp.ts";
 import { oneLine } from "../../../core/text.ts";
 import { BAD_RESULT, ToolError, TransientError } from "../../engine/tool.ts";
@@ -48,7 +49,7 @@ function explain(error: unknown, server: ResolvedServer, transport: Transport): 
 
 function refusedCredentials(error: unknown, server: ResolvedServer): ToolError | undefined {
   const words = server.user === undefined ? [server.name] : [server.name, "--user", server.user];
-  const quoted = (word: string): string => (/^[\w.@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+  const quoted = (word: string): string => (/^[\w.@-]+$/.test(word) ? word : quote(word));
   const login = `run \`perdure mcp login ${words.map(quoted).join(" ")}\``;
   const canLogIn = server.url && !endpointOf(server).headers.authorization && !isUnattended(server);
   if (error instanceof InsufficientScopeError) {

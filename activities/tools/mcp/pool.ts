@@ -1,7 +1,8 @@
-import { createHash } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { isDeepStrictEqual } from "node:util";
+import { SharedWork } from "../../../core/by-key.ts";
 import { type ResolvedServer, resolveServer } from "../../../core/host/mcp/resolve.ts";
+import { hashOf } from "../../../core/host/store/records.ts";
 import type { McpServer } from "../../../core/settings/mcp.ts";
 import { type CallContext, type SessionContext, TransientError } from "../../engine/tool.ts";
 import { untilAborted } from "../../engine/until-aborted.ts";
@@ -34,7 +35,7 @@ interface Slot {
 export class Pool {
   /** Least recently used first. */
   readonly #slots = new Map<string, Slot>();
-  readonly #listings = new Map<string, Promise<Listing>>();
+  readonly #listings = new SharedWork<Listing>();
   readonly #users = new Map<Connection, number>();
   readonly #closing = new Set<Promise<void>>();
   readonly #shutdown = new AbortController();
@@ -50,11 +51,7 @@ export class Pool {
     if (slot.listing && slot.users > 0 && !slot.timedOut) return slot.listing;
     // Sessions that start together, as subagents do, share one listing. The others connect only if they call.
     const key = slot.connection ? slot.key : slot.identity;
-    const listing = this.#hold(slot, () => {
-      const pending = this.#listings.get(key) ?? this.#fetchListing(slot).finally(() => this.#listings.delete(key));
-      this.#listings.set(key, pending);
-      return pending;
-    });
+    const listing = this.#hold(slot, () => this.#listings.run(key, () => this.#fetchListing(slot)));
     const { timedOut } = slot;
     if (!timedOut) return listing;
     return untilAborted(listing, AbortSignal.timeout(SECOND_CHANCE_MS)).catch(() => Promise.reject(timedOut));
@@ -80,9 +77,7 @@ export class Pool {
   #slotOf(name: string, settings: McpServer, session: SessionContext): Slot {
     const { home, workspace, sessionId } = session;
     const server = resolveServer(name, settings, session);
-    const identity = createHash("sha256")
-      .update(JSON.stringify([server, workspace, home]))
-      .digest("hex");
+    const identity = hashOf(JSON.stringify([server, workspace, home]));
     const key = server.shared ? identity : JSON.stringify([sessionId, name]);
     const known = this.#slots.get(key);
     if (known && known.identity !== identity) this.#drop(known);

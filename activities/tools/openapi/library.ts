@@ -1,6 +1,7 @@
-import { statSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { LRUCache } from "lru-cache";
+import { SharedWork } from "../../../core/by-key.ts";
+import { stampOf } from "../../../core/host/files/look.ts";
 import { type ApiDocument, readDocument, type Source } from "./document.ts";
 
 const KEPT_DOCUMENTS = 32;
@@ -12,35 +13,16 @@ interface Entry {
   isFresh(): boolean;
 }
 
-/** Changes whenever one of the files does. */
-function stampOf(paths: string[]): string {
-  const stamp = (path: string): string => {
-    try {
-      const { ino, size, mtimeMs, ctimeMs } = statSync(path);
-      return [ino, size, mtimeMs, ctimeMs].join();
-    } catch {
-      return "";
-    }
-  };
-  return paths.map(stamp).join(" ");
-}
 
 /** A worker's documents. One that is unchanged stays the same object, so that all which is made from it is made once. */
 export class Library {
   readonly #entries = new LRUCache<string, Entry>({ max: KEPT_DOCUMENTS });
-  readonly #loading = new Map<string, Promise<ApiDocument>>();
+  readonly #loading = new SharedWork<ApiDocument>();
 
   /** `key` is a file's path, or stands for a URL and whatever is sent to it. */
   async get(key: string, open: () => Promise<Source> | Source): Promise<ApiDocument> {
     const known = this.#entries.get(key);
-    if (known?.isFresh()) return known.document;
-    if (!this.#loading.has(key)) {
-      this.#loading.set(
-        key,
-        this.#load(key, open).finally(() => this.#loading.delete(key)),
-      );
-    }
-    return this.#loading.get(key)!;
+    return known?.isFresh() ? known.document : this.#loading.run(key, () => this.#load(key, open));
   }
 
   async #load(key: string, open: () => Promise<Source> | Source): Promise<ApiDocument> {

@@ -53,7 +53,7 @@ interface Reading {
 
 export function readOperations(document: ApiDocument, isSupplied: IsSupplied): Catalogue {
   const catalogue: Catalogue = { operations: [], broken: [] };
-  const tolerating = (name: string, place: string, read: () => void): void => {
+  const orBroken = (name: string, place: string, read: () => void): void => {
     try {
       read();
     } catch (error) {
@@ -65,7 +65,7 @@ export function readOperations(document: ApiDocument, isSupplied: IsSupplied): C
   const paths = resolve(document, document.root.paths);
   for (const [path, given] of Object.entries(isJsonObject(paths) ? paths : {})) {
     if (path.startsWith("x-")) continue;
-    tolerating(path, "its path item", (): void => {
+    orBroken(path, "its path item", (): void => {
       const item = resolve(document, given) ?? {};
       if (!isJsonObject(item)) throw new BrokenPart("an object was expected");
       for (const method of METHODS.filter((each) => each in item))
@@ -75,7 +75,7 @@ export function readOperations(document: ApiDocument, isSupplied: IsSupplied): C
 
   const [requests, responses] = [new Schemas(document, "request"), new Schemas(document, "response")];
   for (const { item, ...route } of nameRoutes(routes)) {
-    tolerating(route.name, `${route.method} ${route.path}`, (): void => {
+    orBroken(route.name, `${route.method} ${route.path}`, (): void => {
       const endpoint = readEndpoint(document, item, route.method.toLowerCase());
       catalogue.operations.push(operationOf(route, endpoint, { document, isSupplied, requests, responses }));
     });

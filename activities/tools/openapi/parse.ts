@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
-import { parseLenientJson } from "../../../core/host/files/data-file.ts";
+import { parseLenientJson, withPlainIndent } from "../../../core/host/files/data-file.ts";
 import type { Json } from "../../../core/json.ts";
 
 /** Real documents repeat keys and use one anchor hundreds of times. A parser's message quotes the text, so that part goes. */
@@ -16,8 +16,7 @@ const YAML_PARSER = `
 
 /** JSON or YAML, told apart by the text, since a URL need not end in either. */
 export async function parseDocument(source: string): Promise<Json> {
-  // Web pages indent with no-break spaces, which YAML would take as part of a key.
-  const text = source.includes("\u00a0") ? source.replace(/^[ \u00a0]+/gm, (run) => " ".repeat(run.length)) : source;
+  const text = withPlainIndent(source);
   if (!/^\s*(#.*\s+)*([{[]|\/[/*])/.test(text)) return parseYaml(text);
   try {
     return JSON.parse(text) as Json;

@@ -1,5 +1,5 @@
 // A call's arguments as an HTTP request, as yet without credentials.
-import { createHash } from "node:crypto";
+import { hashOf } from "../../../core/host/store/records.ts";
 import type { Json, JsonObject } from "../../../core/json.ts";
 import { markNumbers } from "../../../sandbox/long-integers.ts";
 import { ToolError } from "../../engine/tool.ts";
@@ -77,6 +77,6 @@ function fillPath(template: string, given: Given[]): string {
 function keyOf(callId: string, { format, pattern, maxLength }: JsonObject): string {
   const room = typeof maxLength === "number" ? maxLength : Infinity;
   if (format === undefined && pattern === undefined && callId.length <= room) return callId;
-  const hex = createHash("sha256").update(callId).digest("hex");
+  const hex = hashOf(callId);
   return room < 36 ? hex.slice(0, room) : hex.replace(/^(.{8})(.{4}).(.{3}).(.{3})(.{12}).*/, "$1-$2-4$3-8$4-$5");
 }

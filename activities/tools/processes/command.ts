@@ -1,6 +1,6 @@
-import { createHash } from "node:crypto";
-import { createExclusively, type ProcessRef, readStart } from "../../../core/host/processes/records.ts";
+import { preventStart, type ProcessRef, readStart, readStarted } from "../../../core/host/processes/records.ts";
 import { stateOf, stopCommand } from "../../../core/host/processes/state.ts";
+import { hashOf } from "../../../core/host/store/records.ts";
 import { type CallContext, ToolError } from "../../engine/tool.ts";
 import { checkFailure, outcomeUnknown, stillRunning } from "./failures.ts";
 import { type Command, launchCommand } from "./launch.ts";
@@ -20,8 +20,8 @@ export async function runCommand(command: Command, call: Call): Promise<CommandR
 
 async function resultOf(ref: ProcessRef, command: Command, call: Call): Promise<CommandResult> {
   const ended = readStart(ref) ? undefined : (await launchCommand(ref, command, call)).ended;
-  const record = readStart(ref);
-  if (!record || "fenced" in record) throw new ToolError("The call was interrupted before its command started.");
+  const record = readStarted(ref);
+  if (!record) throw new ToolError("The call was interrupted before its command started.");
   const until = record.startedAt + patienceMs(command, call);
   const state = await showingTail(ref, call, async () => {
     if (ended) await before(Math.min(until, record.deadline ?? until), ended, call.signal);
@@ -44,9 +44,8 @@ function patienceMs({ background, check, timeoutSeconds }: Command, { settings }
 /** Stops a call's command, or keeps it from ever starting. Gives the result if the call had already finished. */
 export async function interruptCommand(command: Command, call: Call): Promise<{ value: CommandResult } | undefined> {
   const ref = refOf(call);
-  if (!readStart(ref)) createExclusively(ref, { fenced: true });
-  const record = readStart(ref);
-  if (!record || "fenced" in record) return undefined;
+  const record = preventStart(ref);
+  if (!record) return undefined;
 
   const state = stateOf(ref, record);
   if (state.status === "exited" || state.status === "timed_out") {
@@ -58,5 +57,5 @@ export async function interruptCommand(command: Command, call: Call): Promise<{ 
 }
 
 export function refOf({ folder, callId }: Call): ProcessRef {
-  return { sessionFolder: folder, id: createHash("sha256").update(callId).digest("hex").slice(0, 12) };
+  return { sessionFolder: folder, id: hashOf(callId).slice(0, 12) };
 }

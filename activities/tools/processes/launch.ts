@@ -1,4 +1,4 @@
-import { existsSync, statSync } from "node:fs";
+import { isFolder } from "../../../core/host/files/look.ts";
 import { realPath } from "../../../core/host/files/real-path.ts";
 import { makePrivateFolder } from "../../../core/host/paths.ts";
 import { findProgram } from "../../../core/host/processes/programs.ts";
@@ -83,7 +83,7 @@ async function requireFolder(
   const hosted = sandbox && "upload" in sandbox ? sandbox : undefined;
   const exists = hosted
     ? path === session.workspace || (await hosted.exec(`[ ! -d ${quote(path)} ] || echo yes`)) !== ""
-    : existsSync(path) && statSync(path).isDirectory();
+    : isFolder(path);
   if (exists) return;
   const hint = hosted ? "" : lookAlikeHint(path, session);
   throw new ToolError(`There is no folder ${path} to run the command in. Create it, or name another.${hint}`, "ENOENT");

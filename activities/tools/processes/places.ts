@@ -1,6 +1,8 @@
-import { lstatSync, mkdirSync, statSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { SharedWork } from "../../../core/by-key.ts";
+import { isFolder } from "../../../core/host/files/look.ts";
 import { policyContextOf } from "../../engine/policy-context.ts";
 import { realPath } from "../../../core/host/files/real-path.ts";
 import { fixedStart, isInside } from "../../../core/policy/globs.ts";
@@ -31,10 +33,10 @@ export async function placesOf(session: SessionContext): Promise<Place[]> {
   const outside = [...secretsOutside(context), ...(session.user === undefined ? [] : folderOfUsers(workspace))];
   const found = [...outside, ...(await secretsInWorkspace(context))].map(realPath);
   // A link with a secret's name may lead to the workspace itself.
-  const hidden = [...new Set(found)].filter((path) => path !== workspace && exists(path));
+  const hidden = [...new Set(found)].filter((path) => path !== workspace && existsSync(path));
   const isOpen = (path: string): boolean =>
     isInside(path, workspace) && !hidden.some((other) => isInside(other, workspace) && isInside(path, other));
-  const readOnly = protectedPlaces(context).filter((path) => exists(path) && isOpen(path));
+  const readOnly = protectedPlaces(context).filter((path) => existsSync(path) && isOpen(path));
 
   const access = new Map<string, Access>();
   for (const path of [...hidden.filter((secret) => !isSecret(basename(secret)) && !isSensitive(secret)), ...readOnly]) {
@@ -47,7 +49,7 @@ export async function placesOf(session: SessionContext): Promise<Place[]> {
   for (const path of hidden) access.set(path, "hidden");
   // A link in its place would open whatever it leads to.
   if (lstatSync(session.scratch, { throwIfNoEntry: false })?.isDirectory()) access.set(session.scratch, "writable");
-  for (const path of session.readable ?? []) if (!isOpen(path) && exists(path)) access.set(path, "read-only");
+  for (const path of session.readable ?? []) if (!isOpen(path) && existsSync(path)) access.set(path, "read-only");
   if (access.size > MAX_PLACES) throw tooLarge(workspace, `${MAX_PLACES} secret or denied files`);
 
   const places = Array.from(access, ([path, kind]) => ({ path, access: kind, isFolder: isFolder(path) }));
@@ -80,14 +82,12 @@ function protectedPlaces({ workspace, codeFiles = [] }: PolicyContext): string[]
   return [...places, ...codeFiles, ...(isFolder(git) ? [] : [git])].map(realPath);
 }
 
-const searches = new Map<string, Promise<string[]>>();
+const searches = new SharedWork<string[]>();
 
 /** Commands that start together share one search. */
 function secretsInWorkspace(context: PolicyContext): Promise<string[]> {
   const key = JSON.stringify([context.workspace, context.userHome, context.policy, context.rules]);
-  const search = searches.get(key) ?? searchForSecrets(context).finally(() => searches.delete(key));
-  searches.set(key, search);
-  return search;
+  return searches.run(key, () => searchForSecrets(context));
 }
 
 async function searchForSecrets(context: PolicyContext): Promise<string[]> {
@@ -117,13 +117,3 @@ function tooLarge(workspace: string, limit: string): ToolError {
   return new ToolError(`The sandbox cannot guard ${workspace}: it holds over ${limit}. Use a smaller workspace.`);
 }
 
-function kindOf(path: string): "folder" | "file" | undefined {
-  try {
-    return statSync(path).isDirectory() ? "folder" : "file";
-  } catch {
-    return undefined;
-  }
-}
-
-const exists = (path: string): boolean => kindOf(path) !== undefined;
-const isFolder = (path: string): boolean => kindOf(path) === "folder";

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { z } from "zod";
 import { listProcesses } from "../../../core/host/processes/index.ts";
-import { type ProcessRef, readStart, type StartRecord } from "../../../core/host/processes/records.ts";
+import { type ProcessRef, readStarted, type StartRecord } from "../../../core/host/processes/records.ts";
 import { handleStateOf, PROCESS_STATUSES, type ProcessState, stopCommand } from "../../../core/host/processes/state.ts";
 import { oneLine } from "../../../core/text.ts";
 import { builtIn, type CallContext, type Tool, ToolError, type Unknowns } from "../../engine/tool.ts";
@@ -32,8 +32,8 @@ const reading = {
 
 function find(id: string, { folder }: CallContext): { ref: ProcessRef; start: StartRecord } {
   const ref = { sessionFolder: folder, id };
-  const start = /^[0-9a-f]{12}$/.test(id) ? readStart(ref) : undefined;
-  if (start && !("fenced" in start)) return { ref, start };
+  const start = /^[0-9a-f]{12}$/.test(id) ? readStarted(ref) : undefined;
+  if (start) return { ref, start };
   throw new ToolError(`This session has no process "${oneLine(id, 40)}". Call process.list for the ids.`);
 }
 

@@ -1,6 +1,7 @@
 import { mkdirSync } from "node:fs";
 import { dirname } from "node:path";
 import { z } from "zod";
+import { InTurns } from "../../../core/by-key.ts";
 import {
   indexFile,
   type Offsets,
@@ -46,7 +47,7 @@ export function keepAsHandle(ref: ProcessRef): void {
   moveCursor(ref, BEGINNING);
 }
 
-const readers = new Map<string, Promise<unknown>>();
+const readers = new InTurns();
 
 /** The output since the last read. Reads of one command take turns, so that each piece goes to one of them. */
 export function readOn(
@@ -55,19 +56,13 @@ export function readOn(
   claim: Claim,
   ifUnread = BEGINNING,
 ): Promise<CommandResult> {
-  const take = async (): Promise<CommandResult> => {
+  return readers.run(processFolder(ref), async () => {
     const reading = read(ref, state, cursorOf(ref) ?? ifUnread);
     // Noted before the cursor moves: a crash between the two then loses no output.
     await claim.update(reading);
     moveCursor(ref, reading.next);
     return reading.result;
-  };
-  const key = processFolder(ref);
-  const turn: Promise<CommandResult> = (readers.get(key) ?? Promise.resolve()).then(take, take).finally(() => {
-    if (readers.get(key) === turn) readers.delete(key);
   });
-  readers.set(key, turn);
-  return turn;
 }
 
 function read(ref: ProcessRef, state: ProcessState, from: Offsets, to?: Offsets): Reading {

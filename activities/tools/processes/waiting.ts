@@ -2,24 +2,18 @@ import { type FSWatcher, watch } from "node:fs";
 import type { Environment } from "../../../core/host/paths.ts";
 import { processFolder, type ProcessRef, type StartRecord } from "../../../core/host/processes/records.ts";
 import { type ProcessState, stopCommand } from "../../../core/host/processes/state.ts";
+import { untilAborted } from "../../engine/until-aborted.ts";
 
 /** A file watch reports an exit, but only polling finds that a supervisor has died. */
 const LIVENESS_CHECK_MS = 500;
 
 /** The promise's value, or undefined at the time `until`. Throws when `signal` aborts. */
 export function before<T>(until: number, promise: Promise<T>, signal: AbortSignal): Promise<T | undefined> {
-  let cleanUp: () => void;
-  return new Promise<T | undefined>((resolve, reject) => {
-    const timer = setTimeout(() => resolve(undefined), Math.min(Math.max(until - Date.now(), 0), 2 ** 31 - 1));
-    const abort = (): void => reject(signal.reason);
-    cleanUp = (): void => {
-      clearTimeout(timer);
-      signal.removeEventListener("abort", abort);
-    };
-    if (signal.aborted) abort();
-    signal.addEventListener("abort", abort);
-    promise.then(resolve, reject);
-  }).finally(() => cleanUp());
+  let timer: NodeJS.Timeout;
+  const late = new Promise<undefined>((resolve) => {
+    timer = setTimeout(() => resolve(undefined), Math.min(Math.max(until - Date.now(), 0), 2 ** 31 - 1));
+  });
+  return untilAborted(Promise.race([promise, late]), signal).finally(() => clearTimeout(timer));
 }
 
 /** Waits until `look` finds the command ended, or until the time `until`. It needs only the command's files. */

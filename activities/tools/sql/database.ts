@@ -3,7 +3,7 @@
 // A write and its row in the calls table commit together, and the first row for a call is final. Failures and cancels get a
 // row too: otherwise a frozen attempt could still act after the script had been told that nothing happened.
 import Database from "better-sqlite3";
-import { describeError } from "../../../core/errors.ts";
+import { codeOf, describeError } from "../../../core/errors.ts";
 import type { JsonObject } from "../../../core/json.ts";
 import { failure, type Outcome } from "../../../core/tools.ts";
 import { CANCELLED } from "../files/once.ts";
@@ -111,7 +111,7 @@ function execute(db: Database.Database, { callId, params }: Request, statements:
   try {
     return settle(db, callId, () => runAll(["read", "write"]));
   } catch (error) {
-    if (String(describeError(error).code).startsWith("SQLITE_BUSY")) throw error;
+    if (String(codeOf(error)).startsWith("SQLITE_BUSY")) throw error;
     return settle(db, callId, () => failed(error));
   }
 }

@@ -3,7 +3,7 @@ import { createRequire } from "node:module";
 import { Worker } from "node:worker_threads";
 import type { HtmlToTextOptions } from "html-to-text";
 import iconv from "iconv-lite";
-import { decode, encodingOf, markedEncoding, withoutMark } from "../../../core/host/files/encoding.ts";
+import { decode, encodingOf, markedEncoding, upToLastAscii, withoutMark } from "../../../core/host/files/encoding.ts";
 import { BAD_RESULT, ToolError } from "../../engine/tool.ts";
 import type { HttpResponse } from "./exchange.ts";
 
@@ -29,8 +29,7 @@ export function decodeBody({ bytes, headers, truncated }: HttpResponse): string 
   const type = headers["content-type"] ?? "";
   const label = /charset="?([\w-]+)/i.exec(type)?.[1] ?? declaredIn(bytes.toString("latin1", 0, 1024), headers);
   const named = label && iconv.encodingExists(label) ? label : /^[^;]*json/i.test(type) ? "utf-8" : undefined;
-  // A cut may have split the last character, whose half says nothing about the encoding and is left out.
-  const whole = truncated ? bytes.subarray(0, bytes.findLastIndex((byte) => byte < 0x80) + 1) : bytes;
+  const whole = truncated ? upToLastAscii(bytes) : bytes;
   const text = withoutMark(decode(bytes, markedEncoding(bytes) ?? named ?? encodingOf(whole)));
   return truncated ? text.replace(/\ufffd$/, "") : text;
 }

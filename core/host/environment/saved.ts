@@ -2,10 +2,11 @@
 // the session's folder, never through the store or Temporal's history. Each input has a file of its own, so that
 // removing an ended turn's file cannot remove what a client has just written for the next turn.
 import { createHash } from "node:crypto";
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { KEY_VARIABLE } from "../encryption/keyring.ts";
+import { listFolder } from "../files/look.ts";
 import { unlessMissing } from "../files/unless-missing.ts";
 import { replaceFile } from "../files/replace-file.ts";
 import { type Environment, homeOf, makePrivateFolder, sessionFolder } from "../paths.ts";
@@ -29,7 +30,7 @@ export function environmentFile(folder: string, inputId?: string): string {
 
 /** Oldest first. */
 export function environmentFiles(folder: string): EnvironmentFile[] {
-  return (unlessMissing(() => readdirSync(folder)) ?? [])
+  return listFolder(folder)
     .filter((name) => name.endsWith(SUFFIX))
     .flatMap((name) => {
       const stats = statSync(join(folder, name), { throwIfNoEntry: false });

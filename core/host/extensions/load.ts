@@ -1,11 +1,11 @@
-import { statSync } from "node:fs";
 import { extname, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import type { Jiti } from "jiti";
 import * as zod from "zod";
-import { describeError, UsageError } from "../../errors.ts";
+import { messageOf, UsageError } from "../../errors.ts";
 import type { Register } from "../../extension.ts";
 import { oneLine } from "../../text.ts";
+import { isFolder, stampOf } from "../files/look.ts";
 import { builtFile, makePrivateFolder } from "../paths.ts";
 import { realPath } from "../files/real-path.ts";
 import { readUserText } from "../files/text-file.ts";
@@ -28,15 +28,15 @@ export async function loadExtension(home: string, path: string): Promise<LoadedE
   let source = "";
   try {
     filename = entryOf(jiti, path);
-    const stamps = new Map([path, filename].map((file) => [file, stampOf(file)]));
+    const stamps = new Map([path, filename].map((file) => [file, stampOf([file])]));
     source = readUserText(filename, "extension");
     const cache = {};
     // Left to Node, a JavaScript module could neither be loaded again nor find `perdure`.
     const options = { filename, ext: extname(filename).toLowerCase(), cache, async: true, forceTranspile: true };
     const module = await withDeadline("Loading", DEADLINE_MS, () => jiti.evalModule(source, options));
-    for (const file of Object.keys(cache)) if (!stamps.has(file)) stamps.set(file, stampOf(file));
+    for (const file of Object.keys(cache)) if (!stamps.has(file)) stamps.set(file, stampOf([file]));
     const registration = await runRegister(registerOf(module));
-    return { ...registration, isStale: () => [...stamps].some(([file, stamp]) => stampOf(file) !== stamp) };
+    return { ...registration, isStale: () => [...stamps].some(([file, stamp]) => stampOf([file]) !== stamp) };
   } catch (error) {
     throw Object.assign(new UsageError(explain(error, filename)), { hasGuard: source.includes("before_tool") });
   }
@@ -59,7 +59,7 @@ async function createLoader(home: string, path: string): Promise<Jiti> {
 }
 
 function entryOf(jiti: Jiti, path: string): string {
-  if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) return realPath(path);
+  if (!isFolder(path)) return realPath(path);
   const { name, exports, main = "index" } = readManifest(path);
   const parentURL = pathToFileURL(join(path, "package.json"));
   const entry = jiti.esmResolve(name && exports ? name : join(path, main), { parentURL, try: true });
@@ -74,17 +74,9 @@ function registerOf(module: unknown): Register {
   throw new UsageError("It exports no `register` function. If it is a helper, start its name with an underscore.");
 }
 
-function stampOf(file: string): string {
-  try {
-    const { ino, size, ctimeMs } = statSync(file);
-    return `${ino} ${size} ${ctimeMs}`;
-  } catch {
-    return "gone";
-  }
-}
 
 function explain(error: unknown, filename: string): string {
-  const message = oneLine(describeError(error).message.replace(/\nRequire stack:.*/s, ""), 600);
+  const message = oneLine(messageOf(error).replace(/\nRequire stack:.*/s, ""), 600);
   const line = /^:\d+/.exec(String((error as Error | undefined)?.stack).split(filename)[1] ?? "")?.[0] ?? "";
   return message.includes(filename) ? message : `${message} (${filename}${line})`;
 }

@@ -1,10 +1,11 @@
 import { execFile } from "node:child_process";
-import { existsSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { z } from "zod";
 import { codeOf, messageOf, UnavailableError, UsageError } from "../../errors.ts";
 import { clip } from "../../text.ts";
+import { listFolder } from "../files/look.ts";
 import { makePrivateFolder } from "../paths.ts";
 
 // Each install is an npm project of its own, in a new folder. So a failed one changes nothing, and a running worker
@@ -53,7 +54,7 @@ function packageIn(project: string): InstalledPackage {
 /** Oldest first. While an upgrade is under way, a name is there twice. */
 function installs(home: string): InstalledPackage[] {
   const folder = packagesFolder(home);
-  const projects = existsSync(folder) ? readdirSync(folder).filter((name) => !name.startsWith(".")) : [];
+  const projects = listFolder(folder).filter((name) => !name.startsWith("."));
   return projects.sort().map((name) => packageIn(join(folder, name)));
 }
 

@@ -21,8 +21,7 @@ export type IsText = (keys: readonly string[]) => boolean;
 /** Reads JSON (comments and trailing commas allowed) or, by its extension, YAML. An empty file gives undefined. */
 export async function readDataFile(path: string, what: string, isText: IsText = () => false): Promise<unknown> {
   const refuse = (reason: string): UsageError => new UsageError(`Cannot read the ${what} ${path}: ${reason}.`);
-  // Web pages indent with no-break spaces, which YAML would take as part of a key.
-  const text = readUserText(path, what).replace(/^[ \u00a0]+/gm, (indent) => " ".repeat(indent.length));
+  const text = withPlainIndent(readUserText(path, what));
   if (/^\.toml$/i.test(extname(path))) throw refuse("TOML is not supported. Write it as JSON or YAML");
   try {
     return await (/^\.ya?ml$/i.test(extname(path)) ? parseYaml : parseLenientJson)(text, isText);
@@ -30,6 +29,11 @@ export async function readDataFile(path: string, what: string, isText: IsText = 
     const reason = error instanceof RangeError ? "it is nested too deeply" : messageOf(error).split("\n")[0];
     throw refuse(`${reason?.replace(/:$/, "")}. Correct it and try again`);
   }
+}
+
+/** Web pages indent with no-break spaces, which YAML would take as part of a key. */
+export function withPlainIndent(text: string): string {
+  return text.includes("\u00a0") ? text.replace(/^[ \u00a0]+/gm, (indent) => " ".repeat(indent.length)) : text;
 }
 
 function refusal(text: string, offset: number, problem: string, hint?: string): SyntaxError {

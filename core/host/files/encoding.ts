@@ -22,6 +22,11 @@ export function encodingOf(bytes: Uint8Array): TextEncoding {
   return markedEncoding(bytes) ?? (isUtf8(bytes) ? "utf-8" : "windows-1252");
 }
 
+/** A text's first bytes, less any character that the cut has split. Half of one would make UTF-8 look invalid. */
+export function upToLastAscii(start: Buffer): Buffer {
+  return start.subarray(0, start.findLastIndex((byte) => byte < 0x80) + 1);
+}
+
 /** Of all text, only UTF-16 has zero bytes. */
 export function isBinary(bytes: Uint8Array): boolean {
   return bytes.subarray(0, SNIFFED_BYTES).includes(0) && !markedEncoding(bytes)?.startsWith("utf-16");

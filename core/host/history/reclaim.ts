@@ -1,8 +1,8 @@
-import { existsSync } from "node:fs";
-import { lstat, readdir, rm, writeFile } from "node:fs/promises";
+import { lstat, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { groupBy } from "../../group-by.ts";
 import { intervalsOf, type Session } from "../../session.ts";
+import { listFolder } from "../files/look.ts";
 import { type Environment, makePrivateFolder, sessionFolder, UNSTORED_PREFIX } from "../paths.ts";
 import { destroySandboxes } from "../sandboxes/index.ts";
 import type { Store } from "../store/index.ts";
@@ -118,7 +118,7 @@ export async function reclaimHost(store: Store, home: string): Promise<number> {
 export async function reclaimFolders(store: Store, home: string): Promise<number> {
   const tombstones = new Set(await oldEntries(join(home, TOMBSTONES)));
   let removed = 0;
-  for (const id of await entriesOf(sessionFolder(home, ""))) {
+  for (const id of listFolder(sessionFolder(home, ""))) {
     const isLeftover = id.startsWith(UNSTORED_PREFIX)
       ? await isOld(sessionFolder(home, id))
       : tombstones.has(hashOf(id)) && !(await store.sessions.get(id));
@@ -130,9 +130,6 @@ export async function reclaimFolders(store: Store, home: string): Promise<number
   return removed;
 }
 
-async function entriesOf(folder: string): Promise<string[]> {
-  return existsSync(folder) ? readdir(folder) : [];
-}
 
 async function isOld(path: string): Promise<boolean> {
   const stats = await lstat(path).catch(() => undefined);
@@ -141,6 +138,6 @@ async function isOld(path: string): Promise<boolean> {
 
 async function oldEntries(folder: string): Promise<string[]> {
   const old: string[] = [];
-  for (const name of await entriesOf(folder)) if (await isOld(join(folder, name))) old.push(name);
+  for (const name of listFolder(folder)) if (await isOld(join(folder, name))) old.push(name);
   return old;
 }

@@ -1,12 +1,13 @@
 // Temporal's histories hold previews of prompts, files and output, so they must go with their session. Temporal may be
 // down at that moment. So a delete first leaves a note in the home, and whoever next has a connection carries it out.
 import { existsSync } from "node:fs";
-import { readdir, readFile, rm } from "node:fs/promises";
+import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import type { Client } from "@temporalio/client";
 import { codeOf } from "../../errors.ts";
 import { FIRING_PREFIX } from "../../schedule.ts";
+import { listFolder } from "../files/look.ts";
 import { replaceFile } from "../files/replace-file.ts";
 import { makePrivateFolder, temporalDatabase } from "../paths.ts";
 import { hashOf } from "../store/records.ts";
@@ -35,7 +36,7 @@ export function noteHistories(home: string, taskQueue: string, workflowIds: stri
 /** Carries out the home's notes. If it throws, they stay for the next time. */
 export async function deleteNotedHistories(home: string, connect: () => Client | Promise<Client>): Promise<void> {
   const folder = join(home, FOLDER);
-  const names = (existsSync(folder) ? await readdir(folder) : []).filter((name) => name.endsWith(".json"));
+  const names = listFolder(folder).filter((name) => name.endsWith(".json"));
   if (names.length === 0) return;
   const client = await connect();
   const isLocal = existsSync(temporalDatabase(home));
@@ -46,20 +47,17 @@ export async function deleteNotedHistories(home: string, connect: () => Client |
     if (text !== "") notes.push(JSON.parse(text) as Note);
   }
   const noted = notes.flatMap(({ workflowIds, ...note }) => workflowIds.map((id): Noted => ({ id, ...note })));
-  const forEachBatch = async (work: (batch: Noted[]) => Promise<void>): Promise<void> => {
-    for (let start = 0; start < noted.length; start += IDS_PER_QUERY)
-      await client.withDeadline(Date.now() + PATIENCE_MS, () => work(noted.slice(start, start + IDS_PER_QUERY)));
-  };
+  const patiently = <T>(work: () => Promise<T>): Promise<T> => client.withDeadline(Date.now() + PATIENCE_MS, work);
   const deleted: Run[] = [];
-  await forEachBatch(async (batch): Promise<void> => {
-    for (const run of await runsOf(client, batch)) {
-      await client.withDeadline(Date.now() + PATIENCE_MS, () => deleteRun(client, run));
+  for (let start = 0; start < noted.length; start += IDS_PER_QUERY) {
+    for (const run of await patiently(() => runsOf(client, noted.slice(start, start + IDS_PER_QUERY)))) {
+      await patiently(() => deleteRun(client, run));
       deleted.push(run);
     }
-  });
+  }
   if (isLocal) {
     // Temporal deletes in the background, and its file must not be rewritten before it has. A run leaves the lists first.
-    for (const run of deleted) await client.withDeadline(Date.now() + PATIENCE_MS, () => untilGone(client, run));
+    for (const run of deleted) await patiently(() => untilGone(client, run));
     await vacuum(temporalDatabase(home));
   }
   for (const name of names) await rm(join(folder, name), { force: true });
@@ -80,22 +78,15 @@ async function runsOf(client: Client, noted: Noted[]): Promise<Run[]> {
   return runs;
 }
 
-async function untilGone({ workflowService, options }: Client, execution: Run): Promise<void> {
-  try {
-    for (; ; await delay(50))
-      await workflowService.describeWorkflowExecution({ namespace: options.namespace, execution });
-  } catch (error) {
-    if (codeOf(error) !== GRPC_NOT_FOUND) throw error;
-  }
+async function untilGone({ workflowService, options: { namespace } }: Client, execution: Run): Promise<void> {
+  while (await unlessGone(workflowService.describeWorkflowExecution({ namespace, execution }))) await delay(50);
 }
 
-async function deleteRun({ workflowService, options }: Client, { workflowId, runId }: Run): Promise<void> {
-  try {
-    await workflowService.deleteWorkflowExecution({
-      namespace: options.namespace,
-      workflowExecution: { workflowId, runId },
-    });
-  } catch (error) {
-    if (codeOf(error) !== GRPC_NOT_FOUND) throw error;
-  }
+async function deleteRun({ workflowService, options: { namespace } }: Client, { workflowId, runId }: Run): Promise<void> {
+  await unlessGone(workflowService.deleteWorkflowExecution({ namespace, workflowExecution: { workflowId, runId } }));
+}
+
+/** Undefined if Temporal has no such run. */
+function unlessGone<Reply>(request: Promise<Reply>): Promise<Reply | undefined> {
+  return request.catch((error: unknown) => (codeOf(error) === GRPC_NOT_FOUND ? undefined : Promise.reject(error)));
 }

@@ -5,6 +5,7 @@ import {
   OAuthError,
   refreshAuthorization,
 } from "@modelcontextprotocol/client";
+import { SharedWork } from "../../by-key.ts";
 import { codeOf, messageOf, rootCause, UsageError } from "../../errors.ts";
 import { isUnattended } from "../../settings/mcp.ts";
 import { oneLine } from "../../text.ts";
@@ -81,7 +82,7 @@ async function renew(
 }
 
 // A refresh token may work only once, so requests that are refused together share one renewal.
-const renewals = new Map<string, Promise<void>>();
+const renewals = new SharedWork<void>();
 
 /** Adds the saved token to each request. When the server refuses it, this gets a new one and sends the request again. */
 export function withLogin(server: ResolvedServer, home: string, next: FetchLike): FetchLike {
@@ -98,9 +99,7 @@ export function withLogin(server: ResolvedServer, home: string, next: FetchLike)
     const challenge = extractWWWAuthenticateParams(response);
     const isRefused = response.status === 401 || (response.status === 403 && challenge.error === "insufficient_scope");
     if (!isRefused) return response;
-    const renewal = renewals.get(file) ?? renew(server, file, token, challenge).finally(() => renewals.delete(file));
-    renewals.set(file, renewal);
-    await renewal;
+    await renewals.run(file, () => renew(server, file, token, challenge));
     if (current() === token) return response;
     await response.body?.cancel();
     return send(current());

@@ -5,7 +5,7 @@ import { openSandbox, readSandboxRecord } from "../sandboxes/index.ts";
 import { type Link, linksTo } from "../sandboxes/previews/links.ts";
 import { isAlive } from "./identity.ts";
 import { listenersOf, urlOf } from "./ports.ts";
-import { indexed, indexFile, type ProcessRef, readStart, type StartRecord } from "./records.ts";
+import { indexed, indexFile, type ProcessRef, readStarted, type StartRecord } from "./records.ts";
 import { exitCodeOf, handleStateOf, pidsOf, type ProcessStatus, stopCommand, stopReasonOf } from "./state.ts";
 
 type Started = { ref: ProcessRef; start: StartRecord };
@@ -81,8 +81,8 @@ function commandsOf(sessionFolder: string, ids: string[]): Started[] {
   return [...new Set(ids)]
     .flatMap((id) => {
       const ref = { sessionFolder, id };
-      const start = readStart(ref);
-      return start && !("fenced" in start) ? { ref, start } : [];
+      const start = readStarted(ref);
+      return start ? { ref, start } : [];
     })
     .sort((a, b) => a.start.startedAt - b.start.startedAt);
 }

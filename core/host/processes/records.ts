@@ -1,15 +1,7 @@
-import {
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { listFolder } from "../files/look.ts";
 import { replaceFile } from "../files/replace-file.ts";
 import { unlessMissing } from "../files/unless-missing.ts";
 import type { ProcessIdentity } from "./identity.ts";
@@ -52,17 +44,17 @@ export function indexFile({ sessionFolder, id }: ProcessRef, index: "live" | "cu
 }
 
 export function indexed(sessionFolder: string, index: "live" | "cursors"): string[] {
-  return unlessMissing(() => readdirSync(indexFile({ sessionFolder, id: "" }, index))) ?? [];
+  return listFolder(indexFile({ sessionFolder, id: "" }, index));
 }
 
 /** Removes the records and output of the commands that began and ended between two times. */
 export async function forgetCommands(sessionFolder: string, from: number, to: number): Promise<void> {
   const live = new Set(indexed(sessionFolder, "live"));
-  for (const id of unlessMissing(() => readdirSync(processFolder({ sessionFolder, id: "" }))) ?? []) {
+  for (const id of listFolder(processFolder({ sessionFolder, id: "" }))) {
     const ref = { sessionFolder, id };
-    const start = live.has(id) ? undefined : readStart(ref);
+    const start = live.has(id) ? undefined : readStarted(ref);
     // The record of its end is the last to be put in its folder.
-    if (!start || "fenced" in start || start.startedAt < from || statSync(processFolder(ref)).mtimeMs >= to) continue;
+    if (!start || start.startedAt < from || statSync(processFolder(ref)).mtimeMs >= to) continue;
     await rm(indexFile(ref, "cursors"), { force: true });
     await rm(processFolder(ref), { recursive: true, force: true });
   }
@@ -87,6 +79,18 @@ export function createExclusively(ref: ProcessRef, record: StartRecord | Fence):
 export function readStart(ref: ProcessRef): StartRecord | Fence | undefined {
   // A command runs only after its record is on disk, so a half-written record means that it never ran.
   return readRecord<StartRecord | Fence>(join(processFolder(ref), "start.json"), { fenced: true });
+}
+
+/** Undefined for a command that has not started, or never will. */
+export function readStarted(ref: ProcessRef): StartRecord | undefined {
+  const record = readStart(ref);
+  return record && !("fenced" in record) ? record : undefined;
+}
+
+/** Keeps a command from ever starting. Gives its record if it has started already. */
+export function preventStart(ref: ProcessRef): StartRecord | undefined {
+  if (!readStart(ref)) createExclusively(ref, { fenced: true });
+  return readStarted(ref);
 }
 
 export function readExit(ref: ProcessRef): ExitRecord | undefined {

@@ -1,9 +1,11 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { InTurns } from "../../by-key.ts";
 import { messageOf, UsageError } from "../../errors.ts";
 import { providerOf, type SandboxProviderName, type SandboxSettings } from "../../settings/processes.ts";
 import { createOnce } from "../files/create-once.ts";
+import { listFolder } from "../files/look.ts";
 import { unlessMissing } from "../files/unless-missing.ts";
 import { type Environment, makePrivateFolder, sessionFolder } from "../paths.ts";
 import { readRecord } from "../processes/records.ts";
@@ -20,7 +22,6 @@ const SANDBOXES = "sandboxes";
 const RECORD = "sandbox.json";
 
 const random = (bytes: number): string => randomBytes(bytes).toString("hex");
-const namesIn = (folder: string): string[] => unlessMissing(() => readdirSync(folder)) ?? [];
 
 export async function checkSandbox(settings: SandboxSettings, env: Environment): Promise<void> {
   await (await PROVIDERS[providerOf(settings)]()).provider.check(settings, env);
@@ -37,7 +38,7 @@ export function findRecord(home: string, rootId: string, provider: string): Sand
 }
 
 function recordsOf(home: string, rootId: string): SandboxRecord[] {
-  return namesIn(join(sessionFolder(home, rootId), SANDBOXES)).flatMap((name) => findRecord(home, rootId, name) ?? []);
+  return listFolder(join(sessionFolder(home, rootId), SANDBOXES)).flatMap((name) => findRecord(home, rootId, name) ?? []);
 }
 
 export function ensureRecord(home: string, rootId: string, settings: SandboxSettings): SandboxRecord {
@@ -56,7 +57,7 @@ export async function openSandbox(record: SandboxRecord, env: Environment): Prom
   return (await PROVIDERS[record.provider]()).provider.open(record, env);
 }
 
-const wakings = new Map<string, Promise<unknown>>();
+const wakings = new InTurns();
 
 /** Calls that start together take turns here, so that only the first has anything to do. `furnish` fills a new one. */
 export function wakeSandbox(
@@ -79,11 +80,7 @@ export function wakeSandbox(
         "A new one is ready, and this call did nothing. Set it up again, and repeat the call.",
     );
   };
-  const turn: Promise<void> = (wakings.get(record.id) ?? Promise.resolve()).then(wake, wake).finally(() => {
-    if (wakings.get(record.id) === turn) wakings.delete(record.id);
-  });
-  wakings.set(record.id, turn);
-  return turn;
+  return wakings.run(record.id, wake);
 }
 
 /** Returns a warning for each that is left, since a provider that is out of reach must not keep a session from going. */
@@ -113,7 +110,7 @@ export async function sweepSandboxes(
     // Read only after the provider's list, by when each sandbox in it has its record.
     let kept: Set<string | undefined> | undefined;
     const isStray = (id: string): boolean =>
-      !(kept ??= new Set(namesIn(sessionFolder(home, "")).map((root) => findRecord(home, root, name)?.id))).has(id);
+      !(kept ??= new Set(listFolder(sessionFolder(home, "")).map((root) => findRecord(home, root, name)?.id))).has(id);
     try {
       result.destroyed.push(...(await (await load()).provider.sweep(owner, isStray, env)));
     } catch (error) {

@@ -1,5 +1,4 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { open } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Readable } from "node:stream";
 import { setImmediate as nextTurn, setTimeout as delay } from "node:timers/promises";
@@ -16,6 +15,7 @@ import {
 } from "../../../../core/host/processes/records.ts";
 import { stopCommand, stopReasonOf } from "../../../../core/host/processes/state.ts";
 import { processTree, signalGroup } from "../../../../core/host/processes/tree.ts";
+import { tryToFlush } from "../../files/flush.ts";
 import { SpoolWriter } from "../spool.ts";
 import { type GatedProcess, spawnGated } from "./gated-process.ts";
 import { holdInGuest } from "./guest-process.ts";
@@ -48,7 +48,7 @@ export async function supervise(launch: Launch, onEnded: () => void): Promise<"s
     writeFileSync(live, "");
   });
   const folder = processFolder(ref);
-  await Promise.all([join(folder, "start.json"), folder, dirname(folder)].map(flush));
+  await Promise.all([join(folder, "start.json"), folder, dirname(folder)].map(tryToFlush));
   child.release();
   void watch(launch, start, child, onEnded);
   return "started";
@@ -100,12 +100,6 @@ function spool(source: Readable, writer: SpoolWriter): Promise<void> {
   return new Promise((resolve) => source.on("error", () => {}).on("close", resolve));
 }
 
-/** Some file systems cannot flush a folder. */
-async function flush(path: string): Promise<void> {
-  const file = await open(path).catch(() => undefined);
-  await file?.sync().catch(() => {});
-  await file?.close();
-}
 
 /**
  * Repeats a write until the disk takes it. That halts the supervisor, and with it any command that fills its pipe, so

@@ -2,6 +2,7 @@
 // first asked for, and ends with the sandbox.
 import { createHmac } from "node:crypto";
 import { join } from "node:path";
+import { SharedWork } from "../../../by-key.ts";
 import { builtFile } from "../../paths.ts";
 import { isAlive, type ProcessIdentity } from "../../processes/identity.ts";
 import { readRecord } from "../../processes/records.ts";
@@ -21,7 +22,7 @@ export function secretName({ secret }: SandboxRecord, subject: string): string {
 
 export const keyOf = (record: SandboxRecord, port: number): string => `${port}-${secretName(record, `port ${port}`)}`;
 
-const starting = new Map<string, Promise<number>>();
+const starting = new SharedWork<number>();
 
 async function startServer({ folder }: SandboxRecord): Promise<number> {
   const args = ["--max-semi-space-size=2", builtFile("core/host/sandboxes/previews/main.js"), folder];
@@ -33,9 +34,7 @@ async function startServer({ folder }: SandboxRecord): Promise<number> {
 async function serverPort(record: SandboxRecord): Promise<number> {
   const last = readRecord<PreviewServer>(previewFile(record));
   if (last && isAlive(last.server)) return last.port;
-  const start = starting.get(record.id) ?? startServer(record).finally(() => starting.delete(record.id));
-  starting.set(record.id, start);
-  return start;
+  return starting.run(record.id, () => startServer(record));
 }
 
 export async function linksTo(record: SandboxRecord, sandbox: SessionSandbox, ports: number[]): Promise<Link[]> {
