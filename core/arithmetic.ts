@@ -1,5 +1,5 @@
 /** An expression that cannot be read, or has no value. */
-export class ArithmeticError extends Error {
+class ArithmeticError extends Error {
   override name = "ArithmeticError";
 }
 

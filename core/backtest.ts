@@ -1,7 +1,7 @@
 import { plural } from "./text.ts";
 
 /** `unjudged`: the record cannot tell, because the edit reads something that the run did not. */
-export type BacktestVerdict = "same" | "differs" | "unjudged";
+type BacktestVerdict = "same" | "differs" | "unjudged";
 
 export interface BacktestDifference {
   /** `reordered` is for changes to one file. `result` is what the script returned, or how it failed. */

@@ -23,7 +23,7 @@ export interface HookEvents {
 export type HookName = keyof HookEvents;
 
 /** Only what `before_tool` returns counts: `{ block: reason }` refuses the call, and so does a throw. */
-export type HookHandler<Name extends HookName> = (
+type HookHandler<Name extends HookName> = (
   event: HookEvents[Name] & { type: Name },
   session: SessionInfo,
 ) => Name extends "before_tool" ? Awaitable<{ block: string } | undefined | void> : unknown;

@@ -6,7 +6,7 @@ export const eventName: z.ZodString = z.string().min(1).max(200);
 const MAX_VALUE_BYTES = 1024 * 1024;
 
 /** What a script's `wait_for_event` waits for. */
-export interface OutsideEvent {
+interface OutsideEvent {
   name: string;
   value?: Json;
   /** Of the events with one name and one key, only the first counts. */

@@ -1,4 +1,4 @@
-import type { Phase, Round, ScriptRun, TurnState } from "./session.ts";
+import { isActive, type Phase, type Round, type ScriptRun, type Session, type TurnState } from "./session.ts";
 
 /** The phases that may follow each. A new turn is `done` until it takes its first input, and so is a cancelled one. */
 const NEXT: Record<Phase["kind"], readonly Phase["kind"][]> = {
@@ -23,4 +23,9 @@ export function scriptOf({ phase }: TurnState): ScriptRun | undefined {
 
 export function roundOf({ phase }: TurnState): Round | undefined {
   return phase.kind === "round" || phase.kind === "script" ? phase.round : undefined;
+}
+
+/** Whether a turn is due, runs or is paused. */
+export function isMidTurn(session: Session): boolean {
+  return isActive(session) || session.checkpoint.state === "paused";
 }

@@ -76,8 +76,18 @@ export interface ModelTool {
   takesSource?: boolean;
 }
 
-export function textOf(blocks: readonly (AssistantBlock | ContentBlock | ToolResultBlock)[]): string {
+export function textOf(
+  blocks: readonly (AssistantBlock | TextBlock | Pick<MediaBlock | ToolResultBlock, "type">)[],
+): string {
   return blocks.flatMap((block): string[] => (block.type === "text" ? [block.text] : [])).join("\n\n");
+}
+
+/** The images, sounds and PDFs that a message shows the model, also in results. */
+export function mediaOf(message: Message): MediaBlock[] {
+  if (message.role === "assistant") return [];
+  return message.content
+    .flatMap((block) => (block.type === "tool_result" ? block.content : [block]))
+    .filter((block) => block.type !== "text");
 }
 
 export function mediaNames(blocks: readonly ContentBlock[]): string[] {

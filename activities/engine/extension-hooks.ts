@@ -1,9 +1,7 @@
 import { messageOf } from "../../core/errors.ts";
+import type { HookEvents, HookName } from "../../core/extension.ts";
 import type { Json } from "../../core/json.ts";
-import type { StopState } from "../../core/session.ts";
 import type { Effect, Outcome } from "../../core/tools.ts";
-import type { Message } from "../../core/transcript.ts";
-import type { Tokens } from "../../core/usage.ts";
 
 interface HookedCall {
   id: string;
@@ -11,13 +9,10 @@ interface HookedCall {
   arguments: Json;
 }
 
+type Notice = Exclude<HookName, "before_tool" | "after_tool">;
+
 type HookEvent =
-  | { type: "session_start" }
-  | { type: "session_end" }
-  | { type: "turn_start"; turn: number }
-  | { type: "turn_end"; turn: number; state: StopState; text: string }
-  | { type: "before_model"; provider: string; model: string; messages: readonly Message[] }
-  | { type: "after_model"; provider: string; model: string; text: string; tokens: Tokens }
+  | { [Name in Notice]: HookEvents[Name] & { type: Name } }[Notice]
   | ({ type: "after_tool"; outcome: Outcome } & HookedCall);
 
 /** Runs inside activities, for one session. Replay never reaches it; the retry of an uncommitted step can. */

@@ -1,21 +1,12 @@
 import { homedir } from "node:os";
 import { resolve } from "node:path";
 import { createPolicyContext, type PolicyContext } from "../../core/policy/index.ts";
-import type { Settings } from "../../core/settings/index.ts";
 import { isWebAddress } from "../../core/settings/openapi.ts";
 import { expandVariables } from "../../core/host/environment/variables.ts";
-import type { Environment } from "../../core/host/paths.ts";
 import { realPath } from "../../core/host/files/real-path.ts";
+import type { SessionContext } from "./tool.ts";
 
-interface Session {
-  workspace: string;
-  home: string;
-  scratch?: string;
-  readable?: string[];
-  settings: Settings;
-  rules: readonly string[];
-  env: Environment;
-}
+type Session = Pick<SessionContext, "workspace" | "home" | "scratch" | "readable" | "settings" | "rules" | "env">;
 
 const contexts = new WeakMap<Session, PolicyContext>();
 

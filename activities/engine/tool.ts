@@ -6,7 +6,7 @@ import type { Json, JsonObject } from "../../core/json.ts";
 import type { PreviewLanguage } from "../../core/plan.ts";
 import type { Identity } from "../../core/session.ts";
 import type { Settings } from "../../core/settings/index.ts";
-import type { CommandReply } from "../../core/slash.ts";
+import type { CommandInfo, CommandReply } from "../../core/slash.ts";
 import type {
   Effect,
   FunctionDeclaration,
@@ -174,13 +174,7 @@ export { BAD_RESULT } from "./conduct.ts";
 export { TransientError } from "../../core/define-tool.ts";
 
 /** A slash command that runs on the session's host. It gives text to show, or a prompt to send. */
-export interface SlashCommand {
-  name: string;
-  /** What may follow the name. */
-  hint?: string;
-  description: string;
-  /** It changes nothing, so the model may run it too. */
-  readOnly: boolean;
+export interface SlashCommand extends CommandInfo {
   run(argument: string): Promise<CommandReply>;
 }
 

@@ -9,10 +9,10 @@ import type { Account } from "../../core/ledger.ts";
 import type { ScriptSource, Session } from "../../core/session.ts";
 import { tailOf } from "../../core/text.ts";
 import type { ScriptError } from "../../sandbox/engine.ts";
-import type { JournalSlice, JournalStart } from "../../sandbox/journal.ts";
+import type { JournalSlice } from "../../sandbox/journal.ts";
 import { textOfOutcome } from "../engine/calls/describe.ts";
 import { admit } from "../engine/calls/gate.ts";
-import { readScript, type RecordedCall } from "../engine/ledger/recorded.ts";
+import { journalStart, readScript, type RecordedCall } from "../engine/ledger/recorded.ts";
 import { StepDraft } from "../engine/step/draft.ts";
 import type { Services } from "../engine/step/services.ts";
 import type { Toolbox } from "../engine/toolbox/toolbox.ts";
@@ -42,7 +42,7 @@ export async function failureOf(store: Store, run: Session): Promise<Failure | u
   }
   const end = state === "failed" && journal ? (await store.records.get<JournalSlice>(journal)).end : undefined;
   if (!journal || end?.ok !== false) return undefined;
-  const start = (await store.records.readChain<JournalStart>(journal).next()).value as JournalStart;
+  const start = await journalStart(store.records, journal);
   if ("calls" in start) return undefined;
   const { language, source, input } = "program" in start ? start.program : start.refused;
   const about = { hasRun: "program" in start, error: end.error, account: turn.script?.account, logs: logs.trim() };

@@ -19,7 +19,7 @@ import { oneLine, plural } from "../../core/text.ts";
 import type { Program } from "../../sandbox/engine.ts";
 import { readPastScript } from "../../sandbox/past-script.ts";
 import { withoutDirective } from "../engine/ledger/directive.ts";
-import { amendRefusal } from "../engine/ledger/refusals.ts";
+import { faultOfAmend } from "../engine/ledger/refusals.ts";
 import { scopeFromTheTop } from "../engine/script/dry-runs.ts";
 import type { HostScope } from "../engine/step/host-command.ts";
 import { ToolError } from "../engine/tool.ts";
@@ -112,9 +112,8 @@ async function checkAmend(scope: WalkScope, { error }: Failure): Promise<number>
   const { recall, toolbox, language } = scope;
   if (!recall) return 0;
   const forecast = await forecastAmend(scope, recall, { stopsEarly: false });
-  const refused = amendRefusal(toolbox, forecast, { answers: [] }, language);
-  // Its first line and its last sentence speak to a person, who can force an amend.
-  if (refused) throw refusal(refused.message.replace(/^.*\n/, "").replace(/ To [^.]*--force\)\.$/, ""));
+  const fault = faultOfAmend(toolbox, forecast, language);
+  if (fault) throw refusal(fault.reason);
   if (forecast.incomplete?.endsWith(`${error.name}: ${oneLine(error.message, 300)}`))
     throw refusal(`In a trial of the failed run ${forecast.incomplete}, just as before.`);
   return forecast.calls.filter(({ entry }) => entry).length;

@@ -1,12 +1,10 @@
 import { clip, oneLine } from "../../core/text.ts";
-import { bulleted } from "../engine/ledger/refusals.ts";
+import { section } from "../engine/ledger/refusals.ts";
 import type { Failure } from "./failed-run.ts";
 
 const MAX_LENGTH = 4000;
 
 const tagged = (name: string, text: string): string => (text ? `<${name}>\n${text}\n</${name}>` : "");
-const listed = (title: string, lines: string[] = []): string =>
-  lines.length > 0 ? `${title}\n${bulleted(lines)}` : "";
 
 /** `denial` is what a person said to the last patch for this script. */
 export function repairPrompt(scheduleId: string, failure: Failure, denial: string | undefined): string {
@@ -14,9 +12,9 @@ export function repairPrompt(scheduleId: string, failure: Failure, denial: strin
   const line = hasRun && error.line ? script.source.split("\n")[error.line - 1] : undefined;
   const place = line ? `\nAt line ${error.line}: ${oneLine(line, 300)}` : "";
   const effects = [
-    listed("Succeeded, and not undone:", account?.done),
-    listed("Failed:", account?.failed),
-    listed(
+    section("Succeeded, and not undone:", account?.done),
+    section("Failed:", account?.failed),
+    section(
       "May or may not have taken effect:",
       account?.uncertain.map(({ summary, cause }) => `${summary} [${cause}]`),
     ),

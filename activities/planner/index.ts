@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { PLANNER_CAPABILITIES } from "../../core/host/models/capabilities.ts";
 import type { Json } from "../../core/json.ts";
+import { CODE_TOOLS } from "../../core/settings/scripts.ts";
 import { estimateTokens, plural } from "../../core/text.ts";
 import type { Outcome } from "../../core/tools.ts";
 import { type AssistantBlock, isPrompt, textOf } from "../../core/transcript.ts";
@@ -81,8 +82,7 @@ function progressOf(steps: Step[], tools: ModelRequest["tools"], outcomes: Outco
   const [outcome] = outcomes;
   if (!name || steps.length === 0) return progressOfCalls(steps, outcomes);
   if (outcome) return outcome.ok ? { results: outcome.value as Json[] } : { error: outcome.error.message };
-  const language = name === "execute_python" ? "python" : name === "execute_cpython" ? "cpython" : "typescript";
-  return { call: { name, input: { code: writeScript(steps, language) } } };
+  return { call: { name, input: { code: writeScript(steps, CODE_TOOLS.get(name) ?? "typescript") } } };
 }
 
 function word(answer: Answer, results: Json[]): Worded {

@@ -5,7 +5,7 @@ import { type Clause, inSymbols, readClauses } from "./english.ts";
 import type { Reference, Step } from "./steps.ts";
 
 /** A number with its unit, which is "" if it has none. Either may be known only once a step has run. */
-export interface Quantity {
+interface Quantity {
   value: number | Reference;
   unit: string | Reference;
 }

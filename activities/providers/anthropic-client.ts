@@ -8,7 +8,7 @@ import { useOnlyHeaders } from "./http.ts";
 
 // Every option that an SDK would read from the worker's own environment is given here, from the turn's.
 
-export interface AnthropicClient {
+interface AnthropicClient {
   messages: Pick<Anthropic.Messages, "create">;
 }
 

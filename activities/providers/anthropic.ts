@@ -137,7 +137,6 @@ async function readStream(
   return {
     content: drafts.flatMap((draft) => fromDraft(draft, cut && draft === drafts.at(-1))),
     stop,
-    ...(stop === "discard" && { detail: `it ended with the reason "${reason}"` }),
     ...(details && { detail: details.explanation ?? details.category ?? undefined }),
     tokens: toTokens(usage),
     response: { id, model, finishReason: reason ?? undefined },

@@ -3,7 +3,7 @@ import { messageOf } from "../../core/errors.ts";
 import { fitImage } from "../../core/host/models/images.ts";
 import { StoreError } from "../../core/host/store/database.ts";
 import type { Hash } from "../../core/json.ts";
-import type { MediaBlock, Message } from "../../core/transcript.ts";
+import { type MediaBlock, mediaOf } from "../../core/transcript.ts";
 import type { MediaPart, Part } from "./adapter.ts";
 import type { ModelRequest } from "../engine/provider.ts";
 
@@ -33,7 +33,7 @@ export async function loadMedia(
 
   for (const [index, message] of messages.entries()) {
     const warn = (warning: string): void => void (index > lastReply && media.warnings.push(warning));
-    for (const block of mediaIn(message)) {
+    for (const block of mediaOf(message)) {
       const loaded = objection(block) ?? (await load(block, readMedia).catch(reasonToLeaveOut));
       if (typeof loaded === "string") {
         media.parts.set(block, note(block, loaded));
@@ -58,13 +58,6 @@ export async function loadMedia(
 function reasonToLeaveOut(error: unknown): string {
   if (error instanceof StoreError) throw error;
   return messageOf(error);
-}
-
-function mediaIn(message: Message): MediaBlock[] {
-  if (message.role === "assistant") return [];
-  return message.content
-    .flatMap((block) => (block.type === "tool_result" ? block.content : [block]))
-    .filter((block) => block.type !== "text");
 }
 
 function label({ type, name }: MediaBlock): string {

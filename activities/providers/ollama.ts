@@ -3,12 +3,13 @@ import { fetchOllama } from "../../core/host/models/capabilities.ts";
 import { rewriteLines } from "../../core/host/network/lines.ts";
 import { quoteLongIntegers } from "../../core/json.ts";
 import { type AssistantBlock, textOf } from "../../core/transcript.ts";
+import { NO_TOKENS } from "../../core/usage.ts";
 import type { Adapter, AdapterOptions, WireMessage } from "./adapter.ts";
 import { readCall } from "./calls.ts";
 import type { Deltas } from "./deltas.ts";
 import { streamEndedEarly } from "./failures.ts";
 import type { ModelReply } from "../engine/provider.ts";
-import { partsAfterResults, resultText, textIn } from "./results.ts";
+import { partsAfterResults, resultText } from "./results.ts";
 
 export function createAdapter({ model, settings, endpoint, fetch }: AdapterOptions): Adapter {
   return {
@@ -50,7 +51,7 @@ function toMessages(message: WireMessage): Message[] {
     const parts = partsAfterResults(message);
     const images = parts.flatMap((part) => (part.type === "image" ? [part.data] : []));
     if (parts.length === 0) return results;
-    return [...results, { role: "user", content: textIn(parts), ...(images.length > 0 && { images }) }];
+    return [...results, { role: "user", content: textOf(parts), ...(images.length > 0 && { images }) }];
   }
   const calls = message.blocks
     .filter((block) => block.type === "tool_call")
@@ -93,8 +94,7 @@ async function readStream(chunks: AsyncIterable<ChatResponse>, deltas: Deltas, w
       ...calls,
     ],
     stop: reason === "length" ? cutBy : reason === "stop" ? "end" : "discard",
-    ...(reason !== "length" && reason !== "stop" && { detail: `it ended with the reason "${reason}"` }),
-    tokens: { inputTokens, outputTokens, cacheReadTokens: 0, cacheWriteTokens: 0 },
+    tokens: { ...NO_TOKENS, inputTokens, outputTokens },
     response: { model: last.model, finishReason: last.done_reason },
   };
 }

@@ -133,7 +133,6 @@ export async function readReply(answer: Response, { deltas, onTokens }: WireRequ
     ],
     stop,
     ...(stop === "refusal" && { detail: refusal || `The provider stopped the reply with the reason "${reason}".` }),
-    ...(stop === "discard" && { detail: `it ended with the reason "${reason}"` }),
     tokens,
     response,
   };

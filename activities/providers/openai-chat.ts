@@ -6,7 +6,7 @@ import type { Adapter, AdapterOptions, Part, WireMessage, WireRequest } from "./
 import { digest } from "./calls.ts";
 import { readReply } from "./openai-chat-reply.ts";
 import { createClient, dataUri, pdfFile } from "./openai-client.ts";
-import { partsAfterResults, resultText, textIn } from "./results.ts";
+import { partsAfterResults, resultText } from "./results.ts";
 
 const AUDIO_FORMATS: Record<string, "wav" | "mp3"> = { "audio/wav": "wav", "audio/mpeg": "mp3" };
 /** The value that Google documents for a call which Gemini did not make. */
@@ -57,7 +57,7 @@ function toMessages(message: WireMessage, quirks: WireRequest["quirks"]): OpenAI
     );
     const parts = partsAfterResults(message);
     // Some servers take only a string, so a list is kept for media.
-    const content = parts.every((part) => part.type === "text") ? textIn(parts) : parts.map(toContent);
+    const content = parts.every((part) => part.type === "text") ? textOf(parts) : parts.map(toContent);
     if (parts.length === 0) return results;
     const needsReply = results.length > 0 && quirks.has("replyAfterResults");
     return [

@@ -158,7 +158,7 @@ function toReply(response: Responses.Response, items: Responses.ResponseOutputIt
   return {
     content: items.flatMap((item) => fromItem(item, stop === "truncated" && item === items.at(-1))),
     stop,
-    detail: stop === "discard" ? `it ended with the reason "${ending}"` : detail,
+    detail,
     tokens: usage ? toTokens(usage.input_tokens, usage.output_tokens, usage.input_tokens_details) : undefined,
     response: { id, model, finishReason: reason ?? status },
   };

@@ -62,6 +62,7 @@ export function remoteProvider(adapter: Adapter, options: AdapterOptions): Provi
         onAccepted: () => (reached = "stream"),
         onTokens: (tokens) => (reported = tokens),
       });
+      if (answer.stop === "discard") answer.detail ??= `it ended with the reason "${answer.response.finishReason}"`;
       return { ...answer, tokens: answer.tokens ?? estimate(), warnings: answer.tokens ? [] : [NO_COUNTS] };
     } catch (thrown) {
       throw Object.assign(fail(thrown, reached), reached === "output" && { billed: estimate() });

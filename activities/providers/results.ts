@@ -1,12 +1,9 @@
+import { textOf } from "../../core/transcript.ts";
 import type { Part, Result, WireUserMessage } from "./adapter.ts";
-
-export function textIn(parts: Part[]): string {
-  return parts.flatMap((part) => (part.type === "text" ? [part.text] : [])).join("\n\n");
-}
 
 /** For APIs whose results are text, with no flag for an error. */
 export function resultText({ parts, isError }: Result): string {
-  const text = textIn(parts) || "(an image)";
+  const text = textOf(parts) || "(an image)";
   return isError && !/^\w*error\b/i.test(text) ? `Error: ${text}` : text;
 }
 

@@ -11,7 +11,7 @@ const HOLD_SCHEMAS = new Set(
 );
 const HOLD_NAMED_SCHEMAS = new Set(["properties", "patternProperties", "$defs", "definitions"]);
 
-export interface WireTools {
+interface WireTools {
   tools: WireTool[];
   /** For each property that had to be renamed, such as `$filter`: its own name, and the one that is sent. */
   renamed: Map<string, string>;

@@ -99,7 +99,6 @@ async function netDifferences(
   return paths.flatMap((path) => stretches.get(path) ?? []).filter(({ was, is }) => was !== is);
 }
 
-
 /** By Git's name for them. Those past the limits are missing. */
 async function contentsOf(repository: Repository, differences: Difference[]): Promise<Map<string, Buffer>> {
   const contents = new Map<string, Buffer>();

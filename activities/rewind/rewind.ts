@@ -5,7 +5,8 @@ import { refsOf, Repository } from "../../core/host/history/repository.ts";
 import { rewindNotice, type RewindPlan, type RewindRequest } from "../../core/host/history/rewind-plan.ts";
 import { homeOf, sessionFolder } from "../../core/host/paths.ts";
 import { listProcesses } from "../../core/host/processes/index.ts";
-import { isActive, type Session } from "../../core/session.ts";
+import { isMidTurn } from "../../core/phases.ts";
+import type { Session } from "../../core/session.ts";
 import { keepRemoteCalls } from "../engine/ledger/rewound.ts";
 import type { HostScope } from "../engine/step/host-command.ts";
 import { Step } from "../engine/step/step.ts";
@@ -63,8 +64,8 @@ function movedOn({ id }: Session): UsageError {
 }
 
 function requireIdle(session: Session, expectedStep: number | undefined): void {
-  const { id, checkpoint, step } = session;
-  if (isActive(session) || checkpoint.state === "paused")
+  const { id, step } = session;
+  if (isMidTurn(session))
     throw new UsageError(`The session ${id} is in the middle of a turn. Let it end, or run "perdure cancel ${id}".`);
   if (step !== (expectedStep ?? step)) throw movedOn(session);
 }

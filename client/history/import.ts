@@ -125,7 +125,6 @@ export async function importSession(backend: Backend, path: string, options: Imp
   return { sessionId: root.id, workspace, warnings };
 }
 
-
 function usesOwnDatabase(event: TimedEvent): boolean {
   return (
     event.type === "tool_call" && event.name === "sql" && isJsonObject(event.arguments) && !event.arguments.db_path

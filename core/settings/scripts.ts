@@ -3,6 +3,13 @@ import { z } from "zod";
 export const language = z.enum(["typescript", "python", "cpython"]);
 export type Language = z.output<typeof language>;
 
+/** The language of each tool through which a model sends a script. */
+export const CODE_TOOLS: ReadonlyMap<string, Language> = new Map([
+  ["execute_code", "typescript"],
+  ["execute_python", "python"],
+  ["execute_cpython", "cpython"],
+]);
+
 /** A person's own Python script runs in CPython if the session's language is that. */
 export function languageFor(written: Language, settings: { language: Language }): Language {
   return written === "python" && settings.language === "cpython" ? "cpython" : written;

@@ -1,13 +1,13 @@
 // What can be known of a CPython script before it runs. Only what is sure to fail, or is forbidden, refuses it.
-import { closest, distance } from "fastest-levenshtein";
 import type { FunctionDeclaration } from "../../core/tools.ts";
 import type { Compiled } from "../adapter.ts";
 import type { Surface } from "../engine.ts";
-import { diagnose } from "../python/check.ts";
+import { diagnose, nearestName, offsetOf } from "../python/check.ts";
 import { refusal, tidy } from "../python/compile.ts";
+import { functionsByName } from "../python/names.ts";
 import { parametersOf, signature } from "../python/signature.ts";
 import { childrenOf, type Node, type Problem, Script } from "../python/syntax.ts";
-import { FIXED, functionsByName } from "./module.ts";
+import { FIXED } from "./module.ts";
 
 const BUILTINS = new Set(
   `abs aiter all anext any ascii bin bool breakpoint bytearray bytes callable chr classmethod compile complex copyright
@@ -27,13 +27,8 @@ function syntaxProblem(source: string): Problem | undefined {
   const found = diagnose(source).find(({ code }) => code === "invalid-syntax");
   if (!found) return undefined;
   const { message, location } = found;
-  const lines = source.split("\n");
-  const before = [
-    ...lines.slice(0, location.row - 1),
-    [...(lines[location.row - 1] ?? "")].slice(0, location.column - 1).join(""),
-  ];
   const hint = message.startsWith("`return`") ? ". A script's value is its last expression." : "";
-  return { at: before.join("\n").length, message: message + hint };
+  return { at: offsetOf(source.split("\n"), location.row, location.column), message: message + hint };
 }
 
 /** `Script` stumbles over some rare syntax. What it then says of scopes must not refuse a script. */
@@ -69,8 +64,8 @@ function absence(parts: string[], { byName, directOnly }: Functions): string | u
   const isThere = names.some((other) => `${other}.`.startsWith(`${name}.`) || name.startsWith(`${other}.`));
   if (isThere || parts.length === 0 || parts.some((part) => /^__\w+__$/.test(part))) return undefined;
   if (directOnly.includes(name)) return `${name} is a tool, not a function. Call it directly, outside the script.`;
-  const nearest = closest(name, names);
-  const tool = distance(name, nearest) <= Math.max(2, name.length / 3) ? byName.get(nearest) : undefined;
+  const nearest = nearestName(name, names) ?? "";
+  const tool = byName.get(nearest);
   return `tools has no ${name}.${tool ? ` Did you mean ${nearest}?\n  ${plainSignature(tool, nearest)}` : ""}`;
 }
 

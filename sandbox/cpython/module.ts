@@ -1,8 +1,8 @@
 // Writes the module `tools`: a typed and documented function for each of a session's.
 import { type FunctionDeclaration, toolName } from "../../core/tools.ts";
+import { functionsByName } from "../python/names.ts";
 import { literal, type Naming, parameterList, parametersOf, typeText } from "../python/signature.ts";
 import { type Shape, type Shaped, shapeOf } from "../shape.ts";
-import { dialect } from "./dialect.ts";
 
 /** What `tools` has besides the generated functions, with each function's keywords. The module `_perdure` defines them. */
 export const FIXED: ReadonlyMap<string, string[]> = new Map(
@@ -29,11 +29,6 @@ from _perdure import ${[...FIXED.keys()].join(", ")}
 NotRequired = getattr(_typing, "NotRequired", _typing.Optional)`;
 
 type Namespace = Map<string, Namespace | FunctionDeclaration>;
-
-/** By what a script writes to call them. */
-export function functionsByName(all: readonly FunctionDeclaration[]): Map<string, FunctionDeclaration> {
-  return new Map(all.filter(({ intrinsic }) => !intrinsic).map((tool) => [dialect.callName(tool, all), tool]));
-}
 
 function namespaceOf(all: readonly FunctionDeclaration[]): Namespace {
   const root: Namespace = new Map();

@@ -33,6 +33,18 @@ export function diagnose(text: string): Diagnostic[] {
   }
 }
 
+/** The offset of a diagnostic's place. Its row and column count from 1, and the column counts whole characters. */
+export function offsetOf(lines: string[], row: number, column: number): number {
+  const start = [...(lines[row - 1] ?? "")].slice(0, column - 1).join("");
+  return [...lines.slice(0, row - 1), start].join("\n").length;
+}
+
+/** The one of `names` that `name` may be a slip for. */
+export function nearestName(name: string, names: string[]): string | undefined {
+  const nearest = names.length > 0 ? closest(name, names) : undefined;
+  return nearest && distance(name, nearest) <= Math.max(2, name.length / 3) ? nearest : undefined;
+}
+
 /** Whether a value of type `found` is sure not to fit. The checker also objects to much that would run. */
 function cannotFit(expected: string, found: string): boolean {
   if (found.startsWith("CoroutineType")) return true;
@@ -46,8 +58,8 @@ function cannotFit(expected: string, found: string): boolean {
 
 function unknownFunction(name: string, { all, directOnly }: Callables): string | undefined {
   if (directOnly.includes(name)) return `${name} is a tool, not a function. Call it directly, outside the script.`;
-  const nearest = all.size > 0 ? closest(name, [...all.keys()]) : undefined;
-  if (!nearest || distance(name, nearest) > Math.max(2, name.length / 3)) {
+  const nearest = nearestName(name, [...all.keys()]);
+  if (!nearest) {
     const reserved = all.get(`${name}_tool`);
     return reserved && `Write: ${signature(reserved, `${name}_tool`)}`;
   }
@@ -117,8 +129,6 @@ export function check(script: Script, callables: Callables): Problem[] {
   const { text, types } = declare(callables.used);
   const skipped = text.split("\n").length - 1;
   const lines = script.source.split("\n");
-  const starts = [0];
-  for (const line of lines) starts.push(starts.at(-1)! + line.length + 1);
 
   const problems: Problem[] = [];
   for (const diagnostic of diagnose(text + script.source)) {
@@ -128,12 +138,7 @@ export function check(script: Script, callables: Callables): Problem[] {
         throw new Error(`A generated stub is not Python: ${diagnostic.message}`);
       continue;
     }
-    const line = lines[row]!;
-    const at =
-      starts[row]! +
-      Array.from(line)
-        .slice(0, diagnostic.location.column - 1)
-        .join("").length;
+    const at = offsetOf(lines, row + 1, diagnostic.location.column);
     const message = explain(diagnostic, at, script, callables);
     if (message)
       problems.push({ at, message: message.replace(/TypedDict |\b_T\d+\b/g, (name) => types.get(name) ?? "") });

@@ -1,5 +1,5 @@
 import { Monty, MontyError } from "@pydantic/monty";
-import { type FunctionDeclaration, toolName } from "../../core/tools.ts";
+import { toolName } from "../../core/tools.ts";
 import type { Compiled } from "../adapter.ts";
 import type { Surface } from "../engine.ts";
 import { pastedCharacterHint } from "../pasted.ts";
@@ -8,7 +8,7 @@ import { type CompiledPython, INPUTS } from "./compiled.ts";
 import { syntaxHint, withHint } from "./hints.ts";
 import { libraryFor } from "./library/index.ts";
 import { allowedModules } from "./modules.ts";
-import { BUILTINS, callNames } from "./names.ts";
+import { BUILTINS, functionsByName } from "./names.ts";
 import { rewrite } from "./rewrite.ts";
 import { withoutSpecs } from "./rewrites/format-strings.ts";
 import { breaches } from "./rules.ts";
@@ -64,15 +64,8 @@ function syntaxProblem(source: string): Problem | undefined {
   }
 }
 
-const named = new WeakMap<Surface, Map<string, FunctionDeclaration>>();
-
 function callablesOf(script: Script, surface: Surface): Callables {
-  if (!named.has(surface)) {
-    const names = callNames(surface.functions);
-    const functions = surface.functions.filter(({ intrinsic }) => !intrinsic);
-    named.set(surface, new Map(functions.map((tool) => [names.get(toolName(tool))!, tool])));
-  }
-  const all = named.get(surface)!;
+  const all = functionsByName(surface.functions);
   const mentioned = new Set(script.chains.map(({ parts }) => parts.join(".")));
   return { all, used: new Map([...all].filter(([name]) => mentioned.has(name))), directOnly: surface.directOnly };
 }

@@ -1,3 +1,4 @@
+import { type FunctionDeclaration, toolName } from "../../core/tools.ts";
 import { identifier, scriptNames } from "../names.ts";
 import { MODULES } from "./modules.ts";
 
@@ -29,6 +30,20 @@ function isReserved(name: string, depth: number): boolean {
 export function callNames(functions: readonly { path: string[]; intrinsic?: boolean }[]): Map<string, string> {
   const paths = functions.filter(({ intrinsic }) => !intrinsic).map(({ path }) => path);
   return new Map([...scriptNames(paths, isReserved)].map(([name, parts]) => [name, parts.join(".")]));
+}
+
+const named = new WeakMap<readonly FunctionDeclaration[], Map<string, FunctionDeclaration>>();
+
+/** By what a script writes to call them. */
+export function functionsByName(all: readonly FunctionDeclaration[]): ReadonlyMap<string, FunctionDeclaration> {
+  if (!named.has(all)) {
+    const names = callNames(all);
+    named.set(
+      all,
+      new Map(all.filter(({ intrinsic }) => !intrinsic).map((tool) => [names.get(toolName(tool))!, tool])),
+    );
+  }
+  return named.get(all)!;
 }
 
 /** The keyword for each argument, by its original name: `from` is `from_`, and `per-page` is `per_page`. */

@@ -25,7 +25,6 @@ export function isListed(specifier: string, imports: readonly string[]): boolean
   return imports.some((name) => specifier === name || (specifier.startsWith(`${name}/`) && !climbs));
 }
 
-
 function explain(specifier: string, error: unknown): UsageError {
   const reason = complaintsIn(error)[0]!.text;
   return new UsageError(

@@ -6,7 +6,7 @@ import type { StepDraft } from "../step/draft.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 import { hasActed, isAmend } from "./ledger.ts";
 import { isScriptPage, openedAt } from "./pages.ts";
-import { leavesWork, readScript } from "./recorded.ts";
+import { journalStart, leavesWork, readScript } from "./recorded.ts";
 
 /** A later script is taken over an earlier one unless the earlier is clearly more like the amend. */
 const NEARLY_AS_ALIKE = 0.8;
@@ -15,7 +15,7 @@ export async function programOf(
   step: StepDraft,
   { journal }: Pick<ScriptPage, "journal">,
 ): Promise<Program | undefined> {
-  const start = (await step.readChain<JournalStart>(journal).next()).value as JournalStart;
+  const start = await journalStart(step, journal);
   return "program" in start ? start.program : undefined;
 }
 

@@ -10,7 +10,7 @@ import { addPage, isLedgerOpen, keepPageOfFormat1, pagesOf } from "./pages.ts";
 import { readScript, tookEvent } from "./recorded.ts";
 import { filesAddedTo, type Peek, sourcesAfter } from "./sources.ts";
 
-export interface Ending {
+interface Ending {
   journal: Hash;
   completed: boolean;
   /** It ended with `continue_with`. */

@@ -3,7 +3,8 @@ import { waitFor } from "../../../core/host/store/changes.ts";
 import { recordOf, type StoredRecord } from "../../../core/host/store/records.ts";
 import { sharedBy } from "../../../core/host/store/shared.ts";
 import type { Hash } from "../../../core/json.ts";
-import { isActive, rootOf, type Session } from "../../../core/session.ts";
+import { isMidTurn } from "../../../core/phases.ts";
+import { rootOf, type Session } from "../../../core/session.ts";
 import { awaited } from "../../../core/settings/scripts.ts";
 import type { StepDraft } from "../step/draft.ts";
 import { OutcomeUnknown, ToolError } from "../tool.ts";
@@ -14,7 +15,7 @@ import { describeEntries } from "./refusals.ts";
 
 const STOP_WAIT_MS = 30_000;
 
-export interface Inheritance {
+interface Inheritance {
   ledger: Hash | undefined;
   /** All that the ledger points at, for the successor to hold. */
   records: StoredRecord[];
@@ -27,7 +28,7 @@ async function stopped(step: StepDraft, id: string): Promise<Session | undefined
   const patience = AbortSignal.timeout(STOP_WAIT_MS);
   const look = async (): Promise<{ session: Session | undefined } | undefined> => {
     const session = await step.store.sessions.get(id);
-    const isBusy = session && session.step > 0 && (isActive(session) || session.checkpoint.state === "paused");
+    const isBusy = session && session.step > 0 && isMidTurn(session);
     if (isBusy && patience.aborted)
       throw new ToolError(`the earlier subagent ${id} has not stopped yet. Cancel it, and try again.`);
     return isBusy ? undefined : { session };

@@ -41,6 +41,71 @@ function mayReplay(page: ScriptPage, job: string | undefined): (read: RecordedCa
   return ({ conduct, key }) => page.job === job && (conduct.kind !== "local-read" || page.sources?.[key] !== undefined);
 }
 
+/** Makes entries of one script's calls. Each method takes the calls with one key, and the `earlier` entries for that key. */
+class Fold {
+  readonly #page: ScriptPage;
+  readonly #firstPosition: number;
+  readonly #made: Pick<Entry, "job" | "turn" | "open">;
+  readonly #replaying: Set<RecordedCall>;
+  readonly #timeouts: Set<RecordedCall>;
+
+  constructor(page: ScriptPage, script: RecordedCall[], firstPosition: number) {
+    this.#page = page;
+    this.#firstPosition = firstPosition;
+    this.#made = { job: page.job, turn: page.turn, open: !page.completed };
+    this.#replaying = new Set(readsBeforeEffects(script));
+    this.#timeouts = new Set(lastTimeouts(script));
+  }
+
+  /** False for a call that is to be made again. */
+  stands(call: RecordedCall): boolean {
+    return call.state !== "failed" && call.state !== "unmade" && !this.#timeouts.has(call);
+  }
+
+  reads(calls: RecordedCall[], earlier: Entry[]): Entry[] {
+    return calls.map((call, index) => {
+      const old = call.reused || call.state === "unmade" ? earlier[index] : undefined;
+      return { ...(old ?? this.#entryOf(call)), source: this.#page.sources?.[call.key] ?? old?.source };
+    });
+  }
+
+  standing(calls: RecordedCall[]): Entry[] {
+    return calls.filter((call) => this.stands(call)).map((call) => this.#entryOf(call));
+  }
+
+  effects(calls: RecordedCall[], earlier: Entry[]): Entry[] {
+    return this.standing(calls).map((entry, index) => {
+      const old = earlier[index];
+      // To refuse a repeat does not undo the first call.
+      if (old && entry.state === "refused") return old;
+      // A script with no first line closes nothing, even if it made the same call.
+      return old?.open && !this.#page.directive ? { ...entry, open: true, job: old.job, turn: old.turn } : entry;
+    });
+  }
+
+  amendedEffects(calls: RecordedCall[], earlier: Entry[]): Entry[] {
+    return calls.flatMap((call, index) => {
+      const old = earlier[index];
+      const isNew = !call.reused && this.stands(call) && call.outcome && !(old && call.state === "refused");
+      if (isNew) return [this.#entryOf(call)];
+      if (old) return [{ ...old, ...this.#made }];
+      // It came from a script that had completed, whose page was not read.
+      return call.reused && call.state === "done" ? [this.#entryOf(call)] : [];
+    });
+  }
+
+  #entryOf(call: RecordedCall): Entry {
+    const { outcome = { ok: true, value: null }, order } = call;
+    return {
+      ...call,
+      ...this.#made,
+      outcome,
+      position: this.#firstPosition + order,
+      replays: this.#replaying.has(call),
+    };
+  }
+}
+
 export class Ledger {
   /** By key, and then by occurrence. Calls that failed have no entry, since they are made again. */
   readonly entries = new Map<string, Entry[]>();
@@ -88,7 +153,7 @@ export class Ledger {
     return this.list((entry) => entry.open && hasActed(entry)).length + this.spent.length > 0;
   }
 
-  #keep(wanted: (entry: Entry) => boolean): void {
+  #keep(wanted: (entry: Entry, occurrence: number) => boolean): void {
     for (const [key, entries] of this.entries) this.entries.set(key, entries.filter(wanted));
   }
 
@@ -112,69 +177,36 @@ export class Ledger {
   }
 
   #add(page: ScriptPage, script: RecordedCall[], isOfJob: boolean): void {
-    const replaying = new Set(readsBeforeEffects(script));
-    const rewrites = script.filter((call) => !call.reused && call.state === "done" && call.conduct.alters === "whole");
-    const rewritten = new Set(isAmend(page) ? rewrites.flatMap(({ conduct }) => conduct.files ?? []) : []);
-    const made = { job: page.job, turn: page.turn, open: !page.completed };
-    const entryOf = (call: RecordedCall): Entry => {
-      const { outcome = { ok: true, value: null }, order } = call;
-      return { ...call, ...made, outcome, position: this.#position + order, replays: replaying.has(call) };
-    };
-    const timeouts = new Set(lastTimeouts(script));
+    const fold = new Fold(page, script, this.#position);
     const byKey = groupBy(script, ({ key }) => key);
-
-    // What was done to a file before an amend wrote it anew is gone, unless that amend reused it.
-    if (rewritten.size > 0) {
-      for (const [key, entries] of this.entries) {
-        const isGone = (entry: Entry, index: number): boolean =>
-          !isRead(entry.conduct) && touches(entry.conduct, rewritten) && !byKey.get(key)?.[index]?.reused;
-        this.entries.set(
-          key,
-          entries.filter((entry, index) => !isGone(entry, index)),
-        );
-      }
-    }
-
+    if (isAmend(page)) this.#dropRewritten(script, byKey);
     for (const [key, calls] of byKey) {
       const earlier = this.entries.get(key) ?? [];
       const { conduct } = earlier[0] ?? calls[0]!;
-      const isKept = (call: RecordedCall): boolean =>
-        call.state !== "failed" && call.state !== "unmade" && !timeouts.has(call);
+      const runsAgain = conduct.kind === "rerun" || (conduct.kind === "wait" && !isOfJob);
+      const hasFailed = !isRead(conduct) && calls.some((call) => call.outcome && !fold.stands(call));
+      if (runsAgain || hasFailed) this.toRunAgain.add(key);
+      // Only an amend of the same job can use these.
+      if (!isOfJob && (runsAgain || isRead(conduct))) continue;
+
       let entries: Entry[];
-      if (isRead(conduct)) {
-        if (!isOfJob) continue;
-        entries = calls.map((call, index) => {
-          const old = call.reused || call.state === "unmade" ? earlier[index] : undefined;
-          return { ...(old ?? entryOf(call)), source: page.sources?.[key] ?? old?.source };
-        });
-      } else if (conduct.kind === "rerun" || (conduct.kind === "wait" && !isOfJob)) {
-        this.toRunAgain.add(key);
-        if (!isOfJob) continue;
-        entries = calls.filter(isKept).map(entryOf);
-      } else if (isAmend(page)) {
-        entries = calls.flatMap((call, index) => {
-          const old = earlier[index];
-          if (!call.reused && isKept(call) && call.outcome && !(old && call.state === "refused"))
-            return [entryOf(call)];
-          if (old) return [{ ...old, ...made }];
-          // It came from a script that had completed, whose page was not read.
-          return call.reused && call.state === "done" ? [entryOf(call)] : [];
-        });
-      } else {
-        // A script with no first line closes nothing, even if it made the same call.
-        const staysOpen = (index: number): boolean => page.directive === undefined && (earlier[index]?.open ?? false);
-        entries = calls.filter(isKept).map((call, index) => {
-          const old = earlier[index];
-          // To refuse a repeat does not undo the first call.
-          if (old && call.state === "refused") return old;
-          return { ...entryOf(call), ...(staysOpen(index) && { open: true, job: old!.job, turn: old!.turn }) };
-        });
-      }
-      if (calls.some((call) => !isKept(call) && call.outcome && !isRead(conduct))) this.toRunAgain.add(key);
+      if (isRead(conduct)) entries = fold.reads(calls, earlier);
+      else if (runsAgain) entries = fold.standing(calls);
+      else entries = isAmend(page) ? fold.amendedEffects(calls, earlier) : fold.effects(calls, earlier);
       this.entries.set(key, [...entries, ...earlier.slice(isAmend(page) ? calls.length : entries.length)]);
       this.#noteSubagents(key, calls);
     }
     this.#position += script.length;
+  }
+
+  /** What was done to a file before an amend wrote it anew is gone, unless that amend reused it. */
+  #dropRewritten(amend: RecordedCall[], byKey: Map<string, RecordedCall[]>): void {
+    const rewrites = amend.filter((call) => !call.reused && call.state === "done" && call.conduct.alters === "whole");
+    const rewritten = new Set(rewrites.flatMap(({ conduct }) => conduct.files ?? []));
+    if (rewritten.size === 0) return;
+    this.#keep(
+      ({ conduct, key }, index) => isRead(conduct) || !touches(conduct, rewritten) || !!byKey.get(key)?.[index]?.reused,
+    );
   }
 
   #noteSubagents(key: string, calls: RecordedCall[]): void {

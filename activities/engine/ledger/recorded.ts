@@ -1,5 +1,6 @@
 // Reads one journal as the ledger sees it: each call, with what became of it.
 import type { ErrorInfo } from "../../../core/errors.ts";
+import type { Hash } from "../../../core/json.ts";
 import type { ScriptPage } from "../../../core/ledger.ts";
 import type { Outcome } from "../../../core/tools.ts";
 import type { AskedCall } from "../../../sandbox/engine.ts";
@@ -12,7 +13,7 @@ import type { StepDraft } from "../step/draft.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 
 /** `refused` is a person's denial. `unmade` never started, or was cut off while it only read or waited. */
-export type CallState = "done" | "failed" | "uncertain" | "refused" | "unmade";
+type CallState = "done" | "failed" | "uncertain" | "refused" | "unmade";
 
 export interface RecordedCall extends Call {
   callId: string;
@@ -47,6 +48,10 @@ export function judge(conduct: Conduct, outcome: Outcome): Pick<RecordedCall, "s
 /** Whether an amend of a script that completed would have this call to make up for. */
 export function leavesWork({ kind }: Conduct, state: CallState): boolean {
   return (state === "failed" || state === "uncertain") && kind !== "local-read" && kind !== "wait";
+}
+
+export async function journalStart(records: Pick<StepDraft, "readChain">, journal: Hash): Promise<JournalStart> {
+  return (await records.readChain<JournalStart>(journal).next()).value as JournalStart;
 }
 
 /** In the order of asking. A script can read more than fits in memory, so a read keeps its value only if `keepsRead`. */

@@ -44,6 +44,11 @@ export function bulleted(lines: string[]): string {
   return lines.map((line) => `- ${line}`).join("\n");
 }
 
+/** Empty if there are no lines. */
+export function section(title: string, lines: string[] = []): string {
+  return lines.length > 0 ? `${title}\n${bulleted(lines)}` : "";
+}
+
 export const describeEntries = (toolbox: Toolbox, entries: Entry[]): string =>
   bulleted(
     describeCalls(
@@ -91,46 +96,53 @@ function contrastCalls(old: AskedCall, now: AskedCall): string {
   return `Before: ${old.name}(${before})\nNow:    ${now.name}(${after})`;
 }
 
-/** Undefined if the amend may go ahead. */
-export function amendRefusal(
+/** Why an amend may not go ahead, with how to change it, and apart from that what forcing it would mean. */
+export function faultOfAmend(
   toolbox: Toolbox,
   { calls, unasked, incomplete, skipped, lostFile }: AmendForecast,
-  run: Pick<ScriptRun, "answers" | "hasActed">,
   language: Language,
-): ErrorInfo | undefined {
+): { reason: string; ifForced: string } | undefined {
   const [old] = unasked;
-  if (!old && !skipped && !lostFile) return undefined;
-  const firstLine = `make the first line \`${firstLineFor(language, "amend force")}\``;
-  const force = run.answers.length > 0 ? firstLine : `${firstLine} (from a command, amend with --force)`;
-  const lines = [run.hasActed ? "The amend was stopped." : "The amend did nothing."];
   if (old) {
     const like = calls.find((call) => !call.entry && targetOf(call) === targetOf(old));
     const lost = `${incomplete ? "does not reach" : "no longer asks for"} ${plural(unasked.length, "call")} that took effect, or may have`;
-    lines.push(
+    const lines = [
       `It ${lost}${incomplete ? `. A trial run with stand-in results stopped early: ${incomplete}.` : ":"}`,
       describeEntries(toolbox, unasked),
-    );
-    if (like)
-      lines.push(
-        "A call with other arguments is a new call, so this work would be done twice.",
-        contrastCalls(old, like),
-      );
-    lines.push(
-      `Keep the finished calls exactly as they were, and change only what has not run. To go ahead as it is, ${force}.`,
-    );
-  } else if (skipped) {
-    const fresh = language === "python" ? "await fresh(lambda: …)" : "await fresh(() => …)";
-    lines.push(
-      `It changes a file, with ${nameCall(toolbox, skipped.change)}, and would then skip ${nameCall(toolbox, skipped.call)}, which has already run and would not see that change.`,
-      `To run that call again, write it as \`${fresh}\`. To skip it all the same, ${force}.`,
-    );
-  } else {
-    lines.push(
-      `The earlier script added to ${lostFile}, which is gone. The amend would skip those calls, and the new file would lack what they wrote.`,
-      `Put the file back, or have the script write it anew inside \`fresh\` first, after which those calls run again. To skip them all the same, ${force}.`,
-    );
+      ...(like
+        ? ["A call with other arguments is a new call, so this work would be done twice.", contrastCalls(old, like)]
+        : []),
+      "Keep the finished calls exactly as they were, and change only what has not run.",
+    ];
+    return { reason: lines.join("\n"), ifForced: "go ahead as it is" };
   }
-  return { name: AMEND_REFUSED, message: lines.join("\n") };
+  if (skipped) {
+    const fresh = language === "python" ? "await fresh(lambda: …)" : "await fresh(() => …)";
+    const reason =
+      `It changes a file, with ${nameCall(toolbox, skipped.change)}, and would then skip ${nameCall(toolbox, skipped.call)}, which has already run and would not see that change.\n` +
+      `To run that call again, write it as \`${fresh}\`.`;
+    return { reason, ifForced: "skip it all the same" };
+  }
+  if (!lostFile) return undefined;
+  const reason =
+    `The earlier script added to ${lostFile}, which is gone. The amend would skip those calls, and the new file would lack what they wrote.\n` +
+    "Put the file back, or have the script write it anew inside `fresh` first, after which those calls run again.";
+  return { reason, ifForced: "skip them all the same" };
+}
+
+/** Undefined if the amend may go ahead. */
+export function amendRefusal(
+  toolbox: Toolbox,
+  forecast: AmendForecast,
+  run: Pick<ScriptRun, "answers" | "hasActed">,
+  language: Language,
+): ErrorInfo | undefined {
+  const fault = faultOfAmend(toolbox, forecast, language);
+  if (!fault) return undefined;
+  const opening = run.hasActed ? "The amend was stopped." : "The amend did nothing.";
+  const firstLine = `make the first line \`${firstLineFor(language, "amend force")}\``;
+  const force = run.answers.length > 0 ? firstLine : `${firstLine} (from a command, amend with --force)`;
+  return { name: AMEND_REFUSED, message: `${opening}\n${fault.reason} To ${fault.ifForced}, ${force}.` };
 }
 
 export function otherInputRefusal({ number }: Lap, input: Json): ErrorInfo {

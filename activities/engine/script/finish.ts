@@ -6,6 +6,7 @@ import type { ToolResultBlock } from "../../../core/transcript.ts";
 import type { ScriptEnd } from "../../../sandbox/engine.ts";
 import { callsOf, type JournalSlice, type JournalStart, type Settled } from "../../../sandbox/journal.ts";
 import { resultEvent } from "../calls/describe.ts";
+import { journalStart } from "../ledger/recorded.ts";
 import { PREVIEW_LENGTH, stopTurn } from "../turn/lifecycle.ts";
 import { addToUsage } from "../turn/request.ts";
 import { answerCalls } from "../turn/round.ts";
@@ -123,7 +124,7 @@ export async function finishScript(step: Step, run: ScriptRun, end: ScriptEnd): 
 
 /** The user's own script enters the transcript, so that a later prompt can build on it. */
 async function recordOwnScript(step: Step, run: ScriptRun, result: ToolResultBlock["content"]): Promise<void> {
-  const start = (await step.readChain<JournalStart>(run.journal).next()).value as JournalStart;
+  const start = await journalStart(step, run.journal);
   const source = "program" in start ? start.program.source : "refused" in start ? start.refused.source : "";
   const text = `I ran this script myself:\n\n${clip(source, 8000)}\n\nIts result:`;
   step.append({ role: "user", content: [{ type: "text", text }, ...result], fromEngine: true });

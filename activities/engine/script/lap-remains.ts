@@ -4,7 +4,8 @@ import { removeFiles } from "../../../core/host/history/session-files.ts";
 import { homeOf, sessionFolder } from "../../../core/host/paths.ts";
 import { forgetCommands, indexed } from "../../../core/host/processes/records.ts";
 import { deleteSubagent } from "../../../core/host/store/retention.ts";
-import { isActive, rootOf, type Session } from "../../../core/session.ts";
+import { isMidTurn } from "../../../core/phases.ts";
+import { rootOf, type Session } from "../../../core/session.ts";
 import type { Step } from "../step/step.ts";
 
 /** Drops the subagents and commands that began and ended in this time. One that goes on is left for a later drop. */
@@ -14,7 +15,7 @@ export async function dropRemains(step: Step, time: { from: number; to: number }
   const children = groupBy(await store.sessions.subagentsOf(rootOf(session)), ({ parent }) => parent!.sessionId);
   const lineOf = (each: Session): Session[] => [each, ...(children.get(each.id) ?? []).flatMap(lineOf)];
   const isOver = (each: Session): boolean =>
-    !isActive(each) && each.checkpoint.state !== "paused" && indexed(sessionFolder(home, each.id), "live").length === 0;
+    !isMidTurn(each) && indexed(sessionFolder(home, each.id), "live").length === 0;
   const subagents = (children.get(session.id) ?? [])
     .filter(({ createdAt }) => createdAt >= time.from && createdAt < time.to)
     .map(lineOf)

@@ -13,7 +13,7 @@ import type { Step } from "../step/step.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
 import { NO_CPYTHON } from "./process.ts";
 
-export type PreparedScript = Prepared & Pick<ScriptRun, "directive" | "job" | "lap">;
+type PreparedScript = Prepared & Pick<ScriptRun, "directive" | "job" | "lap">;
 
 /** Whether a tool's name, in any language's spelling of it, stands in a script before `next`. */
 function mentions(source: string, name: string, next: string): boolean {

@@ -10,7 +10,7 @@ import type { JournalCall } from "../../../sandbox/journal.ts";
 import { textOfOutcome, textOfValue } from "../calls/describe.ts";
 import type { Closing } from "../ledger/close-script.ts";
 import { firstLineFor } from "../ledger/directive.ts";
-import { AMEND_REFUSED, bulleted, FORCED_AMEND, WOULD_REPEAT } from "../ledger/refusals.ts";
+import { AMEND_REFUSED, FORCED_AMEND, section, WOULD_REPEAT } from "../ledger/refusals.ts";
 import type { AnyTool, Toolbox } from "../toolbox/toolbox.ts";
 import { logsOf } from "./logs.ts";
 
@@ -54,11 +54,7 @@ function describeSuccess({ value }: ScriptEnd & { ok: true }, logs: string): str
   return logs ? [logs, `Returned: ${shown}`] : [shown];
 }
 
-function section(title: string, lines: string[]): string[] {
-  return lines.length > 0 ? [`${title}\n${bulleted(lines)}`] : [];
-}
-
-function describeUncertain({ uncertain, uncertainCount }: Account): string[] {
+function describeUncertain({ uncertain, uncertainCount }: Account): string {
   const lines = uncertain
     .slice(0, LISTED_UNCERTAIN)
     .map(({ id, summary, cause }) => `${summary} [${cause}, call ${id}]`);
@@ -72,7 +68,7 @@ const uncertainAdvice = (language: Language): string =>
 /** A script that completed has dealt with its failures, and is told only what it may not know. */
 function describeLeftovers({ run, account, language }: EndedScript): string {
   const reused = run.job === undefined ? [] : [`The amend reused ${plural(run.reused ?? 0, "finished call")}.`];
-  const uncertain = account?.uncertainCount ? [...describeUncertain(account), uncertainAdvice(language)] : [];
+  const uncertain = account?.uncertainCount ? [describeUncertain(account), uncertainAdvice(language)] : [];
   return [...reused, ...uncertain].join("\n");
 }
 
@@ -95,17 +91,12 @@ function describeFailure(
   const previous = awaited(language, "previous_results()");
   const earlier = `In the next script, \`${previous}\` gives [{ name, arguments, value }] for its ${plural(reads, "finished read")}.`;
   if (!hasEffects)
-    return [
-      opening,
-      shownLogs,
-      section("Failed:", run.hasActed ? (account?.failed ?? []) : []).join(),
-      reads > 0 ? earlier : "",
-    ];
+    return [opening, shownLogs, section("Failed:", run.hasActed ? account?.failed : []), reads > 0 ? earlier : ""];
   const lists = [
-    ...section("Succeeded, and not undone:", account.done),
-    ...section("Failed:", account.failed),
-    ...describeUncertain(account),
-  ];
+    section("Succeeded, and not undone:", account.done),
+    section("Failed:", account.failed),
+    describeUncertain(account),
+  ].filter(Boolean);
   const advice = [
     `To go on, fix the script and send all of it again with this first line:\n${firstLineFor(language, "amend")}`,
     "Calls that succeeded then give their recorded results and do not run. Keep all their arguments as they were" +
@@ -140,7 +131,7 @@ function describeRefusals({ run: { refusals }, end }: EndedScript): string {
   return section(
     `${plural(refusals.count, "call")} of this script ${refusals.count === 1 ? "was" : "were"} refused, and did not run:`,
     refusals.first,
-  ).join();
+  );
 }
 
 export function reportOnCall(

@@ -2,7 +2,7 @@ import type { ErrorInfo } from "../../../core/errors.ts";
 import { isJsonObject } from "../../../core/json.ts";
 import { enterPhase, roundOf } from "../../../core/phases.ts";
 import type { ApprovedScript, ScriptRun, ScriptSource } from "../../../core/session.ts";
-import { awaited, type Language, languageFor } from "../../../core/settings/scripts.ts";
+import { awaited, CODE_TOOLS, type Language, languageFor } from "../../../core/settings/scripts.ts";
 import { oneLine } from "../../../core/text.ts";
 import { toolName } from "../../../core/tools.ts";
 import type { ToolCallBlock } from "../../../core/transcript.ts";
@@ -17,12 +17,6 @@ import { directiveOf } from "../ledger/directive.ts";
 import { finishScript } from "./finish.ts";
 import { writeJournal } from "./write-journal.ts";
 import { prepareScript } from "./prepare.ts";
-
-const CODE_TOOLS = new Map<string, Language>([
-  ["execute_code", "typescript"],
-  ["execute_python", "python"],
-  ["execute_cpython", "cpython"],
-]);
 
 /** Starts the user's script, or what the model asked for next. A call that cannot start is answered at once. */
 export async function startNext(step: Step): Promise<void> {

@@ -1,7 +1,7 @@
 import type { Capabilities } from "../../../core/host/models/capabilities.ts";
 import { enterPhase } from "../../../core/phases.ts";
 import { clip, estimateTokens, headOf, plural } from "../../../core/text.ts";
-import { type ContentBlock, isPrompt, type Message, textOf } from "../../../core/transcript.ts";
+import { isPrompt, mediaOf, type Message, textOf } from "../../../core/transcript.ts";
 import { type ModelReply, ProviderError } from "../provider.ts";
 import { storedKeys } from "../step/stored-values.ts";
 import { stopTurn } from "./lifecycle.ts";
@@ -44,7 +44,7 @@ export function unansweredPrompts(messages: Message[]): Message[] {
 }
 
 export function estimateSize(messages: Message[]): number {
-  const media = messages.flatMap(blocksOf).filter((block) => block.type !== "text").length;
+  const media = messages.flatMap(mediaOf).length;
   return estimateTokens(messages.map(render).join("")) + media * TOKENS_PER_MEDIUM;
 }
 
@@ -58,11 +58,6 @@ export function isNearlyFull({ checkpoint, turn }: Step, messages: Message[], ca
   if (unsent.length === messages.length || turn.streaks.compactions > 0) return false;
   const isFull = checkpoint.contextTokens + estimateSize(unsent) > capabilities.contextSize * FULL_SHARE;
   return isFull && !promptsFillWindow(messages, capabilities);
-}
-
-function blocksOf(message: Message): ContentBlock[] {
-  if (message.role === "assistant") return [];
-  return message.content.flatMap((block) => (block.type === "tool_result" ? block.content : [block]));
 }
 
 function render(message: Message): string {

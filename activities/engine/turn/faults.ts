@@ -3,7 +3,7 @@ import { totalTokens } from "../../../core/usage.ts";
 import type { ProviderError } from "../provider.ts";
 import { retryDelay, tryAgain } from "../retries.ts";
 import type { Step } from "../step/step.ts";
-import { stopTurn } from "./lifecycle.ts";
+import { pauseOrFail } from "./lifecycle.ts";
 import { charge, InjectedFault, type ModelAttempt } from "./request.ts";
 import { LiveEvents } from "./stream.ts";
 
@@ -41,12 +41,8 @@ export async function retryOrPause(model: ModelAttempt, fault: ProviderError): P
   const { message, retryAfterMs, patience } = fault;
   if (patience !== Infinity) model.attemptsLeft = Math.min(model.attemptsLeft ?? Infinity, patience) - 1;
   if (model.attemptsLeft === 0) {
-    const reason = `The model failed ${attempt} times in a row. ${message}`;
-    // No person follows a subagent, so its caller has to deal with it.
-    if (step.session.parent)
-      return stopTurn(step, { state: "failed", error: { name: "ProviderError", message: reason } });
-    const pause = { cause: "model", reason: `${reason} Resume to try again, or with another --model.` } as const;
-    return stopTurn(step, { state: "paused", pause });
+    const error = { name: "ProviderError", message: `The model failed ${attempt} times in a row. ${message}` };
+    return pauseOrFail(step, "model", error, "Resume to try again, or with another --model.");
   }
   const delayMs = retryDelay(attempt, retryAfterMs);
   const live = new LiveEvents(step);

@@ -76,6 +76,12 @@ export async function stopTurn(step: Step, stop: Stop): Promise<void> {
   await hooks.notify({ type: "turn_end", turn: turn.number, state, text });
 }
 
+/** Pauses the turn, with `advice` for its person. No person follows a subagent, so that fails, and its caller deals with it. */
+export function pauseOrFail(step: Step, cause: Pause["cause"], error: ErrorInfo, advice: string): Promise<void> {
+  if (step.session.parent) return stopTurn(step, { state: "failed", error });
+  return stopTurn(step, { state: "paused", pause: { cause, reason: `${error.message} ${advice}` } });
+}
+
 /** Adds what fork and rewind need to land on this turn's end. A turn that is reopened gets another record when it ends again. */
 async function recordTurn(step: Step): Promise<void> {
   await step.reportIfCallsEnded();

@@ -1,7 +1,7 @@
 import { hashOf } from "../../../core/host/store/records.ts";
 import { enterPhase, roundOf } from "../../../core/phases.ts";
 import type { AssistantMessage, ToolCallBlock, ToolResultBlock } from "../../../core/transcript.ts";
-import { stopTurn } from "./lifecycle.ts";
+import { pauseOrFail } from "./lifecycle.ts";
 import type { Step } from "../step/step.ts";
 
 const MAX_REPEATS = 3;
@@ -50,8 +50,5 @@ function signatureOf(calls: ToolCallBlock[], results: ToolResultBlock[], process
 export async function stopIfLooping(step: Step): Promise<void> {
   if (roundOf(step.turn) || (step.turn.streaks.repeats?.count ?? 0) < MAX_REPEATS) return;
   const message = `The model is in a loop: it made the same call with the same result ${MAX_REPEATS} times in a row.`;
-  // No person follows a subagent, so its caller has to deal with it.
-  if (step.session.parent) return stopTurn(step, { state: "failed", error: { name: "Loop", message } });
-  const reason = `${message} Resume with a prompt that sets it on another path.`;
-  await stopTurn(step, { state: "paused", pause: { cause: "loop", reason } });
+  await pauseOrFail(step, "loop", { name: "Loop", message }, "Resume with a prompt that sets it on another path.");
 }

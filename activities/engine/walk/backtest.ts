@@ -27,7 +27,7 @@ const ENDLESS = 2 ** 31 - 1;
 /** After these the record stops short of what the script itself would have done. */
 const CUT_OFF = new Set(["Cancelled", "SandboxDied", "ReplayDiverged", WOULD_REPEAT, AMEND_REFUSED]);
 
-export interface BacktestScope {
+interface BacktestScope {
   sandbox: Sandbox;
   /** Only asked what kind of call each one is. */
   toolbox: KnownTools;

@@ -4,7 +4,7 @@ import { LRUCache } from "lru-cache";
 import { messageOf, UsageError } from "../../../core/errors.ts";
 import { StoreError } from "../../../core/host/store/database.ts";
 import { formatCount, oneLine } from "../../../core/text.ts";
-import type { Outcome } from "../../../core/tools.ts";
+import { failure, type Outcome } from "../../../core/tools.ts";
 import { SandboxDied, Starved } from "../../../sandbox/engine.ts";
 import { NOT_JOURNALED } from "../../../sandbox/cpython/protocol.ts";
 import { NeedsAnotherWorker } from "../needs-another-worker.ts";
@@ -24,7 +24,7 @@ const MAX_BYTES = 64 * 1024 * 1024;
 const MAX_STEPS = 50_000;
 const REMOTE_READS_AT_ONCE = 16;
 
-export interface WalkOptions extends WalkScope {
+interface WalkOptions extends WalkScope {
   /** Whether firm remote reads that need no approval are really made. */
   readsRemotely: boolean;
   /** Lets a copy stop as soon as it has shown what the caller wants to know. */
@@ -109,7 +109,7 @@ async function makeRead(
   const outcome =
     (await guard(toolbox, label.id, call, admitted)) ??
     (await readNow({ store: step.store, context: toolbox.context, signal }, label.id, tool, args));
-  const unanswered: Outcome = { ok: false, error: { name: "TransientError", message: "The walk got no answer." } };
+  const unanswered = failure("TransientError", "The walk got no answer.");
   step.emit({ ...resultEvent(named, outcome ?? unanswered, since), walk: true });
   toolbox.context.log.info({ call: named.summary, ok: outcome?.ok ?? false }, "A walk made a remote read");
   return outcome;

@@ -1,5 +1,11 @@
 // The process of a CPython script: a supervised command with a channel.
-import { preventStart, type ProcessRef, readStart, readStarted, type StartRecord } from "../../../core/host/processes/records.ts";
+import {
+  preventStart,
+  type ProcessRef,
+  readStart,
+  readStarted,
+  type StartRecord,
+} from "../../../core/host/processes/records.ts";
 import { outsideWorkspace } from "../../../core/host/processes/programs.ts";
 import { stateOf, stopCommand } from "../../../core/host/processes/state.ts";
 import { type Channel, channelOf } from "../../../core/host/sandboxes/channel.ts";
@@ -33,7 +39,6 @@ export async function startProcess({ code, input = null }: StartArguments, call:
   if (!readStarted(ref)) throw new ToolError("The script was interrupted before its process started.");
   return ref.id;
 }
-
 
 /** It wakes no sandbox: the process did not outlive one that has stopped. */
 export async function channelTo(

@@ -42,7 +42,6 @@ export function explaining<T>(path: string, action: () => T): T {
   }
 }
 
-
 /** False if `action` fails with one of the codes. */
 export function succeeds(codes: string[], action: () => void): boolean {
   return tolerating(codes, () => [action()]) !== undefined;

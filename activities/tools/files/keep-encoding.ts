@@ -1,6 +1,16 @@
 // Turns new text into bytes that fit the file it goes into, so that no byte changes that the caller did not touch.
 import { statSync } from "node:fs";
-import { decode, encode, encodingOf, isBinary, MARK, markedEncoding, type TextEncoding, upToLastAscii, withoutMark } from "../../../core/host/files/encoding.ts";
+import {
+  decode,
+  encode,
+  encodingOf,
+  isBinary,
+  MARK,
+  markedEncoding,
+  type TextEncoding,
+  upToLastAscii,
+  withoutMark,
+} from "../../../core/host/files/encoding.ts";
 import { fileError } from "./errors.ts";
 import { PIECE_BYTES, readBytes, readPart } from "./text.ts";
 

@@ -18,7 +18,6 @@ export function placesOf(kind: "skills" | "commands", session: SessionContext): 
   return places.map((place) => ({ ...place, folder: join(place.folder, kind) }));
 }
 
-
 function isPassedOver(name: string): boolean {
   return name.startsWith(".") || name === "node_modules";
 }

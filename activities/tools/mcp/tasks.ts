@@ -15,7 +15,7 @@ const taskState = z.object({
 });
 
 /** What following a task needs of its connection. */
-export interface Follower {
+interface Follower {
   options: RequestOptions;
   /** Makes a request until it is answered, through faults that may pass. An answer restarts the call's time limit. */
   retrying<Result>(request: () => Promise<Result>): Promise<Result>;

@@ -21,7 +21,7 @@ export interface BodyFormat {
   files: string[];
 }
 
-export interface Body {
+interface Body {
   type: string;
   content: string | Buffer;
 }

@@ -13,7 +13,6 @@ interface Entry {
   isFresh(): boolean;
 }
 
-
 /** A worker's documents. One that is unchanged stays the same object, so that all which is made from it is made once. */
 export class Library {
   readonly #entries = new LRUCache<string, Entry>({ max: KEPT_DOCUMENTS });

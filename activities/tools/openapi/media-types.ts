@@ -14,7 +14,7 @@ export function kindOf(mediaType: string): MediaKind {
   return isText || /charset=/i.test(mediaType) ? "text" : "bytes";
 }
 
-export interface Media {
+interface Media {
   kind: MediaKind;
   type: string;
   schema: Json | undefined;

@@ -4,7 +4,7 @@ import { oneLine } from "../../../core/text.ts";
 import { identifier } from "../../../sandbox/names.ts";
 import { type ApiDocument, resolve, targetOf } from "./document.ts";
 
-export type Direction = "request" | "response";
+type Direction = "request" | "response";
 
 /**
  * In some documents every schema leads to every other. So a function takes along only this many characters of shared
@@ -30,7 +30,7 @@ const BOUNDS = [
 ];
 
 /** What a script gives for a file. Plain text is its content. */
-export const FILE: JsonObject = {
+const FILE: JsonObject = {
   anyOf: [
     { type: "string" },
     {

@@ -12,7 +12,7 @@ const SHORTEST_PAUSE_MS = 500;
 const PAUSE_SHARE = 1 / 120;
 
 /** The last lines of some output as a terminal would leave them: a progress bar shows only its latest state. */
-export function lastLines(output: string): string {
+function lastLines(output: string): string {
   return stripVTControlCharacters(output)
     .split("\n")
     .map((line) => line.trimEnd().split("\r").at(-1) ?? "")

@@ -116,4 +116,3 @@ async function searchForSecrets(context: PolicyContext): Promise<string[]> {
 function tooLarge(workspace: string, limit: string): ToolError {
   return new ToolError(`The sandbox cannot guard ${workspace}: it holds over ${limit}. Use a smaller workspace.`);
 }
-

@@ -10,7 +10,7 @@ import { type SessionContext, TransientError } from "../../engine/tool.ts";
 import { furnish } from "./furnish.ts";
 import { placesOf } from "./places.ts";
 
-export interface AwakeSandbox {
+interface AwakeSandbox {
   record: SandboxRecord;
   sandbox: SessionSandbox;
   needs: Needs;

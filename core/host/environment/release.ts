@@ -1,6 +1,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
-import { isActive, type Session } from "../../session.ts";
+import { isMidTurn } from "../../phases.ts";
+import type { Session } from "../../session.ts";
 import type { Settings } from "../../settings/index.ts";
 import { replaceFile } from "../files/replace-file.ts";
 import { unlessMissing } from "../files/unless-missing.ts";
@@ -35,7 +36,7 @@ export async function releaseEnvironment(store: Store, home: string, id: string,
 
 function needsEnvironment(session: Session, workflowEnds: boolean): boolean {
   const { state, turn } = session.checkpoint;
-  if (isActive(session) || state === "paused") return true;
+  if (isMidTurn(session)) return true;
   if (workflowEnds || session.updatedAt < Date.now() - WORKFLOW_OVER_MS) return false;
   // The workflow's `resume` signal brings no environment, and nor does its end, at which extensions' hooks run.
   const isResumable = (state === "failed" || state === "cancelled") && turn.kind !== "script" && !session.oneTurn;

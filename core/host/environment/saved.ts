@@ -18,7 +18,7 @@ export const BETWEEN_TURNS = "between-turns.json";
 
 const stored = z.record(z.string(), z.string());
 
-export interface EnvironmentFile {
+interface EnvironmentFile {
   path: string;
   writtenAt: number;
 }

@@ -74,7 +74,6 @@ function registerOf(module: unknown): Register {
   throw new UsageError("It exports no `register` function. If it is a helper, start its name with an underscore.");
 }
 
-
 function explain(error: unknown, filename: string): string {
   const message = oneLine(messageOf(error).replace(/\nRequire stack:.*/s, ""), 600);
   const line = /^:\d+/.exec(String((error as Error | undefined)?.stack).split(filename)[1] ?? "")?.[0] ?? "";

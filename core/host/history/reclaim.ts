@@ -130,7 +130,6 @@ export async function reclaimFolders(store: Store, home: string): Promise<number
   return removed;
 }
 
-
 async function isOld(path: string): Promise<boolean> {
   const stats = await lstat(path).catch(() => undefined);
   return stats !== undefined && stats.mtimeMs < Date.now() - GRACE_MS;

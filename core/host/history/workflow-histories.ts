@@ -82,7 +82,10 @@ async function untilGone({ workflowService, options: { namespace } }: Client, ex
   while (await unlessGone(workflowService.describeWorkflowExecution({ namespace, execution }))) await delay(50);
 }
 
-async function deleteRun({ workflowService, options: { namespace } }: Client, { workflowId, runId }: Run): Promise<void> {
+async function deleteRun(
+  { workflowService, options: { namespace } }: Client,
+  { workflowId, runId }: Run,
+): Promise<void> {
   await unlessGone(workflowService.deleteWorkflowExecution({ namespace, workflowExecution: { workflowId, runId } }));
 }
 

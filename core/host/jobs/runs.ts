@@ -2,6 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import type { Hash } from "../../json.ts";
+import { isMidTurn } from "../../phases.ts";
 import { isSessionOf, SCHEDULES_FOLDER } from "../../schedule.ts";
 import { firstCheckpoint, identityOf, isActive, type Session, type SessionOrigin } from "../../session.ts";
 import { readEnvironment, writeEnvironment } from "../environment/saved.ts";
@@ -64,9 +65,7 @@ export async function goodRuns(store: Store, job: StoredJob): Promise<Session[]>
 }
 
 export function isUnfinished(session: Session | undefined): boolean {
-  return (
-    session !== undefined && (session.lastInput === 0 || isActive(session) || session.checkpoint.state === "paused")
-  );
+  return session !== undefined && (session.lastInput === 0 || isMidTurn(session));
 }
 
 /** The repair that holds the job's firings back. It does so from its start until the run that it amends has ended. */

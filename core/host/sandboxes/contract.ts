@@ -33,7 +33,7 @@ export interface Needs {
 /** What a command of the `os` provider sees. All but its places and its temporary folder is read-only. */
 export type Confinement = { places: Place[]; temp: string; network: boolean };
 
-export type SandboxState = "running" | "stopped" | "missing";
+type SandboxState = "running" | "stopped" | "missing";
 
 interface Lifecycle {
   state(): Promise<SandboxState>;

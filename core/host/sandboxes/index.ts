@@ -38,7 +38,9 @@ export function findRecord(home: string, rootId: string, provider: string): Sand
 }
 
 function recordsOf(home: string, rootId: string): SandboxRecord[] {
-  return listFolder(join(sessionFolder(home, rootId), SANDBOXES)).flatMap((name) => findRecord(home, rootId, name) ?? []);
+  return listFolder(join(sessionFolder(home, rootId), SANDBOXES)).flatMap(
+    (name) => findRecord(home, rootId, name) ?? [],
+  );
 }
 
 export function ensureRecord(home: string, rootId: string, settings: SandboxSettings): SandboxRecord {

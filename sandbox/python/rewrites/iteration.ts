@@ -17,7 +17,7 @@ export function showsOrder(node: Node, script: Script): boolean {
   return SHOWS_ORDER.test(taker) && !script.bound.has(taker) && !isComprehension(node.parent!);
 }
 
-export interface Backwards {
+interface Backwards {
   /** The places of the calls that make such iterators. */
   makers: Set<string>;
   /** The places of the calls that take an item from one. */

@@ -100,7 +100,6 @@ function spool(source: Readable, writer: SpoolWriter): Promise<void> {
   return new Promise((resolve) => source.on("error", () => {}).on("close", resolve));
 }
 
-
 /**
  * Repeats a write until the disk takes it. That halts the supervisor, and with it any command that fills its pipe, so
  * a full disk loses no output. Only a session that has been deleted is given up on.

@@ -37,7 +37,7 @@ const BECOME_LEADER = 'echo $$ > "$0/leader" || exit 125; [ -e "$0/stop" ] && ex
 /** In both streams, where the shell ended. Its exit code follows, then whether it left processes, and a line end. */
 export const exitMarker = (id: string): string => `\0perdure-exit-${id} `;
 
-export interface GuestCommand {
+interface GuestCommand {
   id: string;
   script: string;
   cwd: string;
