@@ -5,6 +5,11 @@ import { UsageError } from "./errors.ts";
 /** A file travels through the store in pieces of this size, so that neither side holds more of it. */
 export const PIECE_BYTES: number = 4 * 1024 * 1024;
 
+/** Whether a path is of the form under which a prompt's files are saved: `uploads/HASH/NAME`. */
+export function isAttachedPath(path: string): boolean {
+  return /^uploads\/[0-9a-f]{12}\/[^/]+$/.test(path);
+}
+
 export interface WorkspaceFile {
   /** From the workspace, with `/` between its names. */
   path: string;

@@ -4,6 +4,8 @@ import { lstat, mkdir, open, readdir, rename, rm, unlink } from "node:fs/promise
 import { dirname, join, relative } from "node:path";
 import { z } from "zod";
 import { codeOf } from "../../core/errors.ts";
+import { homeOf } from "../../core/host/paths.ts";
+import { claimFiles } from "../../core/host/takeover/local-files.ts";
 import { isInside } from "../../core/policy/globs.ts";
 import { decide, tighten } from "../../core/policy/index.ts";
 import { policySettings } from "../../core/settings/policy.ts";
@@ -15,8 +17,9 @@ import {
   PIECE_BYTES,
   type WorkspaceFile,
 } from "../../core/workspace-files.ts";
+import { NeedsAnotherWorker } from "../engine/needs-another-worker.ts";
 import { policyContextOf } from "../engine/policy-context.ts";
-import type { HostCommand } from "../engine/step/host-command.ts";
+import type { HostCommand, HostScope } from "../engine/step/host-command.ts";
 import type { SessionContext } from "../engine/tool.ts";
 import { tryToFlush } from "../tools/files/flush.ts";
 import { entryAt, locate, locateEntry, reads, SCRATCH_PREFIX, scratchName, writes } from "../tools/files/paths.ts";
@@ -163,21 +166,30 @@ async function removeFile({ path }: { path: string }, session: SessionContext, c
   return described(target, stats, session);
 }
 
+/** Before an upload, as before a tool's write. Otherwise two at once could land on two workers' disks. */
+async function tieToThisDisk({ services: { store, env }, session }: HostScope): Promise<void> {
+  await mkdir(session.workspace, { recursive: true });
+  const missing = await claimFiles({ store, home: homeOf(env), session }, { workspace: true, home: false });
+  if (missing) throw NeedsAnotherWorker.forFiles(missing);
+}
+
 const restrictions = z.object(policySettings);
 
 /** For a hosted workspace, `run` looks at a copy of the named entry and of `depth` levels below it. */
 function command<Args extends { path: string }>(
   schema: z.ZodType<Args>,
   run: (args: Args, session: SessionContext, copy?: Copy) => Promise<unknown>,
-  depth = 0,
+  { depth = 0, first }: { depth?: number; first?(host: HostScope): Promise<void> } = {},
 ): HostCommand {
-  return async (given, { context }): Promise<unknown> => {
+  return async (given, host): Promise<unknown> => {
     const args = schema.parse(given);
-    const { settings, ...session } = await context();
+    const { settings, ...session } = await host.context();
     const policy = tighten(settings.policy, restrictions.parse(given).policy);
     const tightened = { ...session, settings: { ...settings, policy } };
-    const copy = hasHostedWorkspace(tightened) ? await Copy.of(tightened) : undefined;
+    let copy: Copy | undefined;
     try {
+      await first?.(host);
+      if (hasHostedWorkspace(tightened)) copy = await Copy.of(tightened);
       await copy?.fetch([{ path: join(session.workspace, args.path), depth, closed: [...UNLISTED_FOLDERS] }]);
       return await run(args, copy?.sessionOf(tightened) ?? tightened, copy);
     } catch (error) {
@@ -193,9 +205,9 @@ function command<Args extends { path: string }>(
 const named = z.object({ path: z.string() });
 
 export const fileCommands: Record<string, HostCommand> = {
-  listFiles: command(named, listFiles, Infinity),
+  listFiles: command(named, listFiles, { depth: Infinity }),
   readPiece: command(named.extend({ offset: z.int().min(0) }), readPiece),
-  writePiece: command(uploadPiece, writePiece),
+  writePiece: command(uploadPiece, writePiece, { first: tieToThisDisk }),
   abandonUpload: command(upload, abandonUpload),
   removeFile: command(named, removeFile),
 };

@@ -2,7 +2,7 @@ import { describeError, UsageError } from "../../core/errors.ts";
 import { MissingKey } from "../../core/host/encryption/keyring.ts";
 import { StoreError } from "../../core/host/store/database.ts";
 import { homeOf } from "../../core/host/paths.ts";
-import { claimFiles, missingFiles } from "../../core/host/takeover/local-files.ts";
+import { missingFiles } from "../../core/host/takeover/local-files.ts";
 import type { Hash, Json } from "../../core/json.ts";
 import type { HostReply, HostRequest, UnstoredSession } from "../../core/host-request.ts";
 import { firstCheckpoint, identityOf, type Session } from "../../core/session.ts";
@@ -52,12 +52,9 @@ export async function runHostCommand(
       services.toolboxes.contextOf(session, unstored);
     const run = COMMANDS[command];
     if (!run) throw new UsageError(`This host's worker does not know "${command}". Upgrade it.`);
-    const site = { store: services.store, home: homeOf(services.env), session };
-    const missing = await missingFiles(site);
+    const missing = await missingFiles({ store: services.store, home: homeOf(services.env), session });
     if (missing && (isPatient || !NEED_NO_FILES.has(command))) throw NeedsAnotherWorker.forFiles(missing);
     reply = { value: ((await run(args, { services, session, toolbox, context, requestId, signal })) ?? null) as Json };
-    // Afterwards, since an upload may make the workspace.
-    if (command === "writePiece") await claimFiles(site, { workspace: true, home: false });
   } catch (error) {
     if (isPatient && error instanceof NeedsAnotherWorker) throw error;
     // A person waits for the answer, and a key does not turn up by itself.

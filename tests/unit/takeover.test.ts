@@ -1,18 +1,23 @@
 import { cpSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { hostname } from "node:os";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "@jest/globals";
 import { z } from "zod";
+import { runHostCommand } from "../../activities/commands/index.ts";
 import { callTool } from "../../activities/engine/calls/call-tool.ts";
 import { holdTurn } from "../../activities/engine/control/hold.ts";
+import { openSession } from "../../activities/engine/control/open.ts";
 import { Toolboxes } from "../../activities/engine/toolbox/toolboxes.ts";
 import { builtIn } from "../../activities/engine/tool.ts";
 import { newOrigin } from "../../client/sessions/lookup.ts";
 import { sessionFolder } from "../../core/host/paths.ts";
 import { openStore } from "../../core/host/store/index.ts";
+import { recordOf } from "../../core/host/store/records.ts";
 import { missingFiles } from "../../core/host/takeover/local-files.ts";
 import { currentEpoch } from "../../core/host/takeover/restores.ts";
 import { scriptOf } from "../../core/phases.ts";
 import { firstCheckpoint } from "../../core/session.ts";
+import { fileBlock, savedFileBlock } from "../../core/transcript.ts";
 import { Presence } from "../../worker/presence.ts";
 import { queuesOfProgram } from "../../worker/queues.ts";
 import { tempFolder } from "../support/basics.ts";
@@ -46,6 +51,7 @@ function otherWorker(toolsElsewhere: string[] = []) {
 }
 
 describe("local files", () => {
+  const ATTACHED = "uploads/0123456789ab/a.csv";
   const missingIn = async (home: string, id: string) =>
     missingFiles({ store: driver.store, home, session: await load(id) });
   const ownHome = () => driver.services.env.PERDURE_HOME!;
@@ -83,6 +89,43 @@ describe("local files", () => {
     }
     expect(readdirSync(parent)).toEqual([]);
   });
+
+  test("an upload ties a session to its disk before it writes, so that another at once does not land elsewhere", async () => {
+    const { sessionId, workspace } = await driver.session();
+    const { records, disks } = driver.store;
+    const args = { path: "a.txt", upload: "u", offset: 0, data: btoa("a"), isLast: true };
+    const request = await records.post({ command: "writePiece", args, sessionId });
+    // Another machine's upload comes first, after this worker has found the session untied.
+    const { toolboxes } = driver.services;
+    const contextOf = async (session) => {
+      await disks.replace(sessionId, undefined, { mark: "theirs", hostname: "elsewhere", workspace: "1.1" });
+      return toolboxes.contextOf(session);
+    };
+    const overtaken = runHostCommand({ ...driver.services, toolboxes: { contextOf } as any }, request, NEVER, true);
+    await expect(overtaken).rejects.toMatchObject({ name: "NeedsAnotherWorker" });
+    expect(readdirSync(workspace)).toEqual([]);
+
+    await disks.replace(sessionId, await disks.get(sessionId), undefined);
+    await runHostCommand(driver.services, request, NEVER, true);
+    expect(readdirSync(workspace)).toEqual(["a.txt"]);
+    expect(await disks.get(sessionId)).toMatchObject({ hostname: hostname(), workspace: expect.any(String) });
+  });
+
+  test.each([fileBlock(ATTACHED, "a"), savedFileBlock(ATTACHED, 1)])(
+    "a file that came with the first prompt ties a session to the disk that has it: %#",
+    async (block) => {
+      const { sessionId, workspace } = await driver.session({ "other.txt": "" });
+      const content = recordOf([block, { type: "text", text: "Sum it up" }]);
+      await driver.store.inputs.add(sessionId, "0", { kind: "prompt", content: content.hash }, [content]);
+      await openSession(driver.services, { sessionId });
+      expect(await missingIn(tempFolder(), sessionId)).toContain(`the attached file ${join(workspace, ATTACHED)}`);
+      cpSync(tempFolder({ [ATTACHED]: "a" }), workspace, { recursive: true });
+      expect(await missingIn(ownHome(), sessionId)).toBeUndefined();
+      expect(await driver.store.disks.get(sessionId)).toMatchObject({ hostname: hostname() });
+      rmSync(join(workspace, ATTACHED));
+      expect(await missingIn(ownHome(), sessionId)).toBeUndefined();
+    },
+  );
 
   test("for a session of format 1, its log tells whether it used any", async () => {
     const [plain, command] = [await driver.session(), await driver.session()];

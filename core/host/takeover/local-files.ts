@@ -4,7 +4,9 @@ import { randomUUID } from "node:crypto";
 import { existsSync, opendirSync, readFileSync, statSync, utimesSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { rootOf, type SessionOrigin } from "../../session.ts";
+import { rootOf, type Session, type SessionOrigin } from "../../session.ts";
+import { splitPrompt } from "../../transcript.ts";
+import { isAttachedPath } from "../../workspace-files.ts";
 import { createOnce } from "../files/create-once.ts";
 import { unlessMissing } from "../files/unless-missing.ts";
 import { DISK_MARK, makePrivateFolder, SESSION_DATABASE, sessionFolder } from "../paths.ts";
@@ -90,10 +92,32 @@ async function diskOf({ store, session }: Site): Promise<Disk | undefined> {
   return store.disks.get(id);
 }
 
-/** What this worker lacks of the files that the session has used, if anything. */
-export async function missingFiles(site: Site): Promise<string | undefined> {
+/** The files that a session's first prompt brought. Only its first step is told, since its user may remove them later. */
+async function attachedFiles({ events }: Store, { id, traceId, parent, checkpoint }: Session): Promise<string[]> {
+  if (parent || checkpoint.turn.kind !== "prompt" || checkpoint.turn.number > 1 || checkpoint.usage.steps > 0)
+    return [];
+  for await (const event of events.read(id)) {
+    // The log of a fork or an import starts with another session's prompt.
+    if (event.type === "session" && event.state === "running" && event.traceId !== traceId) break;
+    if (event.type === "user_message") return splitPrompt(event.text).files.filter(isAttachedPath);
+  }
+  return [];
+}
+
+/** They were saved before there was a session to tie to a disk. So it is tied to the first worker that has them. */
+async function claimAttachedFiles(site: Site & { session: Session }): Promise<string | undefined> {
+  const { store, session } = site;
+  const paths = await attachedFiles(store, session);
+  if (paths.length === 0 || session.taskQueue === queueOfHome(site)) return undefined;
+  const absent = paths.find((path) => !existsSync(join(session.workspace, path)));
+  if (absent) return `the attached file ${join(session.workspace, absent)}, which is missing on ${hostname()}`;
+  return claimFiles(site, { workspace: true, home: false });
+}
+
+/** What this worker lacks of the files that the session has used or was given, if anything. */
+export async function missingFiles(site: Site & { session: Session }): Promise<string | undefined> {
   const disk = await diskOf(site);
-  return disk && lackOf(site, disk);
+  return disk ? lackOf(site, disk) : claimAttachedFiles(site);
 }
 
 /** Ties the session to this worker's disk before it uses files there. If they are not here, it gives what is missing. */
