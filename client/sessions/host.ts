@@ -8,7 +8,7 @@ import {
   sealVariables,
   withOwnVariables,
 } from "../../core/host/environment/sealed.ts";
-import { type Environment, sessionFolder, UNSTORED_PREFIX } from "../../core/host/paths.ts";
+import { type Environment, sessionFolder, unstoredPrefixOf } from "../../core/host/paths.ts";
 import type { HostReply, HostRequest } from "../../core/host-request.ts";
 import type { Hash, Json } from "../../core/json.ts";
 import { HOST_COMMAND_WORKFLOW, WORKFLOW_TASK_TIMEOUT_MS } from "../../core/protocol.ts";
@@ -89,7 +89,7 @@ export async function callNewHost<Result>(
     settings,
     secrets: variables && sealVariables(backend.env, variables),
   };
-  const sessionId = `${UNSTORED_PREFIX}${randomBytes(6).toString("hex")}`;
+  const sessionId = unstoredPrefixOf(command) + randomBytes(6).toString("hex");
   writeEnvironment(home, sessionId, env);
   try {
     return await send(backend, taskQueue, { command, args, sessionId, unstored });

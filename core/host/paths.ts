@@ -23,6 +23,9 @@ export function sessionFolder(home: string, sessionId: string): string {
 /** Starts the id that a host command has in place of a session's, when it asks what a new session would be like. */
 export const UNSTORED_PREFIX = ".command-";
 
+/** How such an id starts for this command. */
+export const unstoredPrefixOf = (command: string): string => `${UNSTORED_PREFIX}${command}-`;
+
 /** How the model names a session's scratch folder, to commands and to the file tools alike. */
 export const SCRATCH_VARIABLE = "PERDURE_SCRATCH";
 

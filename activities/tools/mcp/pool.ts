@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import { isDeepStrictEqual } from "node:util";
 import { SharedWork } from "../../../core/by-key.ts";
 import { type ResolvedServer, resolveServer } from "../../../core/host/mcp/resolve.ts";
+import { unstoredPrefixOf } from "../../../core/host/paths.ts";
 import { hashOf } from "../../../core/host/store/records.ts";
 import type { McpServer } from "../../../core/settings/mcp.ts";
 import { type CallContext, type SessionContext, TransientError } from "../../engine/tool.ts";
@@ -78,7 +79,9 @@ export class Pool {
     const { home, workspace, sessionId } = session;
     const server = resolveServer(name, settings, session);
     const identity = hashOf(JSON.stringify([server, workspace, home]));
-    const key = server.shared ? identity : JSON.stringify([sessionId, name]);
+    // An agent searches many times before its first script. Any other listing starts the server anew, to show its latest code.
+    const isSearch = sessionId.startsWith(unstoredPrefixOf("searchTools"));
+    const key = server.shared || isSearch ? identity : JSON.stringify([sessionId, name]);
     const known = this.#slots.get(key);
     if (known && known.identity !== identity) this.#drop(known);
     const slot = known?.identity === identity ? known : { key, identity, server, home, users: 0 };

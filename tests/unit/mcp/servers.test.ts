@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { expect, test } from "@jest/globals";
-import { builtFile } from "../../../core/host/paths.ts";
+import { builtFile, unstoredPrefixOf } from "../../../core/host/paths.ts";
 import { tempFolder, until } from "../../support/basics.ts";
 import { plainHttpServer, stdioServer } from "../../support/mcp/servers.ts";
 import { isRunning, openSession, source } from "../../support/mcp/source.ts";
@@ -33,6 +33,16 @@ test("servers that fail are named, and the others work", async () => {
   );
   expect(unused.notes()).toEqual([]);
   await until(() => !silent.pids().some(isRunning));
+});
+
+test("searches with no session share a server, and other listings start it anew", async () => {
+  const { settings, pids } = stdioServer();
+  const { session } = await openSession({ s: settings }, { sessionId: `${unstoredPrefixOf("searchTools")}1` });
+  const listAs = (command: string) => source.offer({ ...session, sessionId: `${unstoredPrefixOf(command)}2` });
+  expect(names(await listAs("searchTools"))).toContain("mcp.s.echo");
+  expect(pids()).toHaveLength(1);
+  await listAs("tools");
+  expect(pids()).toHaveLength(2);
 });
 
 test("servers start in parallel", async () => {
@@ -163,7 +173,7 @@ function startHost(servers: object, flags: string[] = []) {
     import { createMcpSource } from ${JSON.stringify(builtFile("activities/tools/mcp/index.js"))};
     import { settingsSchema } from ${JSON.stringify(builtFile("core/settings/index.js"))};
     const settings = settingsSchema.parse({ mcp_servers: ${JSON.stringify(servers)} });
-    const { tools } = await createMcpSource().offer({ settings, env: {}, workspace: "/", home: "/", log: { warn() {} } });
+    const { tools } = await createMcpSource().offer({ sessionId: "s", settings, env: {}, workspace: "/", home: "/", log: { warn() {} } });
     console.log(tools.length > 0 ? "tools" : "none");`;
   return spawn(process.execPath, [...flags, "--input-type=module", "-e", program]);
 }
