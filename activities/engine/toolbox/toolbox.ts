@@ -1,4 +1,5 @@
 import { messageOf } from "../../../core/errors.ts";
+import { isOffline } from "../../../core/host/models/choice.ts";
 import { StoreError } from "../../../core/host/store/database.ts";
 import { hashOf } from "../../../core/host/store/records.ts";
 import type { Hash, JsonSchema } from "../../../core/json.ts";
@@ -86,6 +87,11 @@ export async function buildToolbox(session: SessionContext, { sources, shapes }:
   const attach = byName.get("attach_media");
   if (attach && ![...byName.values()].some(({ media }) => media === "handles"))
     byName.set("attach_media", { ...attach, unlisted: true });
+  // A remote client leaves the provider to the worker's keys. The planner's tools are then on, for the user's own scripts.
+  if (!settings.tools && !isOffline(settings, context.env)) {
+    for (const [name, tool] of byName)
+      if (tool.optional === "for-planner") byName.set(name, { ...tool, unlisted: true });
+  }
 
   const placed = [...byName]
     .sort(([a], [b]) => (a < b ? -1 : 1))

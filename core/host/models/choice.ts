@@ -36,6 +36,12 @@ export function chooseModel(settings: Pick<Settings, "provider" | "model">, env:
   return { provider, model };
 }
 
+/** Whether the offline planner would answer. Unlike `chooseModel`, it refuses nothing. */
+export function isOffline({ provider, model }: Pick<Settings, "provider" | "model">, env: Environment): boolean {
+  if (provider) return provider === "offline";
+  return model === undefined ? inferProvider(model, env) === "offline" : model === DEFAULT_MODELS.offline;
+}
+
 /** Whether a session at `provider` stays there when it is given only the name of another model. */
 export function staysAt(provider: ProviderName | undefined, model: string): boolean {
   if (provider === "ollama") return !vendorOf(model);
