@@ -12,7 +12,10 @@ export interface ListedTool extends Pick<
   originalName: string;
   /** Set if it is sent to the model. */
   direct?: { name: string; why: string; tokens: number };
-  /** Set if scripts can call it. Without `inPrompt`, the model finds it by search, and pays nothing until then. */
+  /**
+   * Set if scripts can call it. Without `inPrompt`, the model finds it by search, and pays nothing until then.
+   * `tokens` counts its line, if it is shown in brief.
+   */
   nested?: { name: string; stub: string; tokens: number; inPrompt: boolean };
 }
 

@@ -26,6 +26,14 @@ export interface FunctionDeclaration {
   intrinsic?: boolean;
 }
 
+/** What the prompt shows of a built-in function in place of its stub, beside the names in its schemas. */
+export interface Brief {
+  /** What its names do not tell, and a script could get wrong with no error. */
+  note?: string;
+  /** Optional arguments, and keys of its result, that few scripts need. */
+  omit?: string[];
+}
+
 export interface ToolDeclaration extends FunctionDeclaration {
   /** Where it comes from, for listings: `built-in`, `mcp:github`, `manifest:tools.yaml`, `extension:jira`. */
   source: string;

@@ -3,6 +3,7 @@ import type { Json } from "../core/json.ts";
 import type { Settings } from "../core/settings/index.ts";
 import type { Language } from "../core/settings/scripts.ts";
 import type { FunctionDeclaration, Outcome } from "../core/tools.ts";
+import type { BriefDeclaration } from "./brief.ts";
 
 /** The functions that scripts may call. Equal ids mean equal contents, so work on a surface can be cached by id. */
 export interface Surface {
@@ -145,6 +146,8 @@ export interface Dialect {
   instructions(imports: readonly string[]): string;
   /** Compact declarations with descriptions, as the model reads them. `all` is the surface that decides their names. */
   stubs(shown: readonly FunctionDeclaration[], all: readonly FunctionDeclaration[]): string;
+  /** A line for each. Only a language with a type check has this, since there a wrong guess is refused before any effect. */
+  briefs?(shown: readonly BriefDeclaration[], all: readonly FunctionDeclaration[]): string;
   /** What a script writes to call it, such as `mcp.my_server.get_sum`. */
   callName(tool: FunctionDeclaration, all: readonly FunctionDeclaration[]): string;
 }

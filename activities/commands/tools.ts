@@ -10,7 +10,9 @@ import type { Toolbox } from "../engine/toolbox/toolbox.ts";
 
 export function listTools(toolbox: Toolbox): ToolListing {
   const { dialect, surface, tools, missing } = toolbox;
-  const inPrompt = new Set(divideFunctions(toolbox).shown.map(toolName));
+  const { full, brief } = divideFunctions(toolbox);
+  const inPrompt = new Set([...brief, ...full].map(toolName));
+  const lines = new Map(brief.map((each) => [toolName(each), dialect.briefs!([each], surface.functions)]));
   const declared = new Map(surface.functions.map((declaration) => [toolName(declaration), declaration]));
   const listed = [...tools]
     .filter(([, { tool }]) => !tool.intrinsic && !tool.internal)
@@ -36,7 +38,7 @@ export function listTools(toolbox: Toolbox): ToolListing {
         nested: declaration && {
           name: dialect.callName(declaration, surface.functions),
           stub,
-          tokens: estimateTokens(stub),
+          tokens: estimateTokens(lines.get(name) ?? stub),
           inPrompt: inPrompt.has(name),
         },
       };
@@ -57,7 +59,8 @@ export const searchTools: HostCommand = async (args, host): Promise<ToolSearch> 
   const toolbox = await host.toolbox();
   const { surface, dialect } = toolbox;
   const isOverview = query.trim() === "";
-  const found = isOverview ? divideFunctions(toolbox).shown : await searchFunctions(surface, query, limit);
+  const shown = isOverview && divideFunctions(toolbox);
+  const found = shown ? [...shown.brief, ...shown.full] : await searchFunctions(surface, query, limit);
   return {
     names: found.map((declared) => dialect.callName(declared, surface.functions)),
     text: isOverview ? codeToolDescription(toolbox) : dialect.stubs(found, surface.functions),

@@ -8,6 +8,7 @@ import type { Identity } from "../../core/session.ts";
 import type { Settings } from "../../core/settings/index.ts";
 import type { CommandInfo, CommandReply } from "../../core/slash.ts";
 import type {
+  Brief,
   Effect,
   FunctionDeclaration,
   MediaHandle,
@@ -119,6 +120,8 @@ export interface Tool<Args = JsonObject> extends ToolDeclaration {
   optional?: true | "for-planner";
   /** Callable, but left out of the model's prompt. */
   unlisted?: boolean;
+  /** With it, the prompt gives the function one line, and `search_tools` gives its stub. */
+  brief?: Brief;
   /** Only the engine calls it. It is in no prompt, surface or listing. */
   internal?: true;
   /** `--yes` does not approve its calls ahead of time. */

@@ -3,6 +3,7 @@ import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
 import type { FunctionDeclaration } from "../../core/tools.ts";
 import { declare } from "./declarations.ts";
+import { stub } from "./dialect.ts";
 import { replacementFor, USE_CPYTHON } from "./hints.ts";
 import { MODULES } from "./modules.ts";
 import { lastExpression } from "./rewrite.ts";
@@ -16,6 +17,8 @@ export interface Callables {
   used: ReadonlyMap<string, FunctionDeclaration>;
   directOnly: readonly string[];
 }
+
+const DESCRIBED_LENGTH = 800;
 
 const diagnostics = z.array(
   z.object({ code: z.string(), message: z.string(), location: z.object({ row: z.number(), column: z.number() }) }),
@@ -73,11 +76,17 @@ function callAround(script: Script, node: Node | null, { used }: Callables): str
   return name && used.has(name) ? name : undefined;
 }
 
+/** The prompt may have shown the function only in brief, so this adds its descriptions if they are not too long. */
+function declarationOf(tool: FunctionDeclaration, callName: string): string {
+  const described = stub(tool, callName);
+  return described.length <= DESCRIBED_LENGTH ? described.replaceAll("\n", "\n  ") : signature(tool, callName);
+}
+
 /** What to tell the script's author, or nothing if running would be fine. */
 function explain({ code, message }: Diagnostic, at: number, script: Script, callables: Callables): string | undefined {
   const node = script.root.resolveInner(at, 1);
   const called = callAround(script, node, callables);
-  const withSignature = called ? `${message}\n  ${signature(callables.used.get(called)!, called)}` : message;
+  const withSignature = called ? `${message}\n  ${declarationOf(callables.used.get(called)!, called)}` : message;
   const quoted = [...message.matchAll(/`([^`]*)`/g)].map(([, text]) => text!);
   switch (code) {
     case "unresolved-reference": {

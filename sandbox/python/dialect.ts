@@ -1,4 +1,5 @@
 import { type FunctionDeclaration, toolName } from "../../core/tools.ts";
+import { type BriefDeclaration, printBriefs } from "../brief.ts";
 import type { Dialect } from "../engine.ts";
 import { type Field, type Shape, shapeOf } from "../shape.ts";
 import { allowedModules } from "./modules.ts";
@@ -34,7 +35,7 @@ function notes(label: string, { description, shape }: Field): string[] {
   return description ? [`${label}: ${description}`, ...inner] : inner;
 }
 
-function stub(tool: FunctionDeclaration, callName: string): string {
+export function stub(tool: FunctionDeclaration, callName: string): string {
   const { fields, definitions } = parametersOf(tool);
   const learned = !tool.output && tool.learnedOutput ? shapeOf(tool.learnedOutput).root : undefined;
   const lines = [
@@ -54,10 +55,22 @@ function callName(tool: FunctionDeclaration, all: readonly FunctionDeclaration[]
   return named.get(all)!.get(toolName(tool)) ?? toolName(tool);
 }
 
+function briefs(shown: readonly BriefDeclaration[], all: readonly FunctionDeclaration[]): string {
+  return printBriefs(shown, {
+    parameters: (tool) => parametersOf(tool).fields.map((field) => ({ ...field, name: field.keyword })),
+    call: (tool, parameters) => `${callName(tool, all)}(${parameters && `*, ${parameters}`})`,
+    gives: " -> ",
+    list: (item) => `list[${item}]`,
+    type: compactType,
+    comment,
+  });
+}
+
 export const dialect: Dialect = {
   toolName: "execute_python",
   instructions,
   callName,
+  briefs,
   stubs: (shown, all) =>
     shown
       .filter(({ intrinsic }) => !intrinsic)

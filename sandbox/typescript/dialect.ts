@@ -1,5 +1,7 @@
 import { type FunctionDeclaration, toolName } from "../../core/tools.ts";
+import { type BriefDeclaration, printBriefs } from "../brief.ts";
 import type { Dialect } from "../engine.ts";
+import { shapeOf } from "../shape.ts";
 import { namespaceOf } from "./namespace.ts";
 import { lineComment, signatureOf } from "./signature.ts";
 
@@ -42,9 +44,24 @@ function stubs(shown: readonly FunctionDeclaration[], all: readonly FunctionDecl
     .join("\n");
 }
 
+function briefs(shown: readonly BriefDeclaration[], all: readonly FunctionDeclaration[]): string {
+  return printBriefs(shown, {
+    parameters({ input }) {
+      const { root } = shapeOf(input);
+      return root.kind === "object" ? root.fields : [];
+    },
+    call: (tool, parameters) => `${namesOf(tool, all).join(".")}(${parameters && `{${parameters}}`})`,
+    gives: ": ",
+    list: (item) => `${item}[]`,
+    type: ({ kind }) => (kind === "integer" ? "number" : kind),
+    comment: lineComment,
+  });
+}
+
 export const dialect: Dialect = {
   toolName: "execute_code",
   instructions: (imports) => INSTRUCTIONS + (imports.length > 0 ? ` You may also import ${imports.join(", ")}.` : ""),
   stubs,
+  briefs,
   callName: (tool, all) => namesOf(tool, all).join("."),
 };

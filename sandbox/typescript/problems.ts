@@ -4,11 +4,12 @@ import type { Diagnostic } from "typescript/async";
 import type { ErrorInfo } from "../../core/errors.ts";
 import { isLongInteger } from "../../core/json.ts";
 import { oneLine, plural, shorten } from "../../core/text.ts";
+import type { FunctionDeclaration } from "../../core/tools.ts";
 import { adviceFor, PROCESS_ADVICE } from "./advice.ts";
 import { NAMESPACE_TYPE } from "./declarations.ts";
 import { isHarmless } from "./leniency.ts";
 import { type Member, memberAt, type Namespace } from "./namespace.ts";
-import { signatureOf } from "./signature.ts";
+import { lineComment, signatureOf } from "./signature.ts";
 import { assignedProperties, calledAt, keysOf, nodesAt, originOf, forEachNode } from "./syntax.ts";
 
 export interface Problem {
@@ -25,6 +26,7 @@ interface Scope {
 }
 
 const SHOWN_PROBLEMS = 8;
+const DECLARATION_LENGTH = 3000;
 const UNKNOWN_NAME = [2304, 2552, 2580, 2581, 2583, 2584, 2591, 2592, 2867, 2868];
 const UNKNOWN_MEMBER = [2305, 2339, 2551, 2614, 2724, 7052, 7053];
 
@@ -127,6 +129,17 @@ export function typeProblems(diagnostics: readonly Diagnostic[], scope: Scope): 
   return problems;
 }
 
+/** The prompt may have shown the function only in brief, so this adds its descriptions if they are not too long. */
+function declarationOf(tool: FunctionDeclaration, names: string[]): string {
+  const print = (described: boolean): string => {
+    const { takes, gives, types } = signatureOf(tool, names.at(-1)!, described);
+    const description = described && tool.description.trim() ? [lineComment(tool.description)] : [];
+    return [`Signature: ${names.join(".")}${takes}: ${gives}`, ...types, ...description].join("\n");
+  };
+  const described = print(true);
+  return described.length <= DECLARATION_LENGTH ? described : shorten(print(false), DECLARATION_LENGTH);
+}
+
 export function refusal(name: string, problems: Problem[], source: string): ErrorInfo {
   const shown = problems.slice(0, SHOWN_PROBLEMS);
   const lines = shown.map(({ position, message }) => {
@@ -135,9 +148,7 @@ export function refusal(name: string, problems: Problem[], source: string): Erro
   });
   if (problems.length > shown.length) lines.push(`… and ${plural(problems.length - shown.length, "more problem")}.`);
   for (const member of new Set(shown.map(({ about }) => about))) {
-    if (!member?.declaration) continue;
-    const { takes, gives, types } = signatureOf(member.declaration, member.names.at(-1)!, false);
-    lines.push(shorten([`Signature: ${member.names.join(".")}${takes}: ${gives}`, ...types].join("\n"), 3000));
+    if (member?.declaration) lines.push(declarationOf(member.declaration, member.names));
   }
   return { name, message: lines.join("\n") };
 }

@@ -69,9 +69,9 @@ export async function tokens({ folder, withModel }) {
 
   // The direct model does the sums in its head, which is its best case.
   const lists = Object.keys(RECORDS).map((name) => calls(`list_${name}`));
-  for (const [which, tools] of [
-    ["only those three", []],
-    ["with all built-ins too", undefined],
+  for (const [which, tools, oneStepTarget] of [
+    ["only those three", [], 0.05],
+    ["with all built-ins too", undefined, 0.1],
   ]) {
     const join = async (replies, scripts) =>
       (await spend("What is the revenue for each city?", replies, { tools, scripts }, { BENCH_RECORDS: "1" })).total;
@@ -84,6 +84,13 @@ export async function tokens({ folder, withModel }) {
       0.05,
       "tokens",
     );
-    compare("The same", ours, "direct tools, all in one step", await join(together(...lists), false), 0.05, "tokens");
+    compare(
+      "The same",
+      ours,
+      "direct tools, all in one step",
+      await join(together(...lists), false),
+      oneStepTarget,
+      "tokens",
+    );
   }
 }

@@ -1,10 +1,12 @@
 import { awaited } from "../../../core/settings/scripts.ts";
 import { estimateTokens, plural, shorten, wellFormed } from "../../../core/text.ts";
-import { type FunctionDeclaration, toolName } from "../../../core/tools.ts";
+import { type Brief, type FunctionDeclaration, toolName } from "../../../core/tools.ts";
 import type { ModelTool } from "../../../core/transcript.ts";
-import type { Toolbox } from "./toolbox.ts";
+import type { BriefDeclaration } from "../../../sandbox/brief.ts";
+import type { AnyTool, Toolbox } from "./toolbox.ts";
 
 const MAX_SOURCE_LIST_LENGTH = 1200;
+const LOOK_UP: Brief = { note: "gives any function in full, with more options", omit: ["limit", "name", "signature"] };
 
 /** The tool definitions that a new conversation is sent. */
 export function modelTools(toolbox: Toolbox): ModelTool[] {
@@ -22,13 +24,13 @@ export function modelTools(toolbox: Toolbox): ModelTool[] {
 }
 
 export function codeToolDescription(toolbox: Toolbox): string {
-  const { dialect, surface, context } = toolbox;
-  const { shown, searchable } = divideFunctions(toolbox);
+  const { dialect, context } = toolbox;
+  const division = divideFunctions(toolbox);
   const parts = [
     `${dialect.instructions(context.settings.imports)}\n${longRunning(toolbox)}`,
-    dialect.stubs(shown, surface.functions),
+    declarations(toolbox, division),
   ];
-  if (searchable.length > 0) parts.push(describeSearchable(toolbox, searchable));
+  if (division.searchable.length > 0) parts.push(describeSearchable(toolbox, division.searchable));
   return wellFormed(parts.filter(Boolean).join("\n\n"));
 }
 
@@ -39,20 +41,39 @@ function longRunning({ tools, language }: Toolbox): string {
   return `For an endless loop, ${awaited(language, "continue_with(state)")} restarts the script with state as input.${events}`;
 }
 
-/** Past the budget, the model gets stubs for built-in functions only, and searches for the rest. */
-export function divideFunctions({ surface, tools, dialect, context }: Toolbox): {
-  shown: FunctionDeclaration[];
+/** How the prompt tells of each function. The last two kinds need `search_tools`, which gives their stubs. */
+interface Division {
+  full: FunctionDeclaration[];
+  brief: BriefDeclaration[];
+  /** Past the budget, those that are not built in. The prompt only counts them. */
   searchable: FunctionDeclaration[];
-} {
-  const toolOf = (declared: FunctionDeclaration): { source: string; unlisted?: boolean } | undefined =>
-    tools.get(toolName(declared))?.tool;
-  const listed = surface.functions.filter((declared) => !declared.intrinsic && !toolOf(declared)?.unlisted);
-  const searchable = listed.filter((declared) => toolOf(declared)?.source !== "built-in");
-  const search = surface.functions.filter((declared) => toolName(declared) === "search_tools");
+}
+
+export function divideFunctions({ surface, tools, dialect, context }: Toolbox): Division {
+  const toolOf = (declared: FunctionDeclaration): AnyTool => tools.get(toolName(declared))!.tool;
+  const listed = surface.functions.filter((declared) => !declared.intrinsic && !toolOf(declared).unlisted);
+  const search = surface.functions.find((declared) => toolName(declared) === "search_tools");
+  if (!search) return { full: listed, brief: [], searchable: [] };
+
+  const full: FunctionDeclaration[] = [];
+  const brief: BriefDeclaration[] = [];
+  for (const declared of listed) {
+    const short = dialect.briefs && toolOf(declared).brief;
+    if (short) brief.push({ ...declared, brief: short });
+    else full.push(declared);
+  }
+  const isBuiltIn = (declared: FunctionDeclaration): boolean => toolOf(declared).source === "built-in";
+  const searchable = full.filter((declared) => !isBuiltIn(declared));
+  const whole = { full, brief: brief.length > 0 ? [{ ...search, brief: LOOK_UP }, ...brief] : [], searchable: [] };
   const fits = (): boolean =>
-    estimateTokens(dialect.stubs(listed, surface.functions)) <= context.settings.stub_token_budget;
-  if (searchable.length === 0 || search.length === 0 || fits()) return { shown: listed, searchable: [] };
-  return { shown: [...listed.filter((declared) => toolOf(declared)?.source === "built-in"), ...search], searchable };
+    estimateTokens(declarations({ dialect, surface }, whole)) <= context.settings.stub_token_budget;
+  return searchable.length === 0 || fits() ? whole : { full: [...full.filter(isBuiltIn), search], brief, searchable };
+}
+
+function declarations({ dialect, surface }: Pick<Toolbox, "dialect" | "surface">, { full, brief }: Division): string {
+  return [dialect.briefs?.(brief, surface.functions), dialect.stubs(full, surface.functions)]
+    .filter(Boolean)
+    .join("\n\n");
 }
 
 function describeSearchable({ tools }: Toolbox, functions: FunctionDeclaration[]): string {

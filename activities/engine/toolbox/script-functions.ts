@@ -70,6 +70,7 @@ const DECLARATIONS = {
   }),
   ask_user: declare({
     description: "Ask the user and wait. Gives text, or a value that fits a JSON schema.",
+    brief: { omit: ["schema"] },
     input: z.object({ question: z.string().min(1).max(20_000), schema: jsonSchema.optional() }),
     summarize: ({ question }) => question,
     conduct: is("wait"),
@@ -104,6 +105,7 @@ const DECLARATIONS = {
   subagent: declare({
     description:
       "Give a task to a fresh agent that sees only the prompt. Gives its answer: text, or a value that fits a JSON schema.",
+    brief: { note: "sees only the prompt; gives text, or fits a JSON schema", omit: ["model", "deny"] },
     input: z.object({
       prompt: z.string().min(1),
       schema: jsonSchema.optional(),

@@ -139,6 +139,7 @@ export const chmod: Tool = builtIn({
   name: "chmod",
   description: "Set permissions, such as 0o755.",
   // The limit also catches 644 and 755 written as decimals.
+  brief: {},
   input: z.strictObject({ path: z.string(), mode: z.int().min(0).max(0o777) }),
   output: z.null(),
   effects: ["write"],
@@ -159,6 +160,7 @@ export const chmod: Tool = builtIn({
 export const mkdir: Tool = builtIn({
   name: "mkdir",
   description: "Make a folder and its parents, if missing.",
+  brief: { note: "with parents", omit: ["mode"] },
   input: z.strictObject({ path: z.string(), mode: z.int().min(0).max(0o7777).optional() }),
   output: z.null(),
   effects: ["write"],
@@ -177,6 +179,7 @@ export const mkdir: Tool = builtIn({
 export const move: Tool = builtIn({
   name: "move",
   description: "Rename a file or folder. to is the full new path; a file there is replaced.",
+  brief: { note: "replaces a file" },
   input: z.strictObject({ from: z.string(), to: z.string() }),
   output: z.null(),
   effects: ["write"],
@@ -200,6 +203,7 @@ export const move: Tool = builtIn({
 export const remove: Tool = builtIn({
   name: "remove",
   description: "Delete a file, link or empty folder; with recursive, a whole folder.",
+  brief: {},
   input: z.strictObject({ path: z.string(), recursive: z.boolean().optional() }),
   output: z.null(),
   effects: ["write"],

@@ -49,6 +49,7 @@ function describe({ name, type, size }: Entry): string {
 export const listDirectory: Tool = builtIn({
   name: "list_directory",
   description: "A folder's entries, sorted.",
+  brief: {},
   input: z.strictObject({ path: z.string().optional() }),
   output: z.array(entry),
   effects: ["read"],
@@ -78,6 +79,7 @@ export const listDirectory: Tool = builtIn({
 export const stat: Tool = builtIn({
   name: "stat",
   description: "What a path leads to. modified is an ISO time.",
+  brief: { omit: ["mode"] },
   input: z.strictObject({ path: z.string() }),
   output: z.strictObject({ type, size: z.number(), modified: z.string(), mode: z.number() }),
   effects: ["read"],

@@ -72,6 +72,7 @@ async function readRangeOfLargeFile(
 export const readFile: Tool = builtIn({
   name: "read_file",
   description: "Read a file's exact text, or a range of lines (from 1, inclusive). Use base64 for bytes.",
+  brief: { omit: ["encoding"] },
   input,
   output: z.string(),
   effects: ["read"],

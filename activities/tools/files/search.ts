@@ -61,6 +61,7 @@ function ignoredNote(found: Json, { gitignore = true }: { gitignore?: boolean | 
 export const glob: Tool = builtIn({
   name: "glob",
   description: "Files matching a glob such as src/**/*.{ts,tsx}: sorted, relative to the workspace. Obeys .gitignore.",
+  brief: { note: "obeys .gitignore", omit: ["path", "gitignore", "folders"] },
   input: z.strictObject({
     pattern,
     path: z.string().optional(),
@@ -106,6 +107,7 @@ export const grep: Tool = builtIn({
   description:
     "Lines matching a JavaScript regex, under path, in files that match glob. Obeys .gitignore. " +
     "If limit cut the result, its last row has truncated.",
+  brief: { note: "JS regex", omit: ["literal", "limit", "gitignore", "truncated"] },
   input: z.strictObject({
     pattern,
     path: z.string().optional(),

@@ -10,6 +10,7 @@ import { SIZE_LIMIT } from "./text.ts";
 export const viewImage: Tool = builtIn({
   name: "view_image",
   description: "Look at an image file, SVG too. It comes with the script's result.",
+  brief: { omit: ["media", "mime_type", "bytes"] },
   input: z.strictObject({ path: z.string() }),
   output: z.strictObject({ media: z.string(), mime_type: z.string(), bytes: z.number() }),
   media: "shown",

@@ -85,6 +85,7 @@ async function diffOfRewrite(file: { target: string; exists: boolean }, bytes: B
 export const writeFileTool: Tool = builtIn({
   name: "write_file",
   description: "Write or append to a file, making its folders. overwrite: false refuses an existing file.",
+  brief: { omit: ["encoding", "overwrite", "mode", "bytes"] },
   input: writeInput,
   output: z.strictObject({ bytes: z.number() }),
   effects: ["write"],
@@ -137,6 +138,7 @@ export const writeFileTool: Tool = builtIn({
 export const editFile: Tool = builtIn({
   name: "edit_file",
   description: "Replace old_string, which must occur exactly once unless replace_all.",
+  brief: { omit: ["replacements"] },
   input: z.strictObject({
     path: z.string(),
     old_string: z.string().min(1),

@@ -64,6 +64,7 @@ export const processTools: Tool[] = [
     ...reading,
     name: "process.status",
     description: "A process's status and its output since the last read.",
+    brief: { note: "new output" },
     input: handle,
     effects: ["read"],
     run: ({ process_id }, call) => readAfter(0, process_id, call),
@@ -72,6 +73,7 @@ export const processTools: Tool[] = [
     ...reading,
     name: "process.wait",
     description: 'Wait for a process to end, or until timeout, which gives status "running".',
+    brief: {},
     input: handle.extend({ timeout: z.number().nonnegative().describe("seconds").optional() }),
     effects: ["read"],
     timeoutMs: 0,
@@ -81,6 +83,7 @@ export const processTools: Tool[] = [
     ...reading,
     name: "process.stop",
     description: "Stop a process and its children.",
+    brief: {},
     input: handle,
     // It can only end what this session was allowed to start.
     effects: [],
@@ -93,6 +96,7 @@ export const processTools: Tool[] = [
   builtIn({
     name: "process.list",
     description: "This session's processes, with the URLs they listen on.",
+    brief: { omit: ["exit_code"] },
     input: z.strictObject({}),
     output: z.array(
       z.object({

@@ -15,6 +15,7 @@ export const shellTool: Tool = builtIn({
   name: "shell",
   description:
     "Run a bash command in the workspace. A slow one with no timeout or check throws StillRunning, and runs on.",
+  brief: { note: "bash; give a slow one a timeout in seconds; only check makes a failure throw", omit: ["truncated"] },
   input,
   output: commandResult,
   ...commandBehaviour(({ command, cwd, timeout, background, check }: z.infer<typeof input>) => ({

@@ -177,6 +177,7 @@ export function createSqlSource(): ToolSource {
     description:
       "Run SQLite on the session's database, or on the file db_path. A call is one transaction and may hold several " +
       "statements. Returns the last rows selected; a write gives none without RETURNING.",
+    brief: { note: "SQLite, by default the session's own; one transaction" },
     input,
     output: z.array(z.record(z.string(), z.any())),
     effects: ["read", "write"],

@@ -16,6 +16,7 @@ import { send } from "./send.ts";
 export const webFetch: Tool = builtIn({
   name: "web_fetch",
   description: "Send an HTTP request and follow redirects. An error status is returned, not thrown.",
+  brief: { note: "gives body as a string; text strips HTML", omit: ["max_bytes", "timeout"] },
   input: z.strictObject({
     url: z.string(),
     method: z.string().optional(),

@@ -86,6 +86,14 @@ describe("the check refuses, and says what to write", () => {
     for (const part of parts) expect(message).toContain(part);
   });
 
+  test("a refusal describes the function, unless that would crowd out its arguments", async () => {
+    const input = object({ timeout: { type: "number", description: "seconds" } });
+    const refusal = (description: string) =>
+      refusalOf("await wait({ ms: 1 })", { functions: [{ ...declare("wait", input), description }] });
+    expect(await refusal("Waits.")).toMatch(/wait\(args: \{\/\* seconds \*\/ timeout: number\}\).*\n\/\/ Waits\.$/);
+    expect(await refusal("Waits. ".repeat(500))).toMatch(/wait\(args: \{timeout: number\}\): Promise<any>$/);
+  });
+
   test("a learned shape never refuses a script, and a declared one does", async () => {
     const shape = object({ id: { type: "number" } });
     const source = "(await get()).name";

@@ -13,6 +13,7 @@ const functions = [
   ...FUNCTIONS,
   declared("put", object({ item, items: { type: "array", items: item }, mode: { enum: ["a", "b"] } }, [])),
   declared("plant", tree),
+  { ...declared("pause", object({ timeout: { type: "number", description: "seconds" } })), description: "Waits." },
   declared("broken", object({ a: { $ref: "#/nowhere" }, b: { type: 7 } })),
 ];
 
@@ -23,6 +24,7 @@ describe("the check", () => {
       /line 2, column 13: .*`comand`.*\n {2}async def shell\(\*, command: str, timeout: int = \.\.\.\)/,
     ],
     ['await shell("ls")', /async def shell/],
+    ["await pause(ms=1)", /\n {2}# Waits\.\n {2}# timeout: seconds\n {2}async def pause/],
     ['await shell(command="ls", timeout=None)', /Expected `int`, found `None`/],
     ['await shell(command=["ls"])', /Expected `str`/],
     ['await put(mode="c")', /Literal\["a", "b"\]/],
