@@ -1,7 +1,6 @@
-/**
- * This worker cannot do the work right, and another of its queue can. Like a `StoreError`, it never becomes the failure
- * of a call or a turn: nothing is committed, and the activity goes back to the queue.
- */
+import { StoreError } from "../../core/host/store/database.ts";
+
+/** This worker cannot do the work right, and another of its queue can. */
 export class NeedsAnotherWorker extends Error {
   override name = "NeedsAnotherWorker";
 
@@ -17,4 +16,9 @@ export class NeedsAnotherWorker extends Error {
       `This needs a worker that has the tool ${name}, as another on its queue does. Finish the deploy, or cancel the turn.`,
     );
   }
+}
+
+/** Such an error never becomes the failure of a call or a turn: nothing is committed, and the activity is tried again. */
+export function isWorkerFault(error: unknown): boolean {
+  return error instanceof StoreError || error instanceof NeedsAnotherWorker;
 }

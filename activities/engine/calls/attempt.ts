@@ -1,10 +1,9 @@
 import { isDiskFault, messageOf } from "../../../core/errors.ts";
 import type { Retry } from "../../../core/events.ts";
-import { StoreError } from "../../../core/host/store/database.ts";
 import type { Json, JsonObject } from "../../../core/json.ts";
 import { redactKnown } from "../../../core/redact.ts";
 import { type Outcome, toolName } from "../../../core/tools.ts";
-import { NeedsAnotherWorker } from "../needs-another-worker.ts";
+import { isWorkerFault } from "../needs-another-worker.ts";
 import { INJECTED_FAULT, injectsFault, retryDelay, waitDelay } from "../retries.ts";
 import { type CallContext, type Tool, ToolError, TransientError } from "../tool.ts";
 import { untilAborted } from "../until-aborted.ts";
@@ -60,7 +59,7 @@ export async function attemptCall({ tool, args, ordinal, faults, context }: Call
     return { outcome: { ok: true, value: (value as Json | undefined) ?? null } };
   } catch (error) {
     signal.throwIfAborted();
-    if (error instanceof StoreError || error instanceof NeedsAnotherWorker || error instanceof Superseded) throw error;
+    if (isWorkerFault(error) || error instanceof Superseded) throw error;
     if (controller.signal.aborted) return { timedOut: true };
     const transient = transientOf(tool, error);
     if (!transient) return { outcome: callFailure(name, error, context.secretValues) };

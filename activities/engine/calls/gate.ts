@@ -1,6 +1,5 @@
 import { describeError } from "../../../core/errors.ts";
-import { StoreError } from "../../../core/host/store/database.ts";
-import { NeedsAnotherWorker } from "../needs-another-worker.ts";
+import { isWorkerFault } from "../needs-another-worker.ts";
 import { policyContextOf } from "../policy-context.ts";
 import type { Json, JsonObject } from "../../../core/json.ts";
 import { decide, type Decision } from "../../../core/policy/index.ts";
@@ -49,7 +48,7 @@ export async function admit(toolbox: Toolbox, name: string, args: Json): Promise
     const ask = decision.verdict === "ask" ? decision : undefined;
     return { tool, args: args as JsonObject, effects, subjects, recovery, key, ask };
   } catch (error) {
-    if (error instanceof NeedsAnotherWorker || error instanceof StoreError) throw error;
+    if (isWorkerFault(error)) throw error;
     return refuse(error);
   }
 }

@@ -1,4 +1,3 @@
-import { StoreError } from "../../../core/host/store/database.ts";
 import type { Seal } from "../../../core/plan.ts";
 import type { Outcome } from "../../../core/tools.ts";
 import type { Settled } from "../../../sandbox/journal.ts";
@@ -7,6 +6,7 @@ import { settledByKey } from "../calls/business-key.ts";
 import { callEvent, resultEvent } from "../calls/describe.ts";
 import { type Admitted, admit, callFailure, guard, struckOut } from "../calls/gate.ts";
 import type { Call } from "../live/identity.ts";
+import { isWorkerFault } from "../needs-another-worker.ts";
 import { isStruckOut, requestApproval, requestOf, standingApproval } from "./approvals.ts";
 import { callIdOf, type SliceDraft } from "./draft.ts";
 import { Wait } from "./functions/handler.ts";
@@ -120,7 +120,7 @@ async function perform(draft: SliceDraft, call: Call, { args }: Admitted): Promi
     }
     outcome = { ok: true, value: result };
   } catch (error) {
-    if (error instanceof StoreError) throw error;
+    if (isWorkerFault(error)) throw error;
     outcome = callFailure(call.name, error);
   }
   step.emit(callEvent(label, call.args), since);

@@ -1,5 +1,4 @@
 // What the ledger and the walk need of a script, in the forms that they take.
-import { StoreError } from "../../../core/host/store/database.ts";
 import type { JsonObject } from "../../../core/json.ts";
 import type { Outcome } from "../../../core/tools.ts";
 import type { AskedCall, Program } from "../../../sandbox/engine.ts";
@@ -9,6 +8,7 @@ import { peek } from "../calls/read-now.ts";
 import { programOf } from "../ledger/amended-job.ts";
 import type { Recall } from "../ledger/recall.ts";
 import type { Peek } from "../ledger/sources.ts";
+import { isWorkerFault } from "../needs-another-worker.ts";
 import type { WalkScope } from "../walk/walker.ts";
 import type { SliceDraft } from "./draft.ts";
 import type { ReadScope } from "./functions/handler.ts";
@@ -19,7 +19,7 @@ export function functionReader(scope: ReadScope): WalkScope["readFunction"] {
     try {
       return { ok: true, value: await readFunction(name, args as JsonObject, scope) };
     } catch (error) {
-      if (error instanceof StoreError) throw error;
+      if (isWorkerFault(error)) throw error;
       return callFailure(name, error);
     }
   };

@@ -1,14 +1,13 @@
 import { describeError } from "../../../core/errors.ts";
 import type { Capabilities } from "../../../core/host/models/capabilities.ts";
 import { fallbackSettings, type ModelChoice } from "../../../core/host/models/choice.ts";
-import { StoreError } from "../../../core/host/store/database.ts";
 import { enterPhase, roundOf } from "../../../core/phases.ts";
 import type { Position, StepRef } from "../../../core/protocol.ts";
 import type { Settings } from "../../../core/settings/index.ts";
 import { clip, plural } from "../../../core/text.ts";
 import { type Message, textOf } from "../../../core/transcript.ts";
 import { NO_USAGE, totalTokens } from "../../../core/usage.ts";
-import { NeedsAnotherWorker } from "../needs-another-worker.ts";
+import { isWorkerFault } from "../needs-another-worker.ts";
 import { type ModelReply, type Provider, ProviderError } from "../provider.ts";
 import type { Services } from "../step/services.ts";
 import { takeStep } from "./advance.ts";
@@ -46,7 +45,7 @@ export function callModel(services: Services, ref: StepRef, attempt: number, sig
       const models = await modelsOf(step, watch);
       await (step.turn.phase.kind === "compact" ? compact(model, models) : reply(model, models));
     } catch (error) {
-      if (signal.aborted || error instanceof StoreError || error instanceof NeedsAnotherWorker) throw error;
+      if (signal.aborted || isWorkerFault(error)) throw error;
       const kind = error instanceof ProviderError && error.kind;
       if (kind === "transient") return await retryOrPause(model, error as ProviderError);
       if (kind === "rejected" && (await thawPrefixIfStale(step))) return;

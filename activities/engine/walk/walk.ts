@@ -2,12 +2,11 @@
 // A call that both make alike is firm. Any other depends on a result that is not known yet.
 import { LRUCache } from "lru-cache";
 import { messageOf, UsageError } from "../../../core/errors.ts";
-import { StoreError } from "../../../core/host/store/database.ts";
 import { formatCount, oneLine } from "../../../core/text.ts";
 import { failure, type Outcome } from "../../../core/tools.ts";
 import { SandboxDied, Starved } from "../../../sandbox/engine.ts";
 import { NOT_JOURNALED } from "../../../sandbox/cpython/protocol.ts";
-import { NeedsAnotherWorker } from "../needs-another-worker.ts";
+import { isWorkerFault } from "../needs-another-worker.ts";
 import { callEvent, resultEvent, summaryOf } from "../calls/describe.ts";
 import { guard } from "../calls/gate.ts";
 import { limitsOf, takePlace } from "../calls/limits.ts";
@@ -174,7 +173,7 @@ export async function walk(options: WalkOptions): Promise<Walk> {
     options.signal.throwIfAborted();
     // A death of the shared process is for the real script to notice, and to recover from.
     const isDeath = error instanceof SandboxDied && !error.outOfMemory && !(error instanceof Starved);
-    if (!timeUp.aborted && (isDeath || error instanceof StoreError || error instanceof NeedsAnotherWorker)) throw error;
+    if (!timeUp.aborted && (isDeath || isWorkerFault(error))) throw error;
     broken = timeUp.aborted ? `it took more than ${MAX_SECONDS} s` : messageOf(error);
   } finally {
     signal.removeEventListener("abort", dispose);
