@@ -1,6 +1,7 @@
 import type { ChildProcess } from "node:child_process";
 import { createRequire } from "node:module";
 import { join } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
 import type { SourceFile } from "typescript/ast";
 import { API, type Diagnostic, ModuleDetectionKind, ModuleKind, ScriptTarget, type Snapshot } from "typescript/async";
@@ -37,6 +38,7 @@ export class CheckTimeout extends Error {}
 
 const TIME_LIMIT_MS = 30_000;
 const KEPT_SETTINGS = 8;
+const KEPT_DECLARATIONS = 16;
 const COMPILER_OPTIONS = {
   strict: true,
   useUnknownInCatchVariables: false,
@@ -59,6 +61,11 @@ function filesIn(folder: string): Record<"ambient" | "functions" | "packages" | 
   };
 }
 
+/** The server reuses a snapshot's program if one file has changed, and builds it afresh if more have. */
+function withFile(snapshot: Snapshot, path: string, text: string): Promise<Snapshot> {
+  return snapshot.update({ fileSystem: { kind: "layer", files: { [path]: text } }, ensurePrograms: true });
+}
+
 /** One TypeScript server. Its files exist only in its memory. Each check is a short-lived branch of a warm snapshot. */
 export class Checker {
   readonly #api = new API({ cwd: "/" });
@@ -66,6 +73,11 @@ export class Checker {
     max: KEPT_SETTINGS,
     memoMethod: (_key, _stale, { context }) => this.#createBase(context),
     dispose: (base) => void base.then((unused) => unused.dispose()).catch(() => {}),
+  });
+  /** Bases with the types of some functions. A check takes its own out, so that none is disposed of while in use. */
+  readonly #declared = new LRUCache<string, Snapshot>({
+    max: KEPT_DECLARATIONS,
+    dispose: (unused, _key, reason) => void (reason === "delete" || unused.dispose().catch(() => {})),
   });
   readonly #failures = new Set<(error: Error) => void>();
   #closed = false;
@@ -113,20 +125,25 @@ export class Checker {
     const base = await this.#bases.memo(setting.key, { context: setting });
     const server = this.#server();
     if (server?.listenerCount("exit") === 0) server.once("exit", () => this.close());
-    const files = { [script]: source, [functions]: declarations };
-    const snapshot = await base.update({ fileSystem: { kind: "layer", files }, ensurePrograms: true });
+    const key = `${base.id} ${declarations}`;
+    const kept = this.#declared.get(key);
+    this.#declared.delete(key);
+    const declared = kept ?? (await withFile(base, functions, declarations));
+    const snapshot = await withFile(declared, script, source);
     try {
       const { program } = snapshot.getProjects()[0]!;
-      const [file, syntactic] = await Promise.all([
-        program.getSourceFile(script),
-        program.getSyntacticDiagnostics(script),
+      const [[file, syntactic], semantic] = await Promise.all([
+        Promise.all([program.getSourceFile(script), program.getSyntacticDiagnostics(script)]).then((parsed) => {
+          meanwhile?.(parsed[0]!);
+          return parsed;
+        }),
+        // The API sends the requests of one turn of the event loop together, and gets their answers together.
+        nextTurn().then(() => program.getSemanticDiagnostics(script)),
       ]);
-      const semantic = program.getSemanticDiagnostics(script);
-      // The API sends its requests from a setImmediate callback. This one runs after it, when they are on their way.
-      if (meanwhile) setImmediate(meanwhile, file!);
-      return { file: file!, syntactic, semantic: await semantic };
+      return { file: file!, syntactic, semantic };
     } finally {
       snapshot.dispose().catch(() => {});
+      this.#declared.set(key, declared);
     }
   }
 

@@ -4,7 +4,9 @@ import type IsolatedVm from "isolated-vm-5";
 import { messageOf } from "../../core/errors.ts";
 import { builtFile } from "../../core/host/paths.ts";
 import { LatestLines } from "../logs.ts";
+import { pack } from "../packed.ts";
 import { assist } from "./assist.ts";
+import type { Beginning } from "./prelude/index.ts";
 
 /** Each major fits a range of Node's versions, and npm installs only those that fit. */
 function loadIsolatedVm(): typeof IsolatedVm {
@@ -23,7 +25,23 @@ function loadIsolatedVm(): typeof IsolatedVm {
 
 const ivm = loadIsolatedVm();
 const PRELUDE = readFileSync(builtFile("sandbox/typescript/prelude.bundle.js"), "utf8");
-let cachedData: IsolatedVm.ExternalCopy<ArrayBuffer> | undefined;
+const PRELUDE_FILE = "prelude.js";
+
+/** A script that makes a call and returns its result, as nearly every one does. */
+const REHEARSAL: Beginning = {
+  code: "exports.default = () => Promise.resolve(some.tool({ n: 1 })).then((result) => result)",
+  functions: [["some", "tool"]],
+  libraries: {},
+  aliases: {},
+  workspace: "/",
+  edition: 2,
+  input: null,
+  seed: [],
+  inheritedClock: undefined,
+  delivery: { settled: [] },
+};
+
+type CodeCache = IsolatedVm.CachedDataResult["cachedData"];
 
 /** An isolate that has run the prelude and no script. Its work runs on other threads, so it never blocks the process. */
 export interface FreshIsolate {
@@ -39,12 +57,15 @@ function abandonProcess(reason: string): void {
   process.stderr.write(`${reason}\n`, () => process.kill(process.pid, "SIGKILL"));
 }
 
-async function runPrelude(isolate: IsolatedVm.Isolate, logs: LatestLines): FreshIsolate["entries"] {
+async function runPrelude(
+  isolate: IsolatedVm.Isolate,
+  logs: LatestLines,
+  cachedData?: CodeCache,
+): FreshIsolate["entries"] {
   const [context, script] = await Promise.all([
     isolate.createContext(),
-    isolate.compileScript(PRELUDE, { filename: "prelude.js", cachedData, produceCachedData: !cachedData }),
+    isolate.compileScript(PRELUDE, { filename: PRELUDE_FILE, cachedData }),
   ]);
-  cachedData ??= (script as IsolatedVm.CachedDataResult).cachedData;
   await script.run(context, { release: true });
   const add = (line: string): void => logs.add(String(line));
   const callbacks = [new ivm.Callback(add, { ignored: true }), new ivm.Callback(add), new ivm.Callback(assist)];
@@ -55,10 +76,27 @@ async function runPrelude(isolate: IsolatedVm.Isolate, logs: LatestLines): Fresh
   return { begin: entry("begin"), deliver: entry("deliver"), collect: entry("collect") };
 }
 
+/**
+ * V8 compiles a function when it is first called, and its code cache holds only those that it has compiled. So the cache
+ * is taken from an isolate that has run a script, which saves each later one more than half of its time in the prelude.
+ */
+async function rehearse(): Promise<CodeCache> {
+  const isolate = new ivm.Isolate();
+  const { begin, deliver, collect } = await runPrelude(isolate, new LatestLines());
+  begin.applySync(undefined, [JSON.stringify(REHEARSAL)]);
+  deliver.applySync(undefined, pack({ settled: [{ id: 0, outcome: { ok: true, value: "" } }] }));
+  collect.applySync();
+  const script = isolate.compileScriptSync(PRELUDE, { filename: PRELUDE_FILE, produceCachedData: true });
+  isolate.dispose();
+  return (script as IsolatedVm.CachedDataResult).cachedData;
+}
+
+const codeCache = await rehearse();
+
 export function createIsolate(memoryMb: number): FreshIsolate {
   const isolate = new ivm.Isolate({ memoryLimit: memoryMb, onCatastrophicError: abandonProcess });
   const logs = new LatestLines();
-  const entries = runPrelude(isolate, logs);
+  const entries = runPrelude(isolate, logs, codeCache);
   // A spare may be disposed of before anyone awaits this.
   entries.catch(() => {});
   return { isolate, logs, entries };

@@ -104,6 +104,7 @@ function explain(diagnostic: Diagnostic, nodes: ts.Node[], scope: Scope): Omit<P
 /** An id that is written as a number would silently become another id. */
 function roundedLiterals(file: ts.SourceFile): Problem[] {
   const problems: Problem[] = [];
+  if (!/[\d_]{16}/.test(file.text)) return problems;
   forEachNode(file, (node) => {
     const digits = ts.isNumericLiteral(node) ? node.getText().replaceAll("_", "") : undefined;
     if (!isLongInteger(digits) || Number(digits).toLocaleString("en", { useGrouping: false }) === digits) return;

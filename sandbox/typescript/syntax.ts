@@ -60,16 +60,20 @@ function specifierOf(node: ts.Node): ts.Node | undefined {
   return loads ? node.arguments[0] : undefined;
 }
 
+const byPosition = (a: { position: number }, b: { position: number }): number => a.position - b.position;
+
 /** Each module or file that a script names, also for its types alone, since a type error could quote what is in it. */
 export function importsOf(file: ts.SourceFile): { name: string; position: number }[] {
   const references = [...file.referencedFiles, ...file.typeReferenceDirectives];
   const found = references.map(({ fileName, pos }) => ({ name: fileName, position: pos }));
+  // A walk of the tree is slow, and most scripts have none of these words. A name may be spelt with an escape.
+  if (!/import|export|require|module|namespace|\\u/.test(file.text)) return found.sort(byPosition);
   forEachNode(file, (node) => {
     const literal = specifierOf(node);
     if (literal && ts.isStringLiteralLikeNode(literal))
       found.push({ name: literal.text, position: literal.getStart() });
   });
-  return found.sort((a, b) => a.position - b.position);
+  return found.sort(byPosition);
 }
 
 /** Where a variable's value comes from: `from`, or its property `key` in `const { key } = from`. */

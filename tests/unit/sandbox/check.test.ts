@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "@jest/globals";
+import { Checker } from "../../../sandbox/typescript/checker.ts";
 import { tempFolder } from "../../support/basics.ts";
 import { compile, declare, drive, object, prepare, refusalOf, valueOf } from "./harness.ts";
 
@@ -163,4 +164,22 @@ describe("libraries", () => {
     expect(await valueOf("import { version, added } from 'shout'; [version, added]", options)).toEqual([2, 5]);
     expect((await drive(parked)).end.value).toBe(1);
   });
+});
+
+test("each of many checks at once sees its own functions, and so does the next that has the same", async () => {
+  const checker = new Checker();
+  const setting = { key: "", folder: "/checks", packages: [] };
+  const codesOf = async (source: string, declarations: string) =>
+    (await checker.check({ source, declarations, setting })).semantic.map(({ code }) => code);
+  const numbers = Array.from({ length: 20 }, (_, n) => n);
+  try {
+    for (const wanted of [3, 18]) {
+      // An empty script with no functions changes no file.
+      expect(await codesOf("", "")).toEqual([]);
+      const found = await Promise.all(numbers.map((n) => codesOf(`f(${wanted})`, `declare function f(n: ${n}): void`)));
+      expect(found).toEqual(numbers.map((n) => (n === wanted ? [] : [2345])));
+    }
+  } finally {
+    checker.close();
+  }
 });
