@@ -1,4 +1,5 @@
 import type { Duplex } from "node:stream";
+import { StringDecoder } from "node:string_decoder";
 
 /**
  * Carries messages of a few well-formed texts each. Node's own channel either escapes a text, which is slow for a long
@@ -7,6 +8,7 @@ import type { Duplex } from "node:stream";
 export class Channel {
   readonly #socket: Duplex;
   readonly #onMessage: (texts: string[]) => void;
+  readonly #decoder = new StringDecoder();
   #unread = "";
   /** Of the texts of the message that is coming in. */
   #lengths: number[] | undefined;
@@ -14,7 +16,7 @@ export class Channel {
   constructor(socket: Duplex, onMessage: (texts: string[]) => void) {
     this.#socket = socket;
     this.#onMessage = onMessage;
-    socket.setEncoding("utf8").on("data", (chunk: string) => this.#receive(chunk));
+    socket.on("data", (bytes: Buffer) => this.receive(bytes));
   }
 
   get isOpen(): boolean {
@@ -25,8 +27,9 @@ export class Channel {
     if (this.isOpen) this.#socket.write(`${texts.map((text) => text.length).join()}\n${texts.join("")}`);
   }
 
-  #receive(chunk: string): void {
-    this.#unread += chunk;
+  /** A socket with `onread` emits no data, so its owner calls this. The bytes may be overwritten afterwards. */
+  receive(bytes: Uint8Array): void {
+    this.#unread += this.#decoder.write(bytes);
     for (;;) {
       if (!this.#lengths) {
         const end = this.#unread.indexOf("\n");

@@ -1,5 +1,5 @@
 // The entry point of a sandbox process.
-import { Socket } from "node:net";
+import { type OnReadOpts, Socket, type SocketConstructorOpts } from "node:net";
 import { messageOf } from "../core/errors.ts";
 import type { Language } from "../core/settings/scripts.ts";
 import type { HostedMachine, Runtime } from "./adapter.ts";
@@ -42,8 +42,17 @@ function die(): void {
   process.kill(process.pid, "SIGKILL");
 }
 
+/** To read into one buffer is much quicker than a stream, which makes a new one for each message. */
+const onread: OnReadOpts = {
+  buffer: Buffer.allocUnsafe(64 * 1024),
+  callback(length, buffer): boolean {
+    channel.receive(buffer.subarray(0, length));
+    return true;
+  },
+};
+
 // The socket closes however the parent ends. Ctrl-C is the parent's to handle.
-const socket = new Socket({ fd: 3 }).on("end", die).on("error", die);
+const socket = new Socket({ fd: 3, onread } as SocketConstructorOpts).on("end", die).on("error", die);
 process.on("SIGINT", () => {});
 
 const channel = new Channel(socket, ([header = "", ...delivery]): void => {

@@ -141,28 +141,24 @@ function validatorOf(schema: JsonObject): Promise<Validator> {
   return validators.get(schema)!;
 }
 
-async function violations(schema: JsonObject, args: Json): Promise<string[]> {
-  try {
-    return (await validatorOf(schema))(args)
-      .slice(0, 50)
-      .map((error) => describe(error));
-  } catch {
-    // The schema does not compile, refers to itself without end, or takes too long. The tool is left to judge.
-    return [];
-  }
-}
-
 /** What is wrong with a call's arguments, worded for a model. A schema too broken to compile refuses nothing. */
 export async function validateArguments(schema: JsonSchema, args: Json): Promise<string | undefined> {
   if (!isJsonObject(schema)) return schema === false ? "Invalid arguments: the schema allows none." : undefined;
   const slips = misspellings(schema, args);
-  const others = (await violations(schema, withLongIntegersAs(Number, args, schema))).filter(
-    (text) => !slips.some((slip) => slip.startsWith(text)),
-  );
+  const numbered = withLongIntegersAs(Number, args, schema);
+  let errors: ErrorObject[] = [];
+  try {
+    errors = (await validatorOf(schema))(numbered);
+  } catch {
+    // The schema does not compile, refers to itself without end, or takes too long. The tool is left to judge.
+  }
+  if (slips.length + errors.length === 0) return undefined;
+  const others = errors
+    .slice(0, 50)
+    .map((error) => describe(error))
+    .filter((text) => !slips.some((slip) => slip.startsWith(text)));
   const problems = [...new Set([...slips, ...others])].slice(0, SHOWN_PROBLEMS);
-  return problems.length > 0
-    ? `Invalid arguments: ${problems.map((text) => shorten(text, 400)).join("; ")}.`
-    : undefined;
+  return `Invalid arguments: ${problems.map((text) => shorten(text, 400)).join("; ")}.`;
 }
 
 /** What is wrong with a result. No tool stands behind this check, so a value that cannot be judged does not pass. */

@@ -5,9 +5,12 @@ import { isSecret, isSensitive, SECRETS_OF_USER } from "./secrets.ts";
 
 type Access = "read" | "write";
 
+/** A path that is relative, or has an empty name, `.` or `..` in it. */
+const UNTIDY = /^(?!\/)|\/\.{0,2}(\/|$)/;
+
 /** Why file tools may not touch a path (absolute, with links resolved), or undefined if they may. */
 export function pathDenial(path: string, access: Access, context: PolicyContext): string | undefined {
-  const clean = `/${namesOf(path).join("/")}`;
+  const clean = UNTIDY.test(path) ? `/${namesOf(path).join("/")}` : path;
   const problem = problemWith(clean, access, context);
   return problem && `${shownPath(clean, context)} ${problem}.`;
 }
@@ -56,12 +59,16 @@ export function restrictsPartOf(pattern: string, folder: string, context: Policy
   return context.globs(pattern).folded.some((glob) => reachesInto(glob, namesOf(fold(folder))));
 }
 
+/** The folder, other than the workspace, that is open to tools and holds the path. */
+function openedFolderOf(path: string, access: Access, { scratch, readable }: PolicyContext): string | undefined {
+  if (scratch !== undefined && isInside(path, scratch)) return scratch;
+  return access === "read" ? readable?.find((folder) => isInside(path, folder)) : undefined;
+}
+
 function problemWith(path: string, access: Access, context: PolicyContext): string | undefined {
   const { policy, workspace } = context;
   const inWorkspace = isInside(path, workspace);
-  const opened = [context.scratch ?? [], (access === "read" && context.readable) || []]
-    .flat()
-    .find((folder) => isInside(path, folder));
+  const opened = openedFolderOf(path, access, context);
   if (!inWorkspace && !opened && !policy.allowed_paths.some((pattern) => grantsPath(pattern, path, context))) {
     return "is outside the workspace. To use it, the user can add its folder to policy.allowed_paths";
   }

@@ -94,8 +94,8 @@ export const READ_ONLY_PLACES: readonly string[] = [".git/hooks", ".git/config",
 
 const anyOf = (patterns: readonly string[]): string =>
   `(?:${patterns.map((pattern) => pattern.replaceAll(".", "\\.").replaceAll("*", "[^/]*")).join("|")})`;
-const named = (patterns: readonly string[]): RegExp =>
-  new RegExp(`(?:^|/)(?!${anyOf(SHARED_FILES)}$)${anyOf(patterns)}$`);
+const named = (patterns: readonly string[]): RegExp => new RegExp(`^(?!${anyOf(SHARED_FILES)}$)${anyOf(patterns)}$`);
+const lastName = (path: string): string => path.slice(path.lastIndexOf("/") + 1);
 const SECRET_FILE = named(SECRET_FILES);
 const SENSITIVE_FILE = named(SENSITIVE_FILES);
 const SECRET_PLACE = new RegExp(`(?:^|/)${anyOf(SECRET_PLACES)}(?:/|$)`);
@@ -103,10 +103,10 @@ const SECRET_PLACE = new RegExp(`(?:^|/)${anyOf(SECRET_PLACES)}(?:/|$)`);
 /** Whether a path, absolute or not, is a secret by its name or its folder, in any letter case. */
 export function isSecret(path: string): boolean {
   const folded = fold(path);
-  return SECRET_FILE.test(folded) || SECRET_PLACE.test(folded);
+  return SECRET_FILE.test(lastName(folded)) || SECRET_PLACE.test(folded);
 }
 
 /** Whether a path, or a rule's pattern, has the name of a file that often holds credentials. */
 export function isSensitive(path: string): boolean {
-  return SENSITIVE_FILE.test(fold(path));
+  return SENSITIVE_FILE.test(fold(lastName(path)));
 }

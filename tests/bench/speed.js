@@ -32,8 +32,8 @@ export async function reads({ folder, script }) {
     { rounds: 9, warmUp: 2 },
   );
   await peer.stop();
-  compare("A script reads 5,000 files", ours, "@utcp/code-mode", codeMode, 1.5);
-  compare("The same", ours, "`fs.promises.readFile`", plain, 4);
+  compare("A script reads 5,000 files", ours, "@utcp/code-mode", codeMode, 1);
+  compare("The same", ours, "`fs.promises.readFile`", plain, 2.5);
 }
 
 export async function check({ folder }) {

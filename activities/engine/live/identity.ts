@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { sha256 } from "../../../core/host/sha256.ts";
 import { isJsonObject, type Json } from "../../../core/json.ts";
 import type { AskedCall } from "../../../sandbox/engine.ts";
 
@@ -20,10 +20,7 @@ function canonical(value: Json | undefined): string {
 }
 
 export function digestOf(value: unknown): string {
-  return createHash("sha256")
-    .update(canonical(value as Json))
-    .digest("base64url")
-    .slice(0, 22);
+  return sha256(canonical(value as Json), "base64url").slice(0, 22);
 }
 
 export function keyOf({ name, args }: Pick<AskedCall, "name" | "args">): string {

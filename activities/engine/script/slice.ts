@@ -20,6 +20,7 @@ import { noteSettled } from "./progress.ts";
 import { writeJournal } from "./write-journal.ts";
 import { hasRoomToRelease, releaseCalls } from "./release.ts";
 import { routeCalls, settleHere } from "./route.ts";
+import { type Sharer, sharerFor } from "./sharer.ts";
 
 const SLICE_MS = 1000;
 /** How long reads may go on while other calls wait for the slice to commit. */
@@ -35,11 +36,13 @@ const NEVER_SETTLES = {
 export class Slice {
   readonly #draft: SliceDraft;
   readonly #mailbox: Mailbox;
+  readonly #sharer: Sharer;
   readonly #startedAt = Date.now();
 
   constructor(step: Step, toolbox: Toolbox, run: ScriptRun, live: LiveScript, signal: AbortSignal) {
     this.#draft = new SliceDraft(step, toolbox, run, live, signal);
     this.#mailbox = new Mailbox(this.#draft);
+    this.#sharer = sharerFor(step);
   }
 
   async run(finished: string[]): Promise<void> {
@@ -79,8 +82,13 @@ export class Slice {
       for (const { id } of settled) live.waiting.remove(id);
       return void (record.late ??= []).push(...settled);
     }
-    const { logs, ...exchange } = await live.react(settled);
-    record.turns.push(exchange);
+    const reacting = live.react(settled);
+    // It is awaited below, unless sharing throws.
+    reacting.catch(() => {});
+    // The script runs in another process, so the time that hashing its results takes now is free.
+    for (const { outcome } of settled) if (outcome.ok) this.#sharer(outcome.value);
+    const { clock, asked, logs } = await reacting;
+    record.turns.push({ settled, clock, asked });
     this.#draft.bytes += noteLogs(step, run, logs);
   }
 
@@ -139,7 +147,7 @@ export class Slice {
     run.bytes += draft.bytes;
     saveValues(step);
     if (record.turns.length + record.lanes.length > 0 || record.late || record.rewritten)
-      run.journal = writeJournal(step, record, run.journal);
+      run.journal = writeJournal(step, record, run.journal, this.#sharer);
     const requests = [...waiting.requests.values()];
     const subagents = requests.flatMap(({ lane }) => (lane.kind === "subagent" && lane.childId ? [lane.childId] : []));
     run.subagents = subagents.slice(0, MAX_SUBAGENTS_AT_ONCE);

@@ -1,17 +1,24 @@
-import { isWorthSharing, type Path, type SharedValue, type Sharing } from "../../../core/host/store/shared.ts";
+import type { Path, Sharing } from "../../../core/host/store/shared.ts";
 import type { Hash, Json } from "../../../core/json.ts";
 import type { JournalSlice, JournalStart, Settled } from "../../../sandbox/journal.ts";
 import type { StepDraft } from "../step/draft.ts";
+import { type Sharer, sharerFor } from "./sharer.ts";
 
 /** The parts of a program that other runs of the same script have too. */
 const PROGRAM_PARTS = ["source", "compiled", "functions", "input"] as const;
 
 /** Adds a record to a journal. Its large results, arguments and code are stored once, however many records have them. */
-export function writeJournal(step: StepDraft, record: JournalStart | JournalSlice, previous?: Hash): Hash {
+export function writeJournal(
+  step: StepDraft,
+  record: JournalStart | JournalSlice,
+  previous?: Hash,
+  sharer: Sharer = sharerFor(step),
+): Hash {
   const shared: NonNullable<Sharing["shared"]> = [];
   const share = (value: Json, ...path: Path): Json => {
-    if (!isWorthSharing(value)) return value;
-    shared.push([path, step.putForScript({ shared: value } satisfies SharedValue)]);
+    const hash = sharer(value);
+    if (hash === undefined) return value;
+    shared.push([path, hash]);
     return null;
   };
   const shareResults = (results: Settled[], ...path: Path): Settled[] =>

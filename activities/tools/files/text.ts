@@ -74,7 +74,7 @@ export function* piecesOf(path: string, name: string): Generator<string> {
 export function textOf(bytes: Buffer): string | undefined {
   if (isBinary(bytes)) return undefined;
   const encoding = encodingOf(bytes);
-  return encoding === "utf-8" ? decode(bytes, encoding) : withoutMark(decode(bytes, encoding));
+  return encoding === "utf-8" ? bytes.toString() : withoutMark(decode(bytes, encoding));
 }
 
 /** Lines without their ends. */

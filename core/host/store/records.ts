@@ -1,5 +1,6 @@
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import type { Hash } from "../../json.ts";
+import { sha256 } from "../sha256.ts";
 import { content, type Database, searchable, type Statement, statement } from "./database.ts";
 import { withShared } from "./shared.ts";
 
@@ -12,16 +13,12 @@ export interface StoredRecord {
 }
 
 export function hashOf(text: string): Hash {
-  return createHash("sha256").update(text).digest("hex");
+  return sha256(text);
 }
 
 export function recordOf(value: unknown, previous?: Hash): StoredRecord {
   const body = JSON.stringify(value);
-  const hash = createHash("sha256")
-    .update(`${previous ?? ""}\n`)
-    .update(body)
-    .digest("hex");
-  return { hash, previous, body };
+  return { hash: hashOf(`${previous ?? ""}\n${body}`), previous, body };
 }
 
 /** Stands as `previous` in a message between a client and a host. */
