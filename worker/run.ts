@@ -12,6 +12,7 @@ const flagsSchema = z.object({
   drainSeconds: z.number().optional(),
   host: z.string().default("127.0.0.1"),
   port: z.number().optional(),
+  stack: z.object({ ownsServer: z.boolean() }).optional(),
 });
 
 const log = createLogger();
@@ -30,6 +31,7 @@ try {
     drainSeconds,
     host,
     port,
+    stack,
   } = flagsSchema.parse(JSON.parse(process.argv[2] ?? "{}"));
   const health = port === undefined ? undefined : await serveHealth(host, port, log);
   const drainMs = drainSeconds === undefined ? undefined : drainSeconds * 1000;
@@ -39,6 +41,7 @@ try {
     log,
     concurrency,
     drainMs,
+    stack,
     metricsAddress: health?.metricsAddress,
   });
   health?.watch(worker);

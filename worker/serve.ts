@@ -24,6 +24,7 @@ import type { Session } from "../core/session.ts";
 import { createSandbox } from "../sandbox/index.ts";
 import { cleanEnvironments } from "./environments.ts";
 import { heartbeatTimeoutFor } from "./heartbeats.ts";
+import { relievePredecessors, stackIdentity } from "./predecessors.ts";
 import { Presence, toolsOfWorker } from "./presence.ts";
 import { installRuntime } from "./runtime.ts";
 import { createSources } from "./sources.ts";
@@ -44,6 +45,8 @@ interface ServeOptions {
   drainMs?: number;
   /** `host:port` for Prometheus. */
   metricsAddress?: string;
+  /** Set for the local stack's worker, whose predecessors have all ended. */
+  stack?: { ownsServer: boolean };
   sources?: ToolSource[];
   reached?: Services["reached"];
   callsBeforeSharing?: number;
@@ -58,7 +61,7 @@ export interface RunningWorker {
 }
 
 export async function serveQueue(options: ServeOptions): Promise<RunningWorker> {
-  const { env, taskQueue, log, reached } = options;
+  const { env, taskQueue, log, stack, reached } = options;
   installRuntime(log, options.metricsAddress);
   const { connectionOptions, namespace } = await temporalConfig(env);
   const store = await openStore(env);
@@ -69,6 +72,11 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
       `Cannot reach Temporal at ${connectionOptions.address ?? "localhost:7233"}: ${messageOf(error)}. Run "perdure doctor".`,
     );
   });
+
+  const client = new Client({ connection, namespace, dataConverter });
+  const identity = stack && stackIdentity(process.pid);
+  const onError = (error: unknown): void => log.debug({ err: error }, "An earlier worker's task is left to time out");
+  const relieved = identity && relievePredecessors(client, { ...stack, taskQueue, identity, onError });
 
   const sandbox = createSandbox();
   const runningWork = new RunningWork();
@@ -102,7 +110,6 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
     reached,
     callsBeforeSharing: options.callsBeforeSharing,
   };
-  const client = new Client({ connection, namespace, dataConverter });
   const restores = new RestoreWatch(services, client);
   const activities = createActivities(services, restores, heartbeatTimeoutFor(connectionOptions, env));
   const createWorker = (queue: string): Promise<Worker> =>
@@ -110,6 +117,7 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
       connection,
       namespace,
       dataConverter,
+      identity,
       taskQueue: queue,
       workflowBundle: { codePath: builtFile("workflow-bundle.js") },
       activities,
@@ -128,6 +136,7 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
   await restores.start();
   const workers = await Promise.all([...new Set([taskQueue, ...(options.otherQueues ?? [])])].map(createWorker));
   sandbox.warm();
+  await relieved;
   deleteNotedHistories(homeOf(env), () => client).catch((error: unknown) =>
     log.warn({ err: error }, "Temporal still has the histories of deleted sessions"),
   );

@@ -13,6 +13,7 @@ import { startContender } from "./jobs.js";
 import { memory } from "./memory.js";
 import { openapi } from "./openapi.js";
 import { installPeers } from "./peers/install.js";
+import { recovery } from "./recovery.js";
 import { check, commands, plan, reads, replay, steps } from "./speed.js";
 import { tokens } from "./tokens.js";
 
@@ -30,6 +31,7 @@ const BENCHMARKS = {
   plan,
   growth,
   gc,
+  recovery,
 };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
 if (!chosen.every((name) => Object.hasOwn(BENCHMARKS, name))) {

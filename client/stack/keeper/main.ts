@@ -38,7 +38,8 @@ function temporalAddress(): string | undefined {
 
 async function launchWorker(ready: () => void): Promise<ChildProcess> {
   workerAddress = temporalAddress();
-  return spawn(process.execPath, [builtFile("worker/main.js"), JSON.stringify({ drainSeconds: DRAIN_SECONDS })], {
+  const flags = { drainSeconds: DRAIN_SECONDS, stack: { ownsServer: Boolean(temporalCli) } };
+  return spawn(process.execPath, [builtFile("worker/main.js"), JSON.stringify(flags)], {
     env: withStackAddress(env, workerAddress),
     stdio: ["ignore", "pipe", "pipe", "ipc"],
   }).on("message", (message) => message === "ready" && ready());

@@ -17,6 +17,8 @@ const DYNAMIC_CONFIG = [
   "system.enableActivityEagerExecution=true",
   // The default of 20 polls a second makes steps that follow each other wait.
   "history.transferProcessorMaxPollRPS=2000",
+  // By default a retry or a timer that is due at once may wait for a second.
+  'history.timerProcessorMaxTimeShift="100ms"',
   // The HTTP API cannot be turned off, and takes a POST from any web page. Nobody can have this name, so it refuses all.
   'frontend.httpAllowedHosts=["closed.invalid"]',
   // Otherwise the history of a session that has just ended outlasts its delete by up to a minute.
