@@ -1,7 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import { buffer } from "node:stream/consumers";
 import type { Context, Hono } from "hono";
-import { z } from "zod";
+import type { z } from "zod";
+import { toDotPath } from "zod/v4/core";
 import { messageOf } from "../../core/errors.ts";
 import { decode } from "../../core/host/files/encoding.ts";
 import { parseJson } from "../../core/json.ts";
@@ -181,6 +182,6 @@ function check<Value>(schema: z.ZodType<Value> | undefined, given: unknown, part
   if (parsed.success) return parsed.data;
   const problems = parsed.error.issues
     .slice(0, MAX_PROBLEMS)
-    .map(({ path, message }) => oneLine(path.length > 0 ? `${z.core.toDotPath(path)}: ${message}` : message, 300));
+    .map(({ path, message }) => oneLine(path.length > 0 ? `${toDotPath(path)}: ${message}` : message, 300));
   throw new HttpError(400, `Correct the ${part}. ${problems.join("; ")}`);
 }

@@ -1,22 +1,34 @@
 // Bundles the programs whose start someone waits for.
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { bundleProgram } from "../programs/bundle.js";
+import { bundleProgram, isOurs } from "../programs/bundle.js";
 
-/** zod's namespace object would bring the messages of some fifty languages along. */
-const englishOnly = {
-  name: "english-only",
+/** Only the parts of zod that the source names. The bundler cannot tell those from `z`, which is one object. */
+const partsOfZod = {
+  name: "parts-of-zod",
   setup(plugin) {
-    plugin.onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({
-      contents: 'export { default as en } from "./en.js";',
-    }));
+    plugin.onResolve({ filter: /^zod$/ }, ({ kind, importer }) =>
+      kind === "dynamic-import" || importer.endsWith("extensions/load.js")
+        ? { path: "zod", external: true }
+        : undefined,
+    );
+    plugin.onLoad({ filter: /dist.*\.js$/, namespace: "file" }, ({ path }) =>
+      isOurs(path)
+        ? { contents: readFileSync(path, "utf8").replace('{ z } from "zod"', '* as z from "zod"') }
+        : undefined,
+    );
   },
 };
 
 export default async function bundlePrograms(root) {
   const built = (path) => join(root, "dist", path);
   await Promise.all([
-    bundleProgram(built("client/cli/run.js"), built("bin/cli"), { minifyWhitespace: true, plugins: [englishOnly] }),
+    bundleProgram(built("client/cli/run.js"), built("bin/cli"), {
+      core: [built("client/cli/program.js"), built("client/index.js")],
+      minifyWhitespace: true,
+      plugins: [partsOfZod],
+    }),
     // It keeps its lines, since its stack traces go to a log, and all of zod, which it hands to extensions.
-    bundleProgram(built("worker/run.js"), built("bin/worker")),
+    bundleProgram(built("worker/run.js"), built("bin/worker"), { core: [built("worker/serve.js")] }),
   ]);
 }

@@ -2,24 +2,24 @@
 // one would take longer than all else that it does then.
 import { readFileSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
-import { basename, join } from "node:path";
+import { basename, join, relative } from "node:path";
 import { build } from "esbuild";
 import { listFiles, ROOT, writeIfChanged } from "../files.js";
 import { temporalSdk, WORKFLOW_THREAD } from "./temporal-sdk.js";
 
-const BUNDLED = /^(zod|commander|iconv-lite|lru-cache|ignore|picomatch|@temporalio\/\w+)($|\/)/;
+const BUNDLED = /^(zod|commander|iconv-lite|fastest-levenshtein|lru-cache|ignore|picomatch|@temporalio\/\w+)($|\/)/;
 const SHARED = { absWorkingDir: ROOT, bundle: true, platform: "node", minifySyntax: true, write: false };
 
 const require = createRequire(import.meta.url);
+
+export const isOurs = (file) => file.startsWith(ROOT) && !file.startsWith(join(ROOT, "node_modules"));
 
 /** Other packages are native, or are loaded only when they are needed. */
 const leaveTheRest = {
   name: "leave-the-rest",
   setup(plugin) {
     plugin.onResolve({ filter: /^[^./]/, namespace: "file" }, ({ path, importer }) =>
-      BUNDLED.test(path) || !importer.startsWith(ROOT) || importer.startsWith(join(ROOT, "node_modules"))
-        ? undefined
-        : { path, external: true },
+      BUNDLED.test(path) || !isOurs(importer) ? undefined : { path, external: true },
     );
   },
 };
@@ -50,8 +50,30 @@ const computedImports = {
   },
 };
 
-/** Fills `outdir`, which must be inside the package, and returns the file to run. `options` are esbuild's. */
-export async function bundleProgram(entry, outdir, { plugins = [], ...options } = {}) {
+/**
+ * The bundler makes a file for each set of lazy imports that share a module, and a start would load dozens of those.
+ * If every lazy import depends on the modules `core`, which are loaded by then anyway, all that those need is one file.
+ */
+const keepTogether = (core) => ({
+  name: "keep-together",
+  setup(plugin) {
+    plugin.onResolve({ filter: /^\./ }, ({ path, kind, importer, resolveDir }) =>
+      kind === "dynamic-import" && isOurs(importer)
+        ? { path: relative(ROOT, join(resolveDir, path)), namespace: "lazy" }
+        : undefined,
+    );
+    plugin.onLoad({ filter: /./, namespace: "lazy" }, ({ path }) => ({
+      contents: [
+        ...core.map((file) => `import ${JSON.stringify(file)};`),
+        `export * from ${JSON.stringify(join(ROOT, path))};`,
+      ].join(""),
+      resolveDir: ROOT,
+    }));
+  },
+});
+
+/** Fills `outdir`, which must be inside the package, and returns the file to run. The other options are esbuild's. */
+export async function bundleProgram(entry, outdir, { core, plugins = [], ...options }) {
   const { outputFiles } = await build({
     ...SHARED,
     ...options,
@@ -62,7 +84,7 @@ export async function bundleProgram(entry, outdir, { plugins = [], ...options } 
     banner: {
       js: 'import { createRequire as makeRequire } from "node:module"; const require = makeRequire(import.meta.url);',
     },
-    plugins: [namedExports, leaveTheRest, computedImports, temporalSdk, ...plugins],
+    plugins: [namedExports, leaveTheRest, computedImports, keepTogether(core), temporalSdk, ...plugins],
   });
   if (outputFiles.some(({ text }) => text.includes(WORKFLOW_THREAD.file))) {
     const thread = await build({
