@@ -1,4 +1,12 @@
-import { isActive, type Phase, type Round, type ScriptRun, type Session, type TurnState } from "./session.ts";
+import {
+  type Checkpoint,
+  isActive,
+  type Phase,
+  type Round,
+  type ScriptRun,
+  type Session,
+  type TurnState,
+} from "./session.ts";
 
 /** The phases that may follow each. A new turn is `done` until it takes its first input, and so is a cancelled one. */
 const NEXT: Record<Phase["kind"], readonly Phase["kind"][]> = {
@@ -23,6 +31,11 @@ export function scriptOf({ phase }: TurnState): ScriptRun | undefined {
 
 export function roundOf({ phase }: TurnState): Round | undefined {
   return phase.kind === "round" || phase.kind === "script" ? phase.round : undefined;
+}
+
+/** Whether a turn has begun and not ended. Unlike `isMidTurn`, it does not count one that is only due. */
+export function hasOpenTurn({ state }: Pick<Checkpoint, "state">): boolean {
+  return state === "running" || state === "paused";
 }
 
 /** Whether a turn is due, runs or is paused. */

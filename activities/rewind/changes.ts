@@ -5,6 +5,7 @@ import { messageOf, UsageError } from "../../core/errors.ts";
 import { Repository } from "../../core/host/history/repository.ts";
 import { turnsBack } from "../../core/host/history/turns.ts";
 import type { Store } from "../../core/host/store/index.ts";
+import { hasOpenTurn } from "../../core/phases.ts";
 import { seesWorkspace } from "../../core/policy/host-access.ts";
 import { pathDenial } from "../../core/policy/index.ts";
 import type { Session, TurnRecord } from "../../core/session.ts";
@@ -62,9 +63,9 @@ export async function changesOf(scope: Scope, options: DiffOptions): Promise<Cha
 }
 
 async function snapshotsOf({ store, session }: Scope, wanted: number | null): Promise<Partial<TurnRecord>[]> {
-  const { state, turn, pastTurns } = session.checkpoint;
+  const { turn, pastTurns } = session.checkpoint;
   const found: Partial<TurnRecord>[] = [];
-  if ((state === "running" || state === "paused") && (wanted ?? turn.number) === turn.number) {
+  if (hasOpenTurn(session.checkpoint) && (wanted ?? turn.number) === turn.number) {
     // A turn takes over its subagents' snapshots only at its end.
     for (const { checkpoint } of [session, ...(await subagentsOfTurn({ store, session, turn }))])
       found.push({ number: turn.number, snapshot: checkpoint.turn.snapshot });

@@ -3,10 +3,10 @@ import {
   compareWithHistory,
   compareWithWitness,
   currentEpoch,
-  isOpen,
   noticeRestore,
 } from "../../core/host/takeover/restores.ts";
 import { callsSince } from "../../core/host/takeover/witness.ts";
+import { hasOpenTurn, isMidTurn } from "../../core/phases.ts";
 import {
   CONVERSATION_WORKFLOW,
   type Position,
@@ -45,7 +45,7 @@ export class RestoreWatch {
   /** To be awaited before the worker polls, since a call's retry may come from a workflow that is far ahead. */
   async start(): Promise<void> {
     const { store, log } = this.#services;
-    const open = (await store.sessions.list({ limit: COMPARED_AT_START })).filter(isOpen);
+    const open = (await store.sessions.list({ limit: COMPARED_AT_START })).filter(isMidTurn);
     const compareAll = (): Promise<unknown> =>
       Promise.all(open.map((session) => compareWithHistory(store, this.#client, session)));
     await this.#client
@@ -62,8 +62,7 @@ export class RestoreWatch {
     this.#wakeSuspects(epoch);
     if (epoch > 0 && (await this.#hasRunBefore(session, epoch))) await store.epochs.addSuspect(session, 0);
     const stamp = { trace: session.traceId.slice(0, 12), epoch };
-    const isInTurn = ["running", "paused"].includes(session.checkpoint.state);
-    const suspect = epoch > 0 && isInTurn ? await store.epochs.suspect(sessionId) : undefined;
+    const suspect = epoch > 0 && hasOpenTurn(session.checkpoint) ? await store.epochs.suspect(sessionId) : undefined;
     if (!suspect) return { session, stamp };
     const hold = async (): Promise<Position> => {
       const { calls, unseen } = await callsSince(this.#client, session, suspect, epoch);
@@ -104,7 +103,7 @@ export class RestoreWatch {
       for (const id of ids) {
         const session = await store.sessions.get(id);
         // A subagent that has not begun waits for its caller to start it.
-        if (!session || !isOpen(session) || (session.parent && session.step === 0)) continue;
+        if (!session || !isMidTurn(session) || (session.parent && session.step === 0)) continue;
         await this.#client.workflow.signalWithStart(CONVERSATION_WORKFLOW, {
           workflowId: id,
           taskQueue: session.taskQueue,

@@ -9,6 +9,7 @@ import { temporalDatabase } from "../../core/host/paths.ts";
 import { sweepSandboxes } from "../../core/host/sandboxes/index.ts";
 import { Retention } from "../../core/host/store/retention.ts";
 import { namesTemporalServer } from "../../core/host/temporal.ts";
+import { isMidTurn } from "../../core/phases.ts";
 import { webhookWorkflowId } from "../../core/protocol.ts";
 import { isActive, type Session } from "../../core/session.ts";
 import type { Backend } from "../sessions/backend.ts";
@@ -59,8 +60,7 @@ export async function deleteSession(
 
 export async function collectGarbage(backend: Backend, { olderThanMs = Infinity }: GcOptions): Promise<GcResult> {
   const { store, home } = backend;
-  const isOld = (session: Session): boolean =>
-    !isActive(session) && session.checkpoint.state !== "paused" && session.updatedAt <= Date.now() - olderThanMs;
+  const isOld = (session: Session): boolean => !isMidTurn(session) && session.updatedAt <= Date.now() - olderThanMs;
   const deletedSessions: string[] = [];
   const warnings: string[] = [];
   const old = (await store.sessions.list()).filter(isOld);

@@ -5,6 +5,7 @@ import { releaseEnvironment } from "../../core/host/environment/release.ts";
 import { writeEnvironment } from "../../core/host/environment/saved.ts";
 import { sealVariables } from "../../core/host/environment/sealed.ts";
 import { isFolder } from "../../core/host/files/look.ts";
+import { hasOpenTurn } from "../../core/phases.ts";
 import { damagedExport, type ExportedSession, readExportFile } from "./export-format.ts";
 import { databaseFile, removeFiles } from "../../core/host/history/session-files.ts";
 import { checkpointAfter, type PastTurn } from "../../core/host/history/turns.ts";
@@ -131,8 +132,8 @@ function usesOwnDatabase(event: TimedEvent): boolean {
   );
 }
 
-function hasEnded({ checkpoint: { state } }: ExportedSession): boolean {
-  return state !== "running" && state !== "paused";
+function hasEnded({ checkpoint }: ExportedSession): boolean {
+  return !hasOpenTurn(checkpoint);
 }
 
 /** Every past turn takes the new settings too, or a fork or rewind would bring the file's own back. */

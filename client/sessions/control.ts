@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { UsageError } from "../../core/errors.ts";
 import { waitFor } from "../../core/host/store/changes.ts";
-import { scriptOf } from "../../core/phases.ts";
+import { isMidTurn, scriptOf } from "../../core/phases.ts";
 import { isActive, type Session } from "../../core/session.ts";
 import type { Backend } from "./backend.ts";
 import { approvePending, currentUser } from "./decisions.ts";
@@ -15,8 +15,7 @@ const PATIENCE_MS = { cancel: 30_000, pause: 5000 };
 
 export async function stop(backend: Backend, session: Session, signal: "cancel" | "pause"): Promise<TurnResult> {
   const { store } = backend;
-  const hasStopped = (now: Session): boolean =>
-    !isActive(now) && (signal === "pause" || now.checkpoint.state !== "paused");
+  const hasStopped = (now: Session): boolean => !(signal === "pause" ? isActive(now) : isMidTurn(now));
   if (hasStopped(session)) return resultOf(store, session);
   // The workflow may not have heard of the newest input, if it has ended or its sender died.
   await backend.signal(session, "wake", { input: session.lastInput });
@@ -33,7 +32,7 @@ export async function stop(backend: Backend, session: Session, signal: "cancel" 
 /** To resume a script is to amend it, which takes one that has run. */
 function checkResumable(session: Session): void {
   const { state, turn } = session.checkpoint;
-  if (isActive(session) || state === "paused" || !turn.hasNotRun) return;
+  if (isMidTurn(session) || !turn.hasNotRun) return;
   throw new NothingToResume(
     state === "failed"
       ? "There is nothing to resume: the last script was refused before it ran. Fix it first."

@@ -1,5 +1,5 @@
 import { waitFor } from "../../../core/host/store/changes.ts";
-import { enterPhase } from "../../../core/phases.ts";
+import { enterPhase, hasOpenTurn } from "../../../core/phases.ts";
 import type { Position, StepRef } from "../../../core/protocol.ts";
 import { interruptScript } from "../script/interrupt.ts";
 import type { Services } from "../step/services.ts";
@@ -43,7 +43,7 @@ export function cancelTurn(services: Services, { sessionId, after, throughInput 
     await readInbox(step, throughInput);
     const isCancelled = (): boolean => (checkpoint.queue[0]?.number ?? Infinity) <= throughInput;
 
-    if (checkpoint.state === "running" || checkpoint.state === "paused") await closeCalls(step);
+    if (hasOpenTurn(checkpoint)) await closeCalls(step);
     else if (isCancelled()) beginTurn(step, nextTurnKind(step));
     else return true;
     // Prompts that never reached the model stay in the conversation.

@@ -1,5 +1,5 @@
 import { timed } from "../../../core/events.ts";
-import { scriptOf } from "../../../core/phases.ts";
+import { hasOpenTurn, scriptOf } from "../../../core/phases.ts";
 import type { Position } from "../../../core/protocol.ts";
 import type { LostCall } from "../../../core/session.ts";
 import { formatCount, plural } from "../../../core/text.ts";
@@ -70,7 +70,7 @@ export function holdTurn(
 ): Promise<Position> {
   return takeStepFromLatest(services, sessionId, async (step): Promise<boolean> => {
     const { checkpoint, turn } = step;
-    if (checkpoint.restored?.epoch === epoch || !["running", "paused"].includes(checkpoint.state)) return false;
+    if (checkpoint.restored?.epoch === epoch || !hasOpenTurn(checkpoint)) return false;
     // An input that came before the hold is no answer to it.
     await readInbox(step);
     for (const call of witnessed) await restoreKey(step.store, call);

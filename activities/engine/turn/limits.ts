@@ -1,4 +1,4 @@
-import { scriptOf } from "../../../core/phases.ts";
+import { hasOpenTurn, scriptOf } from "../../../core/phases.ts";
 import { type Pause, rootOf, type Session, type TurnState } from "../../../core/session.ts";
 import type { Settings } from "../../../core/settings/index.ts";
 import { storedSettingsSchema } from "../../../core/settings/stored.ts";
@@ -27,7 +27,7 @@ export async function turnWithSubagents(step: Step, root: Session | undefined): 
   const turn = root?.checkpoint.turn ?? step.turn;
   if (!scriptOf(turn)?.subagents.length) return turn;
   const others = (await sessions.subagentsOf(rootOf(step.session))).filter(
-    ({ id, checkpoint: { state } }) => id !== step.session.id && (state === "running" || state === "paused"),
+    ({ id, checkpoint }) => id !== step.session.id && hasOpenTurn(checkpoint),
   );
   const live = [...others.map((other) => other.checkpoint.turn.usage), ...(root ? [step.turn.usage] : [])];
   return { ...turn, usage: live.reduce(addUsage, turn.usage) };

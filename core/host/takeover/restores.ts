@@ -1,18 +1,15 @@
 // Notices that the store has gone back, and marks the sessions that a worker must then hold.
 import type { Client } from "@temporalio/client";
+import { isMidTurn } from "../../phases.ts";
 import type { StepRef } from "../../protocol.ts";
-import { isActive, type Session } from "../../session.ts";
+import type { Session } from "../../session.ts";
 import type { Store } from "../store/index.ts";
 import { lastPosition } from "./witness.ts";
 
-export function isOpen(session: Session): boolean {
-  return isActive(session) || session.checkpoint.state === "paused";
-}
-
 /** Ends the epoch `last`, and makes suspects of all open sessions. `seen` is a later epoch, which the store has lost. */
 export async function noticeRestore(store: Store, last: number, seen = 0): Promise<void> {
-  const open = (await store.sessions.list()).filter(isOpen);
-  for (const { id } of open.slice()) open.push(...(await store.sessions.subagentsOf(id)).filter(isOpen));
+  const open = (await store.sessions.list()).filter(isMidTurn);
+  for (const { id } of open.slice()) open.push(...(await store.sessions.subagentsOf(id)).filter(isMidTurn));
   const number = Math.max(Date.now(), last + 1, seen + 1);
   await store.epochs.begin({ number, copy: await store.database.copyId() }, last, open);
 }
