@@ -224,7 +224,7 @@ export interface Pause {
 }
 
 /** Snapshots of the workspace around a time in which calls ran. `after` is missing while they still do. */
-export type CallInterval = { tree: string; after?: string };
+type CallInterval = { tree: string; after?: string };
 
 /** A turn's latest interval and its `others`, or why it has none. */
 export type Snapshot = (CallInterval & { others?: CallInterval[] }) | { off: string };
@@ -295,7 +295,7 @@ export interface ScriptRun {
   notes: string[];
 }
 
-export interface ScriptLogs {
+interface ScriptLogs {
   /** What the model is shown, and how many characters lie between the two. */
   head: string;
   tail: string;

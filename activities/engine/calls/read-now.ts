@@ -9,7 +9,7 @@ import { attemptCall } from "./attempt.ts";
 import { admit } from "./gate.ts";
 import { saveMedia } from "./media.ts";
 
-export interface ReadScope {
+interface ReadScope {
   store: Store;
   context: SessionContext;
   signal: AbortSignal;

@@ -11,7 +11,7 @@ const DEAR_REPLAY = { calls: 500, bytes: 4 * 1024 * 1024, ms: 5000 };
 /** From this many waits on, a script is most likely one that has no end. */
 const MANY_WAITS = 500;
 
-export const LAPS_ADVICE: string =
+const LAPS_ADVICE: string =
   "This script's record grows with each wait, and a restart replays all of it. Write a loop that has no end as one " +
   "pass that ends with `await continue_with(state)`: the script then starts afresh, with that JSON in the global `input`.";
 

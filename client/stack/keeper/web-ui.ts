@@ -11,7 +11,7 @@ import { isFree, LOOPBACK } from "../ports.ts";
 /** Of the ports that the Fetch standard has browsers refuse, those that need no privilege and are rarely in use. */
 const BLOCKED_PORTS = [1719, 1720, 1723, 3659, 4045, 6566, 6665, 6666, 6667, 6668, 6669, 6697, 10080];
 
-export type Address = { host: string; port: number };
+type Address = { host: string; port: number };
 
 export async function chooseHiddenAddress(): Promise<Address> {
   // On Linux all of 127.0.0.0/8 is loopback, so any number of homes can share these few ports.

@@ -28,7 +28,7 @@ export interface Verdict {
   reason?: string;
 }
 
-export interface StoredVerdict extends Verdict {
+interface StoredVerdict extends Verdict {
   position: Position;
   sessionId: string;
   user: string | null;

@@ -2,7 +2,7 @@ import type { Session } from "../../session.ts";
 import { type Database, required, type Statement, statement } from "./database.ts";
 
 /** The time between two restores of a store. */
-export interface Epoch {
+interface Epoch {
   /** 0 at first, and then the time at which the restore was noticed. So no two differ only in what a restore lost. */
   number: number;
   /** The database's `copyId` in this epoch. Null until a worker has looked. */
