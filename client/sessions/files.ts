@@ -1,11 +1,12 @@
 // A workspace's files, for a program that is not on its host.
-import { createHash, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { UsageError } from "../../core/errors.ts";
 import { isBinary } from "../../core/host/files/encoding.ts";
 import { realPath } from "../../core/host/files/real-path.ts";
 import { makePrivateFolder } from "../../core/host/paths.ts";
+import { sha256 } from "../../core/host/sha256.ts";
 import type { JsonObject } from "../../core/json.ts";
 import { oneLine } from "../../core/text.ts";
 import { savedFileBlock } from "../../core/transcript.ts";
@@ -130,7 +131,7 @@ export async function withFilesSaved(backend: Backend, prompt: Prompt, place: Ho
     }
     const bytes = bytesOfData(block.data, block.name);
     const name = oneLine(block.name.split(/[/\\]/).at(-1) ?? "", 200).replace(/^\.{0,2}$/, "file");
-    const path = `uploads/${createHash("sha256").update(bytes).digest("hex").slice(0, 12)}/${name}`;
+    const path = `uploads/${sha256(bytes).slice(0, 12)}/${name}`;
     const isShown = bytes.length <= MAX_SHOWN_BYTES && !isBinary(bytes);
     try {
       await upload(backend, path, bytes, place);

@@ -1,7 +1,7 @@
-import { createHash } from "node:crypto";
 import { resolve } from "node:path";
 import { isSystemVariable, pickVariables } from "../../core/host/environment/variables.ts";
 import { type Environment, homeOf } from "../../core/host/paths.ts";
+import { sha256 } from "../../core/host/sha256.ts";
 
 const WORKER = /^((PERDURE|TEMPORAL|OTEL)_\w+|NODE_(OPTIONS|EXTRA_CA_CERTS|V8_COVERAGE)|PG[A-Z]+)$/;
 const FILE_NAME = /^(TEMPORAL_\w+_(PATH|FILE)|OTEL_\w+_(CERTIFICATE|CLIENT_KEY)|NODE_EXTRA_CA_CERTS)$/;
@@ -26,6 +26,6 @@ export function serverEnvironment(env: Environment): Environment {
 
 /** Holds digests, because a store's URL may hold a password. */
 export function wiringOf(env: Environment): Record<string, string> {
-  const digest = (value: string | undefined): string => (value ? createHash("sha256").update(value).digest("hex") : "");
+  const digest = (value: string | undefined): string => (value ? sha256(value) : "");
   return Object.fromEntries(WIRING.map((name) => [name, digest(env[name])]));
 }

@@ -1,10 +1,10 @@
-import { createHash } from "node:crypto";
 import { join, resolve } from "node:path";
 import { build } from "esbuild";
 import { LRUCache } from "lru-cache";
 import { UsageError } from "../../core/errors.ts";
 import { stampOf } from "../../core/host/files/look.ts";
 import { PACKAGE_ROOT } from "../../core/host/paths.ts";
+import { sha256 } from "../../core/host/sha256.ts";
 import { complaintsIn, SCRIPT_SYNTAX, withEsbuild } from "./esbuild.ts";
 
 /** A package as one CommonJS text. It is part of the program, so an upgrade cannot change a script that has begun. */
@@ -55,7 +55,7 @@ async function bundle(specifier: string, workspace: string): Promise<Bundle> {
     throw new UsageError(`"${specifier}" bundles to more than ${MAX_MEGABYTES} MB. Import a smaller part of it.`);
   }
   const files = Object.keys(metafile.inputs).map((file) => resolve(PACKAGE_ROOT, file));
-  return { library: { code, hash: createHash("sha256").update(code).digest("hex") }, files, stamp: stampOf(files) };
+  return { library: { code, hash: sha256(code) }, files, stamp: stampOf(files) };
 }
 
 /** Bundles each package once, and again when its files change. */

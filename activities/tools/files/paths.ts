@@ -1,9 +1,9 @@
-import { createHash } from "node:crypto";
 import { type BigIntStats, lstatSync, readlinkSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { tolerating } from "../../../core/host/files/unless-missing.ts";
 import { makePrivateFolder, SCRATCH_VARIABLE } from "../../../core/host/paths.ts";
+import { sha256 } from "../../../core/host/sha256.ts";
 import type { Subject } from "../../../core/tools.ts";
 import type { Conduct } from "../../engine/conduct.ts";
 import type { SessionContext } from "../../engine/tool.ts";
@@ -18,7 +18,7 @@ const IN_SCRATCH = new RegExp(`^\\$(${SCRATCH_VARIABLE}|\\{${SCRATCH_VARIABLE}\\
 export const SCRATCH_PREFIX = ".perdure-tmp-";
 
 export function digest(text: string | Buffer): string {
-  return createHash("sha256").update(text).digest("hex").slice(0, 16);
+  return sha256(text).slice(0, 16);
 }
 
 export function scratchName(key: string): string {

@@ -1,7 +1,6 @@
 // A turn runs with the environment of the command that started it. That holds keys, so it travels in a private file in
 // the session's folder, never through the store or Temporal's history. Each input has a file of its own, so that
 // removing an ended turn's file cannot remove what a client has just written for the next turn.
-import { createHash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
@@ -10,6 +9,7 @@ import { listFolder } from "../files/look.ts";
 import { unlessMissing } from "../files/unless-missing.ts";
 import { replaceFile } from "../files/replace-file.ts";
 import { type Environment, homeOf, makePrivateFolder, sessionFolder } from "../paths.ts";
+import { sha256 } from "../sha256.ts";
 import { pickVariables, SECRET_PREFIX } from "./variables.ts";
 
 const SUFFIX = "environment.json";
@@ -24,7 +24,7 @@ interface EnvironmentFile {
 }
 
 export function environmentFile(folder: string, inputId?: string): string {
-  const tag = inputId === undefined ? "" : `${createHash("sha256").update(inputId).digest("hex").slice(0, 16)}.`;
+  const tag = inputId === undefined ? "" : `${sha256(inputId).slice(0, 16)}.`;
   return join(folder, tag + SUFFIX);
 }
 

@@ -1,5 +1,5 @@
 // Settings are stored, so text in them that may be a secret is moved into a variable first.
-import { createHash } from "node:crypto";
+import { sha256 } from "../sha256.ts";
 import { literalPart, SECRET_PREFIX, variableName } from "./variables.ts";
 
 export const SECRET_WORD =
@@ -20,7 +20,7 @@ export function looksSecret(text: string): boolean {
 export function moveToVariable(owner: string, field: string, value: string, env: Record<string, string>): string {
   if (/^((bearer|basic|token) )?$/i.test(literalPart(value))) return value;
   // The digest keeps apart names that read alike, such as `my-api` and `my_api`.
-  const digest = createHash("sha256").update(`${owner}\0${field}`).digest("hex").slice(0, 8);
+  const digest = sha256(`${owner}\0${field}`).slice(0, 8);
   const variable = `${SECRET_PREFIX}${variableName(`${owner}_${field}`)}_${digest.toUpperCase()}`;
   env[variable] = value;
   return `\${${variable}}`;

@@ -1,14 +1,14 @@
-import { createHash } from "node:crypto";
 import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { makePrivateFolder } from "../paths.ts";
+import { sha256 } from "../sha256.ts";
 import { realPath } from "./real-path.ts";
 
 const DOUBT = ".doubt";
 
 // One file for each folder, so that two commands never rewrite one list.
 function markOf(home: string, folder: string): string {
-  return join(home, "trusted", createHash("sha256").update(realPath(folder)).digest("hex"));
+  return join(home, "trusted", sha256(realPath(folder)));
 }
 
 /** Trust is for one folder: a project cloned below it later is not trusted. */

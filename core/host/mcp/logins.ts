@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type {
@@ -10,6 +9,7 @@ import { z } from "zod";
 import { isUnattended } from "../../settings/mcp.ts";
 import { replaceFile } from "../files/replace-file.ts";
 import { makePrivateFolder } from "../paths.ts";
+import { sha256 } from "../sha256.ts";
 import { endpointOf, type ResolvedServer } from "./resolve.ts";
 
 /** A server's tokens, with all that is needed to renew them. */
@@ -35,7 +35,7 @@ const loginShape = z.looseObject({
 export function loginFile(home: string, server: ResolvedServer): string {
   const key = endpointOf(server).url.href + (isUnattended(server) ? JSON.stringify(server.oauth) : "");
   const owned = server.user === undefined ? key : JSON.stringify([server.user, key]);
-  return join(home, "mcp", `${createHash("sha256").update(owned).digest("hex").slice(0, 32)}.json`);
+  return join(home, "mcp", `${sha256(owned).slice(0, 32)}.json`);
 }
 
 /** A damaged file counts as none, since the remedy is the same: log in. */

@@ -1,6 +1,5 @@
 // Docker or Podman, through the commands that they have in common.
 import { execFile, spawn } from "node:child_process";
-import { createHash } from "node:crypto";
 import { once } from "node:events";
 import { rmSync, statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
@@ -13,6 +12,7 @@ import { isSystemVariable, pickVariables } from "../../environment/variables.ts"
 import { type Environment, makePrivateFolder } from "../../paths.ts";
 import { findProgram } from "../../processes/programs.ts";
 import { readRecord, writeRecord } from "../../processes/records.ts";
+import { sha256 } from "../../sha256.ts";
 import type { HeldScript, MountedGuest, Needs, Place, SandboxProvider, SandboxRecord } from "../contract.ts";
 import { surveyGuest, USED_MARK } from "../guest/commands.ts";
 import { connectThrough, DEFAULT_MEMORY_MB, untilIdle } from "../shell.ts";
@@ -28,8 +28,7 @@ const ENGINE_VARIABLE = /^(DOCKER_|CONTAINERS?_|PODMAN_|REGISTRY_AUTH_FILE$|DBUS
 /** The first process is the only one that an idle container has. */
 const HAS_PROCESSES = "set -- /proc/[0-9]*; [ $# -gt 1 ]";
 
-const digest = (value: unknown): string =>
-  createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 16);
+const digest = (value: unknown): string => sha256(JSON.stringify(value)).slice(0, 16);
 const imageOf = (id: string): string => `localhost/${id}`;
 
 function findEngines(names: string[], env: Environment): Engine[] {
