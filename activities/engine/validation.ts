@@ -1,7 +1,7 @@
-import { createContext, Script } from "node:vm";
 import type { ErrorObject, Options } from "ajv";
 import { distance } from "fastest-levenshtein";
 import { messageOf } from "../../core/errors.ts";
+import { withinTimeLimit } from "../../core/host/time-limit.ts";
 import { isJsonObject, type Json, type JsonObject, type JsonSchema } from "../../core/json.ts";
 import { shorten } from "../../core/text.ts";
 import { withLongIntegersAs } from "../../sandbox/long-integers.ts";
@@ -47,12 +47,6 @@ const TIME_LIMIT_MS = 250;
 type Validator = (args: Json) => ErrorObject[];
 
 const validators = new WeakMap<JsonObject, Promise<Validator>>();
-let timed: { script: Script; context: { run?: () => unknown } } | undefined;
-
-function withinTimeLimit(run: () => boolean): boolean {
-  timed ??= { script: new Script("run()"), context: createContext() };
-  return timed.script.runInContext(Object.assign(timed.context, { run }), { timeout: TIME_LIMIT_MS });
-}
 
 /** Keywords as authors often get them wrong. Dropping one keeps the rest of the schema in force. */
 function isBroken(keyword: string, value: Json, schema: JsonObject): boolean {
@@ -88,7 +82,8 @@ async function compile({ $schema, ...schema }: JsonObject): Promise<Validator> {
   const ajv = new Ajv({ ...OPTIONS, meta: text.includes('"$ref":"http') });
   const validate = ajv.compile(repair(schema, isDraft7) as JsonObject);
   const mayBeSlow = SLOW_KEYWORDS.test(text);
-  return (args) => ((mayBeSlow ? withinTimeLimit(() => validate(args)) : validate(args)) ? [] : validate.errors!);
+  return (args) =>
+    (mayBeSlow ? withinTimeLimit(TIME_LIMIT_MS, () => validate(args)) : validate(args)) ? [] : validate.errors!;
 }
 
 function closest(key: string, candidates: string[]): string | undefined {
