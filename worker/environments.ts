@@ -1,7 +1,6 @@
-import { readdirSync } from "node:fs";
 import { setImmediate as yieldTurn } from "node:timers/promises";
 import { releaseEnvironment } from "../core/host/environment/release.ts";
-import { unlessMissing } from "../core/host/files/unless-missing.ts";
+import { listFolder } from "../core/host/files/look.ts";
 import type { Logger } from "../core/host/logger.ts";
 import { sessionFolder } from "../core/host/paths.ts";
 import type { Store } from "../core/host/store/index.ts";
@@ -25,7 +24,7 @@ export function cleanEnvironments(store: Store, home: string, log: Logger): Envi
   const complain = (error: unknown): void => log.warn({ err: error }, "A saved environment could not be removed");
   const release = (id: string): Promise<void> => releaseEnvironment(store, home, id).catch(complain);
   const sweep = async (): Promise<void> => {
-    for (const id of unlessMissing(() => readdirSync(sessionFolder(home, ""))) ?? []) {
+    for (const id of listFolder(sessionFolder(home, ""))) {
       await yieldTurn();
       if (closed) return;
       await release(id);

@@ -1,10 +1,10 @@
 // Runs a stack for as long as the process that forked it stays connected, and then removes it with all that it left.
 // It is a process of its own, so that it still does so when that process crashes or is killed.
 // Its argument is a folder that holds only homes. PERDURE_HOME is the one of them that gets the stack.
-import { readdirSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { describeError } from "../../core/errors.ts";
-import { unlessMissing } from "../../core/host/files/unless-missing.ts";
+import { listFolder } from "../../core/host/files/look.ts";
 import { sessionFolder } from "../../core/host/paths.ts";
 import type { ProcessIdentity } from "../../core/host/processes/identity.ts";
 import { stopProcesses } from "../../core/host/processes/index.ts";
@@ -30,8 +30,7 @@ async function stopStackIn(home: string): Promise<void> {
 
 /** Sessions' commands are made to outlive their worker. */
 async function stopCommandsIn(home: string): Promise<void> {
-  for (const id of unlessMissing(() => readdirSync(sessionFolder(home, ""))) ?? [])
-    await stopProcesses(sessionFolder(home, id));
+  for (const id of listFolder(sessionFolder(home, ""))) await stopProcesses(sessionFolder(home, id));
 }
 
 const report = await ensureStack(process.env).catch((error: unknown) => ({ error: describeError(error) }));
@@ -39,7 +38,7 @@ const report = await ensureStack(process.env).catch((error: unknown) => ({ error
 process.send?.(report, () => {});
 await released;
 await Promise.allSettled(programs.map((program) => stopProcess(program, GRACE_MS)));
-const homes = (unlessMissing(() => readdirSync(folder)) ?? []).map((name) => join(folder, name));
+const homes = listFolder(folder).map((name) => join(folder, name));
 await Promise.allSettled(homes.map(stopStackIn));
 await Promise.allSettled(homes.map(stopCommandsIn));
 rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
