@@ -123,3 +123,8 @@ export function isPrompt(message: Message): boolean {
     message.role === "user" && !message.fromEngine && message.content.every((block) => block.type !== "tool_result")
   );
 }
+
+/** Where the messages begin that the model has yet to answer. */
+export function firstUnanswered(messages: readonly Message[]): number {
+  return messages.findLastIndex(({ role }) => role === "assistant") + 1;
+}

@@ -3,7 +3,7 @@ import { messageOf } from "../../core/errors.ts";
 import { fitImage } from "../../core/host/models/images.ts";
 import { StoreError } from "../../core/host/store/database.ts";
 import type { Hash } from "../../core/json.ts";
-import { type MediaBlock, mediaOf } from "../../core/transcript.ts";
+import { firstUnanswered, type MediaBlock, mediaOf } from "../../core/transcript.ts";
 import type { MediaPart, Part } from "./adapter.ts";
 import type { ModelRequest } from "../engine/provider.ts";
 
@@ -26,13 +26,13 @@ export async function loadMedia(
   objection: (block: MediaBlock) => string | undefined,
 ): Promise<RequestMedia> {
   const media: RequestMedia = { parts: new Map(), prefixChangedAt: 0, warnings: [] };
-  const lastReply = messages.findLastIndex((message) => message.role === "assistant");
+  const firstNew = firstUnanswered(messages);
   const sent: { block: MediaBlock; size: number }[] = [];
   const exceeds = (share: number): boolean =>
     sent.length > MAX_COUNT * share || sent.reduce((sum, { size }) => sum + size, 0) > MAX_BASE64 * share;
 
   for (const [index, message] of messages.entries()) {
-    const warn = (warning: string): void => void (index > lastReply && media.warnings.push(warning));
+    const warn = (warning: string): void => void (index >= firstNew && media.warnings.push(warning));
     for (const block of mediaOf(message)) {
       const loaded = objection(block) ?? (await load(block, readMedia).catch(reasonToLeaveOut));
       if (typeof loaded === "string") {

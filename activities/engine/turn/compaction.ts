@@ -1,7 +1,7 @@
 import type { Capabilities } from "../../../core/host/models/capabilities.ts";
 import { enterPhase } from "../../../core/phases.ts";
 import { clip, estimateTokens, headOf, plural } from "../../../core/text.ts";
-import { isPrompt, mediaOf, type Message, textOf } from "../../../core/transcript.ts";
+import { firstUnanswered, isPrompt, mediaOf, type Message, textOf } from "../../../core/transcript.ts";
 import { type ModelReply, ProviderError } from "../provider.ts";
 import { storedKeys } from "../step/stored-values.ts";
 import { stopTurn } from "./lifecycle.ts";
@@ -35,7 +35,7 @@ export function requestCompaction({ turn }: Step): boolean {
 }
 
 function sinceLastReply(messages: Message[]): Message[] {
-  return messages.slice(messages.findLastIndex((message) => message.role === "assistant") + 1);
+  return messages.slice(firstUnanswered(messages));
 }
 
 /** These are never summed up: they stay word for word. */

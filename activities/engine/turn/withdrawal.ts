@@ -1,5 +1,5 @@
 import { plural } from "../../../core/text.ts";
-import { isPrompt, type Message, textOf, type ToolResultBlock } from "../../../core/transcript.ts";
+import { firstUnanswered, isPrompt, type Message, textOf, type ToolResultBlock } from "../../../core/transcript.ts";
 import type { Step } from "../step/step.ts";
 import { SUMMARY_OPENING } from "./compaction.ts";
 import { loadTranscript } from "./request.ts";
@@ -12,8 +12,7 @@ const WITHHELD = [{ type: "text", text: "(Removed, since it was part of a reques
 export async function withdrawDeclined(step: Step): Promise<void> {
   const messages = await loadTranscript(step);
   const lastPrompt = messages.findLastIndex(isWithdrawable);
-  const start =
-    messages.slice(0, lastPrompt < 0 ? undefined : lastPrompt).findLastIndex(({ role }) => role === "assistant") + 1;
+  const start = firstUnanswered(messages.slice(0, lastPrompt < 0 ? undefined : lastPrompt));
   const later = messages.slice(start);
   const kept = later.flatMap((message, index): Message[] => {
     if (message.role === "assistant" || isWithdrawable(message)) return [];
@@ -32,7 +31,7 @@ export async function withdrawDeclined(step: Step): Promise<void> {
 /** Takes out the prompts that the model has yet to answer. */
 export async function withdrawUnanswered(step: Step): Promise<void> {
   const messages = await loadTranscript(step);
-  const start = messages.findLastIndex(({ role }) => role === "assistant") + 1;
+  const start = firstUnanswered(messages);
   const kept = messages.slice(start).filter((message) => !isWithdrawable(message));
   await replaceFrom(step, start, kept, "(A request was too large to read, and was removed here.)");
 }
