@@ -6,7 +6,7 @@ import { scriptIn, withScript } from "../../core/host/jobs/templates.ts";
 import { homeOf } from "../../core/host/paths.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import { recordOf } from "../../core/host/store/records.ts";
-import { CONVERSATION_WORKFLOW, type SignalName, WORKFLOW_TASK_TIMEOUT_MS } from "../../core/protocol.ts";
+import { signalSession } from "../../core/host/temporal.ts";
 import { APPLY_PATCH } from "../../core/schedule.ts";
 import type { ApprovedScript, Session } from "../../core/session.ts";
 import type { Services } from "../engine/step/services.ts";
@@ -19,16 +19,9 @@ const INPUT_ID = "repair";
 /** Tells a session of an input that has been stored for it. */
 export type Wake = (session: Session, input: number) => Promise<void>;
 
-export const wakeInTemporal: Wake = async ({ id, taskQueue, checkpoint }, input) => {
+export const wakeInTemporal: Wake = async (session, input) => {
   try {
-    await Context.current().client.workflow.signalWithStart(CONVERSATION_WORKFLOW, {
-      workflowId: id,
-      taskQueue,
-      workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
-      staticSummary: checkpoint.title,
-      signal: "wake" satisfies SignalName,
-      signalArgs: [input],
-    });
+    await signalSession(Context.current().client, session, "wake", { input });
   } catch (error) {
     throw new TransientError(`Temporal did not take the amend: ${messageOf(error)}`);
   }

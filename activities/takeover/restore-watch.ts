@@ -6,14 +6,9 @@ import {
   noticeRestore,
 } from "../../core/host/takeover/restores.ts";
 import { callsSince } from "../../core/host/takeover/witness.ts";
+import { signalSession } from "../../core/host/temporal.ts";
 import { hasOpenTurn, isMidTurn } from "../../core/phases.ts";
-import {
-  CONVERSATION_WORKFLOW,
-  type Position,
-  type Stamp,
-  type StepRef,
-  WORKFLOW_TASK_TIMEOUT_MS,
-} from "../../core/protocol.ts";
+import type { Position, Stamp, StepRef } from "../../core/protocol.ts";
 import type { Session } from "../../core/session.ts";
 import { holdTurn } from "../engine/control/hold.ts";
 import type { Services } from "../engine/step/services.ts";
@@ -104,14 +99,7 @@ export class RestoreWatch {
         const session = await store.sessions.get(id);
         // A subagent that has not begun waits for its caller to start it.
         if (!session || !isMidTurn(session) || (session.parent && session.step === 0)) continue;
-        await this.#client.workflow.signalWithStart(CONVERSATION_WORKFLOW, {
-          workflowId: id,
-          taskQueue: session.taskQueue,
-          workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
-          staticSummary: session.checkpoint.title,
-          signal: "wake",
-          signalArgs: [],
-        });
+        await signalSession(this.#client, session, "wake");
       }
     };
     wakeAll().catch((error: unknown) => log.warn({ err: error }, "Some sessions will be held only at their next step"));

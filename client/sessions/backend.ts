@@ -6,8 +6,14 @@ import { addedVariables } from "../../core/host/environment/sealed.ts";
 import { type Environment, homeOf } from "../../core/host/paths.ts";
 import { openStore, type Store } from "../../core/host/store/index.ts";
 import { compareWithHistory } from "../../core/host/takeover/restores.ts";
-import { homeTaskQueue, namesTemporalServer, temporalConfig, withStackAddress } from "../../core/host/temporal.ts";
-import { CONVERSATION_WORKFLOW, type SignalName, WORKFLOW_TASK_TIMEOUT_MS } from "../../core/protocol.ts";
+import {
+  homeTaskQueue,
+  namesTemporalServer,
+  signalSession,
+  temporalConfig,
+  withStackAddress,
+} from "../../core/host/temporal.ts";
+import type { SignalName } from "../../core/protocol.ts";
 import type { Session } from "../../core/session.ts";
 import { ensureStack, stackStatus } from "../stack/index.ts";
 
@@ -115,7 +121,7 @@ export class Backend {
     );
   }
 
-  /** Starts the session's workflow if it is not running: it then loads its checkpoint from the store. */
+  /** As `signalSession`, but it waits out a server that is restarting. */
   async signal(session: Session, signal: SignalName, options: { title?: string; input?: number } = {}): Promise<void> {
     const deadline = Date.now() + PATIENCE_MS;
     for (;;) {
@@ -123,14 +129,7 @@ export class Backend {
       try {
         // A workflow that has ended is the only one to know what a restored store lacks, and the signal starts a new one.
         if (session.lastInput > 0 || session.parent) await compareWithHistory(this.store, client, session);
-        await client.workflow.signalWithStart(CONVERSATION_WORKFLOW, {
-          workflowId: session.id,
-          taskQueue: session.taskQueue,
-          workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
-          staticSummary: session.checkpoint.title || options.title,
-          signal,
-          signalArgs: [options.input],
-        });
+        await signalSession(client, session, signal, options);
         return;
       } catch (error) {
         const isPassing = RETRIED_GRPC_CODES.has(codeOf((error as Error).cause ?? error));

@@ -1,8 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import type { Client } from "@temporalio/client";
 import type { ClientConnectConfig } from "@temporalio/envconfig";
 import { messageOf, UsageError } from "../errors.ts";
+import { CONVERSATION_WORKFLOW, type SignalName, WORKFLOW_TASK_TIMEOUT_MS } from "../protocol.ts";
+import type { Session } from "../session.ts";
 import { pickVariables } from "./environment/variables.ts";
 import { createOnce } from "./files/create-once.ts";
 import { type Environment, homeOf, makePrivateFolder } from "./paths.ts";
@@ -49,4 +52,21 @@ export async function temporalConfig(env: Environment): Promise<ClientConnectCon
   } catch (error) {
     throw new UsageError(`Cannot read Temporal's configuration: ${messageOf(error)}. Check the TEMPORAL_* variables.`);
   }
+}
+
+/** Starts the session's workflow if it is not running: it then loads its checkpoint from the store. */
+export async function signalSession(
+  client: Client,
+  session: Session,
+  signal: SignalName,
+  { title, input }: { title?: string; input?: number } = {},
+): Promise<void> {
+  await client.workflow.signalWithStart(CONVERSATION_WORKFLOW, {
+    workflowId: session.id,
+    taskQueue: session.taskQueue,
+    workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
+    staticSummary: session.checkpoint.title || title,
+    signal,
+    signalArgs: [input],
+  });
 }
