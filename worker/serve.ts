@@ -117,7 +117,7 @@ export async function serveQueue(options: ServeOptions): Promise<RunningWorker> 
       connection,
       namespace,
       dataConverter,
-      identity,
+      ...(identity && { identity }),
       taskQueue: queue,
       workflowBundle: { codePath: builtFile("workflow-bundle.js") },
       activities,
