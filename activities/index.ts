@@ -13,7 +13,7 @@ import type { Services } from "./engine/step/services.ts";
 import { cancelTurn, pauseTurn, type StopRequest } from "./engine/control/close.ts";
 import { callModel } from "./engine/turn/model.ts";
 import { type OpenRequest, openSession } from "./engine/control/open.ts";
-import { loadSession } from "./engine/step/step.ts";
+import { isAtStep, loadSession } from "./engine/step/step.ts";
 import { type SignalledEvents, storeEvents } from "./outside-events.ts";
 import { callWebhook, type Delivery } from "./reports/webhook.ts";
 import { Guard } from "./takeover/guard.ts";
@@ -46,12 +46,10 @@ export function createActivities(services: Services, restores: RestoreWatch, hea
   const guard = new Guard(services, restores);
   const runStep = <Result>(
     kind: string,
-    { sessionId, after }: StepRef,
+    ref: StepRef,
     work: (signal: AbortSignal) => Promise<Result>,
-  ): Promise<Result> => {
-    const isNext = async (): Promise<boolean> => (await store.sessions.get(sessionId))?.step === after;
-    return runningWork.runOrJoin(`${kind} ${sessionId} ${after}`, work, isNext);
-  };
+  ): Promise<Result> =>
+    runningWork.runOrJoin(`${kind} ${ref.sessionId} ${ref.after}`, work, () => isAtStep(services, ref));
   const runSlice = (request: SliceRequest): Promise<Position> =>
     runStep("script", request, (signal) => runScript(services, request, signal));
   const runCall = (id: string): Promise<CallReport> =>

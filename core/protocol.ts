@@ -55,6 +55,8 @@ export interface SprintRequest extends StepRef {
 export interface SprintEnd extends Position {
   /** Calls that turned out to be slow, to wait or to fail. Each needs an activity of its own. */
   left?: string[];
+  /** Calls that have an outcome, of which their own activities are to tell before the script's next slice. */
+  due?: string[];
   /** The calls that it ended, each with the last step at which it was open. Missing if they are not all known. */
   made?: (CallReceipt & { summary: string; step: number })[];
 }

@@ -61,6 +61,8 @@ export interface Session extends SessionOrigin {
   projectRules: string[];
   /** Goes up each time that its secrets are replaced. */
   secretsVersion: number;
+  /** Goes up with a cancel, the removal of a rule, or new secrets. None is a step, and a sprint must stop at each. */
+  interruptions: number;
   lastEvent: number;
   lastInput: number;
   updatedAt: number;
@@ -122,6 +124,8 @@ export interface Restored {
   taken: number[];
   /** How many more calls it may have made, in sprints that never told the history. */
   unseen?: number;
+  /** While those were in doubt, a script had more than one call open. */
+  hasOverlaps?: true;
 }
 
 /** The session's current or last turn. */

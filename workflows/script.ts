@@ -72,12 +72,14 @@ export async function driveScript(position: Position, pending: PendingSignals): 
       const request = { ...stepAfter(position), ids: quick.map(({ id }) => id), finished: [...finished] };
       const {
         left = [],
+        due = [],
         made: _made,
         ...reached
       } = await activities(`Quick calls, from ${quick[0].summary}`).sprint(request);
       position = reached;
       // At once, so that a pause or a continue-as-new waits for them as it does for any call that runs.
       if (reached.next.kind === "script") reached.next.calls.filter(({ id }) => left.includes(id)).forEach(start);
+      await condition(() => due.every((id) => !running.has(id)));
       continue;
     }
     const hasNews = (): boolean => script.ready || finished.size > 0 || pending.woken || mustPause();

@@ -67,7 +67,15 @@ export async function runHostCommand(
 export async function blankSession({ store }: Services, id: string, unstored: UnstoredSession): Promise<Session> {
   const { workspace } = unstored;
   const projectRules = await store.permissions.of({ workspace });
-  const counters = { createdAt: 0, updatedAt: 0, step: 0, lastEvent: 0, lastInput: 0, secretsVersion: 0 };
+  const counters = {
+    createdAt: 0,
+    updatedAt: 0,
+    step: 0,
+    lastEvent: 0,
+    lastInput: 0,
+    secretsVersion: 0,
+    interruptions: 0,
+  };
   return {
     ...identityOf(unstored),
     id,

@@ -1,6 +1,7 @@
 import { beforeEach, describe, expect, test } from "@jest/globals";
 import { z } from "zod";
 import { callTool } from "../../activities/engine/calls/call-tool.ts";
+import { cancelTurn } from "../../activities/engine/control/close.ts";
 import { holdTurn } from "../../activities/engine/control/hold.ts";
 import { runScript } from "../../activities/engine/script/run-script.ts";
 import { sprint } from "../../activities/engine/script/sprint.ts";
@@ -85,7 +86,10 @@ test("each call acts only once its claim, and the outcome before it, are in the 
   const { sessionId, finish, events } = await begin(loop(4), 0);
   const seen: unknown[] = [];
   during = async () =>
-    seen.push([(await store.calls.of(sessionId)).map(({ claimed }) => claimed), (await events("tool_result")).length]);
+    seen.push([
+      (await store.calls.openIn(sessionId)).map(({ claimed }) => claimed),
+      (await events("tool_result")).length,
+    ]);
   await finish();
   expect(seen).toEqual(range(4).map((n) => [[true], n]));
 });
@@ -136,14 +140,14 @@ describe("a call that leaves a sprint", () => {
 
   test("because an earlier attempt was cut off follows its tool's recovery", async () => {
     const { sessionId, finish } = await begin(loop(1), 0);
-    await store.calls.claim((await store.calls.of(sessionId))[0]);
+    await store.calls.claim((await store.calls.openIn(sessionId))[0]);
     expect([(await finish()).error.name, made]).toEqual(["OutcomeUnknown", []]);
   });
 });
 
 test("an outcome does not wait for a slice that takes long", async () => {
   const { sessionId, runSprint, services } = await begin(loop(1), 0);
-  const isRecorded = async () => (await store.calls.of(sessionId))[0].finished;
+  const isRecorded = async () => (await store.calls.endedIn(sessionId)).length > 0;
   services.hooks = [{ beforeCommit: async () => void (await until(isRecorded)) }];
   expect((await runSprint()).next).toMatchObject({ state: "completed" });
 });
@@ -151,7 +155,7 @@ test("an outcome does not wait for a slice that takes long", async () => {
 test("a script never sees an outcome that came second, and no call is claimed on the strength of it", async () => {
   const { sessionId, finish } = await begin("await pay({ n: 1 }); await pay({ n: 2 })", 0);
   const first = { ok: false, error: { name: "OutcomeUnknown", message: "Taken over" } } as const;
-  during = async () => store.calls.finish((await store.calls.of(sessionId))[0], first, []);
+  during = async () => store.calls.finish((await store.calls.openIn(sessionId))[0], first, []);
   expect([(await finish()).error.name, made]).toEqual(["OutcomeUnknown", [1]]);
 });
 
@@ -162,6 +166,69 @@ test("a cancel ends a sprint, and nothing acts after it", async () => {
   await runSprint();
   await until(() => made.length > 0);
   expect([cancelled.state, made]).toEqual(["cancelled", [0]]);
+});
+
+test("a cancel does not race a sprint: no call is claimed once it has begun", async () => {
+  const { sessionId, runSprint } = await begin(loop(50), 0);
+  // The cancel itself is held at its first look at the running call, as if the store were slow.
+  const slowStore = { ...store, calls: { get: () => new Promise(() => {}) } };
+  during = async (n) => {
+    if (n !== 3) return;
+    const { step, interruptions } = (await store.sessions.get(sessionId))!;
+    const elsewhere = { ...driver.services, store: slowStore, runningWork: { abort() {} } } as any;
+    void cancelTurn(elsewhere, { sessionId, after: step, throughInput: 1 });
+    await until(async () => (await store.sessions.get(sessionId))!.interruptions > interruptions);
+  };
+  await runSprint();
+  expect(made).toEqual(range(4));
+});
+
+test.each(["session", "project"])("a rule that is removed from the %s approves no further call", async (kind) => {
+  const session = await driver.session();
+  const { sessionId, workspace } = session;
+  const owner = kind === "session" ? { rootId: sessionId } : { workspace };
+  await store.permissions.add(owner, ["pay"]);
+  const services = { ...driver.services, callsBeforeSharing: 0 };
+  let slices = 0;
+  await session.run(loop(50), { services, yes: false, until: () => slices++ > 0 });
+  during = (n) => n === 3 && store.permissions.remove(owner, "pay");
+  const { step, next }: any = positionOf((await store.sessions.get(sessionId))!);
+  await sprint(services, { sessionId, after: step, ids: [next.calls[0].id], finished: [] });
+  expect([(await session.drive()).state, made]).toEqual(["waiting", range(4)]);
+});
+
+test("a script hears of a failure before a later success, and starts nothing in between", async () => {
+  const source = "await Promise.all([pay({ n: 0 }), pay({ n: 1 }).then(() => pay({ n: 2 }))])";
+  const { sessionId, runSprint, drive } = await begin(source, 0);
+  during = (n) =>
+    n === 0
+      ? Promise.reject(new ToolError("No funds"))
+      : until(async () => (await store.calls.endedIn(sessionId)).length > 0);
+  const { left, due } = await runSprint();
+  expect([left!.length, due]).toEqual([1, left]);
+  expect([(await drive()).error.message, made]).toEqual([expect.stringContaining("No funds"), [1]]);
+});
+
+test("an earlier `@repeat` does not let calls run that a sprint may have made before a restore", async () => {
+  const { sessionId, resume, run } = await begin(`// @repeat\n${loop(2)}`, 0);
+  await holdTurn(driver.services, sessionId, 1, [], 99);
+  expect((await resume()).error.name).toBe("OutcomeUnknown");
+  const other = "await pay({ n: 7 })";
+  expect([(await run(other, { directive: "repeat" })).state, made]).toEqual(["completed", [7]]);
+
+  const held = await begin(`// @repeat\ntry { await pay({ n: 0 }) } catch {}\nawait pay({ n: 1 })`, 0);
+  await holdTurn(driver.services, held.sessionId, 1, [], 99);
+  expect([(await held.resume()).error?.name, made]).toEqual(["OutcomeUnknown", [7]]);
+});
+
+test("after a restore, a call that was never made says nothing of those beside it", async () => {
+  const source = `try { await pay({ n: 0 }) } catch {}
+    await Promise.all([pay({ n: 1 }), pay({ n: 2 })]); await pay({ n: 3 })`;
+  const { sessionId, resume, resolve } = await begin(source, 0);
+  await holdTurn(driver.services, sessionId, 1, [], 99);
+  await resume();
+  for (const _ of range(3)) await resolve({ done: false });
+  expect((await store.sessions.get(sessionId))!.checkpoint.restored!.unseen).toBe(97);
 });
 
 test("after a restore, calls that a sprint may have made are uncertain until one is found not to have been", async () => {

@@ -41,6 +41,7 @@ export async function takeUpLostCall(
   conduct: Conduct,
 ): Promise<void> {
   const restored = recentRestore(step);
+  if (restored?.unseen && scriptOf(step.turn)?.open.length) restored.hasOverlaps = true;
   if (!restored || isRead(conduct) || conduct.kind === "rerun" || conduct.alters === "whole") return;
   let byDigest = indexes.get(restored.calls);
   if (!byDigest) {
@@ -49,7 +50,7 @@ export async function takeUpLostCall(
   }
   const lost = byDigest.get(digestOfCall(call))?.find(({ index }) => !restored.taken.includes(index));
   if (lost) restored.taken.push(lost.index);
-  else if (restored.unseen && scriptOf(step.turn)?.directive !== "repeat") restored.unseen--;
+  else if (restored.unseen) restored.unseen--;
   else return;
   const outcome = lost ? outcomeOfLost(call.name, lost, conduct) : outcomeOfUnseen(released);
   // The script may end over this call, and its amend has to find the rest of them.
@@ -62,11 +63,17 @@ export async function takeUpLostCall(
 function outcomeOfUnseen({ id, name, summary }: ReleasedCall): Outcome {
   const message =
     `call ${id} (${summary}) may have taken effect after the store was saved, ${UNSEEN}. ` +
-    "It was not repeated; check, and then resolve it. Once one is resolved to be retried, the rest run as usual.";
+    "It was not repeated; check, and then resolve it.";
   return callFailure(name, { name: "OutcomeUnknown", message });
 }
 
-/** Sprints go on only from calls that succeeded. So once a person finds one that was never made, none after it was. */
+/** Where calls come one at a time, once a person finds one that was never made, none after it was. */
 export function noteNeverMade({ checkpoint: { restored } }: StepDraft, outcome: Outcome | undefined): void {
-  if (restored && outcome?.ok === false && outcome.error.message.includes(UNSEEN)) restored.unseen = undefined;
+  const isUnseen = outcome?.ok === false && outcome.error.message.includes(UNSEEN);
+  if (restored && isUnseen && !restored.hasOverlaps) restored.unseen = undefined;
+}
+
+/** For a script that begins with `@repeat`. In the held turn itself, that word may be from before the restore. */
+export function noteRepeat({ checkpoint: { restored }, turn }: StepDraft): void {
+  if (restored && turn.number > restored.turn) restored.unseen = undefined;
 }

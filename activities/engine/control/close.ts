@@ -1,5 +1,5 @@
 import { waitFor } from "../../../core/host/store/changes.ts";
-import { enterPhase, hasOpenTurn } from "../../../core/phases.ts";
+import { enterPhase, hasOpenTurn, scriptOf } from "../../../core/phases.ts";
 import type { Position, StepRef } from "../../../core/protocol.ts";
 import { interruptScript } from "../script/interrupt.ts";
 import type { Services } from "../step/services.ts";
@@ -40,6 +40,8 @@ export function cancelTurn(services: Services, { sessionId, after, throughInput 
     const { checkpoint } = step;
     if (checkpoint.cancelledAt > after) return false;
     checkpoint.cancelledAt = step.number;
+    // A sprint takes steps faster than this one could commit.
+    if (scriptOf(step.turn)?.open.some((call) => call.quick)) await services.store.sessions.interrupt(sessionId);
     await readInbox(step, throughInput);
     const isCancelled = (): boolean => (checkpoint.queue[0]?.number ?? Infinity) <= throughInput;
 

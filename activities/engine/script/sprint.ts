@@ -9,13 +9,21 @@ import type { Session } from "../../../core/session.ts";
 import { plural } from "../../../core/text.ts";
 import { type Attempt, plainAttempt, receiptOf } from "../calls/call-tool.ts";
 import type { Services } from "../step/services.ts";
-import { loadSession, type Neighbours, type Step } from "../step/step.ts";
+import { isAtStep, loadSession, type Neighbours, type Step } from "../step/step.ts";
 import { positionOf } from "../turn/position.ts";
 import { type EndedCall, Heat } from "./heat.ts";
 import { runScript } from "./run-script.ts";
 
 /** A pause, and the result of a call that has its own activity, wait for the sprint to end. */
 const SPRINT_MS = 500;
+
+/** The calls of a heat, and the attempts at them that have been claimed. */
+interface TakenOn {
+  ids: string[];
+  attempts: Attempt[];
+}
+
+const NOTHING: TakenOn = { ids: [], attempts: [] };
 
 export async function sprint(services: Services, request: SprintRequest): Promise<SprintEnd> {
   const session = await loadSession(services, request.sessionId);
@@ -29,9 +37,8 @@ class Sprint implements Neighbours {
   readonly #endsAt = performance.now() + SPRINT_MS;
   readonly #made: NonNullable<SprintEnd["made"]> = [];
   #heat: Heat;
-  /** The calls that it has taken on and not yet seen succeed, and the attempts among them that it has claimed. */
-  #ids: string[] = [];
-  #attempts: Attempt[] = [];
+  /** Set by each commit that takes calls on. Without one, the sprint ends. */
+  #next = NOTHING;
   /** Calls of its own that need an activity. */
   #left: string[] = [];
 
@@ -41,20 +48,24 @@ class Sprint implements Neighbours {
     this.#heat = new Heat(services, session.id);
   }
 
-  async run({ ids, finished }: SprintRequest): Promise<SprintEnd> {
-    await this.#claimFirst(ids);
+  async run(request: SprintRequest): Promise<SprintEnd> {
+    const finished = [...request.finished, ...(await this.#claimFirst(request.ids))];
     let position = positionOf(this.session);
-    for (; this.#ids.length > 0; this.#heat = new Heat(this.#services, this.session.id)) {
-      await this.#heat.run(this.#attempts.splice(0));
-      const { ended } = this.#heat;
-      this.#left = this.#ids.splice(0).filter((id) => !ended.has(id));
-      for (const call of ended.values()) this.#note(call);
-      if (ended.size === 0 && finished.length === 0) break;
-      position = await this.#slice([...finished, ...ended.keys()]);
-    }
+    let due: string[] = [];
+    do {
+      const ended = await this.#runHeat();
+      const forSlice = [...finished.splice(0), ...ended];
+      due = await this.#endedOutside(forSlice);
+      try {
+        // The script is to hear of outcomes in the order in which they came, so one that it lacks ends the sprint.
+        if (forSlice.length > 0 && due.length === 0) position = await this.#slice(forSlice);
+      } finally {
+        await this.#heat.finish();
+      }
+    } while (this.#next.ids.length > 0);
     const made = position.step === this.session.step ? this.#made : undefined;
     const preview = position.preview || `${plural(this.#made.length, "quick call")} succeeded.`;
-    return { ...position, preview, left: this.#left, made };
+    return { ...position, preview, left: this.#left, due, made };
   }
 
   ended(id: string): CallEntry | undefined {
@@ -72,20 +83,37 @@ class Sprint implements Neighbours {
       changes.events.unshift(...outcomes.flatMap(({ events }) => events));
       return write();
     });
-    if (isCommitted) [this.session, this.#ids, this.#attempts] = [session, next.map(({ id }) => id), attempts];
+    if (isCommitted) [this.session, this.#next] = [session, { ids: next.map(({ id }) => id), attempts }];
     return isCommitted;
   }
 
-  /** The calls that the workflow has named were released by an earlier step, and may have been tried since. */
-  async #claimFirst(ids: string[]): Promise<void> {
+  /** An earlier step has released these calls, and they may have been tried since. Returns those that have ended. */
+  async #claimFirst(ids: string[]): Promise<string[]> {
     const { calls } = this.#services.store;
-    const entries = (await calls.of(this.session.id)).filter(({ id }) => ids.includes(id));
-    for (const entry of entries) if (entry.finished?.outcome.ok) this.#heat.ended.set(entry.id, entry as EndedCall);
-    const open = entries.filter((entry) => !entry.finished);
+    const open = (await calls.openIn(this.session.id)).filter(({ id }) => ids.includes(id));
     const attempts = await this.#attemptsAt(open, this.session);
-    this.#ids = [...ids];
-    if (attempts.length > 0 && (await calls.apply(this.session.id, ...attempts.map(({ claim }) => claim))))
-      this.#attempts = attempts;
+    const isClaimed =
+      attempts.length > 0 && (await calls.apply(this.session.id, ...attempts.map(({ claim }) => claim)));
+    this.#next = { ids: open.map(({ id }) => id), attempts: isClaimed ? attempts : [] };
+    return ids.filter((id) => !this.#next.ids.includes(id));
+  }
+
+  /** Returns the calls that succeeded in time. */
+  async #runHeat(): Promise<string[]> {
+    const { ids, attempts } = this.#next;
+    this.#next = NOTHING;
+    this.#heat = new Heat(this.#services, this.session.id);
+    await this.#heat.run(attempts);
+    const { ended } = this.#heat;
+    this.#left = ids.filter((id) => !ended.has(id));
+    for (const call of ended.values()) this.#note(call);
+    return [...ended.keys()];
+  }
+
+  async #endedOutside(known: string[]): Promise<string[]> {
+    const open = scriptOf(this.session.checkpoint.turn)?.open ?? [];
+    if (open.every(({ id }) => known.includes(id))) return [];
+    return (await this.#services.store.calls.endedIn(this.session.id)).filter((id) => !known.includes(id));
   }
 
   async #attemptsAt(entries: CallEntry[], session: Session): Promise<Attempt[]> {
@@ -102,21 +130,16 @@ class Sprint implements Neighbours {
     if (!run || run.id !== before?.id || checkpoint.state !== "running" || checkpoint.webhook) return false;
     // A person's answer can bring new rules, which only a new reading of the session shows.
     if (run.parked || performance.now() > this.#endsAt) return false;
-    const isQuick = run.open.slice(run.open.length - released.length).every((call) => call.quick);
-    return isQuick && this.#made.length + released.length <= CALLS_IN_A_SPRINT;
+    const quick = new Set(run.open.filter((call) => call.quick).map(({ id }) => id));
+    return released.every(({ id }) => quick.has(id)) && this.#made.length + released.length <= CALLS_IN_A_SPRINT;
   }
 
-  async #slice(finished: string[]): Promise<Position> {
+  #slice(finished: string[]): Promise<Position> {
     const services = this.#services;
     const { id: sessionId, step: after } = this.session;
-    const isNext = async (): Promise<boolean> => (await services.store.sessions.get(sessionId))?.step === after;
-    try {
-      const slice = (signal: AbortSignal): Promise<Position> =>
-        runScript(services, { sessionId, after, finished }, signal, this);
-      return await services.runningWork.start(this.#key, slice, isNext);
-    } finally {
-      await this.#heat.finish();
-    }
+    const slice = (signal: AbortSignal): Promise<Position> =>
+      runScript(services, { sessionId, after, finished }, signal, this);
+    return services.runningWork.start(this.#key, slice, () => isAtStep(services, { sessionId, after }));
   }
 
   #note(call: EndedCall): void {

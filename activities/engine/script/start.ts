@@ -8,6 +8,7 @@ import { toolName } from "../../../core/tools.ts";
 import type { ToolCallBlock } from "../../../core/transcript.ts";
 import type { AskedCall } from "../../../sandbox/engine.ts";
 import type { JournalStart } from "../../../sandbox/journal.ts";
+import { noteRepeat } from "../calls/lost-calls.ts";
 import { callEvent, resultEvent, summaryOf } from "../calls/describe.ts";
 import { directName } from "../toolbox/exposure.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
@@ -95,6 +96,7 @@ async function startScript(step: Step, script: ApprovedScript, answers: string[]
   const prepared = await prepareScript(step, await step.toolbox(), script);
   const given = prepared.ok ? prepared.program.input : input;
   const { directive, job, lap } = prepared;
+  if (prepared.ok && directive === "repeat") noteRepeat(step);
   const about = { script: { language, source }, amendsLap: lap && (true as const) };
   step.emit({ ...callEvent(label, given === null ? {} : { input: given }), ...about }, startedAt);
 

@@ -1,6 +1,7 @@
 import { ApplicationFailure } from "@temporalio/common";
 import type { CallEntry } from "../../../core/host/store/calls.ts";
 import { scriptOf } from "../../../core/phases.ts";
+import type { StepRef } from "../../../core/protocol.ts";
 import type { Session } from "../../../core/session.ts";
 import { retryWrite } from "../retries.ts";
 import type { Toolbox } from "../toolbox/toolbox.ts";
@@ -15,6 +16,10 @@ export async function loadSession({ store }: Pick<Services, "store">, sessionId:
     `The store has no session ${sessionId}. It may have been deleted.`,
     "NoSession",
   );
+}
+
+export async function isAtStep({ store }: Services, { sessionId, after }: StepRef): Promise<boolean> {
+  return (await store.sessions.get(sessionId))?.step === after;
 }
 
 /** The calls on both sides of a step, when their outcomes and claims share its commit. */
@@ -69,7 +74,9 @@ export class Step extends StepDraft {
     await this.runHooks((hooks) => hooks.beforeCommit?.(this));
     reached?.("before-commit");
     const writeOnce = (): Promise<boolean> => store.sessions.commit(this.session, this.changes);
-    const write = (): Promise<boolean> => (signal ? retryWrite(writeOnce, log, signal) : writeOnce());
+    // Claims do not wait out a fault of the store: by then, what cleared their calls may no longer be true.
+    const write = (): Promise<boolean> =>
+      signal && this.changes.claims.length === 0 ? retryWrite(writeOnce, log, signal) : writeOnce();
     if (!(await (this.#neighbours?.commit(this, write) ?? write()))) return undefined;
     reached?.("after-commit");
     const session = { ...this.session, step: this.number, checkpoint: this.checkpoint };

@@ -140,10 +140,16 @@ export class Calls {
     return row && entryOf(row);
   }
 
-  /** In the order in which the session's script asked for them. */
-  async of(sessionId: string): Promise<CallEntry[]> {
-    const rows = await this.#database.rows<Row>(`${SELECT} WHERE session = ?`, [sessionId]);
+  /** Those with no outcome, in the order in which the session's script asked for them. */
+  async openIn(sessionId: string): Promise<CallEntry[]> {
+    const rows = await this.#database.rows<Row>(`${SELECT} WHERE session = ? AND outcome IS NULL`, [sessionId]);
     return rows.map(entryOf).sort((a, b) => a.ordinal - b.ordinal);
+  }
+
+  /** The ids of those whose outcome the session's script has yet to take. */
+  async endedIn(sessionId: string): Promise<string[]> {
+    const sql = "SELECT id FROM calls WHERE session = ? AND outcome IS NOT NULL";
+    return (await this.#database.rows<{ id: string }>(sql, [sessionId])).map(({ id }) => id);
   }
 
   async isOpen(id: string): Promise<boolean> {
@@ -183,7 +189,7 @@ export class Calls {
   /** Commits all of the changes, or none. */
   apply(sessionId: string, ...changes: CallChange[]): Promise<boolean> {
     const events = changes.flatMap((change) => change.events);
-    // Every transaction takes the session's row first, so that no two can deadlock.
+    // Whatever changes more than one row takes the session's first, so that no two can deadlock. Events do so anyway.
     const first = events.length > 0 || changes.length < 2 ? insertEvents(sessionId, events) : [takeRowOf(sessionId)];
     const statements = [...first, ...changes.flatMap((change) => change.statements)];
     return this.#database.transact(statements, events.length > 0 ? [sessionId] : []);

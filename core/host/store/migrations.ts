@@ -62,6 +62,7 @@ const MIGRATIONS: readonly string[] = [
   );
   ALTER TABLE sessions ADD COLUMN secrets TEXT;
   ALTER TABLE sessions ADD COLUMN secrets_version BIGINT NOT NULL DEFAULT 0;
+  ALTER TABLE sessions ADD COLUMN interruptions BIGINT NOT NULL DEFAULT 0;
   CREATE TABLE sealing_keys (id TEXT PRIMARY KEY, added_at BIGINT NOT NULL);
   ALTER TABLE calls ADD COLUMN waits INTEGER NOT NULL DEFAULT 0;
   ALTER TABLE calls ADD COLUMN not_before BIGINT NOT NULL DEFAULT 0;

@@ -1,5 +1,6 @@
 // The rules that people add by answering "always". A project's are kept here too, out of reach of the workspace's tools.
 import { content, type Database, required, type Statement, statement } from "./database.ts";
+import { interruptSessions } from "./interruptions.ts";
 
 /** A session's rules are its subagents' too. A project's hold for every session in its workspace. */
 export type PermissionOwner = { rootId: string } | { workspace: string };
@@ -28,7 +29,9 @@ export class Permissions {
   }
 
   remove(owner: PermissionOwner, rule: string): Promise<void> {
-    return this.#change(owner, (known) => known.filter((each) => each !== rule));
+    const stop =
+      "rootId" in owner ? interruptSessions("root", owner.rootId) : interruptSessions("workspace", owner.workspace);
+    return this.#change(owner, (known) => known.filter((each) => each !== rule), stop);
   }
 
   async #read(owner: PermissionOwner): Promise<Row | undefined> {
@@ -40,13 +43,13 @@ export class Permissions {
   }
 
   /** Tries again if someone else changed the list in between. */
-  async #change(owner: PermissionOwner, change: (known: string[]) => string[]): Promise<void> {
+  async #change(owner: PermissionOwner, change: (known: string[]) => string[], ...also: Statement[]): Promise<void> {
     for (;;) {
       const row = await this.#read(owner);
       if (!row && "rootId" in owner) return;
       const { rules, version } = row ?? { rules: "[]", version: "=[]" };
       const after = JSON.stringify(change(JSON.parse(rules) as string[]));
-      if (after === rules || (await this.#database.transact(replacing(owner, version, after)))) return;
+      if (after === rules || (await this.#database.transact([...replacing(owner, version, after), ...also]))) return;
     }
   }
 }

@@ -1,5 +1,6 @@
 import type { SealedSecrets } from "../../session.ts";
 import { content, type Database, type Param, statement } from "./database.ts";
+import { interruptSessions } from "./interruptions.ts";
 
 export function secretsParam(secrets: SealedSecrets | undefined): Param {
   return secrets ? content(JSON.stringify(secrets)) : null;
@@ -24,6 +25,7 @@ export class Secrets {
     await this.#database.transact([
       statement("UPDATE sessions SET secrets = ? WHERE id = ?", secretsParam(secrets), rootId),
       statement("UPDATE sessions SET secrets_version = secrets_version + 1 WHERE root = ?", rootId),
+      interruptSessions("root", rootId),
     ]);
   }
 }

@@ -16,6 +16,7 @@ import { deleteCall, insertCall, type ReleasedCall } from "./calls.ts";
 import { content, type Database, type Param, required, type Statement, statement } from "./database.ts";
 import { recordStepVerdicts } from "./decisions.ts";
 import { insertEvents } from "./events.ts";
+import { interruptSessions } from "./interruptions.ts";
 import { insertPlan, type StoredPlan, withdrawPlan } from "./plans.ts";
 import { hashOf, insertRecords, type StoredRecord } from "./records.ts";
 import { answerRequest, deleteRequest, insertRequests } from "./requests.ts";
@@ -73,6 +74,7 @@ interface Row {
   rules: string;
   project_rules: string | null;
   secrets_version: number;
+  interruptions: number;
   checkpoint: string;
 }
 
@@ -84,6 +86,7 @@ function sessionOf(row: Row): Session {
     rules: JSON.parse(row.rules) as string[],
     projectRules: JSON.parse(row.project_rules ?? "[]") as string[],
     secretsVersion: row.secrets_version,
+    interruptions: row.interruptions,
     lastEvent: row.last_event,
     lastInput: row.last_input,
     updatedAt: row.updated_at,
@@ -133,6 +136,15 @@ interface SessionFilter extends Scope {
 /** The columns `state` and `read_input`. */
 function standingOf(checkpoint: Checkpoint): Param[] {
   return [isActive({ checkpoint, lastInput: checkpoint.inbox }) ? "running" : checkpoint.state, checkpoint.inbox];
+}
+
+/** A step that claims calls holds only if nothing has interrupted its sprint. It spares the indexes by time. */
+function advanceRow({ id, step, interruptions }: Session, { checkpoint, claims }: StepChanges): Statement {
+  const sql = "UPDATE sessions SET step = step + 1, checkpoint = ?, state = ?, read_input = ?";
+  const values = [content(JSON.stringify(checkpoint)), ...standingOf(checkpoint)];
+  return claims.length > 0
+    ? required(`${sql} WHERE id = ? AND step = ? AND interruptions = ?`, ...values, id, step, interruptions)
+    : required(`${sql}, updated_at = ? WHERE id = ? AND step = ?`, ...values, Date.now(), id, step);
 }
 
 function mayBe(state: SessionState): Condition {
@@ -188,19 +200,10 @@ export class Sessions {
 
   /** Commits the step after `session.step`. False, with nothing changed, if another has committed it. */
   commit(session: Session, changes: StepChanges): Promise<boolean> {
-    const { id, step } = session;
+    const { id } = session;
     const { report } = changes;
-    const sql =
-      "UPDATE sessions SET step = step + 1, checkpoint = ?, state = ?, read_input = ?, updated_at = ? WHERE id = ? AND step = ?";
     const statements = [
-      required(
-        sql,
-        content(JSON.stringify(changes.checkpoint)),
-        ...standingOf(changes.checkpoint),
-        Date.now(),
-        id,
-        step,
-      ),
+      advanceRow(session, changes),
       ...changes.first,
       ...insertRecords(id, changes.records.values()),
       ...insertEvents(id, changes.events),
@@ -221,7 +224,12 @@ export class Sessions {
       ...recordStepVerdicts(id, changes.checkpoint.turn.runId, changes.events),
       ...bookSpending(session, changes.checkpoint.usage),
     ];
-    return this.#database.transact(statements, [id, rootOf(session)]);
+    // A sprint's steps come every millisecond, and its last one wakes the readers.
+    return this.#database.transact(statements, changes.claims.length > 0 ? [] : [id, rootOf(session)]);
+  }
+
+  async interrupt(id: string): Promise<void> {
+    await this.#database.transact([interruptSessions("id", id)]);
   }
 
   async #select(condition: string, params: Param[]): Promise<Session[]> {
