@@ -42,8 +42,8 @@ export interface CallReceipt {
   operation?: KeyUse;
 }
 
-/** A sprint makes no more calls than this, which bounds both its result and what the history misses if it is cut off. */
-export const CALLS_IN_A_SPRINT = 100;
+/** A sprint makes no more calls than this, which bounds what the history misses if it is cut off. */
+export const CALLS_IN_A_SPRINT = 300;
 
 /** Asks for a sprint: one activity for these calls, the slice after them, and the quick calls that follow. */
 export interface SprintRequest extends StepRef {

@@ -1,10 +1,12 @@
 import { execFileSync } from "node:child_process";
 import { copyFileSync, realpathSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import { afterEach, beforeAll, describe, expect, test } from "@jest/globals";
 import { Client, Connection } from "@temporalio/client";
 import Sqlite from "better-sqlite3";
 import { z } from "zod";
+import { SLOW_CALL_MS } from "../../activities/engine/calls/pace.ts";
 import { defineTool, type Perdure } from "../../client/index.ts";
 import { openStore } from "../../core/host/store/index.ts";
 import { startWorker } from "../../worker/index.ts";
@@ -170,6 +172,8 @@ test("a restore repeats no call of a sprint, whether or not the sprint told the 
   const [file, saved] = [join(PERDURE_HOME, "store.db"), join(tempFolder(), "store.db")];
   const { tool, orders } = refunds(async (order) => {
     if (order === 110) new Sqlite(file).exec(`VACUUM INTO '${saved}'`).close();
+    // A slow call ends its sprint, so the calls before it are in the history.
+    if (order === 150) await delay(SLOW_CALL_MS + 50);
     if (order === 250) await temporal.workflow.getHandle("sprinter").terminate();
   });
   const first = await deploy([tool], { PERDURE_HOME }, "sprints");
@@ -178,7 +182,7 @@ test("a restore repeats no call of a sprint, whether or not the sprint told the 
   const temporal = new Client({ connection });
   const source =
     "await Promise.all(Array.from({ length: 100 }, (_, order) => refund({ order })));" +
-    "const failed = []; for (let order = 100; order < 400; order++) await refund({ order }).catch(() => failed.push(order)); return failed";
+    "const failed = []; for (let order = 100; order < 600; order++) await refund({ order }).catch(() => failed.push(order)); return failed";
   await first.client.startScript(source, { ...yes, id: "sprinter" });
   await until(
     async () =>
@@ -201,10 +205,10 @@ test("a restore repeats no call of a sprint, whether or not the sprint told the 
   await until(async () => (await client.result("sprinter")).pauseCause === "restored");
   const { value } = await (await client.resume("sprinter")).result();
   expect(orders()).toEqual([...new Set(orders())]);
-  expect(new Set([...orders(), ...(value as number[])]).size).toBe(400);
+  expect(new Set([...orders(), ...(value as number[])]).size).toBe(600);
   expect(value).toContain(250);
   expect(value).not.toContain(111);
-  expect(value).not.toContain(399);
+  expect(value).not.toContain(599);
 });
 
 test("a pause does not wait for calls that wait for their limit, and lets none of them start", async () => {

@@ -25,7 +25,7 @@ const tool = (name: string, extra = {}) =>
     ...extra,
   });
 const keyed = tool("keyed", { inspect: (args) => ({ key: { text: `${args.n}`, args } }) });
-const driver = await createDriver([tool("pay"), keyed]);
+const driver = await createDriver([tool("pay"), keyed, tool("wordy", { run: () => "語".repeat(1990) })]);
 const { store } = driver;
 const range = (length: number) => Array.from({ length }, (_, index) => index);
 const loop = (count: number) => `let sum = 0; for (let n = 0; n < ${count}; n++) sum += await pay({ n }); return sum`;
@@ -92,6 +92,13 @@ test("each call acts only once its claim, and the outcome before it, are in the 
     ]);
   await finish();
   expect(seen).toEqual(range(4).map((n) => [[true], n]));
+});
+
+test("a sprint with long results ends while they still fit in one of Temporal's payloads", async () => {
+  const source = "await Promise.all(Array.from({ length: 300 }, (_, n) => wordy({ n })))";
+  const end = await (await begin(source, 0)).runSprint();
+  expect(end.made).toHaveLength(100);
+  expect(Buffer.byteLength(JSON.stringify(end))).toBeLessThan(1_000_000);
 });
 
 test("`inline: []` gives every call an activity", async () => {

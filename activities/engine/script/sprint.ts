@@ -16,6 +16,8 @@ import { runScript } from "./run-script.ts";
 
 /** A pause, and the result of a call that has its own activity, wait for the sprint to end. */
 const SPRINT_MS = 500;
+/** With one more heat's receipts, its result still fits in a payload of Temporal's. */
+const RECEIPT_BYTES = 256 * 1024;
 
 /** The calls of a heat, and the attempts at them that have been claimed. */
 interface TakenOn {
@@ -36,6 +38,7 @@ class Sprint implements Neighbours {
   readonly #key = `sprint's slice ${randomUUID()}`;
   readonly #endsAt = performance.now() + SPRINT_MS;
   readonly #made: NonNullable<SprintEnd["made"]> = [];
+  #receiptBytes = 0;
   #heat: Heat;
   /** Set by each commit that takes calls on. Without one, the sprint ends. */
   #next = NOTHING;
@@ -129,7 +132,7 @@ class Sprint implements Neighbours {
     const [before, run] = [scriptOf(this.session.checkpoint.turn), scriptOf(turn)];
     if (!run || run.id !== before?.id || checkpoint.state !== "running" || checkpoint.webhook) return false;
     // A person's answer can bring new rules, which only a new reading of the session shows.
-    if (run.parked || performance.now() > this.#endsAt) return false;
+    if (run.parked || performance.now() > this.#endsAt || this.#receiptBytes > RECEIPT_BYTES) return false;
     const quick = new Set(run.open.filter((call) => call.quick).map(({ id }) => id));
     return released.every(({ id }) => quick.has(id)) && this.#made.length + released.length <= CALLS_IN_A_SPRINT;
   }
@@ -143,6 +146,8 @@ class Sprint implements Neighbours {
   }
 
   #note(call: EndedCall): void {
-    this.#made.push({ ...receiptOf(call, call.finished.outcome), summary: call.summary, step: this.session.step });
+    const receipt = { ...receiptOf(call, call.finished.outcome), summary: call.summary, step: this.session.step };
+    this.#made.push(receipt);
+    this.#receiptBytes += Buffer.byteLength(JSON.stringify(receipt));
   }
 }
