@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { runs, says, serveScriptedModel, thinks, together } from "../../dist/client/testing/index.js";
+import { calls, says, serveScriptedModel, thinks, together } from "../../dist/client/testing/index.js";
+import { LABEL } from "./calls.js";
 import { hasCrossed } from "./crossing.js";
-import { LABEL } from "./scenario.js";
 
 export const PROBE = "Are you still there?";
 export const PROBE_REPLY = "Still here.";
@@ -29,7 +29,8 @@ export function serveModel({ scenarios, store, onRepeat, onCrossing }) {
     const text = `Reply ${place} to ${task}.`;
     const recorded = await findReply(scenario.id, text);
     if (recorded) (hasCrossed(headers, recorded) ? onCrossing : onRepeat)(text);
-    const reply = place < scripts.length ? together(says(text), runs(scripts[place])) : says(text);
+    const tool = scenario.language === "python" ? "execute_python" : "execute_code";
+    const reply = place < scripts.length ? together(says(text), calls(tool, { code: scripts[place] })) : says(text);
     // The reasoning is signed, so the server also refuses a transcript whose past has changed.
     return { ...thinks("Let me see.", reply), midway: () => delay(60) };
   });

@@ -6,6 +6,8 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { choosePort, isListening, LOOPBACK } from "../../dist/client/stack/ports.js";
 import { ensureTemporalCli } from "../../dist/client/stack/temporal-cli.js";
+import { ROOT } from "../../tooling/files.js";
+import { bundleProgram } from "../../tooling/programs/bundle.js";
 
 /** Run however the campaign ends, newest first. */
 export const atExit = new Set();
@@ -64,10 +66,13 @@ export class Part extends EventEmitter {
   }
 }
 
+/** As the product's own programs are bundled, since starting them again is much of what the campaign costs. */
+const bundle = (name) => bundleProgram(join(ROOT, "tests/crash", `${name}.js`), join(ROOT, ".cache/crash", name));
+const programs = { worker: await bundle("worker"), client: await bundle("client") };
+
 export function startScript(name, env, logFile) {
   const log = openSync(logFile, "a");
-  const path = new URL(`${name}.js`, import.meta.url);
-  return new Part(() => fork(path, { env, execArgv: [], stdio: ["ignore", log, log, "ipc"] }));
+  return new Part(() => fork(programs[name], { env, execArgv: [], stdio: ["ignore", log, log, "ipc"] }));
 }
 
 /** The dev server as the local stack runs it, except that a workflow is asked to continue as new every few calls. */
@@ -86,8 +91,10 @@ export async function startServer(folder) {
     config.flatMap((value) => ["--dynamic-config-value", value]),
   ].flat();
   const log = openSync(join(folder, "server.log"), "a");
+  // Rounds run side by side, so each server spares the CPU: one thread, and few collections.
+  const env = { ...process.env, GOMAXPROCS: "1", GOGC: "400" };
   const server = new Part((part) => {
-    const child = spawn(cli, args, { stdio: ["ignore", "pipe", log] });
+    const child = spawn(cli, args, { env, stdio: ["ignore", "pipe", log] });
     child.stdout.once("data", async () => (await isListening(address)) && part.emit("ready"));
     return child;
   });

@@ -1,14 +1,17 @@
 // One round: a fresh server, store and workers; sessions that keep coming while the faults strike; then the audit.
+import { randomBytes } from "node:crypto";
 import { cpSync, mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { connect } from "../support/built-client.js";
 import { isAlive, ps } from "../../dist/core/host/processes/identity.js";
 import { audit } from "./audit.js";
-import { inflict, laneOf } from "./faults.js";
+import { SECRET } from "./calls.js";
+import { HEARTBEAT_TIMEOUT_MS, inflict, isKill, laneOf, parseFault } from "./faults.js";
 import { serveModel } from "./model.js";
 import { randomFrom } from "./random.js";
 import { atExit, mountSmallDisk, startScript, startServer } from "./rig.js";
+import { serveShop } from "./services.js";
 import { Sessions, within } from "./sessions.js";
 
 const FOREIGN = /^(ANTHROPIC_|OPENAI_|OLLAMA_|TEMPORAL_|OTEL_|PERDURE_)/;
@@ -36,22 +39,30 @@ async function build(folder, plan, cleanUps) {
     PERDURE_TASK_QUEUE: "crash",
     TEMPORAL_ADDRESS: address,
     CRASH_LEDGER: ledger,
-    CRASH_CLAIMS: plan.claims,
+    PERDURE_TEST_HEARTBEAT_TIMEOUT_MS: String(HEARTBEAT_TIMEOUT_MS),
+    [SECRET.name]: SECRET.ofMachine,
+    CRASH_SWITCHED_OFF: plan.switchedOff.join(),
+    CRASH_SHARING: String(plan.callsBeforeSharing ?? ""),
     CRASH_WORKERS: String(plan.workers),
     ...(postgres && { PERDURE_STORE: postgres.url }),
+    ...(plan.separateHomes && { PERDURE_ENCRYPTION_KEY: randomBytes(32).toString("base64") }),
   };
+  // The workers' homes. Where they are separate, the clients' is a third.
+  const homes = plan.separateHomes ? [`${home}0`, `${home}1`] : [home];
+  const { close, ...shop } = await serveShop(folder, ledger);
+  cleanUps.push(close);
   const ballast = unmount && join(disk, "ballast");
-  return { disk, home, ledger, env, server, ballast, postgresUrl: postgres?.url };
+  return { disk, home, homes, ledger, world: { ledger, ...shop }, env, server, ballast, postgresUrl: postgres?.url };
 }
 
-/** `plan` is `{ seed, faults, workers, sessionsAtOnce, postgres, claims }`. False if it broke off before its audit. */
+/** False if the round broke off before its audit. */
 export async function playRound(plan, tally) {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "perdure-crash-")));
   const cleanUps = [];
   let [isClean, isAudited] = [true, false];
   const find = (kind, text) => {
     isClean = false;
-    tally.find({ kind, text, round: plan.round, folder });
+    tally.find({ kind, text, folder });
   };
   try {
     const rig = await build(folder, plan, cleanUps);
@@ -81,9 +92,11 @@ async function play(rig, plan, { folder, cleanUps, tally, find }) {
   cleanUps.push(() => operator.close(), model.close);
   Object.assign(rig.env, model.env);
 
-  const start = (name, index = "") => startScript(name, rig.env, join(folder, `${name}${index}.log`));
-  const workers = Array.from({ length: plan.workers }, (_, index) => start("worker", index));
-  const parts = [...workers, start("client")];
+  const workers = Array.from({ length: plan.workers }, (_, index) => {
+    const env = { ...rig.env, PERDURE_HOME: rig.homes[index] ?? rig.home, CRASH_WORKER: String(index) };
+    return startScript("worker", env, join(folder, `worker${index}.log`));
+  });
+  const parts = [...workers, startScript("client", rig.env, join(folder, "client.log"))];
   Object.assign(rig, { operator, store, workers, client: parts.at(-1) });
   cleanUps.push(() => Promise.all(parts.map((part) => part.stop("SIGKILL"))));
   const [children, continued] = [[], new Set()];
@@ -119,25 +132,39 @@ async function play(rig, plan, { folder, cleanUps, tally, find }) {
 
   for (const session of sessions.all) {
     const counts = await audit(rig, session, (kind, text) => find(kind, `${session.scenario.id}: ${text}`));
-    for (const [name, count] of Object.entries({ sessions: 1, ...counts })) tally.count("work", name, count);
+    for (const [group, named] of Object.entries(counts))
+      for (const [name, count] of Object.entries(named)) tally.count(group, name, Number(count));
   }
   tally.count("work", "model requests", model.requests.length);
   tally.count("work", "continued as new", continued.size);
-  tally.count("rounds", `${plan.postgres ? "PostgreSQL" : "SQLite"}, workers: ${plan.workers}`);
+  tally.count(
+    "rounds",
+    `${plan.postgres ? "PostgreSQL" : "SQLite"}, workers: ${plan.workers}, homes: ${rig.homes.length}`,
+  );
+  tally.count("rounds", `calls before sharing: ${plan.callsBeforeSharing ?? "the default"}`);
 }
 
 async function strike(rig, sessions, name, random, tally) {
   if (name === "full-disk" && !rig.ballast) return tally.count("skipped", "full-disk (cannot mount a tmpfs)");
+  const { target, shared } = parseFault(name);
   // The rarer a fault, the more often something races it.
-  const action = random.weighted({ none: laneOf(name) === "worker" ? 7 : 60, cancel: 3, pause: 3, terminate: 1 });
-  const meanwhile = () => {
-    // A cancel could settle the very call whose repeat a run without claims is to show.
-    if (rig.env.CRASH_CLAIMS === "off") return;
-    if (action !== "none" && sessions.intervene(action, random)) tally.count(action, name.split(":")[0]);
+  const action = random.weighted({
+    none: shared || laneOf(name) === "worker" ? 7 : 60,
+    cancel: 3,
+    pause: 3,
+    terminate: 1,
+  });
+  const meanwhile = ({ sharedIn }) => {
+    // A cancel could settle the very call that a run without a safeguard is to show.
+    if (rig.env.CRASH_SWITCHED_OFF || action === "none" || !sessions.intervene(action, random, sharedIn)) return;
+    tally.count(action, target);
+    if (sharedIn) tally.count("in a shared activity", action);
   };
   await sessions.waitForProgress();
-  if (await inflict(name, rig, sessions, random, meanwhile)) tally.hit(name);
+  const hit = await inflict(name, rig, sessions, random, meanwhile);
+  if (hit) tally.count(isKill(name) ? "kills" : "other faults", name);
   else tally.count("skipped", `${name} (not reached)`);
+  if (hit?.sharedIn) tally.count("in a shared activity", isKill(name) ? `kill of ${target}` : target);
   // None is added while the disk is full.
   sessions.refill();
 }

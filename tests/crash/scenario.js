@@ -1,130 +1,143 @@
-// Generates sessions. Every call of a script has a label of its own, `@s3-7@`, by which the audit finds its effects.
+// Generates sessions.
+import { answerFor, CALLS, SECRET, SEEN } from "./calls.js";
+import { LANGUAGES } from "./languages.js";
 import { randomFrom } from "./random.js";
 
-export const LABEL = /@([\w-]+)@/;
+/** Where workers keep their default, a script's calls share activities only from this one on. */
+export const DEFAULT_CALLS_BEFORE_SHARING = 100;
+/** In such a round, one session in so many has a script that gets there. */
+const LONG_SCRIPT_EVERY = 20;
+const KINDS = Object.keys(CALLS);
+const TOOLS = [...new Set(KINDS.map((kind) => CALLS[kind].tool))];
 
-/** `forbidden` is denied and `gated` has to ask. */
-const POLICY = {
-  allow: ["shell", "write_file", "edit_file", "move", "sql", "once", "keyed", "failing"],
-  deny: ["forbidden"],
-};
-
-/** `witness` tells the outside what the script has seen so far, which no replay may change. */
-const ledgerCall = (tool) => (tag, random) =>
-  `${tool}({ label: "${tag}", ms: ${random.int(0, 40)}, witness: trace.join() })`;
-
-const insert = (where) => (tag) =>
-  `sql({ query: "CREATE TABLE IF NOT EXISTS effects (label); INSERT INTO effects VALUES (?)", params: ["${tag}"]${where} })`;
-
-/** Each kind of call: how often it is chosen, its source, and the error that it is meant to end with. */
-const CALLS = {
-  once: { weight: 6, source: ledgerCall("once") },
-  keyed: { weight: 3, source: ledgerCall("keyed") },
-  approved: { weight: 2, source: ledgerCall("gated") },
-  refused: { weight: 1, source: ledgerCall("gated"), error: "Denied" },
-  forbidden: { weight: 1, source: ledgerCall("forbidden"), error: "Denied" },
-  failing: { weight: 0, source: ledgerCall("failing"), error: "ToolError" },
-  shell: {
-    weight: 6,
-    source: (tag, random, ledger) =>
-      `shell({ command: 'sleep 0.0${random.int(0, 9)}; echo "shell ${tag}" >> "${ledger}"; sleep 0.0${random.int(0, 9)}; echo ran', check: true })`,
-  },
-  append: { weight: 3, source: (tag) => `write_file({ path: "appended", content: "${tag}\\n", append: true })` },
-  edit: { weight: 3, source: (tag) => `edit_file({ path: "edited", old_string: "END", new_string: "${tag}\\nEND" })` },
-  move: { weight: 1, source: (tag) => `move({ from: "in/${tag}", to: "out/${tag}" })` },
-  sql: { weight: 3, source: insert("") },
-  sqlFile: { weight: 2, source: insert(', db_path: "effects.db"') },
-  read: { weight: 2, source: (tag) => `read_file({ path: "in/${tag}" })` },
-  question: { weight: 1, source: (tag) => `ask_user({ question: "${tag}" })` },
-  subagent: { weight: 1, source: (tag) => `subagent({ prompt: "${tag}" })` },
-  timer: { weight: 2, source: (_, random) => `sleep(${random.int(1, 400)})` },
-};
-const WEIGHTS = Object.fromEntries(Object.entries(CALLS).map(([kind, { weight }]) => [kind, weight]));
-
-/** Kinds that an amend reuses whatever comes before them. */
-const REUSED = ["once", "keyed", "approved", "refused", "shell", "sql", "question", "timer"];
-export const BUG = "The intended bug";
-
-export const intendedError = (kind) => CALLS[kind].error;
-
-const OPENING = `
-const trace: string[] = [String(Math.random())];
-const racers: Promise<unknown>[] = [];
-async function must(label: string, call: Promise<unknown>) {
-  try {
-    await call;
-    trace.push(label + "=ok", String(Date.now() % 1000));
-  } catch (error: any) {
-    trace.push(label + "=" + error.name);
-    throw error;
-  }
+/** What sets a session apart, besides its calls. Some go by its number, so that even a short round has them. */
+function traitsOf(random, number, { callsBeforeSharing, separateHomes }) {
+  const isLong = callsBeforeSharing === undefined && number % LONG_SCRIPT_EVERY === 1;
+  const isBatch = isLong || (callsBeforeSharing !== undefined && number % 4 === 1);
+  return {
+    batchSize: isBatch
+      ? (isLong ? DEFAULT_CALLS_BEFORE_SHARING : 0) + random.int(isLong ? 40 : 10, isLong ? 80 : 30)
+      : 0,
+    language: number % 5 === 3 ? "python" : "typescript",
+    user: number % 3 === 2 ? undefined : `user-${random.int(1, 3)}`,
+    own: random.chance(0.25),
+    hasBug: !isLong && random.chance(0.25),
+    byPlan: random.chance(isBatch ? 0.6 : 0.3),
+    isPortable: random.chance(separateHomes ? 0.4 : 0.1),
+  };
 }
-const may = (label: string, call: Promise<unknown>) => must(label, call).catch(() => {});
-async function race(runs: Promise<void>[]) {
-  racers.push(...runs);
-  trace.push("won" + (await Promise.race(runs.map((run, index) => run.then(() => index)))));
-}`;
 
-const CLOSING = `
-while (racers.length > 0) await racers.pop();
-return "TRACE " + trace.join() + " END";`;
+/** `forbidden` is denied, and `gated` has to ask. */
+function settingsOf(random, { language, user, isPortable }, calls, { origin, apiDocument }) {
+  const uses = (prefix) => calls.some(({ kind }) => CALLS[kind].tool.startsWith(prefix));
+  const allowed = TOOLS.filter((tool) => !["gated", "forbidden", "web_fetch"].includes(tool));
+  const secret = `\${${SECRET.name}}`;
+  const headers = { Authorization: `Bearer ${secret}` };
+  return {
+    language,
+    policy: { allow: [...allowed, `web_fetch(${new URL(origin).host})`], deny: ["forbidden"] },
+    snapshots: !isPortable && random.chance(0.25),
+    ...(user && { tools: TOOLS.filter((tool) => !tool.includes(".")) }),
+    ...(uses("mcp.") && { mcp_servers: { shop: { url: `${origin}/mcp`, bearer_token: secret } } }),
+    ...(uses("api.") && { openapi: { shop: { spec: apiDocument, base_url: origin, headers } } }),
+    ...(random.chance(0.15) && { inject_faults: { rate: 0.2, seed: random.int(0, 1000) } }),
+  };
+}
 
 /**
- * A session as `{ id, own, scripts, calls, subagents, settings }`. With `own` the scripts are the user's; otherwise
- * the model writes each of `scripts` in turn. `subagents` holds the script that each subagent's model writes.
+ * The round's session of this `number`. With `own` its scripts are the user's; otherwise the model writes each of
+ * `scripts` in turn. `subagents` holds the script that each subagent's model writes. `events` are to be sent to it.
  */
-export function scenario(seed, id, ledger) {
-  const random = randomFrom(seed, id);
+export function scenario(plan, number, world) {
+  // Ids of one length, since a unique prefix of an id also names its session.
+  const id = `s${String(number).padStart(4, "0")}`;
+  const random = randomFrom(plan.seed, id);
+  const traits = traitsOf(random, number, plan);
+  const { batchSize, hasBug, byPlan, isPortable } = traits;
+  const write = LANGUAGES[traits.language]();
   const calls = [];
   const subagents = {};
 
-  function callOf(kind, inSubagent, wrapper = "may") {
+  function choose(weight, isFit = () => true) {
+    const fit = KINDS.filter((kind) => !(isPortable && CALLS[kind].local) && isFit(kind));
+    return random.weighted(Object.fromEntries(fit.map((kind) => [kind, CALLS[kind][weight] ?? 0])));
+  }
+
+  function call(kind, { inSubagent = false, wrapper = "may", ms = random.int(0, 40), isFirm } = {}) {
     const label = `${id}-${calls.length}`;
     calls.push({ label, kind, inSubagent });
-    if (kind === "subagent") subagents[label] = script(2, true);
-    return `await ${wrapper}("${label}", ${CALLS[kind].source(`@${label}@`, random, ledger)});`;
+    if (kind === "subagent") subagents[label] = write.script([mixed(2, true)]);
+    // A plan covers only calls whose arguments it knows, and an amend sees other things than the script that it fixes.
+    const isForPlan = isFirm || kind === "struck" || (byPlan && CALLS[kind].tool === "gated" && random.chance(0.9));
+    const witness = hasBug || isForPlan ? "" : SEEN;
+    return write.call(
+      wrapper,
+      label,
+      CALLS[kind].tool,
+      CALLS[kind].args({ tag: `@${label}@`, ms, witness, random, ...world }),
+    );
+  }
+
+  function mixed(size, inSubagent) {
+    const isFit = (kind) => !(inSubagent && kind === "subagent");
+    if (size === 1) return call(choose("weight", isFit), { inSubagent });
+    const first = random.int(1, size - 1);
+    const [a, b] = [mixed(first, inSubagent), mixed(size - first, inSubagent)];
+    const shape = random.weighted({ sequence: 4, all: 3, race: 2, attempt: 1 });
+    if (shape === "attempt") return write.attempt(`${a}\n${call("failing", { inSubagent, wrapper: "must" })}`, b);
+    return shape === "sequence" ? `${a}\n${b}` : write[shape]([a, b]);
+  }
+
+  /** Quick calls, in runs that go in sequence, through a pool or all at once. */
+  function batch(size, isFit = () => true) {
+    const isInBatch = (kind) => isFit(kind) && (byPlan || !["approved", "refused", "struck"].includes(kind));
+    const runs = [];
+    for (let left = size; left > 0;) {
+      const length = Math.min(left, random.int(5, 25));
+      const blocks = Array.from({ length }, () => call(choose("inBatch", isInBatch), { ms: random.int(0, 2) }));
+      const shape = random.pick(["sequence", "pool", "all"]);
+      runs.push(shape === "sequence" ? blocks.join("\n") : write[shape](blocks));
+      left -= length;
+    }
+    return runs.join("\n");
   }
 
   /** A script with a bug halfway, and its amend. That adds a call at the top, so it has to walk before it acts. */
   function buggyScriptAndFix() {
-    // A witness would hold the call at the top, and so differ between the two.
-    const call = (kinds) => callOf(random.pick(kinds), false).replace("trace.join()", '""');
-    const part = (kinds) => {
-      const [first, ...others] = Array.from({ length: random.int(2, 4) }, () => call(kinds));
-      return `${first}\nawait Promise.all([${others.map((other) => `(async () => { ${other} })()`)}]);`;
+    const part = (isFit) => {
+      if (batchSize > 0) return batch(batchSize >> 1, isFit);
+      const [first, ...others] = Array.from({ length: random.int(2, 4) }, () => call(choose("weight", isFit)));
+      return `${first}\n${write.all(others)}`;
     };
-    const [top, before, after] = [call(["once"]), part(REUSED), part([...REUSED, "append", "edit"])];
-    return [
-      [OPENING, before, `if (trace.length > 0) throw new Error("${BUG}");`, after, CLOSING].join("\n"),
-      ["// @amend", OPENING, top, before, after, CLOSING].join("\n"),
-    ];
+    const top = call("once");
+    // With no effect before the bug, there would be nothing to amend.
+    const before = `${call("once")}\n${part((kind) => CALLS[kind].reused)}`;
+    const after = part((kind) => CALLS[kind].reused || kind === "append" || kind === "edit");
+    return [write.script([before, write.bug, after]), write.script([top, before, after], true)];
   }
 
-  function script(size, inSubagent) {
-    const call = (kind, wrapper) => callOf(kind, inSubagent, wrapper);
-    function block(budget) {
-      if (budget === 1) {
-        const kind = random.weighted(WEIGHTS);
-        return call(kind === "subagent" && inSubagent ? "once" : kind);
-      }
-      const first = random.int(1, budget - 1);
-      const [a, b] = [block(first), block(budget - first)];
-      const both = `[(async () => {\n${a}\n})(), (async () => {\n${b}\n})()]`;
-      const shape = random.weighted({ sequence: 4, all: 3, race: 2, catch: 1 });
-      if (shape === "all") return `await Promise.all(${both});`;
-      if (shape === "race") return `await race(${both});`;
-      if (shape === "catch") return `try {\n${a}\n${call("failing", "must")}\n} catch {\n${b}\n}`;
-      return `${a}\n${b}`;
-    }
+  function script() {
     // Too large for one of Temporal's payloads.
-    const large = random.chance(0.03) ? 'await store("large", "x".repeat(2_500_000));' : "";
-    return [OPENING, large, block(size), CLOSING].join("\n");
+    const large = random.chance(0.03) ? [write.large] : [];
+    // The first call asks, so the plan is answered before any call that is to be struck out is made.
+    const planned = byPlan ? [call("approved", { isFirm: true }), call("struck")] : [];
+    return write.script([...large, ...planned, batchSize > 0 ? batch(batchSize) : mixed(random.int(3, 9), false)]);
   }
 
-  const own = random.chance(0.25);
-  const sizes = Array.from({ length: own ? 1 : random.int(1, 3) }, () => random.int(3, 10));
-  const faults = random.chance(0.15) ? { inject_faults: { rate: 0.2, seed: random.int(0, 1000) } } : {};
-  const settings = { policy: POLICY, snapshots: random.chance(0.25), ...faults };
-  const scripts = random.chance(0.25) ? buggyScriptAndFix() : sizes.map((size) => script(size, false));
-  return { id, own, scripts, calls, subagents, settings };
+  const length = traits.own || batchSize > 0 ? 1 : random.int(1, 2);
+  const scripts = hasBug ? buggyScriptAndFix() : Array.from({ length }, script);
+  const waits = calls.filter(({ kind }) => kind === "event").length;
+  // One more than is waited for, which must stay in the store.
+  const events = Array.from({ length: waits && waits + 1 }, (_, index) => answerFor(`event-${index}`));
+  const secret = traits.user ? `secret-of-${id}` : SECRET.ofMachine;
+  return {
+    id,
+    ...traits,
+    secret,
+    scripts,
+    calls,
+    subagents,
+    events,
+    settings: settingsOf(random, traits, calls, world),
+  };
 }

@@ -39,9 +39,10 @@ export class Sessions {
     await within(30_000, async () => (await this.steps()) > before);
   }
 
-  /** Cancels, pauses or terminates a session that has begun. Each gets at most one of these. */
-  intervene(action, random) {
-    const session = random.pick(this.#live().filter(({ intervention, begun }) => begun && !intervention));
+  /** Cancels, pauses or terminates a session that has begun: `wanted`, or any. Each gets at most one of these. */
+  intervene(action, random, wanted) {
+    const isFit = ({ scenario, begun }) => (wanted ? wanted.split(".")[0] === scenario.id : begun);
+    const session = random.pick(this.#live().filter((live) => isFit(live) && !live.intervention));
     if (!session) return false;
     session.intervention = action;
     const { operator } = this.#rig;
@@ -116,8 +117,7 @@ export class Sessions {
 
   refill() {
     while (this.#isOpen && !this.#rig.isFull && this.#live().length < this.#plan.sessionsAtOnce) {
-      // Ids of one length, since a unique prefix of an id also names its session.
-      const scenario = generate(this.#plan.seed, `s${String(this.all.length).padStart(4, "0")}`, this.#rig.ledger);
+      const scenario = generate(this.#plan, this.all.length, this.#rig.world);
       const session = { scenario, workspace: join(this.#rig.disk, scenario.id) };
       prepareWorkspace(session.workspace, scenario);
       this.#scenarios.set(scenario.id, scenario);

@@ -9,16 +9,19 @@ process.on("message", (order) => {
   if (order.disarm) armed.delete(order.disarm.point);
 });
 
-/** The fault that waits for `point`, once. */
-export function spring(point) {
+/**
+ * The fault that waits for `point`, once. `sharedIn` is the session in whose shared activity that point is, if any. A fault
+ * that is aimed at such an activity lets other points pass.
+ */
+export function spring(point, sharedIn) {
   const fault = armed.get(point);
-  if (!fault || fault.skip-- > 0) return undefined;
+  if (!fault || (fault.shared && !sharedIn) || fault.skip-- > 0) return undefined;
   armed.delete(point);
-  return fault;
+  return { ...fault, sharedIn };
 }
 
-export function reached(point) {
-  const fault = spring(point);
+export function reached(point, sharedIn) {
+  const fault = spring(point, sharedIn);
   if (!fault) return;
   report({ hit: fault });
   process.kill(process.pid, fault.signal);

@@ -1,32 +1,38 @@
 // The product's worker, with the ledger's tools and a trap at each point of interest.
 import { ChildProcess } from "node:child_process";
+import { subscribe } from "node:diagnostics_channel";
 import { PassThrough } from "node:stream";
 import { Worker } from "@temporalio/worker";
-import { RunningWork } from "../../dist/activities/engine/running-work.js";
 import { LiveEvents } from "../../dist/activities/engine/turn/stream.js";
 import { createLogger } from "../../dist/core/host/logger.js";
 import { identify } from "../../dist/core/host/processes/identity.js";
-import { Calls } from "../../dist/core/host/store/calls.js";
 import { Channel } from "../../dist/sandbox/channel.js";
 import { serveQueue } from "../../dist/worker/serve.js";
 import { stampModelRequests } from "./crossing.js";
-import { ledgerTools } from "./ledger.js";
-import { arm, around, reached, report, spring } from "./trap.js";
+import { ACTED_HEADER, ledgerTools } from "./ledger.js";
+import { SWITCH_OFF } from "./safeguards.js";
+import { isBusy, noteClaim, sharedAnywhere, sharedHere } from "./sharing.js";
+import { arm, around, reached as springAt, report, spring } from "./trap.js";
 
 const { env } = process;
 
 if (Number(env.CRASH_WORKERS) > 1) await stampModelRequests(env);
 
+function reached(point) {
+  if (point === "after-claim") noteClaim();
+  springAt(point, sharedHere());
+}
+
 // For kills from outside, which count only while an activity runs.
-let activities = 0;
-around(RunningWork.prototype, "runOrJoin", (runOrJoin) => {
-  activities++;
-  return runOrJoin().finally(() => activities--);
-});
 setInterval(() => {
-  const fault = activities > 0 && spring("busy");
+  const fault = isBusy() && spring("busy", sharedAnywhere());
   if (fault) report({ hit: fault });
 }, 25).unref();
+
+// The shop has acted or is about to, and its answer is not yet read.
+subscribe("undici:request:headers", ({ response }) => {
+  if (response.headers.some((name) => String(name) === ACTED_HEADER)) springAt("mid-effect");
+});
 
 around(LiveEvents.prototype, "emit", (emit, [event]) => {
   emit();
@@ -52,9 +58,9 @@ around(Worker.prototype, "createWorkflow", async (create, [activation, start]) =
 const writesRecords = (sql) => /INSERT INTO \S*records\b/.test(sql);
 if (env.PERDURE_STORE) {
   const { default: pg } = await import("pg");
-  around(pg.Client.prototype, "query", (query, [text]) => {
+  around(pg.Client.prototype, "query", (query, [sent]) => {
     const result = query();
-    if (text?.queries?.some((each) => writesRecords(each.text))) reached("mid-commit");
+    if ((sent.queries ?? [sent]).some((one) => writesRecords(one.text ?? one))) reached("mid-commit");
     return result;
   });
 } else {
@@ -113,7 +119,7 @@ function trapChild(child, name, { owes, pays }) {
     owed.add(key);
     if (order.program) scripts.set(key, order.program.source);
     const script = name === "sandbox" ? scripts.get(key) : undefined;
-    const fault = (aimedAt.get(script) ?? 0) < 2 && spring(name);
+    const fault = (aimedAt.get(script) ?? 0) < 2 && spring(name, sharedHere());
     if (!fault) return;
     if (script) aimedAt.set(script, (aimedAt.get(script) ?? 0) + 1);
     const strike = () => {
@@ -134,22 +140,17 @@ around(ChildProcess.prototype, "spawn", (spawn, [{ args }], child) => {
   return result;
 });
 
-// Shows that the campaign can fail: every attempt takes itself for the first.
-if (env.CRASH_CLAIMS === "off") {
-  around(Calls.prototype, "get", async (get) => {
-    const entry = await get();
-    return entry && { ...entry, claimed: false };
-  });
-}
+for (const name of env.CRASH_SWITCHED_OFF.split(",").filter(Boolean)) SWITCH_OFF[name]();
 
 const log = createLogger();
 process.on("unhandledRejection", (error) => log.error({ err: error }, "Unhandled rejection"));
 process.on("disconnect", () => process.exit(1));
-const tools = await ledgerTools(env.CRASH_LEDGER, reached);
+const tools = await ledgerTools(env.CRASH_LEDGER, reached, () => ({ worker: env.CRASH_WORKER, shared: sharedHere() }));
 const sources = [{ offer: () => ({ tools }) }];
-const worker = await serveQueue({ env, taskQueue: env.PERDURE_TASK_QUEUE, log, sources, reached });
+const callsBeforeSharing = env.CRASH_SHARING ? Number(env.CRASH_SHARING) : undefined;
+const worker = await serveQueue({ env, taskQueue: env.PERDURE_TASK_QUEUE, log, sources, reached, callsBeforeSharing });
 process.on("SIGTERM", () => {
-  const complain = () => log.error({ activities, open: process.getActiveResourcesInfo() }, "Still stopping");
+  const complain = () => log.error({ isBusy: isBusy(), open: process.getActiveResourcesInfo() }, "Still stopping");
   setTimeout(complain, 30_000);
   void worker.stop();
 });

@@ -234,7 +234,7 @@ test("after a restore, a call that was never made says nothing of those beside i
   const { sessionId, resume, resolve } = await begin(source, 0);
   await holdTurn(driver.services, sessionId, 1, [], 99);
   await resume();
-  for (const _ of range(3)) await resolve({ done: false });
+  for (let calls = 0; calls < 3; calls++) await resolve({ done: false });
   expect((await store.sessions.get(sessionId))!.checkpoint.restored!.unseen).toBe(97);
 });
 
