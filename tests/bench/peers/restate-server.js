@@ -45,6 +45,7 @@ export async function startRestate() {
   const restate = {
     admin: (method, path, body) => send(method, `http://${admin}${path}`, body),
     invoke: (path, body) => send("POST", `http://${ingress}${path}`, body),
+    output: (invocationId) => send("GET", `http://${ingress}/restate/invocation/${invocationId}/output`),
     /** Tells the server of the services on a port, and gives the id of that deployment. */
     register: async (port) => (await restate.admin("POST", "/deployments", { uri: `http://127.0.0.1:${port}` })).id,
     stop() {
