@@ -73,7 +73,7 @@ const keepTogether = (core) => ({
 });
 
 /** Fills `outdir`, which must be inside the package, and returns the file to run. The other options are esbuild's. */
-export async function bundleProgram(entry, outdir, { core, plugins = [], ...options }) {
+export async function bundleProgram(entry, outdir, { core = [], plugins = [], ...options } = {}) {
   const { outputFiles } = await build({
     ...SHARED,
     ...options,
