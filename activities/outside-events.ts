@@ -1,5 +1,4 @@
 import { UsageError } from "../core/errors.ts";
-import { timed } from "../core/events.ts";
 import type { SignalledEvent } from "../core/protocol.ts";
 import { rootOf } from "../core/session.ts";
 import type { Services } from "./engine/step/services.ts";
@@ -21,7 +20,7 @@ export async function storeEvents({ store }: Services, { sessionId, events }: Si
       if (!(error instanceof UsageError)) throw error;
       // A signal has no reply, so the session's log is the only place to say so.
       const text = `The signal emit takes { "name", "value", "key" }, and one was dropped. ${error.message}`;
-      await store.events.append(rootId, [timed({ type: "notice", level: "warning", text })]);
+      await store.events.warn(rootId, text);
     }
   }
   return (await store.sessions.runningIn(rootId)).flatMap(({ id }) => (id === sessionId ? [] : [id]));

@@ -2,7 +2,7 @@ import { createHmac } from "node:crypto";
 import { Context } from "@temporalio/activity";
 import { ApplicationFailure, WorkflowNotFoundError } from "@temporalio/common";
 import { messageOf } from "../../core/errors.ts";
-import { timed, type TurnStopped } from "../../core/events.ts";
+import type { TurnStopped } from "../../core/events.ts";
 import { fetchVia } from "../../core/host/network/fetch.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import { recordOf } from "../../core/host/store/records.ts";
@@ -123,9 +123,7 @@ export async function callWebhook({ store, toolboxes }: Services, { sessionId, r
   const webhook = context?.settings.webhook;
   if (!context || !webhook) return;
   const giveUp = async (reason: string): Promise<never> => {
-    await store.events.append(sessionId, [
-      timed({ type: "notice", level: "warning", text: `The webhook was not delivered: ${reason}` }),
-    ]);
+    await store.events.warn(sessionId, `The webhook was not delivered: ${reason}`);
     throw ApplicationFailure.nonRetryable(reason, "WebhookRefused");
   };
 

@@ -1,7 +1,6 @@
 // Only what changes while a session's calls run is its work. So a snapshot is taken before a call that may write, and
 // another once no call runs. What changes while the session waits, for a person or for the model, is someone else's.
 import { messageOf } from "../../core/errors.ts";
-import { timed } from "../../core/events.ts";
 import { releaseSnapshotsBetween } from "../../core/host/history/reclaim.ts";
 import { sessionFolder } from "../../core/host/paths.ts";
 import { indexed } from "../../core/host/processes/records.ts";
@@ -60,7 +59,7 @@ async function firstInterval(home: string, step: StepDraft): Promise<Snapshot> {
   const snapshot = await takeSnapshot(home, await rootSession(step));
   if ("off" in snapshot) {
     const text = `Rewind is off for this turn's file changes: ${snapshot.off}.`;
-    await step.store.events.append(rootOf(step.session), [timed({ type: "notice", level: "warning", text })]);
+    await step.store.events.warn(rootOf(step.session), text);
   }
   return snapshot;
 }
@@ -96,7 +95,7 @@ async function dropSnapshots(
   // The next drop tries again.
   await releaseSnapshotsBetween(home, root, time, kept).catch((error: unknown) => {
     const text = `The snapshots of old laps were not removed: ${messageOf(error)}`;
-    step.emit({ type: "notice", level: "warning", text });
+    step.warn(text);
   });
 }
 

@@ -1,7 +1,6 @@
 // Temporal gives each attempt to any worker of the queue. So a worker that is unfit for one only has to fail it.
 import { Context } from "@temporalio/activity";
 import { LRUCache } from "lru-cache";
-import { timed } from "../../core/events.ts";
 import type { Store } from "../../core/host/store/index.ts";
 import { rootOf } from "../../core/session.ts";
 import { NeedsAnotherWorker } from "../engine/needs-another-worker.ts";
@@ -32,9 +31,8 @@ async function announce(store: Store, sessionId: string, reason: string): Promis
   const subject = `${root?.traceId} ${root?.checkpoint.turn.runId} ${text}`;
   if (!root || announced.has(subject)) return;
   announced.set(subject, true);
-  const last = (await store.events.page(root.id, root.lastEvent - 1)).at(-1);
-  if (last?.type !== "notice" || last.text !== text)
-    await store.events.append(root.id, [timed({ type: "notice", level: "warning", text })]);
+  const last = await store.events.last(root);
+  if (last?.type !== "notice" || last.text !== text) await store.events.warn(root.id, text);
 }
 
 /** Runs an activity, and hands it back to the queue if it needs another worker. */

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { z } from "zod";
 import { type ErrorInfo, UnavailableError } from "../../core/errors.ts";
 import { pickVariables } from "../../core/host/environment/variables.ts";
-import { builtFile, type Environment, makePrivateFolder } from "../../core/host/paths.ts";
+import { builtFile, type Environment, makePrivateFolder, storeFile } from "../../core/host/paths.ts";
 import { identify } from "../../core/host/processes/identity.ts";
 import { checkOptions } from "../../core/options.ts";
 
@@ -71,7 +71,7 @@ export async function startTestStack(options: TestStackOptions = {}): Promise<Te
 
   const newHost = (): Environment => {
     const hostHome = mkdtempSync(join(folder, "host-"));
-    if (!env.PERDURE_STORE) symlinkSync(join(home, "store.db"), join(hostHome, "store.db"));
+    if (!env.PERDURE_STORE) symlinkSync(storeFile(home), storeFile(hostHome));
     return { ...env, PERDURE_HOME: hostHome, TEMPORAL_ADDRESS: report.temporalAddress };
   };
   return {

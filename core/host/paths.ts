@@ -33,6 +33,11 @@ export function scratchFolder(home: string, rootId: string): string {
   return join(sessionFolder(home, rootId), "scratch");
 }
 
+/** The store, unless it is in PostgreSQL. */
+export function storeFile(home: string): string {
+  return join(home, "store.db");
+}
+
 /** Where the local stack's Temporal server keeps its histories. */
 export function temporalDatabase(home: string): string {
   return join(home, "stack", "temporal.db");

@@ -77,7 +77,7 @@ export async function pauseTurn(
   const modelRepliedOrBacksOff = async (): Promise<boolean> => {
     const session = await store.sessions.get(sessionId);
     if (session?.step !== after) return true;
-    const last = (await store.events.page(sessionId, session.lastEvent - 1)).at(-1);
+    const last = await store.events.last(session);
     return last?.type === "retry" && last.nextAttemptAt > Date.now();
   };
   if (modelRuns) await waitFor(store, sessionId, modelRepliedOrBacksOff, signal);

@@ -79,7 +79,7 @@ export function holdTurn(
     const lost = [...all.values()].filter(({ callId }) => !open.has(callId));
     const allUnseen = unseen + (recentRestore(step)?.unseen ?? 0);
     checkpoint.restored = { epoch, turn: turn.number, calls: step.put(lost), taken: [], unseen: allUnseen };
-    if (lost.length > 0) step.emit({ type: "notice", level: "warning", text: listOf(lost) });
+    if (lost.length > 0) step.warn(listOf(lost));
     await stopTurn(step, { state: "paused", pause: { cause: "restored", reason: reasonFor(lost, allUnseen) } });
     return true;
   });

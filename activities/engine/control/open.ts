@@ -59,9 +59,9 @@ async function startTurn(step: Step): Promise<void> {
   await takeInput(step);
   const { hooks, missing, unfitRules } = await step.toolbox();
   for (const { name, reason, broken } of missing) {
-    if (broken) step.emit({ type: "notice", level: "warning", text: `${name} is unavailable: ${reason}` });
+    if (broken) step.warn(`${name} is unavailable: ${reason}`);
   }
-  for (const rule of unfitRules) step.emit({ type: "notice", level: "warning", text: warningOf(rule) });
+  for (const rule of unfitRules) step.warn(warningOf(rule));
   if (step.turn.number === 1) await hooks.notify({ type: "session_start" });
   await hooks.notify({ type: "turn_start", turn: step.turn.number });
 }

@@ -71,6 +71,10 @@ export class StepDraft {
     this.changes.events.push(timed(event, at));
   }
 
+  warn(text: string): void {
+    this.emit({ type: "notice", level: "warning", text });
+  }
+
   append(message: Message): Hash {
     this.checkpoint.transcript = this.put(message, this.checkpoint.transcript);
     return this.checkpoint.transcript;

@@ -1,5 +1,4 @@
 import { LRUCache } from "lru-cache";
-import { timed } from "../../../core/events.ts";
 import { MissingKey } from "../../../core/host/encryption/keyring.ts";
 import { environmentOnWorker } from "../../../core/host/environment/saved.ts";
 import { openVariables, secretValues, withOwnVariables } from "../../../core/host/environment/sealed.ts";
@@ -68,7 +67,7 @@ export class Toolboxes {
     if (this.#reported.has(occasion)) return;
     this.#reported.set(occasion, true);
     const text = `The session waits for a worker that can open its secrets. ${message}`;
-    await this.#parts.store.events.append(rootOf(session), [timed({ type: "notice", level: "warning", text })]);
+    await this.#parts.store.events.warn(rootOf(session), text);
   }
 
   async #build(session: Session, unstored?: UnstoredSession): Promise<Toolbox> {

@@ -128,7 +128,7 @@ export async function compact(model: ModelAttempt, models: Models): Promise<void
     const message = `The conversation was left as it is, since ${outcome.problem}.`;
     if (turn.kind === "compact")
       return stopTurn(step, { state: "failed", error: { name: "CompactionFailed", message } });
-    step.emit({ type: "notice", level: "warning", text: message });
+    step.warn(message);
   }
   turn.streaks.compactions++;
   enterPhase(turn, { kind: turn.kind === "compact" ? "done" : "model" });

@@ -1,8 +1,7 @@
-import type { Retry, SessionEvent } from "../../../core/events.ts";
+import type { Retry } from "../../../core/events.ts";
 import { totalTokens } from "../../../core/usage.ts";
 import type { ProviderError } from "../provider.ts";
 import { retryDelay, tryAgain } from "../retries.ts";
-import type { Step } from "../step/step.ts";
 import { pauseOrFail } from "./lifecycle.ts";
 import { charge, InjectedFault, type ModelAttempt } from "./request.ts";
 import { LiveEvents } from "./stream.ts";
@@ -16,14 +15,10 @@ function retryEvent(model: ModelAttempt, attempt: number, kind: Retry["kind"], c
   return { type: "retry", id: step.id, target: "model", attempt, kind, cause, nextAttemptAt, billed, attemptsLeft };
 }
 
-async function lastEvent({ services, session }: Step): Promise<SessionEvent | undefined> {
-  return (await services.store.events.page(session.id, session.lastEvent - 1)).at(-1);
-}
-
 /** Takes over from the step's earlier attempts: counts what they were billed, and retracts what a dead one had shown. */
 export async function takeOver(model: ModelAttempt): Promise<void> {
   const { step, attempt } = model;
-  const last = await lastEvent(step);
+  const last = await step.store.events.last(step.session);
   if (last?.type === "retry" && last.id === step.id) {
     if (last.billed) charge(model, last.billed);
     model.attemptsLeft = last.attemptsLeft;

@@ -140,7 +140,6 @@ function keepReply(step: Step, author: ModelChoice, { content, tokens }: ModelRe
 
 async function actOnStop(step: Step, { stop, detail, content }: ModelReply): Promise<void> {
   const { turn } = step;
-  const warn = (text: string): void => step.emit({ type: "notice", level: "warning", text });
   const because = detail ? ` (${detail})` : "";
   if (stop !== "context_full") turn.streaks.compactions = 0;
   turn.streaks.discarded = stop === "discard" ? turn.streaks.discarded + 1 : 0;
@@ -154,7 +153,7 @@ async function actOnStop(step: Step, { stop, detail, content }: ModelReply): Pro
       );
     case "discard":
       if (turn.streaks.discarded < MAX_DISCARDS)
-        return warn(`The model's reply was unusable${because}, so it is asked again.`);
+        return step.warn(`The model's reply was unusable${because}, so it is asked again.`);
       return fail(
         step,
         "UnusableReply",
@@ -165,7 +164,7 @@ async function actOnStop(step: Step, { stop, detail, content }: ModelReply): Pro
     case "context_full":
       return requestCompaction(step) || roundOf(turn) ? undefined : fail(step, "ContextFull", CONTEXT_FULL);
     case "truncated":
-      if (roundOf(turn)) return warn(CUT_OFF);
+      if (roundOf(turn)) return step.warn(CUT_OFF);
       // A resume needs something to answer.
       step.tellModel("(Your reply was cut off at its output limit.)");
       return fail(step, "OutputLimit", CUT_OFF);

@@ -47,8 +47,10 @@ export async function loadPrefix(step: Step): Promise<Prefix> {
   const { checkpoint } = step;
   if (checkpoint.prefix) return step.get<Prefix>(checkpoint.prefix);
   const toolbox = await step.toolbox();
-  const warn = (text: string): void => step.emit({ type: "notice", level: "warning", text });
-  const prefix: Prefix = { system: wellFormed(systemPrompt(toolbox, warn)), tools: modelTools(toolbox) };
+  const prefix: Prefix = {
+    system: wellFormed(systemPrompt(toolbox, (text) => step.warn(text))),
+    tools: modelTools(toolbox),
+  };
   checkpoint.prefix = step.put(prefix);
   checkpoint.announced = step.put(announcedOf(toolbox));
   return prefix;

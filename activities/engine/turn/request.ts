@@ -87,13 +87,13 @@ export async function requestReply(
     [models.provider, models.standIn] = [second, async () => first];
     step.turn.fellBackIn = step.turn.fellBackIn === step.turn.runId ? undefined : step.turn.runId;
     const cause = isFailure ? outcome.message : `${first.model} declined to answer.`;
-    step.emit({ type: "notice", level: "warning", text: `${cause} ${second.model} takes over for this turn.` });
+    step.warn(`${cause} ${second.model} takes over for this turn.`);
     return reply;
   } catch (error) {
     const { kind, message } = asProviderError(error);
     if (isFailure) throw Object.assign(outcome, { message: `${outcome.message} Its stand-in failed too: ${message}` });
     if (kind === "transient") throw error;
-    step.emit({ type: "notice", level: "warning", text: `The stand-in for ${first.model} failed: ${message}` });
+    step.warn(`The stand-in for ${first.model} failed: ${message}`);
     return outcome;
   }
 }
@@ -138,7 +138,7 @@ async function requestOnce(
     charge(model, { ...tokens, cost, steps: purpose === "reply" ? 1 : 0 });
     const measures = { tokens, cost, durationMs: Date.now() - startedAt, attempts: attempt };
     step.emit({ type: "provider_metadata", id: step.id, ...identity, purpose, response, ...measures });
-    for (const text of reply.warnings ?? []) step.emit({ type: "notice", level: "warning", text });
+    for (const text of reply.warnings ?? []) step.warn(text);
     return reply;
   } catch (error) {
     if (!signal.aborted) live.emit({ type: "retract" });

@@ -1,22 +1,20 @@
 import { existsSync } from "node:fs";
-import { join } from "node:path";
 import type { Client } from "pg";
 import { codeOf, messageOf, rootCause } from "../../../core/errors.ts";
 import { KEY_VARIABLE, keyringOf } from "../../../core/host/encryption/keyring.ts";
-import { type Environment, homeOf, temporalDatabase } from "../../../core/host/paths.ts";
+import { type Environment, homeOf, storeFile, temporalDatabase } from "../../../core/host/paths.ts";
+import { isPostgresUrl, storeUrl } from "../../../core/host/store/location.ts";
 import { STORE_VERSION } from "../../../core/host/store/migrations.ts";
 import { oneLine } from "../../../core/text.ts";
 import { error, type Finding, ok, warning } from "./finding.ts";
 
-const POSTGRES_URL = /^postgres(ql)?:\/\//i;
-
 // `openStore` would create or migrate the store, and a check must change nothing.
 
 export function checkStore(env: Environment): Promise<Finding> {
-  const url = env.PERDURE_STORE?.trim();
+  const url = storeUrl(env);
   if (url) return checkPostgres(url);
   const fix = 'Run "perdure down". Then restore it from a backup, or move it away to start with no sessions.';
-  return checkSqlite(storeFile(env), fix, STORE_VERSION);
+  return checkSqlite(storeFile(homeOf(env)), fix, STORE_VERSION);
 }
 
 export async function checkEncryption(env: Environment): Promise<Finding> {
@@ -33,14 +31,10 @@ export async function checkEncryption(env: Environment): Promise<Finding> {
   }
 }
 
-function storeFile(env: Environment): string {
-  return join(homeOf(env), "store.db");
-}
-
 async function sealingKeysIn(env: Environment): Promise<string[]> {
-  const url = env.PERDURE_STORE?.trim();
+  const url = storeUrl(env);
   if (url) {
-    if (!POSTGRES_URL.test(url)) return [];
+    if (!isPostgresUrl(url)) return [];
     const client = await postgresClient(url);
     const read = (): Promise<{ rows: { id: string }[] }> => client.query("SELECT id FROM perdure.sealing_keys");
     const { rows } = await client
@@ -50,7 +44,7 @@ async function sealingKeysIn(env: Environment): Promise<string[]> {
     return rows.map(({ id }) => id);
   }
   const { default: Sqlite } = await import("better-sqlite3");
-  const database = new Sqlite(storeFile(env), { readonly: true });
+  const database = new Sqlite(storeFile(homeOf(env)), { readonly: true });
   try {
     return database.prepare("SELECT id FROM sealing_keys").pluck().all() as string[];
   } finally {
@@ -88,7 +82,7 @@ async function checkSqlite(path: string, ifDamaged: string, newestFormat = Infin
 
 async function checkPostgres(url: string): Promise<Finding> {
   const fix = "Correct PERDURE_STORE, or unset it to use SQLite under PERDURE_HOME.";
-  if (!POSTGRES_URL.test(url)) return error("PERDURE_STORE is not a postgres:// URL.", fix);
+  if (!isPostgresUrl(url)) return error("PERDURE_STORE is not a postgres:// URL.", fix);
   try {
     const client = await postgresClient(url);
     await client.connect().finally(() => client.end());

@@ -1,4 +1,5 @@
-import type { SessionEvent, TimedEvent } from "../../events.ts";
+import { type SessionEvent, type TimedEvent, timed } from "../../events.ts";
+import type { Session } from "../../session.ts";
 import { content, type Database, required, type Statement, statement } from "./database.ts";
 import { type Batch, readBatch, writeBatch } from "./event-rows.ts";
 
@@ -46,6 +47,16 @@ export class Events {
         event && first + index > after ? [Object.assign(event, { seq: first + index })] : [],
       );
     });
+  }
+
+  /** The session's latest event when it was read, or one that has come since. */
+  async last({ id, lastEvent }: Pick<Session, "id" | "lastEvent">): Promise<SessionEvent | undefined> {
+    return (await this.page(id, lastEvent - 1)).at(-1);
+  }
+
+  /** Tells the session's user of something outside any step. */
+  async warn(sessionId: string, text: string): Promise<void> {
+    await this.append(sessionId, [timed({ type: "notice", level: "warning", text })]);
   }
 
   /**

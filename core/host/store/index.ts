@@ -1,7 +1,6 @@
-import { join } from "node:path";
 import { UsageError } from "../../errors.ts";
 import { type Keyring, keyringOf } from "../encryption/keyring.ts";
-import { type Environment, homeOf, makePrivateFolder } from "../paths.ts";
+import { type Environment, homeOf, makePrivateFolder, storeFile } from "../paths.ts";
 import { Calls } from "./calls.ts";
 import { Copies } from "./copies.ts";
 import type { Database, Driver } from "./database.ts";
@@ -12,6 +11,7 @@ import { Emitted } from "./emitted.ts";
 import { Events } from "./events.ts";
 import { Folders } from "./folders.ts";
 import { Inputs } from "./inputs.ts";
+import { isPostgresUrl, storeUrl } from "./location.ts";
 import { Operations } from "./operations.ts";
 import { Jobs } from "./jobs.ts";
 import { Permissions } from "./permissions.ts";
@@ -86,11 +86,11 @@ export async function openStore(env: Environment): Promise<Store> {
 }
 
 async function openDriver(env: Environment): Promise<Driver> {
-  const url = env.PERDURE_STORE?.trim();
-  if (url && !/^postgres(ql)?:\/\//i.test(url)) {
+  const url = storeUrl(env);
+  if (url && !isPostgresUrl(url)) {
     throw new UsageError("PERDURE_STORE must be a postgres:// URL. Unset it to use SQLite under PERDURE_HOME.");
   }
   if (url) return (await import("./postgres.ts")).openPostgres(url);
   const { openSqlite } = await import("./sqlite.ts");
-  return openSqlite(join(makePrivateFolder(homeOf(env)), "store.db"));
+  return openSqlite(storeFile(makePrivateFolder(homeOf(env))));
 }
