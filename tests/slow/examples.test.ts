@@ -61,6 +61,15 @@ describe.each(["ts", "py"])("the .%s examples", (extension) => {
   });
 });
 
+test("rename shows its edits with --plan, and makes them without", async () => {
+  const cwd = tempFolder({ "a.md": "A sprint, a sprint.\n", "b.md": "A walk.\n" });
+  const command = ["run-script", join(PACKAGE_ROOT, "examples/rename.ts")];
+  expect((await stack.cli([...command, "--plan"], { cwd })).stdout).toContain("+A burst, a burst.");
+  expect(linesOf(join(cwd, "a.md"))).toEqual(["A sprint, a sprint."]);
+  await stack.cli([...command, "--yes"], { cwd });
+  expect(linesOf(join(cwd, "a.md"))).toEqual(["A burst, a burst."]);
+});
+
 test("has-a-bug is fixed and amended as the README says", async () => {
   const example = join(PACKAGE_ROOT, "examples/has-a-bug.ts");
   const cwd = tempFolder({ "fixed.ts": readFileSync(example, "utf8").replace("n.toUpperCase()", "n") });
