@@ -29,7 +29,8 @@ test("continue-as-new in the middle of a script carries a prompt, an approval, a
     return [counts, results, status, fired];`;
   const helper = holds(says("Helped"));
   const { model, client } = await stack.model([runs(script), helper, says("All done")]);
-  const settings = { policy: { allow: ["sql", "shell"] }, foreground_seconds: 600 };
+  // With an activity for each call, the inserts fill a history.
+  const settings = { policy: { allow: ["sql", "shell"] }, foreground_seconds: 600, inline: [] };
   const { sessionId } = await client.start("Go", { workspace, settings });
   await helper.reached;
   await client.send(sessionId, "Queued");
