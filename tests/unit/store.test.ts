@@ -1,8 +1,9 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, afterEach, beforeAll, describe, expect, test } from "@jest/globals";
+import { afterAll, afterEach, beforeAll, describe, expect, jest, test } from "@jest/globals";
 import Sqlite from "better-sqlite3";
+import pg from "pg";
 import { completeId } from "../../client/sessions/lookup.ts";
 import { timed } from "../../core/events.ts";
 import { builtFile } from "../../core/host/paths.ts";
@@ -352,27 +353,31 @@ describe("SQLite", () => {
     await expect(openStore({ PERDURE_STORE: url })).rejects.toThrow(/format 999, from a newer Perdure/);
   });
 
-  test("a transaction whose connection the server ends is run again", async () => {
+  test("a transaction that the server ends, as its client froze just before the commit, is run again", async () => {
     const url = await server.create();
     const store = await open({ PERDURE_STORE: url });
     await addSession(store);
-    const once =
-      "SELECT CASE WHEN nextval('tries') = 1 THEN set_config('idle_in_transaction_session_timeout', '1', true) END";
     await server.query(url, "CREATE SEQUENCE perdure.tries");
-    // Reading the second statement holds this process up, as a freeze would, until the server has given up on it.
-    const count = `new (require("pg").Client)("${url}").connect().then(async function poll(client) {
+    const once =
+      "SELECT CASE WHEN nextval('perdure.tries') = 1 THEN set_config('idle_in_transaction_session_timeout', '200', true) END";
+    const untilEnded = `new (require("pg").Client)("${url}").connect().then(async function poll(client) {
       const { rowCount } = await client.query("SELECT 1 FROM pg_stat_activity WHERE state = 'idle in transaction'");
       return rowCount ? poll(client) : client.end();
     })`;
     let freezes = 1;
-    const late = {
-      sql: "UPDATE sessions SET step = step + 1",
-      get params() {
-        if (freezes-- > 0) execFileSync(process.execPath, ["--input-type=commonjs", "-e", count]);
-        return [];
-      },
-    };
-    expect(await store.database.transact([{ sql: once, params: [] }, late])).toBe(true);
+    const { query } = pg.Client.prototype;
+    const spy = jest.spyOn(pg.Client.prototype, "query").mockImplementation(function (this: any, ...args: any[]) {
+      if (args[0] === "COMMIT" && freezes-- > 0)
+        execFileSync(process.execPath, ["--input-type=commonjs", "-e", untilEnded]);
+      return query.apply(this, args);
+    });
+    try {
+      const statements = [once, "UPDATE sessions SET step = step + 1"].map((sql) => ({ sql, params: [] }));
+      expect(await store.database.transact(statements)).toBe(true);
+    } finally {
+      spy.mockRestore();
+    }
+    expect(freezes).toBe(-1);
     expect((await store.sessions.get("s"))!.step).toBe(1);
   });
 

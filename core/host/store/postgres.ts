@@ -154,9 +154,10 @@ class PostgresDatabase implements Driver {
         // Closing the connection undoes whatever state its transaction is in.
         client?.release(true);
         if (error instanceof Overtaken) return false;
-        // The server ends a transaction that stalls. Nothing was committed then, so it can run again.
-        const wasEnded = (isLost || codeOf(error) === ENDED_AS_IDLE) && !mayHaveCommitted && losses++ < MAX_LOSSES;
-        if (codeOf(error) !== DEADLOCK && !wasEnded) throw this.#fault(error);
+        // The server ends a transaction that stalls. If it says so, even in answer to COMMIT, nothing was committed.
+        const wasEnded = codeOf(error) === ENDED_AS_IDLE || (isLost && !mayHaveCommitted);
+        const canRunAgain = codeOf(error) === DEADLOCK || (wasEnded && losses++ < MAX_LOSSES);
+        if (!canRunAgain) throw this.#fault(error);
       }
     }
   }
