@@ -75,7 +75,8 @@ function write(target: string, bytes: Buffer, { path, exclusive, mode }: Append)
 }
 
 function plan(call: Attempt, target: string, append: Append): Plan<Token> {
-  const old = fs.statSync(target, { throwIfNoEntry: false });
+  // Not `throwIfNoEntry`: from Node 22 on, that also hides a file that stands where a folder should.
+  const old = tolerating(["ENOENT"], () => fs.statSync(target));
   if (old) requireRegular(old, append.path);
   const bytes = append.content({ target, exists: old !== undefined });
   if (!old) fs.mkdirSync(dirname(target), { recursive: true });
