@@ -11,7 +11,7 @@ import { replayExchange, startMachine } from "../../dist/sandbox/journal.js";
 import { startContender } from "./jobs.js";
 import { compare, interleave, note, summarize, time } from "./measure.js";
 
-export async function reads({ folder, script }) {
+export async function reads({ folder, script, onPostgres }) {
   const workspace = folder();
   const names = Array.from({ length: 5000 }, (_, n) => `f${n}.txt`);
   for (const name of names) writeFileSync(join(workspace, name), `${name}\n`.padEnd(2048, "lorem ipsum dolor\n"));
@@ -19,9 +19,11 @@ export async function reads({ folder, script }) {
     `let size = 0; for (let n = 0; n < 5000; n++) size += (await ${read}({ path: "f" + n + ".txt" })).length; return size;`;
   const check = (size) => assert.equal(size, 5000 * 2048);
   const peer = await startContender("peers/code-mode.js");
-  const { ours, codeMode, plain } = await interleave(
+  const ours = (run) => async () => check((await run(source("read_file"), { workspace })).value);
+  const measured = await interleave(
     {
-      ours: async () => check((await script(source("read_file"), { workspace })).value),
+      SQLite: ours(script),
+      PostgreSQL: ours((await onPostgres()).script),
       codeMode: async () => check(await peer.run("read", workspace, source("files.read_file"))),
       async plain() {
         let size = 0;
@@ -32,8 +34,10 @@ export async function reads({ folder, script }) {
     { rounds: 9, warmUp: 2 },
   );
   await peer.stop();
-  compare("A script reads 5,000 files", ours, "@utcp/code-mode", codeMode, 1);
-  compare("The same", ours, "`fs.promises.readFile`", plain, 2.5);
+  for (const store of ["SQLite", "PostgreSQL"]) {
+    compare(`A script reads 5,000 files, on ${store}`, measured[store], "@utcp/code-mode", measured.codeMode, 1);
+    compare("The same", measured[store], "`fs.promises.readFile`", measured.plain, 2.5);
+  }
 }
 
 export async function check({ folder }) {
