@@ -53,7 +53,10 @@ export async function activities({ folder, script, client, env }) {
   const bare = await startContender("bare-worker.js", { env });
   const temporal = await client.backend.temporal();
   const settings = { inline: [] };
-  const shapes = { sequence: { count: 100, target: 1.5, rounds: 5 }, parallel: { count: 500, target: 1.2, rounds: 3 } };
+  const shapes = {
+    sequence: { count: 200, target: 1.5, rounds: 5 },
+    parallel: { count: COUNT, target: 1.2, rounds: 3 },
+  };
   try {
     for (const [shape, { count, target, rounds }] of Object.entries(shapes)) {
       const counted = counting(folder, count);
@@ -65,11 +68,11 @@ export async function activities({ folder, script, client, env }) {
       };
       if (shape === "sequence")
         contenders.shell = counted((file) =>
-          script(LOOPS[shape]("shell(input)", count), { input: { command: `printf x >> '${file}'` } }),
+          script(LOOPS[shape]("shell(input)", count), { input: { command: `printf x >> '${file}'` }, settings }),
         );
       const measured = await interleave(contenders, { rounds, per: count, warmUp: shape === "sequence" ? 1 : 0 });
       compare(
-        `${count} effects in ${shape}, each in its own activity`,
+        `${count.toLocaleString("en-US")} effects in ${shape}, each in its own activity`,
         measured.ours,
         "a bare activity",
         measured.bare,
