@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { existsSync, lstatSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { readIfThere, ROOT } from "./files.js";
 import { withLock } from "./lock.js";
 import { runStep } from "./step.js";
@@ -37,13 +37,20 @@ function nativeModulesLoad() {
   return spawnSync(process.execPath, ["--input-type=commonjs", "-e", probe], { cwd: ROOT }).status === 0;
 }
 
+/** Most builds of Node bring their headers. Without this, node-gyp fetches them from nodejs.org, which a firewall may bar. */
+function ownHeaders() {
+  const prefix = resolve(process.execPath, "../..");
+  const version = readIfThere(join(prefix, "include/node/node_version.h"));
+  return version?.includes(`#define NODE_MODULE_VERSION ${process.versions.modules}\n`) ? prefix : undefined;
+}
+
 async function install() {
   console.error("Installing packages. Compiling the native ones can take several minutes, once…");
   // Unlike `npm ci`, this keeps what is already compiled. `npm start --silent` must not hide its errors.
   const args = ["install", "--no-save", "--include=dev", "--include=optional", "--loglevel=error"];
   // isolated-vm asks for debug symbols, which slow its build.
-  const { JOBS = "max", CXXFLAGS = "-g0" } = process.env;
-  await runStep("Installing packages", "npm", args, { JOBS, CXXFLAGS });
+  const { JOBS = "max", CXXFLAGS = "-g0", npm_config_nodedir = ownHeaders() } = process.env;
+  await runStep("Installing packages", "npm", args, { JOBS, CXXFLAGS, npm_config_nodedir });
 }
 
 export async function installIfStale() {

@@ -38,7 +38,7 @@ function makeProject() {
     "a project/native/package.json": JSON.stringify({
       name: "better-sqlite3",
       version: "1.0.0",
-      scripts: { install: "echo install >> ../../installs" },
+      scripts: { install: "echo install with $npm_config_nodedir >> ../../installs" },
     }),
   });
   const root = join(above, "a project");
@@ -48,6 +48,7 @@ function makeProject() {
   cpSync(join(PACKAGE_ROOT, "tooling"), join(root, "tooling"), { recursive: true, filter });
 
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^npm_|^INIT_CWD$/.test(name)));
+  env.npm_config_userconfig = join(above, "no-npmrc");
   const launch = (args, cwd = root) => {
     const child = spawn("npm", ["--prefix", root, "--silent", ...args], { cwd, env, detached: true });
     const output = { stdout: "", stderr: "" };
@@ -74,6 +75,11 @@ describe("a fresh checkout", () => {
     expect(runs.map(({ stdout }) => JSON.parse(stdout).args)).toEqual([["a"], ["b"]]);
     expect(project.installs()).toBe(1);
     expect(statSync(project.path("dist/client/cli/main.js")).mode & 0o111).toBe(0o111);
+  });
+
+  const prefix = join(process.execPath, "../..");
+  (existsSync(join(prefix, "include/node/node.h")) ? test : test.skip)("it compiles against Node's own headers", () => {
+    expect(project.read("installs")).toBe(`install with ${prefix}\n`);
   });
 
   test("the next command sets up nothing, and runs as if it had been typed directly", async () => {
