@@ -38,7 +38,10 @@ export async function runScript(
     takeStep(services, request, signal, work, neighbours);
   for (let deaths = 0; ; deaths++) {
     try {
-      return await take((step) => goOn(step, request.finished, deaths > 0, signal));
+      return await take((step): Promise<void> => {
+        step.runsAlone = deaths > 0;
+        return goOn(step, request.finished, signal);
+      });
     } catch (error) {
       const isFatal = error instanceof SandboxDied && ((error.outOfMemory && deaths > 0) || deaths + 1 >= MAX_DEATHS);
       if (isFatal || error instanceof Diverged) return take((step) => failFor(step, error));
@@ -51,28 +54,22 @@ export async function runScript(
   }
 }
 
-async function goOn(step: Step, finished: string[], alone: boolean, signal: AbortSignal): Promise<void> {
+async function goOn(step: Step, finished: string[], signal: AbortSignal): Promise<void> {
   if (step.checkpoint.state !== "running") return;
   if (step.session.lastInput > step.checkpoint.inbox) await readInbox(step);
   if (!scriptOf(step.turn)) await startNext(step);
   signal.throwIfAborted();
   const run = scriptOf(step.turn);
   if (run?.lap?.isNew) await beginLap(step, run, run.lap);
-  if (run && !run.error) await runSlice(step, run, finished, alone, signal);
+  if (run && !run.error) await runSlice(step, run, finished, signal);
   if (run?.error) await windDown(step, run, finished);
   const unfinished = scriptOf(step.turn);
   await (unfinished ? pauseIfHeld(step, unfinished) : stopIfLooping(step));
 }
 
-async function runSlice(
-  step: Step,
-  run: ScriptRun,
-  finished: string[],
-  alone: boolean,
-  signal: AbortSignal,
-): Promise<void> {
+async function runSlice(step: Step, run: ScriptRun, finished: string[], signal: AbortSignal): Promise<void> {
   const { idleScripts } = step.services;
-  const live = idleScripts.take(run.id, run.journal) ?? (await replay(step, run, alone, signal));
+  const live = idleScripts.take(run.id, run.journal) ?? (await replay(step, run, signal));
   const dispose = (): void => live.dispose();
   signal.addEventListener("abort", dispose);
   try {
@@ -89,9 +86,9 @@ async function runSlice(
   else dispose();
 }
 
-async function replay(step: Step, run: ScriptRun, alone: boolean, signal: AbortSignal): Promise<LiveScript> {
+async function replay(step: Step, run: ScriptRun, signal: AbortSignal): Promise<LiveScript> {
   const since = Date.now();
-  const live = await LiveScript.replay(step.services.sandbox, step.readChain(run.journal), alone, signal);
+  const live = await LiveScript.replay(step.services.sandbox, step.readChain(run.journal), step.runsAlone, signal);
   const wasBusy = run.ready || run.open.length > 0;
   if (live.started && wasBusy)
     step.emit({ type: "replay", parent: run.id, calls: live.calls, durationMs: Date.now() - since });

@@ -35,6 +35,8 @@ export interface Neighbours {
 /** One step of a session: a draft that commits whole, and at most once. */
 export class Step extends StepDraft {
   readonly services: Services;
+  /** After a sandbox process has died, the step's script and its copies each get their own, where no other can harm them. */
+  runsAlone = false;
   readonly #neighbours: Neighbours | undefined;
   #hasReportedCallsEnded = false;
 

@@ -85,7 +85,8 @@ export class Walker extends ScriptCopy {
   }
 
   static async start(scope: WalkScope, variant: Variant): Promise<Walker> {
-    const live = await LiveScript.replay(scope.step.services.sandbox, scope.journal(), false, scope.signal);
+    const { step, signal } = scope;
+    const live = await LiveScript.replay(step.services.sandbox, scope.journal(), step.runsAlone, signal);
     const walker = new Walker(scope, live, variant);
     if (!live.started) await walker.deliver([]);
     await walker.#takeOverWaits();

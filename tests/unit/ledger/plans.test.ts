@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "@jest/globals";
 import { z } from "zod";
 import { abridge } from "../../../activities/engine/calls/describe.ts";
+import { SandboxDied } from "../../../sandbox/engine.ts";
 import { createDriver, recordingTool, serveLedger } from "../../support/driver.ts";
 import { untilCrash } from "../../support/host.ts";
 
@@ -262,4 +263,17 @@ test("shortened arguments keep their types, and say what they leave out", () => 
   expect([short.customer, short.items[0].id, short.items.at(-1)]).toEqual(["c", 0, "… 490 more"]);
   expect(short.items[0].note).toMatch(/^x+…$/);
   expect(JSON.stringify(short).length).toBeLessThan(2500);
+});
+
+test("once a script has a process of its own, neighbours that keep killing the shared one do not fail it or its plan", async () => {
+  const { sandbox } = driver.services;
+  const doomed = { react: () => Promise.reject(new SandboxDied("A neighbour killed it.", false)), dispose() {} };
+  const start = (program, options) => (options?.alone ? sandbox.start(program, options) : doomed);
+  const services = { ...driver.services, sandbox: { ...sandbox, start } };
+  const session = await driver.session();
+  const waiting = await session.run("await send({ row: 1 }); await send({ row: 2 });", { yes: false, services });
+  expect(waiting).toMatchObject({
+    state: "waiting",
+    pending: [{ plan: { complete: true, counts: [{ tool: "send", count: 2 }] } }],
+  });
 });
