@@ -28,7 +28,10 @@ export async function driveScript(position: Position, pending: PendingSignals): 
     activities(call.summary).callTool({ id: call.id }).then(finish, finish);
   };
   const mustPause = (): boolean => pending.pause !== undefined;
-  const mustStop = (): boolean => mustPause() || workflowInfo().continueAsNewSuggested;
+  // A sprint can end with no step taken. A new run would then start the same calls, and might never get further.
+  let sprintedFrom: number | undefined;
+  const mustStop = (): boolean =>
+    mustPause() || (workflowInfo().continueAsNewSuggested && position.step !== sprintedFrom);
   const canLeave = (call: CallRef): boolean => !mustPause() && !call.once;
 
   while (position.next.kind === "script") {
@@ -69,6 +72,7 @@ export async function driveScript(position: Position, pending: PendingSignals): 
       await signalSubagent(id, "wake");
     }
     if (quick[0]) {
+      sprintedFrom = position.step;
       const request = { ...stepAfter(position), ids: quick.map(({ id }) => id), finished: [...finished] };
       const {
         left = [],
