@@ -41,7 +41,9 @@ export function openWindow(command: string[], options: { env: Env; cwd: string; 
 
   async function waitFor(what: string, test: (text: string) => boolean) {
     let text = "";
-    await until(() => test((text = window.text())), what, 40_000).catch((error) => {
+    // A large frame reaches tmux in pieces, and only a second look shows that it was whole.
+    const isShown = () => test((text = window.text())) && text === window.text();
+    await until(isShown, what, 40_000).catch((error) => {
       throw new Error(`${error.message} in:\n${text}`);
     });
     return text;
