@@ -5,7 +5,7 @@ import { statSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "@jest/globals";
 import { PACKAGE_ROOT } from "../../core/host/paths.ts";
-import { tempFolder, until } from "../support/basics.ts";
+import { skipped, tempFolder, until } from "../support/basics.ts";
 
 const CLI = `
   if (process.argv[2] === "wait") {
@@ -78,9 +78,10 @@ describe("a fresh checkout", () => {
   });
 
   const prefix = join(process.execPath, "../..");
-  (existsSync(join(prefix, "include/node/node.h")) ? test : test.skip)("it compiles against Node's own headers", () => {
-    expect(project.read("installs")).toBe(`install with ${prefix}\n`);
-  });
+  const title = "it compiles against Node's own headers";
+  if (existsSync(join(prefix, "include/node/node.h")))
+    test(title, () => expect(project.read("installs")).toBe(`install with ${prefix}\n`));
+  else skipped(title, "this Node came without headers");
 
   test("the next command sets up nothing, and runs as if it had been typed directly", async () => {
     const typedIn = tempFolder();

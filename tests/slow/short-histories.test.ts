@@ -1,21 +1,19 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { expect, test } from "@jest/globals";
-import { choosePort } from "../../client/stack/ports.ts";
+import { choosePort, LOOPBACK } from "../../client/stack/ports.ts";
 import { ensureTemporalCli } from "../../client/stack/temporal-cli.ts";
 import { finalizers } from "../support/basics.ts";
 import { useOwnStack } from "../support/harness.ts";
 
 const port = await choosePort();
-const server = spawn(
-  await ensureTemporalCli(process.env),
-  `server start-dev --headless --ip 127.0.0.1 --port ${port} --dynamic-config-value limit.historyCount.suggestContinueAsNew=60`.split(
-    " ",
-  ),
-  { stdio: ["ignore", "pipe", "ignore"] },
-);
+const args = [
+  ["server", "start-dev", "--headless", "--ip", LOOPBACK, "--port", String(port)],
+  ["--dynamic-config-value", "limit.historyCount.suggestContinueAsNew=60"],
+].flat();
+const server = spawn(await ensureTemporalCli(process.env), args, { stdio: ["ignore", "pipe", "ignore"] });
 await once(server.stdout, "data");
-const stack = useOwnStack({ TEMPORAL_ADDRESS: `127.0.0.1:${port}` });
+const stack = useOwnStack({ TEMPORAL_ADDRESS: `${LOOPBACK}:${port}` });
 finalizers.push(() => server.kill("SIGKILL"));
 
 test("a script goes on although the calls that it has open are enough to fill a history", async () => {

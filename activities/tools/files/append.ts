@@ -6,7 +6,7 @@ import * as fs from "node:fs";
 import { uptime } from "node:os";
 import { dirname, join } from "node:path";
 import { messageOf } from "../../../core/errors.ts";
-import { tolerating } from "../../../core/host/files/unless-missing.ts";
+import { tolerating, unlessMissing } from "../../../core/host/files/unless-missing.ts";
 import { makePrivateFolder } from "../../../core/host/paths.ts";
 import type { Json } from "../../../core/json.ts";
 import { explaining, fileError, MISSING, requireFileName, succeeds } from "./errors.ts";
@@ -76,7 +76,7 @@ function write(target: string, bytes: Buffer, { path, exclusive, mode }: Append)
 
 function plan(call: Attempt, target: string, append: Append): Plan<Token> {
   // Not `throwIfNoEntry`: from Node 22 on, that also hides a file that stands where a folder should.
-  const old = tolerating(["ENOENT"], () => fs.statSync(target));
+  const old = unlessMissing(() => fs.statSync(target));
   if (old) requireRegular(old, append.path);
   const bytes = append.content({ target, exists: old !== undefined });
   if (!old) fs.mkdirSync(dirname(target), { recursive: true });
